@@ -1,0 +1,51 @@
+"""Errors that the user can act on. Each message is one line: the file, the cause, the remedy."""
+
+import errno
+from collections.abc import Sequence
+from pathlib import Path
+
+
+class ResolverdError(Exception):
+    """A repo, a report or our own state could not be read or written."""
+
+    exit_code = 1
+    # Lines to show under the message, such as the choices that it speaks of.
+    details: Sequence[str] = ()
+
+
+class UsageError(ResolverdError):
+    """The command line, the config or a playbook is wrong, and nothing was touched."""
+
+    exit_code = 2
+
+
+class UnreadableError(ResolverdError):
+    """A file's content makes no sense. It may still be half-written."""
+
+
+class RefusedError(ResolverdError):
+    """A file is past a limit or in a newer format, so it stays as it is."""
+
+
+_REMEDIES = {
+    errno.ENOSPC: "free some disk space",
+    errno.EDQUOT: "free some disk space",
+    errno.EFBIG: "raise the file size limit",
+    errno.EROFS: "mount the disk read-write",
+    errno.EACCES: "give this user access to it",
+    errno.EPERM: "give this user access to it",
+    errno.ELOOP: "replace the link with the real thing",
+    errno.ENOTDIR: "make it a real folder, not a file or a link",
+    errno.EMFILE: "raise the limit on open files",
+    errno.ENOENT: "check the path",
+}
+
+
+def explain(error: Exception, where: Path | str) -> str:
+    """One line for any error. `where` stands in when the error names no full path itself."""
+    if isinstance(error, ResolverdError):
+        return str(error)
+    if isinstance(error, OSError):
+        named = error.filename if isinstance(error.filename, str) and error.filename.startswith("/") else where
+        return f"{named}: {error.strerror or error}; {_REMEDIES.get(error.errno or 0, 'check the disk and try again')}"
+    return f"{where}: unexpected {type(error).__name__}: {error}; this is a bug in resolverd, please report it"

@@ -1,0 +1,64 @@
+"""Times are seconds since the epoch inside, and ISO 8601 at the edge."""
+
+import re
+from datetime import UTC, datetime
+
+DAY = 86_400.0
+_LAST = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
+_COMPACT = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)(?:[T_ -]?(\d\d)(\d\d)(\d\d)?)?Z?")
+
+
+def parse_time(value: object) -> float | None:
+    """ISO 8601, compact, epoch or HTTP-style. A time with no zone is UTC; one that makes no sense is None."""
+    if isinstance(value, bool) or not isinstance(value, str | int | float):
+        return None
+    text = str(value).strip().upper()
+    for reader in (_compact, _epoch, _iso, _mail):
+        try:
+            moment = reader(text)
+            seconds = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+        except (ValueError, OverflowError, OSError):
+            continue
+        # Zero is what a reporter writes when it has no time; believing it would get the report pruned.
+        return seconds if 0 < seconds < _LAST else None
+    return None
+
+
+def format_time(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def format_span(seconds: float) -> str:
+    for unit, size in (("d", DAY), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.0f} {unit}"
+    return f"{max(seconds, 0):.0f} s"
+
+
+def _compact(text: str) -> datetime:
+    found = _COMPACT.fullmatch(text)
+    if not found:
+        raise ValueError(text)
+    year, month, day, hour, minute, second = (int(part or 0) for part in found.groups())
+    return datetime(year, month, day, hour, minute, second)
+
+
+def _epoch(text: str) -> datetime:
+    seconds = float(text)
+    for _finer_unit in ("milli", "micro", "nano"):
+        if seconds > 1e11:
+            seconds /= 1000
+    return datetime.fromtimestamp(seconds, UTC)
+
+
+def _iso(text: str) -> datetime:
+    text = re.sub(r"^(\d{4})/(\d\d)/", r"\1-\2-", text)
+    # File names cannot hold colons on Windows, so some reporters write 14-30-22 everywhere.
+    text = re.sub(r"[T_](\d\d)-(\d\d)-(\d\d)(?:-\d{3})?(?=Z|$)", r"T\1:\2:\3", text)
+    return datetime.fromisoformat(re.sub(r" ?(?:UTC|GMT)$| (?=[+-]\d)", "", text))
+
+
+def _mail(text: str) -> datetime:
+    from email.utils import parsedate_to_datetime
+
+    return parsedate_to_datetime(text)
