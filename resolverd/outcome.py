@@ -1,0 +1,123 @@
+"""How a report ends, and what each change of status does to its fields. Nothing here touches a file."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+from resolverd.report import FORMAT, Report, Status, short_hash
+from resolverd.times import format_time
+
+Fields = dict[str, Any]
+_FINISH_KEYS = ("resolved_at", "resolved_by", "failed_at")
+_BASES_KEPT = 8
+
+
+class Reason(StrEnum):
+    NOT_FIXED = "not-fixed"
+    UNPROVEN = "unproven"
+    NOT_A_BUG = "not-a-bug"
+    CANCELLED = "cancelled"
+    AWAITING_REVIEW = "awaiting-review"
+    NO_PLAYBOOK = "no-playbook"
+    UNTRUSTED = "untrusted"
+    UNAVAILABLE = "unavailable"
+
+
+# We never really tried, so a change of circumstances is reason to look again.
+UNTRIED = (Reason.NO_PLAYBOOK, Reason.UNTRUSTED, Reason.UNAVAILABLE)
+
+
+class Proof(StrEnum):
+    REPRODUCED = "reproduced"
+    REGRESSION_TEST = "regression-test"
+    CHECKED = "checked"
+    NONE = "none"
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Outcome:
+    notes: str
+    # None: resolved.
+    reason: Reason | None = None
+    playbook: str | None = None
+    proof: Proof | None = None
+    by: str = "resolverd"
+    # The circumstances in which we could not try; see `bases`.
+    basis: str | None = None
+
+    @property
+    def status(self) -> Status:
+        return Status.FAILED if self.reason else Status.RESOLVED
+
+
+def claimed(report: Report, notes: str, *, new_attempt: bool) -> Fields:
+    return _rewritten(report, Status.IN_PROGRESS, notes, attempts=attempts(report) + new_attempt)
+
+
+def released(report: Report, notes: str | None = None) -> Fields:
+    """Pending again, by default with the notes that the reporter gave it."""
+    return _rewritten(report, Status.PENDING, reporter_notes(report) if notes is None else notes, released=True)
+
+
+def reopened(report: Report) -> Fields:
+    fields = released(report)
+    fields["resolver"].pop("bases", None)
+    return fields
+
+
+def finished(report: Report, outcome: Outcome, now: float) -> Fields:
+    known = [basis for basis in bases(report) if basis != outcome.basis]
+    fields = _rewritten(
+        report,
+        outcome.status,
+        outcome.notes,
+        playbook=outcome.playbook,
+        proof=outcome.proof,
+        reason=outcome.reason,
+        bases=[*known, outcome.basis][-_BASES_KEPT:] if outcome.reason in UNTRIED else None,
+    )
+    if outcome.reason:
+        return fields | {"failed_at": format_time(now)}
+    return fields | {"resolved_at": format_time(now), "resolved_by": outcome.by}
+
+
+def attempts(report: Report) -> int:
+    count = report.resolver.get("attempts")
+    return count if type(count) is int and count > 0 else 0
+
+
+def bases(report: Report) -> list[str]:
+    """Every set-up that could not try this report. Keeping only the last would have two configs take turns forever."""
+    stored = report.resolver.get("bases")
+    return [basis for basis in stored if isinstance(basis, str)] if isinstance(stored, list) else []
+
+
+def notes_are_ours(report: Report) -> bool:
+    return report.resolver.get("notes_digest") == short_hash(report.notes)
+
+
+def reporter_notes(report: Report) -> str:
+    """All that anyone but us has written in resolution_notes."""
+    kept = report.resolver.get("reporter_notes")
+    kept = kept if isinstance(kept, str) else ""
+    if notes_are_ours(report) or report.notes.strip() in kept:
+        return kept
+    return f"{kept}\n\n{report.notes}" if kept else report.notes
+
+
+def _rewritten(report: Report, status: Status, notes: str, **block: Any) -> Fields:
+    ours = {
+        "format": FORMAT,
+        "attempts": attempts(report),
+        "reporter_notes": reporter_notes(report) or None,
+        "bases": bases(report) or None,
+        **block,
+        "notes_digest": short_hash(notes),
+    }
+    # A reporter's template may carry these keys empty; a value in one is the trace of an earlier finish.
+    fields = {key: value for key, value in report.fields.items() if key not in _FINISH_KEYS or not value}
+    return fields | {
+        "resolution_status": status.value,
+        "resolution_notes": notes,
+        "resolver": {key: value for key, value in ours.items() if value is not None},
+    }

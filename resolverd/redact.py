@@ -1,0 +1,95 @@
+"""Scrubs secrets from text. Every pattern runs in time linear in the text, which strangers write."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from resolverd.jsonfile import Number
+
+MARK = "[REDACTED]"
+_SECRET_WORD = (
+    r"(?:passw(?:or)?d|passphrase|[_-]pass|[_-]pwd|secret|token|credentials?|_auth"
+    r"|(?:api|access|secret|private|signing|encryption|account|service|role|master|auth)[_-]?key(?:[_-]base)?)"
+)
+_SECRET_NAME = re.compile(rf"(?:{_SECRET_WORD}|_key|authorization|cookie)$", re.IGNORECASE)
+KEY_BEGINS = re.compile(r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----")
+KEY_ENDS = re.compile(r"-----END [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----")
+
+# Shapes that are secrets wherever they stand.
+_KEY_BLOCK = re.compile(rf"{KEY_BEGINS.pattern}(?:.*?{KEY_ENDS.pattern}|[\w\s+/=\\:,-]*)", re.DOTALL)
+_TOKEN = re.compile(
+    r"(?:(?<![A-Za-z0-9_-])|(?<=\\[nt]))(?:"
+    r"gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{20,}|glpat-[\w-]{16,}|npm_[A-Za-z0-9]{30,}|pypi-[\w-]{40,}"
+    r"|sk-(?:ant|proj|svcacct|or)-[\w-]{16,}|sk-[A-Za-z0-9_]{20,}|[sr]k_(?:live|test)_\w{10,}|whsec_\w{20,}"
+    r"|(?:xox[abeprs]|xapp)-[\w-]{10,}|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{30,}|ya29\.[\w.-]{20,}"
+    r"|hf_[A-Za-z0-9]{30,}|sb(?:p|_secret)_[\w-]{20,}|SG\.[\w-]{16,}+\.[\w-]{16,}|(?:key|crsr)_[0-9a-f]{40,}"
+    r"|eyJ[\w-]{6,}+\.[\w-]{6,}+\.[\w-]*"
+    r")"
+)
+# Secrets known by what stands before them, which is the first group and is kept.
+_AFTER_A_LABEL = (
+    re.compile(r"(://[^\s/:@]{0,256}+:)[^\s/]{1,512}(?=@)"),
+    re.compile(r"(https?://)[\w-]{20,512}+(?=@)"),
+    re.compile(r"(hooks\.slack\.com/services/|discord(?:app)?\.com/api/webhooks/)[\w/-]+"),
+    re.compile(r"((?i:authorization)\\?[\"']?[ \t]{0,9}[:=][ \t]{0,9}\\?[\"']?(?:\w{3,10} )?)[\w.~+/=-]{6,}"),
+    re.compile(r"((?i:\bbearer) )(?=[A-Za-z]{0,20}+[\w.~+/=-])[\w.~+/=-]{8,}"),
+    re.compile(r"((?i:\bcookie): ?)[\w.-]{1,99}+=[^\n\"']*"),
+    re.compile(r"([?&](?i:key|sig|signature|x-amz-signature)=)[^\s&\"']{8,}"),
+    re.compile(rf"(--(?i:[a-z-]{{0,20}}{_SECRET_WORD}) )(?!-)[^\s\"']+"),
+)
+_ASSIGNMENT = re.compile(
+    rf"((?:(?i:{_SECRET_WORD})|_KEY)(?:\\?[\"'])?\]?[ \t]{{0,9}}(=>|=(?!=)|:(?!:))[ \t]{{0,9}})"
+    r"""(\\"[^"\n]{1,999}?\\"|"(?:[^"\\\n]|\\.){1,999}+"|'[^'\n]{1,999}+'|["']?[^\s"'&]+)"""
+)
+# "Unexpected token: '}'" and "/etc/passwd: Permission denied" are what the error is, not secrets.
+_PROSE = re.compile(r"(?:(?:unexpected|invalid|illegal|unknown|missing|expected|bad) |/(?:etc/)?)$", re.IGNORECASE)
+_NO_VALUE = re.compile(
+    r"(?:null|none|nil|undefined|true|false|str|string|\W{0,3}|\[REDACTED\].*)[,;)}]*", re.IGNORECASE
+)
+
+
+def redact(text: str, known: Iterable[str] = ()) -> str:
+    """`known` are secrets that no pattern could recognise, such as the values of the user's variables."""
+    for secret in known:
+        text = text.replace(secret, MARK)
+    text = redact_tokens(text)
+    for pattern in _AFTER_A_LABEL:
+        text = pattern.sub(rf"\1{MARK}", text)
+    return _ASSIGNMENT.sub(_redact_assignment, text)
+
+
+def redact_tokens(text: str) -> str:
+    """Only what is certainly a secret: private keys, and tokens with a vendor's prefix."""
+    return _TOKEN.sub(MARK, _KEY_BLOCK.sub(MARK, text))
+
+
+def redact_fields(value: Any, known: Iterable[str] = ()) -> Any:
+    if isinstance(value, Mapping):
+        return {
+            redact_tokens(key): MARK
+            if isinstance(item, str) and item and is_secret_name(key)
+            else redact_fields(item, known)
+            for key, item in value.items()
+        }
+    if isinstance(value, list):
+        return [redact_fields(item, known) for item in value]
+    return redact(value, known) if isinstance(value, str) and not isinstance(value, Number) else value
+
+
+def is_secret_name(name: str) -> bool:
+    return bool(_SECRET_NAME.search(name[-60:]))
+
+
+def secrets_in(environment: Mapping[str, str]) -> tuple[str, ...]:
+    """Longest first, so that one which contains another goes whole. Short values would match ordinary words."""
+    values = {value for name, value in environment.items() if len(value) >= 8 and is_secret_name(name)}
+    return tuple(sorted(values, key=len, reverse=True))
+
+
+def _redact_assignment(found: re.Match[str]) -> str:
+    label, sign, value = found.groups()
+    before = found.string[max(found.start() - 12, 0) : found.start()]
+    if _NO_VALUE.fullmatch(value.strip("\\\"'")) or (sign == ":" and _PROSE.search(before)):
+        return found[0]
+    quote = next((quote for quote in ('\\"', '"', "'") if value.startswith(quote) and value.endswith(quote)), "")
+    return f"{label}{quote}{MARK}{quote}"

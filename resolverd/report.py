@@ -1,0 +1,182 @@
+"""What a report is: the fields as the reporter wrote them, and what they mean."""
+
+import hashlib
+import re
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import Any
+
+from resolverd import jsonfile
+from resolverd.errors import RefusedError, UnreadableError
+from resolverd.text import one_line
+from resolverd.times import parse_time
+
+FORMAT = 1
+MAX_BYTES = 1 << 20
+# Our notes, and re-encoding as UTF-8, must not push a report that we accepted past the limit.
+MAX_REWRITTEN_BYTES = 4 * MAX_BYTES
+SEVERITIES = ("critical", "high", "medium", "low")
+CATEGORIES = ("build", "runtime", "test", "dependency", "configuration")
+_FREE_NAME = re.compile(r"(.+)~([0-9a-f]{8})(\.json)", re.IGNORECASE | re.DOTALL)
+
+
+class Status(StrEnum):
+    PENDING = "pending"
+    IN_PROGRESS = "in_progress"
+    RESOLVED = "resolved"
+    FAILED = "failed"
+
+    @property
+    def finished(self) -> bool:
+        return self in (Status.RESOLVED, Status.FAILED)
+
+
+_STATUSES = {status.replace("_", ""): status for status in Status} | dict.fromkeys(("", "new", "open"), Status.PENDING)
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Report:
+    name: str
+    fields: Mapping[str, Any]
+    # Tells this report from any other in its repo, wherever the repo is mounted or moved to.
+    digest: str
+    error_id: str
+    timestamp: float | None
+    category: str
+    severity: str
+    status: Status
+    message: str
+
+    @property
+    def free_name(self) -> str:
+        """What the report is called once another has taken its name. It keeps its digest there."""
+        suffix = f"~{self.digest[:8]}"
+        stem, extension = self.name[:-5], self.name[-5:]
+        return self.name if stem.endswith(suffix) else f"{stem}{suffix}{extension}"
+
+    @property
+    def trace(self) -> str:
+        return _text(self.fields.get("stack_trace"))
+
+    @property
+    def notes(self) -> str:
+        return _text(self.fields.get("resolution_notes"))
+
+    @property
+    def affected_files(self) -> list[str]:
+        return _strings(self.fields.get("affected_files"))
+
+    @property
+    def affected_modules(self) -> list[str]:
+        return _strings(self.fields.get("affected_modules"))
+
+    @property
+    def command(self) -> str:
+        """What the reporter says it was doing. Never to be run."""
+        return _text(_mapping(self.fields.get("agent_context")).get("command"))
+
+    @property
+    def reproduce(self) -> list[str]:
+        value = self.fields.get("reproduce")
+        try:
+            return shlex.split(value) if isinstance(value, str) else _strings(value)
+        except ValueError:
+            return _strings(value)
+
+    @property
+    def reported_root(self) -> str:
+        """Where the repo was on the reporter's machine."""
+        return _text(_mapping(_mapping(self.fields.get("repositories")).get("target_repo")).get("path"))
+
+    @property
+    def resolver(self) -> Mapping[str, Any]:
+        """Our block. Anybody can write one, so it must never choose a process, a path or a command."""
+        return _mapping(self.fields.get("resolver"))
+
+    @property
+    def reason(self) -> str:
+        return _text(self.resolver.get("reason"))
+
+
+def parse_report(data: bytes, name: str, where: object) -> Report:
+    fields = jsonfile.load(data, where)
+    if not isinstance(fields, dict):
+        raise UnreadableError(f"{where}: not a JSON object; a report is one object with an error_message")
+    version = _mapping(fields.get("resolver")).get("format")
+    if len(data) > MAX_BYTES and version is None:
+        raise too_large(where)
+    if version is not None and not re.fullmatch(rf"[0-{FORMAT}](\.0*)?", str(version)):
+        raise RefusedError(
+            f"{where}: resolver.format {one_line(str(version), 20)} is newer than ours; upgrade resolverd"
+        )
+    if not _text(fields.get("error_message")).strip():
+        raise UnreadableError(f"{where}: there is no error_message; add one, or remove the file")
+    if _word(fields.get("resolution_status")) not in _STATUSES:
+        status = one_line(_text(fields["resolution_status"]), 40)
+        raise UnreadableError(f"{where}: resolution_status is {status!r}; use one of {', '.join(Status)}")
+    return make_report(fields, name)
+
+
+def make_report(fields: Mapping[str, Any], name: str) -> Report:
+    category, severity = _word(fields.get("category")), _word(fields.get("severity"))
+    return Report(
+        name=name,
+        fields=fields,
+        digest=_digest(fields, name),
+        error_id=_text(fields.get("error_id")).strip() or name[:-5],
+        timestamp=parse_time(fields.get("timestamp")),
+        category=category if category in CATEGORIES else "runtime",
+        severity=severity if severity in SEVERITIES else "medium",
+        status=_STATUSES[_word(fields.get("resolution_status"))],
+        message=_text(fields["error_message"]),
+    )
+
+
+def dump_report(fields: Mapping[str, Any]) -> bytes:
+    data = jsonfile.dump(dict(fields))
+    return data if len(data) <= MAX_BYTES else jsonfile.dump(dict(fields), indent="")
+
+
+def too_large(where: object) -> RefusedError:
+    return RefusedError(f"{where}: over the 1 MiB limit for a report; shorten its stack_trace")
+
+
+def report_key(repo: Path, digest: str) -> str:
+    """Ids and file names both collide. This does not."""
+    return short_hash(str(repo), digest)
+
+
+def short_hash(*parts: str) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
+
+
+def _digest(fields: Mapping[str, Any], name: str) -> str:
+    identity = [_text(fields.get(key)) for key in ("error_id", "timestamp", "error_message")]
+    if renamed := _FREE_NAME.fullmatch(name):
+        original = short_hash(renamed[1] + renamed[3], *identity)
+        if original.startswith(renamed[2]):
+            return original
+    return short_hash(name, *identity)
+
+
+def _text(value: Any) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, list):
+        return "\n".join(map(_text, value))
+    return jsonfile.dump(value, indent="").decode().strip() if isinstance(value, dict) else str(value)
+
+
+def _strings(value: Any) -> list[str]:
+    return [text for item in (value if isinstance(value, list) else [value]) if (text := _text(item))]
+
+
+def _mapping(value: Any) -> Mapping[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _word(value: Any) -> str:
+    return re.sub(r"[\s_-]", "", _text(value)).lower()
