@@ -1,0 +1,1 @@
+"""One repo's report folder. This is the only code that writes there."""

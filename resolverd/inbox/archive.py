@@ -1,0 +1,95 @@
+"""Moves reports into resolved/ and back. The new copy is on disk before the old one goes, and none is overwritten."""
+
+import contextlib
+import itertools
+from collections.abc import Mapping
+from typing import Any
+
+from resolverd.inbox.folder import PENDING, RESOLVED, Access, ChangedError, File, Folder
+from resolverd.inbox.reports import Filed, read_if_report
+from resolverd.inbox.twins import read_twin, twin_path, write_twin
+from resolverd.report import Report, dump_report, make_report
+from resolverd.text import decode
+
+
+def archived_self(folder: Folder, report: Report) -> Filed | None:
+    """The finished copy of this report in the archive, under its own name or its free one."""
+    for name in (report.name, report.free_name):
+        filed = read_if_report(folder, f"{RESOLVED}/{name}")
+        if filed and filed.report.digest == report.digest and filed.report.status.finished:
+            return filed
+    return None
+
+
+def archive(folder: Folder, filed: Filed, fields: Mapping[str, Any]) -> None:
+    twin = read_twin(folder, filed.path)
+    _store(folder, make_report(fields, filed.report.name), filed.file.access, twin, decode(twin.data) if twin else "")
+    _remove_with_twin(folder, filed, twin)
+
+
+def archive_displaced(folder: Folder, report: Report, twin_text: str, access: Access) -> None:
+    """For a report whose file a newer one has overwritten. The newer keeps the name."""
+    _store(folder, make_report(report.fields, report.free_name), access, None, twin_text)
+
+
+def complete_move(folder: Folder, filed: Filed) -> None:
+    """For a report that is resolved but was not moved, or whose finished self is in the archive already."""
+    done = archived_self(folder, filed.report)
+    if done is None:
+        archive(folder, filed, {**filed.report.fields, "resolution_status": filed.report.status.value})
+        return
+    fields = {**filed.report.fields, **done.report.fields}
+    if filed.report.status.finished and filed.report.notes not in done.report.notes:
+        fields["resolution_notes"] = f"{done.report.notes}\n\n{filed.report.notes}".strip()
+    if fields != done.report.fields:
+        folder.replace(done.file, dump_report(fields))
+    twin = read_twin(folder, filed.path)
+    if twin:
+        write_twin(folder, done.path, make_report(fields, done.report.name), decode(twin.data), twin.access)
+    folder.sync(RESOLVED)
+    _remove_with_twin(folder, filed, twin)
+
+
+def unarchive(folder: Folder, filed: Filed, fields: Mapping[str, Any]) -> None:
+    name = filed.report.free_name if folder.status(f"{PENDING}/{filed.report.name}") else filed.report.name
+    twin = read_twin(folder, filed.path)
+    folder.create(f"{PENDING}/{name}", dump_report(fields), filed.file.access)
+    if twin:
+        write_twin(folder, f"{PENDING}/{name}", make_report(fields, name), decode(twin.data), twin.access)
+    folder.sync(PENDING)
+    _remove_with_twin(folder, filed, twin)
+
+
+def _store(folder: Folder, report: Report, access: Access, twin: File | None, twin_text: str) -> None:
+    path, data = f"{RESOLVED}/{report.name}", dump_report(report.fields)
+    holder = read_if_report(folder, path)
+    if holder and holder.report.digest == report.digest:
+        if holder.report.status.finished:
+            raise ChangedError(path)
+        folder.replace(holder.file, data)
+    else:
+        if folder.status(path):
+            _move_aside(folder, path, holder)
+        folder.create(path, data, access)
+    write_twin(folder, path, report, twin_text, twin.access if twin else access)
+    folder.sync(RESOLVED)
+
+
+def _move_aside(folder: Folder, path: str, holder: Filed | None) -> None:
+    """Waiters look for the newer report by this name, so the older gives it up."""
+    names = itertools.chain(
+        [f"{RESOLVED}/{holder.report.free_name}"] if holder else [],
+        (f"{path[:-5]}~{number}.json" for number in itertools.count(2)),
+    )
+    free = next(name for name in names if not folder.status(name) and not folder.status(twin_path(name)))
+    folder.move(path, free)
+    with contextlib.suppress(ChangedError):
+        folder.move(twin_path(path), twin_path(free))
+
+
+def _remove_with_twin(folder: Folder, filed: Filed, twin: File | None) -> None:
+    # A file that has changed is a newer report's by now, and so is the twin beside it.
+    with contextlib.suppress(ChangedError):
+        folder.remove(filed.file)
+        if twin:
+            folder.remove(twin)

@@ -1,0 +1,137 @@
+"""One report in our hands. Others may rewrite, finish or overwrite its file at any moment, so each write rereads it."""
+
+import contextlib
+import dataclasses
+import time
+from collections.abc import Callable
+from typing import Any
+
+from resolverd import outcome
+from resolverd.errors import RefusedError, ResolverdError, UnreadableError
+from resolverd.inbox.archive import archive, archive_displaced, archived_self
+from resolverd.inbox.folder import RESOLVED, ChangedError, File, Folder
+from resolverd.inbox.journal import Journal, Record
+from resolverd.inbox.reports import Filed, read_report
+from resolverd.inbox.twins import read_twin, refresh_twin
+from resolverd.outcome import Fields, Outcome
+from resolverd.progress import Progress
+from resolverd.report import Report, Status, dump_report, make_report
+from resolverd.text import decode
+
+_SETTLE_SECONDS = 1.0
+_TRIES = 20
+
+
+class Claim:
+    def __init__(self, folder: Folder, journal: Journal) -> None:
+        self.folder, self._journal = folder, journal
+        self._before: Filed | None = None
+        self._written: File | None = None
+
+    @property
+    def report(self) -> Report:
+        """As it was when first claimed."""
+        return self._record.report
+
+    @property
+    def progress(self) -> Progress:
+        return self._record.progress
+
+    @property
+    def _record(self) -> Record:
+        assert self._journal.record
+        return self._journal.record
+
+    def begin(self, filed: Filed | None, progress: Progress, notes: str, *, new_attempt: bool) -> None:
+        """`filed` is None for a report that survives only in its journal. Raises ChangedError if it is out of date."""
+        if self._journal.record:
+            self._journal.save(progress)
+        else:
+            assert filed
+            twin = read_twin(self.folder, filed.path)
+            self._journal.begin(filed, decode(twin.data) if twin else "", progress)
+        if filed:
+            self._before = filed
+            fields = outcome.claimed(filed.report, notes, new_attempt=new_attempt)
+            self._written = self.folder.replace(filed.file, dump_report(fields))
+
+    def save(self, **changes: Any) -> None:
+        self._journal.save(dataclasses.replace(self.progress, **changes))
+
+    def is_wanted(self) -> bool:
+        """False once somebody else has finished the report or removed it."""
+        return self._find() is not None
+
+    def say(self, notes: str) -> None:
+        self._write(lambda report: outcome.claimed(report, notes, new_attempt=False))
+
+    def park(self, notes: str | None = None, **changes: Any) -> None:
+        """Give the report back as pending, keeping the progress for whoever takes it next."""
+        self._write(lambda report: outcome.released(report, notes))
+        self.save(owner=None, **changes)
+
+    def finish(self, result: Outcome) -> bool:
+        """False if somebody else's finish came first, and stands."""
+        ours = self._write(lambda report: outcome.finished(report, result, time.time()))
+        self._journal.discard()
+        return ours
+
+    def restore(self) -> None:
+        """After a disk error, put back what the reporter wrote, if the disk lets us."""
+        with contextlib.suppress(OSError, ChangedError):
+            if self._before and self._written:
+                self.folder.replace(self._written, self._before.file.data)
+        with contextlib.suppress(OSError):
+            if self._journal.record:
+                self.save(owner=None)
+
+    def _write(self, edit: Callable[[Report], Fields]) -> bool:
+        for _ in range(_TRIES):
+            found = self._find()
+            if found is None:
+                return False
+            with contextlib.suppress(ChangedError):
+                if isinstance(found, Filed):
+                    self._written = store(self.folder, found, edit(found.report))
+                elif (report := make_report(edit(found), found.name)).status.finished:
+                    archive_displaced(self.folder, report, self._record.twin_text, self._record.access)
+                return True
+        raise ResolverdError(f"{self.folder.where(self._record.path)}: keeps changing; stop whatever rewrites it")
+
+    def _find(self) -> Filed | Report | None:
+        """The report's file; or the bare report, if a newer one has its name; or None, if it needs nothing more."""
+        filed = self._read_when_settled()
+        if filed and filed.report.digest == self.report.digest:
+            return None if filed.report.status.finished or archived_self(self.folder, self.report) else filed
+        if not is_displaced(self.folder, self._record):
+            return None
+        return make_report(outcome.claimed(self.report, "", new_attempt=True), self.report.name)
+
+    def _read_when_settled(self) -> Filed | None:
+        deadline = time.monotonic() + _SETTLE_SECONDS
+        while time.monotonic() < deadline:
+            try:
+                return read_report(self.folder, self._record.path)
+            except UnreadableError:
+                time.sleep(0.02)
+            except RefusedError:
+                break
+        return None
+
+
+def is_displaced(folder: Folder, record: Record) -> bool:
+    """For a claimed report that is no longer at its path: was it overwritten, rather than finished or deleted?"""
+    taken = folder.status(record.path) or folder.status(f"{RESOLVED}/{record.report.name}")
+    return taken is not None and archived_self(folder, record.report) is None
+
+
+def store(folder: Folder, filed: Filed, fields: Fields) -> File | None:
+    """Write a report's new state where that state belongs. Returns the file, unless it moved to the archive."""
+    report = make_report(fields, filed.report.name)
+    if report.status is Status.RESOLVED and not filed.archived:
+        archive(folder, filed, fields)
+        return None
+    file = folder.replace(filed.file, dump_report(fields))
+    if report.status.finished or filed.report.status.finished:
+        refresh_twin(folder, Filed(report, file))
+    return file

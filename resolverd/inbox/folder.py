@@ -1,0 +1,256 @@
+"""Files in a report folder, reached through open directories so that no link can lead out of it.
+
+Paths are relative to the folder and one level deep at most: "pending.json", "pending/x.json".
+"""
+
+import contextlib
+import errno
+import os
+import stat
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from resolverd.errors import RefusedError, ResolverdError
+from resolverd.inbox import syscalls
+
+TOP, PENDING, RESOLVED = "", "pending", "resolved"
+# Claims, the checkout lock and files on their way in or out. Git ignores it.
+WORK = ".resolverd-work"
+STAGED_PREFIX = "staged-"
+_DIRECTORY = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+Stamp = tuple[int, int, int, int]
+
+
+class ChangedError(Exception):
+    """Somebody wrote the file since we read it. Theirs stands."""
+
+
+class TooLargeError(RefusedError):
+    """A file is past the limit that its reader set."""
+
+
+class Access(NamedTuple):
+    mode: int
+    user: int
+    group: int
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    path: str
+    data: bytes
+    status: os.stat_result
+
+    @property
+    def access(self) -> Access:
+        return Access(stat.S_IMODE(self.status.st_mode), self.status.st_uid, self.status.st_gid)
+
+
+def stamp(status: os.stat_result) -> Stamp:
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def stamp_of(path: Path | str) -> Stamp | None:
+    try:
+        return stamp(os.stat(path))
+    except OSError:
+        return None
+
+
+def open_folder(path: Path, repo: Path) -> "Folder | None":
+    """None if the repo has no report folder. We never make one."""
+    try:
+        os.stat(path)
+        real = os.path.realpath(path)
+        if not real.startswith(os.path.join(repo, "")):
+            raise ResolverdError(f"{path}: leads outside the repo, to {real}; make it a real folder inside the repo")
+        return Folder(path, os.open(real, _DIRECTORY))
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+class Folder:
+    def __init__(self, path: Path, descriptor: int) -> None:
+        self.path = path
+        self._places = {TOP: descriptor}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for descriptor in self._places.values():
+            os.close(descriptor)
+
+    def where(self, path: str) -> str:
+        return f"{self.path}/{path}"
+
+    def names(self, place: str) -> list[str]:
+        try:
+            with self._naming(place):
+                return os.listdir(self._place(place))
+        except FileNotFoundError:
+            return []
+
+    def status(self, path: str) -> os.stat_result | None:
+        try:
+            with self._naming(path):
+                directory, name = self._spot(path)
+                return os.stat(name, dir_fd=directory, follow_symlinks=False)
+        except FileNotFoundError:
+            return None
+
+    def open(self, path: str, flags: int) -> int:
+        with self._naming(path):
+            directory, name = self._spot(path, create=bool(flags & os.O_CREAT))
+            descriptor = os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK, 0o666, dir_fd=directory)
+        if flags & os.O_CREAT:
+            self._give_to_owner(descriptor)
+        return descriptor
+
+    def read(self, path: str, limit: int, *, only_if_closed: bool = False) -> File | None:
+        """None unless it is a regular file."""
+        found = self.status(path)
+        if found is None or not stat.S_ISREG(found.st_mode):
+            return None
+        try:
+            with open(self.open(path, os.O_RDONLY), "rb", buffering=0) as file:
+                status = os.fstat(file.fileno())
+                if status.st_size > limit:
+                    raise TooLargeError(f"{self.where(path)}: over the {limit >> 20} MiB limit; shorten or remove it")
+                if only_if_closed and syscalls.is_being_written(file.fileno()):
+                    return None
+                return File(path, file.readall(), status)
+        except FileNotFoundError:
+            return None
+
+    def create(self, path: str, data: bytes, access: Access | None = None) -> File:
+        with self._staged(path, data, access) as (staged, written):
+            try:
+                syscalls.rename_to_free_name(self._spot(staged), self._spot(path, create=True))
+            except FileExistsError:
+                raise ChangedError(path) from None
+        return written
+
+    def replace(self, old: File, data: bytes) -> File:
+        with self._staged(old.path, data, old.access) as (staged, written):
+            self._expect(old.path, old)
+            ours, theirs = self._spot(staged), self._spot(old.path)
+            if not syscalls.exchange(ours, theirs):
+                syscalls.rename(ours, theirs)
+            elif not self._holds(staged, old):
+                syscalls.exchange(ours, theirs)
+                raise ChangedError(old.path)
+        return written
+
+    def remove(self, old: File) -> None:
+        """Taken out of its folder before the last look, so that what we delete is what we read."""
+        self._expect(old.path, old)
+        aside = _staging_path()
+        self.move(old.path, aside)
+        if not self._holds(aside, old):
+            try:
+                self.move(aside, old.path)
+            except ChangedError:
+                self.move(aside, f"~{os.urandom(4).hex()}".join(os.path.splitext(old.path)))
+            raise ChangedError(old.path)
+        self.unlink(aside)
+
+    def move(self, source: str, target: str) -> None:
+        try:
+            with self._naming(source):
+                syscalls.rename_to_free_name(self._spot(source), self._spot(target, create=True))
+        except (FileExistsError, FileNotFoundError):
+            raise ChangedError(source) from None
+
+    def unlink(self, path: str) -> None:
+        """For files that only we write."""
+        with contextlib.suppress(FileNotFoundError), self._naming(path):
+            directory, name = self._spot(path)
+            os.unlink(name, dir_fd=directory)
+
+    def sync(self, place: str) -> None:
+        os.fsync(self._place(place))
+
+    def require_writable(self, *places: str) -> None:
+        for place in places:
+            with contextlib.suppress(FileNotFoundError), self._naming(place):
+                if not os.access(".", os.W_OK, dir_fd=self._place(place)):
+                    code = errno.EROFS if os.fstatvfs(self._place(place)).f_flag & os.ST_RDONLY else errno.EACCES
+                    raise OSError(code, os.strerror(code))
+
+    @contextlib.contextmanager
+    def _staged(self, target: str, data: bytes, access: Access | None) -> Iterator[tuple[str, File]]:
+        staged = _staging_path()
+        try:
+            with self._naming(target):
+                with open(self.open(staged, os.O_WRONLY | os.O_CREAT | os.O_EXCL), "wb") as file:
+                    if access:
+                        with contextlib.suppress(PermissionError):
+                            os.fchown(file.fileno(), access.user, access.group)
+                        os.fchmod(file.fileno(), access.mode & 0o777)
+                    file.write(data)
+                    file.flush()
+                    os.fsync(file.fileno())
+                    status = os.fstat(file.fileno())
+                yield staged, File(target, data, status)
+        finally:
+            self.unlink(staged)
+
+    def _expect(self, path: str, file: File) -> None:
+        if not self._holds(path, file):
+            raise ChangedError(path)
+
+    def _holds(self, path: str, file: File) -> bool:
+        """By content, since two writes of one size within a clock tick leave the same stamp."""
+        try:
+            found = self.read(path, len(file.data))
+        except TooLargeError:
+            return False
+        return found is not None and found.data == file.data
+
+    def _spot(self, path: str, create: bool = False) -> syscalls.Spot:
+        place, _, name = path.rpartition("/")
+        return self._place(place, create), name
+
+    def _place(self, place: str, create: bool = False) -> int:
+        if place not in self._places:
+            top = self._places[TOP]
+            with self._naming(place):
+                if create:
+                    with contextlib.suppress(FileExistsError):
+                        os.mkdir(place, 0o700 if place == WORK else 0o777, dir_fd=top)
+                self._places[place] = os.open(place, _DIRECTORY, dir_fd=top)
+            if create:
+                self._give_to_owner(self._places[place])
+        if create and place == WORK:
+            self._hide_work_folder()
+        return self._places[place]
+
+    def _hide_work_folder(self) -> None:
+        found = self.status(f"{WORK}/.gitignore")
+        if not found or not found.st_size:
+            flags = os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW
+            with open(os.open(".gitignore", flags, 0o666, dir_fd=self._places[WORK]), "w") as file:
+                file.write("*\n")
+
+    def _give_to_owner(self, descriptor: int) -> None:
+        """What root makes in somebody's repo must stay theirs to change."""
+        if os.geteuid() == 0 and (folder := os.fstat(self._places[TOP])).st_uid != 0:
+            with contextlib.suppress(PermissionError):
+                os.fchown(descriptor, folder.st_uid, folder.st_gid)
+
+    @contextlib.contextmanager
+    def _naming(self, path: str) -> Iterator[None]:
+        """Calls relative to a directory fail without saying which."""
+        try:
+            yield
+        except OSError as error:
+            if not str(error.filename).startswith("/"):
+                error.filename = self.where(path)
+            raise
+
+
+def _staging_path() -> str:
+    return f"{WORK}/{STAGED_PREFIX}{os.urandom(8).hex()}"

@@ -1,0 +1,140 @@
+"""A claim's file: locked by the process at work on the report, and holding what a successor needs.
+
+It is JSON lines. The first is the report as claimed; the last whole one is the progress. Lines are appended because
+a rename would part the file from its lock.
+"""
+
+import contextlib
+import json
+import os
+import re
+from dataclasses import dataclass, replace
+from typing import Self
+
+from resolverd import locks
+from resolverd.errors import RefusedError, UnreadableError
+from resolverd.inbox.folder import WORK, Access, Folder
+from resolverd.inbox.reports import Filed, is_open_path, name_of
+from resolverd.progress import Progress
+from resolverd.report import Report, parse_report
+from resolverd.text import decode
+
+FORMAT = 1
+_PATH = re.compile(rf"{re.escape(WORK)}/claim-([0-9a-f]{{16}})")
+_MAX_BYTES = 128 << 20
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    path: str
+    report: Report
+    twin_text: str
+    access: Access
+    progress: Progress
+
+
+@dataclass(frozen=True, slots=True)
+class Glimpse:
+    """A claim as seen without taking it."""
+
+    held: bool
+    record: Record | None
+
+
+def journal_path(digest: str) -> str:
+    return f"{WORK}/claim-{digest}"
+
+
+def digest_in(path: str) -> str | None:
+    found = _PATH.fullmatch(path)
+    return found[1] if found else None
+
+
+def journal_paths(folder: Folder) -> list[str]:
+    return [f"{WORK}/{name}" for name in folder.names(WORK) if digest_in(f"{WORK}/{name}")]
+
+
+def glimpse(folder: Folder, digest: str) -> Glimpse | None:
+    try:
+        descriptor = folder.open(journal_path(digest), os.O_RDWR)
+    except FileNotFoundError:
+        return None
+    try:
+        record = _read(descriptor, digest, folder)
+        return Glimpse(not locks.acquire(descriptor), record)
+    finally:
+        os.close(descriptor)
+
+
+class Journal:
+    def __init__(self, folder: Folder, digest: str, descriptor: int) -> None:
+        self._folder, self._path, self._descriptor = folder, journal_path(digest), descriptor
+        self.record = _read(descriptor, digest, folder)
+
+    @classmethod
+    def take(cls, folder: Folder, digest: str, patience: float = 0.02) -> Self | None:
+        """None if another process holds it. The default patience outlasts a glimpse."""
+        while True:
+            with contextlib.ExitStack() as cleanup:
+                descriptor = folder.open(journal_path(digest), os.O_RDWR | os.O_CREAT | os.O_APPEND)
+                cleanup.callback(os.close, descriptor)
+                if not locks.acquire(descriptor, patience):
+                    return None
+                # Its last holder may have removed it while we waited, and a lock on a removed file excludes nobody.
+                if os.fstat(descriptor).st_nlink:
+                    journal = cls(folder, digest, descriptor)
+                    cleanup.pop_all()
+                    return journal
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        try:
+            if self.record is None:
+                self._folder.unlink(self._path)
+        finally:
+            os.close(self._descriptor)
+
+    def begin(self, filed: Filed, twin_text: str, progress: Progress) -> None:
+        access, text = filed.file.access, decode(filed.file.data)
+        head = {"format": FORMAT, "path": filed.path, "access": access, "report": text, "twin": twin_text}
+        os.ftruncate(self._descriptor, 0)
+        self._append(f"{json.dumps(head)}\n{json.dumps(progress.to_json())}")
+        self.record = Record(filed.path, filed.report, twin_text, access, progress)
+
+    def save(self, progress: Progress) -> None:
+        assert self.record
+        # The newline goes first, so that a line torn by a crash cannot swallow this one.
+        self._append(f"\n{json.dumps(progress.to_json())}")
+        self.record = replace(self.record, progress=progress)
+
+    def discard(self) -> None:
+        self.record = None
+
+    def _append(self, text: str) -> None:
+        try:
+            with open(self._descriptor, "ab", closefd=False) as file:
+                file.write(text.encode())
+            os.fsync(self._descriptor)
+        except OSError as error:
+            error.filename = self._folder.where(self._path)
+            raise
+
+
+def _read(descriptor: int, digest: str, folder: Folder) -> Record | None:
+    """None for one that was never finished, since nothing was done on the strength of it."""
+    where = folder.where(journal_path(digest))
+    head_line, *lines = os.pread(descriptor, min(os.fstat(descriptor).st_size, _MAX_BYTES), 0).split(b"\n")
+    damaged = (ValueError, KeyError, TypeError, AttributeError, RecursionError, UnreadableError)
+    with contextlib.suppress(*damaged):
+        head = json.loads(head_line)
+        if head["format"] > FORMAT:
+            raise RefusedError(f"{where}: claimed by a newer resolverd; upgrade this one")
+        report = parse_report(head["report"].encode(), name_of(head["path"]), where)
+        if report.digest == digest and is_open_path(head["path"]):
+            for line in reversed(lines):
+                with contextlib.suppress(*damaged):
+                    progress = Progress.from_json(json.loads(line))
+                    return Record(head["path"], report, str(head["twin"]), Access(*head["access"]), progress)
+    return None

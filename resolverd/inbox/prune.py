@@ -1,0 +1,41 @@
+"""Removes finished reports that are past retention."""
+
+import contextlib
+import time
+
+from resolverd.inbox.folder import STAGED_PREFIX, WORK, ChangedError, Folder
+from resolverd.inbox.reports import Filed
+from resolverd.inbox.twins import read_twin
+from resolverd.outcome import Reason
+from resolverd.report import Report, Status
+from resolverd.times import DAY, parse_time
+
+
+def is_expired(report: Report, modified_at: float, retention_days: float, now: float) -> bool:
+    if not retention_days or not report.status.finished:
+        return False
+    if report.status is Status.FAILED and report.reason == Reason.AWAITING_REVIEW:
+        return False
+    times = [parse_time(report.fields.get(key)) for key in ("timestamp", "resolved_at", "failed_at")]
+    return now - max(filter(None, times), default=modified_at) > retention_days * DAY
+
+
+def remove_report(folder: Folder, filed: Filed) -> bool:
+    """False if it changed since it was read: a retry, or a newer report of that name."""
+    twin = read_twin(folder, filed.path)
+    try:
+        folder.remove(filed.file)
+    except ChangedError:
+        return False
+    if twin:
+        with contextlib.suppress(ChangedError):
+            folder.remove(twin)
+    return True
+
+
+def remove_staged_leftovers(folder: Folder) -> None:
+    """What a killed writer had not yet renamed into place. One in use is a moment old."""
+    for name in folder.names(WORK):
+        status = folder.status(f"{WORK}/{name}") if name.startswith(STAGED_PREFIX) else None
+        if status and time.time() - status.st_ctime > 3600:
+            folder.unlink(f"{WORK}/{name}")

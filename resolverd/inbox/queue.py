@@ -1,0 +1,153 @@
+"""pending.json, the index of open reports. The report files are the truth, and it is repaired to agree with them."""
+
+import contextlib
+import hashlib
+import os
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from resolverd import jsonfile, locks
+from resolverd.errors import RefusedError, UnreadableError
+from resolverd.inbox.folder import RESOLVED, ChangedError, File, Folder
+from resolverd.inbox.git_exclude import exclude_our_files
+from resolverd.inbox.reports import Filed, name_of, open_paths
+from resolverd.times import format_time, parse_time
+
+QUEUE, LOCK = "pending.json", "pending.json.lock"
+MAX_BYTES = 64 << 20
+# A reporter may queue an entry a moment before it writes the report.
+GRACE_SECONDS = 60
+Entry = dict[str, Any]
+
+
+class BusyError(Exception):
+    """Somebody holds the queue's lock, or has just written the queue."""
+
+
+@dataclass(frozen=True, slots=True)
+class Repair:
+    entries: list[Any]
+    # When an entry that has no report runs out of grace.
+    look_again_at: float | None
+
+
+def entry_for(folder: Folder, filed: Filed) -> Entry:
+    report = filed.report
+    return {
+        "error_id": report.fields.get("error_id") or report.error_id,
+        "timestamp": report.fields.get("timestamp") or format_time(filed.filed_at),
+        "category": report.category,
+        "severity": report.severity,
+        "file_path": folder.where(filed.path),
+    }
+
+
+def read_queue(folder: Folder) -> File | None:
+    file = folder.read(QUEUE, MAX_BYTES)
+    if file is None and folder.status(QUEUE) and folder.read(QUEUE, MAX_BYTES) is None:
+        raise RefusedError(f"{folder.where(QUEUE)}: not a regular file; remove it, and it will be rebuilt")
+    return file
+
+
+def parse_queue(folder: Folder, file: File | None) -> list[Any]:
+    entries = jsonfile.load(file.data, folder.where(QUEUE)) if file else []
+    if not isinstance(entries, list):
+        raise UnreadableError(f"{folder.where(QUEUE)}: not a JSON list")
+    return entries
+
+
+def repair_queue(
+    folder: Folder, file: File | None, entries: list[Any], known: Mapping[str, Entry], now: float
+) -> float | None:
+    """Bring the queue in line with the folder, in one rewrite for any number of reports. Returns when to look again."""
+    repair = plan_repair(
+        entries,
+        present={name_of(path) for path in open_paths(folder)},
+        known=known,
+        is_archived=lambda name: _is_archived(folder, name),
+        written_at=file.status.st_mtime if file else now,
+        now=now,
+    )
+    if repair.entries != entries:
+        _rewrite(folder, file, repair.entries)
+    return repair.look_again_at
+
+
+def rebuild_queue(folder: Folder, file: File, known: Mapping[str, Entry]) -> str | None:
+    """For a queue that stays unreadable. Returns where it was copied, unless there was nothing in it."""
+    copy = f"{QUEUE}.unreadable-{hashlib.sha256(file.data).hexdigest()[:8]}" if file.data.strip() else None
+    if copy:
+        exclude_our_files(folder.path)
+        with contextlib.suppress(ChangedError):
+            folder.create(copy, file.data, file.access)
+    _rewrite(folder, file, list(known.values()))
+    return copy and folder.where(copy)
+
+
+def plan_repair(
+    entries: list[Any],
+    *,
+    present: Collection[str],
+    known: Mapping[str, Entry],
+    is_archived: Callable[[str], bool],
+    written_at: float,
+    now: float,
+) -> Repair:
+    """`present` is every open report's name; `known` has an entry for each of those that could be read."""
+    by_id = {str(entry["error_id"]): name for name, entry in known.items()}
+    kept: list[Any] = []
+    listed: set[str] = set()
+    deadlines: list[float] = []
+    for entry in entries:
+        fields = entry if isinstance(entry, dict) else {"file_path": entry}
+        error_id = fields.get("error_id")
+        name = _last_component(fields.get("file_path") or fields.get("report_path")) or by_id.get(str(error_id), "")
+        if name in present:
+            overwritten = name in known and error_id is not None and str(error_id) != str(known[name]["error_id"])
+            if name not in listed and not overwritten:
+                listed.add(name)
+                kept.append(entry)
+        elif not is_archived(name):
+            deadline = min(parse_time(fields.get("timestamp")) or written_at, written_at) + GRACE_SECONDS
+            if deadline > now:
+                deadlines.append(deadline)
+                kept.append(entry)
+    kept += [entry for name, entry in known.items() if name in present and name not in listed]
+    return Repair(kept, min(deadlines, default=None))
+
+
+@contextlib.contextmanager
+def locked(folder: Folder, patience: float) -> Iterator[None]:
+    exclude_our_files(folder.path)
+    descriptor = folder.open(LOCK, os.O_RDWR | os.O_CREAT)
+    try:
+        if not locks.acquire(descriptor, patience):
+            raise BusyError
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _rewrite(folder: Folder, old: File | None, entries: list[Any]) -> None:
+    data = jsonfile.dump(entries)
+    with locked(folder, patience=0.02):
+        try:
+            if old:
+                folder.replace(old, data)
+            else:
+                folder.create(QUEUE, data)
+        except ChangedError:
+            raise BusyError from None
+
+
+def _last_component(path: object) -> str:
+    """The rest is often another machine's, or Windows', and is never followed."""
+    return path.replace("\\", "/").rpartition("/")[2].strip() if isinstance(path, str) else ""
+
+
+def _is_archived(folder: Folder, name: str) -> bool:
+    try:
+        return name.lower().endswith(".json") and folder.status(f"{RESOLVED}/{name}") is not None
+    except (OSError, ValueError):  # Not a name that a file can have.
+        return False

@@ -1,0 +1,86 @@
+"""Which files in the folder are reports, and reading them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from resolverd.errors import ResolverdError, explain
+from resolverd.inbox.folder import PENDING, RESOLVED, TOP, File, Folder, TooLargeError
+from resolverd.report import MAX_REWRITTEN_BYTES, Report, parse_report, too_large
+
+
+@dataclass(frozen=True, slots=True)
+class Filed:
+    """A report, and the file it was read from."""
+
+    report: Report
+    file: File
+
+    @property
+    def path(self) -> str:
+        return self.file.path
+
+    @property
+    def archived(self) -> bool:
+        return self.path.startswith(f"{RESOLVED}/")
+
+    @property
+    def filed_at(self) -> float:
+        return self.report.timestamp or self.file.status.st_mtime
+
+
+def is_open_path(path: str, extension: str = ".json") -> bool:
+    """In pending/, or beside the queue where older reporters put them."""
+    place, _, name = path.rpartition("/")
+    return _is_named(name, extension) and (place == PENDING or (place == TOP and name.startswith("error_")))
+
+
+def open_paths(folder: Folder, extension: str = ".json") -> list[str]:
+    paths = [*(f"{PENDING}/{name}" for name in folder.names(PENDING)), *folder.names(TOP)]
+    return [path for path in paths if is_open_path(path, extension)]
+
+
+def archived_paths(folder: Folder) -> list[str]:
+    return [f"{RESOLVED}/{name}" for name in folder.names(RESOLVED) if _is_named(name, ".json")]
+
+
+def name_of(path: str) -> str:
+    return path.rpartition("/")[2]
+
+
+def read_report(folder: Folder, path: str) -> Filed | None:
+    try:
+        file = folder.read(path, MAX_REWRITTEN_BYTES)
+    except TooLargeError:
+        raise too_large(folder.where(path)) from None
+    return Filed(parse_report(file.data, name_of(path), folder.where(path)), file) if file else None
+
+
+def read_if_report(folder: Folder, path: str) -> Filed | None:
+    try:
+        return read_report(folder, path)
+    except ResolverdError:
+        return None
+
+
+def read_all(folder: Folder, problems: list[str]) -> Iterator[Filed]:
+    """Open reports, then archived ones: in that order, a report that moves meanwhile is not missed.
+
+    A file in the archive that is no report is nobody's problem, and is passed over.
+    """
+    for list_paths, read in ((open_paths, read_report), (archived_paths, read_if_report)):
+        try:
+            paths = sorted(list_paths(folder))
+        except OSError as error:
+            paths = []
+            problems.append(explain(error, folder.path))
+        for path in paths:
+            try:
+                if filed := read(folder, path):
+                    yield filed
+            except (ResolverdError, OSError) as error:
+                problems.append(explain(error, folder.where(path)))
+
+
+def _is_named(name: str, extension: str) -> bool:
+    # Dot files are editors' and macOS's shadows of the real one.
+    return name.lower().endswith(extension) and not name.startswith(".")
