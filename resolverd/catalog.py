@@ -1,0 +1,88 @@
+"""Finds playbook files, and decides which of them a repo uses and in what order."""
+
+import os
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from resolverd.config import Config, Settings, default_playbook_dir
+from resolverd.errors import UsageError, explain
+from resolverd.playbook import Playbook, load_playbook
+
+REPO_PLAYBOOKS = ".resolverd/playbooks"
+_PACKAGE = Path(__file__).parent
+
+
+def packaged(folder: str) -> Path:
+    """A top-level folder of the source tree, which the wheel carries under data/."""
+    installed = _PACKAGE / "data" / folder
+    return installed if installed.is_dir() else _PACKAGE.parent / folder
+
+
+class Catalog:
+    """The packaged playbooks and those of every `playbook_dirs`, as they were when it was made."""
+
+    def __init__(self, config: Config) -> None:
+        self._packaged = _load_all(packaged("playbooks"))
+        self._folders: dict[Path, dict[str, Playbook]] = {}
+        per_repo = [folder for entry in config.repos for folder in entry.given().get("playbook_dirs", ())]
+        for folder in dict.fromkeys([*config.playbook_dirs, *per_repo]):
+            if folder != default_playbook_dir() and not os.path.isdir(folder):
+                raise UsageError(f"{config.file}: playbook_dirs: {folder} is not a folder; create it or remove it here")
+            self._folders[folder] = _load_all(folder)
+
+    def for_repo(self, repo: Path, settings: Settings) -> tuple[tuple[Playbook, ...], tuple[str, ...]]:
+        """The playbooks in the order they are tried, and why any of the repo's own were refused."""
+        known = dict(self._packaged)
+        for folder in settings.playbook_dirs:
+            known |= self._folders[folder]
+        own, refused = _load(repo / REPO_PLAYBOOKS)
+        # A broken file was meant to replace the playbook of its name, so that one must not run instead.
+        known = {name: playbook for name, playbook in known.items() if name not in refused} | own
+        return _select(known.values(), settings), tuple(refused.values())
+
+
+def playbook_files(folder: Path) -> list[Path]:
+    try:
+        names = sorted(os.listdir(folder))
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    return [folder / name for name in names if name.lower().endswith((".yaml", ".yml")) and name[0] not in ".#~"]
+
+
+def _select(playbooks: Iterable[Playbook], settings: Settings) -> tuple[Playbook, ...]:
+    def listed(playbook: Playbook, patterns: tuple[str, ...]) -> bool:
+        return any(fnmatchcase(playbook.name, pattern) for pattern in patterns)
+
+    wanted = [
+        playbook
+        for playbook in playbooks
+        if not listed(playbook, settings.disabled_playbooks)
+        and (not playbook.opt_in or listed(playbook, settings.enabled_playbooks))
+    ]
+    return tuple(sorted(wanted, key=lambda playbook: (playbook.order, playbook.name)))
+
+
+def _load(folder: Path) -> tuple[dict[str, Playbook], Mapping[str, str]]:
+    playbooks: dict[str, Playbook] = {}
+    refused: dict[str, str] = {}
+    try:
+        files = playbook_files(folder)
+    except OSError as error:
+        return {}, {"": explain(error, folder)}
+    for file in files:
+        try:
+            playbook = load_playbook(file)
+            if playbook.name in playbooks:
+                raise UsageError(f"{file}: another file in its folder is also named {playbook.name!r}; rename one")
+            playbooks[playbook.name] = playbook
+        except UsageError as error:
+            refused[file.stem] = str(error)
+    return playbooks, refused
+
+
+def _load_all(folder: Path) -> dict[str, Playbook]:
+    playbooks, refused = _load(folder)
+    if refused:
+        raise UsageError(next(iter(refused.values())))
+    return playbooks

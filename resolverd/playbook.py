@@ -1,0 +1,102 @@
+"""A playbook: which reports it takes, and what it runs for them."""
+
+import functools
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from resolverd.model import Flag, Model, Seconds, Text, Texts, as_list, as_word
+from resolverd.report import Report, short_hash
+from resolverd.text import printable
+from resolverd.yamlfile import load_yaml
+
+Category = Annotated[Literal["build", "runtime", "test", "dependency", "configuration"], BeforeValidator(as_word)]
+Severity = Annotated[Literal["critical", "high", "medium", "low"], BeforeValidator(as_word)]
+
+
+def _compiles(pattern: str) -> str:
+    # A block scalar ends in a newline that nobody means to match.
+    pattern = pattern.rstrip("\n")
+    try:
+        re.compile(pattern)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise ValueError(f"not a valid regular expression ({error}); put a backslash before literal symbols") from None
+    return pattern
+
+
+def _relative(paths: tuple[str, ...]) -> tuple[str, ...]:
+    if any(os.path.isabs(path) or ".." in Path(path).parts for path in paths):
+        raise ValueError("must be inside the repo; write paths relative to its root")
+    return paths
+
+
+def _plain_name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w .+-]{0,99}", name):
+        raise ValueError("use up to 100 letters, digits, spaces, dots, dashes and underscores")
+    return name
+
+
+RepoPaths = Annotated[Texts, AfterValidator(_relative)]
+
+
+class Match(Model):
+    category: Annotated[tuple[Category, ...], BeforeValidator(as_list)] = ()
+    severity: Annotated[tuple[Severity, ...], BeforeValidator(as_list)] = ()
+    message: Annotated[str, AfterValidator(_compiles)] | None = None
+    exists: RepoPaths = ()
+
+
+class Playbook(Model):
+    name: Annotated[str, AfterValidator(_plain_name)]
+    description: str = ""
+    order: int = 50
+    match: Match = Field(default_factory=Match)
+    when: Text | None = None
+    run: Annotated[Texts, Field(min_length=1)]
+    verify: Text | None = None
+    timeout: Seconds = 120
+    opt_in: Flag = False
+    leave_running: Flag = False
+
+    @functools.cached_property
+    def digest(self) -> str:
+        """Leaves out defaults, so that a release which adds a key does not make every playbook look edited."""
+        return short_hash(self.model_dump_json(exclude_defaults=True))
+
+
+@dataclass(frozen=True, slots=True)
+class Nomination:
+    """A playbook whose `match` holds for a report, with what its pattern captured."""
+
+    playbook: Playbook
+    groups: dict[str, Any]
+
+
+def load_playbook(file: Path) -> Playbook:
+    given = load_yaml(file)
+    return Playbook.parse(given | {"name": given.get("name") or file.stem}, file)
+
+
+def nominate(playbook: Playbook, report: Report, repo: Path) -> Nomination | None:
+    match = playbook.match
+    if match.category and report.category not in match.category:
+        return None
+    if match.severity and report.severity not in match.severity:
+        return None
+    groups = {} if match.message is None else _search(match.message, report)
+    if groups is None or not all(os.path.exists(repo / path) for path in match.exists):
+        return None
+    return Nomination(playbook, groups)
+
+
+def _search(pattern: str, report: Report) -> dict[str, Any] | None:
+    for text in (report.message, report.trace):
+        # Reporters paste terminal output, colour and CRLF included.
+        for form in (printable(text), text) if "\x1b" in text or "\r" in text else (text,):
+            if found := re.search(pattern, form):
+                return found.groupdict("")
+    return None

@@ -1,0 +1,99 @@
+"""YAML as people save it. Every scalar stays a string, so `run: true` is a command and `1.10` keeps its zero."""
+
+import os
+import re
+import stat
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from resolverd.errors import UsageError, explain
+from resolverd.text import decode, one_line
+
+MAX_BYTES = 1 << 20
+MAX_VALUES = 200_000
+_ODD_INDENT = re.compile(r"^[ \t\xa0]+(?:-[\t\xa0])?|(?<=\w:)[\t\xa0]+|[\t\xa0]+(?=#|\r?$)", re.MULTILINE)
+
+
+def load_yaml(path: Path, *, ours: bool = True) -> dict[str, Any]:
+    """The file's mapping. A repeated key is an error in a file of `ours`; in another tool's, the last one counts."""
+    try:
+        documents = [_Builder(path, ours).build(node) for node in _compose(_read(path))]
+    except OSError as error:
+        raise UsageError(explain(error, path)) from None
+    except RecursionError:
+        raise UsageError(f"{path}: nested too deeply, or an alias contains itself; flatten it") from None
+    except yaml.YAMLError as error:
+        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None) or str(error)
+        place = f"{path}:{mark.line + 1}" if mark else path
+        raise UsageError(f"{place}: not valid YAML ({one_line(problem)}); check its indentation and quotes") from None
+    documents = [document for document in documents if document is not None]
+    if len(documents) > 1:
+        raise UsageError(f"{path}: holds {len(documents)} YAML documents; keep one to a file")
+    if documents and not isinstance(documents[0], dict):
+        raise UsageError(f"{path}: not a mapping; write it as `key: value` lines")
+    return documents[0] if documents else {}
+
+
+def _read(path: Path) -> str:
+    # Opening a pipe would otherwise wait for a writer.
+    with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
+        if not stat.S_ISREG(os.fstat(file.fileno()).st_mode) and str(path) != os.devnull:
+            raise UsageError(f"{path}: not a regular file; replace it with one")
+        data = file.read(MAX_BYTES + 1)
+    if len(data) > MAX_BYTES:
+        raise UsageError(f"{path}: over the 1 MiB limit; shorten it")
+    return decode(data).rstrip("\x00\x1a")
+
+
+def _compose(text: str) -> list[yaml.Node]:
+    """YAML forbids tabs as indentation, and web pages paste no-break spaces; both can only mean spaces."""
+    spaced = _ODD_INDENT.sub(lambda found: found[0].expandtabs(8).replace("\xa0", " "), text)
+    # A no-break space does not fail to parse: it silently becomes part of a key.
+    if re.search(r"^ *\xa0|\w:\xa0", text, re.MULTILINE):
+        text = spaced
+    try:
+        return list(yaml.compose_all(text, yaml.SafeLoader))
+    except yaml.YAMLError:
+        if spaced == text:
+            raise
+        return list(yaml.compose_all(spaced, yaml.SafeLoader))
+
+
+class _Builder:
+    """Counts values as it goes, because a few lines of aliases can stand for billions."""
+
+    def __init__(self, path: Path, ours: bool) -> None:
+        self._path, self._ours, self._count = path, ours, 0
+
+    def build(self, node: yaml.Node) -> Any:
+        self._count += 1
+        if self._count > MAX_VALUES:
+            raise UsageError(f"{self._path}: expands to over {MAX_VALUES:,} values; use fewer aliases")
+        if self._ours and node.tag.startswith("!"):
+            raise self._error(node, f"{node.tag} is read as a YAML tag; put the value in quotes")
+        if isinstance(node, yaml.SequenceNode):
+            return [self.build(item) for item in node.value]
+        if isinstance(node, yaml.MappingNode):
+            return self._mapping(node)
+        return None if node.tag.endswith(":null") else node.value
+
+    def _mapping(self, node: yaml.MappingNode) -> dict[str, Any]:
+        inherited: dict[str, Any] = {}
+        own: dict[str, Any] = {}
+        for key_node, value_node in node.value:
+            key, value = str(self.build(key_node)), self.build(value_node)
+            if key_node.tag.endswith(":merge"):
+                for merged in value if isinstance(value, list) else [value]:
+                    if not isinstance(merged, dict):
+                        raise self._error(key_node, "<< needs a mapping; point it at one")
+                    inherited = merged | inherited
+            elif key in own and self._ours:
+                raise self._error(key_node, f"{one_line(key, 60)} is set twice; keep one")
+            else:
+                own[key] = value
+        return inherited | own
+
+    def _error(self, node: yaml.Node, message: str) -> UsageError:
+        return UsageError(f"{self._path}:{node.start_mark.line + 1}: {message}")
