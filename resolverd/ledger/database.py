@@ -1,0 +1,133 @@
+"""The SQLite file: its schema, its version, and what to do when it is damaged or gone."""
+
+import contextlib
+import os
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from resolverd import locks, log
+from resolverd.errors import ResolverdError, UsageError
+from resolverd.state import State
+
+# Each entry takes the schema one version further. A released entry is never edited.
+MIGRATIONS = (
+    (
+        """CREATE TABLE attempts (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            key TEXT NOT NULL,
+            repo BLOB NOT NULL,
+            error_id TEXT NOT NULL,
+            playbook TEXT NOT NULL,
+            started_at REAL NOT NULL,
+            ended_at REAL,
+            result TEXT,
+            detail TEXT
+        )""",
+        "CREATE INDEX attempts_by_key ON attempts (key)",
+        "CREATE INDEX attempts_by_repo ON attempts (repo, started_at)",
+    ),
+)
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+class Database:
+    """One connection for all threads, opened on first use."""
+
+    def __init__(self, state: State) -> None:
+        self.state = state
+        self._file = state.ledger_file
+        self._lock = threading.RLock()
+        self._connection: sqlite3.Connection | None = None
+        self._inode: int | None = None
+
+    def check_version(self) -> None:
+        """Refuse a newer ledger before any work begins, without creating or repairing one."""
+        if self._file.exists():
+            with contextlib.suppress(sqlite3.Error), contextlib.closing(sqlite3.connect(self._file)) as connection:
+                self._version(connection)
+
+    def read(self, sql: str, values: Sequence[object] = ()) -> list[Any]:
+        return self.execute(sql, values) if self._file.exists() else []
+
+    def execute(self, sql: str, values: Sequence[object] = ()) -> list[Any]:
+        with self._lock, self._explained():
+            try:
+                return self._connect().execute(sql, values).fetchall()
+            except sqlite3.DatabaseError as error:
+                if getattr(error, "sqlite_errorcode", 0) & 0xFF not in _DAMAGE:
+                    raise
+                self._set_aside()
+                return self._connect().execute(sql, values).fetchall()
+
+    def insert(self, sql: str, values: Sequence[object]) -> int:
+        with self._lock:
+            self.execute(sql, values)
+            return int(self.execute("SELECT last_insert_rowid()")[0][0])
+
+    def close(self) -> None:
+        with self._lock:
+            if self._connection:
+                self._connection.close()
+                self._connection = None
+
+    def _connect(self) -> sqlite3.Connection:
+        if self._connection and self._inode == self._current_inode():
+            return self._connection
+        self.close()
+        self.state.create()
+        # Switching to WAL fails at once, whatever the timeout, if another process is doing the same.
+        with locks.held(self.state.path / "ledger.lock"):
+            if not self._file.exists():
+                self._remove_companions()
+                os.close(os.open(self._file, os.O_WRONLY | os.O_CREAT, 0o600))
+            self._inode = self._current_inode()
+            connection = sqlite3.connect(self._file, timeout=10, isolation_level=None, check_same_thread=False)
+            try:
+                self._prepare(connection)
+            except BaseException:
+                connection.close()
+                raise
+        self._connection = connection
+        return connection
+
+    def _prepare(self, connection: sqlite3.Connection) -> None:
+        version = self._version(connection)
+        connection.execute("PRAGMA journal_mode = WAL")
+        connection.execute("PRAGMA synchronous = NORMAL")
+        for number, statements in enumerate(MIGRATIONS[version:], version + 1):
+            connection.executescript(f"BEGIN; {'; '.join(statements)}; PRAGMA user_version = {number}; COMMIT")
+
+    def _version(self, connection: sqlite3.Connection) -> int:
+        version: int = connection.execute("PRAGMA user_version").fetchone()[0]
+        if version > len(MIGRATIONS):
+            raise UsageError(f"{self._file}: schema {version} is from a newer resolverd; upgrade this one")
+        return version
+
+    def _set_aside(self) -> None:
+        self.close()
+        with locks.held(self.state.path / "ledger.lock"):
+            if self._inode == self._current_inode():  # Otherwise another process has done it.
+                aside = self._file.rename(f"{self._file}.damaged-{time.time():.0f}")
+                log.warning("ledger-replaced", cause="it was damaged", kept_as=aside)
+
+    def _remove_companions(self) -> None:
+        """A write-ahead log that outlived its database would be replayed into the new one."""
+        for suffix in ("-wal", "-shm"):
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink(f"{self._file}{suffix}")
+
+    def _current_inode(self) -> int | None:
+        try:
+            return os.stat(self._file).st_ino
+        except FileNotFoundError:
+            return None
+
+    @contextlib.contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            raise ResolverdError(f"{self._file}: {error}; check the disk's space and this user's access") from None

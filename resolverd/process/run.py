@@ -1,0 +1,154 @@
+"""Runs one command to its end, or to ours."""
+
+import contextlib
+import os
+import selectors
+import subprocess
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from resolverd.process import tree
+
+# The shell waits here until it carries its mark, so that no child can be born without one.
+_GATE = "read -r _; exec </dev/null; "
+_SLICE_SECONDS = 0.1
+
+
+class StoppedError(Exception):
+    """We were told to stop, and the command has been ended."""
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    """A script for `sh -e`. What came from a report goes in `arguments` or the environment, never in `script`."""
+
+    script: str
+    arguments: tuple[str, ...] = ()
+
+    @classmethod
+    def steps(cls, steps: Sequence[str]) -> "Command":
+        """Each step has a shell of its own: in a shared one, `-e` would overlook a failed `a && b`."""
+        if len(steps) == 1:
+            return cls(steps[0])
+        return cls('for step do /bin/sh -ec "$step"; done', tuple(steps))
+
+    @classmethod
+    def argv(cls, words: Sequence[str]) -> "Command":
+        """The words reach the program as they are: no shell reads them."""
+        return cls('exec "$@"', tuple(words))
+
+    def __str__(self) -> str:
+        if self.script == 'exec "$@"':
+            return " ".join(self.arguments)
+        return "\n".join(self.arguments) or self.script.strip()
+
+
+@dataclass(frozen=True, slots=True)
+class Exit:
+    # None: it ran out of time.
+    code: int | None
+    tree: tree.Tree
+
+
+def run(
+    command: Command,
+    *,
+    cwd: Path,
+    env: Mapping[str, str],
+    owner: int,
+    timeout: float,
+    stop: threading.Event,
+    output: Callable[[bytes], None],
+    leave_running: bool = False,
+) -> Exit:
+    if stop.is_set():
+        raise StoppedError
+    mark, started = tree.new_mark(owner), time.monotonic()
+    with subprocess.Popen(
+        ["/bin/sh", "-ec", _GATE + command.script, "sh", *command.arguments],
+        cwd=cwd,
+        env={**env, tree.VARIABLE: str(mark)},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        bufsize=0,
+        start_new_session=True,
+    ) as child:
+        assert child.stdin and child.stdout
+        family, code = tree.Tree(child.pid, mark, started), None
+        try:
+            tree.apply_mark(child.pid, mark)
+            with contextlib.suppress(BrokenPipeError):  # A syntax error ends the shell before the gate.
+                child.stdin.write(b"\n")
+            os.set_blocking(child.stdout.fileno(), False)
+            code = _follow(child, child.stdout, timeout, stop, output)
+        finally:
+            if not leave_running or code != 0:
+                family.end()
+        if _read_what_is_there(child.stdout, output) and leave_running and code == 0:
+            _keep_draining(child.stdout)
+    return Exit(code, family)
+
+
+def _follow(
+    child: subprocess.Popen[bytes],
+    pipe: IO[bytes],
+    timeout: float,
+    stop: threading.Event,
+    output: Callable[[bytes], None],
+) -> int | None:
+    """Until the command exits, which is not when its output closes: a background child may hold that open."""
+    with selectors.PollSelector() as selector, contextlib.ExitStack() as cleanup:
+        selector.register(pipe, selectors.EVENT_READ)
+        wait = 0.01
+        with contextlib.suppress(AttributeError, OSError):
+            exit_notice = getattr(os, "pidfd_open")(child.pid)  # noqa: B009 (Linux only)
+            cleanup.callback(os.close, exit_notice)
+            selector.register(exit_notice, selectors.EVENT_READ)
+            wait = _SLICE_SECONDS
+        spent, last = 0.0, time.monotonic()
+        while spent < timeout and not stop.is_set():
+            selector.select(wait)
+            if pipe in selector.get_map() and not _read_what_is_there(pipe, output):
+                selector.unregister(pipe)
+            if child.poll() is not None:
+                break
+            # A long gap between two looks means that we were suspended, which the command must not pay for.
+            now = time.monotonic()
+            spent, last = spent + min(now - last, 1.0), now
+    # A service manager signals the command along with us, and that is no verdict on the playbook.
+    if stop.is_set() and child.returncode != 0:
+        raise StoppedError
+    return child.returncode if child.returncode is None or child.returncode >= 0 else 128 - child.returncode
+
+
+def _read_what_is_there(pipe: IO[bytes], output: Callable[[bytes], None]) -> bool:
+    """False once the pipe is closed. Bounded, so that endless output cannot hold off a timeout."""
+    for _ in range(2):
+        try:
+            chunk = os.read(pipe.fileno(), 1 << 16)
+        except BlockingIOError:
+            break
+        if not chunk:
+            return False
+        output(chunk)
+    return True
+
+
+def _keep_draining(pipe: IO[bytes]) -> None:
+    """A server dies of SIGPIPE when nobody reads its output, so a reader stays behind for as long as it does."""
+    os.set_blocking(pipe.fileno(), True)
+    subprocess.run(
+        ["/bin/sh", "-c", "exec 3<&0; cat <&3 &"],
+        cwd="/",
+        env={"PATH": os.defpath},
+        stdin=pipe,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+        check=True,
+    )

@@ -1,0 +1,119 @@
+"""Finds and ends everything that a command started, however it detached itself.
+
+A command carries a mark that its descendants inherit: in a variable and, on Linux, in a resource limit that does
+nothing else (the real-time CPU limit, set to millennia). The limit survives `env -i` and servers that overwrite
+their environment. So no process id is ever stored, and none can be stale or forged.
+"""
+
+import contextlib
+import itertools
+import os
+import resource
+import secrets
+import signal
+import sys
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+VARIABLE = "RESOLVERD_RUN"
+GRACE_SECONDS = 1.5
+_SERIAL_BITS = 20
+_serials = itertools.count()
+
+
+def new_owner() -> int:
+    """Stands for all the commands of one claim."""
+    return 1 << 41 | secrets.randbits(41)
+
+
+def new_mark(owner: int) -> int:
+    return owner << _SERIAL_BITS | next(_serials) % (1 << _SERIAL_BITS)
+
+
+def apply_mark(pid: int, mark: int) -> None:
+    if sys.platform == "linux":
+        # Where a hard limit forbids it, the variable is the only mark.
+        with contextlib.suppress(OSError, ValueError):
+            resource.prlimit(pid, resource.RLIMIT_RTTIME, (mark, resource.RLIM_INFINITY))
+
+
+@dataclass(frozen=True)
+class Tree:
+    leader: int
+    mark: int
+    started: float
+
+    def end(self) -> None:
+        _end(lambda: _members(self._candidates(), lambda mark: mark == self.mark, session=self.leader))
+
+    def _candidates(self) -> Iterable[int]:
+        """Ids are handed out in rising order, so a short command needs no walk over the process table."""
+        if sys.platform == "linux" and time.monotonic() - self.started < 1:
+            with contextlib.suppress(OSError, ValueError), open("/proc/loadavg", "rb") as load:
+                newest = int(load.read().split()[-1])
+                if 0 <= newest - self.leader < 500:
+                    return range(self.leader, newest + 1)
+        return _all_pids()
+
+
+def end_all_of(owner: int) -> None:
+    """What a dead resolverd left running."""
+    _end(lambda: _members(_all_pids(), lambda mark: mark >> _SERIAL_BITS == owner, session=None))
+
+
+def _end(find: Callable[[], set[int]]) -> None:
+    """Ask, then insist. Look again each time, because a process can fork as it goes."""
+    started = time.monotonic()
+    asked: set[int] = set()
+    while (members := find()) and (waited := time.monotonic() - started) < GRACE_SECONDS + 1:
+        for pid in members:
+            with contextlib.suppress(OSError):
+                if waited > GRACE_SECONDS:
+                    os.kill(pid, signal.SIGKILL)
+                elif pid not in asked:
+                    os.kill(pid, signal.SIGTERM)
+        asked |= members
+        time.sleep(min(0.002 + waited / 4, 0.1))
+
+
+def _members(pids: Iterable[int], is_ours: Callable[[int], bool], session: int | None) -> set[int]:
+    """The marked processes, and those that share a session with one: a command starts in a session of its own."""
+    sessions: dict[int, int] = {}
+    for pid in pids:
+        with contextlib.suppress(OSError):
+            sessions[pid] = os.getsid(pid)
+    ours = {session} | {sessions[pid] for pid in sessions if is_ours(_mark_of(pid))}
+    ours.discard(os.getsid(0))
+    return {pid for pid in sessions if sessions[pid] in ours and _is_alive(pid)}
+
+
+def _mark_of(pid: int) -> int:
+    if sys.platform == "linux":
+        try:
+            soft, hard = resource.prlimit(pid, resource.RLIMIT_RTTIME)
+        except OSError:
+            return 0
+        if hard == resource.RLIM_INFINITY:
+            return max(soft, 0)
+    import psutil
+
+    try:
+        return int(psutil.Process(pid).environ().get(VARIABLE, "0"))
+    except (psutil.Error, OSError, ValueError):
+        return 0
+
+
+def _is_alive(pid: int) -> bool:
+    import psutil
+
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False
+
+
+def _all_pids() -> list[int]:
+    import psutil
+
+    return psutil.pids()

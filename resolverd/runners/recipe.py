@@ -1,0 +1,104 @@
+"""A shell recipe in the live checkout: see the fault, run the steps, see it gone."""
+
+import contextlib
+import os
+import time
+
+from resolverd import policy
+from resolverd.outcome import Proof, Reason
+from resolverd.process.run import Command
+from resolverd.process.tree import new_owner
+from resolverd.runners.attempt import Attempt, Ran
+from resolverd.runners.base import Declined, Done, Failed, Later, Result
+from resolverd.runners.reproduce import permitted_command
+from resolverd.text import last_lines, one_line
+
+
+def run_recipe(attempt: Attempt) -> Result:
+    playbook = attempt.playbook
+    # An earlier run saw the fault and was cut short. If it got far enough, `when` would now decline a finished fix.
+    if attempt.handle.get("seen_failing") and playbook.verify and _verify(attempt).passed:
+        return _judge(attempt, notes="")
+    if obstacle := _look_before(attempt):
+        return obstacle
+    ran = attempt.run("run", Command.steps(playbook.run), leave_running=playbook.leave_running)
+    if ran.code == os.EX_TEMPFAIL:
+        return _later(attempt, ran)
+    if not ran.passed:
+        return _failed(f"run {ran.ending}", ran)
+    with contextlib.ExitStack() as cleanup:
+        if playbook.leave_running:
+            cleanup.callback(ran.tree.end)
+        if playbook.verify and not (verified := _verify(attempt)).passed:
+            return _failed(f"it ran, but verify then {verified.ending}", verified, ran.notes)
+        result = _judge(attempt, ran.notes)
+        if isinstance(result, Done) and playbook.leave_running:
+            # The server is no longer ours: should we die now, a successor must not take it for a leftover.
+            attempt.claim.save(owner=new_owner())
+            cleanup.pop_all()
+        return result
+
+
+def _look_before(attempt: Attempt) -> Declined | Failed | None:
+    playbook = attempt.playbook
+    if playbook.when and not (asked := attempt.run("when", Command(playbook.when))).passed:
+        if asked.code is None:
+            return _failed(f"when {asked.ending}", asked)
+        return Declined(
+            asked.notes or last_lines(asked.output, 1) or f"its condition does not hold: {_quoted(playbook.when)}"
+        )
+    if playbook.verify and not attempt.handle.get("seen_failing"):
+        if (verified := _verify(attempt)).passed:
+            return Declined(verified.notes or "its verify passes already, so this is not the fault that it mends")
+        attempt.remember(seen_failing=True)
+    if attempt.claim.progress.reproduced is None and (command := _reproduction(attempt)):
+        attempt.claim.save(reproduced=not attempt.run("reproduce", command).passed)
+    return None
+
+
+def _judge(attempt: Attempt, notes: str) -> Done | Failed:
+    """`verify`, if there is one, has failed and then passed. The report's own command has the last word."""
+    playbook, command = attempt.playbook, _reproduction(attempt)
+    proof, evidence = Proof.NONE, []
+    if playbook.verify:
+        proof = Proof.REPRODUCED
+        evidence.append("The playbook's verify failed before and passes now.")
+    if command is None:
+        if not playbook.verify:
+            evidence.append("The fix is unverified: the playbook exited 0, but it has no verify.")
+        evidence.append("The original call was not retried.")
+    elif not (retried := attempt.run("reproduce", command)).passed:
+        return _failed(f"it ran, but {_quoted(command)} then {retried.ending}", retried, notes)
+    elif attempt.claim.progress.reproduced:
+        proof = Proof.REPRODUCED
+        evidence.append(f"{_quoted(command)} failed before and passes now.")
+    else:
+        proof = proof if playbook.verify else Proof.CHECKED
+        evidence.append(f"{_quoted(command)} passes, though we never saw it fail.")
+    what = notes or playbook.description.strip()
+    return Done(proof, f"Ran the playbook {playbook.name}{f': {what}' if what else '.'}\n{' '.join(evidence)}")
+
+
+def _later(attempt: Attempt, ran: Ran) -> Later | Failed:
+    why = ran.notes or last_lines(ran.output, 1) or "it asked to be run later"
+    at = policy.retry_time(attempt.claim.progress.since, time.time())
+    if at is None:
+        return Failed(f"still not ready when the reporter's wait ran out: {why}", ran.tail, Reason.UNAVAILABLE)
+    return Later(at, why)
+
+
+def _verify(attempt: Attempt) -> Ran:
+    assert attempt.playbook.verify
+    return attempt.run("verify", Command(attempt.playbook.verify))
+
+
+def _reproduction(attempt: Attempt) -> Command | None:
+    return permitted_command(attempt.report.reproduce, attempt.repo, (attempt.repo.settings.checks or {}).values())
+
+
+def _failed(why: str, ran: Ran, earlier_notes: str = "") -> Failed:
+    return Failed(". ".join(filter(None, [why, earlier_notes.rstrip("."), ran.notes])), ran.tail)
+
+
+def _quoted(command: object) -> str:
+    return f"`{one_line(str(command), 100)}`"

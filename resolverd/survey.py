@@ -1,0 +1,45 @@
+"""Looks at one report in its folder and says what it needs. The daemon asks before it queues one, and again under
+the claim; a dry run only asks."""
+
+from dataclasses import dataclass
+
+from resolverd import policy
+from resolverd.inbox.archive import archived_self
+from resolverd.inbox.claim import is_displaced
+from resolverd.inbox.folder import Folder
+from resolverd.inbox.journal import Record
+from resolverd.inbox.reports import Filed
+from resolverd.plan import Lane, Plan, make_plan
+from resolverd.policy import Need, Wait
+from resolverd.progress import Progress
+from resolverd.repos import Repo
+
+
+@dataclass(frozen=True, slots=True)
+class Survey:
+    need: Need | Wait
+    plan: Plan
+    # What an earlier run left, if it still applies.
+    progress: Progress | None
+
+    @property
+    def lane(self) -> Lane:
+        return self.plan.lane(self.progress) if self.need is Need.WORK else Lane.ANSWER
+
+
+_NO_PLAN = Plan((), "")
+
+
+def survey(folder: Folder, repo: Repo, filed: Filed | None, record: Record | None, now: float) -> Survey:
+    """`filed` is None when the report is no longer at its path, and `record` when it was never claimed."""
+    if filed is None:
+        if record is None or not is_displaced(folder, record):
+            return Survey(Need.NOTHING, _NO_PLAN, None)
+        return Survey(policy.due(record.progress, now), make_plan(repo, record.report), record.progress)
+    if archived_self(folder, filed.report):
+        return Survey(Need.MOVE, _NO_PLAN, None)
+    plan = make_plan(repo, filed.report)
+    progress = record.progress if record and not filed.report.status.finished else None
+    modified_at = filed.file.status.st_mtime
+    need = policy.need(filed.report, modified_at=modified_at, progress=progress, basis=plan.basis, now=now)
+    return Survey(need, plan, progress)
