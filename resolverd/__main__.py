@@ -1,0 +1,3 @@
+from resolverd.cli import main
+
+main()

@@ -1,0 +1,42 @@
+"""Parse, call, print. Commands import what they need when they run, so that `--help` stays quick."""
+
+import os
+import sys
+
+import click
+
+from resolverd import __version__
+from resolverd.cli import output, reports, running, upkeep
+from resolverd.cli.options import config_option
+from resolverd.errors import ResolverdError, explain
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="resolverd", message="%(prog)s %(version)s")
+@config_option
+def group() -> None:
+    """Resolve the error reports that coding agents file in your repos."""
+
+
+for _command in (*running.COMMANDS, *reports.COMMANDS, *upkeep.COMMANDS):
+    group.add_command(_command)
+
+
+def main() -> None:
+    """The one error boundary."""
+    output.tolerate_any_encoding()
+    try:
+        sys.exit(group.main(prog_name="resolverd", standalone_mode=False) or 0)
+    except click.ClickException as error:
+        error.show()
+        output.error_as_json(error.format_message())
+        sys.exit(error.exit_code)
+    except click.Abort:
+        sys.exit(130)
+    except Exception as error:
+        if os.environ.get("RESOLVERD_DEBUG"):
+            raise
+        message, details = explain(error, "resolverd"), error.details if isinstance(error, ResolverdError) else ()
+        output.complain(message, details)
+        output.error_as_json(message, details)
+        sys.exit(error.exit_code if isinstance(error, ResolverdError) else 1)

@@ -1,0 +1,100 @@
+"""list, show, retry and resolve."""
+
+import shutil
+import sys
+
+import click
+
+from resolverd.cli import output
+from resolverd.cli.options import config_option, json_option, load_setup, repo_option
+from resolverd.text import one_line
+
+id_argument = click.argument("wanted", metavar="ID")
+_ID_HELP = "ID is an error id, a key from `resolverd list`, a file name, or the start of one."
+
+
+@click.command("list")
+@repo_option
+@json_option
+@config_option
+def list_reports(repos: tuple[str, ...], as_json: bool) -> int:
+    """List reports, open ones first."""
+    from resolverd.cli.views import summary_of
+    from resolverd.operations.find import all_reports
+
+    reports = all_reports(load_setup(repos))
+    summaries = [summary_of(found) for found in reports.found]
+    if as_json:
+        output.say_json({"reports": summaries, "problems": reports.problems})
+    elif summaries:
+        # An id can take half of a terminal's line, and a key serves as well.
+        with_id = not sys.stdout.isatty() or shutil.get_terminal_size().columns >= 120
+        rows = [
+            (
+                each["key"][:8],
+                *([one_line(each["error_id"], 36)] if with_id else []),
+                one_line(found.repo.path.name, 20),
+                each["severity"],
+                each["resolution_status"],
+                each["error_message"],
+            )
+            for found, each in zip(reports.found, summaries, strict=True)
+        ]
+        output.table(("KEY", *(["ID"] if with_id else []), "REPO", "SEVERITY", "STATUS", "ERROR"), rows)
+    else:
+        output.say("No reports.")
+    return output.exit_code(reports.problems)
+
+
+@click.command(epilog=_ID_HELP)
+@id_argument
+@repo_option
+@json_option
+@config_option
+def show(wanted: str, repos: tuple[str, ...], as_json: bool) -> None:
+    """Show a report, its notes and what was tried."""
+    from resolverd.cli.views import details_of, page_of
+    from resolverd.operations.find import find_report, open_attempts
+
+    setup = load_setup(repos)
+    found = find_report(setup, wanted)
+    with open_attempts(setup) as attempts:
+        details = details_of(found, attempts.of(found.key))
+    if as_json:
+        output.say_json(details)
+    else:
+        output.say(page_of(details))
+
+
+@click.command(epilog=_ID_HELP)
+@id_argument
+@repo_option
+@config_option
+def retry(wanted: str, repos: tuple[str, ...]) -> None:
+    """Make a report pending again."""
+    from resolverd.operations import by_hand
+    from resolverd.operations.find import find_report
+
+    found = find_report(load_setup(repos), wanted)
+    by_hand.retry(found)
+    output.say(
+        f"{one_line(found.filed.report.error_id)} is pending. The daemon takes it, or the next `resolverd once`."
+    )
+
+
+@click.command(epilog=_ID_HELP)
+@id_argument
+@click.option("--notes", required=True, metavar="TEXT", help="What the waiting reporter is told.")
+@repo_option
+@config_option
+def resolve(wanted: str, notes: str, repos: tuple[str, ...]) -> None:
+    """Close a report by hand."""
+    from resolverd.operations import by_hand
+    from resolverd.operations.find import find_report
+
+    found = find_report(load_setup(repos), wanted)
+    by_hand.resolve_by_hand(found, notes)
+    output.say(f"{one_line(found.filed.report.error_id)} is resolved and archived.")
+
+
+COMMANDS = (list_reports, show, retry, resolve)

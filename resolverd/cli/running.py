@@ -1,0 +1,126 @@
+"""run, once and demo."""
+
+import contextlib
+import sys
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
+import click
+
+from resolverd.cli import output
+from resolverd.cli.options import config_option, json_option, load_setup, repos_argument
+from resolverd.daemon.signals import Signals
+from resolverd.text import one_line, plural
+
+if TYPE_CHECKING:
+    from resolverd.daemon.drain import Summary
+    from resolverd.repos import Setup
+
+
+@click.command()
+@repos_argument
+@config_option
+def run(repos: tuple[str, ...]) -> None:
+    """Watch repos and resolve reports as they arrive.
+
+    Watches the repos named, else the configured ones, else the current one. SIGHUP reloads the config and playbooks.
+    SIGTERM returns unfinished reports to pending and exits.
+    """
+    signals = Signals(reload_on_hangup=True)
+    from resolverd.daemon.serve import serve
+
+    serve(lambda: load_setup(repos, require_repos=True), signals)
+
+
+@click.command()
+@repos_argument
+@click.option("--dry-run", is_flag=True, help="Say which playbook would take each report, and write nothing.")
+@json_option
+@config_option
+def once(repos: tuple[str, ...], dry_run: bool, as_json: bool) -> int:
+    """Resolve what is waiting, prune, and exit.
+
+    Made for cron: silent when there is nothing to do, and safe beside a daemon or another `once`.
+    """
+    if dry_run:
+        return _preview(load_setup(repos, require_repos=True), as_json)
+    signals = Signals(reload_on_hangup=False)
+    from resolverd.daemon.drain import drain
+    from resolverd.report import Status
+
+    setup = load_setup(repos, require_repos=True)
+    with _progress() as show:
+        summary = drain(setup, signals, show)
+    counts = {
+        "resolved": summary.ended[Status.RESOLVED],
+        "failed": summary.ended[Status.FAILED],
+        "pruned": summary.pruned,
+    }
+    if as_json:
+        output.say_json({**counts, "skipped": sorted(summary.skipped), "problems": summary.problems})
+    elif sys.stdout.isatty():
+        parts = [f"{count} {what}" for what, count in counts.items() if count]
+        parts += [f"{repo.name} left to the resolverd that is busy there" for repo in sorted(summary.skipped)]
+        parts += [plural(len(summary.problems), "problem")] if summary.problems else []
+        output.say(f"{', '.join(parts) or 'Nothing to do now'}.")
+    return 128 + signals.stopped_by if signals.stopped_by else int(bool(summary.problems))
+
+
+@click.command()
+def demo() -> None:
+    """Watch the daemon mend some broken repos.
+
+    Works in a temporary folder, offline, with no key, and ignores your config.
+    """
+    from resolverd.demo.show import show_demo
+
+    show_demo(output.say)
+
+
+@contextlib.contextmanager
+def _progress() -> Iterator[Callable[["Summary"], None]]:
+    if not sys.stderr.isatty():
+        yield lambda summary: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn
+
+    columns = (SpinnerColumn(), "Resolving", BarColumn(), MofNCompleteColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as progress:
+        task = progress.add_task("", total=None)
+        yield lambda summary: progress.update(
+            task, completed=summary.ended.total(), total=summary.ended.total() + summary.waiting
+        )
+
+
+def _preview(setup: "Setup", as_json: bool) -> int:
+    from resolverd.cli.views import summary_of
+    from resolverd.operations.preview import preview
+
+    steps, problems = preview(setup)
+    words = {
+        "archive": "archive it: finished already",
+        "wait": "wait: claimed or postponed",
+        "no-playbook": "fail it: no playbook matches",
+        "untrusted": "fail it: the repo is untrusted",
+    }
+    if as_json:
+        reports = [summary_of(step.found) | {"action": step.action, "playbooks": step.playbooks} for step in steps]
+        output.say_json({"reports": reports, "problems": problems})
+    elif steps:
+        rows = [
+            (
+                step.found.repo.path.name,
+                one_line(step.found.filed.report.error_id, 36),
+                step.found.filed.report.severity,
+                words.get(step.action) or f"try {', then '.join(step.playbooks)}",
+            )
+            for step in steps
+        ]
+        output.table(("REPO", "ID", "SEVERITY", "WOULD"), rows)
+    elif sys.stdout.isatty():
+        output.say("Nothing to do now.")
+    return output.exit_code(problems)
+
+
+COMMANDS = (run, once, demo)

@@ -1,0 +1,1 @@
+"""Watching, ordering and housekeeping: the engine that `run` and `once` share."""

@@ -1,0 +1,73 @@
+"""The reports that are ready to be taken, in the order to take them."""
+
+import heapq
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from resolverd.plan import Lane
+
+
+@dataclass(frozen=True, order=True, slots=True)
+class Ticket:
+    rank: tuple[int, float]
+    path: str
+    repo: Path = field(compare=False)
+    digest: str = field(compare=False)
+    lane: Lane = field(compare=False)
+
+
+class Agenda:
+    """A heap for each lane of each repo, so that passing over a locked checkout costs nothing per report."""
+
+    def __init__(self) -> None:
+        self._heaps: dict[Lane, dict[Path, list[Ticket]]] = {lane: {} for lane in Lane}
+        # Tickets in a heap but not here are withdrawn, and are dropped when they reach the top.
+        self._current: dict[tuple[Path, str], Ticket] = {}
+        self._skipped: set[Path] = set()
+        self.running: dict[tuple[Path, str], Ticket] = {}
+
+    def __len__(self) -> int:
+        return len(self._current) + len(self.running)
+
+    def offer(self, ticket: Ticket) -> None:
+        if ticket.repo in self._skipped and ticket.lane is not Lane.ANSWER:
+            return
+        known = self._current.get((ticket.repo, ticket.digest))
+        if known is None or known != ticket or known.lane is not ticket.lane:
+            self._current[ticket.repo, ticket.digest] = ticket
+            heapq.heappush(self._heaps[ticket.lane].setdefault(ticket.repo, []), ticket)
+
+    def withdraw(self, repo: Path, digest: str) -> None:
+        self._current.pop((repo, digest), None)
+
+    def withdraw_all(self, repo: Path) -> None:
+        for heaps in self._heaps.values():
+            for ticket in heaps.pop(repo, []):
+                self.withdraw(repo, ticket.digest)
+
+    def skip_checkout(self, repo: Path) -> None:
+        """From now on, take only those of the repo's reports that need no command."""
+        self._skipped.add(repo)
+        for ticket in list(self._current.values()):
+            if ticket.repo == repo and ticket.lane is not Lane.ANSWER:
+                self.withdraw(repo, ticket.digest)
+
+    def first(self, lane: Lane, is_free: Callable[[Path], bool]) -> Ticket | None:
+        heaps = self._heaps[lane]
+        for repo, heap in list(heaps.items()):
+            while heap and self._current.get((repo, heap[0].digest)) is not heap[0]:
+                heapq.heappop(heap)
+            if not heap:
+                del heaps[repo]
+        return min((heap[0] for repo, heap in heaps.items() if is_free(repo)), default=None)
+
+    def start(self, ticket: Ticket) -> None:
+        self.withdraw(ticket.repo, ticket.digest)
+        self.running[ticket.repo, ticket.digest] = ticket
+
+    def end(self, ticket: Ticket) -> None:
+        del self.running[ticket.repo, ticket.digest]
+
+    def running_in(self, lane: Lane) -> int:
+        return sum(ticket.lane is lane for ticket in self.running.values())

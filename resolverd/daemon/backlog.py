@@ -1,0 +1,166 @@
+"""What we know of one repo's open reports. It rereads only what changed, and puts what is ready on the agenda."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from resolverd import outcome, policy
+from resolverd.daemon.agenda import Agenda, Ticket
+from resolverd.daemon.problems import Problems
+from resolverd.daemon.settling import Settling
+from resolverd.errors import ResolverdError, UnreadableError, explain
+from resolverd.inbox import journal, queue
+from resolverd.inbox.folder import Folder, Stamp, stamp
+from resolverd.inbox.reports import Filed, name_of, open_paths, read_report
+from resolverd.inbox.twins import join_late_twin, refresh_twin, twin_path
+from resolverd.plan import Lane
+from resolverd.policy import Need, Wait
+from resolverd.report import Status
+from resolverd.repos import Repo
+from resolverd.survey import survey
+
+# A file's time is coarse on some disks, so a stamp this young may not change with the next write.
+COARSE_SECONDS = 2
+_RETRY_SECONDS = 10
+
+
+@dataclass(frozen=True, slots=True)
+class _Seen:
+    stamp: Stamp | None
+    digest: str | None = None
+    entry: queue.Entry | None = None
+
+
+class Backlog:
+    def __init__(self, repo: Repo, agenda: Agenda, problems: Problems) -> None:
+        self.repo, self._agenda, self._problems = repo, agenda, problems
+        self._seen: dict[str, _Seen] = {}
+        self._look_again_at: dict[str, float] = {}
+        self._held_until: dict[str, float] = {}
+        self.settling = Settling()
+
+    @property
+    def has_reports(self) -> bool:
+        return bool(self._seen)
+
+    def forget(self) -> None:
+        self._seen.clear()
+        self._look_again_at.clear()
+        self.settling = Settling()
+
+    def entries(self) -> dict[str, queue.Entry]:
+        return {name_of(path): seen.entry for path, seen in self._seen.items() if seen.entry}
+
+    def due(self, now: float) -> list[str]:
+        return [path for path, moment in self._look_again_at.items() if moment <= now]
+
+    def hold(self, digest: str, until: float) -> None:
+        """Keep a report that we could not write off the agenda for a while."""
+        self._held_until[digest] = until
+
+    def scan(self, folder: Folder) -> None:
+        present = open_paths(folder)
+        changed = [path for path in present if self._has_changed(folder, path)]
+        twins = set(open_paths(folder, ".md")).difference(map(twin_path, present))
+        self.look(folder, [*changed, *(self._seen.keys() - present), *twins, *journal.journal_paths(folder)])
+
+    def look(self, folder: Folder, paths: Iterable[str]) -> None:
+        """Each path is a report's, a twin's or a claim's."""
+        for path in paths:
+            self._look_again_at.pop(path, None)
+            try:
+                if path.endswith(".md"):
+                    self._look_at_twin(folder, path)
+                elif digest := journal.digest_in(path):
+                    self._look_at_claim(folder, digest)
+                else:
+                    self._look_at_report(folder, path)
+            except (ResolverdError, OSError) as error:
+                self.settling.forget(path)
+                self._problems.report(folder.where(path), explain(error, folder.where(path)))
+                if isinstance(error, OSError):
+                    self._look_again_at[path] = time.time() + _RETRY_SECONDS
+
+    def _has_changed(self, folder: Folder, path: str) -> bool:
+        seen, status = self._seen.get(path), folder.status(path)
+        return seen is None or status is None or seen.stamp != stamp(status)
+
+    def _look_at_report(self, folder: Folder, path: str) -> None:
+        before = self._seen.pop(path, _Seen(None)).digest
+        if before:
+            self._agenda.withdraw(self.repo.path, before)
+        filed = self._read(folder, path)
+        if filed:
+            self._consider(folder, filed.report.digest, filed)
+        if before and (filed is None or filed.report.digest != before):
+            self._look_at_claim(folder, before)
+
+    def _read(self, folder: Folder, path: str) -> Filed | None:
+        status = folder.status(path)
+        aged = stamp(status) if status and abs(time.time() - status.st_ctime) > COARSE_SECONDS else None
+        if status:
+            self._seen[path] = _Seen(aged)
+        try:
+            filed = read_report(folder, path)
+        except UnreadableError:
+            if status and self.settling.has_settled(path, status):
+                raise
+            return None
+        self.settling.forget(path)
+        self._problems.clear(folder.where(path))
+        if filed:
+            self._seen[path] = _Seen(aged, filed.report.digest, queue.entry_for(folder, filed))
+        return filed
+
+    def _look_at_claim(self, folder: Folder, digest: str) -> None:
+        """A claim matters by itself only when its report was overwritten, or went while its owner was dead."""
+        if (self.repo.path, digest) in self._agenda.running or not (claim := journal.glimpse(folder, digest)):
+            return
+        path = claim.record.path if claim.record else ""
+        if path and path not in self._seen and folder.status(path):
+            self._look_at_report(folder, path)
+        if path in self.settling.paths():
+            self._look_again_at[journal.journal_path(digest)] = 0
+        elif self._seen.get(path, _Seen(None)).digest != digest:
+            self._consider(folder, digest, None)
+
+    def _consider(self, folder: Folder, digest: str, filed: Filed | None) -> None:
+        if (self.repo.path, digest) in self._agenda.running:
+            return
+        now, subject = time.time(), filed.path if filed else journal.journal_path(digest)
+        claim = journal.glimpse(folder, digest)
+        if (claim and claim.held) or self._held_until.get(digest, 0) > now:
+            self._look_again_at[subject] = self._held_until.get(digest, 0)
+            return
+        self._held_until.pop(digest, None)
+        record = claim.record if claim else None
+        found = survey(folder, self.repo, filed, record, now)
+        # Whatever the report needs, a dead owner's commands must be ended and a spent claim removed.
+        needs_clearing = claim and (found.progress is None or found.progress.owner)
+        if found.need in (Need.WORK, Need.MOVE) or needs_clearing:
+            self._offer(digest, filed, record, found.lane)
+        elif isinstance(found.need, Wait):
+            self._look_again_at[subject] = found.need.until
+        elif filed and filed.report.status is Status.FAILED and outcome.notes_are_ours(filed.report):
+            refresh_twin(folder, filed)
+
+    def _offer(self, digest: str, filed: Filed | None, record: journal.Record | None, lane: Lane) -> None:
+        if filed:
+            rank, path = policy.rank(filed.report, filed.filed_at), filed.path
+        elif record:
+            rank, path = policy.rank(record.report, record.report.timestamp or record.progress.since), record.path
+        elif any(seen.digest == digest for seen in self._seen.values()):
+            return  # A claim with nothing in it, whose report has a ticket of its own.
+        else:
+            rank, path = (0, 0), ""
+        self._agenda.offer(Ticket(rank, path, self.repo.path, digest, lane))
+
+    def _look_at_twin(self, folder: Folder, path: str) -> None:
+        report_path, status = f"{path[:-3]}.json", folder.status(path)
+        if folder.status(report_path):
+            self.settling.forget(path)
+            self._look_at_report(folder, report_path)
+        elif status is None or join_late_twin(folder, path):
+            self.settling.forget(path)
+        elif self.settling.has_settled(path, status):
+            self._look_again_at[path] = time.time() + _RETRY_SECONDS

@@ -1,0 +1,90 @@
+"""Starts the agenda's reports on their lanes. A report whose checkout is locked waits here, and holds no thread."""
+
+import contextlib
+import functools
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from resolverd.daemon.agenda import Agenda, Ticket
+from resolverd.inbox.checkout_lock import CheckoutLock
+from resolverd.inbox.folder import open_folder
+from resolverd.ledger.attempts import Attempts
+from resolverd.outcome import Outcome
+from resolverd.plan import Lane
+from resolverd.repos import Repo, Setup
+from resolverd.resolve import Job, resolve
+
+Ending = Outcome | Exception | None
+_MOST_THREADS = 300
+
+
+class Dispatcher:
+    def __init__(self, agenda: Agenda, stop: threading.Event, on_end: Callable[[Ticket, Ending], None]) -> None:
+        """`on_end` is called from a worker's thread."""
+        self._agenda, self._stop, self._on_end = agenda, stop, on_end
+        # Threads are made as they are needed; each lane's width is kept by counting, so a reload can change it.
+        self._pool = ThreadPoolExecutor(_MOST_THREADS, "worker")
+        self._checkouts: dict[Path, CheckoutLock] = {}
+        # Since when another process has had each checkout that we want.
+        self.locked_out: dict[Path, float] = {}
+
+    def dispatch(self, setup: Setup, attempts: Attempts, repo_at: Callable[[Path], Repo]) -> None:
+        self._checkouts = {path: lock for path, lock in self._checkouts.items() if lock.held}
+        refused: set[Path] = set()
+        for lane, width in ((Lane.RECIPE, setup.config.workers), (Lane.ANSWER, 1)):
+            is_free = functools.partial(self._is_free, lane, refused)
+            while self._agenda.running_in(lane) < width and (ticket := self._agenda.first(lane, is_free)):
+                if not self._start(ticket, repo_at(ticket.repo), setup, attempts):
+                    refused.add(ticket.repo)
+        self.locked_out = {path: self.locked_out.get(path, time.monotonic()) for path in refused}
+
+    def join(self) -> None:
+        self._pool.shutdown()
+
+    def _is_free(self, lane: Lane, refused: set[Path], repo: Path) -> bool:
+        return lane is Lane.ANSWER or (repo not in self._checkouts and repo not in refused)
+
+    def _start(self, ticket: Ticket, repo: Repo, setup: Setup, attempts: Attempts) -> bool:
+        """False if another process has the checkout."""
+        with contextlib.ExitStack() as held:
+            checkout, failure = None, None
+            try:
+                folder = open_folder(repo.report_folder, repo.path)
+                if folder:
+                    held.enter_context(folder)
+                if folder and ticket.lane is not Lane.ANSWER:
+                    if not (checkout := CheckoutLock.take(folder)):
+                        return False
+                    held.callback(checkout.release)
+                    self._checkouts[repo.path] = checkout
+            except Exception as error:
+                folder, failure = None, error
+            self._agenda.start(ticket)
+            if folder is None:
+                self._on_end(ticket, failure)
+                return True
+            job = Job(
+                repo=repo,
+                folder=folder,
+                path=ticket.path,
+                digest=ticket.digest,
+                lane=ticket.lane,
+                checkout=checkout,
+                state=setup.state,
+                attempts=attempts,
+                stop=self._stop,
+            )
+            self._pool.submit(self._work, ticket, job, held.pop_all())
+        return True
+
+    def _work(self, ticket: Ticket, job: Job, held: contextlib.ExitStack) -> None:
+        ending: Ending = None
+        try:
+            with held:
+                ending = resolve(job)
+        except Exception as error:
+            ending = error
+        self._on_end(ticket, ending)

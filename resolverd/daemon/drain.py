@@ -1,0 +1,71 @@
+"""`resolverd once`: the engine, until nothing is left that can be done now."""
+
+import math
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from resolverd.daemon.engine import SWEEP_SECONDS, Engine
+from resolverd.daemon.housekeeping import prune
+from resolverd.daemon.signals import Signals
+from resolverd.report import Status
+from resolverd.repos import Setup
+
+_CHECKOUT_PATIENCE = 3
+# For half-written files and the queue's lock, once the work is done.
+_RESTLESS_PATIENCE = 15
+
+
+@dataclass
+class Summary:
+    ended: Counter[Status] = field(default_factory=Counter)
+    waiting: int = 0
+    pruned: int = 0
+    # Repos whose checkout another resolverd had, and which are left to it.
+    skipped: set[Path] = field(default_factory=set)
+    problems: list[str] = field(default_factory=list)
+
+
+def drain(setup: Setup, signals: Signals, show: Callable[[Summary], None]) -> Summary:
+    engine, summary = Engine(setup, signals.stop, retry_after=math.inf), Summary()
+    engine.on_outcome = lambda outcome: summary.ended.update([outcome.status])
+    signals.wake = lambda: engine.post(lambda: None)
+    try:
+        # Reports may arrive while we work, so we are done only when a look at everything finds none.
+        found_work = True
+        while found_work and not signals.stop.is_set():
+            engine.sweep(thorough=True)
+            found_work = bool(engine.agenda)
+            _work(engine, summary, show)
+        pruning = prune(setup, [site.listing for site in engine.sites.values()], engine.attempts, signals.stop)
+        engine.pruned(pruning)
+        summary.pruned = len(pruning.removed)
+        _work(engine, summary, show)
+    finally:
+        engine.close()
+    summary.problems = engine.problems.messages()
+    return summary
+
+
+def _work(engine: Engine, summary: Summary, show: Callable[[Summary], None]) -> None:
+    busy_at, timeout = time.monotonic(), 0.0
+    while not engine.stop.is_set():
+        engine.step(timeout)
+        now = time.monotonic()
+        for repo, since in engine.dispatcher.locked_out.items():
+            if now - since > _CHECKOUT_PATIENCE:
+                engine.agenda.skip_checkout(repo)
+                summary.skipped.add(repo)
+        if not engine.agenda:
+            engine.tend(at_once=True)
+        if engine.agenda:
+            busy_at = now
+        elif not engine.is_restless or now - busy_at > _RESTLESS_PATIENCE:
+            return
+        summary.waiting = len(engine.agenda)
+        show(summary)
+        if now - engine.swept_at > SWEEP_SECONDS:
+            engine.sweep()
+        timeout = 0.25 if engine.agenda.running else 0.025

@@ -1,0 +1,151 @@
+"""One thread owns all that is known about the repos. Other threads, and signal handlers, post it things to do."""
+
+import contextlib
+import functools
+import queue
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from resolverd import log
+from resolverd.daemon.agenda import Agenda, Ticket
+from resolverd.daemon.dispatcher import Dispatcher, Ending
+from resolverd.daemon.housekeeping import Pruning
+from resolverd.daemon.problems import Problems
+from resolverd.daemon.site import Site
+from resolverd.errors import ResolverdError, explain
+from resolverd.inbox.journal import journal_path
+from resolverd.inbox.queue import QUEUE
+from resolverd.inbox.reports import is_open_path
+from resolverd.ledger.attempts import Attempts
+from resolverd.ledger.database import Database
+from resolverd.outcome import Outcome
+from resolverd.repos import Repo, Setup
+
+SWEEP_SECONDS = 2
+# Each repo gets a thorough look once in this many sweeps, a few repos at a time.
+_THOROUGH_EVERY = 30
+_TICK_SECONDS = 0.025
+
+
+class Engine:
+    def __init__(self, setup: Setup, stop: threading.Event, *, retry_after: float) -> None:
+        """`retry_after` is how long a report that could not be written is left alone."""
+        self.stop, self._retry_after = stop, retry_after
+        self.problems, self.agenda = Problems(), Agenda()
+        self.sites: dict[Path, Site] = {}
+        self.watch: Callable[[Path, str | None, int], bool] = lambda repo, folder, inode: False
+        self.on_outcome: Callable[[Outcome], None] = lambda outcome: None
+        self.dispatcher = Dispatcher(self.agenda, stop, lambda *end: self.post(functools.partial(self._ended, *end)))
+        self.swept_at, self._sweeps = 0.0, 0
+        self._mail: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        self._hints: dict[Path, set[str | None]] = {}
+        self._restless: set[Path] = set()
+        self._databases: dict[Path, Database] = {}
+        self.use(setup)
+
+    @property
+    def is_restless(self) -> bool:
+        return bool(self._restless)
+
+    def use(self, setup: Setup) -> None:
+        """Reports under way finish by the set-up that they began with."""
+        database = self._databases.setdefault(setup.state.path, Database(setup.state))
+        database.check_version()
+        self.setup, self.attempts = setup, Attempts(database)
+        for path in list(self.sites):
+            self.drop(path)
+
+    def post(self, task: Callable[[], None]) -> None:
+        self._mail.put(task)
+
+    def hint(self, repo: Path, path: str | None) -> None:
+        self.post(lambda: self._hints.setdefault(repo, set()).add(path))
+
+    def step(self, timeout: float) -> None:
+        """Wait for something to happen, take in all that has, and start whatever can start."""
+        if self._restless or self.dispatcher.locked_out:
+            timeout = min(timeout, _TICK_SECONDS)
+        with contextlib.suppress(queue.Empty):
+            self._mail.get(timeout=timeout)()
+            for _ in range(self._mail.qsize()):
+                self._mail.get_nowait()()
+        hints, self._hints = self._hints, {}
+        for repo in hints.keys() & self.sites.keys():
+            if None in hints[repo]:
+                self.sites[repo].scan()
+            self.sites[repo].look(list(filter(None, hints[repo])))
+            self._restless.add(repo)
+        if not self.stop.is_set():
+            self.dispatcher.dispatch(self.setup, self.attempts, self._repo_at)
+        self.tend()
+
+    def tend(self, *, at_once: bool = False) -> None:
+        for repo in self._restless:
+            self.sites[repo].tend(at_once=at_once)
+        self._restless = {repo for repo in self._restless if self.sites[repo].is_restless}
+
+    def sweep(self, *, thorough: bool = False) -> None:
+        turn, self._sweeps = self._sweeps % _THOROUGH_EVERY, self._sweeps + 1
+        self._reread_trust()
+        listings = self.setup.listings(quick=turn > 0)
+        for path in self.sites.keys() - listings.keys():
+            self.drop(path)
+        for number, (path, listing) in enumerate(listings.items()):
+            if self.stop.is_set():
+                break
+            if path not in self.sites:
+                self.sites[path] = Site(listing, self.setup, self.agenda, self.problems)
+            site = self.sites[path]
+            site.sweep(thorough=thorough or number % _THOROUGH_EVERY == turn, watch=functools.partial(self.watch, path))
+            if site.is_restless:
+                self._restless.add(path)
+        self.swept_at = time.monotonic()
+
+    def pruned(self, pruning: Pruning) -> None:
+        for each in pruning.removed:
+            log.info("pruned", file=each.file, error_id=each.error_id)
+            self.hint(each.repo, each.path if is_open_path(each.path) else QUEUE)
+        for message in pruning.problems:
+            self.problems.report(message, message)
+
+    def drop(self, repo: Path) -> None:
+        del self.sites[repo]
+        self.agenda.withdraw_all(repo)
+        self._restless.discard(repo)
+        self.watch(repo, None, 0)
+
+    def close(self) -> None:
+        """Wait for the workers, which end their commands once `stop` is set, and leave the queues true."""
+        self.stop.set()
+        self.dispatcher.join()
+        self.step(0)
+        self.tend(at_once=True)
+        for database in self._databases.values():
+            database.close()
+
+    def _repo_at(self, path: Path) -> Repo:
+        backlog = self.sites[path].backlog
+        assert backlog is not None
+        return backlog.repo
+
+    def _ended(self, ticket: Ticket, ending: Ending) -> None:
+        self.agenda.end(ticket)
+        subject = f"{ticket.repo}:{ticket.digest}"
+        backlog = self.sites[ticket.repo].backlog if ticket.repo in self.sites else None
+        if isinstance(ending, Exception):
+            self.problems.report(subject, explain(ending, ticket.repo))
+            if backlog:
+                backlog.hold(ticket.digest, time.time() + self._retry_after)
+        else:
+            self.problems.clear(subject)
+        if isinstance(ending, Outcome):
+            self.on_outcome(ending)
+        self._hints.setdefault(ticket.repo, set()).update([ticket.path, journal_path(ticket.digest)])
+
+    def _reread_trust(self) -> None:
+        try:
+            self.setup.reread_trust()
+        except (ResolverdError, OSError) as error:
+            self.problems.report(self.setup.state.trust_file, explain(error, self.setup.state.trust_file))

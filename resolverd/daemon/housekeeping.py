@@ -1,0 +1,84 @@
+"""Pruning over all repos: finished reports past retention, and our logs of them."""
+
+import shutil
+import threading
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from resolverd.errors import ResolverdError, explain
+from resolverd.inbox.folder import Folder, open_folder, stamp_of
+from resolverd.inbox.prune import is_expired, remove_report, remove_staged_leftovers
+from resolverd.inbox.reports import read_all
+from resolverd.ledger.attempts import Attempts
+from resolverd.report import report_key
+from resolverd.repos import Listing, Repo, Setup
+from resolverd.times import DAY
+
+
+@dataclass(frozen=True, slots=True)
+class Pruned:
+    repo: Path
+    # In the report folder.
+    path: str
+    file: str
+    error_id: str
+
+
+@dataclass
+class Pruning:
+    removed: list[Pruned] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+
+
+def prune(
+    setup: Setup, listings: Iterable[Listing], attempts: Attempts, stop: threading.Event, *, dry_run: bool = False
+) -> Pruning:
+    pruning = Pruning()
+    for listing in listings:
+        try:
+            if stop.is_set() or not setup.trusts(listing):
+                continue
+            repo = setup.repo(listing)
+            if (
+                repo.resolving
+                and repo.settings.retention_days
+                and (folder := open_folder(repo.report_folder, repo.path))
+            ):
+                with folder:
+                    _prune_repo(repo, folder, attempts, stop, pruning, dry_run)
+        except (ResolverdError, OSError) as error:
+            pruning.problems.append(explain(error, listing.path))
+    if not dry_run:
+        _remove_stale_scratch(setup.state.path / "scratch")
+    return pruning
+
+
+def _prune_repo(
+    repo: Repo, folder: Folder, attempts: Attempts, stop: threading.Event, pruning: Pruning, dry_run: bool
+) -> None:
+    now, days = time.time(), repo.settings.retention_days
+    # Reports that somebody deleted leave logs too. Whichever we meet below are taken out again.
+    forgotten = set() if dry_run else attempts.untouched_since(repo.path, now - days * DAY)
+    # Unreadable reports are the engine's to name, once they have had time to settle.
+    for filed in read_all(folder, problems=[]):
+        key = report_key(repo.path, filed.report.digest)
+        forgotten.discard(key)
+        if stop.is_set():
+            return
+        if is_expired(filed.report, filed.file.status.st_mtime, days, now) and (
+            dry_run or remove_report(folder, filed)
+        ):
+            pruning.removed.append(Pruned(repo.path, filed.path, folder.where(filed.path), filed.report.error_id))
+            forgotten.add(key)
+    if not dry_run:
+        attempts.forget(forgotten)
+        remove_staged_leftovers(folder)
+
+
+def _remove_stale_scratch(scratch: Path) -> None:
+    """Left by a killed run whose report then went."""
+    for folder in scratch.glob("*"):
+        if (signs := stamp_of(folder)) and time.time() - signs[2] / 1e9 > 7 * DAY:
+            shutil.rmtree(folder, ignore_errors=True)

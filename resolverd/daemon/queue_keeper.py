@@ -1,0 +1,66 @@
+"""Decides when a repo's queue is repaired: in batches, and never while somebody is writing it."""
+
+import time
+from collections.abc import Callable, Mapping
+
+from resolverd import log
+from resolverd.daemon.settling import Settling
+from resolverd.errors import ResolverdError, UnreadableError
+from resolverd.inbox import queue
+from resolverd.inbox.folder import Folder
+
+_BATCH_SECONDS = 0.05
+_LOCK_PATIENCE = 10
+# A long queue is rewritten less often, so that rewriting takes the same share of our time at any length.
+_REST_FACTOR = 20
+
+
+class QueueKeeper:
+    def __init__(self) -> None:
+        self.dirty = False
+        # When an entry with no report runs out of grace.
+        self.look_again_at: float | None = None
+        self._not_before = 0.0
+        self._busy_since: float | None = None
+        self._settling = Settling()
+
+    def touch(self) -> None:
+        if not self.dirty:
+            self.dirty = True
+            self._not_before = max(self._not_before, time.monotonic() + _BATCH_SECONDS)
+
+    def is_due(self) -> bool:
+        return self.dirty and time.monotonic() >= self._not_before
+
+    def repair(self, folder: Folder, known: Callable[[], Mapping[str, queue.Entry]]) -> None:
+        started, spent = time.monotonic(), time.thread_time()
+        self.dirty = False
+        try:
+            self._repair(folder, known())
+            self._busy_since = None
+        except queue.BusyError:
+            self._busy_since = self._busy_since or started
+            if started - self._busy_since > _LOCK_PATIENCE:
+                self.look_again_at = time.time()
+                where = folder.where(queue.LOCK)
+                raise ResolverdError(
+                    f"{where}: held for over {_LOCK_PATIENCE} s; end the process that holds it"
+                ) from None
+            self.dirty = True
+        finally:
+            self._not_before = time.monotonic() + max(_BATCH_SECONDS, (time.thread_time() - spent) * _REST_FACTOR)
+
+    def _repair(self, folder: Folder, known: Mapping[str, queue.Entry]) -> None:
+        file = queue.read_queue(folder)
+        try:
+            entries = queue.parse_queue(folder, file)
+        except UnreadableError:
+            assert file
+            if self._settling.has_settled(queue.QUEUE, file.status):
+                log.warning(
+                    "queue-rebuilt", file=folder.where(queue.QUEUE), kept_as=queue.rebuild_queue(folder, file, known)
+                )
+            else:
+                self.dirty = True
+        else:
+            self.look_again_at = queue.repair_queue(folder, file, entries, known, time.time())

@@ -1,0 +1,85 @@
+"""`resolverd run`: the engine, fed by file events and a schedule until it is told to stop."""
+
+import functools
+import importlib
+import logging
+import os
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+from apscheduler.schedulers.background import BackgroundScheduler
+
+from resolverd import __version__, log
+from resolverd.daemon.engine import SWEEP_SECONDS, Engine
+from resolverd.daemon.housekeeping import prune
+from resolverd.daemon.signals import Signals
+from resolverd.daemon.watcher import Watcher
+from resolverd.errors import explain
+from resolverd.repos import Setup
+
+_PRUNE_SECONDS = 3600
+_RETRY_SECONDS = 10
+
+
+def serve(load: Callable[[], Setup], signals: Signals) -> None:
+    engine = Engine(load(), signals.stop, retry_after=_RETRY_SECONDS)
+    signals.wake = lambda: engine.post(lambda: None)
+    # The first report should not wait for what is imported on first use.
+    for module in ("ctypes", "filelock", "psutil"):
+        importlib.import_module(module)
+    engine.watch = Watcher(engine.hint).keep
+    engine.sweep()
+    scheduler = _schedule(engine)
+    log.info("started", version=__version__, pid=os.getpid(), repos=len(engine.sites))
+    try:
+        engine.step(0)
+        while not signals.stop.is_set():
+            if signals.reload_wanted:
+                signals.reload_wanted = False
+                _reload(engine, load)
+            # The scheduler goes by the wall clock, and falls silent when that is set back.
+            _sweep_if_older(engine, 2 * SWEEP_SECONDS)
+            engine.step(2 * SWEEP_SECONDS)
+    finally:
+        scheduler.shutdown(wait=False)
+        engine.close()
+    log.info("stopped")
+
+
+def _schedule(engine: Engine) -> BackgroundScheduler:
+    # These would write their own lines among our JSON, about things that the next sweep mends.
+    for library in ("apscheduler", "watchdog"):
+        logging.getLogger(library).setLevel(logging.CRITICAL)
+    # By default a job that is a second late, as after a suspend, is skipped.
+    scheduler = BackgroundScheduler(timezone=UTC, job_defaults={"misfire_grace_time": None, "coalesce": True})
+    sweep = functools.partial(_sweep_if_older, engine, SWEEP_SECONDS / 4)
+    scheduler.add_job(engine.post, "interval", [sweep], seconds=SWEEP_SECONDS)
+    scheduler.add_job(_prune, "interval", [engine], seconds=_PRUNE_SECONDS, next_run_time=datetime.now(UTC))
+    scheduler.start()
+    return scheduler
+
+
+def _sweep_if_older(engine: Engine, seconds: float) -> None:
+    if time.monotonic() - engine.swept_at > seconds:
+        engine.sweep()
+
+
+def _prune(engine: Engine) -> None:
+    """On the scheduler's thread, since reading every archive would hold up new reports."""
+    try:
+        listings = [site.listing for site in list(engine.sites.values())]
+        engine.post(functools.partial(engine.pruned, prune(engine.setup, listings, engine.attempts, engine.stop)))
+    except Exception as error:
+        log.error("problem", error=explain(error, "pruning"))
+
+
+def _reload(engine: Engine, load: Callable[[], Setup]) -> None:
+    try:
+        engine.use(load())
+    except Exception as error:
+        log.error("reload-refused", error=explain(error, engine.setup.config.file), effect="the last good set-up stays")
+    else:
+        engine.sweep()
+        engine.step(0)
+        log.info("reloaded", repos=len(engine.sites))

@@ -1,0 +1,148 @@
+"""One watched repo: notices cheaply when it changes, and shields the other repos from its errors."""
+
+import contextlib
+import os
+import time
+from collections.abc import Callable, Collection, Iterator
+
+from resolverd.catalog import REPO_PLAYBOOKS, playbook_files
+from resolverd.daemon.agenda import Agenda
+from resolverd.daemon.backlog import COARSE_SECONDS, Backlog
+from resolverd.daemon.problems import Problems
+from resolverd.daemon.queue_keeper import QueueKeeper
+from resolverd.errors import ResolverdError, explain
+from resolverd.foundation import FILE_NAME
+from resolverd.inbox.folder import PENDING, Folder, Stamp, open_folder, stamp_of
+from resolverd.inbox.queue import QUEUE
+from resolverd.repos import Listing, Setup
+
+_REST_FACTOR = 20
+
+
+class Site:
+    def __init__(self, listing: Listing, setup: Setup, agenda: Agenda, problems: Problems) -> None:
+        self.listing, self.path = listing, listing.path
+        self._setup, self._agenda, self._problems = setup, agenda, problems
+        # None while the repo cannot be read, or has resolving turned off.
+        self.backlog: Backlog | None = None
+        self._queue = QueueKeeper()
+        self._foundation_file = f"{self.path}/{FILE_NAME}"
+        self._foundation_stamp: Stamp | None = None
+        self._repo_signs: object = None
+        self._folder_signs: tuple[Stamp | None, ...] = ()
+        self._rest_until = 0.0
+
+    @property
+    def is_restless(self) -> bool:
+        """Something needs another look within a moment, rather than at the next sweep."""
+        return self.backlog is not None and (self._queue.dirty or bool(self.backlog.settling.paths()))
+
+    def sweep(self, *, thorough: bool, watch: Callable[[str | None, int], bool]) -> None:
+        """Three stats when all is quiet. `watch` gets the folder and its inode, and says if events are coming."""
+        known = self.backlog
+        if thorough or known is None or known.has_reports or stamp_of(self._foundation_file) != self._foundation_stamp:
+            self._refresh()
+        if self.backlog is None:
+            watch(None, 0)
+            return
+        place = str(self.backlog.repo.report_folder)
+        signs = (stamp_of(place), stamp_of(f"{place}/{PENDING}"))
+        watched = watch(place, signs[0][0]) if signs[0] else watch(None, 0)
+        # A file edited in place leaves its folder's time alone, so without events each one has to be looked at.
+        stale = signs != self._folder_signs or (not watched and signs[0] is not None and self.backlog.has_reports)
+        if thorough or self.backlog is not known or (stale and time.monotonic() >= self._rest_until):
+            young = any(sign and abs(time.time() - sign[3] / 1e9) < COARSE_SECONDS for sign in signs)
+            self._folder_signs = () if young else signs
+            self.scan()
+        if due := self.backlog.due(time.time()):
+            self.look(due)
+        if self._queue.look_again_at and self._queue.look_again_at <= time.time():
+            self._queue.touch()
+
+    def scan(self) -> None:
+        if self.backlog is None:
+            return
+        spent = time.thread_time()
+        with self._guarded():
+            if folder := self._open():
+                with folder:
+                    self.backlog.scan(folder)
+                self._queue.touch()
+            self._problems.clear(self.path)
+        # Events see to new reports meanwhile; resting keeps a long backlog from being mostly scanned.
+        self._rest_until = time.monotonic() + (time.thread_time() - spent) * _REST_FACTOR
+
+    def look(self, paths: Collection[str]) -> None:
+        known = self.backlog
+        self._refresh()
+        if self.backlog is not known:
+            self.scan()
+        elif self.backlog is not None:
+            with self._guarded():
+                if folder := self._open():
+                    with folder:
+                        self.backlog.look(folder, [path for path in paths if path != QUEUE])
+                    self._queue.touch()
+
+    def tend(self, *, at_once: bool = False) -> None:
+        if self.backlog is not None and (settling := self.backlog.settling.paths()):
+            self.look(settling)
+        if self.backlog is not None and self._queue.dirty and (at_once or self._queue.is_due()):
+            subject = self.backlog.repo.report_folder / QUEUE
+            with self._guarded(subject):
+                self._queue.dirty = False
+                if folder := self._open():
+                    with folder:
+                        self._queue.repair(folder, self.backlog.entries)
+                    self._problems.clear(subject)
+
+    def _refresh(self) -> None:
+        """Reread the repo's own settings and playbooks if they changed, as they do when a branch is switched."""
+        self._foundation_stamp = stamp_of(self._foundation_file)
+        signs = (
+            self._foundation_stamp,
+            self._setup.trusts(self.listing),
+            self._playbook_stamps(),
+            os.access(self.path, os.X_OK),
+        )
+        if signs == self._repo_signs:
+            return
+        self._repo_signs, self.backlog = signs, None
+        self._agenda.withdraw_all(self.path)
+        with self._guarded():
+            repo = self._setup.repo(self.listing)
+            if repo.resolving:
+                self.backlog = Backlog(repo, self._agenda, self._problems)
+                for refusal in repo.refused_playbooks:
+                    self._problems.report(refusal.partition(": ")[0], refusal)
+
+    def _playbook_stamps(self) -> list[Stamp | None]:
+        try:
+            return [stamp_of(file) for file in playbook_files(self.path / REPO_PLAYBOOKS)]
+        except OSError:
+            return [None]
+
+    def _open(self) -> Folder | None:
+        assert self.backlog is not None
+        folder = open_folder(self.backlog.repo.report_folder, self.path)
+        if folder is None:
+            self._start_afresh()
+        return folder
+
+    def _start_afresh(self) -> None:
+        self._agenda.withdraw_all(self.path)
+        self._queue = QueueKeeper()
+        if self.backlog is not None:
+            self.backlog.forget()
+
+    @contextlib.contextmanager
+    def _guarded(self, subject: object = None) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # Whatever it is, the other repos carry on.
+            self._problems.report(subject or self.path, explain(error, str(subject or self.path)))
+            if subject is None:
+                self._start_afresh()
+                self._folder_signs = ()
+            elif not isinstance(error, ResolverdError):
+                self._queue.look_again_at = time.time()

@@ -1,0 +1,88 @@
+"""A person's word on one report: try it again, or call it resolved."""
+
+import contextlib
+import getpass
+import time
+from collections.abc import Iterator
+
+from resolverd import outcome
+from resolverd.errors import ResolverdError, UsageError
+from resolverd.inbox import queue
+from resolverd.inbox.archive import archived_self, complete_move, unarchive
+from resolverd.inbox.claim import store
+from resolverd.inbox.folder import ChangedError, Folder, open_folder
+from resolverd.inbox.journal import Journal
+from resolverd.inbox.reports import Filed, name_of, open_paths, read_if_report
+from resolverd.operations.find import Found
+from resolverd.outcome import Outcome
+from resolverd.process.tree import end_all_of
+from resolverd.redact import redact
+from resolverd.report import Status
+
+
+def retry(found: Found) -> None:
+    """Make the report pending, with its climb and its interruptions forgotten."""
+    with _changing(found) as folder:
+        journal = Journal.take(folder, found.filed.report.digest, patience=1)
+        if journal is None:
+            raise ResolverdError(f"{found.file}: resolverd is working on it now; retry once it has finished")
+        with journal:
+            if journal.record and journal.record.progress.owner:
+                end_all_of(journal.record.progress.owner)
+            journal.discard()
+            filed = _only_copy(folder, found.filed)
+            if filed.archived:
+                unarchive(folder, filed, outcome.reopened(filed.report))
+            else:
+                store(folder, filed, outcome.reopened(filed.report))
+
+
+def resolve_by_hand(found: Found, notes: str) -> None:
+    """Takes no claim: a run under way finds the report finished, and that finish stands."""
+    if not notes.strip():
+        raise UsageError("--notes is empty; say what the reporter should do next")
+    if found.filed.report.status is Status.RESOLVED:
+        raise UsageError(f"{found.file}: it is resolved already; `resolverd retry` reopens it")
+    fields = outcome.finished(found.filed.report, Outcome(notes=redact(notes), by=_user()), time.time())
+    with _changing(found) as folder:
+        store(folder, found.filed, fields)
+
+
+def true_up_queue(folder: Folder) -> None:
+    """A queue that is busy or unreadable is left for the engine, which can wait for it."""
+    reports = filter(None, (read_if_report(folder, path) for path in open_paths(folder)))
+    known = {name_of(filed.path): queue.entry_for(folder, filed) for filed in reports}
+    with contextlib.suppress(queue.BusyError, ResolverdError):
+        file = queue.read_queue(folder)
+        queue.repair_queue(folder, file, queue.parse_queue(folder, file), known, time.time())
+
+
+@contextlib.contextmanager
+def _changing(found: Found) -> Iterator[Folder]:
+    changed = ResolverdError(f"{found.file}: it changed just now; look at it again with `resolverd show`")
+    folder = open_folder(found.repo.report_folder, found.repo.path)
+    if folder is None:
+        raise changed
+    with folder:
+        try:
+            yield folder
+        except ChangedError:
+            raise changed from None
+        true_up_queue(folder)
+
+
+def _only_copy(folder: Folder, filed: Filed) -> Filed:
+    """A pending copy left beside an archived report would be taken for a move to complete, not for the retry."""
+    for path in open_paths(folder) if filed.archived else ():
+        copy = read_if_report(folder, path) if name_of(path) == filed.report.name else None
+        if copy and copy.report.digest == filed.report.digest:
+            complete_move(folder, copy)
+            return archived_self(folder, filed.report) or filed
+    return filed
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container's user may have no name.
+        return "a person"

@@ -1,0 +1,120 @@
+"""Finding reports across the repos."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from resolverd import policy
+from resolverd.errors import ResolverdError, UsageError, explain
+from resolverd.inbox.folder import Folder, open_folder
+from resolverd.inbox.reports import Filed, read_all
+from resolverd.ledger.attempts import Attempts
+from resolverd.ledger.database import Database
+from resolverd.report import report_key
+from resolverd.repos import Listing, Repo, Setup, current_repo
+from resolverd.text import one_line
+
+_MOST_CANDIDATES = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    repo: Repo
+    filed: Filed
+
+    @property
+    def key(self) -> str:
+        return report_key(self.repo.path, self.filed.report.digest)
+
+    @property
+    def file(self) -> Path:
+        return self.repo.report_folder / self.filed.path
+
+
+@dataclass
+class Reports:
+    """Open ones in the order they are taken, then finished ones, the newest first."""
+
+    found: list[Found] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+
+
+class AmbiguousError(UsageError):
+    def __init__(self, wanted: str, candidates: Sequence[Found]) -> None:
+        super().__init__(f"{one_line(wanted)!r} fits {len(candidates)} reports; name one by its key:")
+        self.details = [
+            f"{each.key}  {one_line(each.filed.report.error_id, 40)}  {one_line(str(each.file))}"
+            for each in candidates[:_MOST_CANDIDATES]
+        ]
+
+
+@contextlib.contextmanager
+def open_attempts(setup: Setup) -> Iterator[Attempts]:
+    with contextlib.closing(Database(setup.state)) as database:
+        database.check_version()
+        yield Attempts(database)
+
+
+def listings_to_read(setup: Setup) -> list[Listing]:
+    """The repos asked for; else the configured ones and the current one; else wherever `run` has worked."""
+    if setup.arguments:
+        setup.require_repos()
+        return list(setup.listings().values())
+    here = current_repo()
+    others = [here] if here else []
+    if not others and not setup.config.repos:
+        with open_attempts(setup) as attempts:
+            others = [path for path in attempts.repos() if path.is_dir()]
+        if not others:
+            setup.require_repos()
+    return list(({path: Listing(path, None, exact=path == here) for path in others} | setup.listings()).values())
+
+
+def each_folder(setup: Setup, listings: Sequence[Listing], problems: list[str]) -> Iterator[tuple[Repo, Folder]]:
+    for listing in listings:
+        try:
+            repo = setup.repo(listing)
+            folder = open_folder(repo.report_folder, repo.path)
+        except (ResolverdError, OSError) as error:
+            problems.append(explain(error, listing.path))
+            continue
+        if folder:
+            with folder:
+                yield repo, folder
+
+
+def all_reports(setup: Setup) -> Reports:
+    reports = Reports()
+    for repo, folder in each_folder(setup, listings_to_read(setup), reports.problems):
+        # A report in both folders is one report, and the archived copy, which comes last, is the later word.
+        by_digest = {filed.report.digest: filed for filed in read_all(folder, reports.problems)}
+        reports.found += [Found(repo, filed) for filed in by_digest.values()]
+    reports.found.sort(key=_place)
+    return reports
+
+
+def find_report(setup: Setup, wanted: str) -> Found:
+    """By error id, key or file name; failing that, by the start of one."""
+    if not wanted.strip():
+        raise UsageError("the ID is empty; `resolverd list` shows the reports")
+    reports = all_reports(setup)
+    as_path = Path(wanted).resolve() if "/" in wanted else None
+    matches = [each for each in reports.found if wanted in _names(each) or each.file == as_path]
+    matches = matches or [each for each in reports.found if any(name.startswith(wanted) for name in _names(each))]
+    if len(matches) > 1:
+        raise AmbiguousError(wanted, matches)
+    if not matches:
+        unread = f" ({reports.problems[0]})" if reports.problems else ""
+        raise UsageError(f"no report is called {one_line(wanted)!r}; `resolverd list` shows them{unread}")
+    return matches[0]
+
+
+def _names(found: Found) -> tuple[str, ...]:
+    report = found.filed.report
+    return report.error_id, found.key, report.name, report.name[:-5], f"{report.name[:-5]}.md", found.filed.path
+
+
+def _place(found: Found) -> tuple[float, ...]:
+    report, filed_at = found.filed.report, found.filed.filed_at
+    return (1, 0, -filed_at) if report.status.finished else (0, *policy.rank(report, filed_at))

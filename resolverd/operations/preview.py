@@ -1,0 +1,58 @@
+"""What `once` would do. It runs no command and writes nothing."""
+
+import time
+from dataclasses import dataclass
+
+from resolverd import policy
+from resolverd.errors import ResolverdError, explain
+from resolverd.inbox.folder import Folder
+from resolverd.inbox.journal import glimpse
+from resolverd.inbox.reports import Filed, open_paths, read_report
+from resolverd.operations.find import Found, each_folder
+from resolverd.policy import Need, Wait
+from resolverd.repos import Repo, Setup
+from resolverd.survey import survey
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    found: Found
+    # run, archive, wait, no-playbook or untrusted.
+    action: str
+    # In the order they would be tried. Their `when` and `verify` are commands, so any may yet decline.
+    playbooks: tuple[str, ...] = ()
+
+
+def preview(setup: Setup) -> tuple[list[Step], list[str]]:
+    steps: list[Step] = []
+    problems: list[str] = []
+    for repo, folder in each_folder(setup, list(setup.listings().values()), problems):
+        problems += repo.refused_playbooks
+        try:
+            paths = open_paths(folder) if repo.resolving else []
+        except OSError as error:
+            paths = []
+            problems.append(explain(error, folder.path))
+        for path in paths:
+            try:
+                if (filed := read_report(folder, path)) and (step := _step(repo, folder, filed)):
+                    steps.append(step)
+            except (ResolverdError, OSError) as error:
+                problems.append(explain(error, folder.where(path)))
+    steps.sort(
+        key=lambda step: (policy.rank(step.found.filed.report, step.found.filed.filed_at), step.found.filed.path)
+    )
+    return steps, problems
+
+
+def _step(repo: Repo, folder: Folder, filed: Filed) -> Step | None:
+    claim, found = glimpse(folder, filed.report.digest), Found(repo, filed)
+    surveyed = survey(folder, repo, filed, claim.record if claim else None, time.time())
+    if surveyed.need is Need.NOTHING:
+        return None
+    if (claim and claim.held) or isinstance(surveyed.need, Wait):
+        return Step(found, "wait")
+    if surveyed.need is Need.MOVE:
+        return Step(found, "archive")
+    names = tuple(each.playbook.name for each in surveyed.plan.remaining(surveyed.progress))
+    return Step(found, "run" if names else "no-playbook" if repo.trusted else "untrusted", names)

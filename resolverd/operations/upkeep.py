@@ -1,0 +1,35 @@
+"""Trusting repos, and pruning on request."""
+
+import threading
+from pathlib import Path
+
+from resolverd.daemon.housekeeping import Pruning, prune
+from resolverd.errors import UsageError
+from resolverd.operations.by_hand import true_up_queue
+from resolverd.operations.find import each_folder, open_attempts
+from resolverd.repos import Setup, current_repo
+
+
+def set_trust(setup: Setup, trusted: bool) -> list[Path]:
+    """For the repos named, else the current one. A running daemon notices at its next sweep."""
+    if setup.arguments:
+        if trusted:
+            setup.require_repos()
+        repos = list(setup.listings())
+    else:
+        repos = list(filter(None, [current_repo()]))
+    if not repos:
+        raise UsageError("no repo there; name one, or run this inside it")
+    setup.state.set_trust(repos, trusted)
+    return repos
+
+
+def prune_now(setup: Setup, *, dry_run: bool) -> Pruning:
+    setup.require_repos()
+    listings = setup.listings()
+    with open_attempts(setup) as attempts:
+        pruning = prune(setup, listings.values(), attempts, threading.Event(), dry_run=dry_run)
+    touched = [] if dry_run else [listings[repo] for repo in {each.repo for each in pruning.removed}]
+    for _, folder in each_folder(setup, touched, pruning.problems):
+        true_up_queue(folder)
+    return pruning
