@@ -1,0 +1,1 @@
+"""`resolverd demo`: the real daemon on really broken repos, in a temporary folder."""
