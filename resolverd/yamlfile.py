@@ -71,8 +71,9 @@ class _Builder:
         self._count += 1
         if self._count > MAX_VALUES:
             raise UsageError(f"{self._path}: expands to over {MAX_VALUES:,} values; use fewer aliases")
-        if self._ours and node.tag.startswith("!"):
-            raise self._error(node, f"{node.tag} is read as a YAML tag; put the value in quotes")
+        # YAML would drop the "!" of `when: ! test -f x` without a word, and the command would mean the opposite.
+        if self._ours and str(node.start_mark.buffer)[node.start_mark.pointer] == "!":
+            raise self._error(node, "a leading ! is read as a YAML tag; put the value in quotes")
         if isinstance(node, yaml.SequenceNode):
             return [self.build(item) for item in node.value]
         if isinstance(node, yaml.MappingNode):

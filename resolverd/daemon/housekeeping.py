@@ -10,6 +10,7 @@ from pathlib import Path
 from resolverd.errors import ResolverdError, explain
 from resolverd.inbox.folder import Folder, open_folder, stamp_of
 from resolverd.inbox.prune import is_expired, remove_report, remove_staged_leftovers
+from resolverd.inbox.queue import drop_entries
 from resolverd.inbox.reports import read_all
 from resolverd.ledger.attempts import Attempts
 from resolverd.report import report_key
@@ -61,6 +62,7 @@ def _prune_repo(
     now, days = time.time(), repo.settings.retention_days
     # Reports that somebody deleted leave logs too. Whichever we meet below are taken out again.
     forgotten = set() if dry_run else attempts.untouched_since(repo.path, now - days * DAY)
+    unqueued: set[str] = set()
     # Unreadable reports are the engine's to name, once they have had time to settle.
     for filed in read_all(folder, problems=[]):
         key = report_key(repo.path, filed.report.digest)
@@ -72,6 +74,10 @@ def _prune_repo(
         ):
             pruning.removed.append(Pruned(repo.path, filed.path, folder.where(filed.path), filed.report.error_id))
             forgotten.add(key)
+            if not filed.archived:
+                unqueued.add(filed.report.name)
+    if unqueued and not dry_run:
+        drop_entries(folder, unqueued)
     if not dry_run:
         attempts.forget(forgotten)
         remove_staged_leftovers(folder)

@@ -25,7 +25,7 @@ _TRIES = 20
 class Claim:
     def __init__(self, folder: Folder, journal: Journal) -> None:
         self.folder, self._journal = folder, journal
-        self._before: Filed | None = None
+        # The report's file, for as long as nobody but us has written it since the claim.
         self._written: File | None = None
 
     @property
@@ -51,7 +51,9 @@ class Claim:
             twin = read_twin(self.folder, filed.path)
             self._journal.begin(filed, decode(twin.data) if twin else "", progress)
         if filed:
-            self._before = filed
+            with contextlib.suppress(OSError):
+                self.folder.unlink(self._journal.original)
+                self.folder.link(filed.path, self._journal.original)
             fields = outcome.claimed(filed.report, notes, new_attempt=new_attempt)
             self._written = self.folder.replace(filed.file, dump_report(fields))
 
@@ -77,10 +79,10 @@ class Claim:
         return ours
 
     def restore(self) -> None:
-        """After a disk error, put back what the reporter wrote, if the disk lets us."""
+        """After a disk error, put back the file as it was before the claim."""
         with contextlib.suppress(OSError, ChangedError):
-            if self._before and self._written:
-                self.folder.replace(self._written, self._before.file.data)
+            if self._written:
+                self.folder.swap_in(self._journal.original, self._written)
         with contextlib.suppress(OSError):
             if self._journal.record:
                 self.save(owner=None)
@@ -92,7 +94,9 @@ class Claim:
                 return False
             with contextlib.suppress(ChangedError):
                 if isinstance(found, Filed):
-                    self._written = store(self.folder, found, edit(found.report))
+                    untouched = self._written and self._written.data == found.file.data
+                    written = store(self.folder, found, edit(found.report))
+                    self._written = written if untouched else None
                 elif (report := make_report(edit(found), found.name)).status.finished:
                     archive_displaced(self.folder, report, self._record.twin_text, self._record.access)
                 return True

@@ -135,14 +135,22 @@ class Folder:
 
     def replace(self, old: File, data: bytes) -> File:
         with self._staged(old.path, data, old.access) as (staged, written):
-            self._expect(old.path, old)
-            ours, theirs = self._spot(staged), self._spot(old.path)
-            if not syscalls.exchange(ours, theirs):
-                syscalls.rename(ours, theirs)
-            elif not self._holds(staged, old):
-                syscalls.exchange(ours, theirs)
-                raise ChangedError(old.path)
+            self.swap_in(staged, old)
         return written
+
+    def swap_in(self, source: str, old: File) -> None:
+        """Put a file of ours in the place of `old`. It needs no free space."""
+        self._expect(old.path, old)
+        ours, theirs = self._spot(source), self._spot(old.path)
+        if not syscalls.exchange(ours, theirs):
+            syscalls.rename(ours, theirs)
+        elif not self._holds(source, old):
+            syscalls.exchange(ours, theirs)
+            raise ChangedError(old.path)
+
+    def link(self, source: str, target: str) -> None:
+        (source_place, source_name), (target_place, target_name) = self._spot(source), self._spot(target)
+        os.link(source_name, target_name, src_dir_fd=source_place, dst_dir_fd=target_place, follow_symlinks=False)
 
     def remove(self, old: File) -> None:
         """Taken out of its folder before the last look, so that what we delete is what we read."""

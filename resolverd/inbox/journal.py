@@ -70,6 +70,8 @@ class Journal:
     def __init__(self, folder: Folder, digest: str, descriptor: int) -> None:
         self._folder, self._path, self._descriptor = folder, journal_path(digest), descriptor
         self.record = _read(descriptor, digest, folder)
+        # A second name for the file that the claim replaced. A full disk has no room to write it back.
+        self.original = f"{WORK}/original-{digest}"
 
     @classmethod
     def take(cls, folder: Folder, digest: str, patience: float = 0.02) -> Self | None:
@@ -91,6 +93,7 @@ class Journal:
 
     def __exit__(self, *_: object) -> None:
         try:
+            self._folder.unlink(self.original)
             if self.record is None:
                 self._folder.unlink(self._path)
         finally:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from resolverd import jsonfile, locks
-from resolverd.errors import RefusedError, UnreadableError
+from resolverd.errors import RefusedError, ResolverdError, UnreadableError
 from resolverd.inbox.folder import RESOLVED, ChangedError, File, Folder
 from resolverd.inbox.git_exclude import exclude_our_files
 from resolverd.inbox.reports import Filed, name_of, open_paths
@@ -74,6 +74,15 @@ def repair_queue(
     return repair.look_again_at
 
 
+def drop_entries(folder: Folder, names: Collection[str]) -> None:
+    """For pruned reports. If the queue is busy or unreadable, its next repair sees to them."""
+    with contextlib.suppress(BusyError, ResolverdError):
+        file = read_queue(folder)
+        entries = parse_queue(folder, file)
+        if (kept := [entry for entry in entries if _file_name(entry) not in names]) != entries:
+            _rewrite(folder, file, kept)
+
+
 def rebuild_queue(folder: Folder, file: File, known: Mapping[str, Entry]) -> str | None:
     """For a queue that stays unreadable. Returns where it was copied, unless there was nothing in it."""
     copy = f"{QUEUE}.unreadable-{hashlib.sha256(file.data).hexdigest()[:8]}" if file.data.strip() else None
@@ -100,9 +109,9 @@ def plan_repair(
     listed: set[str] = set()
     deadlines: list[float] = []
     for entry in entries:
-        fields = entry if isinstance(entry, dict) else {"file_path": entry}
+        fields = entry if isinstance(entry, dict) else {}
         error_id = fields.get("error_id")
-        name = _last_component(fields.get("file_path") or fields.get("report_path")) or by_id.get(str(error_id), "")
+        name = _file_name(entry) or by_id.get(str(error_id), "")
         if name in present:
             overwritten = name in known and error_id is not None and str(error_id) != str(known[name]["error_id"])
             if name not in listed and not overwritten:
@@ -141,8 +150,9 @@ def _rewrite(folder: Folder, old: File | None, entries: list[Any]) -> None:
             raise BusyError from None
 
 
-def _last_component(path: object) -> str:
-    """The rest is often another machine's, or Windows', and is never followed."""
+def _file_name(entry: object) -> str:
+    """The rest of an entry's path is often another machine's, or Windows', and is never followed."""
+    path = entry.get("file_path") or entry.get("report_path") if isinstance(entry, dict) else entry
     return path.replace("\\", "/").rpartition("/")[2].strip() if isinstance(path, str) else ""
 
 

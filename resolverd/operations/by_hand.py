@@ -48,7 +48,7 @@ def resolve_by_hand(found: Found, notes: str) -> None:
         store(folder, found.filed, fields)
 
 
-def true_up_queue(folder: Folder) -> None:
+def _true_up_queue(folder: Folder) -> None:
     """A queue that is busy or unreadable is left for the engine, which can wait for it."""
     reports = filter(None, (read_if_report(folder, path) for path in open_paths(folder)))
     known = {name_of(filed.path): queue.entry_for(folder, filed) for filed in reports}
@@ -68,7 +68,7 @@ def _changing(found: Found) -> Iterator[Folder]:
             yield folder
         except ChangedError:
             raise changed from None
-        true_up_queue(folder)
+        _true_up_queue(folder)
 
 
 def _only_copy(folder: Folder, filed: Filed) -> Filed:

@@ -5,8 +5,7 @@ from pathlib import Path
 
 from resolverd.daemon.housekeeping import Pruning, prune
 from resolverd.errors import UsageError
-from resolverd.operations.by_hand import true_up_queue
-from resolverd.operations.find import each_folder, open_attempts
+from resolverd.operations.find import open_attempts
 from resolverd.repos import Setup, current_repo
 
 
@@ -26,10 +25,5 @@ def set_trust(setup: Setup, trusted: bool) -> list[Path]:
 
 def prune_now(setup: Setup, *, dry_run: bool) -> Pruning:
     setup.require_repos()
-    listings = setup.listings()
     with open_attempts(setup) as attempts:
-        pruning = prune(setup, listings.values(), attempts, threading.Event(), dry_run=dry_run)
-    touched = [] if dry_run else [listings[repo] for repo in {each.repo for each in pruning.removed}]
-    for _, folder in each_folder(setup, touched, pruning.problems):
-        true_up_queue(folder)
-    return pruning
+        return prune(setup, setup.listings().values(), attempts, threading.Event(), dry_run=dry_run)
