@@ -1,0 +1,18 @@
+import pytest
+from hypothesis import settings
+from world import World
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def world(tmp_path):
+    made = World(tmp_path.resolve())
+    yield made
+    made.stop_all()
+
+
+@pytest.fixture
+def app(world):
+    return world.repo("app")

@@ -1,0 +1,109 @@
+"""Reports as reporters spell them, and the pure decisions about them."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from resolverd import jsonfile, markdown, policy
+from resolverd.errors import ResolverdError
+from resolverd.progress import Progress
+from resolverd.report import make_report, parse_report
+from resolverd.times import format_time, parse_time
+
+REPORT = '{\n  "error_id": "1",\n  "severity": "high",\n  "error_message": "café // “x”"\n}\n'
+
+
+def read(data, name="r.json"):
+    return parse_report(data, name, name)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        *(REPORT.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")),
+        REPORT.replace("\n", "\r\n").encode(),
+        REPORT.replace('"\n}', '", // why\n}').encode(),
+        REPORT.encode() + b"\x1a",
+    ],
+)
+def test_a_report_reads_the_same_however_it_was_saved(data):
+    assert read(data) == read(REPORT.encode())
+
+
+def test_a_shell_reporters_raw_newlines_and_backslashes_are_kept():
+    assert read(b'{"error_message": "a\n\tC:\\src\\\\x"}').message == "a\n\tC:\\src\\x"
+
+
+def test_loose_fields_are_read_as_meant():
+    loose = {"error_message": ["a", "b"], "category": "?", "severity": None, "affected_files": "a.py", "error_id": 7}
+    report = read(json.dumps(loose | {"resolution_status": " In Progress", "agent_context": "x"}).encode())
+    assert (report.message, report.category, report.severity, report.error_id) == ("a\nb", "runtime", "medium", "7")
+    assert (report.status, report.affected_files, report.command) == ("in_progress", ["a.py"], "")
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        *("2025-01-31T14:30:22Z", "2025-01-31t14:30:22.000z", "2025-01-31 14:30:22", "2025-01-31 15:30:22 +0100"),
+        *("2025-01-31T14-30-22Z", "2025/01/31 14:30:22 UTC", "20250131_143022", "20250131T143022Z", 20250131143022),
+        *(1738333822, "1738333822", 1738333822000, "Fri, 31 Jan 2025 14:30:22 GMT"),
+    ],
+)
+def test_times_are_read_as_meant(value):
+    assert format_time(parse_time(value)) == "2025-01-31T14:30:22Z"
+
+
+@pytest.mark.parametrize("value", [None, "", "soon", 0, True, "nan", 1e300, "0001-01-01T00:00:00Z", {}])
+def test_nonsense_is_no_time(value):
+    assert parse_time(value) is None
+
+
+def test_a_report_keeps_its_identity_under_its_free_name_only():
+    report = read(REPORT.encode())
+    assert read(REPORT.encode(), report.free_name).digest == report.digest != read(REPORT.encode(), "s.json").digest
+
+
+values = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text(),
+    lambda inner: st.lists(inner, max_size=4) | st.dictionaries(st.text(), inner, max_size=4),
+)
+
+
+@given(values, st.sampled_from(["", "  "]))
+def test_any_json_survives_a_rewrite(value, indent):
+    assert json.loads(jsonfile.dump(jsonfile.load(json.dumps([value]).encode(), "x"), indent)) == [value]
+
+
+@given(st.dictionaries(st.sampled_from(["error_message", "timestamp", "resolver", "severity", "reproduce"]), values))
+def test_any_value_in_any_field_is_read_or_refused_with_a_cause(fields):
+    try:
+        report = read(json.dumps(fields).encode())
+    except ResolverdError as refusal:
+        assert str(refusal).startswith("r.json: ")
+    else:
+        assert report.message and isinstance(report.reproduce, list) and isinstance(report.reason, str)
+
+
+@given(st.text(), st.text(alphabet="`\n ab<!->"))
+def test_rendering_a_page_again_changes_nothing(theirs, notes):
+    report = make_report({"error_message": "x", "resolution_status": "failed", "resolution_notes": notes}, "r.json")
+    page = markdown.render(f"# Title\n{theirs.replace(chr(13), '')}", report)
+    assert markdown.render(page, report) == page
+
+
+def test_notes_cannot_leave_their_code_block():
+    assert markdown.fenced("```\n# Heading").startswith("````text\n")
+
+
+def test_pauses_double_and_end_before_the_waiter_gives_up():
+    times = [0]
+    while following := policy.retry_time(0, times[-1]):
+        times.append(following)
+    assert times[:5] == [0, 1, 2, 4, 8] and 200 < times[-1] < policy.WAITER_SECONDS
+
+
+def test_a_clock_set_back_does_not_strand_a_postponed_report():
+    progress = Progress(since=1e6, not_before=1e6 + 10)
+    assert policy.due(progress, now=1e6) == policy.Wait(1e6 + 10) and policy.due(progress, now=5e5) is policy.Need.WORK

@@ -1,0 +1,58 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from world import TOKEN
+
+from resolverd.ledger.attempt_log import AttemptLog
+from resolverd.redact import MARK, redact, redact_fields
+
+SECRET = "Zq81mVt0Lk"
+KEY = f"-----BEGIN RSA {'PRIVATE'} KEY-----\n{SECRET * 6}\n{SECRET}==\n-----END RSA {'PRIVATE'} KEY-----"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(
+            f"sk-ant-{SECRET * 3}",
+            f"npm_{SECRET * 4}",
+            f"xoxb-1-{SECRET}",
+            f"eyJhbGciOi.{SECRET}.{SECRET}",
+            KEY,
+            KEY[:80],
+        ),
+        *(f"postgres://me:{SECRET}@db/x", f"redis://:p@{SECRET}@db", f"https://{SECRET * 3}@example.com/a.git"),
+        *(f"Authorization: Basic {SECRET}", f"-H 'bearer {SECRET}'", f"Cookie: id={SECRET}", f"/v1?key={SECRET}&a=1"),
+        *(f"DB_PASSWORD={SECRET}", f"password: {SECRET}", f"apiKey = 'a {SECRET}'", f"STRIPE_KEY={SECRET}"),
+        *(f'{{"access_token": "{SECRET}"}}', f'{{\\"secret\\":\\"{SECRET}\\"}}', f"login --token {SECRET}"),
+    ],
+)
+def test_secrets_are_scrubbed_once(text):
+    assert SECRET not in redact(text) and MARK in redact(text) and redact(redact(text)) == redact(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("SyntaxError: Unexpected token: punc", "KeyError: 'API_KEY'", "cat: /etc/passwd: Permission denied"),
+        *("token: undefined", "if password == given", "max_tokens: 4096", "http://localhost:3000/a@b", "risk-free"),
+        "commit 3f786850e387550fdab836ed7e6dc881de23001b",
+    ],
+)
+def test_what_explains_an_error_is_kept(text):
+    assert redact(text) == text
+
+
+def test_fields_are_scrubbed_by_name_and_by_content():
+    fields = {"env": {"GITHUB_TOKEN": "plain", "os": "mac"}, "files": [TOKEN], "count": 1}
+    assert redact_fields(fields) == {"env": {"GITHUB_TOKEN": MARK, "os": "mac"}, "files": [MARK], "count": 1}
+
+
+@given(st.integers(1, 50))
+def test_a_secret_split_between_reads_never_reaches_the_log(tmp_path_factory, size):
+    path, output = tmp_path_factory.mktemp("log") / "log", f"a {TOKEN} b\n{KEY}\nend".encode()
+    log = AttemptLog(path, [])
+    for start in range(0, len(output), size):
+        log.feed(output[start : start + size])
+    assert log.end_command() == path.read_text() == f"a {MARK} b\n{MARK}\nend\n"
+    log.close()
