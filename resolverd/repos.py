@@ -51,7 +51,8 @@ class Setup:
         self.arguments = [os.path.abspath(os.path.expanduser(argument)) for argument in arguments]
         self._defaults = Settings.model_construct(**{key: getattr(self.config, key) for key in Settings.model_fields})
         self._no_foundation = Foundation()
-        self._known: dict[str, Path] = {}
+        # What each pattern matched, and which of those folders were not repos yet.
+        self._matches: dict[str, tuple[list[str], list[str]]] = {}
 
     def reread_trust(self) -> None:
         signs = stamp_of(self.state.trust_file)
@@ -69,10 +70,15 @@ class Setup:
                 raise UsageError(f"no repos: name some, run this inside one, or list them in {self.config.file}")
             self.arguments = [str(here)]
 
-    def listings(self, *, quick: bool = False) -> dict[Path, Listing]:
-        """`quick` finds repos that have appeared, but takes those it knows to be what and where they were."""
-        if not quick:
-            self._known.clear()
+    def has_same_matches(self) -> bool:
+        """Whether the patterns find what they did for `listings`. It costs a directory listing each, and no more."""
+        return all(
+            _glob(pattern) == matches and not any(map(is_repo, others))
+            for pattern, (matches, others) in self._matches.items()
+        )
+
+    def listings(self) -> dict[Path, Listing]:
+        self._matches.clear()
         configured = self._expand([(str(entry.path), entry) for entry in self.config.repos])
         if not self.arguments:
             return configured
@@ -119,19 +125,17 @@ class Setup:
         matched: dict[Path, Listing] = {}
         for text, entry in named:
             if is_pattern(text):
-                for match in _glob(text):
-                    if match in self._known or is_repo(match):
-                        path = self._real(match)
+                matches, others = self._matches[text] = _glob(text), []
+                for match in matches:
+                    if is_repo(match):
+                        path = Path(os.path.realpath(match))
                         matched.setdefault(path, Listing(path, entry, exact=False))
+                    else:
+                        others.append(match)
             else:
-                path = self._real(text)
+                path = Path(os.path.realpath(text))
                 exact.setdefault(path, Listing(path, entry, exact=True))
         return matched | exact
-
-    def _real(self, path: str) -> Path:
-        if path not in self._known:
-            self._known[path] = Path(os.path.realpath(path))
-        return self._known[path]
 
 
 def is_pattern(path: str) -> bool:

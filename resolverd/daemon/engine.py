@@ -13,7 +13,7 @@ from resolverd.daemon.agenda import Agenda, Ticket
 from resolverd.daemon.dispatcher import Dispatcher, Ending
 from resolverd.daemon.housekeeping import Pruning
 from resolverd.daemon.problems import Problems
-from resolverd.daemon.site import Site
+from resolverd.daemon.site import Site, Watch
 from resolverd.errors import ResolverdError, explain
 from resolverd.inbox.journal import journal_path
 from resolverd.inbox.queue import QUEUE
@@ -25,7 +25,7 @@ from resolverd.repos import Repo, Setup
 
 SWEEP_SECONDS = 2
 # Each repo gets a thorough look once in this many sweeps, a few repos at a time.
-_THOROUGH_EVERY = 30
+_THOROUGH_EVERY = 60
 _TICK_SECONDS = 0.025
 
 
@@ -35,7 +35,7 @@ class Engine:
         self.stop, self._retry_after = stop, retry_after
         self.problems, self.agenda = Problems(), Agenda()
         self.sites: dict[Path, Site] = {}
-        self.watch: Callable[[Path, str | None, int], bool] = lambda repo, folder, inode: False
+        self.watch: Watch = lambda repo, folder, inode: False
         self.on_outcome: Callable[[Outcome], None] = lambda outcome: None
         self.dispatcher = Dispatcher(self.agenda, stop, lambda *end: self.post(functools.partial(self._ended, *end)))
         self.swept_at, self._sweeps = 0.0, 0
@@ -89,16 +89,12 @@ class Engine:
     def sweep(self, *, thorough: bool = False) -> None:
         turn, self._sweeps = self._sweeps % _THOROUGH_EVERY, self._sweeps + 1
         self._reread_trust()
-        listings = self.setup.listings(quick=turn > 0)
-        for path in self.sites.keys() - listings.keys():
-            self.drop(path)
-        for number, (path, listing) in enumerate(listings.items()):
+        if turn == 0 or thorough or not self.sites or not self.setup.has_same_matches():
+            self._discover()
+        for number, (path, site) in enumerate(self.sites.items()):
             if self.stop.is_set():
                 break
-            if path not in self.sites:
-                self.sites[path] = Site(listing, self.setup, self.agenda, self.problems)
-            site = self.sites[path]
-            site.sweep(thorough=thorough or number % _THOROUGH_EVERY == turn, watch=functools.partial(self.watch, path))
+            site.sweep(thorough=thorough or number % _THOROUGH_EVERY == turn, watch=self.watch)
             if site.is_restless:
                 self._restless.add(path)
         self.swept_at = time.monotonic()
@@ -124,6 +120,14 @@ class Engine:
         self.tend(at_once=True)
         for database in self._databases.values():
             database.close()
+
+    def _discover(self) -> None:
+        listings = self.setup.listings()
+        for path in self.sites.keys() - listings.keys():
+            self.drop(path)
+        for path, listing in listings.items():
+            if path not in self.sites:
+                self.sites[path] = Site(listing, self.setup, self.agenda, self.problems)
 
     def _repo_at(self, path: Path) -> Repo:
         backlog = self.sites[path].backlog

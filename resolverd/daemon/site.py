@@ -4,6 +4,7 @@ import contextlib
 import os
 import time
 from collections.abc import Callable, Collection, Iterator
+from pathlib import Path
 
 from resolverd.catalog import REPO_PLAYBOOKS, playbook_files
 from resolverd.daemon.agenda import Agenda
@@ -17,6 +18,8 @@ from resolverd.inbox.queue import QUEUE
 from resolverd.repos import Listing, Setup
 
 _REST_FACTOR = 20
+# Is given a repo, its report folder if it has one, and that folder's inode. Says whether events are coming.
+Watch = Callable[[Path, str | None, int], bool]
 
 
 class Site:
@@ -37,17 +40,17 @@ class Site:
         """Something needs another look within a moment, rather than at the next sweep."""
         return self.backlog is not None and (self._queue.dirty or bool(self.backlog.settling.paths()))
 
-    def sweep(self, *, thorough: bool, watch: Callable[[str | None, int], bool]) -> None:
-        """Three stats when all is quiet. `watch` gets the folder and its inode, and says if events are coming."""
+    def sweep(self, *, thorough: bool, watch: Watch) -> None:
+        """Two or three stats when all is quiet."""
         known = self.backlog
-        if thorough or known is None or known.has_reports or stamp_of(self._foundation_file) != self._foundation_stamp:
+        if thorough or known is None or known.has_reports or self._may_have_moved_its_folder():
             self._refresh()
         if self.backlog is None:
-            watch(None, 0)
+            watch(self.path, None, 0)
             return
         place = str(self.backlog.repo.report_folder)
         signs = (stamp_of(place), stamp_of(f"{place}/{PENDING}"))
-        watched = watch(place, signs[0][0]) if signs[0] else watch(None, 0)
+        watched = watch(self.path, place, signs[0][0]) if signs[0] else watch(self.path, None, 0)
         # A file edited in place leaves its folder's time alone, so without events each one has to be looked at.
         stale = signs != self._folder_signs or (not watched and signs[0] is not None and self.backlog.has_reports)
         if thorough or self.backlog is not known or (stale and time.monotonic() >= self._rest_until):
@@ -95,6 +98,12 @@ class Site:
                     with folder:
                         self._queue.repair(folder, self.backlog.entries)
                     self._problems.clear(subject)
+
+    def _may_have_moved_its_folder(self) -> bool:
+        """Most repos have the usual folder and no foundation-config.yaml; a thorough sweep is soon enough for them."""
+        if self._foundation_stamp is None and any(self._folder_signs):
+            return False
+        return stamp_of(self._foundation_file) != self._foundation_stamp
 
     def _refresh(self) -> None:
         """Reread the repo's own settings and playbooks if they changed, as they do when a branch is switched."""
