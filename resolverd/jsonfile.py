@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from resolverd.errors import RefusedError, UnreadableError
-from resolverd.text import decode
+from resolverd.text import decode, unfenced
 
 MAX_DEPTH = 64
 # Strings are matched first, so that nothing inside one is taken for a comment, a comma or a quote.
@@ -47,7 +47,7 @@ def _parse_forgivingly(text: str) -> Any:
         return _parse(text)
     except json.JSONDecodeError as error:
         # Written by hand or by echo: comments, a comma after the last item, a backslash left bare.
-        tidied = _LAST_COMMA.sub(r"\1", _COMMENT.sub(r"\1", text))
+        tidied = _LAST_COMMA.sub(r"\1", _COMMENT.sub(r"\1", unfenced(text)))
         try:
             return _parse(_BACKSLASH.sub(lambda found: found[1] or "\\\\", tidied))
         except json.JSONDecodeError:

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, ValidationInfo, model_validator
 
 from resolverd.errors import UsageError
-from resolverd.text import one_line
+from resolverd.text import for_the_os, one_line
 
 
 class Model(BaseModel):
@@ -48,7 +48,7 @@ def _describe(error: Any) -> str:
     key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in error["loc"]).lstrip(".")
     if error["type"] == "value_error":
         message = str(error["ctx"]["error"])
-    elif error["type"] == "missing":
+    elif error["type"] == "missing" or error["input"] is None:
         message = "missing; add it"
     else:
         wanted = "a mapping of keys" if error["type"] == "model_type" else error["msg"].split(", unable")[0]
@@ -69,7 +69,7 @@ def as_word(value: Any) -> Any:
 def _as_text(value: Any) -> Any:
     if isinstance(value, str) and ("\0" in value or not value.strip()):
         raise ValueError("is blank or holds a NUL; fill it in or remove it")
-    return value
+    return for_the_os(value) if isinstance(value, str) else value
 
 
 def _as_path(value: Any, info: ValidationInfo) -> Any:

@@ -36,5 +36,5 @@ def make_plan(repo: Repo, report: Report) -> Plan:
     nominations = tuple(filter(None, (nominate(playbook, report, repo.path) for playbook in repo.playbooks)))
     circumstances = [str(repo.trusted), *(each.playbook.digest for each in nominations)]
     if nominations:
-        circumstances.append(repo.settings.model_dump_json(exclude_defaults=True, exclude={"retention_days"}))
+        circumstances.append(repr(repo.settings.model_dump(exclude_defaults=True, exclude={"retention_days"})))
     return Plan(nominations, short_hash(*circumstances))

@@ -65,7 +65,7 @@ class Playbook(Model):
     @functools.cached_property
     def digest(self) -> str:
         """Leaves out defaults, so that a release which adds a key does not make every playbook look edited."""
-        return short_hash(self.model_dump_json(exclude_defaults=True))
+        return short_hash(repr(self.model_dump(exclude_defaults=True)))
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,6 +3,7 @@
 import hashlib
 import re
 import shlex
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
@@ -179,4 +180,4 @@ def _mapping(value: Any) -> Mapping[str, Any]:
 
 
 def _word(value: Any) -> str:
-    return re.sub(r"[\s_-]", "", _text(value)).lower()
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", _text(value)[:100])).lower()

@@ -1,6 +1,7 @@
 """Text as people save it, and text that is safe to show."""
 
 import codecs
+import os
 import re
 
 # UTF-32's little-endian mark begins with UTF-16's, so it goes first.
@@ -29,6 +30,23 @@ def decode(data: bytes) -> str:
 def _as_windows_1252(stray: re.Match[str]) -> str:
     byte = bytes([ord(stray[0]) - 0xDC00])
     return byte.decode("cp1252", "ignore") or byte.decode("latin-1")
+
+
+def unfenced(text: str) -> str:
+    """Without the Markdown fence that comes along when a file is pasted from a chat, or written by a model."""
+    lines = text.strip().splitlines(keepends=True)
+    if len(lines) > 1 and re.fullmatch(r"```\w*\s*", lines[0]) and lines[-1].strip() == "```":
+        return "\n" + "".join(lines[1:-1])  # Lines keep their numbers.
+    return text
+
+
+def for_the_os(text: str) -> str:
+    """Under an ASCII locale, Python refuses to pass "é" to the system; the bytes of its UTF-8 go through."""
+    try:
+        os.fsencode(text)
+    except UnicodeEncodeError:
+        return os.fsdecode(text.encode("utf-8", "replace"))
+    return text
 
 
 def printable(text: str) -> str:

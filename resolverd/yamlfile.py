@@ -1,5 +1,6 @@
 """YAML as people save it. Every scalar stays a string, so `run: true` is a command and `1.10` keeps its zero."""
 
+import contextlib
 import os
 import re
 import stat
@@ -9,11 +10,11 @@ from typing import Any
 import yaml
 
 from resolverd.errors import UsageError, explain
-from resolverd.text import decode, one_line
+from resolverd.text import decode, one_line, unfenced
 
 MAX_BYTES = 1 << 20
 MAX_VALUES = 200_000
-_ODD_INDENT = re.compile(r"^[ \t\xa0]+(?:-[\t\xa0])?|(?<=\w:)[\t\xa0]+|[\t\xa0]+(?=#|\r?$)", re.MULTILINE)
+_TABS = re.compile(r"^[ \t]+(?:-\t)?|(?<=\w:)\t+|(?<!\t)\t++(?=#|\r?$)", re.MULTILINE)
 
 
 def load_yaml(path: Path, *, ours: bool = True) -> dict[str, Any]:
@@ -44,21 +45,28 @@ def _read(path: Path) -> str:
         data = file.read(MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
         raise UsageError(f"{path}: over the 1 MiB limit; shorten it")
-    return decode(data).rstrip("\x00\x1a")
+    # Web pages paste no-break spaces, which YAML and shells would take for part of a word.
+    return unfenced(decode(data).rstrip("\x00\x1a")).replace("\xa0", " ")
 
 
 def _compose(text: str) -> list[yaml.Node]:
-    """YAML forbids tabs as indentation, and web pages paste no-break spaces; both can only mean spaces."""
-    spaced = _ODD_INDENT.sub(lambda found: found[0].expandtabs(8).replace("\xa0", " "), text)
-    # A no-break space does not fail to parse: it silently becomes part of a key.
-    if re.search(r"^ *\xa0|\w:\xa0", text, re.MULTILINE):
-        text = spaced
+    """YAML forbids tabs as indentation. They are accepted if every usual width that parses means the same."""
     try:
         return list(yaml.compose_all(text, yaml.SafeLoader))
     except yaml.YAMLError:
-        if spaced == text:
+        readings = {}
+        for width in (2, 4, 8) if "\t" in text else ():
+            with contextlib.suppress(yaml.YAMLError):
+                spaced = _with_spaces(text, width)
+                shape = tuple(repr(event) for event in yaml.parse(spaced, yaml.SafeLoader))
+                readings[shape] = spaced
+        if len(readings) != 1:
             raise
-        return list(yaml.compose_all(spaced, yaml.SafeLoader))
+        return list(yaml.compose_all(readings.popitem()[1], yaml.SafeLoader))
+
+
+def _with_spaces(text: str, tab_width: int) -> str:
+    return _TABS.sub(lambda found: found[0].expandtabs(tab_width), text)
 
 
 class _Builder:

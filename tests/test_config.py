@@ -16,6 +16,8 @@ SAVED = {
     "ansi": CONFIG.encode("cp1252"),
     "crlf": CONFIG.replace("\n", "\r\n").encode(),
     "tabs": CONFIG.replace("\n  ", "\n\t").replace("workers: ", "workers:\t").encode(),
+    "one tab": CONFIG.replace("    retention", "\tretention").encode(),
+    "fenced": f"```yaml\n{CONFIG}```\n".encode(),
     "pasted spaces": CONFIG.replace("  ", "\xa0\xa0").encode(),
     "document marks": f"---\n{CONFIG}---\n".encode(),
     "quoted": CONFIG.replace("7", '"7"').encode(),

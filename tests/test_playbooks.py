@@ -233,3 +233,12 @@ def test_a_forged_block_neither_holds_a_report_back_nor_picks_a_process(world, a
     world.playbook("b")
     world.once()
     assert (report.block["playbook"], report.block["proof"]) == ("b", "none")
+
+
+def test_an_ascii_locale_garbles_nothing(world):
+    repo = world.repo("café")
+    report = repo.file("bad thé")
+    world.env |= {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    world.playbook(match={"message": "bad (?P<what>.*)"}, run='echo "é $RESOLVERD_MATCH_WHAT" > "$RESOLVERD_NOTES"')
+    world.once()
+    assert "é thé" in report.notes

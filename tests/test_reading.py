@@ -26,6 +26,7 @@ def read(data, name="r.json"):
         REPORT.replace("\n", "\r\n").encode(),
         REPORT.replace('"\n}', '", // why\n}').encode(),
         REPORT.encode() + b"\x1a",
+        f"```json\n{REPORT}```".encode(),
     ],
 )
 def test_a_report_reads_the_same_however_it_was_saved(data):

@@ -6,6 +6,8 @@ import sys
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 
+from resolverd.text import for_the_os
+
 ALLOWED = (
     *("PATH", "HOME", "USER", "LOGNAME", "SHELL", "TMPDIR", "TZ", "LANG", "LANGUAGE", "LC_*", "XDG_*"),
     *("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"),
@@ -25,7 +27,7 @@ def inherited(pass_env: tuple[str, ...]) -> Mapping[str, str]:
 
 def as_variable(text: str) -> str:
     """A variable cannot hold a NUL or half a surrogate pair, and Linux refuses one over 128 KiB."""
-    return text.replace("\0", "")[:30_000].encode("utf-8", "replace").decode()
+    return for_the_os(text.replace("\0", "")[:30_000].encode("utf-8", "replace").decode())
 
 
 def own_python() -> dict[str, str]:
