@@ -124,6 +124,7 @@ def test_pruning_takes_only_what_is_finished_and_past_retention(world, app):
         each.name[:12] for each in gone
     }
     assert len(before.keys() - contents(app.folder).keys()) == 4 and len(app.queue()) == 4
+    assert [each.read()["error_id"] for each in kept] == [each.id for each in kept]
 
 
 def test_logs_go_with_their_report_and_untrusted_repos_are_never_pruned(world, app):

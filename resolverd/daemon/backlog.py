@@ -41,7 +41,7 @@ class Backlog:
 
     @property
     def has_reports(self) -> bool:
-        return bool(self._seen)
+        return bool(self._seen or self._look_again_at)
 
     def forget(self) -> None:
         self._seen.clear()

@@ -41,9 +41,11 @@ class Site:
         return self.backlog is not None and (self._queue.dirty or bool(self.backlog.settling.paths()))
 
     def sweep(self, *, thorough: bool, watch: Watch) -> None:
-        """Two or three stats when all is quiet."""
+        """One stat when all is quiet."""
+        if not thorough and self._is_quiet(watch):
+            return
         known = self.backlog
-        if thorough or known is None or known.has_reports or self._may_have_moved_its_folder():
+        if thorough or known is None or known.has_reports or stamp_of(self._foundation_file) != self._foundation_stamp:
             self._refresh()
         if self.backlog is None:
             watch(self.path, None, 0)
@@ -99,11 +101,14 @@ class Site:
                         self._queue.repair(folder, self.backlog.entries)
                     self._problems.clear(subject)
 
-    def _may_have_moved_its_folder(self) -> bool:
-        """Most repos have the usual folder and no foundation-config.yaml; a thorough sweep is soon enough for them."""
-        if self._foundation_stamp is None and any(self._folder_signs):
+    def _is_quiet(self, watch: Watch) -> bool:
+        """No reports, a live watch, and pending/ as it was. The rest can wait for a thorough sweep."""
+        if self.backlog is None or self.backlog.has_reports or self._queue.look_again_at or not self._folder_signs:
             return False
-        return stamp_of(self._foundation_file) != self._foundation_stamp
+        (folder, pending), place = self._folder_signs, str(self.backlog.repo.report_folder)
+        if not (folder and pending) or stamp_of(f"{place}/{PENDING}") != pending:
+            return False
+        return watch(self.path, place, folder[0])
 
     def _refresh(self) -> None:
         """Reread the repo's own settings and playbooks if they changed, as they do when a branch is switched."""
