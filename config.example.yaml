@@ -6,12 +6,12 @@ repos:
   # A pattern also finds repos made later. Nothing runs in them until you say `resolverd trust REPO`.
   - ~/Projects/*
   # Or trust all that a pattern finds. Only for a folder that you never clone strangers' code into.
-  - path: ~/work/*
-    trust: true
+  # - path: ~/work/*
+  #   trust: true
   # A repo named exactly is trusted. Any key below the line can be set for one entry.
-  - path: ~/code/api
-    checks: {build: npm run build, test: npm test}
-    retention_days: 90
+  # - path: ~/code/api
+  #   checks: {build: npm run build, test: npm test}
+  #   retention_days: 90
 
 # The ledger, the logs and the list of trusted repos. Kept private (0700).
 state_dir: ~/.local/state/resolverd

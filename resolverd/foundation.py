@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import AfterValidator, ConfigDict, Field
+from pydantic import AfterValidator, ConfigDict, Field, ValidationInfo
 
 from resolverd.model import Days, Flag, Model, Text
 from resolverd.yamlfile import load_yaml
@@ -13,8 +13,9 @@ FILE_NAME = "foundation-config.yaml"
 DEFAULT_FOLDER = ".cursor/error_reports"
 
 
-def _inside_the_repo(folder: str) -> str:
-    folder = os.path.normpath(folder.strip().replace("\\", "/"))
+def _inside_the_repo(folder: str, info: ValidationInfo) -> str:
+    repo = info.context or "/"
+    folder = os.path.relpath(os.path.join(repo, folder.strip().replace("\\", "/")), repo)
     if folder == "." or folder.startswith("~") or folder.split("/")[0] in ("..", ".git"):
         raise ValueError(f"must be a folder inside the repo; use one such as {DEFAULT_FOLDER}")
     return folder

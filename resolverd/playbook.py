@@ -9,11 +9,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from resolverd import log
 from resolverd.model import Flag, Model, Seconds, Text, Texts, as_list, as_word
 from resolverd.report import Report, short_hash
 from resolverd.text import printable
 from resolverd.yamlfile import load_yaml
 
+_SEARCH_SECONDS = 0.5
 Category = Annotated[Literal["build", "runtime", "test", "dependency", "configuration"], BeforeValidator(as_word)]
 Severity = Annotated[Literal["critical", "high", "medium", "low"], BeforeValidator(as_word)]
 
@@ -94,9 +96,17 @@ def nominate(playbook: Playbook, report: Report, repo: Path) -> Nomination | Non
 
 
 def _search(pattern: str, report: Report) -> dict[str, Any] | None:
+    import regex
+
     for text in (report.message, report.trace):
         # Reporters paste terminal output, colour and CRLF included.
         for form in (printable(text), text) if "\x1b" in text or "\r" in text else (text,):
-            if found := re.search(pattern, form):
+            try:
+                # Unlike re, it can be timed: ".*x" on one minified line would otherwise freeze the daemon.
+                found = regex.search(pattern, form, timeout=_SEARCH_SECONDS)
+            except TimeoutError:
+                log.warning("pattern-too-slow", pattern=pattern, error_id=report.error_id, effect="taken as no match")
+                return None
+            if found:
                 return found.groupdict("")
     return None

@@ -11,7 +11,9 @@ _SECRET_WORD = (
     r"(?:passw(?:or)?d|passphrase|[_-]pass|[_-]pwd|secret|token|credentials?|_auth"
     r"|(?:api|access|secret|private|signing|encryption|account|service|role|master|auth)[_-]?key(?:[_-]base)?)"
 )
-_SECRET_NAME = re.compile(rf"(?:{_SECRET_WORD}|_key|authorization|cookie)$", re.IGNORECASE)
+# DB_PASSWORD_PROD is a secret, but PASSWORD_MIN_LENGTH is only about one.
+_QUALIFIER = r"(?:_(?!(?i:url|uri|file|path|dir|length|type|name|id|ttl|count|limit|expir\w*)\b)[A-Za-z0-9]{1,20}){0,3}"
+_SECRET_NAME = re.compile(rf"(?:{_SECRET_WORD}|_key|authorization|cookie){_QUALIFIER}$", re.IGNORECASE)
 KEY_BEGINS = re.compile(r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----")
 KEY_ENDS = re.compile(r"-----END [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----")
 
@@ -35,14 +37,15 @@ _AFTER_A_LABEL = (
     re.compile(r"((?i:\bbearer) )(?=[A-Za-z]{0,20}+[\w.~+/=-])[\w.~+/=-]{8,}"),
     re.compile(r"((?i:\bcookie): ?)[\w.-]{1,99}+=[^\n\"']*"),
     re.compile(r"([?&](?i:key|sig|signature|x-amz-signature)=)[^\s&\"']{8,}"),
+    re.compile(r"(\bcurl\b[^\n]{0,200}? (?:-u|--user) ?[\"']?[^\s:]{1,99}+:)[^\s\"']+"),
     re.compile(rf"(--(?i:[a-z-]{{0,20}}{_SECRET_WORD}) )(?!-)[^\s\"']+"),
 )
 _ASSIGNMENT = re.compile(
-    rf"((?:(?i:{_SECRET_WORD})|_KEY)(?:\\?[\"'])?\]?[ \t]{{0,9}}(=>|=(?!=)|:(?!:))[ \t]{{0,9}})"
+    rf"((?:(?i:{_SECRET_WORD})|_KEY){_QUALIFIER}(?:\\?[\"'])?\]?[ \t]{{0,9}}(=>|=(?!=)|:(?!:))[ \t]{{0,9}})"
     r"""(\\"[^"\n]{1,999}?\\"|"(?:[^"\\\n]|\\.){1,999}+"|'[^'\n]{1,999}+'|["']?[^\s"'&]+)"""
 )
-# "Unexpected token: '}'" and "/etc/passwd: Permission denied" are what the error is, not secrets.
-_PROSE = re.compile(r"(?:(?:unexpected|invalid|illegal|unknown|missing|expected|bad) |/(?:etc/)?)$", re.IGNORECASE)
+# "Unexpected token: '}'" and "bin/get-token: Permission denied" are what the error is, not secrets.
+_PROSE = re.compile(r"(?:(?:unexpected|invalid|illegal|unknown|missing|expected|bad) |/[\w.-]{0,40})$", re.IGNORECASE)
 _NO_VALUE = re.compile(
     r"(?:null|none|nil|undefined|true|false|str|string|\W{0,3}|\[REDACTED\].*)[,;)}]*", re.IGNORECASE
 )
@@ -82,13 +85,14 @@ def is_secret_name(name: str) -> bool:
 
 def secrets_in(environment: Mapping[str, str]) -> tuple[str, ...]:
     """Longest first, so that one which contains another goes whole. Short values would match ordinary words."""
-    values = {value for name, value in environment.items() if len(value) >= 8 and is_secret_name(name)}
+    secrets = [value for name, value in environment.items() if is_secret_name(name)]
+    values = {line for secret in secrets for line in secret.splitlines() if len(line) >= 8}
     return tuple(sorted(values, key=len, reverse=True))
 
 
 def _redact_assignment(found: re.Match[str]) -> str:
     label, sign, value = found.groups()
-    before = found.string[max(found.start() - 12, 0) : found.start()]
+    before = found.string[max(found.start() - 42, 0) : found.start()]
     if _NO_VALUE.fullmatch(value.strip("\\\"'")) or (sign == ":" and _PROSE.search(before)):
         return found[0]
     quote = next((quote for quote in ('\\"', '"', "'") if value.startswith(quote) and value.endswith(quote)), "")

@@ -56,7 +56,9 @@ class Report:
         """What the report is called once another has taken its name. It keeps its digest there."""
         suffix = f"~{self.digest[:8]}"
         stem, extension = self.name[:-5], self.name[-5:]
-        return self.name if stem.endswith(suffix) else f"{stem}{suffix}{extension}"
+        # 255 bytes is as long as a name can be.
+        short = stem if len(stem.encode("utf-8", "replace")) < 240 else stem[:50]
+        return self.name if stem.endswith(suffix) else f"{short}{suffix}{extension}"
 
     @property
     def trace(self) -> str:
@@ -126,7 +128,7 @@ def make_report(fields: Mapping[str, Any], name: str) -> Report:
     return Report(
         name=name,
         fields=fields,
-        digest=_digest(fields, name),
+        digest=digest_of(fields, name),
         error_id=_text(fields.get("error_id")).strip() or name[:-5],
         timestamp=parse_time(fields.get("timestamp")),
         category=category if category in CATEGORIES else "runtime",
@@ -154,7 +156,7 @@ def short_hash(*parts: str) -> str:
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
 
 
-def _digest(fields: Mapping[str, Any], name: str) -> str:
+def digest_of(fields: Mapping[str, Any], name: str) -> str:
     identity = [_text(fields.get(key)) for key in ("error_id", "timestamp", "error_message")]
     if renamed := _FREE_NAME.fullmatch(name):
         original = short_hash(renamed[1] + renamed[3], *identity)

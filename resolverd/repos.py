@@ -62,8 +62,8 @@ class Setup:
     def require_repos(self) -> None:
         """Fall back on the current repo, and refuse arguments that name nothing."""
         for argument in self.arguments:
-            if not is_pattern(argument) and not os.path.isdir(argument):
-                raise UsageError(f"{argument}: not a folder; name a repo")
+            if not is_pattern(argument) and not is_repo(argument):
+                _check_plain_folder(Path(argument))
         if not self.arguments and not self.config.repos:
             here = current_repo()
             if here is None:
@@ -149,6 +149,16 @@ def is_repo(path: Path | str) -> bool:
 def current_repo() -> Path | None:
     here = Path.cwd()
     return next((folder for folder in (here, *here.parents) if is_repo(folder)), None)
+
+
+def _check_plain_folder(folder: Path) -> None:
+    """It may become a repo, but more often it is one level above or below what was meant."""
+    if not os.path.isdir(folder):
+        raise UsageError(f"{folder}: not a folder; name a repo")
+    if any(map(is_repo, _glob(f"{folder}/*"))):
+        raise UsageError(f"{folder}: not a repo, but it holds some; name them, or use the pattern '{folder}/*'")
+    if around := next(filter(is_repo, folder.parents), None):
+        raise UsageError(f"{folder}: not the root of a repo; name {around}")
 
 
 def _glob(pattern: str) -> list[str]:

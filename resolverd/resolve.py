@@ -11,7 +11,7 @@ from resolverd.errors import ResolverdError, explain
 from resolverd.inbox.archive import complete_move
 from resolverd.inbox.checkout_lock import CheckoutLock
 from resolverd.inbox.claim import Claim
-from resolverd.inbox.folder import PENDING, RESOLVED, ChangedError, Folder
+from resolverd.inbox.folder import PENDING, RESOLVED, TOP, ChangedError, Folder
 from resolverd.inbox.journal import Journal
 from resolverd.inbox.reports import read_if_report
 from resolverd.ledger.attempt_log import AttemptLog
@@ -72,7 +72,7 @@ def resolve(job: Job) -> Outcome | None:
         if found.need is not Need.WORK or found.lane is not job.lane:
             return None
         # Better to find out now than after a playbook has run.
-        job.folder.require_writable(PENDING, RESOLVED)
+        job.folder.require_writable(TOP, PENDING, RESOLVED)
         claim = Claim(job.folder, journal)
         try:
             progress = dataclasses.replace(found.progress or Progress(since=time.time()), owner=tree.new_owner())

@@ -4,6 +4,7 @@ import re
 from datetime import UTC, datetime
 
 DAY = 86_400.0
+_FIRST = datetime(1990, 1, 1, tzinfo=UTC).timestamp()
 _LAST = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 _COMPACT = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)(?:[T_ -]?(\d\d)(\d\d)(\d\d)?)?Z?")
 
@@ -19,8 +20,8 @@ def parse_time(value: object) -> float | None:
             seconds = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
         except (ValueError, OverflowError, OSError):
             continue
-        # Zero is what a reporter writes when it has no time; believing it would get the report pruned.
-        return seconds if 0 < seconds < _LAST else None
+        # A zero or a stray small number is no time, and believing it would get the report pruned.
+        return seconds if _FIRST < seconds < _LAST else None
     return None
 
 
@@ -61,4 +62,4 @@ def _iso(text: str) -> datetime:
 def _mail(text: str) -> datetime:
     from email.utils import parsedate_to_datetime
 
-    return parsedate_to_datetime(text)
+    return parsedate_to_datetime(re.sub(r"GMT(?=[+-])", "", text))

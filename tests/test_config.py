@@ -40,7 +40,7 @@ def test_a_config_reads_the_same_however_it_was_saved(tmp_path, form):
 def test_the_example_loads_and_has_every_key():
     example = PROJECT / "config.example.yaml"
     assert yaml.safe_load(example.read_text()).keys() == Config.model_fields.keys()
-    assert len(load_config(str(example)).repos) == 3
+    assert len(load_config(str(example)).repos) == 1
 
 
 @pytest.mark.parametrize(
@@ -131,7 +131,8 @@ def test_with_no_config_the_current_repo_is_used_and_trusted(world):
 
 def test_a_missing_repo_is_bad_usage_as_an_argument_and_a_problem_in_the_config(world, app):
     report = app.file()
-    world.cli("once", app.path, "typo", code=2)
+    for wrong in ("typo", app.path.parent, app.folder):
+        assert str(wrong) in world.cli("once", app.path, wrong, code=2).stderr
     assert report.status == "pending"
     world.config(repos=["typo", str(app.path)])
     assert "typo" in world.once(code=1).stderr and report.status == "failed"
@@ -153,7 +154,13 @@ def test_a_repo_may_move_its_folder_or_turn_resolving_off(world, app):
 
 
 @pytest.mark.parametrize(
-    "text", ["error_reporting: {output_directory: ../x}", "error_reporting: {retention_days: x}", "["]
+    "text",
+    [
+        "error_reporting: {output_directory: ../x}",
+        "error_reporting: {output_directory: /var/x}",
+        "error_reporting: {retention_days: x}",
+        "[",
+    ],
 )
 def test_a_bad_foundation_config_stops_only_its_repo(world, app, text):
     foundation(app, text)

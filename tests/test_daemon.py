@@ -161,7 +161,7 @@ def test_the_leftovers_of_a_report_deleted_meanwhile_are_ended(world, app):
     world.once(code=-9)
     report.pending.unlink()
     world.once()
-    assert not is_running(world.runs[0]) and app.archive() == {} and not list(app.folder.glob("*/claim-*"))
+    assert not is_running(world.runs[0]) and app.archive() == {} and not app.claims()
 
 
 def test_time_spent_suspended_is_not_held_against_a_command(world, app):
@@ -193,7 +193,7 @@ def test_repos_and_folders_may_appear_vanish_and_return(world):
         repo = world.repo("late", listed=False)
         for _ in range(2):
             repo.file().wait()
-            wait_for(lambda repo=repo: repo.queue() == [] and not list(repo.folder.glob("*/claim-*")))
+            wait_for(lambda repo=repo: repo.queue() == [] and not repo.claims())
             shutil.rmtree(repo.folder)
         vanish(repo)
     world.repo("last", listed=False).file().wait()
@@ -228,3 +228,20 @@ def test_the_daemon_prunes(world, app):
     old = app.file(place="resolved", resolution_status="resolved", timestamp=days_ago(31))
     daemon = world.daemon()
     assert wait_for(lambda: daemon.events("pruned"))[0]["error_id"] == old.id and app.names("resolved") == []
+
+
+def test_git_clean_during_a_run_frees_no_lock(world, app):
+    report = app.file()
+    world.playbook(run=f"git clean -fdXq; {world.note_run}; {world.await_gate}")
+    world.daemon()
+    wait_for(lambda: world.runs)
+    world.once()
+    world.gate.touch()
+    report.wait()
+    assert len(world.runs) == 1
+
+
+def test_a_pattern_that_would_take_forever_is_no_match(world, app):
+    report = app.file("a" * 60 + "!")
+    world.playbook(match={"message": "^(a|aa)+$"})
+    assert "pattern-too-slow" in world.once().stderr and report.block["reason"] == "no-playbook"

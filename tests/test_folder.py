@@ -262,3 +262,46 @@ def test_a_folder_that_links_out_of_the_repo_is_refused(world, app, link):
     world.playbook()
     assert str(app.folder) in world.once(code=1).stderr
     assert contents(outside) == before and report.status == "pending" and world.runs == []
+
+
+def test_a_folder_outside_git_works_too(world, app):
+    shutil.rmtree(app.path / ".git")
+    report = app.file(name=f"{'x' * 250}.json")
+    (app.folder / "resolved").mkdir()
+    world.playbook()
+    world.once()
+    assert report.status == "resolved"
+
+
+def test_a_report_with_no_id_or_time_that_is_filed_again_is_new_work(world, app):
+    world.playbook()
+    for _ in range(2):
+        app.file(name="error.json", error_id=None, timestamp=None)
+        world.once()
+    assert len(world.runs) == len(list(app.folder.glob("resolved/*.json"))) == 2
+
+
+def test_one_report_in_both_places_is_run_once_and_leaves_neither(world, app):
+    report = app.file(twin=False)
+    shutil.copy(report.pending, app.folder)
+    world.playbook()
+    world.daemon()
+    wait_for(lambda: app.names("pending") == [] and not (app.folder / report.name).exists())
+    assert len(world.runs) == 1
+
+
+def test_resolved_by_hand_overrules_an_archived_failure(world, app):
+    same = {"name": "error.json", "error_id": "x", "timestamp": days_ago(0)}
+    app.file(**same, place="resolved", resolution_status="failed", resolution_notes="No.")
+    report = app.file(**same, resolution_status="resolved", resolution_notes="Yes.")
+    world.once()
+    assert (report.status, report.notes) == ("resolved", "Yes.\n\nNo.")
+
+
+@pytest.mark.parametrize(("edit", "code"), [("rm $f", 0), ("sed -i.bak s/in_progress/closed/ $f; rm $f.bak", 1)])
+def test_a_report_withdrawn_during_the_run_is_not_brought_back(world, app, edit, code):
+    older = app.file("older", name="error.json", place="resolved", resolution_status="resolved")
+    report = app.file(name="error.json")
+    world.playbook(run=f"f={report.pending}; {edit}")
+    world.once(code=code)
+    assert app.archive().keys() == {older.id}

@@ -161,7 +161,7 @@ def test_a_playbook_that_is_never_ready_answers_unavailable_within_the_wait(worl
     report = app.file()
     world.playbook(run="echo warming up; exit 75")
     world.once()
-    (journal,) = app.folder.glob(".resolverd-work/claim-*")
+    (journal,) = app.claims()
     progress = json.loads(journal.read_text().splitlines()[-1])
     with journal.open("a") as file:  # As if four minutes had passed.
         file.write("\n" + json.dumps(progress | {"since": progress["since"] - 245, "not_before": 1}))

@@ -43,6 +43,23 @@ def test_a_script_gets_its_executable_bit_and_the_index_is_left_alone(world, app
     assert app.sh("git diff --summary").startswith(" mode change 100644 => 100755")
 
 
+@pytest.mark.parametrize(
+    "message",
+    [
+        "zsh: permission denied: ./run.sh",
+        "fork/exec ./run.sh: permission denied",
+        "make[1]: ./run.sh: Permission denied",
+        "Error: spawn ./run.sh EACCES",
+        "Command failed: /bin/sh: line 1: /Users/me/app/run.sh: Permission denied",
+    ],
+)
+def test_other_tools_wording_of_the_denial_is_understood(world, app, message):
+    app.commit({"run.sh": SCRIPT})
+    app.file(message, repositories={"target_repo": {"path": "/Users/me/app"}})
+    world.once()
+    assert app.sh("./run.sh") == "fine\n"
+
+
 def test_a_script_with_both_faults_is_mended_whole(world, app):
     app.commit({"run.sh": SCRIPT.replace("\n", "\r\n")})
     report_failure_of(app, "./run.sh")
@@ -58,6 +75,9 @@ def test_a_script_with_both_faults_is_mended_whole(world, app):
         ("sh: ../outside.sh: Permission denied", "no script that git tracks"),
         ("sh: ./link.sh: Permission denied", "no script that git tracks"),
         ("run.sh: line 2: /var/log/x: Permission denied", "no script that git tracks"),
+        ("cp: cannot create regular file 'run.sh': Permission denied", "no script that git tracks"),
+        ("cat: run.sh: Permission denied", "no script that git tracks"),
+        ("run.sh: error: [Errno 13] Permission denied: '/etc/x'", "no script that git tracks"),
         ("sh: ./README.md: Permission denied", "does not start with #!"),
         ("sh: ./odd.sh: Permission denied", "/no/such/shell, which is not installed"),
     ],
@@ -138,6 +158,7 @@ def test_a_missing_key_is_enough_when_the_repo_loads_env(world, app):
         ({".env.sample": "PORT=2\n"}, None, "several templates"),
         ({".env.example": "API_KEY=your-key-here\n"}, None, "API_KEY is only a placeholder"),
         ({".env.example": "DB=postgres://a:b@db.example.com/x\n"}, None, "another machine"),
+        ({".env.example": "CACHE=cache.example.com:6379\n"}, None, "another machine"),
         ({}, "KeyError: 'OTHER'", "no usable value for OTHER"),
         ({"start.sh": "true\n"}, "KeyError: 'PORT'", "seems to load"),
         ({}, "env file /elsewhere/.env not found", "no one tracked template"),

@@ -23,7 +23,14 @@ KEY = f"-----BEGIN RSA {'PRIVATE'} KEY-----\n{SECRET * 6}\n{SECRET}==\n-----END 
         ),
         *(f"postgres://me:{SECRET}@db/x", f"redis://:p@{SECRET}@db", f"https://{SECRET * 3}@example.com/a.git"),
         *(f"Authorization: Basic {SECRET}", f"-H 'bearer {SECRET}'", f"Cookie: id={SECRET}", f"/v1?key={SECRET}&a=1"),
-        *(f"DB_PASSWORD={SECRET}", f"password: {SECRET}", f"apiKey = 'a {SECRET}'", f"STRIPE_KEY={SECRET}"),
+        *(
+            f"DB_PASSWORD={SECRET}",
+            f"password: {SECRET}",
+            f"apiKey = 'a {SECRET}'",
+            f"STRIPE_KEY={SECRET}",
+            f"DB_PASSWORD_PROD={SECRET}",
+            f"curl -s -u bob:{SECRET} x",
+        ),
         *(f'{{"access_token": "{SECRET}"}}', f'{{\\"secret\\":\\"{SECRET}\\"}}', f"login --token {SECRET}"),
     ],
 )
@@ -34,7 +41,13 @@ def test_secrets_are_scrubbed_once(text):
 @pytest.mark.parametrize(
     "text",
     [
-        *("SyntaxError: Unexpected token: punc", "KeyError: 'API_KEY'", "cat: /etc/passwd: Permission denied"),
+        *(
+            "SyntaxError: Unexpected token: punc",
+            "KeyError: 'API_KEY'",
+            "cat: /etc/passwd: Permission denied",
+            "./bin/get-token: Permission denied",
+            "PASSWORD_MIN_LENGTH=12",
+        ),
         *("token: undefined", "if password == given", "max_tokens: 4096", "http://localhost:3000/a@b", "risk-free"),
         "commit 3f786850e387550fdab836ed7e6dc881de23001b",
     ],

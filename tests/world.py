@@ -151,6 +151,9 @@ class Repo:
         (self.folder / "pending.json.tmp").write_text(json.dumps(entries))
         (self.folder / "pending.json.tmp").replace(self.folder / "pending.json")
 
+    def claims(self):
+        return list(self.path.glob(".git/resolverd/claim-*"))
+
     def names(self, place):
         return sorted(path.name for path in (self.folder / place).glob("*"))
 

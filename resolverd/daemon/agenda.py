@@ -38,20 +38,22 @@ class Agenda:
             self._current[ticket.repo, ticket.digest] = ticket
             heapq.heappush(self._heaps[ticket.lane].setdefault(ticket.repo, []), ticket)
 
-    def withdraw(self, repo: Path, digest: str) -> None:
-        self._current.pop((repo, digest), None)
+    def withdraw(self, repo: Path, digest: str, path: str) -> None:
+        """One report can lie in two places, and the ticket may be the other's."""
+        if (ticket := self._current.get((repo, digest))) and ticket.path == path:
+            del self._current[repo, digest]
 
     def withdraw_all(self, repo: Path) -> None:
         for heaps in self._heaps.values():
             for ticket in heaps.pop(repo, []):
-                self.withdraw(repo, ticket.digest)
+                self.withdraw(repo, ticket.digest, ticket.path)
 
     def skip_checkout(self, repo: Path) -> None:
         """From now on, take only those of the repo's reports that need no command."""
         self._skipped.add(repo)
         for ticket in list(self._current.values()):
             if ticket.repo == repo and ticket.lane is not Lane.ANSWER:
-                self.withdraw(repo, ticket.digest)
+                self.withdraw(repo, ticket.digest, ticket.path)
 
     def first(self, lane: Lane, is_free: Callable[[Path], bool]) -> Ticket | None:
         heaps = self._heaps[lane]
@@ -63,7 +65,7 @@ class Agenda:
         return min((heap[0] for repo, heap in heaps.items() if is_free(repo)), default=None)
 
     def start(self, ticket: Ticket) -> None:
-        self.withdraw(ticket.repo, ticket.digest)
+        self.withdraw(ticket.repo, ticket.digest, ticket.path)
         self.running[ticket.repo, ticket.digest] = ticket
 
     def end(self, ticket: Ticket) -> None:

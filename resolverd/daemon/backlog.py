@@ -88,7 +88,7 @@ class Backlog:
     def _look_at_report(self, folder: Folder, path: str) -> None:
         before = self._seen.pop(path, _Seen(None)).digest
         if before:
-            self._agenda.withdraw(self.repo.path, before)
+            self._agenda.withdraw(self.repo.path, before, path)
         filed = self._read(folder, path)
         if filed:
             self._consider(folder, filed.report.digest, filed)
@@ -143,6 +143,9 @@ class Backlog:
             self._look_again_at[subject] = found.need.until
         elif filed and filed.report.status is Status.FAILED and outcome.notes_are_ours(filed.report):
             refresh_twin(folder, filed)
+            # No event tells us of a file that a playbook's `exists` asks for.
+            if filed.report.reason in outcome.UNTRIED and any(each.match.exists for each in self.repo.playbooks):
+                self._look_again_at[subject] = now + _RETRY_SECONDS
 
     def _offer(self, digest: str, filed: Filed | None, record: journal.Record | None, lane: Lane) -> None:
         if filed:

@@ -15,9 +15,10 @@ from resolverd.daemon.housekeeping import Pruning
 from resolverd.daemon.problems import Problems
 from resolverd.daemon.site import Site, Watch
 from resolverd.errors import ResolverdError, explain
+from resolverd.inbox.folder import PENDING
 from resolverd.inbox.journal import journal_path
 from resolverd.inbox.queue import QUEUE
-from resolverd.inbox.reports import is_open_path
+from resolverd.inbox.reports import is_open_path, name_of
 from resolverd.ledger.attempts import Attempts
 from resolverd.ledger.database import Database
 from resolverd.outcome import Outcome
@@ -146,7 +147,8 @@ class Engine:
             self.problems.clear(subject)
         if isinstance(ending, Outcome):
             self.on_outcome(ending)
-        self._hints.setdefault(ticket.repo, set()).update([ticket.path, journal_path(ticket.digest)])
+        places = filter(is_open_path, (name_of(ticket.path), f"{PENDING}/{name_of(ticket.path)}"))
+        self._hints.setdefault(ticket.repo, set()).update([*places, journal_path(ticket.digest)])
 
     def _reread_trust(self) -> None:
         try:

@@ -26,7 +26,7 @@ def serve(load: Callable[[], Setup], signals: Signals) -> None:
     engine = Engine(load(), signals.stop, retry_after=_RETRY_SECONDS)
     signals.wake = lambda: engine.post(lambda: None)
     # The first report should not wait for what is imported on first use.
-    for module in ("ctypes", "filelock", "psutil"):
+    for module in ("ctypes", "filelock", "psutil", "regex"):
         importlib.import_module(module)
     engine.watch = Watcher(engine.hint).keep
     engine.sweep()

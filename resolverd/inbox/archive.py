@@ -8,7 +8,7 @@ from typing import Any
 from resolverd.inbox.folder import PENDING, RESOLVED, Access, ChangedError, File, Folder
 from resolverd.inbox.reports import Filed, read_if_report
 from resolverd.inbox.twins import read_twin, twin_path, write_twin
-from resolverd.report import Report, dump_report, make_report
+from resolverd.report import Report, Status, dump_report, make_report
 from resolverd.text import decode
 
 
@@ -38,9 +38,14 @@ def complete_move(folder: Folder, filed: Filed) -> None:
     if done is None:
         archive(folder, filed, {**filed.report.fields, "resolution_status": filed.report.status.value})
         return
-    fields = {**filed.report.fields, **done.report.fields}
-    if filed.report.status.finished and filed.report.notes not in done.report.notes:
-        fields["resolution_notes"] = f"{done.report.notes}\n\n{filed.report.notes}".strip()
+    if _is_filed_again(filed, done):
+        _move_aside(folder, done.path, None)
+        return
+    overrules = filed.report.status is Status.RESOLVED and done.report.status is Status.FAILED
+    first, second = (filed.report, done.report) if overrules else (done.report, filed.report)
+    fields = {**second.fields, **first.fields}
+    if second.status.finished and second.notes not in first.notes:
+        fields["resolution_notes"] = f"{first.notes}\n\n{second.notes}".strip()
     if fields != done.report.fields:
         folder.replace(done.file, dump_report(fields))
     twin = read_twin(folder, filed.path)
@@ -58,6 +63,13 @@ def unarchive(folder: Folder, filed: Filed, fields: Mapping[str, Any]) -> None:
         write_twin(folder, f"{PENDING}/{name}", make_report(fields, name), decode(twin.data), twin.access)
     folder.sync(PENDING)
     _remove_with_twin(folder, filed, twin)
+
+
+def _is_filed_again(filed: Filed, done: Filed) -> bool:
+    """With no id and no time, a fault that comes back has the very digest of its first report."""
+    fields = filed.report.fields
+    bare = not any(fields.get(key) for key in ("error_id", "timestamp", "resolver"))
+    return bare and filed.report.status is Status.PENDING and filed.file.status.st_mtime > done.file.status.st_mtime
 
 
 def _store(folder: Folder, report: Report, access: Access, twin: File | None, twin_text: str) -> None:

@@ -5,7 +5,7 @@ import os
 from typing import Self
 
 from resolverd import locks
-from resolverd.inbox.folder import WORK, Folder
+from resolverd.inbox.folder import LOCKS, Folder
 
 
 class CheckoutLock:
@@ -14,7 +14,7 @@ class CheckoutLock:
 
     @classmethod
     def take(cls, folder: Folder, patience: float = 0) -> Self | None:
-        descriptor = folder.open(f"{WORK}/checkout.lock", os.O_RDWR | os.O_CREAT)
+        descriptor = folder.open(f"{LOCKS}/checkout.lock", os.O_RDWR | os.O_CREAT)
         with contextlib.ExitStack() as cleanup:
             cleanup.callback(os.close, descriptor)
             if not locks.acquire(descriptor, patience):

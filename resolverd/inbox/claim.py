@@ -11,7 +11,7 @@ from resolverd.errors import RefusedError, ResolverdError, UnreadableError
 from resolverd.inbox.archive import archive, archive_displaced, archived_self
 from resolverd.inbox.folder import RESOLVED, ChangedError, File, Folder
 from resolverd.inbox.journal import Journal, Record
-from resolverd.inbox.reports import Filed, read_report
+from resolverd.inbox.reports import Filed, digest_at, read_report
 from resolverd.inbox.twins import read_twin, refresh_twin
 from resolverd.outcome import Fields, Outcome
 from resolverd.progress import Progress
@@ -104,6 +104,7 @@ class Claim:
 
     def _find(self) -> Filed | Report | None:
         """The report's file; or the bare report, if a newer one has its name; or None, if it needs nothing more."""
+        self.folder.reopen()
         filed = self._read_when_settled()
         if filed and filed.report.digest == self.report.digest:
             return None if filed.report.status.finished or archived_self(self.folder, self.report) else filed
@@ -125,8 +126,13 @@ class Claim:
 
 def is_displaced(folder: Folder, record: Record) -> bool:
     """For a claimed report that is no longer at its path: was it overwritten, rather than finished or deleted?"""
-    taken = folder.status(record.path) or folder.status(f"{RESOLVED}/{record.report.name}")
-    return taken is not None and archived_self(folder, record.report) is None
+    if folder.status(record.path):
+        # A status that we do not know makes it unreadable, but no other report.
+        taken = digest_at(folder, record.path) != record.report.digest
+    else:
+        archived = folder.status(f"{RESOLVED}/{record.report.name}")
+        taken = archived is not None and archived.st_mtime >= record.progress.since - 0.02
+    return taken and archived_self(folder, record.report) is None
 
 
 def store(folder: Folder, filed: Filed, fields: Fields) -> File | None:

@@ -5,6 +5,7 @@ Paths are relative to the folder and one level deep at most: "pending.json", "pe
 
 import contextlib
 import errno
+import functools
 import os
 import stat
 from collections.abc import Iterator
@@ -12,12 +13,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
 
+from resolverd import syscalls
 from resolverd.errors import RefusedError, ResolverdError
-from resolverd.inbox import syscalls
+from resolverd.gitdir import git_dir
 
 TOP, PENDING, RESOLVED = "", "pending", "resolved"
-# Claims, the checkout lock and files on their way in or out. Git ignores it.
+# Files on their way in or out. Git ignores it.
 WORK = ".resolverd-work"
+# Stands for .git/resolverd, where `git clean` cannot take a lock from under its holder. Without git, it is WORK.
+LOCKS = "(locks)"
 STAGED_PREFIX = "staged-"
 _DIRECTORY = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 Stamp = tuple[int, int, int, int]
@@ -66,14 +70,14 @@ def open_folder(path: Path, repo: Path) -> "Folder | None":
         real = os.path.realpath(path)
         if not real.startswith(os.path.join(repo, "")):
             raise ResolverdError(f"{path}: leads outside the repo, to {real}; make it a real folder inside the repo")
-        return Folder(path, os.open(real, _DIRECTORY))
+        return Folder(path, repo, os.open(real, _DIRECTORY))
     except (FileNotFoundError, NotADirectoryError):
         return None
 
 
 class Folder:
-    def __init__(self, path: Path, descriptor: int) -> None:
-        self.path = path
+    def __init__(self, path: Path, repo: Path, descriptor: int) -> None:
+        self.path, self._repo = path, repo
         self._places = {TOP: descriptor}
 
     def __enter__(self) -> Self:
@@ -84,7 +88,14 @@ class Folder:
             os.close(descriptor)
 
     def where(self, path: str) -> str:
+        if path.startswith(LOCKS):
+            return f"{self._locks_path or self.path / WORK}{path.removeprefix(LOCKS)}"
         return f"{self.path}/{path}"
+
+    def reopen(self) -> None:
+        """A subfolder may have been deleted and made again while a playbook ran."""
+        for place in self._places.keys() - {TOP}:
+            os.close(self._places.pop(place))
 
     def names(self, place: str) -> list[str]:
         try:
@@ -98,8 +109,10 @@ class Folder:
             with self._naming(path):
                 directory, name = self._spot(path)
                 return os.stat(name, dir_fd=directory, follow_symlinks=False)
-        except FileNotFoundError:
-            return None
+        except OSError as error:
+            if error.errno in (errno.ENOENT, errno.ENAMETOOLONG):
+                return None
+            raise
 
     def open(self, path: str, flags: int) -> int:
         with self._naming(path):
@@ -149,7 +162,7 @@ class Folder:
             raise ChangedError(old.path)
 
     def link(self, source: str, target: str) -> None:
-        (source_place, source_name), (target_place, target_name) = self._spot(source), self._spot(target)
+        (source_place, source_name), (target_place, target_name) = self._spot(source), self._spot(target, True)
         os.link(source_name, target_name, src_dir_fd=source_place, dst_dir_fd=target_place, follow_symlinks=False)
 
     def remove(self, old: File) -> None:
@@ -223,18 +236,26 @@ class Folder:
         return self._place(place, create), name
 
     def _place(self, place: str, create: bool = False) -> int:
+        if place == LOCKS and self._locks_path is None:
+            place = WORK
         if place not in self._places:
-            top = self._places[TOP]
+            name, top = self._locks_path if place == LOCKS else place, self._places[TOP]
+            assert name
             with self._naming(place):
                 if create:
                     with contextlib.suppress(FileExistsError):
-                        os.mkdir(place, 0o700 if place == WORK else 0o777, dir_fd=top)
-                self._places[place] = os.open(place, _DIRECTORY, dir_fd=top)
+                        os.mkdir(name, 0o700 if place in (WORK, LOCKS) else 0o777, dir_fd=top)
+                self._places[place] = os.open(name, _DIRECTORY, dir_fd=top)
             if create:
                 self._give_to_owner(self._places[place])
         if create and place == WORK:
             self._hide_work_folder()
         return self._places[place]
+
+    @functools.cached_property
+    def _locks_path(self) -> Path | None:
+        own = git_dir(self._repo)
+        return own / "resolverd" if own else None
 
     def _hide_work_folder(self) -> None:
         found = self.status(f"{WORK}/.gitignore")

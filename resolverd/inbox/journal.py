@@ -13,14 +13,14 @@ from typing import Self
 
 from resolverd import locks
 from resolverd.errors import RefusedError, UnreadableError
-from resolverd.inbox.folder import WORK, Access, Folder
+from resolverd.inbox.folder import LOCKS, WORK, Access, Folder
 from resolverd.inbox.reports import Filed, is_open_path, name_of
 from resolverd.progress import Progress
 from resolverd.report import Report, parse_report
 from resolverd.text import decode
 
 FORMAT = 1
-_PATH = re.compile(rf"{re.escape(WORK)}/claim-([0-9a-f]{{16}})")
+_PATH = re.compile(rf"{re.escape(LOCKS)}/claim-([0-9a-f]{{16}})")
 _MAX_BYTES = 128 << 20
 
 
@@ -42,7 +42,7 @@ class Glimpse:
 
 
 def journal_path(digest: str) -> str:
-    return f"{WORK}/claim-{digest}"
+    return f"{LOCKS}/claim-{digest}"
 
 
 def digest_in(path: str) -> str | None:
@@ -51,7 +51,7 @@ def digest_in(path: str) -> str | None:
 
 
 def journal_paths(folder: Folder) -> list[str]:
-    return [f"{WORK}/{name}" for name in folder.names(WORK) if digest_in(f"{WORK}/{name}")]
+    return [f"{LOCKS}/{name}" for name in folder.names(LOCKS) if digest_in(f"{LOCKS}/{name}")]
 
 
 def glimpse(folder: Folder, digest: str) -> Glimpse | None:

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from resolverd import jsonfile
 from resolverd.errors import ResolverdError, explain
 from resolverd.inbox.folder import PENDING, RESOLVED, TOP, File, Folder, TooLargeError
-from resolverd.report import MAX_REWRITTEN_BYTES, Report, parse_report, too_large
+from resolverd.report import MAX_REWRITTEN_BYTES, Report, digest_of, parse_report, too_large
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +61,16 @@ def read_if_report(folder: Folder, path: str) -> Filed | None:
         return read_report(folder, path)
     except ResolverdError:
         return None
+
+
+def digest_at(folder: Folder, path: str) -> str | None:
+    """Which report a file is, even if it is not one that we could work on."""
+    try:
+        file = folder.read(path, MAX_REWRITTEN_BYTES)
+        fields = jsonfile.load(file.data, path) if file else None
+    except ResolverdError:
+        return None
+    return digest_of(fields, name_of(path)) if isinstance(fields, dict) else None
 
 
 def read_all(folder: Folder, problems: list[str]) -> Iterator[Filed]:

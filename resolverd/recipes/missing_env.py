@@ -20,7 +20,7 @@ _PLACEHOLDER = re.compile(
     r"change[-_ ]?(?:me|this|it)|replace|(?<![a-z])your|x{3}|todo|placeholder|fill[-_ ]|[-_ ]here$|<.*>|\.\.\.|\*{3}",
     re.IGNORECASE,
 )
-_HOST_IN_URL = re.compile(r"://(?:[^/\s]*@)?([\w.-]+)")
+_HOST = re.compile(r"(?:://(?:[^/\s]*@)?|(?i:host|server)=|(?<![\w.:/-])(?=[\w.-]+:\d+(?:[,/]|$)))([\w.-]+)")
 _LOCAL_HOST = re.compile(r"[^.]*|127\.[\d.]+|0\.0\.0\.0|.*\.(?:localhost|test|docker\.internal)", re.IGNORECASE)
 # Signs that something in the repo reads a .env: a loader, or a framework that has one built in.
 _LOADERS = (
@@ -100,8 +100,8 @@ def _read(case: Case, path: str) -> dict[str, str]:
 
 
 def _is_remote(key: str, value: str) -> bool:
-    hosts = _HOST_IN_URL.findall(value)
-    if not hosts and key.upper().endswith(("HOST", "HOSTNAME", "SERVER", "ENDPOINT")):
+    hosts = _HOST.findall(value)
+    if not hosts and key.upper().endswith(("HOST", "HOSTNAME", "SERVER", "ENDPOINT", "ADDR")):
         hosts = [value.partition(":")[0]]
     return not all(_LOCAL_HOST.fullmatch(host) for host in hosts)
 

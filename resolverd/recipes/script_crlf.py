@@ -41,7 +41,7 @@ def _broken(case: Case) -> list[str]:
 
 
 def _named(case: Case) -> list[str]:
-    named, report = scripts.named_scripts(case, case.text, _SIGN), case.report
+    named, report = scripts.named_scripts(case, _SIGN), case.report
     if _FROM_ENV.search(case.text):
         named += scripts.tracked_among(case, [*report.affected_files, *report.command.split(), *report.reproduce])
     return [path for path in dict.fromkeys(named) if scripts.first_line(case, path).startswith(b"#!")]

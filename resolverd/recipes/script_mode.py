@@ -7,9 +7,16 @@ import stat
 from resolverd.recipes import scripts
 from resolverd.recipes.case import Case, NoError
 
-_SIGN = re.compile(r"permission denied|spawn(?:Sync)? \S+ EACCES", re.IGNORECASE)
-# "./build.sh: line 3: /etc/x: Permission denied" is about /etc/x: build.sh did start.
-_STARTED = re.compile(r"^[^:\n]+: (?:line )?\d+: ", re.MULTILINE)
+# The path must be the thing that could not be started: not a file that cp or cat was denied, nor the script that ran.
+_STARTER = r"(?:\S*sh|\S*env|make(?:\[\d+\])?|line \d+|\d+|exec|Error)"
+_DENIED = re.compile(
+    rf"^(?:(?:.{{0,500}}\s)??{_STARTER}: )?\s*[\u2018']?([^:\n\u2018']{{1,500}})[\u2019']?: Permission denied"
+    r"|sh:(?:\d+:)? permission denied: (.{1,500})"
+    r"|exec(?:ute)?:? \"?([^:\"\n]{1,500})\"?: [Pp]ermission denied"
+    r"|\[Errno 13\] Permission denied: '([^'\n]{1,500})'"
+    r"|spawn(?:Sync)? (.{1,500}) EACCES",
+    re.MULTILINE,
+)
 
 
 def when(case: Case) -> None:
@@ -41,7 +48,7 @@ def verify(case: Case) -> str:
 
 
 def _targets(case: Case) -> list[str]:
-    named = scripts.named_scripts(case, _STARTED.sub("", case.text), _SIGN)
+    named = scripts.tracked_among(case, ["".join(forms).strip() for forms in _DENIED.findall(case.text)])
     targets = [path for path in named if scripts.first_line(case, path).startswith(b"#!")]
     if not targets:
         raise NoError(

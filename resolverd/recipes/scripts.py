@@ -11,9 +11,9 @@ from resolverd.recipes.case import Case, NoError
 _MOST_LINES = 200
 
 
-def named_scripts(case: Case, text: str, sign: re.Pattern[str]) -> list[str]:
+def named_scripts(case: Case, sign: re.Pattern[str]) -> list[str]:
     """Tracked files that are named on a line showing the sign."""
-    lines = [line[:2000] for line in text.splitlines() if sign.search(line)][:_MOST_LINES]
+    lines = [line[:2000] for line in case.text.splitlines() if sign.search(line)][:_MOST_LINES]
     return tracked_among(case, [word for line in lines for word in _candidates(line)])
 
 

@@ -18,7 +18,7 @@ def run_recipe(attempt: Attempt) -> Result:
     playbook = attempt.playbook
     # An earlier run saw the fault and was cut short. If it got far enough, `when` would now decline a finished fix.
     if attempt.handle.get("seen_failing") and playbook.verify and _verify(attempt).passed:
-        return _judge(attempt, notes="")
+        return _judge(attempt, notes="it did not finish, but the fault is gone.")
     if obstacle := _look_before(attempt):
         return obstacle
     ran = attempt.run("run", Command.steps(playbook.run), leave_running=playbook.leave_running)
