@@ -1,6 +1,5 @@
 """Which repos there are, and all that applies in each."""
 
-import glob
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,8 +8,9 @@ from pathlib import Path
 from resolverd.catalog import Catalog
 from resolverd.config import RepoEntry, Settings, load_config
 from resolverd.errors import ResolverdError, UsageError
-from resolverd.foundation import DEFAULT_FOLDER, FILE_NAME, Foundation, load_foundation
+from resolverd.foundation import Foundation, load_foundation
 from resolverd.inbox.folder import stamp_of
+from resolverd.patterns import Matches, check_plain_folder, current_repo, is_pattern, is_repo
 from resolverd.playbook import Playbook
 from resolverd.state import State
 
@@ -51,8 +51,7 @@ class Setup:
         self.arguments = [os.path.abspath(os.path.expanduser(argument)) for argument in arguments]
         self._defaults = Settings.model_construct(**{key: getattr(self.config, key) for key in Settings.model_fields})
         self._no_foundation = Foundation()
-        # What each pattern matched, and which of those folders were not repos yet.
-        self._matches: dict[str, tuple[list[str], list[str]]] = {}
+        self._matches: list[Matches] = []
 
     def reread_trust(self) -> None:
         signs = stamp_of(self.state.trust_file)
@@ -63,7 +62,7 @@ class Setup:
         """Fall back on the current repo, and refuse arguments that name nothing."""
         for argument in self.arguments:
             if not is_pattern(argument) and not is_repo(argument):
-                _check_plain_folder(Path(argument))
+                check_plain_folder(Path(argument))
         if not self.arguments and not self.config.repos:
             here = current_repo()
             if here is None:
@@ -71,11 +70,8 @@ class Setup:
             self.arguments = [str(here)]
 
     def has_same_matches(self) -> bool:
-        """Whether the patterns find what they did for `listings`. It costs a directory listing each, and no more."""
-        return all(
-            _glob(pattern) == matches and not any(map(is_repo, others))
-            for pattern, (matches, others) in self._matches.items()
-        )
+        """Whether the patterns find what they did for `listings`, at a fraction of its cost."""
+        return all(matches.still_hold() for matches in self._matches)
 
     def listings(self) -> dict[Path, Listing]:
         self._matches.clear()
@@ -125,44 +121,10 @@ class Setup:
         matched: dict[Path, Listing] = {}
         for text, entry in named:
             if is_pattern(text):
-                matches, others = self._matches[text] = _glob(text), []
-                for match in matches:
-                    if is_repo(match):
-                        path = Path(os.path.realpath(match))
-                        matched.setdefault(path, Listing(path, entry, exact=False))
-                    else:
-                        others.append(match)
+                self._matches.append(Matches(text))
+                for path in map(Path, map(os.path.realpath, self._matches[-1].repos)):
+                    matched.setdefault(path, Listing(path, entry, exact=False))
             else:
                 path = Path(os.path.realpath(text))
                 exact.setdefault(path, Listing(path, entry, exact=True))
         return matched | exact
-
-
-def is_pattern(path: str) -> bool:
-    return glob.has_magic(path) and not os.path.isdir(path)
-
-
-def is_repo(path: Path | str) -> bool:
-    return any(os.path.exists(f"{path}/{sign}") for sign in (".git", DEFAULT_FOLDER, FILE_NAME))
-
-
-def current_repo() -> Path | None:
-    here = Path.cwd()
-    return next((folder for folder in (here, *here.parents) if is_repo(folder)), None)
-
-
-def _check_plain_folder(folder: Path) -> None:
-    """It may become a repo, but more often it is one level above or below what was meant."""
-    if not os.path.isdir(folder):
-        raise UsageError(f"{folder}: not a folder; name a repo")
-    if any(map(is_repo, _glob(f"{folder}/*"))):
-        raise UsageError(f"{folder}: not a repo, but it holds some; name them, or use the pattern '{folder}/*'")
-    if around := next(filter(is_repo, folder.parents), None):
-        raise UsageError(f"{folder}: not the root of a repo; name {around}")
-
-
-def _glob(pattern: str) -> list[str]:
-    # Brackets in the name of a folder that exists are part of its name.
-    base = next(parent for parent in Path(pattern).parents if os.path.isdir(parent))
-    matches = glob.glob(os.path.relpath(pattern, base), root_dir=base, recursive=True)
-    return [f"{base}/{match}" for match in sorted(matches)]

@@ -10,7 +10,7 @@ from resolverd.daemon.problems import Problems
 from resolverd.daemon.settling import Settling
 from resolverd.errors import ResolverdError, UnreadableError, explain
 from resolverd.inbox import journal, queue
-from resolverd.inbox.folder import Folder, Stamp, stamp
+from resolverd.inbox.folder import Folder, Stamp, is_young, stamp
 from resolverd.inbox.reports import Filed, name_of, open_paths, read_report
 from resolverd.inbox.twins import join_late_twin, refresh_twin, twin_path
 from resolverd.plan import Lane
@@ -19,8 +19,6 @@ from resolverd.report import Status
 from resolverd.repos import Repo
 from resolverd.survey import survey
 
-# A file's time is coarse on some disks, so a stamp this young may not change with the next write.
-COARSE_SECONDS = 2
 _RETRY_SECONDS = 10
 
 
@@ -97,7 +95,7 @@ class Backlog:
 
     def _read(self, folder: Folder, path: str) -> Filed | None:
         status = folder.status(path)
-        aged = stamp(status) if status and abs(time.time() - status.st_ctime) > COARSE_SECONDS else None
+        aged = stamp(status) if status and not is_young(stamp(status)) else None
         if status:
             self._seen[path] = _Seen(aged)
         try:

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from resolverd.catalog import REPO_PLAYBOOKS, playbook_files
 from resolverd.daemon.agenda import Agenda
-from resolverd.daemon.backlog import COARSE_SECONDS, Backlog
+from resolverd.daemon.backlog import Backlog
 from resolverd.daemon.problems import Problems
 from resolverd.daemon.queue_keeper import QueueKeeper
 from resolverd.errors import ResolverdError, explain
 from resolverd.foundation import FILE_NAME
-from resolverd.inbox.folder import PENDING, Folder, Stamp, open_folder, stamp_of
+from resolverd.inbox.folder import PENDING, Folder, Stamp, is_young, open_folder, stamp_of
 from resolverd.inbox.queue import QUEUE
 from resolverd.repos import Listing, Setup
 
@@ -34,6 +34,7 @@ class Site:
         self._repo_signs: object = None
         self._folder_signs: tuple[Stamp | None, ...] = ()
         self._rest_until = 0.0
+        self._idle: tuple[str, int, str, Stamp] | None = None
 
     @property
     def is_restless(self) -> bool:
@@ -44,7 +45,7 @@ class Site:
         """One stat when all is quiet."""
         if not thorough and self._is_quiet(watch):
             return
-        known = self.backlog
+        known, self._idle = self.backlog, None
         if thorough or known is None or known.has_reports or stamp_of(self._foundation_file) != self._foundation_stamp:
             self._refresh()
         if self.backlog is None:
@@ -56,15 +57,19 @@ class Site:
         # A file edited in place leaves its folder's time alone, so without events each one has to be looked at.
         stale = signs != self._folder_signs or (not watched and signs[0] is not None and self.backlog.has_reports)
         if thorough or self.backlog is not known or (stale and time.monotonic() >= self._rest_until):
-            young = any(sign and abs(time.time() - sign[3] / 1e9) < COARSE_SECONDS for sign in signs)
+            young = any(sign and is_young(sign) for sign in signs)
             self._folder_signs = () if young else signs
             self.scan()
         if due := self.backlog.due(time.time()):
             self.look(due)
         if self._queue.look_again_at and self._queue.look_again_at <= time.time():
             self._queue.touch()
+        busy = self.backlog is None or self.backlog.has_reports or self._queue.dirty or self._queue.look_again_at
+        if not busy and signs == self._folder_signs and signs[0] and signs[1]:
+            self._idle = (place, signs[0][0], f"{place}/{PENDING}", signs[1])
 
     def scan(self) -> None:
+        self._idle = None
         if self.backlog is None:
             return
         spent = time.thread_time()
@@ -78,7 +83,7 @@ class Site:
         self._rest_until = time.monotonic() + (time.thread_time() - spent) * _REST_FACTOR
 
     def look(self, paths: Collection[str]) -> None:
-        known = self.backlog
+        known, self._idle = self.backlog, None
         self._refresh()
         if self.backlog is not known:
             self.scan()
@@ -103,12 +108,10 @@ class Site:
 
     def _is_quiet(self, watch: Watch) -> bool:
         """No reports, a live watch, and pending/ as it was. The rest can wait for a thorough sweep."""
-        if self.backlog is None or self.backlog.has_reports or self._queue.look_again_at or not self._folder_signs:
+        if self._idle is None:
             return False
-        (folder, pending), place = self._folder_signs, str(self.backlog.repo.report_folder)
-        if not (folder and pending) or stamp_of(f"{place}/{PENDING}") != pending:
-            return False
-        return watch(self.path, place, folder[0])
+        place, inode, pending, sign = self._idle
+        return stamp_of(pending) == sign and watch(self.path, place, inode)
 
     def _refresh(self) -> None:
         """Reread the repo's own settings and playbooks if they changed, as they do when a branch is switched."""

@@ -8,6 +8,7 @@ import errno
 import functools
 import os
 import stat
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -54,6 +55,11 @@ class File:
 
 def stamp(status: os.stat_result) -> Stamp:
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def is_young(sign: Stamp, margin: float = 2) -> bool:
+    """A file's time is coarse on some disks, so a stamp this young may not change with the next write."""
+    return abs(time.time() - sign[3] / 1e9) < margin
 
 
 def stamp_of(path: Path | str) -> Stamp | None:

@@ -11,8 +11,9 @@ from resolverd.inbox.folder import Folder, open_folder
 from resolverd.inbox.reports import Filed, read_all
 from resolverd.ledger.attempts import Attempts
 from resolverd.ledger.database import Database
+from resolverd.patterns import current_repo
 from resolverd.report import report_key
-from resolverd.repos import Listing, Repo, Setup, current_repo
+from resolverd.repos import Listing, Repo, Setup
 from resolverd.text import one_line
 
 _MOST_CANDIDATES = 20

@@ -6,7 +6,8 @@ from pathlib import Path
 from resolverd.daemon.housekeeping import Pruning, prune
 from resolverd.errors import UsageError
 from resolverd.operations.find import open_attempts
-from resolverd.repos import Setup, current_repo
+from resolverd.patterns import current_repo
+from resolverd.repos import Setup
 
 
 def set_trust(setup: Setup, trusted: bool) -> list[Path]:
