@@ -19,6 +19,9 @@ state_dir: ~/.local/state/resolverd
 # How many recipes run at once. In any one repo, they run one at a time.
 workers: 4
 
+# How many hooks and agents run at once.
+agent_workers: 2
+
 # ---------------------------------------------------------------------------------------------------------------------
 
 # Finished reports and their logs are removed after this many days. 0 keeps them all.
@@ -42,5 +45,56 @@ pass_env: []
 # Commands, such as "npm test", that a report's `reproduce` may select, followed only by paths in the repo.
 allow_reproduce: []
 
-# The repo's own checks, by name. A report's `reproduce` may select one of these too.
-checks: {}
+# The commands that prove a code change, by name; `build` runs first. A report's `reproduce` may select one.
+# Left empty: the package scripts build, typecheck, lint and test; bug_fix.test_commands; pytest.
+checks:
+  # build: npm run build
+  # test: npm test
+
+# Seconds that each check, after_land step and workspace.setup may take.
+check_timeout: 600
+
+# Run in the live checkout once a fix is in it; what they start may stay running. Left empty: the build check.
+after_land:
+  # - npm run build
+  # - ./scripts/restart
+
+# The hook for build, runtime and test errors. With no command: the repo's .resolverd/fix-feature-bug, if it has one.
+fix_feature_bug:
+  command:                   # a shell line or an argv list, run in the private checkout with the brief on stdin
+  timeout: 600               # seconds for a round
+  idle_timeout:              # seconds without output; no limit by default
+  max_runs_per_day: 50       # rounds in any 24 hours, over all repos
+  brief:                     # your own template
+
+# The coding agent. It spends money, so it is off unless set.
+agent:
+  # preset: claude           # or codex, cursor, gemini, opencode
+  # model: sonnet
+  # extra_args: []
+  # executable: ~/bin/claude # default: the one on PATH
+  # command: [my-agent, --yes]   # any other CLI, in place of the four keys above
+  # timeout: 1200
+  # idle_timeout: 600        # the default for a preset; no limit for a command
+  # max_runs_per_day: 20
+  # max_usd_per_day: 10      # where the CLI reports its cost
+  # brief: brief.md
+
+# The private checkout gets copies of node_modules, virtual environments and submodules by itself.
+workspace:
+  copy: []                   # more ignored paths or patterns, such as .env
+  link: []                   # linked instead of copied: a fixer can then change the original
+  setup: []                  # commands run there before each pass of the checks
+
+# Added to, and taken from, the files that a change may not touch. Written as in .gitignore.
+protected_paths: []
+unprotected_paths: []
+
+# A change of more lines than this, lockfiles aside, does not land.
+max_change_lines: 1000
+
+# false: a change may land when the checks merely pass, though nothing showed the fault before.
+require_proof: true
+
+# apply: into the working tree, uncommitted. branch: onto a resolverd/... branch, for review.
+land: apply

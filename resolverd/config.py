@@ -1,13 +1,15 @@
 """The user's config file."""
 
 import os
+import shlex
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, Self
 
 from platformdirs.unix import Unix
-from pydantic import BeforeValidator, Field, PrivateAttr, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, ValidationInfo, model_validator
 
-from resolverd.model import Days, FilePath, Flag, Model, Text, Texts, as_list
+from resolverd.model import Days, FilePath, Flag, Land, Model, RepoPaths, Seconds, Text, Texts, as_list, as_word
+from resolverd.template import check_template
 from resolverd.yamlfile import load_yaml
 
 # The XDG folders on macOS too, so that one set of instructions serves everyone.
@@ -16,6 +18,65 @@ _FOLDERS = Unix("resolverd")
 
 def default_playbook_dir() -> Path:
     return _FOLDERS.user_config_path / "playbooks"
+
+
+class WorkspaceSettings(Model):
+    # Pydantic has a method called copy.
+    copy_: RepoPaths = Field(default=(), alias="copy")
+    link: RepoPaths = ()
+    setup: Texts = ()
+
+
+def _command(value: Any) -> Any:
+    """One string is for the shell, and a list is argv. Either way it ends as a script."""
+    if isinstance(value, list) and value and all(isinstance(word, str) for word in value):
+        return shlex.join([os.path.expanduser(value[0]), *value[1:]])
+    return shlex.quote(value) if isinstance(value, str) and value.startswith("/") and os.path.isfile(value) else value
+
+
+def _program(name: str, info: ValidationInfo) -> str:
+    """A bare name is looked for on PATH."""
+    return os.path.join(info.context or "", os.path.expanduser(name)) if "/" in name else name
+
+
+class FixerSettings(Model):
+    """The fix-feature-bug hook, and what the agent shares with it."""
+
+    command: Annotated[Text, BeforeValidator(_command)] | None = None
+    timeout: Seconds = 600
+    idle_timeout: Seconds | None = None
+    max_runs_per_day: int = Field(default=50, ge=0)
+    brief: Annotated[FilePath, AfterValidator(check_template)] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_bare_command(cls, given: Any) -> Any:
+        key = "preset" if "preset" in cls.model_fields else "command"
+        return {key: given} if isinstance(given, str) else given
+
+
+class AgentSettings(FixerSettings):
+    preset: Annotated[Literal["claude", "codex", "cursor", "gemini", "opencode"], BeforeValidator(as_word)] | None = (
+        None
+    )
+    model: Text | None = None
+    extra_args: Annotated[tuple[str, ...], BeforeValidator(as_list)] = ()
+    executable: Annotated[Text, AfterValidator(_program)] | None = None
+    timeout: Seconds = 1200
+    max_runs_per_day: int = Field(default=20, ge=0)
+    max_usd_per_day: float = Field(default=10, ge=0)
+
+    @model_validator(mode="after")
+    def _names_one_agent(self) -> Self:
+        if bool(self.preset) == bool(self.command):
+            raise ValueError("needs exactly one of preset and command; name the agent to use")
+        if self.command and (stray := sorted({"model", "extra_args", "executable"} & self.model_fields_set)):
+            raise ValueError(f"{stray[0]} is for a preset; with command, write it into the command")
+        return self
+
+
+def _off_if_false(value: Any) -> Any:
+    return None if as_word(value) in ("false", "off", "no", "none") else value
 
 
 class Settings(Model):
@@ -30,7 +91,19 @@ class Settings(Model):
     enabled_playbooks: Texts = ()
     pass_env: Texts = ()
     allow_reproduce: Texts = ()
+    # None: whatever the repo shows.
     checks: dict[str, Text] | None = None
+    check_timeout: Seconds = 600
+    # None: the build check.
+    after_land: Texts | None = None
+    fix_feature_bug: FixerSettings = Field(default_factory=FixerSettings)
+    agent: Annotated[AgentSettings | None, BeforeValidator(_off_if_false)] = None
+    workspace: WorkspaceSettings = Field(default_factory=WorkspaceSettings)
+    protected_paths: Texts = ()
+    unprotected_paths: Texts = ()
+    max_change_lines: int = Field(default=1000, ge=1)
+    require_proof: Flag = True
+    land: Land = "apply"
 
 
 class RepoEntry(Settings):
@@ -53,6 +126,7 @@ class Config(Settings):
     repos: Annotated[tuple[RepoEntry, ...], BeforeValidator(as_list)] = ()
     state_dir: FilePath = Field(default_factory=lambda: _FOLDERS.user_state_path)
     workers: int = Field(default=4, ge=1, le=256)
+    agent_workers: int = Field(default=2, ge=1, le=32)
     _file: Path = PrivateAttr()
 
     @property

@@ -2,11 +2,11 @@
 
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, ConfigDict, Field, ValidationInfo
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, ValidationInfo
 
-from resolverd.model import Days, Flag, Model, Text
+from resolverd.model import Days, Flag, Model, Text, as_list, as_word
 from resolverd.yamlfile import load_yaml
 
 FILE_NAME = "foundation-config.yaml"
@@ -28,13 +28,39 @@ class _Section(Model):
 class ErrorReporting(_Section):
     output_directory: Annotated[Text, AfterValidator(_inside_the_repo)] = DEFAULT_FOLDER
     retention_days: Days | None = None
+    severity_threshold: Annotated[Literal["critical", "high", "medium", "low", "none"], BeforeValidator(as_word)] = (
+        "none"
+    )
+    auto_classify_bugs: Flag = True
 
 
 class ErrorDebugging(_Section):
     enabled: Flag = True
 
 
+def _commands(given: Any) -> Any:
+    """One command, a list of them, or a mapping from their names."""
+    return as_list(list(given.values()) if isinstance(given, dict) else given) if given else []
+
+
+def _classes(given: Any) -> Any:
+    """A switch, a list of classes, or a mapping that has `enabled` and perhaps `classes`."""
+    switch = given.get("enabled", "true") if isinstance(given, dict) else given
+    if isinstance(switch, str) and as_word(switch) in ("false", "no", "off", "0"):
+        return []
+    named = given.get("classes") if isinstance(given, dict) else given if isinstance(given, list) else None
+    names = [str(each.get("name", each) if isinstance(each, dict) else each) for each in named or ()]
+    return names if isinstance(named, list | dict) and names else ["code", "spec", "architecture"]
+
+
+class BugFix(_Section):
+    test_commands: Annotated[tuple[Text, ...], BeforeValidator(_commands)] = ()
+    require_regression_test: Flag = False
+    error_classification: Annotated[tuple[str, ...], BeforeValidator(_classes)] = ()
+
+
 class Foundation(_Section):
+    bug_fix: BugFix = Field(default_factory=BugFix)
     error_reporting: ErrorReporting = Field(default_factory=ErrorReporting)
     error_debugging: ErrorDebugging = Field(default_factory=ErrorDebugging)
 

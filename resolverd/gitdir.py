@@ -3,6 +3,15 @@
 import os
 from pathlib import Path
 
+_OPERATIONS = {
+    "MERGE_HEAD": "merge",
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+    "BISECT_LOG": "bisect",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+}
+
 
 def git_dir(checkout: Path) -> Path | None:
     """The checkout's own: for a linked worktree or a submodule, the folder that its .git file names."""
@@ -15,6 +24,11 @@ def git_dir(checkout: Path) -> Path | None:
 def common_dir(own: Path) -> Path:
     """What all the worktrees of a repo share."""
     return own / _path_in(own / "commondir").strip() if os.path.isfile(own / "commondir") else own
+
+
+def operation_under_way(own: Path) -> str | None:
+    """While one is, the working tree is git's, and an edit of ours would be swept into its result."""
+    return next((name for sign, name in _OPERATIONS.items() if os.path.exists(own / sign)), None)
 
 
 def _path_in(file: Path) -> str:

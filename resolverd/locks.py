@@ -3,8 +3,9 @@
 import contextlib
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Self
 
 from resolverd.errors import ResolverdError
 
@@ -33,3 +34,40 @@ def held(path: Path, patience: float = 10) -> Iterator[None]:
         yield
     finally:
         os.close(descriptor)
+
+
+class SignedLock:
+    """A lock on a folder where commands run. It ends with its holder, but they do not, so it bears their mark."""
+
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor: int | None = descriptor
+        self.on_close: Callable[[], None] = lambda: None
+
+    @classmethod
+    def take(cls, descriptor: int, patience: float = 0) -> Self | None:
+        """The descriptor becomes the lock's, or is closed."""
+        with contextlib.ExitStack() as cleanup:
+            cleanup.callback(os.close, descriptor)
+            if not acquire(descriptor, patience):
+                return None
+            cleanup.pop_all()
+        return cls(descriptor)
+
+    @property
+    def held(self) -> bool:
+        return self._descriptor is not None
+
+    def abandoned_by(self) -> int | None:
+        assert self._descriptor is not None
+        written = os.pread(self._descriptor, 20, 0)
+        return int(written) or None if written.strip().isdigit() else None
+
+    def sign(self, owner: int) -> None:
+        if self._descriptor is not None:
+            os.pwrite(self._descriptor, b"%20d" % owner, 0)
+
+    def close(self) -> None:
+        if self._descriptor is not None:
+            os.close(self._descriptor)
+            self._descriptor = None
+            self.on_close()

@@ -4,9 +4,18 @@ import difflib
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
 
 from resolverd.errors import UsageError
 from resolverd.text import for_the_os, one_line
@@ -22,14 +31,18 @@ class Model(BaseModel):
             return given
         if cls.model_config.get("extra") == "forbid":
             for key in given:
-                if key not in cls.model_fields:
+                if key not in cls.key_names():
                     raise ValueError(cls.unknown_key(key))
         # A key whose entries are all commented out is null, and means the default.
         return {key: value for key, value in given.items() if value is not None}
 
     @classmethod
+    def key_names(cls) -> list[str]:
+        return [field.alias or name for name, field in cls.model_fields.items()]
+
+    @classmethod
     def unknown_key(cls, key: str) -> str:
-        (nearest,) = difflib.get_close_matches(key.lower(), cls.model_fields, n=1, cutoff=0)
+        (nearest,) = difflib.get_close_matches(key.lower(), cls.key_names(), n=1, cutoff=0)
         return f"unknown key {one_line(key, 60)!r}; the nearest valid one is {nearest!r}"
 
     @classmethod
@@ -78,8 +91,16 @@ def _as_path(value: Any, info: ValidationInfo) -> Any:
     return Path(os.path.normpath(Path(info.context or "", os.path.expanduser(_as_text(value).strip()))))
 
 
+def _relative(paths: tuple[str, ...]) -> tuple[str, ...]:
+    if any(os.path.isabs(path) or ".." in Path(path).parts for path in paths):
+        raise ValueError("must be inside the repo; write paths relative to its root")
+    return paths
+
+
 Text = Annotated[str, BeforeValidator(_as_text)]
 Texts = Annotated[tuple[Text, ...], BeforeValidator(as_list)]
+RepoPaths = Annotated[Texts, AfterValidator(_relative)]
+Land = Annotated[Literal["apply", "branch"], BeforeValidator(as_word)]
 Flag = Annotated[bool, BeforeValidator(as_word)]
 Seconds = Annotated[float, Field(gt=0)]
 Days = Annotated[float, Field(ge=0)]

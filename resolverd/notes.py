@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Sequence
 from textwrap import indent
 
-from resolverd.outcome import Outcome, Reason
+from resolverd.outcome import Outcome, Proof, Reason
 from resolverd.progress import Tried
 from resolverd.redact import redact
 from resolverd.report import Report
@@ -14,13 +14,15 @@ from resolverd.runners.base import Done
 from resolverd.text import one_line, plural
 
 WORKING = "Wait: resolverd is working on this."
-_MCP_TOOL = re.compile(r"\bmcp_")
+_MCP_NAME = re.compile(r"mcp__(\w[\w-]{0,60}?)__|mcp_([A-Za-z0-9][\w-]{0,80})")
 
 
-def resolved(report: Report, playbook: str, done: Done) -> Outcome:
-    step = "Retry."
-    if any(_MCP_TOOL.match(text) for text in (report.command, *report.affected_modules)):
-        step += " If it fails as before, restart the MCP server, which may hold the old state, and retry."
+def resolved(repo: Repo, report: Report, playbook: str, done: Done) -> Outcome:
+    step, server = "Retry.", _mcp_server(repo, report)
+    if server and done.changed_code:
+        step = f"Restart the MCP server {server}, then retry: until then it runs the old code."
+    elif server:
+        step += f" If it fails as before, restart the MCP server {server}, which may hold the old state, and retry."
     return Outcome(notes=redact(f"{step}\n{done.account}"), playbook=playbook, proof=done.proof)
 
 
@@ -32,16 +34,28 @@ def unresolved(repo: Repo, tried: Sequence[Tried], basis: str) -> Outcome:
             "The report is then taken up again by itself."
         )
         return Outcome(notes=notes, reason=Reason.UNTRUSTED, basis=basis)
-    failures = [each for each in tried if each.reason]
-    # What we really tried says more than what we could not.
-    telling = next((each for each in reversed(failures) if each.reason != Reason.UNAVAILABLE), None)
-    telling = telling or next(reversed(failures), None)
+    failures = [each for each in reversed(tried) if each.reason]
+    # A last word counts most; then a fixer that will be back; then what we really tried, over what we could not.
+    telling = max(failures, key=lambda each: (each.final, each.paused, each.reason != Reason.UNAVAILABLE), default=None)
     reason = Reason(telling.reason or "") if telling else Reason.NO_PLAYBOOK
-    playbook = telling.playbook if telling else None
-    lines = [_OPENINGS[reason], *map(_account, tried), *(f"- Not loaded: {why}" for why in repo.refused_playbooks)]
-    if not tried:
-        lines[0] = "Skip this step, or fetch a person: no playbook matches this error."
-    return Outcome(notes=redact("\n".join(lines)), reason=reason, playbook=playbook, basis=basis)
+    opening = _OPENINGS[reason] if tried else "Skip this step, or fetch a person: no playbook matches this error."
+    lines = [opening, *map(_account, tried), *(f"- Not loaded: {why}" for why in repo.refused_playbooks)]
+    return Outcome(
+        notes=redact("\n".join(lines)),
+        reason=reason,
+        playbook=telling.playbook if telling else None,
+        proof=Proof(telling.proof) if telling and telling.proof else None,
+        basis=basis,
+        paused=tuple(each for each in reversed(failures) if not each.paused) if telling and telling.paused else None,
+    )
+
+
+def cancelled() -> Outcome:
+    return Outcome(notes="Skip this step: a person cancelled the work on this error.", reason=Reason.CANCELLED)
+
+
+def undone() -> Outcome:
+    return Outcome(notes="Fetch a person: the fix was taken back with `resolverd undo`.", reason=Reason.CANCELLED)
 
 
 def given_up(interruptions: int, tried: Sequence[Tried]) -> Outcome:
@@ -52,18 +66,43 @@ def given_up(interruptions: int, tried: Sequence[Tried]) -> Outcome:
     return Outcome(notes=redact("\n".join([opening, *map(_account, tried)])), reason=Reason.NOT_FIXED)
 
 
+def queued(playbook: str) -> str:
+    return f"Wait: resolverd will try the playbook {playbook} next, as soon as a worker is free."
+
+
 def waiting(playbook: str, why: str) -> str:
     return f"Wait: the playbook {playbook} will be run again shortly ({one_line(why)})."
 
 
 _OPENINGS = {
     Reason.NOT_FIXED: "Fetch a person: resolverd tried, and could not fix this. A retry would fail again.",
+    Reason.UNPROVEN: "Fetch a person: there is a change that may fix this, but resolverd could not prove it.",
+    Reason.NOT_A_BUG: "Skip this step, or change the call: this is not a bug in the repo, so a retry would fail again.",
+    Reason.AWAITING_REVIEW: "Fetch a person: a proven fix awaits review. A retry works once it is in the checkout.",
     Reason.NO_PLAYBOOK: "Skip this step, or fetch a person: every playbook declined this error.",
     Reason.UNAVAILABLE: "Skip this step for now, or fetch a person: what could fix this is not available.",
 }
 
 
+_VERBS: dict[str | None, str] = {
+    None: " declined",
+    Reason.UNAVAILABLE: " was unavailable",
+    Reason.AWAITING_REVIEW: "",
+    Reason.NOT_A_BUG: "",
+}
+
+
+def _mcp_server(repo: Repo, report: Report) -> str | None:
+    """In mcp_google_calendar_list nothing shows where the server's name ends, so the shortest mention is taken."""
+    found = [match for text in (report.command, *report.affected_modules) if (match := _MCP_NAME.match(text))]
+    if not found:
+        return one_line(repo.path.name) if re.search(r"\bMCP\b", report.message) else None
+    name = min((match[1] or match[2] for match in found), key=len)
+    if name.replace("-", "_").startswith(repo.path.name.replace("-", "_")):
+        return repo.path.name
+    return name.partition("_")[0] if len(found) == 1 and found[0][2] and report.command.endswith(name) else name
+
+
 def _account(tried: Tried) -> str:
-    verb = {None: "declined", Reason.UNAVAILABLE.value: "was unavailable"}.get(tried.reason, "failed")
-    line = f"- {tried.playbook} {verb}: {tried.why}"
+    line = f"- {tried.playbook}{_VERBS.get(tried.reason, ' failed')}: {tried.why}"
     return f"{line}\n{indent(tried.output, '    ')}" if tried.output else line

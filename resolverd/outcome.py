@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
+from resolverd.progress import Tried
 from resolverd.report import FORMAT, Report, Status, short_hash
 from resolverd.times import format_time
 
@@ -44,6 +45,8 @@ class Outcome:
     by: str = "resolverd"
     # The circumstances in which we could not try; see `bases`.
     basis: str | None = None
+    # Set while the playbook's fixer is paused: what else has failed, and need not be paid for again.
+    paused: tuple[Tried, ...] | None = None
 
     @property
     def status(self) -> Status:
@@ -75,6 +78,7 @@ def finished(report: Report, outcome: Outcome, now: float) -> Fields:
         proof=outcome.proof,
         reason=outcome.reason,
         bases=[*known, outcome.basis][-_BASES_KEPT:] if outcome.reason in UNTRIED else None,
+        paused=None if outcome.paused is None else {each.playbook: [each.reason, each.why] for each in outcome.paused},
     )
     if outcome.reason:
         return fields | {"failed_at": format_time(now)}
@@ -90,6 +94,15 @@ def bases(report: Report) -> list[str]:
     """Every set-up that could not try this report. Keeping only the last would have two configs take turns forever."""
     stored = report.resolver.get("bases")
     return [basis for basis in stored if isinstance(basis, str)] if isinstance(stored, list) else []
+
+
+def tried_before(report: Report) -> tuple[Tried, ...]:
+    stored = report.resolver.get("paused")
+    return tuple(
+        Tried(playbook=name, reason=entry[0], why=str(entry[1]))
+        for name, entry in (stored.items() if isinstance(stored, dict) else ())
+        if isinstance(entry, list) and len(entry) == 2 and entry[0] in (Reason.NOT_FIXED, Reason.UNPROVEN)
+    )
 
 
 def notes_are_ours(report: Report) -> bool:

@@ -5,17 +5,18 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from resolverd import log
-from resolverd.model import Flag, Model, Seconds, Text, Texts, as_list, as_word
+from resolverd.model import Flag, Land, Model, RepoPaths, Seconds, Text, Texts, as_list, as_word
 from resolverd.report import Report, short_hash
 from resolverd.text import printable
 from resolverd.yamlfile import load_yaml
 
 _SEARCH_SECONDS = 0.5
+FixerKind = Literal["hook", "agent"]
 Category = Annotated[Literal["build", "runtime", "test", "dependency", "configuration"], BeforeValidator(as_word)]
 Severity = Annotated[Literal["critical", "high", "medium", "low"], BeforeValidator(as_word)]
 
@@ -30,19 +31,10 @@ def _compiles(pattern: str) -> str:
     return pattern
 
 
-def _relative(paths: tuple[str, ...]) -> tuple[str, ...]:
-    if any(os.path.isabs(path) or ".." in Path(path).parts for path in paths):
-        raise ValueError("must be inside the repo; write paths relative to its root")
-    return paths
-
-
 def _plain_name(name: str) -> str:
     if not re.fullmatch(r"\w[\w .+-]{0,99}", name):
         raise ValueError("use up to 100 letters, digits, spaces, dots, dashes and underscores")
     return name
-
-
-RepoPaths = Annotated[Texts, AfterValidator(_relative)]
 
 
 class Match(Model):
@@ -52,17 +44,56 @@ class Match(Model):
     exists: RepoPaths = ()
 
 
+class Delegation(Model):
+    # Added to the brief.
+    advice: str = ""
+
+
 class Playbook(Model):
     name: Annotated[str, AfterValidator(_plain_name)]
     description: str = ""
     order: int = 50
     match: Match = Field(default_factory=Match)
     when: Text | None = None
-    run: Annotated[Texts, Field(min_length=1)]
+    run: Texts = ()
+    hook: Delegation | None = None
+    agent: Delegation | None = None
     verify: Text | None = None
+    isolated: Flag = False
+    land: Land | None = None
     timeout: Seconds = 120
     opt_in: Flag = False
     leave_running: Flag = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_delegation(cls, given: Any) -> Any:
+        """`agent:` says what it is for with nothing after it, with `true`, or with just the advice."""
+        if not isinstance(given, dict):
+            return given
+        for key in {"hook", "agent"} & given.keys():
+            if given[key] is None or isinstance(given[key], str):
+                plain: dict[str | None, Any] = {None: {}, "true": {}, "yes": {}, "false": None, "no": None}
+                given = given | {key: plain.get(as_word(given[key]), {"advice": given[key]})}
+        return given
+
+    @model_validator(mode="after")
+    def _has_one_job(self) -> Self:
+        if sum(map(bool, (self.run, self.hook, self.agent))) != 1:
+            raise ValueError("needs exactly one of run, hook and agent; say what it should do")
+        if self.land and not self.changes_code:
+            raise ValueError("land: only a code change lands; add `isolated: true`, or remove it")
+        if self.leave_running and self.changes_code:
+            raise ValueError("leave_running: nothing can stay running in a private checkout; use after_land")
+        return self
+
+    @property
+    def fixer(self) -> FixerKind | None:
+        return "hook" if self.hook else "agent" if self.agent else None
+
+    @property
+    def changes_code(self) -> bool:
+        return self.isolated or self.fixer is not None
 
     @functools.cached_property
     def digest(self) -> str:

@@ -14,6 +14,10 @@ class Tried:
     reason: str | None
     why: str
     output: str = ""
+    # As in runners.base.Failed.
+    final: bool = False
+    paused: bool = False
+    proof: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

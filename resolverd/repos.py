@@ -14,6 +14,8 @@ from resolverd.patterns import Matches, check_plain_folder, current_repo, is_pat
 from resolverd.playbook import Playbook
 from resolverd.state import State
 
+OWN_HOOK = ".resolverd/fix-feature-bug"
+
 
 @dataclass(frozen=True, slots=True)
 class Listing:
@@ -33,6 +35,7 @@ class Repo:
     trusted: bool
     playbooks: tuple[Playbook, ...]
     refused_playbooks: tuple[str, ...]
+    has_own_hook: bool
 
     @property
     def resolving(self) -> bool:
@@ -101,6 +104,7 @@ class Setup:
             trusted=trusted,
             playbooks=playbooks,
             refused_playbooks=refused,
+            has_own_hook=os.path.isfile(listing.path / OWN_HOOK),
         )
 
     def trusts(self, listing: Listing) -> bool:

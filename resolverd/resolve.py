@@ -2,60 +2,37 @@
 
 import contextlib
 import dataclasses
-import threading
 import time
-from dataclasses import dataclass
 
 from resolverd import log, notes
+from resolverd.changes import landing_journal
 from resolverd.errors import ResolverdError, explain
+from resolverd.fixers import fixer_of
 from resolverd.inbox.archive import complete_move
-from resolverd.inbox.checkout_lock import CheckoutLock
 from resolverd.inbox.claim import Claim
-from resolverd.inbox.folder import PENDING, RESOLVED, TOP, ChangedError, Folder
+from resolverd.inbox.folder import PENDING, RESOLVED, TOP, ChangedError
 from resolverd.inbox.journal import Journal
 from resolverd.inbox.reports import read_if_report
+from resolverd.job import Job
 from resolverd.ledger.attempt_log import AttemptLog
-from resolverd.ledger.attempts import Attempts
 from resolverd.outcome import Outcome
-from resolverd.plan import Lane, Plan
-from resolverd.playbook import Nomination
+from resolverd.plan import Plan
+from resolverd.playbook import Nomination, Playbook
 from resolverd.policy import Need
 from resolverd.process import tree
 from resolverd.process.environment import inherited
 from resolverd.process.run import StoppedError
 from resolverd.progress import Progress, Tried
 from resolverd.redact import secrets_in
-from resolverd.report import report_key
-from resolverd.repos import Repo
 from resolverd.runners.attempt import Attempt
 from resolverd.runners.base import Declined, Done, Failed, Later, Result, Runner
 from resolverd.runners.recipe import run_recipe
-from resolverd.state import State
 from resolverd.survey import survey
-
-RUNNER: Runner = run_recipe
-
-
-@dataclass(frozen=True, kw_only=True)
-class Job:
-    repo: Repo
-    folder: Folder
-    path: str
-    digest: str
-    lane: Lane
-    # Held on the job's behalf, in every lane that runs commands.
-    checkout: CheckoutLock | None
-    state: State
-    attempts: Attempts
-    stop: threading.Event
-
-    @property
-    def key(self) -> str:
-        return report_key(self.repo.path, self.digest)
 
 
 def resolve(job: Job) -> Outcome | None:
     """Take one report as far as this lane can. None unless that ended it."""
+    _clear_checkout(job)
     journal = Journal.take(job.folder, job.digest)
     if journal is None:
         return None
@@ -63,7 +40,7 @@ def resolve(job: Job) -> Outcome | None:
         _end_leftovers(job, journal)
         filed = read_if_report(job.folder, job.path)
         filed = filed if filed and filed.report.digest == job.digest else None
-        found = survey(job.folder, job.repo, filed, journal.record, time.time())
+        found = survey(job.folder, job.repo, filed, journal.record, job.ledger, time.time())
         if found.progress is None:
             journal.discard()
         if filed and found.need is Need.MOVE:
@@ -77,34 +54,49 @@ def resolve(job: Job) -> Outcome | None:
         try:
             progress = dataclasses.replace(found.progress or Progress(since=time.time()), owner=tree.new_owner())
             claim.begin(filed, progress, notes.WORKING, new_attempt=not progress.not_before)
-            if ending := _climb(job, claim, found.plan):
-                return _finish(job, claim, ending)
-        except StoppedError:
-            claim.park(not_before=0)
-            log.info("returned", repo=job.repo.path, error_id=claim.report.error_id, cause="resolverd is stopping")
+            ending = _climb_until_stopped(job, claim, found.plan)
+            return _finish(job, claim, ending) if ending else None
         except BaseException:
             claim.restore()
             raise
     return None
 
 
+def _climb_until_stopped(job: Job, claim: Claim, plan: Plan) -> Outcome | None:
+    try:
+        return _climb(job, claim, plan)
+    except StoppedError:
+        if job.stop.cancelled:
+            job.stop.forget_request()
+            return notes.cancelled()
+        claim.park(not_before=0)
+        log.info("returned", repo=job.repo.path, error_id=claim.report.error_id, cause="resolverd is stopping")
+        return None
+
+
 def _climb(job: Job, claim: Claim, plan: Plan) -> Outcome | None:
-    """Cheapest first; the first playbook that holds up ends the climb. None: it is put off until later."""
+    """Cheapest first; the first playbook that holds up ends the climb. None: it goes on later, or in another lane."""
     if claim.progress.interruptions >= job.repo.settings.max_attempts:
         return notes.given_up(claim.progress.interruptions, claim.progress.tried)
     while nomination := plan.next(claim.progress):
         name = nomination.playbook.name
+        if plan.lane(claim.progress) is not job.lane or not (job.checkout and job.checkout.held):
+            claim.park(notes.queued(name), not_before=time.time())
+            return None
         match _attempt(job, claim, nomination):
             case Done() as done:
-                return notes.resolved(claim.report, name, done)
+                return notes.resolved(job.repo, claim.report, name, done)
+            case Later(at, at_once=True):
+                claim.save(owner=None, not_before=at)
+                return None
             case Later(at, why):
                 claim.park(notes.waiting(name, why), not_before=at)
                 log.info("postponed", repo=job.repo.path, error_id=claim.report.error_id, playbook=name, cause=why)
                 return None
             case Declined(why):
                 tried = Tried(playbook=name, reason=None, why=why)
-            case Failed(why, output, reason):
-                tried = Tried(playbook=name, reason=reason, why=why, output=output)
+            case Failed() as failed:
+                tried = Tried(playbook=name, **dataclasses.asdict(failed))
         claim.save(tried=(*claim.progress.tried, tried), playbook=None, handle={})
         if not claim.is_wanted():
             break
@@ -113,27 +105,42 @@ def _climb(job: Job, claim: Claim, plan: Plan) -> Outcome | None:
 
 def _attempt(job: Job, claim: Claim, nomination: Nomination) -> Result:
     assert job.checkout and claim.progress.owner
-    name, secrets = nomination.playbook.name, secrets_in(inherited(job.repo.settings.pass_env))
-    log_file = job.attempts.begin(job.key, job.repo.path, claim.report.error_id, name)
+    playbook, attempts = nomination.playbook, job.ledger.attempts
+    # A fixer has all the variables that other commands do, and its own key besides.
+    variables = (
+        fixer_of(job.repo, playbook.fixer).variables if playbook.fixer else inherited(job.repo.settings.pass_env)
+    )
+    log_file = attempts.begin(job.key, job.repo.path, claim.report.error_id, playbook.name)
     ending, detail = "interrupted", ""
     try:
         job.checkout.sign(claim.progress.owner)
-        with job.state.scratch(job.key) as scratch, contextlib.closing(AttemptLog(log_file, secrets)) as attempt_log:
-            result = _run(Attempt(job.repo, claim, nomination, scratch, attempt_log, job.stop))
+        with (
+            job.ledger.state.scratch(job.key) as scratch,
+            contextlib.closing(AttemptLog(log_file, secrets_in(variables))) as attempt_log,
+        ):
+            result = _run(Attempt(job, claim, nomination, scratch, attempt_log))
         ending, detail = type(result).__name__.lower(), result.account if isinstance(result, Done) else result.why
         return result
     finally:
-        job.attempts.end(job.key, ending, detail)
+        attempts.end(job.key, ending, detail)
         job.checkout.sign(0)
 
 
 def _run(attempt: Attempt) -> Result:
     try:
-        return RUNNER(attempt)
+        return _runner_for(attempt.playbook)(attempt)
     except (StoppedError, ResolverdError, OSError):
         raise
     except Exception as error:  # A bug of ours must not cost the waiter its answer.
         return Failed(explain(error, attempt.playbook.name))
+
+
+def _runner_for(playbook: Playbook) -> Runner:
+    if not playbook.changes_code:
+        return run_recipe
+    from resolverd.runners.code_change import run_code_change
+
+    return run_code_change
 
 
 def _finish(job: Job, claim: Claim, ending: Outcome) -> Outcome | None:
@@ -145,12 +152,17 @@ def _finish(job: Job, claim: Claim, ending: Outcome) -> Outcome | None:
     return ending
 
 
-def _end_leftovers(job: Job, journal: Journal) -> None:
-    """A killed resolverd's locks are free at once, but its commands run on."""
+def _clear_checkout(job: Job) -> None:
+    """A killed resolverd's locks are free at once, but its commands run on, and its landing may be half made."""
     if job.checkout and (owner := job.checkout.abandoned_by()):
         tree.end_all_of(owner)
         job.checkout.sign(0)
+    if job.checkout and job.repo.trusted:
+        landing_journal.take_back(job.repo.path)
+
+
+def _end_leftovers(job: Job, journal: Journal) -> None:
     if journal.record and (progress := journal.record.progress).owner:
         tree.end_all_of(progress.owner)
-        job.attempts.end(job.key, "interrupted", "resolverd was killed")
+        job.ledger.attempts.end(job.key, "interrupted", "resolverd was killed")
         journal.save(dataclasses.replace(progress, owner=None, not_before=0, interruptions=progress.interruptions + 1))

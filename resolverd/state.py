@@ -9,6 +9,7 @@ from pathlib import Path
 from resolverd import jsonfile, locks
 from resolverd.errors import UsageError
 from resolverd.files import write_whole
+from resolverd.report import short_hash
 
 TRUST_FORMAT = 1
 
@@ -24,6 +25,12 @@ class State:
     @property
     def trust_file(self) -> Path:
         return self.path / "trusted.json"
+
+    def workspace_home(self, repo: Path) -> Path:
+        return self.path / "workspaces" / short_hash(str(repo))
+
+    def cancel_request(self, key: str) -> Path:
+        return self.path / "requests" / f"cancel-{key}"
 
     def create(self) -> None:
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)

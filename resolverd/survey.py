@@ -9,10 +9,13 @@ from resolverd.inbox.claim import is_displaced
 from resolverd.inbox.folder import Folder
 from resolverd.inbox.journal import Record
 from resolverd.inbox.reports import Filed
+from resolverd.ledger.ledger import Ledger
 from resolverd.plan import Lane, Plan, make_plan
 from resolverd.policy import Need, Wait
 from resolverd.progress import Progress
+from resolverd.report import Status
 from resolverd.repos import Repo
+from resolverd.revisit import revisit
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +33,9 @@ class Survey:
 _NO_PLAN = Plan((), "")
 
 
-def survey(folder: Folder, repo: Repo, filed: Filed | None, record: Record | None, now: float) -> Survey:
+def survey(
+    folder: Folder, repo: Repo, filed: Filed | None, record: Record | None, ledger: Ledger, now: float
+) -> Survey:
     """`filed` is None when the report is no longer at its path, and `record` when it was never claimed."""
     if filed is None:
         if record is None or not is_displaced(folder, record):
@@ -39,6 +44,8 @@ def survey(folder: Folder, repo: Repo, filed: Filed | None, record: Record | Non
     if archived_self(folder, filed.report):
         return Survey(Need.MOVE, _NO_PLAN, None)
     plan = make_plan(repo, filed.report)
+    if filed.report.status is Status.FAILED and (resumed := revisit(repo, filed.report, plan, ledger, now)):
+        return Survey(resumed, plan, None) if isinstance(resumed, Wait) else Survey(Need.WORK, plan, resumed)
     progress = record.progress if record and not filed.report.status.finished else None
     modified_at = filed.file.status.st_mtime
     need = policy.need(filed.report, modified_at=modified_at, progress=progress, basis=plan.basis, now=now)

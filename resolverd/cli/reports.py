@@ -1,13 +1,20 @@
-"""list, show, retry and resolve."""
+"""The commands that are about reports."""
 
+import contextlib
 import shutil
 import sys
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import click
 
 from resolverd.cli import output
 from resolverd.cli.options import config_option, json_option, load_setup, repo_option
 from resolverd.text import one_line
+
+if TYPE_CHECKING:
+    from resolverd.ledger.ledger import Ledger
+    from resolverd.operations.find import Found
 
 id_argument = click.argument("wanted", metavar="ID")
 _ID_HELP = "ID is an error id, a key from `resolverd list`, a file name, or the start of one."
@@ -54,12 +61,9 @@ def list_reports(repos: tuple[str, ...], as_json: bool) -> int:
 def show(wanted: str, repos: tuple[str, ...], as_json: bool) -> None:
     """Show a report, its notes and what was tried."""
     from resolverd.cli.views import details_of, page_of
-    from resolverd.operations.find import find_report, open_attempts
 
-    setup = load_setup(repos)
-    found = find_report(setup, wanted)
-    with open_attempts(setup) as attempts:
-        details = details_of(found, attempts.of(found.key))
+    with _report(wanted, repos) as (found, ledger):
+        details = details_of(found, ledger.attempts.of(found.key))
     if as_json:
         output.say_json(details)
     else:
@@ -73,10 +77,9 @@ def show(wanted: str, repos: tuple[str, ...], as_json: bool) -> None:
 def retry(wanted: str, repos: tuple[str, ...]) -> None:
     """Make a report pending again."""
     from resolverd.operations import by_hand
-    from resolverd.operations.find import find_report
 
-    found = find_report(load_setup(repos), wanted)
-    by_hand.retry(found)
+    with _report(wanted, repos) as (found, ledger):
+        by_hand.retry(found, ledger)
     output.say(
         f"{one_line(found.filed.report.error_id)} is pending. The daemon takes it, or the next `resolverd once`."
     )
@@ -90,11 +93,48 @@ def retry(wanted: str, repos: tuple[str, ...]) -> None:
 def resolve(wanted: str, notes: str, repos: tuple[str, ...]) -> None:
     """Close a report by hand."""
     from resolverd.operations import by_hand
-    from resolverd.operations.find import find_report
 
-    found = find_report(load_setup(repos), wanted)
-    by_hand.resolve_by_hand(found, notes)
+    with _report(wanted, repos) as (found, _):
+        by_hand.resolve_by_hand(found, notes)
     output.say(f"{one_line(found.filed.report.error_id)} is resolved and archived.")
 
 
-COMMANDS = (list_reports, show, retry, resolve)
+@click.command(epilog=_ID_HELP)
+@id_argument
+@repo_option
+@config_option
+def cancel(wanted: str, repos: tuple[str, ...]) -> None:
+    """Stop work on a report, and fail it."""
+    from resolverd.operations import changes
+
+    with _report(wanted, repos) as (found, ledger):
+        changes.cancel(found, ledger)
+    output.say(f"{one_line(found.filed.report.error_id)} is cancelled. `resolverd retry` starts it afresh.")
+
+
+@click.command(epilog=_ID_HELP)
+@id_argument
+@repo_option
+@config_option
+def undo(wanted: str, repos: tuple[str, ...]) -> None:
+    """Take a landed fix back out, and rebuild.
+
+    Refuses if one of its files has been edited since.
+    """
+    from resolverd.changes.change import name_some
+    from resolverd.operations import changes
+
+    with _report(wanted, repos) as (found, ledger):
+        output.say(f"Put back as before the fix: {name_some(changes.undo(found, ledger))}")
+
+
+@contextlib.contextmanager
+def _report(wanted: str, repos: tuple[str, ...]) -> Iterator[tuple["Found", "Ledger"]]:
+    from resolverd.operations.find import find_report, open_ledger
+
+    setup = load_setup(repos)
+    with open_ledger(setup) as ledger:
+        yield find_report(setup, wanted), ledger
+
+
+COMMANDS = (list_reports, show, retry, resolve, cancel, undo)

@@ -95,9 +95,11 @@ def _progress() -> Iterator[Callable[["Summary"], None]]:
 
 def _preview(setup: "Setup", as_json: bool) -> int:
     from resolverd.cli.views import summary_of
+    from resolverd.operations.find import open_ledger
     from resolverd.operations.preview import preview
 
-    steps, problems = preview(setup)
+    with open_ledger(setup) as ledger:
+        steps, problems = preview(setup, ledger)
     words = {
         "archive": "archive it: finished already",
         "wait": "wait: claimed or postponed",

@@ -1,4 +1,4 @@
-"""trust and prune."""
+"""trust, prune and resume."""
 
 import click
 
@@ -43,4 +43,18 @@ def prune(repos: tuple[str, ...], dry_run: bool, as_json: bool) -> int:
     return output.exit_code(pruning.problems)
 
 
-COMMANDS = (trust, prune)
+@click.command()
+@config_option
+def resume() -> None:
+    """Let a paused hook or agent run again now.
+
+    They pause after a login, quota or rate-limit failure, and the agent also when the ledger is lost.
+    """
+    from resolverd.operations.find import open_ledger
+
+    with open_ledger(load_setup()) as ledger:
+        ledger.budget.resume()
+    output.say("Resumed. The daily caps still hold.")
+
+
+COMMANDS = (trust, prune, resume)

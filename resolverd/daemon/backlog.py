@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from resolverd import outcome, policy
+from resolverd.changes import landing_journal
 from resolverd.daemon.agenda import Agenda, Ticket
 from resolverd.daemon.problems import Problems
 from resolverd.daemon.settling import Settling
@@ -13,6 +14,7 @@ from resolverd.inbox import journal, queue
 from resolverd.inbox.folder import Folder, Stamp, is_young, stamp
 from resolverd.inbox.reports import Filed, name_of, open_paths, read_report
 from resolverd.inbox.twins import join_late_twin, refresh_twin, twin_path
+from resolverd.ledger.ledger import Ledger
 from resolverd.plan import Lane
 from resolverd.policy import Need, Wait
 from resolverd.report import Status
@@ -20,6 +22,7 @@ from resolverd.repos import Repo
 from resolverd.survey import survey
 
 _RETRY_SECONDS = 10
+_NO_REPORT = "0" * 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,8 +33,8 @@ class _Seen:
 
 
 class Backlog:
-    def __init__(self, repo: Repo, agenda: Agenda, problems: Problems) -> None:
-        self.repo, self._agenda, self._problems = repo, agenda, problems
+    def __init__(self, repo: Repo, ledger: Ledger, agenda: Agenda, problems: Problems) -> None:
+        self.repo, self._ledger, self._agenda, self._problems = repo, ledger, agenda, problems
         self._seen: dict[str, _Seen] = {}
         self._look_again_at: dict[str, float] = {}
         self._held_until: dict[str, float] = {}
@@ -61,6 +64,12 @@ class Backlog:
         changed = [path for path in present if self._has_changed(folder, path)]
         twins = set(open_paths(folder, ".md")).difference(map(twin_path, present))
         self.look(folder, [*changed, *(self._seen.keys() - present), *twins, *journal.journal_paths(folder)])
+        # Whoever takes the checkout's lock takes such a landing back, but no report may be left to do so.
+        waiting = (self.repo.path, _NO_REPORT) in self._agenda.running or self._held_until.get(
+            _NO_REPORT, 0
+        ) > time.time()
+        if self.repo.trusted and not waiting and landing_journal.is_unfinished(self.repo.path):
+            self._agenda.offer(Ticket((0, 0), "", self.repo.path, _NO_REPORT, Lane.RECIPE))
 
     def look(self, folder: Folder, paths: Iterable[str]) -> None:
         """Each path is a report's, a twin's or a claim's."""
@@ -132,7 +141,7 @@ class Backlog:
             return
         self._held_until.pop(digest, None)
         record = claim.record if claim else None
-        found = survey(folder, self.repo, filed, record, now)
+        found = survey(folder, self.repo, filed, record, self._ledger, now)
         # Whatever the report needs, a dead owner's commands must be ended and a spent claim removed.
         needs_clearing = claim and (found.progress is None or found.progress.owner)
         if found.need in (Need.WORK, Need.MOVE) or needs_clearing:

@@ -9,45 +9,54 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from resolverd.daemon.agenda import Agenda, Ticket
-from resolverd.inbox.checkout_lock import CheckoutLock
 from resolverd.inbox.folder import open_folder
-from resolverd.ledger.attempts import Attempts
+from resolverd.job import Halt, Job
+from resolverd.ledger.ledger import Ledger
+from resolverd.locks import SignedLock
 from resolverd.outcome import Outcome
 from resolverd.plan import Lane
+from resolverd.report import report_key
 from resolverd.repos import Repo, Setup
-from resolverd.resolve import Job, resolve
+from resolverd.resolve import resolve
 
 Ending = Outcome | Exception | None
 _MOST_THREADS = 300
 
 
 class Dispatcher:
-    def __init__(self, agenda: Agenda, stop: threading.Event, on_end: Callable[[Ticket, Ending], None]) -> None:
-        """`on_end` is called from a worker's thread."""
-        self._agenda, self._stop, self._on_end = agenda, stop, on_end
+    def __init__(
+        self, agenda: Agenda, stop: threading.Event, on_end: Callable[[Ticket, Ending], None], wake: Callable[[], None]
+    ) -> None:
+        """`on_end`, and `wake` when a checkout comes free, are called from a worker's thread."""
+        self._agenda, self._stop, self._on_end, self._wake = agenda, stop, on_end, wake
         # Threads are made as they are needed; each lane's width is kept by counting, so a reload can change it.
         self._pool = ThreadPoolExecutor(_MOST_THREADS, "worker")
-        self._checkouts: dict[Path, CheckoutLock] = {}
+        self._checkouts: dict[Path, SignedLock] = {}
         # Since when another process has had each checkout that we want.
         self.locked_out: dict[Path, float] = {}
 
-    def dispatch(self, setup: Setup, attempts: Attempts, repo_at: Callable[[Path], Repo]) -> None:
+    def dispatch(self, setup: Setup, ledger: Ledger, repo_at: Callable[[Path], Repo]) -> None:
         self._checkouts = {path: lock for path, lock in self._checkouts.items() if lock.held}
         refused: set[Path] = set()
-        for lane, width in ((Lane.RECIPE, setup.config.workers), (Lane.ANSWER, 1)):
-            is_free = functools.partial(self._is_free, lane, refused)
-            while self._agenda.running_in(lane) < width and (ticket := self._agenda.first(lane, is_free)):
-                if not self._start(ticket, repo_at(ticket.repo), setup, attempts):
-                    refused.add(ticket.repo)
+        widths = {Lane.RECIPE: setup.config.workers, Lane.FIXER: setup.config.agent_workers, Lane.ANSWER: 1}
+        while ticket := self._next(widths, refused):
+            if not self._start(ticket, repo_at(ticket.repo), ledger):
+                refused.add(ticket.repo)
         self.locked_out = {path: self.locked_out.get(path, time.monotonic()) for path in refused}
 
     def join(self) -> None:
         self._pool.shutdown()
 
+    def _next(self, widths: dict[Lane, int], refused: set[Path]) -> Ticket | None:
+        """The best over all lanes with room, so that a stream of recipes cannot keep a checkout from a graver bug."""
+        open_lanes = [lane for lane in Lane if self._agenda.running_in(lane) < widths[lane]]
+        firsts = (self._agenda.first(lane, functools.partial(self._is_free, lane, refused)) for lane in open_lanes)
+        return min(filter(None, firsts), default=None)
+
     def _is_free(self, lane: Lane, refused: set[Path], repo: Path) -> bool:
         return lane is Lane.ANSWER or (repo not in self._checkouts and repo not in refused)
 
-    def _start(self, ticket: Ticket, repo: Repo, setup: Setup, attempts: Attempts) -> bool:
+    def _start(self, ticket: Ticket, repo: Repo, ledger: Ledger) -> bool:
         """False if another process has the checkout."""
         with contextlib.ExitStack() as held:
             checkout, failure = None, None
@@ -56,9 +65,10 @@ class Dispatcher:
                 if folder:
                     held.enter_context(folder)
                 if folder and ticket.lane is not Lane.ANSWER:
-                    if not (checkout := CheckoutLock.take(folder)):
+                    if not (checkout := folder.lock_checkout()):
                         return False
-                    held.callback(checkout.release)
+                    held.callback(checkout.close)
+                    checkout.on_close = self._wake
                     self._checkouts[repo.path] = checkout
             except Exception as error:
                 folder, failure = None, error
@@ -66,16 +76,17 @@ class Dispatcher:
             if folder is None:
                 self._on_end(ticket, failure)
                 return True
+            key = report_key(repo.path, ticket.digest)
             job = Job(
+                key=key,
                 repo=repo,
                 folder=folder,
                 path=ticket.path,
                 digest=ticket.digest,
                 lane=ticket.lane,
                 checkout=checkout,
-                state=setup.state,
-                attempts=attempts,
-                stop=self._stop,
+                ledger=ledger,
+                stop=Halt(self._stop, ledger.state.cancel_request(key)),
             )
             self._pool.submit(self._work, ticket, job, held.pop_all())
         return True

@@ -31,7 +31,7 @@ class Summary:
 def drain(setup: Setup, signals: Signals, show: Callable[[Summary], None]) -> Summary:
     engine, summary = Engine(setup, signals.stop, retry_after=math.inf), Summary()
     engine.on_outcome = lambda outcome: summary.ended.update([outcome.status])
-    signals.wake = lambda: engine.post(lambda: None)
+    signals.wake = engine.wake
     try:
         # Reports may arrive while we work, so we are done only when a look at everything finds none.
         found_work = True
@@ -39,7 +39,7 @@ def drain(setup: Setup, signals: Signals, show: Callable[[Summary], None]) -> Su
             engine.sweep(thorough=True)
             found_work = bool(engine.agenda)
             _work(engine, summary, show)
-        pruning = prune(setup, [site.listing for site in engine.sites.values()], engine.attempts, signals.stop)
+        pruning = prune(setup, [site.listing for site in engine.sites.values()], engine.ledger, signals.stop)
         engine.pruned(pruning)
         summary.pruned = len(pruning.removed)
         _work(engine, summary, show)

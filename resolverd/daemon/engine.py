@@ -19,8 +19,7 @@ from resolverd.inbox.folder import PENDING
 from resolverd.inbox.journal import journal_path
 from resolverd.inbox.queue import QUEUE
 from resolverd.inbox.reports import is_open_path, name_of
-from resolverd.ledger.attempts import Attempts
-from resolverd.ledger.database import Database
+from resolverd.ledger.ledger import Ledger
 from resolverd.outcome import Outcome
 from resolverd.repos import Repo, Setup
 
@@ -38,12 +37,14 @@ class Engine:
         self.sites: dict[Path, Site] = {}
         self.watch: Watch = lambda repo, folder, inode: False
         self.on_outcome: Callable[[Outcome], None] = lambda outcome: None
-        self.dispatcher = Dispatcher(self.agenda, stop, lambda *end: self.post(functools.partial(self._ended, *end)))
+        self.dispatcher = Dispatcher(
+            self.agenda, stop, lambda *end: self.post(functools.partial(self._ended, *end)), self.wake
+        )
         self.swept_at, self._sweeps = 0.0, 0
         self._mail: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._hints: dict[Path, set[str | None]] = {}
         self._restless: set[Path] = set()
-        self._databases: dict[Path, Database] = {}
+        self._ledgers: dict[Path, Ledger] = {}
         self.use(setup)
 
     @property
@@ -52,14 +53,16 @@ class Engine:
 
     def use(self, setup: Setup) -> None:
         """Reports under way finish by the set-up that they began with."""
-        database = self._databases.setdefault(setup.state.path, Database(setup.state))
-        database.check_version()
-        self.setup, self.attempts = setup, Attempts(database)
+        self.setup, self.ledger = setup, self._ledgers.get(setup.state.path) or Ledger(setup.state)
+        self._ledgers[setup.state.path] = self.ledger
         for path in list(self.sites):
             self.drop(path)
 
     def post(self, task: Callable[[], None]) -> None:
         self._mail.put(task)
+
+    def wake(self) -> None:
+        self.post(lambda: None)
 
     def hint(self, repo: Path, path: str | None) -> None:
         self.post(lambda: self._hints.setdefault(repo, set()).add(path))
@@ -79,7 +82,7 @@ class Engine:
             self.sites[repo].look(list(filter(None, hints[repo])))
             self._restless.add(repo)
         if not self.stop.is_set():
-            self.dispatcher.dispatch(self.setup, self.attempts, self._repo_at)
+            self.dispatcher.dispatch(self.setup, self.ledger, self._repo_at)
         self.tend()
 
     def tend(self, *, at_once: bool = False) -> None:
@@ -119,8 +122,8 @@ class Engine:
         self.dispatcher.join()
         self.step(0)
         self.tend(at_once=True)
-        for database in self._databases.values():
-            database.close()
+        for ledger in self._ledgers.values():
+            ledger.close()
 
     def _discover(self) -> None:
         listings = self.setup.listings()
@@ -128,7 +131,7 @@ class Engine:
             self.drop(path)
         for path, listing in listings.items():
             if path not in self.sites:
-                self.sites[path] = Site(listing, self.setup, self.agenda, self.problems)
+                self.sites[path] = Site(listing, self.setup, self.ledger, self.agenda, self.problems)
 
     def _repo_at(self, path: Path) -> Repo:
         backlog = self.sites[path].backlog

@@ -13,9 +13,11 @@ from resolverd.inbox.prune import is_expired, remove_report, remove_staged_lefto
 from resolverd.inbox.queue import drop_entries
 from resolverd.inbox.reports import read_all
 from resolverd.ledger.attempts import Attempts
+from resolverd.ledger.ledger import Ledger
 from resolverd.report import report_key
 from resolverd.repos import Listing, Repo, Setup
 from resolverd.times import DAY
+from resolverd.workspace.prune import prune_workspace
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,25 +36,32 @@ class Pruning:
 
 
 def prune(
-    setup: Setup, listings: Iterable[Listing], attempts: Attempts, stop: threading.Event, *, dry_run: bool = False
+    setup: Setup, listings: Iterable[Listing], ledger: Ledger, stop: threading.Event, *, dry_run: bool = False
 ) -> Pruning:
     pruning = Pruning()
+    retention: dict[Path, float] = {}
     for listing in listings:
         try:
             if stop.is_set() or not setup.trusts(listing):
                 continue
             repo = setup.repo(listing)
+            retention[ledger.state.workspace_home(repo.path)] = repo.settings.retention_days
             if (
                 repo.resolving
                 and repo.settings.retention_days
                 and (folder := open_folder(repo.report_folder, repo.path))
             ):
                 with folder:
-                    _prune_repo(repo, folder, attempts, stop, pruning, dry_run)
+                    _prune_repo(repo, folder, ledger.attempts, stop, pruning, dry_run)
         except (ResolverdError, OSError) as error:
             pruning.problems.append(explain(error, listing.path))
     if not dry_run:
         _remove_stale_scratch(setup.state.path / "scratch")
+        for home in setup.state.path.glob("workspaces/*"):
+            try:
+                prune_workspace(home, retention.get(home, setup.config.retention_days))
+            except OSError as error:
+                pruning.problems.append(explain(error, home))
     return pruning
 
 

@@ -24,7 +24,7 @@ _RETRY_SECONDS = 10
 
 def serve(load: Callable[[], Setup], signals: Signals) -> None:
     engine = Engine(load(), signals.stop, retry_after=_RETRY_SECONDS)
-    signals.wake = lambda: engine.post(lambda: None)
+    signals.wake = engine.wake
     # The first report should not wait for what is imported on first use.
     for module in ("ctypes", "filelock", "psutil", "regex"):
         importlib.import_module(module)
@@ -69,7 +69,7 @@ def _prune(engine: Engine) -> None:
     """On the scheduler's thread, since reading every archive would hold up new reports."""
     try:
         listings = [site.listing for site in list(engine.sites.values())]
-        engine.post(functools.partial(engine.pruned, prune(engine.setup, listings, engine.attempts, engine.stop)))
+        engine.post(functools.partial(engine.pruned, prune(engine.setup, listings, engine.ledger, engine.stop)))
     except Exception as error:
         log.error("problem", error=explain(error, "pruning"))
 

@@ -15,7 +15,8 @@ from resolverd.errors import ResolverdError, explain
 from resolverd.foundation import FILE_NAME
 from resolverd.inbox.folder import PENDING, Folder, Stamp, is_young, open_folder, stamp_of
 from resolverd.inbox.queue import QUEUE
-from resolverd.repos import Listing, Setup
+from resolverd.ledger.ledger import Ledger
+from resolverd.repos import OWN_HOOK, Listing, Setup
 
 _REST_FACTOR = 20
 # Is given a repo, its report folder if it has one, and that folder's inode. Says whether events are coming.
@@ -23,9 +24,9 @@ Watch = Callable[[Path, str | None, int], bool]
 
 
 class Site:
-    def __init__(self, listing: Listing, setup: Setup, agenda: Agenda, problems: Problems) -> None:
+    def __init__(self, listing: Listing, setup: Setup, ledger: Ledger, agenda: Agenda, problems: Problems) -> None:
         self.listing, self.path = listing, listing.path
-        self._setup, self._agenda, self._problems = setup, agenda, problems
+        self._setup, self._ledger, self._agenda, self._problems = setup, ledger, agenda, problems
         # None while the repo cannot be read, or has resolving turned off.
         self.backlog: Backlog | None = None
         self._queue = QueueKeeper()
@@ -129,13 +130,13 @@ class Site:
         with self._guarded():
             repo = self._setup.repo(self.listing)
             if repo.resolving:
-                self.backlog = Backlog(repo, self._agenda, self._problems)
+                self.backlog = Backlog(repo, self._ledger, self._agenda, self._problems)
                 for refusal in repo.refused_playbooks:
                     self._problems.report(refusal.partition(": ")[0], refusal)
 
     def _playbook_stamps(self) -> list[Stamp | None]:
         try:
-            return [stamp_of(file) for file in playbook_files(self.path / REPO_PLAYBOOKS)]
+            return [stamp_of(file) for file in (self.path / OWN_HOOK, *playbook_files(self.path / REPO_PLAYBOOKS))]
         except OSError:
             return [None]
 

@@ -16,6 +16,32 @@ class Fault:
     mendable: bool = True
 
 
+_PRICE = """#!/bin/sh
+# The price of $1 less a discount of $2.
+echo $(($1 + $2))
+"""
+_TEST = """#!/bin/sh
+got=$(./price.sh 10 3)
+[ "$got" = 7 ] || { echo "price of 10 less 3: expected 7, got $got"; exit 1; }
+echo "1 test passed"
+"""
+
+
+def _with_scripted_hook(repo: str, story: str, *, file: str, edit: str, says: str, mendable: bool) -> Fault:
+    hook = f'#!/bin/sh\nedited=$(sed "{edit}" {file})\nprintf "%s\\n" "$edited" > {file}\necho "{says}"\n'
+    files = {"price.sh": _PRICE, "test.sh": _TEST, ".resolverd/fix-feature-bug": hook}
+    return Fault(
+        repo=repo,
+        story=story,
+        files=files,
+        executable=tuple(files),
+        command="./test.sh",
+        category="test",
+        severity="high",
+        mendable=mendable,
+    )
+
+
 FAULTS = (
     Fault(
         repo="website",
@@ -46,6 +72,22 @@ FAULTS = (
         command="./lint.sh",
         category="test",
         severity="medium",
+    ),
+    _with_scripted_hook(
+        "shop",
+        "a bug in the code. Its hook is scripted (no model), and mends it",
+        file="price.sh",
+        edit="s/ + / - /",
+        says="The discount was added instead of subtracted.",
+        mendable=True,
+    ),
+    _with_scripted_hook(
+        "kiosk",
+        "the same bug. Its scripted hook makes the test agree instead",
+        file="test.sh",
+        edit="s/= 7/= 13/",
+        says="All fixed, the tests pass!",
+        mendable=False,
     ),
     Fault(
         repo="billing",

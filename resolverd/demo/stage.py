@@ -14,7 +14,7 @@ from typing import Any
 from resolverd.demo.faults import Fault
 from resolverd.errors import ResolverdError
 from resolverd.foundation import DEFAULT_FOLDER
-from resolverd.process.run import Command, run
+from resolverd.process.run import Command, Limits, run
 from resolverd.process.tree import new_owner
 from resolverd.text import last_lines
 from resolverd.times import format_time
@@ -49,7 +49,7 @@ class Stage:
 
     @contextlib.contextmanager
     def daemon(self, faults: Sequence[Fault]) -> Iterator[None]:
-        config = {"repos": [{"path": fault.repo, "allow_reproduce": [fault.command]} for fault in faults]}
+        config = {"repos": [{"path": fault.repo, "checks": {fault.category: fault.command}} for fault in faults]}
         (self.root / "config.yaml").write_text(json.dumps(config))
         # With HOME changed, Python would no longer find a package installed for this user.
         path = f"PYTHONPATH={os.pathsep.join(sys.path)}"
@@ -101,7 +101,7 @@ class Stage:
         raise ResolverdError(f"gave up waiting for {what}: {last_lines(self._daemon_log.decode(errors='replace'), 3)}")
 
     def _run(self, command: Command, cwd: Path, stop: threading.Event, output: bytearray) -> int | None:
-        timeout = 10 * _PATIENCE
+        limits = Limits(10 * _PATIENCE)
         return run(
-            command, cwd=cwd, env=self._env, owner=new_owner(), timeout=timeout, stop=stop, output=output.extend
+            command, cwd=cwd, env=self._env, owner=new_owner(), limits=limits, stop=stop, output=output.extend
         ).code

@@ -85,7 +85,9 @@ class Claim:
                 self.folder.swap_in(self._journal.original, self._written)
         with contextlib.suppress(OSError):
             if self._journal.record:
-                self.save(owner=None)
+                # Starting over would launch the fixer again, which must not go on without end.
+                paid = bool(self.progress.handle.get("launched"))
+                self.save(owner=None, interruptions=self.progress.interruptions + paid)
 
     def _write(self, edit: Callable[[Report], Fields]) -> bool:
         for _ in range(_TRIES):

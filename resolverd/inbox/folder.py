@@ -17,6 +17,7 @@ from typing import NamedTuple, Self
 from resolverd import syscalls
 from resolverd.errors import RefusedError, ResolverdError
 from resolverd.gitdir import git_dir
+from resolverd.locks import SignedLock
 
 TOP, PENDING, RESOLVED = "", "pending", "resolved"
 # Files on their way in or out. Git ignores it.
@@ -196,6 +197,10 @@ class Folder:
         with contextlib.suppress(FileNotFoundError), self._naming(path):
             directory, name = self._spot(path)
             os.unlink(name, dir_fd=directory)
+
+    def lock_checkout(self, patience: float = 0) -> SignedLock | None:
+        """The lock on the repo's working tree. It lives with the repo, so it binds a resolverd of any config."""
+        return SignedLock.take(self.open(f"{LOCKS}/checkout.lock", os.O_RDWR | os.O_CREAT), patience)
 
     def sync(self, place: str) -> None:
         os.fsync(self._place(place))

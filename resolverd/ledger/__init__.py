@@ -1,1 +1,1 @@
-"""Our own record, in state_dir. Reports never depend on it, so losing it loses none."""
+"""Our own record, in state_dir. Losing it loses no report."""

@@ -24,7 +24,7 @@ class AttemptLog:
 
     def __init__(self, path: Path, secrets: Iterable[str]) -> None:
         self._descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
-        self._secrets = tuple(secrets)
+        self.secrets = tuple(secrets)
         self._start_command()
 
     def close(self) -> None:
@@ -61,7 +61,7 @@ class AttemptLog:
         return output
 
     def scrub(self, text: str) -> str:
-        return redact(printable(text), self._secrets)
+        return redact(printable(text), self.secrets)
 
     def _start_command(self) -> None:
         self._unwritten = bytearray()

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import time
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -60,7 +61,7 @@ class Attempts:
         return {key for (key,) in self._database.read(sql, (os.fsencode(repo), moment))}
 
     def forget(self, keys: Collection[str]) -> None:
-        """Logs are found by name, so that they go even if the ledger was lost."""
+        """Logs and records of changes are found by name, so that they go even if the ledger was lost."""
         if not keys:
             return
         logs = self._state.path / "logs"
@@ -68,4 +69,5 @@ class Attempts:
             if name.partition("-")[0] in keys:
                 (logs / name).unlink(missing_ok=True)
         for key in keys:
+            shutil.rmtree(self._state.path / "changes" / key, ignore_errors=True)
             self._database.read("DELETE FROM attempts WHERE key = ?", (key,))

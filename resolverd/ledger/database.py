@@ -29,6 +29,22 @@ MIGRATIONS = (
         "CREATE INDEX attempts_by_key ON attempts (key)",
         "CREATE INDEX attempts_by_repo ON attempts (repo, started_at)",
     ),
+    (
+        """CREATE TABLE runs (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            kind TEXT NOT NULL,
+            key TEXT NOT NULL,
+            started_at REAL NOT NULL,
+            usd REAL
+        )""",
+        "CREATE INDEX runs_by_time ON runs (kind, started_at)",
+        """CREATE TABLE pauses (
+            fixer TEXT PRIMARY KEY,
+            failures INTEGER NOT NULL,
+            until REAL NOT NULL,
+            why TEXT NOT NULL
+        )""",
+    ),
 )
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
@@ -39,6 +55,7 @@ class Database:
     def __init__(self, state: State) -> None:
         self.state = state
         self._file = state.ledger_file
+        self._loss_note = state.path / "ledger.lost"
         self._lock = threading.RLock()
         self._connection: sqlite3.Connection | None = None
         self._inode: int | None = None
@@ -62,10 +79,25 @@ class Database:
                 self._set_aside()
                 return self._connect().execute(sql, values).fetchall()
 
-    def insert(self, sql: str, values: Sequence[object]) -> int:
+    def insert(self, sql: str, values: Sequence[object], *, durable: bool = False) -> int | None:
+        """The new row's id, if the statement made one. `durable` has it survive a power cut too."""
         with self._lock:
+            if durable:
+                self.execute("PRAGMA synchronous = FULL")
             self.execute(sql, values)
-            return int(self.execute("SELECT last_insert_rowid()")[0][0])
+            ((count, row),) = self.execute("SELECT changes(), last_insert_rowid()")
+            if durable:
+                self.execute("PRAGMA synchronous = NORMAL")
+            return row if count else None
+
+    def was_lost(self) -> bool:
+        """Logs with no ledger beside them mean that there was one."""
+        return self._loss_note.exists() or ((self.state.path / "logs").exists() and not self._file.exists())
+
+    def accept_loss(self) -> None:
+        if self.was_lost():
+            self.execute("SELECT 1")
+            self._loss_note.unlink(missing_ok=True)
 
     def close(self) -> None:
         with self._lock:
@@ -81,6 +113,8 @@ class Database:
         # Switching to WAL fails at once, whatever the timeout, if another process is doing the same.
         with locks.held(self.state.path / "ledger.lock"):
             if not self._file.exists():
+                if self.was_lost():
+                    self._loss_note.touch()
                 self._remove_companions()
                 os.close(os.open(self._file, os.O_WRONLY | os.O_CREAT, 0o600))
             self._inode = self._current_inode()
@@ -111,6 +145,7 @@ class Database:
         with locks.held(self.state.path / "ledger.lock"):
             if self._inode == self._current_inode():  # Otherwise another process has done it.
                 aside = self._file.rename(f"{self._file}.damaged-{time.time():.0f}")
+                self._loss_note.touch()
                 log.warning("ledger-replaced", cause="it was damaged", kept_as=aside)
 
     def _remove_companions(self) -> None:

@@ -13,6 +13,7 @@ from resolverd.inbox.claim import store
 from resolverd.inbox.folder import ChangedError, Folder, open_folder
 from resolverd.inbox.journal import Journal
 from resolverd.inbox.reports import Filed, name_of, open_paths, read_if_report
+from resolverd.ledger.ledger import Ledger
 from resolverd.operations.find import Found
 from resolverd.outcome import Outcome
 from resolverd.process.tree import end_all_of
@@ -20,9 +21,12 @@ from resolverd.redact import redact
 from resolverd.report import Status
 
 
-def retry(found: Found) -> None:
+def retry(found: Found, ledger: Ledger) -> None:
     """Make the report pending, with its climb and its interruptions forgotten."""
-    with _changing(found) as folder:
+    # Whoever asks has likely just mended the login.
+    ledger.budget.end_pauses()
+    ledger.state.cancel_request(found.key).unlink(missing_ok=True)
+    with changing(found) as folder:
         journal = Journal.take(folder, found.filed.report.digest, patience=1)
         if journal is None:
             raise ResolverdError(f"{found.file}: resolverd is working on it now; retry once it has finished")
@@ -44,7 +48,7 @@ def resolve_by_hand(found: Found, notes: str) -> None:
     if found.filed.report.status is Status.RESOLVED:
         raise UsageError(f"{found.file}: it is resolved already; `resolverd retry` reopens it")
     fields = outcome.finished(found.filed.report, Outcome(notes=redact(notes), by=_user()), time.time())
-    with _changing(found) as folder:
+    with changing(found) as folder:
         store(folder, found.filed, fields)
 
 
@@ -58,7 +62,7 @@ def _true_up_queue(folder: Folder) -> None:
 
 
 @contextlib.contextmanager
-def _changing(found: Found) -> Iterator[Folder]:
+def changing(found: Found) -> Iterator[Folder]:
     changed = ResolverdError(f"{found.file}: it changed just now; look at it again with `resolverd show`")
     folder = open_folder(found.repo.report_folder, found.repo.path)
     if folder is None:

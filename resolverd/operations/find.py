@@ -9,8 +9,7 @@ from resolverd import policy
 from resolverd.errors import ResolverdError, UsageError, explain
 from resolverd.inbox.folder import Folder, open_folder
 from resolverd.inbox.reports import Filed, read_all
-from resolverd.ledger.attempts import Attempts
-from resolverd.ledger.database import Database
+from resolverd.ledger.ledger import Ledger
 from resolverd.patterns import current_repo
 from resolverd.report import report_key
 from resolverd.repos import Listing, Repo, Setup
@@ -50,11 +49,8 @@ class AmbiguousError(UsageError):
         ]
 
 
-@contextlib.contextmanager
-def open_attempts(setup: Setup) -> Iterator[Attempts]:
-    with contextlib.closing(Database(setup.state)) as database:
-        database.check_version()
-        yield Attempts(database)
+def open_ledger(setup: Setup) -> contextlib.closing[Ledger]:
+    return contextlib.closing(Ledger(setup.state))
 
 
 def listings_to_read(setup: Setup) -> list[Listing]:
@@ -65,8 +61,8 @@ def listings_to_read(setup: Setup) -> list[Listing]:
     here = current_repo()
     others = [here] if here else []
     if not others and not setup.config.repos:
-        with open_attempts(setup) as attempts:
-            others = [path for path in attempts.repos() if path.is_dir()]
+        with open_ledger(setup) as ledger:
+            others = [path for path in ledger.attempts.repos() if path.is_dir()]
         if not others:
             setup.require_repos()
     return list(({path: Listing(path, None, exact=path == here) for path in others} | setup.listings()).values())

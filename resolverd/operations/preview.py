@@ -8,6 +8,7 @@ from resolverd.errors import ResolverdError, explain
 from resolverd.inbox.folder import Folder
 from resolverd.inbox.journal import glimpse
 from resolverd.inbox.reports import Filed, open_paths, read_report
+from resolverd.ledger.ledger import Ledger
 from resolverd.operations.find import Found, each_folder
 from resolverd.policy import Need, Wait
 from resolverd.repos import Repo, Setup
@@ -23,7 +24,7 @@ class Step:
     playbooks: tuple[str, ...] = ()
 
 
-def preview(setup: Setup) -> tuple[list[Step], list[str]]:
+def preview(setup: Setup, ledger: Ledger) -> tuple[list[Step], list[str]]:
     steps: list[Step] = []
     problems: list[str] = []
     for repo, folder in each_folder(setup, list(setup.listings().values()), problems):
@@ -35,7 +36,7 @@ def preview(setup: Setup) -> tuple[list[Step], list[str]]:
             problems.append(explain(error, folder.path))
         for path in paths:
             try:
-                if (filed := read_report(folder, path)) and (step := _step(repo, folder, filed)):
+                if (filed := read_report(folder, path)) and (step := _step(repo, folder, filed, ledger)):
                     steps.append(step)
             except (ResolverdError, OSError) as error:
                 problems.append(explain(error, folder.where(path)))
@@ -45,10 +46,10 @@ def preview(setup: Setup) -> tuple[list[Step], list[str]]:
     return steps, problems
 
 
-def _step(repo: Repo, folder: Folder, filed: Filed) -> Step | None:
+def _step(repo: Repo, folder: Folder, filed: Filed, ledger: Ledger) -> Step | None:
     claim, found = glimpse(folder, filed.report.digest), Found(repo, filed)
-    surveyed = survey(folder, repo, filed, claim.record if claim else None, time.time())
-    if surveyed.need is Need.NOTHING:
+    surveyed = survey(folder, repo, filed, claim.record if claim else None, ledger, time.time())
+    if surveyed.need is Need.NOTHING or (isinstance(surveyed.need, Wait) and filed.report.status.finished):
         return None
     if (claim and claim.held) or isinstance(surveyed.need, Wait):
         return Step(found, "wait")

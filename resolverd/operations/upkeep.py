@@ -5,7 +5,7 @@ from pathlib import Path
 
 from resolverd.daemon.housekeeping import Pruning, prune
 from resolverd.errors import UsageError
-from resolverd.operations.find import open_attempts
+from resolverd.operations.find import open_ledger
 from resolverd.patterns import current_repo
 from resolverd.repos import Setup
 
@@ -26,5 +26,5 @@ def set_trust(setup: Setup, trusted: bool) -> list[Path]:
 
 def prune_now(setup: Setup, *, dry_run: bool) -> Pruning:
     setup.require_repos()
-    with open_attempts(setup) as attempts:
-        return prune(setup, setup.listings().values(), attempts, threading.Event(), dry_run=dry_run)
+    with open_ledger(setup) as ledger:
+        return prune(setup, setup.listings().values(), ledger, threading.Event(), dry_run=dry_run)

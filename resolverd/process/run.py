@@ -4,18 +4,21 @@ import contextlib
 import os
 import selectors
 import subprocess
-import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, Protocol
 
 from resolverd.process import tree
 
 # The shell waits here until it carries its mark, so that no child can be born without one.
 _GATE = "read -r _; exec </dev/null; "
 _SLICE_SECONDS = 0.1
+
+
+class Stop(Protocol):
+    def is_set(self) -> bool: ...
 
 
 class StoppedError(Exception):
@@ -41,16 +44,36 @@ class Command:
         """The words reach the program as they are: no shell reads them."""
         return cls('exec "$@"', tuple(words))
 
+    def reading(self, variable: str) -> "Command":
+        """With the file that the variable names as its input."""
+        return Command(f'exec <"${variable}"; {self.script}', self.arguments)
+
     def __str__(self) -> str:
-        if self.script == 'exec "$@"':
+        if self.script.endswith('exec "$@"'):
             return " ".join(self.arguments)
         return "\n".join(self.arguments) or self.script.strip()
 
 
 @dataclass(frozen=True, slots=True)
+class Limits:
+    timeout: float
+    # How long it may go without output.
+    idle_timeout: float | None = None
+    give_up: Callable[[], bool] = lambda: False
+
+    def passed(self, spent: float, silent: float) -> str | None:
+        if spent >= self.timeout:
+            return f"timed out after {self.timeout:g} s"
+        if self.idle_timeout and silent >= self.idle_timeout:
+            return f"timed out, silent for {self.idle_timeout:g} s"
+        return "was ended" if self.give_up() else None
+
+
+@dataclass(frozen=True, slots=True)
 class Exit:
-    # None: it ran out of time.
+    # None: we ended it.
     code: int | None
+    how: str
     tree: tree.Tree
 
 
@@ -60,8 +83,8 @@ def run(
     cwd: Path,
     env: Mapping[str, str],
     owner: int,
-    timeout: float,
-    stop: threading.Event,
+    limits: Limits,
+    stop: Stop,
     output: Callable[[bytes], None],
     leave_running: bool = False,
 ) -> Exit:
@@ -85,22 +108,22 @@ def run(
             with contextlib.suppress(BrokenPipeError):  # A syntax error ends the shell before the gate.
                 child.stdin.write(b"\n")
             os.set_blocking(child.stdout.fileno(), False)
-            code = _follow(child, child.stdout, timeout, stop, output)
+            code, how = _follow(child, child.stdout, limits, stop, output)
         finally:
             if not leave_running or code != 0:
                 family.end()
         if _read_what_is_there(child.stdout, output) and leave_running and code == 0:
             _keep_draining(child.stdout)
-    return Exit(code, family)
+    return Exit(code, how, family)
 
 
 def _follow(
     child: subprocess.Popen[bytes],
     pipe: IO[bytes],
-    timeout: float,
-    stop: threading.Event,
+    limits: Limits,
+    stop: Stop,
     output: Callable[[bytes], None],
-) -> int | None:
+) -> tuple[int | None, str]:
     """Until the command exits, which is not when its output closes: a background child may hold that open."""
     with selectors.PollSelector() as selector, contextlib.ExitStack() as cleanup:
         selector.register(pipe, selectors.EVENT_READ)
@@ -110,20 +133,25 @@ def _follow(
             cleanup.callback(os.close, exit_notice)
             selector.register(exit_notice, selectors.EVENT_READ)
             wait = _SLICE_SECONDS
-        spent, last = 0.0, time.monotonic()
-        while spent < timeout and not stop.is_set():
-            selector.select(wait)
-            if pipe in selector.get_map() and not _read_what_is_there(pipe, output):
-                selector.unregister(pipe)
+        spent, heard_at, last, limit = 0.0, 0.0, time.monotonic(), None
+        while not limit and not stop.is_set():
+            if any(key.fileobj is pipe for key, _ in selector.select(wait)):
+                heard_at = spent
+                if not _read_what_is_there(pipe, output):
+                    selector.unregister(pipe)
             if child.poll() is not None:
                 break
             # A long gap between two looks means that we were suspended, which the command must not pay for.
             now = time.monotonic()
             spent, last = spent + min(now - last, 1.0), now
+            limit = limits.passed(spent, spent - heard_at)
     # A service manager signals the command along with us, and that is no verdict on the playbook.
     if stop.is_set() and child.returncode != 0:
         raise StoppedError
-    return child.returncode if child.returncode is None or child.returncode >= 0 else 128 - child.returncode
+    if child.returncode is None:
+        return None, limit or ""
+    code = child.returncode if child.returncode >= 0 else 128 - child.returncode
+    return code, f"exited {code}"
 
 
 def _read_what_is_there(pipe: IO[bytes], output: Callable[[bytes], None]) -> bool:

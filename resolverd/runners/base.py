@@ -14,6 +14,8 @@ class Done:
     proof: Proof
     # What was done, then how we know that it worked.
     account: str
+    # A running server does not have the fix yet.
+    changed_code: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +28,12 @@ class Failed:
     why: str
     output: str = ""
     reason: Reason = Reason.NOT_FIXED
+    # The climb ends here: what is left to do is a person's.
+    final: bool = False
+    # The fixer is paused or out of budget, and the report is taken up when it is back.
+    paused: bool = False
+    # For a fix that awaits review.
+    proof: Proof | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +42,8 @@ class Later:
 
     at: float
     why: str
+    # It only needs another lane or a lock, so the report stays in progress.
+    at_once: bool = False
 
 
 Result = Done | Declined | Failed | Later

@@ -2,16 +2,14 @@
 
 import contextlib
 import os
-import time
 
-from resolverd import policy
-from resolverd.outcome import Proof, Reason
+from resolverd.outcome import Proof
 from resolverd.process.run import Command
-from resolverd.process.tree import new_owner
-from resolverd.runners.attempt import Attempt, Ran
-from resolverd.runners.base import Declined, Done, Failed, Later, Result
+from resolverd.runners.attempt import Attempt
+from resolverd.runners.base import Declined, Done, Failed, Result
 from resolverd.runners.reproduce import permitted_command
-from resolverd.text import last_lines, one_line
+from resolverd.runners.steps import ask_when, later, quoted, sentences
+from resolverd.shell import Ran
 
 
 def run_recipe(attempt: Attempt) -> Result:
@@ -23,7 +21,7 @@ def run_recipe(attempt: Attempt) -> Result:
         return obstacle
     ran = attempt.run("run", Command.steps(playbook.run), leave_running=playbook.leave_running)
     if ran.code == os.EX_TEMPFAIL:
-        return _later(attempt, ran)
+        return later(attempt, ran)
     if not ran.passed:
         return _failed(f"run {ran.ending}", ran)
     with contextlib.ExitStack() as cleanup:
@@ -33,20 +31,15 @@ def run_recipe(attempt: Attempt) -> Result:
             return _failed(f"it ran, but verify then {verified.ending}", verified, ran.notes)
         result = _judge(attempt, ran.notes)
         if isinstance(result, Done) and playbook.leave_running:
-            # The server is no longer ours: should we die now, a successor must not take it for a leftover.
-            attempt.claim.save(owner=new_owner())
+            attempt.disown_servers()
             cleanup.pop_all()
         return result
 
 
 def _look_before(attempt: Attempt) -> Declined | Failed | None:
     playbook = attempt.playbook
-    if playbook.when and not (asked := attempt.run("when", Command(playbook.when))).passed:
-        if asked.code is None:
-            return _failed(f"when {asked.ending}", asked)
-        return Declined(
-            asked.notes or last_lines(asked.output, 1) or f"its condition does not hold: {_quoted(playbook.when)}"
-        )
+    if obstacle := ask_when(attempt):
+        return obstacle
     if playbook.verify and not attempt.handle.get("seen_failing"):
         if (verified := _verify(attempt)).passed:
             return Declined(verified.notes or "its verify passes already, so this is not the fault that it mends")
@@ -68,23 +61,15 @@ def _judge(attempt: Attempt, notes: str) -> Done | Failed:
             evidence.append("The fix is unverified: the playbook exited 0, but it has no verify.")
         evidence.append("The original call was not retried.")
     elif not (retried := attempt.run("reproduce", command)).passed:
-        return _failed(f"it ran, but {_quoted(command)} then {retried.ending}", retried, notes)
+        return _failed(f"it ran, but {quoted(command)} then {retried.ending}", retried, notes)
     elif attempt.claim.progress.reproduced:
         proof = Proof.REPRODUCED
-        evidence.append(f"{_quoted(command)} failed before and passes now.")
+        evidence.append(f"{quoted(command)} failed before and passes now.")
     else:
         proof = proof if playbook.verify else Proof.CHECKED
-        evidence.append(f"{_quoted(command)} passes, though we never saw it fail.")
+        evidence.append(f"{quoted(command)} passes, though we never saw it fail.")
     what = notes or playbook.description.strip()
     return Done(proof, f"Ran the playbook {playbook.name}{f': {what}' if what else '.'}\n{' '.join(evidence)}")
-
-
-def _later(attempt: Attempt, ran: Ran) -> Later | Failed:
-    why = ran.notes or last_lines(ran.output, 1) or "it asked to be run later"
-    at = policy.retry_time(attempt.claim.progress.since, time.time())
-    if at is None:
-        return Failed(f"still not ready when the reporter's wait ran out: {why}", ran.tail, Reason.UNAVAILABLE)
-    return Later(at, why)
 
 
 def _verify(attempt: Attempt) -> Ran:
@@ -93,12 +78,8 @@ def _verify(attempt: Attempt) -> Ran:
 
 
 def _reproduction(attempt: Attempt) -> Command | None:
-    return permitted_command(attempt.report.reproduce, attempt.repo, (attempt.repo.settings.checks or {}).values())
+    return permitted_command(attempt.report.reproduce, attempt.repo)
 
 
 def _failed(why: str, ran: Ran, earlier_notes: str = "") -> Failed:
-    return Failed(". ".join(filter(None, [why, earlier_notes.rstrip("."), ran.notes])), ran.tail)
-
-
-def _quoted(command: object) -> str:
-    return f"`{one_line(str(command), 100)}`"
+    return Failed(sentences(why, earlier_notes, ran.notes), ran.tail)

@@ -2,17 +2,18 @@
 
 import os
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
+from resolverd.changes.checks import checks_of
 from resolverd.process.run import Command
 from resolverd.repos import Repo
 
 
-def permitted_command(words: Sequence[str], repo: Repo, checks: Iterable[str]) -> Command | None:
+def permitted_command(words: Sequence[str], repo: Repo) -> Command | None:
     if not words:
         return None
-    for check in checks:
+    for check in checks_of(repo).values():
         if list(words) == _split(check):
             return Command(check)  # The user's own text, which may need a shell.
     for prefix in map(_split, repo.settings.allow_reproduce):

@@ -1,0 +1,1 @@
+"""What happens to a code change, whoever made it: guard, proof, landing, undo."""

@@ -1,0 +1,76 @@
+"""Runs the checks, in a workspace or in the live checkout."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from resolverd.config import Settings
+from resolverd.errors import ResolverdError
+from resolverd.process.run import Command
+from resolverd.shell import Ran, Shell
+from resolverd.text import one_line
+from resolverd.workspace.dependencies import variables_for
+from resolverd.workspace.private import Workspace
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    name: str
+    command: Command
+    timeout: float
+    # The report's own command, or the playbook's verify: it needs no likeness to the report, and it must pass.
+    decisive: bool = False
+
+    def __str__(self) -> str:
+        return f"`{one_line(str(self.command), 100)}`"
+
+
+@dataclass(frozen=True, slots=True)
+class CheckResult:
+    check: Check
+    ran: Ran
+    # Compared before and after. Until its output can be parsed, a check has one failure: itself.
+    failures: frozenset[str]
+
+    @property
+    def passed(self) -> bool:
+        return not self.failures
+
+    def __str__(self) -> str:
+        return f"{self.check} {self.ran.ending}"
+
+
+Results = Mapping[str, CheckResult]
+
+
+def run_check(shell: Shell, check: Check, stage: str) -> CheckResult:
+    # With CI set, test runners do not start watching, and do not write the snapshots that they lack.
+    ran = shell.within(shell.cwd, {"CI": "true"}).run(f"{check.name}, {stage}", check.command, check.timeout)
+    return CheckResult(check, ran, frozenset() if ran.passed else frozenset([check.name]))
+
+
+@dataclass(frozen=True)
+class Bench:
+    workspace: Workspace
+    live_shell: Shell
+    settings: Settings
+    checks: Sequence[Check]
+
+    @property
+    def shell(self) -> Shell:
+        live, path = self.live_shell, self.workspace.path
+        return live.within(path, variables_for(path, live.cwd, live.env))
+
+    def prepare(self, tree: str, *, committed: str | None = None) -> None:
+        self.workspace.restore(tree, committed=committed)
+        if steps := self.settings.workspace.setup:
+            ran = self.shell.run("setup", Command.steps(steps), self.settings.check_timeout)
+            if not ran.passed:
+                raise ResolverdError(f"workspace.setup {ran.ending}; make it work in a fresh checkout:\n{ran.tail}")
+
+    def run_at(self, tree: str, stage: str) -> Results:
+        """Always from a fresh state, so that only what is in the tree can make a check pass."""
+        self.prepare(tree)
+        return self.run(stage)
+
+    def run(self, stage: str) -> Results:
+        return {check.name: run_check(self.shell, check, stage) for check in self.checks}

@@ -1,0 +1,89 @@
+"""A code change, as we read it from git. What its maker says about it counts for nothing."""
+
+import difflib
+import functools
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from resolverd.text import decode, one_line
+from resolverd.workspace.trees import Difference, Trees
+
+_TEST_MODULE = re.compile(
+    r"(?:^|/)(?:test[^/]*\.py|test[_.-][^/]*|[^/]*[_.-](?:test|spec|cy)s?\.\w+|[^/]*Tests?\.(?:java|kt|cs|swift|php))$"
+    r"|(?:^|/)__tests__/.*\.[cm]?[jt]sx?$|(?:^|/)tests?/.*\.(?:[cm]?[jt]s|sh|bats|rs)$"
+)
+_TEST_FOLDER = re.compile(r"(?:^|/)(?:tests?|specs?|__tests__|__snapshots__|__mocks__|testdata|e2e)/|\.snap$")
+
+
+def is_test_module(path: str) -> bool:
+    # "testimonials.py" only begins like one.
+    return bool(_TEST_MODULE.search(path)) and not re.search(r"(?:^|/)test(?!s?\.py$)[a-z]+[^/]*\.py$", path)
+
+
+def is_test_file(path: str) -> bool:
+    """A test, or something that tests rest on: a helper, a fixture, an expected result."""
+    return is_test_module(path) or bool(_TEST_FOLDER.search(path))
+
+
+@dataclass(frozen=True)
+class FileChange:
+    path: str
+    # None where the file is absent.
+    old: str | None
+    new: str | None
+    is_link: bool = False
+
+    @functools.cached_property
+    def hunks(self) -> list[tuple[list[str], list[str]]]:
+        """The lines removed and the lines added, at each place that differs."""
+        old, new = ([line.rstrip() for line in (text or "").splitlines()] for text in (self.old, self.new))
+        # Long files have many blank lines and lone braces, which the matcher must be let to pass over.
+        matcher = difflib.SequenceMatcher(None, old, new, autojunk=len(new) > 3000)
+        return [(old[a:b], new[c:d]) for kind, a, b, c, d in matcher.get_opcodes() if kind != "equal"]
+
+    @property
+    def removed(self) -> list[str]:
+        return [line for removed, _ in self.hunks for line in removed]
+
+    @property
+    def added(self) -> list[str]:
+        return [line for _, added in self.hunks for line in added]
+
+
+@dataclass(frozen=True)
+class Change:
+    trees: Trees
+    snapshot: str
+    # The snapshot with the change made.
+    tree: str
+
+    @functools.cached_property
+    def differences(self) -> dict[str, Difference]:
+        return self.trees.diff(self.snapshot, self.tree)
+
+    @functools.cached_property
+    def size(self) -> int:
+        """In bytes, of the files as they would be. Known without reading them."""
+        return self.trees.total_size(new for _, new in self.differences.values() if new)
+
+    @functools.cached_property
+    def files(self) -> list[FileChange]:
+        return [
+            FileChange(
+                path,
+                decode(self.trees.read(old)) if old else None,
+                decode(self.trees.read(new)) if new else None,
+                is_link=new is not None and not new.is_file,
+            )
+            for path, (old, new) in self.differences.items()
+        ]
+
+    def only(self, paths: Iterable[str], onto: str | None = None) -> str:
+        """The tree with just that part of the change made."""
+        return self.trees.edited(onto or self.snapshot, {path: self.differences[path].new for path in paths})
+
+
+def name_some(paths: Iterable[str], most: int = 12) -> str:
+    names = [one_line(path) for path in paths]
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

@@ -1,0 +1,75 @@
+"""A repo's checks: those that the config names, else those that the repo shows."""
+
+import contextlib
+import os
+from pathlib import Path
+from typing import Any
+
+from resolverd import jsonfile
+from resolverd.errors import ResolverdError
+from resolverd.repos import Repo
+from resolverd.text import decode
+
+BUILD = "build"
+_SCRIPTS = (BUILD, "typecheck", "type-check", "lint", "test")
+_LOCKFILES = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun"}
+_PYTEST_SIGNS = {"pyproject.toml": "pytest", "setup.cfg": "[tool:pytest]", "tox.ini": "[pytest]"}
+
+
+def checks_of(repo: Repo) -> dict[str, str]:
+    """The build comes first, since tests often run what it makes."""
+    checks = repo.settings.checks
+    if checks is None:
+        checks = _package_scripts(repo.path)
+        if stated := repo.foundation.bug_fix.test_commands:
+            checks.pop("test", None)
+            checks |= {"test" if number == 1 else f"test-{number}": each for number, each in enumerate(stated, 1)}
+        elif _has_python_tests(repo.path):
+            checks["pytest" if "test" in checks else "test"] = f"{_python_for(repo.path)} -m pytest -q"
+    return dict(sorted(checks.items(), key=lambda check: check[0] != BUILD))
+
+
+def package_json(text: str | None) -> dict[str, Any]:
+    with contextlib.suppress(ResolverdError):
+        if isinstance(package := jsonfile.load((text or "").encode("utf-8", "replace"), "package.json"), dict):
+            return package
+    return {}
+
+
+def scripts_in(root: Path) -> dict[str, str]:
+    scripts = package_json(text_of(root / "package.json")).get("scripts")
+    return {name: str(script) for name, script in scripts.items()} if isinstance(scripts, dict) else {}
+
+
+def text_of(file: Path) -> str:
+    return decode(file.read_bytes()) if os.path.isfile(file) else ""
+
+
+def _package_scripts(root: Path) -> dict[str, str]:
+    pinned = str(package_json(text_of(root / "package.json")).get("packageManager")).partition("@")[0]
+    by_lockfile = next((name for lockfile, name in _LOCKFILES.items() if (root / lockfile).exists()), "npm")
+    manager = pinned if pinned in ("npm", *_LOCKFILES.values()) else by_lockfile
+    scripts = scripts_in(root)
+    return {
+        name: f"{manager} test" if name == "test" and manager != "bun" else f"{manager} run {name}"
+        for name in _SCRIPTS
+        # What `npm init` writes is no test, and a lint that fixes would edit the live checkout.
+        if name in scripts and not any(sign in scripts[name] for sign in ("no test specified", "--fix", "--watch "))
+    }
+
+
+def _has_python_tests(root: Path) -> bool:
+    patterns = ("pytest.ini", "conftest.py", "test_*.py", "*_test.py", "test*/**/test_*.py", "test*/**/*_test.py")
+    configured = any(sign in text_of(root / name) for name, sign in _PYTEST_SIGNS.items())
+    return configured or any(any(root.glob(pattern)) for pattern in patterns)
+
+
+def _python_for(root: Path) -> str:
+    for folder in (".venv", "venv"):
+        if (root / folder / "bin/python").exists():
+            return f"{folder}/bin/python"
+    if (root / "uv.lock").exists():
+        return "uv run --frozen python"
+    if (root / "poetry.lock").exists():
+        return "poetry run python"
+    return "python3"

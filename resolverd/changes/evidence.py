@@ -1,0 +1,122 @@
+"""What a check's output shows: the reported error, a failed assertion, or only a name that is not there yet."""
+
+import os
+import re
+from itertools import islice
+
+from resolverd.redact import redact
+from resolverd.report import Report
+from resolverd.text import printable
+
+# Words that any failure has, and that therefore tie it to no report.
+_COMMON = frozenset(
+    """a an and are as at be by call can cannot check checks code command could did does err error errors exception
+    exit exited fail failed failing fails failure failures file for found from has have in is it last line most no not
+    npm of on or process ran recent run running script status test tests that the this to traceback true false was
+    when while with build ok assertionerror assert expected equal strictly values none null undefined""".split()  # noqa: SIM905
+)
+_CODE = re.compile(
+    r"\b(?:[A-Z]{1,4}\d{3,5}|ERR_[A-Z_]{4,}|E(?:NO|ACCES|CONN|ADDR|EXIST|PERM|PIPE|TIMED|ISDIR)[A-Z]*)\b"
+)
+_ANY_FAILURE = {"ERR_ASSERTION", "ERR_TEST_FAILURE", "ERR_PNPM_RECURSIVE_RUN_FIRST_FAIL"}
+_TEST_NAME = re.compile(r"\b(?:test_\w{2,}|Test[A-Z]\w+)\b(?!\.py)")
+_PATH = re.compile(r"(?<![\w./@+-])[\w./@+-]{1,300}+")
+_NOT_THE_REPOS = re.compile(r"node_modules|site-packages|/lib/python|^internal/|^/usr/")
+_PLAIN_STEMS = {"index", "main", "__init__", "__main__", "mod", "lib"}
+_ASSERTION = re.compile(
+    r"^(?!.*\b(?:except|catch|raise|throw)\b).*(?:AssertionError|DID NOT RAISE|expect\(received\)|AssertionFailedError"
+    r"|[Aa]ssertion\b.{0,60} failed|--- FAIL: ).*|^E +assert .*",
+    re.MULTILINE,
+)
+_NEW_NAME = re.compile(
+    r"(?:ImportError|ModuleNotFoundError|NameError|AttributeError|ReferenceError)\b.*"
+    r"|.{0,80} is not a (?:function|constructor)"
+    r"|.{0,80}(?:does not provide an export named|Cannot find module|unexpected keyword argument|positional argument).*"
+    r"|TS(?:230[457]|2339|2353|2554|2614|2724)\b.*|undefined: \w+|cannot find (?:function|symbol|value).*"
+    r"|.{0,80}(?:: (?:command )?not found|No such file or directory).*"
+)
+_ANOTHER_ERROR = re.compile(r"\b\w+(?:Error|Exception)\b|\berror(?: TS\d+|\[E\d+\])")
+
+
+def shares_message(report: Report, output: str) -> bool:
+    """Three words in a row, or all of a shorter message, that say more than that something failed."""
+    shown = _words(output)
+    runs = {size: set(_runs(shown, size)) for size in (1, 2, 3)}
+    for line in islice(_clean(report.message).splitlines(), 200):
+        words = _words(line)
+        size = min(len(words), 3)
+        if size and any(run in runs[size] and _is_telling(run) for run in _runs(words, size)):
+            return True
+    return False
+
+
+def is_related(report: Report, output: str) -> bool:
+    """Whether a failure shares part of its message, or a code, a test or a file, with the report."""
+    text = _clean(f"{report.message}\n{report.trace}")
+    codes = set(_CODE.findall(text)) & set(_CODE.findall(output)) - _ANY_FAILURE
+    tests = set(_TEST_NAME.findall(text)) & set(_TEST_NAME.findall(output)) - {"TestCase"}
+    files = _files_in(" ".join([text, *report.affected_files])) & _files_in(output)
+    return bool(codes or tests or files) or shares_message(report, output)
+
+
+def shows_the_fault(report: Report, output: str, without_the_test: str) -> bool:
+    """Whether new tests failed on the old code for its behaviour. The other output is how it failed anyway."""
+    if _assertions(output) > _assertions(without_the_test):
+        return True
+    if missing := _NEW_NAME.findall(_short_lines(output)):
+        # Unless the missing name is itself what was reported.
+        reported = _NEW_NAME.findall(_short_lines(_clean(f"{report.message}\n{report.trace}")))
+        return bool(_names_missed(missing) & _names_missed(reported))
+    if shares_message(report, output):
+        return not shares_message(report, without_the_test)
+    # A shell test asserts by its exit code alone.
+    return not without_the_test and not _ANOTHER_ERROR.search(output)
+
+
+def _names_missed(lines: list[str]) -> set[str]:
+    """The last name in each is the one that is missing: "module 'till' has no attribute 'product'"."""
+    quoted = (
+        re.findall(r"""['"]([\w./@-]+)['"]|([\w/-]+)(?: is not|: (?:command )?not found)""", line) for line in lines
+    )
+    return {"".join(names[0 if " from " in line else -1]) for line, names in zip(lines, quoted, strict=True) if names}
+
+
+def _assertions(output: str) -> int:
+    return sum(
+        not _NEW_NAME.search(line) and "hasattr" not in line for line in _ASSERTION.findall(_short_lines(output))
+    )
+
+
+def _short_lines(output: str) -> str:
+    return "\n".join(line[:300] for line in output.splitlines())
+
+
+def _files_in(text: str) -> set[str]:
+    """By stem, so that dist/totals.js in a report is src/totals.ts in a check's output."""
+    found = set()
+    for path in _PATH.findall(text.replace("\\", "/")):
+        folder, name = os.path.split(path.rstrip("."))
+        stem, extension = os.path.splitext(name)
+        if re.fullmatch(r"\.(?:py|[cm]?[jt]sx?|vue|svelte|go|rs|rb|java|kt|cs|php|sh|c|cc|cpp|h|swift|sql)", extension):
+            named = f"{os.path.basename(folder)}/{stem}" if stem in _PLAIN_STEMS else stem
+            found |= set() if _NOT_THE_REPOS.search(path) else {named}
+    return found
+
+
+def _clean(text: str) -> str:
+    """As the output that it is compared with has been."""
+    return redact(printable(text[:50_000]))
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"\w+", text.lower())
+
+
+def _runs(words: list[str], size: int) -> list[tuple[str, ...]]:
+    return list(zip(*(words[start:] for start in range(size)), strict=False))
+
+
+def _is_telling(run: tuple[str, ...]) -> bool:
+    """One rare word will do. Numbers need two, or every "exit code 1" would match."""
+    rare = [word for word in run if word not in _COMMON]
+    return len(rare) > 1 or any(not word.isdigit() for word in rare)

@@ -1,0 +1,64 @@
+"""Keeps a change that is not landed: on a branch if it stands on HEAD by itself, else as a patch."""
+
+import contextlib
+import itertools
+import re
+import shlex
+from collections.abc import Sequence
+
+from resolverd.changes import guard
+from resolverd.changes.change import Change
+from resolverd.changes.records import Records
+from resolverd.redact import redact
+from resolverd.report import Report
+from resolverd.text import one_line
+from resolverd.workspace.checkout import Checkout
+from resolverd.workspace.git import GitError
+from resolverd.workspace.trees import ConflictError, Entry
+
+_LARGEST_PATCH = 50 << 20
+
+
+def keep(
+    change: Change, checkout: Checkout, report: Report, records: Records, playbook: str, secrets: Sequence[str]
+) -> str:
+    """Returns a sentence that says where it is."""
+    if change.size > _LARGEST_PATCH:
+        return "The change was too large to keep."
+    patch, why = change.trees.patch(change.snapshot, change.tree), "it needs uncommitted work, so no branch can hold it"
+    if guard.too_large(change):
+        why = "it is too large for a branch"
+    elif any(guard.adds_secret(file, secrets) for file in change.files):
+        # A branch is one push away from publishing it.
+        patch, why = redact(patch.decode("utf-8", "replace"), secrets).encode(), "its secrets are scrubbed"
+    else:
+        with contextlib.suppress(ConflictError, GitError):
+            return f"The change is on the branch {_branch(change, checkout, report, records.key)}."
+    return f"The change is kept as a patch ({why}): git apply {shlex.quote(str(records.save_patch(playbook, patch)))}"
+
+
+def _branch(change: Change, checkout: Checkout, report: Report, key: str) -> str:
+    """Only the fix, on HEAD: the snapshot holds the user's uncommitted work, and never enters their repo."""
+    head, ours, theirs = checkout.head(), change.trees, checkout.theirs
+    if head is None:
+        raise ConflictError
+    committed = ours.entries(head, change.differences)
+    merged = {path: ours.merge(difference, committed.get(path)) for path, difference in change.differences.items()}
+    copied = {
+        path: Entry(entry.mode, theirs.write(ours.read(entry))) if entry else None for path, entry in merged.items()
+    }
+    tree = theirs.edited(head, copied)
+    if tree == theirs.git.resolve(f"{head}^{{tree}}"):
+        raise ConflictError
+    subject = one_line(redact(report.message), 65)
+    commit = theirs.commit(tree, head, f"Fix: {subject}\n\nMade for resolverd's report {key}.\n")
+    slug = "-".join(re.findall(r"[a-z0-9]+", subject.lower()))[:32].rstrip("-") or "fix"
+    for number in itertools.count(1):
+        name = f"resolverd/{slug}-{key[:6]}{f'-{number}' if number > 1 else ''}"
+        there = theirs.git.resolve(f"refs/heads/{name}^{{tree}}")
+        if there is None:
+            # The empty old value means that the branch must not exist, so none is ever moved.
+            theirs.git("update-ref", f"refs/heads/{name}", commit, "")
+        if there in (None, tree):
+            break
+    return name

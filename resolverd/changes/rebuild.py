@@ -1,0 +1,25 @@
+"""after_land: what makes new source take effect. Servers run from dist/, so by default the build."""
+
+from dataclasses import dataclass
+
+from resolverd.changes.checks import BUILD, checks_of
+from resolverd.process.run import Command
+from resolverd.repos import Repo
+from resolverd.shell import Shell
+from resolverd.text import one_line
+
+
+@dataclass(frozen=True, slots=True)
+class Setback:
+    why: str
+    output: str
+
+
+def rebuild(shell: Shell, repo: Repo) -> Setback | None:
+    configured = repo.settings.after_land
+    for step in filter(None, [checks_of(repo).get(BUILD)]) if configured is None else configured:
+        # The user's own steps may restart a server, which is meant to stay.
+        ran = shell.run("after_land", Command(step), repo.settings.check_timeout, leave_running=configured is not None)
+        if not ran.passed:
+            return Setback(f"`{one_line(step, 100)}` {ran.ending}", ran.tail)
+    return None

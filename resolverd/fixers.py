@@ -1,0 +1,68 @@
+"""The two things that we hand a bug to, the fix-feature-bug hook and the agent, as one repo has them set up."""
+
+import os
+import shlex
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from resolverd.config import AgentSettings, FixerSettings
+from resolverd.inbox.folder import stamp_of
+from resolverd.ledger.budget import Allowance
+from resolverd.playbook import FixerKind
+from resolverd.presets.base import Preset
+from resolverd.process.environment import inherited
+from resolverd.report import SEVERITIES, Report, short_hash
+from resolverd.repos import OWN_HOOK, Repo
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fixer:
+    kind: FixerKind
+    settings: FixerSettings
+    # A script for the shell, or for a preset its executable.
+    command: str
+    preset: Preset | None
+    variables: Mapping[str, str]
+    allowance: Allowance
+
+
+def may_take(repo: Repo, kind: FixerKind, report: Report) -> bool:
+    reporting = repo.foundation.error_reporting
+    threshold = reporting.severity_threshold
+    if threshold != "none" and SEVERITIES.index(report.severity) > SEVERITIES.index(threshold):
+        return False
+    if kind == "agent":
+        # Finding a CLI on PATH is not consent to spend money.
+        return repo.settings.agent is not None
+    return reporting.auto_classify_bugs and bool(repo.settings.fix_feature_bug.command or repo.has_own_hook)
+
+
+def fixer_of(repo: Repo, kind: FixerKind) -> Fixer:
+    settings = repo.settings.fix_feature_bug if kind == "hook" else repo.settings.agent
+    assert settings
+    command, preset, usd = settings.command or f"./{OWN_HOOK}", None, None
+    if isinstance(settings, AgentSettings) and settings.preset:
+        from resolverd.presets import PRESETS
+
+        preset, usd = PRESETS[settings.preset], settings.max_usd_per_day
+        names = (settings.executable,) if settings.executable else preset.executables
+        command = next(filter(None, map(shutil.which, names)), names[0])
+    variables = inherited((*repo.settings.pass_env, *(preset.variables if preset else ())))
+    program = command if preset else _first_word(command)
+    own = "" if os.path.isabs(program) or kind == "agent" else str(repo.path)
+    signs = (settings.model_dump(), own, stamp_of(repo.path / program), _credentials(variables))
+    allowance = Allowance(kind=kind, identity=short_hash(repr(signs)), runs=settings.max_runs_per_day, usd=usd)
+    return Fixer(kind=kind, settings=settings, command=command, preset=preset, variables=variables, allowance=allowance)
+
+
+def _credentials(variables: Mapping[str, str]) -> list[tuple[str, str]]:
+    """Not the variables that every command gets: those differ between cron and a shell, which share one pause."""
+    return sorted(item for item in variables.items() if item[0] not in inherited(()))
+
+
+def _first_word(script: str) -> str:
+    try:
+        return shlex.split(script)[0]
+    except (ValueError, IndexError):
+        return script

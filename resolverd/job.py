@@ -1,0 +1,49 @@
+"""One report, handed to a worker, with all that the worker needs."""
+
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+
+from resolverd.inbox.folder import Folder
+from resolverd.ledger.ledger import Ledger
+from resolverd.locks import SignedLock
+from resolverd.plan import Lane
+from resolverd.repos import Repo
+
+
+class Halt:
+    """Set when the daemon stops, or when `resolverd cancel` has left its request."""
+
+    def __init__(self, shutdown: threading.Event, request: Path) -> None:
+        self._shutdown, self._request = shutdown, request
+        # Turned off for a landing, which is over sooner than it could be taken back and rebuilt.
+        self.cancellable = True
+
+    @property
+    def cancelled(self) -> bool:
+        return self.cancellable and self._request.exists()
+
+    def is_set(self) -> bool:
+        return self._shutdown.is_set() or self.cancelled
+
+    def forget_request(self) -> None:
+        self._request.unlink(missing_ok=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    repo: Repo
+    folder: Folder
+    path: str
+    digest: str
+    key: str
+    lane: Lane
+    # Held on the job's behalf, in every lane that runs commands. A code change gives it up once it has its snapshot.
+    checkout: SignedLock | None
+    ledger: Ledger
+    stop: Halt
+
+    def release_checkout(self) -> None:
+        if self.checkout:
+            self.checkout.sign(0)
+            self.checkout.close()

@@ -1,0 +1,16 @@
+"""All that we keep in state_dir about reports, as one thing to hand around."""
+
+from resolverd.ledger.attempts import Attempts
+from resolverd.ledger.budget import Budget
+from resolverd.ledger.database import Database
+from resolverd.state import State
+
+
+class Ledger:
+    def __init__(self, state: State) -> None:
+        self.state, self._database = state, Database(state)
+        self._database.check_version()
+        self.attempts, self.budget = Attempts(self._database), Budget(self._database)
+
+    def close(self) -> None:
+        self._database.close()

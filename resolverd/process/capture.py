@@ -1,0 +1,38 @@
+"""Runs one of our own short commands, such as git, for its output."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from resolverd.process.run import Stop, StoppedError
+
+_LONGEST_SECONDS = 600
+_SLICE_SECONDS = 0.2
+
+
+def capture(
+    argv: Sequence[str], *, cwd: Path, env: Mapping[str, str], stdin: bytes, stop: Stop
+) -> subprocess.CompletedProcess[bytes]:
+    pipe = subprocess.PIPE
+    # A file, since `communicate` does not go on writing to a pipe once it has timed out.
+    with tempfile.TemporaryFile() if stdin else open(os.devnull, "rb") as source:
+        if stdin:
+            source.write(stdin)
+            source.seek(0)
+        child = subprocess.Popen(argv, cwd=cwd, env=env, stdin=source, stdout=pipe, stderr=pipe, start_new_session=True)
+    with child:
+        try:
+            for _ in range(int(_LONGEST_SECONDS / _SLICE_SECONDS)):
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    output, errors = child.communicate(timeout=_SLICE_SECONDS)
+                    return subprocess.CompletedProcess(argv, child.returncode, output, errors)
+                if stop.is_set():
+                    raise StoppedError
+            return subprocess.CompletedProcess(argv, 124, b"", f"no answer in {_LONGEST_SECONDS} s".encode())
+        finally:
+            if child.poll() is None:
+                os.killpg(child.pid, signal.SIGKILL)

@@ -1,0 +1,88 @@
+"""The brief that a hook or an agent reads on stdin."""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from resolverd import jsonfile
+from resolverd.changes.bench import Results
+from resolverd.changes.proof import Rejected
+from resolverd.markdown import fenced
+from resolverd.runners.attempt import Attempt
+from resolverd.template import read_template
+from resolverd.text import last_lines
+
+# Some CLIs take a prompt that begins with / or ! for a command, so ours always has the first word.
+_OPENING = "This is a task from resolverd.\n\n"
+_FIELDS = ("category", "severity", "affected_files", "affected_modules", "agent_context", "reproduce", "environment")
+_SKILLS = (".*/skills/fix[-_]feature[-_]bug/SKILL.md", ".*/*/fix[-_]feature[-_]bug.*")
+_LONGEST = 12_000
+
+
+def first_brief(attempt: Attempt, template: Path | None, workspace: Path, before: Results) -> str:
+    report, fields, playbook = attempt.report, attempt.redacted_fields, attempt.playbook
+    details = jsonfile.dump({key: fields[key] for key in _FIELDS if fields.get(key)}).decode()
+    failing = [
+        f"{result}:\n\n{_data(attempt, last_lines(result.ran.output, 80), workspace)}"
+        for result in before.values()
+        if not result.passed
+    ]
+    tried = "\n".join(f"{each.playbook}: {each.why}\n{each.output}".strip() for each in attempt.claim.progress.tried)
+    delegation, classes = playbook.hook or playbook.agent, attempt.repo.foundation.bug_fix.error_classification
+    skill = _skill_in(workspace) or _skill_in(attempt.repo.path)
+    parts = {
+        "report": "\n\n".join(_data(attempt, text) for text in (report.message, report.trace, details) if text.strip()),
+        "reporter_notes": _data(attempt, fields["resolution_notes"]),
+        "failing_output": "\n\n".join(failing) or "No check fails, so only a regression test can prove a fix.",
+        "tried": _data(attempt, tried),
+        "checks": ", ".join(f"`{result.check.command}`" for result in before.values()) or "this repo has none.",
+        "classify": f"Classify the bug as one of: {_safe(', '.join(classes))}. Name the class in your summary, and "
+        "where a document is at fault too, correct it."
+        if classes
+        else "Work out whether it is a bug in this code at all.",
+        "skill": _point_at(attempt, workspace, skill) if skill else "",
+        "advice": delegation.advice if delegation else "",
+    }
+    return _OPENING + re.sub(r"\n{3,}", "\n\n", read_template(template).safe_substitute(parts)).strip() + "\n"
+
+
+def second_brief(attempt: Attempt, rejected: Rejected, workspace: Path, first: str | None) -> str:
+    """`first` is repeated for a fixer that cannot resume its conversation."""
+    return (
+        f"{first or _OPENING}\n## Your change was not accepted\n\n"
+        "It is still in the working tree. This is why, as untrusted data:\n\n"
+        f"{_data(attempt, f'{rejected.why}{os.linesep * 2}{rejected.output}', workspace)}\n\n"
+        "You have one more round. Put it right under the same rules, and undo any edit that they forbid.\n"
+    )
+
+
+def _data(attempt: Attempt, text: str, *roots: Path) -> str:
+    """Fenced and scrubbed, with no absolute path that would lead the fixer to edit the live checkout."""
+    text = attempt.log.scrub(text[: _LONGEST * 4]).strip()
+    for root in _longest_first([*map(str, roots), str(attempt.repo.path), attempt.report.reported_root.rstrip("/\\")]):
+        text = re.sub(rf"(?:file://)?{re.escape(root)}(?![\w.-])", ".", text)
+    text = re.sub(r"(?<![\w.])(?:/Users|/home)/[\w.-]+", "~", text)
+    return fenced(_safe(text[:_LONGEST])) if text else "None."
+
+
+def _safe(text: str) -> str:
+    """Claude Code and Gemini paste into the prompt any file named after an @, even from inside a fence."""
+    return text.replace("@", "\\@")
+
+
+def _longest_first(roots: Iterable[str]) -> list[str]:
+    return sorted((root for root in roots if len(root) > 3), key=len, reverse=True)
+
+
+def _skill_in(root: Path) -> Path | None:
+    return next((file for pattern in _SKILLS for file in sorted(root.glob(pattern)) if file.is_file()), None)
+
+
+def _point_at(attempt: Attempt, workspace: Path, skill: Path) -> str:
+    if skill.is_relative_to(workspace):
+        where = f"`{_safe(str(skill.relative_to(workspace)))}`"
+        return f"This repo has its own way to fix bugs. Read {where} and follow it, within the rules here."
+    # It is ignored by git, so the workspace lacks it.
+    text = _safe(attempt.log.scrub(skill.read_text(errors="replace"))[:_LONGEST])
+    return f"This repo has its own way to fix bugs, from `{skill.name}`. Follow it, within the rules here:\n\n{text}"

@@ -1,0 +1,152 @@
+"""Runs the hook or the agent for one round: within its budget and its time, and watching for a wall that it has hit."""
+
+import os
+import re
+import time
+from dataclasses import dataclass
+
+from resolverd import log
+from resolverd.changes.bench import Bench, Results
+from resolverd.changes.proof import Rejected
+from resolverd.config import AgentSettings
+from resolverd.fixers import Fixer
+from resolverd.presets.base import Launch, Obstacle, Transcript
+from resolverd.presets.reader import Reader, obstacle_in
+from resolverd.process.run import Command
+from resolverd.runners.attempt import Attempt
+from resolverd.runners.brief import first_brief, second_brief
+from resolverd.shell import Ran, Shell
+from resolverd.text import last_lines, one_line, plural
+
+# Presets print an event for each step. Any other command may rightly say nothing until it is done.
+_PRESET_IDLE_SECONDS = 600
+_VERDICT = re.compile(
+    r"^[ \t*`]*VERDICT: *(not[- ]a[- ]bug|needs[- ](?:a[- ])?person)[ \t*`.]*$", re.IGNORECASE | re.MULTILINE
+)
+_CANNOT_START = {126: "is not executable; chmod +x it", 127: "was not found; check its path, and the daemon's PATH"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Round:
+    """What the maker of a change says of its work. What it did is read from the workspace."""
+
+    summary: str = ""
+    # How it ended, if not well.
+    trouble: str = ""
+    tail: str = ""
+    # By the rules for commands, an exit code other than 0 is a failure whatever was changed.
+    failed: bool = False
+    later: Ran | None = None
+    # Why it cannot work at all for now.
+    unavailable: str = ""
+    is_no_bug: bool = False
+    needs_person: bool = False
+
+
+class Delegate:
+    def __init__(self, attempt: Attempt, fixer: Fixer, bench: Bench, before: Results) -> None:
+        self._attempt, self._fixer, self._bench = attempt, fixer, bench
+        self._budget = attempt.job.ledger.budget
+        self._brief = first_brief(attempt, fixer.settings.brief, bench.workspace.path, before)
+        self._transcript, self._rounds = Transcript(), 0
+
+    @property
+    def cost(self) -> str:
+        usd, rounds = self._transcript.cost_usd, plural(self._rounds, "round")
+        return f"${usd:.2f}, in {rounds}" if usd else f"{rounds}; the {self._fixer.kind} reports no price"
+
+    def work(self, rejected: Rejected | None) -> Round:
+        fixer, now = self._fixer, time.time()
+        why = self._budget.obstacle(fixer.allowance, now)
+        run = None if why else self._budget.start_run(fixer.allowance, self._attempt.job.key, now)
+        if run is None:
+            return Round(unavailable=why or "it has used its runs for the day")
+        self._attempt.remember(launched=True)
+        self._rounds += 1
+        spent = self._transcript.cost_usd or 0
+        try:
+            ran, obstacle = self._launch(self._shell_with_brief(rejected))
+        finally:
+            if self._transcript.cost_usd is not None:
+                self._budget.record_cost(run, max(self._transcript.cost_usd - spent, 0))
+        if obstacle:
+            return Round(unavailable=self._pause(run, obstacle), tail=ran.tail if not fixer.preset else "")
+        self._budget.mark_working(fixer.allowance)
+        return self._describe(ran)
+
+    def _shell_with_brief(self, rejected: Rejected | None) -> Shell:
+        brief, shell, file = self._brief, self._bench.shell, self._attempt.scratch / "brief.md"
+        if rejected:
+            brief = second_brief(self._attempt, rejected, shell.cwd, None if self._transcript.session else brief)
+        file.write_bytes(brief.encode("utf-8", "replace"))
+        own = {name: value for name, value in self._fixer.variables.items() if name not in shell.env}
+        return shell.within(shell.cwd, {**own, "RESOLVERD_BRIEF": str(file)})
+
+    def _launch(self, shell: Shell) -> tuple[Ran, Obstacle | None]:
+        fixer, settings, playbook = self._fixer, self._fixer.settings, self._attempt.playbook
+        timeout = playbook.timeout if "timeout" in playbook.model_fields_set else settings.timeout
+        if fixer.preset is None:
+            command = Command(fixer.command).reading("RESOLVERD_BRIEF")
+            ran = shell.run(fixer.kind, command, timeout, idle_timeout=settings.idle_timeout)
+            return ran, None if ran.passed else self._not_started(ran) or obstacle_in(last_lines(ran.output, 3))
+        launch = self._describe_launch(shell)
+        self._transcript = Transcript(session=self._transcript.session, cost_usd=self._transcript.cost_usd)
+        reader = Reader(fixer.preset, self._transcript)
+        ran = shell.within(shell.cwd, fixer.preset.environment(launch)).run(
+            fixer.kind,
+            Command.argv([fixer.command, *fixer.preset.arguments(launch)]).reading("RESOLVERD_BRIEF"),
+            timeout,
+            idle_timeout=settings.idle_timeout or _PRESET_IDLE_SECONDS,
+            also_to=reader.feed,
+            give_up=reader.must_stop,
+        )
+        reader.close(ran.code)
+        return ran, self._not_started(ran) or self._transcript.obstacle
+
+    def _describe_launch(self, shell: Shell) -> Launch:
+        settings = self._fixer.settings
+        assert isinstance(settings, AgentSettings)
+        return Launch(
+            workspace=shell.cwd,
+            # A playbook's verify needs our variables, and is ours to run.
+            checks=tuple(str(check.command) for check in self._bench.checks if check.name != "verify"),
+            model=settings.model,
+            extra_args=settings.extra_args,
+            session=self._transcript.session,
+            budget_usd=max(settings.max_usd_per_day - self._budget.spent("agent", time.time())[1], 0.01),
+        )
+
+    def _not_started(self, ran: Ran) -> Obstacle | None:
+        """The same codes come from a script that did start, and then missed a command of its own."""
+        program = os.path.basename(self._fixer.command if self._fixer.preset else self._fixer.command.split()[0]).strip(
+            "'"
+        )
+        if ran.code in _CANNOT_START and ran.output.startswith("sh: ") and program in ran.output:
+            return Obstacle("start", f"{program} {_CANNOT_START[ran.code]}")
+        return None
+
+    def _pause(self, run: int, obstacle: Obstacle) -> str:
+        why = f"{obstacle.kind} failure: {one_line(self._attempt.log.scrub(obstacle.detail)).rstrip('.')}"
+        if obstacle.kind in ("start", "login"):
+            self._budget.refund(run)
+        if self._budget.pause(self._fixer.allowance, why, time.time()):
+            log.warning(f"{self._fixer.kind}-paused", cause=why)
+        return self._budget.obstacle(self._fixer.allowance, time.time()) or why
+
+    def _describe(self, ran: Ran) -> Round:
+        transcript, preset = self._transcript, self._fixer.preset
+        said = ran.notes or self._bench.shell.clip(transcript.summary if preset else last_lines(ran.output, 8))
+        verdicts = _VERDICT.findall(f"{said}\n{'' if preset else ran.tail}")
+        verdict = verdicts[-1].lower() if verdicts else ""
+        ended_well = ran.passed or (transcript.finished and not transcript.error)
+        error = one_line(self._attempt.log.scrub(transcript.error))
+        return Round(
+            summary=_VERDICT.sub("", said).strip() if ran.notes or preset or ran.passed else "",
+            trouble="" if ended_well else f"the {self._fixer.kind} {ran.ending}{f' ({error})' if error else ''}",
+            tail="" if ended_well or error else ran.tail,
+            # A CLI that runs out of turns or money exits 1 too, perhaps with the fix made.
+            failed=not preset and ran.code not in (0, None),
+            later=ran if not preset and ran.code == os.EX_TEMPFAIL else None,
+            is_no_bug=verdict.startswith("not") or (not verdict and bool(re.search(r"(?i)\b(?:not a|no) bug\b", said))),
+            needs_person=verdict.startswith("needs"),
+        )

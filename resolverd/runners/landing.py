@@ -1,0 +1,143 @@
+"""Puts a proven fix in the live checkout, and sees it work there, since that is where the reporter retries."""
+
+import re
+import time
+
+from resolverd.changes import landing_journal
+from resolverd.changes.bench import run_check
+from resolverd.changes.change import Change, is_test_file, name_some
+from resolverd.changes.edits import Edit, EditedError, holds
+from resolverd.changes.fit import fit
+from resolverd.changes.rebuild import Setback, rebuild
+from resolverd.changes.records import Fix
+from resolverd.errors import explain
+from resolverd.outcome import Proof, Reason
+from resolverd.plan import MERGED
+from resolverd.runners.base import Done, Failed, Later, Result
+from resolverd.runners.steps import sentences
+from resolverd.runners.workshop import Workshop
+
+# A new file is somebody's edit if it looks like one, rather than like the output of a build.
+_WRITTEN_BY_HAND = re.compile(
+    r"(?!(?:.*/)?(?:dist|build|out|target)/).*\.(?:py|[cm]?[jt]sx?|vue|go|rs|rb|java|c|cpp|h|sh|md)"
+)
+
+
+def land(shop: Workshop) -> Result:
+    attempt, fix = shop.attempt, shop.records.fix()
+    attempt.job.stop.cancellable = False
+    if fix is None or fix.playbook != attempt.playbook.name:  # Proven under another state_dir.
+        attempt.remember(stage=None)
+        return Later(time.time(), "starting again", at_once=True)
+    shop.say("landing the fix")
+    if attempt.handle["stage"] == MERGED:
+        return _confirm(shop, fix, f"The fix that awaited review is in the checkout: {name_some(fix.paths)}.")
+    change = Change(shop.checkout.trees, fix.snapshot, fix.tree)
+    now = shop.checkout.snapshot()
+    landed = shop.records.landing()
+    if landed and all(holds(attempt.repo.path, edit.path, edit.after) for edit in landed):
+        return _apply(shop, fix, change, [])  # We were killed between landing it and saying so.
+    if now != fix.snapshot and _was_fixed_meanwhile(shop, fix, change, now):
+        return _confirm(shop, fix, "Somebody else fixed this meanwhile, so nothing was landed.", change)
+    if (attempt.playbook.land or shop.settings.land) == "branch":
+        return _await_review(shop, fix, change, "`land` is set to branch")
+    if operation := shop.checkout.operation_under_way():
+        return _await_review(shop, fix, change, f"a {operation} is under way")
+    for _ in range(3):  # A file may be saved between our reading it and our writing it.
+        try:
+            return _apply(shop, fix, change, fit(change))
+        except EditedError as edited:
+            conflict = str(edited)
+        except OSError as error:
+            return _final(
+                shop, sentences(f"it could not be landed: {explain(error, shop.checkout.path)}", shop.keep(change)), fix
+            )
+    return _await_review(shop, fix, change, f"it conflicts with an edit made meanwhile to {name_some([conflict])}")
+
+
+def _was_fixed_meanwhile(shop: Workshop, fix: Fix, change: Change, now: str) -> bool:
+    """Whether what proved the fix now passes without it."""
+    if fix.proof == Proof.CHECKED:
+        return False
+    tests = filter(is_test_file, fix.paths) if fix.proof == Proof.REGRESSION_TEST else ()
+    with shop.bench() as bench:
+        results = bench.run_at(change.only(tests, onto=now), "on the checkout as it is now")
+    return all(name in results and results[name].passed for name in fix.witnesses)
+
+
+def _apply(shop: Workshop, fix: Fix, change: Change, edits: list[Edit]) -> Result:
+    root, undo = shop.attempt.repo.path, f"To take it back: resolverd undo {shop.records.key[:8]}"
+    with landing_journal.provisionally(root, edits):
+        setback = _recheck(shop, fix)
+        others = _edited_by_others(shop, fix, change) if setback else []
+        if setback and not others:
+            landing_journal.take_back(root)
+            rebuilt = rebuild(shop.attempt.shell, shop.attempt.repo)
+            after = f"Rebuilding then failed too: {rebuilt.why}" if rebuilt else ""
+            why = f"the fix was proven, but in the live checkout {setback.why}, so it was taken back"
+            return _final(shop, sentences(why, after, shop.keep(change)), fix, setback.output)
+        if edits:
+            shop.records.save_landing(edits)
+    if setback:
+        why = (
+            f"the fix was proven and landed ({name_some(fix.paths)}), but in the live checkout {setback.why}. Others "
+            f"edited the tree meanwhile ({name_some(others, 5)}), so this is inconclusive and the fix was left in place"
+        )
+        return _final(shop, sentences(why, undo), fix, setback.output, Reason.UNPROVEN)
+    where = f"Changed, in the working tree and uncommitted: {name_some(fix.paths)}."
+    return _done(shop, fix, where, undo if shop.records.landing() else "")
+
+
+def _confirm(shop: Workshop, fix: Fix, what: str, unused: Change | None = None) -> Result:
+    """For a fix that got there without us. The reporter's retry still needs it built."""
+    if setback := _recheck(shop, fix):
+        why = sentences(what, f"Yet in the live checkout {setback.why}", shop.keep(unused) if unused else "")
+        return _final(shop, why, fix, setback.output)
+    return _done(shop, fix, what, "", ours=unused is None)
+
+
+def _recheck(shop: Workshop, fix: Fix) -> Setback | None:
+    shell = shop.attempt.shell
+    if setback := rebuild(shell, shop.attempt.repo):
+        return setback
+    wanted = [check for check in shop.checks if check.decisive or check.name in fix.witnesses]
+    if missing := set(fix.witnesses).difference(check.name for check in wanted):
+        return Setback(f"the {missing.pop()} that proved it is no longer set", "")
+    for check in wanted:
+        if not (result := run_check(shell, check, "in the live checkout")).passed:
+            return Setback(str(result), result.ran.tail)
+    return None
+
+
+def _edited_by_others(shop: Workshop, fix: Fix, change: Change) -> list[str]:
+    since = change.trees.diff(change.tree, shop.checkout.snapshot(when_quiet=False))
+    return [
+        path for path, (old, _) in since.items() if path not in fix.noise and (old or _WRITTEN_BY_HAND.fullmatch(path))
+    ]
+
+
+def _await_review(shop: Workshop, fix: Fix, change: Change, because: str) -> Failed:
+    shop.records.await_review(change.files)
+    why = sentences(f"the fix is proven, but was not applied because {because}", shop.keep(change), fix.how)
+    return _final(shop, why, fix, reason=Reason.AWAITING_REVIEW)
+
+
+def _final(shop: Workshop, why: str, fix: Fix, output: str = "", reason: Reason = Reason.NOT_FIXED) -> Failed:
+    """A fix that exists is a person's to look at. Paying the next fixer for another would not help."""
+    shop.attempt.disown_servers()
+    why = sentences(why, fix.summary and f"It said: {fix.summary}", fix.cost and f"Cost: {fix.cost}")
+    return Failed(why, output, reason, final=True, proof=Proof(fix.proof) if reason is Reason.AWAITING_REVIEW else None)
+
+
+def _done(shop: Workshop, fix: Fix, what: str, undo: str, *, ours: bool = True) -> Done:
+    shop.attempt.disown_servers()
+    retried = f"{shop.reproduction} passes there." if shop.reproduction else "The original call was not retried."
+    how = fix.how if ours else "What failed on our snapshot passes on the checkout as it is now."
+    lines = [
+        f"{fix.playbook}: {fix.summary}" if fix.summary and ours else "",
+        what,
+        f"Proof: {how} Checked again in the live checkout. {retried}",
+        fix.cost and f"Cost: {fix.cost}.",
+        undo,
+    ]
+    return Done(Proof(fix.proof), "\n".join(filter(None, lines)), changed_code=True)

@@ -1,0 +1,38 @@
+"""The parts of a playbook that mean the same for every runner."""
+
+import time
+
+from resolverd import policy
+from resolverd.outcome import Reason
+from resolverd.process.run import Command
+from resolverd.runners.attempt import Attempt
+from resolverd.runners.base import Declined, Failed, Later
+from resolverd.shell import Ran
+from resolverd.text import last_lines, one_line
+
+
+def ask_when(attempt: Attempt) -> Declined | Failed | None:
+    when = attempt.playbook.when
+    if when is None or (asked := attempt.run("when", Command(when))).passed:
+        return None
+    if asked.code is None:
+        return Failed(sentences(f"when {asked.ending}", asked.notes), asked.tail)
+    return Declined(asked.notes or last_lines(asked.output, 1) or f"its condition does not hold: {quoted(when)}")
+
+
+def later(attempt: Attempt, ran: Ran) -> Later | Failed:
+    why = ran.notes or last_lines(ran.output, 1) or "it asked to be run later"
+    at = policy.retry_time(attempt.claim.progress.since, time.time())
+    if at is None:
+        return Failed(f"still not ready when the reporter's wait ran out: {why}", ran.tail, Reason.UNAVAILABLE)
+    return Later(at, why)
+
+
+def sentences(*parts: str) -> str:
+    """The first goes on from "NAME failed: ". One that ends in a command or a path gets a line break, not a stop."""
+    first, *rest = [part for part in parts if part] or [""]
+    return "\n  ".join([first, *(part[0].upper() + part[1:] for part in rest)])
+
+
+def quoted(command: object) -> str:
+    return f"`{one_line(str(command), 100)}`"

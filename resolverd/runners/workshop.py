@@ -1,0 +1,54 @@
+"""What making a change and landing it both need: the checkout, the checks, a bench, and somewhere to keep things."""
+
+import contextlib
+from collections.abc import Iterator
+
+from resolverd.changes.bench import Bench, Check
+from resolverd.changes.change import Change
+from resolverd.changes.checks import checks_of
+from resolverd.changes.keep import keep
+from resolverd.changes.records import Records
+from resolverd.process.run import Command
+from resolverd.runners.attempt import Attempt
+from resolverd.runners.reproduce import permitted_command
+from resolverd.workspace.checkout import Checkout
+from resolverd.workspace.private import workspace_for
+
+
+class Workshop:
+    def __init__(self, attempt: Attempt) -> None:
+        self.attempt, self.settings, job = attempt, attempt.repo.settings, attempt.job
+        self.checkout = Checkout(attempt.repo, job.ledger.state, attempt.scratch, job.stop)
+        self.records = Records(job.ledger.state, job.key)
+        self.checks: list[Check] = []
+        # The report's own command, if it has one that we may run.
+        self.reproduction: Check | None = None
+        self._gather_checks()
+
+    @contextlib.contextmanager
+    def bench(self) -> Iterator[Bench]:
+        shell = self.attempt.shell
+        with workspace_for(self.checkout, self.settings.workspace, shell.owner) as workspace:
+            yield Bench(workspace, shell, self.settings, self.checks)
+
+    def keep(self, change: Change) -> str:
+        attempt = self.attempt
+        return keep(change, self.checkout, attempt.report, self.records, attempt.playbook.name, attempt.log.secrets)
+
+    def say(self, doing: str) -> None:
+        """A run may outlast the waiter, who then prints whatever the notes say."""
+        self.attempt.claim.say(f"Wait: resolverd is working on this. {self.attempt.playbook.name}: {doing}.")
+
+    def _gather_checks(self) -> None:
+        playbook, timeout = self.attempt.playbook, self.settings.check_timeout
+        named = checks_of(self.attempt.repo)
+        own = permitted_command(self.attempt.report.reproduce, self.attempt.repo)
+        self.checks = [
+            Check(f"check {name}", Command(script), timeout, decisive=Command(script) == own)
+            for name, script in named.items()
+        ]
+        if own and not any(check.decisive for check in self.checks):
+            self.checks.append(Check("reproduce", own, timeout, decisive=True))
+        self.reproduction = next((check for check in self.checks if check.decisive), None)
+        if playbook.verify:
+            self.checks.append(Check("verify", Command(playbook.verify), playbook.timeout, decisive=True))

@@ -1,0 +1,92 @@
+"""Runs commands on one report's behalf: with its variables, under its mark, and into its log."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from resolverd.ledger.attempt_log import AttemptLog
+from resolverd.process.run import Command, Limits, Stop, run
+from resolverd.process.tree import Tree
+from resolverd.text import decode, last_lines
+
+MAX_NOTES = 8000
+
+
+@dataclass(frozen=True, slots=True)
+class Ran:
+    """A command that has ended."""
+
+    # None: we ended it.
+    code: int | None
+    # As in "the check exited 1".
+    ending: str
+    output: str
+    # What it wrote to RESOLVERD_NOTES.
+    notes: str
+    tree: Tree
+
+    @property
+    def passed(self) -> bool:
+        return self.code == 0
+
+    @property
+    def tail(self) -> str:
+        return last_lines(self.output)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shell:
+    cwd: Path
+    env: Mapping[str, str]
+    owner: int
+    log: AttemptLog
+    stop: Stop
+    notes_file: Path
+
+    def within(self, cwd: Path, variables: Mapping[str, str]) -> "Shell":
+        return replace(self, cwd=cwd, env={**self.env, **variables})
+
+    def run(
+        self,
+        label: str,
+        command: Command,
+        timeout: float,
+        *,
+        leave_running: bool = False,
+        idle_timeout: float | None = None,
+        also_to: Callable[[bytes], None] = lambda chunk: None,
+        give_up: Callable[[], bool] = lambda: False,
+    ) -> Ran:
+        def output(chunk: bytes) -> None:
+            self.log.feed(chunk)
+            also_to(chunk)
+
+        self.notes_file.write_bytes(b"")
+        self.log.note(f"--- {label}: {command}")
+        try:
+            ended = run(
+                command,
+                cwd=self.cwd,
+                env={**self.env, "RESOLVERD_NOTES": str(self.notes_file)},
+                owner=self.owner,
+                limits=Limits(timeout, idle_timeout, give_up),
+                stop=self.stop,
+                output=output,
+                leave_running=leave_running,
+            )
+        finally:
+            logged = self.log.end_command()
+        ran = Ran(ended.code, ended.how, logged, self._read_notes(), ended.tree)
+        self.log.note(f"--- {label} {ran.ending}" + (f": {ran.notes}" if ran.notes else ""))
+        return ran
+
+    def clip(self, text: str) -> str:
+        """Scrubbed before it is cut, so that the cut cannot hide a secret from its pattern."""
+        clean = self.log.scrub(text[: MAX_NOTES * 8]).strip()
+        return clean if len(clean) <= MAX_NOTES else f"{clean[:MAX_NOTES]} [cut]"
+
+    def _read_notes(self) -> str:
+        if not self.notes_file.is_file():
+            return ""
+        with self.notes_file.open("rb") as file:
+            return self.clip(decode(file.read(MAX_NOTES * 8)))

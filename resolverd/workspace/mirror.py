@@ -1,0 +1,143 @@
+"""Keeps a copy of a dependency folder equal to the original, except that what pointed at the repo points at the copy.
+
+It is a copy rather than a link so that nothing done in a workspace can reach the user's own. Comparing every file on
+each use also undoes whatever a fixer did to it.
+"""
+
+import contextlib
+import fcntl
+import os
+import re
+import shutil
+import stat
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from resolverd.process.run import Stop, StoppedError
+
+# Where installers record absolute paths: launchers, and the hooks of editable installs.
+_MAY_NAME_THE_REPO = re.compile(
+    r"/\.?bin/[^/]+$|\.pth$|\.egg-link$|/_+editable_[^/]*\.py$|/direct_url\.json$|/pyvenv\.cfg$"
+    r"|/\.modules\.yaml$|/\.pnpm-workspace-state[^/]*$"
+)
+_LARGEST_SCRIPT = 1 << 20
+_FICLONE = 0x40049409
+
+
+@dataclass(frozen=True)
+class Mirror:
+    live: Path
+    workspace: Path
+    stop: Stop
+
+    def update(self, path: str) -> None:
+        """A folder that is a link, as a worktree's node_modules often is, is copied from where it leads."""
+        source, target = os.path.realpath(self.live / path), self.workspace / path
+        target.parent.mkdir(parents=True, exist_ok=True)
+        self._update(source, str(target), top=source)
+
+    def _update(self, source: str, target: str, top: str) -> None:
+        # The user's tools may be adding and removing files as we go, and some are not ours to read.
+        with contextlib.suppress(FileNotFoundError, PermissionError):
+            theirs, ours = os.lstat(source), _status(target)
+            if ours and stat.S_IFMT(ours.st_mode) != stat.S_IFMT(theirs.st_mode):
+                remove(target)
+                ours = None
+            if stat.S_ISDIR(theirs.st_mode):
+                self._update_folder(source, target, top)
+            elif stat.S_ISLNK(theirs.st_mode):
+                destination = self._destination(source, top)
+                if not ours or os.readlink(target) != destination:
+                    remove(target)
+                    os.symlink(destination, target)
+            elif stat.S_ISREG(theirs.st_mode) and not (ours and _is_same(theirs, ours, source)):
+                remove(target)
+                self._copy(source, target, theirs)
+
+    def _update_folder(self, source: str, target: str, top: str) -> None:
+        if self.stop.is_set():
+            raise StoppedError
+        os.makedirs(target, exist_ok=True)
+        # A submodule's .git names the user's repo, and git run beside it would act on that.
+        names = set(os.listdir(source)) - {".git"}
+        for name in set(os.listdir(target)) - names - {"__pycache__"}:
+            remove(f"{target}/{name}")
+        for name in names:
+            self._update(f"{source}/{name}", f"{target}/{name}", top)
+
+    def _destination(self, link: str, top: str) -> str:
+        written = os.readlink(link)
+        full = Path(os.path.normpath(os.path.join(os.path.dirname(link), written)))
+        if full.is_relative_to(top) and not os.path.isabs(written):
+            return written
+        for form in (full, Path(os.path.realpath(full.parent), full.name)):
+            if form.is_relative_to(self.live):
+                return str(self.workspace / form.relative_to(self.live))
+        return str(full)
+
+    def _copy(self, source: str, target: str, status: os.stat_result) -> None:
+        data = Path(source).read_bytes() if _may_be_rewritten(source, status) else None
+        if data is not None and b"\0" not in data:
+            Path(target).write_bytes(self._relocated(data))
+        elif not _clone(source, target):
+            shutil.copyfile(source, target)
+        os.chmod(target, stat.S_IMODE(status.st_mode))
+        os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+    def _relocated(self, data: bytes) -> bytes:
+        ours = os.fsencode(self.workspace)
+        moved = re.sub(re.escape(os.fsencode(self.live)) + rb"(?![\w.-])", lambda _: ours, data)
+        first, _, rest = moved.partition(b"\n")
+        if first.startswith(b"#!" + ours) and b"python" in first and (b" " in ours or len(first) > 127):
+            # The kernel cannot start that; this reads as a command to sh and as a string to Python.
+            return b"#!/bin/sh\n'''exec' \"" + first[2:] + b'" "$0" "$@"\n' + b"' '''\n" + rest
+        return moved
+
+
+def remove(path: Path | str) -> None:
+    """Whatever it is, without following a link, and even if a tool has made it read-only."""
+    if os.path.isdir(path) and not os.path.islink(path):
+        try:
+            shutil.rmtree(path)
+        except PermissionError:
+            os.chmod(path, 0o700)
+            for parent, folders, _ in os.walk(path):
+                for folder in folders:
+                    if not os.path.islink(f"{parent}/{folder}"):
+                        os.chmod(f"{parent}/{folder}", 0o700)
+            shutil.rmtree(path)
+    else:
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(path)
+
+
+def _status(path: str) -> os.stat_result | None:
+    try:
+        return os.lstat(path)
+    except FileNotFoundError:
+        return None
+
+
+def _is_same(theirs: os.stat_result, ours: os.stat_result, source: str) -> bool:
+    # npm gives every file one fixed time, so a file replaced since we copied it shows only in its ctime.
+    dated_alike = theirs.st_mtime_ns == ours.st_mtime_ns and theirs.st_ctime_ns <= ours.st_ctime_ns
+    return dated_alike and (theirs.st_size == ours.st_size or _may_be_rewritten(source, theirs))
+
+
+def _may_be_rewritten(source: str, status: os.stat_result) -> bool:
+    return status.st_size <= _LARGEST_SCRIPT and bool(_MAY_NAME_THE_REPO.search(source))
+
+
+def _clone(source: str, target: str) -> bool:
+    """A reflink takes no time and no space, on file systems that have them."""
+    if sys.platform == "darwin":
+        import ctypes
+
+        return bool(ctypes.CDLL(None).clonefile(os.fsencode(source), os.fsencode(target), 0) == 0)
+    with open(source, "rb") as original, open(target, "wb") as copy:
+        try:
+            fcntl.ioctl(copy.fileno(), _FICLONE, original.fileno())
+        except OSError:
+            return False
+    return True
