@@ -13,7 +13,8 @@ def test_the_demo_mends_its_repos_and_leaves_nothing(world):
     world.config(broken="on purpose")
     before = contents(world.root)
     shown = world.cli("demo").stdout
-    assert shown.count("[fails]") == 4 and shown.count("[passes]") == 3 and contents(world.root) == before
+    assert "scripted" in shown and "resolverd undo" in shown and "the change was refused" in shown
+    assert shown.count("[fails]") == 6 and shown.count("[passes]") == 4 and contents(world.root) == before
 
 
 def test_the_wheel_carries_the_playbooks_and_runs_the_demo(world):
