@@ -53,7 +53,11 @@ class Delegate:
     @property
     def cost(self) -> str:
         usd, rounds = self._transcript.cost_usd, plural(self._rounds, "round")
-        return f"${usd:.2f}, in {rounds}" if usd else f"{rounds}; the {self._fixer.kind} reports no price"
+        return (
+            f"{f'${usd:.2f}' if usd >= 0.005 else 'under a cent'}, in {rounds}"
+            if usd
+            else f"{rounds}; the {self._fixer.kind} reports no price"
+        )
 
     def work(self, rejected: Rejected | None) -> Round:
         fixer, now = self._fixer, time.time()

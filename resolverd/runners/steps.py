@@ -29,9 +29,8 @@ def later(attempt: Attempt, ran: Ran) -> Later | Failed:
 
 
 def sentences(*parts: str) -> str:
-    """The first goes on from "NAME failed: ". One that ends in a command or a path gets a line break, not a stop."""
-    first, *rest = [part for part in parts if part] or [""]
-    return "\n  ".join([first, *(part[0].upper() + part[1:] for part in rest)])
+    """One to a line, since some end in a command or a path that a full stop would spoil."""
+    return "\n  ".join(filter(None, parts))
 
 
 def quoted(command: object) -> str:
