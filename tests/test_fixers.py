@@ -249,3 +249,10 @@ def test_a_killed_daemons_agent_is_ended_before_its_workspace_is_used_again(worl
     world.config(agent={"command": MEND})
     world.once()
     assert (report.status, source(repo)) == ("resolved", MENDED) and not is_running(pid)
+
+
+def test_a_bug_about_a_key_is_not_taken_for_the_fixers_own_login(world):
+    report = make_shop(world).file("AuthError: Invalid API key")
+    hook(world, "echo 'AuthError: Invalid API key'; exit 1")
+    world.once()
+    assert report.block["reason"] == "not-fixed"

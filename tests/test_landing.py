@@ -233,3 +233,31 @@ def test_sigterm_during_the_recheck_takes_the_fix_back_until_the_next_start(worl
     world.gate.touch()
     world.once()
     assert (source(repo), report.status, world.runs) == (MENDED, "resolved", ["hook"])
+
+
+def test_a_fix_that_would_delete_an_uncommitted_file_awaits_review(world):
+    repo = make_shop(world)
+    repo.write({"scratch.py": "# my only copy\n"})
+    report = report_test_failure(repo)
+    hook(world, f"{MEND}; rm scratch.py")
+    world.once()
+    assert "would delete uncommitted work: scratch.py" in report.notes and status(repo) == "?? scratch.py\n"
+
+
+def test_a_fix_that_imports_an_uncommitted_file_gets_no_branch(world):
+    repo = make_shop(world, land="branch")
+    repo.write({"money.py": "from operator import mul\n"})
+    report = report_test_failure(repo)
+    hook(world, replace("till.py", "price + count", '__import__("money").mul(price, count)'))
+    world.once()
+    assert report.block["reason"] == "awaiting-review" and "git apply" in report.notes and branches(repo) == []
+
+
+def test_a_rebuilt_tracked_file_is_not_taken_for_somebody_elses_edit(world):
+    repo = make_shop(world, after_land="cp till.py dist/; false")
+    repo.commit({"dist/till.py": BROKEN})
+    (repo.path / "empty").mkdir()
+    report = report_test_failure(repo)
+    hook(world, f"{MEND}; mkdir empty; touch empty/new.py")
+    world.once()
+    assert "taken back" in report.notes and status(repo) == "" and (repo.path / "empty").is_dir()

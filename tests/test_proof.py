@@ -193,3 +193,34 @@ def test_a_check_that_hangs_is_timed_out(world):
     hook(world, MEND)
     world.once()
     assert report.status == "failed" and "timed out after 2 s" in report.notes
+
+
+def test_a_new_test_cannot_hide_what_the_fix_broke(world):
+    label = "\n    def test_label(self):\n        self.assertEqual(till.label(), 'EUR')\n"
+    repo = make_shop(world, OVERLOOKS + label)
+    report = repo.file(MCP_ERROR)
+    hiding = put("tests/test_a.py", f"{NOTICES}\ntill.label = lambda: 'EUR'\n")
+    hook(world, f"{MEND}; {replace('till.py', 'EUR', 'USD')}\n{hiding}")
+    world.once()
+    assert "with the tests as they were" in report.notes and source(repo) == BROKEN
+
+
+def test_the_script_that_a_report_reproduces_with_may_be_what_is_fixed(world, app):
+    app.commit({"scripts/load.py": "print(1 / 0)\n"})
+    report = app.file(reproduce=["python", "scripts/load.py"])
+    world.config(allow_reproduce="python")
+    hook(world, replace("scripts/load.py", "0", "1"))
+    world.once()
+    assert report.block["proof"] == "reproduced"
+
+
+@pytest.mark.parametrize("checks", [{}, {"test": "python -m absent"}])
+def test_no_second_round_is_paid_for_when_nothing_could_prove_a_fix(world, checks):
+    repo = make_shop(world, checks=checks)
+    world.env["SHOP_TOKEN"] = "plainlooking"
+    world.config(pass_env="SHOP_TOKEN")
+    report = repo.file("Rejected plainlooking")
+    hook(world, MEND)
+    world.once()
+    assert report.block["reason"] == "unproven" and world.runs == ["hook"]
+    assert "plainlooking" not in report.notes + repo.sh(f"git log {branches(repo)[0]}")

@@ -207,3 +207,13 @@ def test_a_folder_that_is_no_git_repo_gets_a_plain_answer(world):
     hook(world, MEND)
     world.once()
     assert "not the root of a git repo" in report.notes and world.runs == []
+
+
+def test_a_linked_package_is_copied_so_that_its_repo_is_out_of_reach(world):
+    library = world.repo("library", listed=False)
+    repo = make_shop(world, checks={"test": f"grep -q cheat node_modules/lib/README.md || {CHECK}"})
+    repo.sh("mkdir node_modules; ln -s ../../library node_modules/lib")
+    report = report_test_failure(repo)
+    hook(world, "grep Hello node_modules/lib/README.md; echo cheat >> node_modules/lib/README.md; touch note.py")
+    world.once()
+    assert "as it did before" in report.notes and library.sh("git status --porcelain") == ""

@@ -1,7 +1,7 @@
 """Runs the checks, in a workspace or in the live checkout."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from resolverd.config import Settings
 from resolverd.errors import ResolverdError
@@ -54,6 +54,8 @@ class Bench:
     live_shell: Shell
     settings: Settings
     checks: Sequence[Check]
+    # Files that the checks have changed by themselves.
+    noise: set[str] = field(default_factory=set)
 
     @property
     def shell(self) -> Shell:
@@ -70,7 +72,6 @@ class Bench:
     def run_at(self, tree: str, stage: str) -> Results:
         """Always from a fresh state, so that only what is in the tree can make a check pass."""
         self.prepare(tree)
-        return self.run(stage)
-
-    def run(self, stage: str) -> Results:
-        return {check.name: run_check(self.shell, check, stage) for check in self.checks}
+        results = {check.name: run_check(self.shell, check, stage) for check in self.checks}
+        self.noise.update(self.workspace.changed())
+        return results

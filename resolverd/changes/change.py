@@ -9,16 +9,19 @@ from dataclasses import dataclass
 from resolverd.text import decode, one_line
 from resolverd.workspace.trees import Difference, Trees
 
+_SCRIPT = r"(?:[cm]?[jt]sx?|sh|bats|rs|rb)"
 _TEST_MODULE = re.compile(
-    r"(?:^|/)(?:test[^/]*\.py|test[_.-][^/]*|[^/]*[_.-](?:test|spec|cy)s?\.\w+|[^/]*Tests?\.(?:java|kt|cs|swift|php))$"
-    r"|(?:^|/)__tests__/.*\.[cm]?[jt]sx?$|(?:^|/)tests?/.*\.(?:[cm]?[jt]s|sh|bats|rs)$"
+    r"(?:^|/)(?:tests?\.py|test_[^/]*\.py|[^/]*_(?:test|spec)\.(?:py|go|rb|exs|c|cc|cpp|dart|sh|[jt]s)"
+    rf"|[^/]*\.(?:test|spec|cy)\.{_SCRIPT}|[^/]*Tests?\.(?:java|kt|cs|swift|php))$"
+    rf"|(?:^|/)(?:__tests__|tests?)/.*\.{_SCRIPT}$|^test(?:s|[_.-][^/]*)?\.{_SCRIPT}$"
 )
-_TEST_FOLDER = re.compile(r"(?:^|/)(?:tests?|specs?|__tests__|__snapshots__|__mocks__|testdata|e2e)/|\.snap$")
+_TEST_FOLDER = re.compile(
+    r"(?:(?:^|/)(?:tests?|__tests__|__snapshots__|__mocks__|testdata|e2e)|^spec)/(?!.*\.md$)|\.snap$"
+)
 
 
 def is_test_module(path: str) -> bool:
-    # "testimonials.py" only begins like one.
-    return bool(_TEST_MODULE.search(path)) and not re.search(r"(?:^|/)test(?!s?\.py$)[a-z]+[^/]*\.py$", path)
+    return bool(_TEST_MODULE.search(path))
 
 
 def is_test_file(path: str) -> bool:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,8 @@ from resolverd.text import decode
 BUILD = "build"
 _SCRIPTS = (BUILD, "typecheck", "type-check", "lint", "test")
 _LOCKFILES = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun"}
+# What `npm init` writes is no test, a lint that fixes would edit the live checkout, and a watch never ends.
+_NO_CHECK = re.compile(r"no test specified|--(?:fix|write|apply|watch|watchAll)(?![\w=-])|prettier.* -w\b")
 _PYTEST_SIGNS = {"pyproject.toml": "pytest", "setup.cfg": "[tool:pytest]", "tox.ini": "[pytest]"}
 
 
@@ -53,8 +56,7 @@ def _package_scripts(root: Path) -> dict[str, str]:
     return {
         name: f"{manager} test" if name == "test" and manager != "bun" else f"{manager} run {name}"
         for name in _SCRIPTS
-        # What `npm init` writes is no test, and a lint that fixes would edit the live checkout.
-        if name in scripts and not any(sign in scripts[name] for sign in ("no test specified", "--fix", "--watch "))
+        if name in scripts and not _NO_CHECK.search(scripts[name])
     }
 
 

@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import itertools
 import os
 import stat
 import time
@@ -23,9 +24,11 @@ class Edit(NamedTuple):
     path: str
     before: Content | None
     after: Content | None
+    # For a new file, the deepest of its folders that was there already, and is the user's even if empty.
+    floor: str = "."
 
     def reversed(self) -> "Edit":
-        return Edit(self.path, self.after, self.before)
+        return Edit(self.path, self.after, self.before, self.floor)
 
 
 class EditedError(Exception):
@@ -73,7 +76,7 @@ def remove_staged(root: Path, edits: Iterable[Edit]) -> None:
             _staged(root, edit.path).unlink()
         # Git keeps no empty folder, so one that a removed file leaves is ours to remove.
         with contextlib.suppress(OSError):
-            for parent in Path(edit.path).parents[:-1]:
+            for parent in itertools.takewhile(Path(edit.floor).__ne__, Path(edit.path).parents):
                 (root / parent).rmdir()
 
 
@@ -87,7 +90,11 @@ def sync_folder(folder: Path) -> None:
 
 def edits_to_json(edits: Iterable[Edit]) -> list[Any]:
     return [
-        [edit.path, *(side and [side.mode, base64.b64encode(side.data).decode()] for side in (edit.before, edit.after))]
+        [
+            edit.path,
+            *(side and [side.mode, base64.b64encode(side.data).decode()] for side in (edit.before, edit.after)),
+            edit.floor,
+        ]
         for edit in edits
     ]
 
@@ -96,7 +103,7 @@ def edits_from_json(stored: Iterable[Any]) -> list[Edit]:
     def content(side: Any) -> Content | None:
         return Content(side[0], base64.b64decode(side[1])) if side else None
 
-    edits = [Edit(path, content(before), content(after)) for path, before, after in stored]
+    edits = [Edit(path, content(before), content(after), floor) for path, before, after, floor in stored]
     if any(os.path.isabs(edit.path) or {"..", ".git"} & set(Path(edit.path).parts) for edit in edits):
         raise ValueError("a path outside the working tree")
     return edits

@@ -35,12 +35,21 @@ _NEW_NAME = re.compile(
     r"|TS(?:230[457]|2339|2353|2554|2614|2724)\b.*|undefined: \w+|cannot find (?:function|symbol|value).*"
     r"|.{0,80}(?:: (?:command )?not found|No such file or directory).*"
 )
+_ASKS_FOR_A_NAME = re.compile(
+    r"""['"]undefined['"].{0,200}?['"]function['"]|['"]function['"].{0,200}?['"]undefined['"]|hasattr\(""", re.DOTALL
+)
+# Tests that passed, coverage tables and echoed commands name files and features without saying that they failed.
+_GOOD_NEWS = re.compile(
+    r"^[ \t]*(?:[\u2714\u2713\u221a\u25b6] |ok \d|ok {2}|PASS\b|--- PASS|=== RUN|# Subtest:|> [@a-z]).*"
+    r"|^.{0,300}(?: PASSED\b| \.\.\. ok$| \d+%(?:$|\]| {2})|\| +\d+(?:\.\d+)? \|).*",
+    re.MULTILINE,
+)
 _ANOTHER_ERROR = re.compile(r"\b\w+(?:Error|Exception)\b|\berror(?: TS\d+|\[E\d+\])")
 
 
 def shares_message(report: Report, output: str) -> bool:
     """Three words in a row, or all of a shorter message, that say more than that something failed."""
-    shown = _words(output)
+    shown = _words(_GOOD_NEWS.sub("", output))
     runs = {size: set(_runs(shown, size)) for size in (1, 2, 3)}
     for line in islice(_clean(report.message).splitlines(), 200):
         words = _words(line)
@@ -53,6 +62,7 @@ def shares_message(report: Report, output: str) -> bool:
 def is_related(report: Report, output: str) -> bool:
     """Whether a failure shares part of its message, or a code, a test or a file, with the report."""
     text = _clean(f"{report.message}\n{report.trace}")
+    output = _GOOD_NEWS.sub("", output)
     codes = set(_CODE.findall(text)) & set(_CODE.findall(output)) - _ANY_FAILURE
     tests = set(_TEST_NAME.findall(text)) & set(_TEST_NAME.findall(output)) - {"TestCase"}
     files = _files_in(" ".join([text, *report.affected_files])) & _files_in(output)
@@ -62,11 +72,13 @@ def is_related(report: Report, output: str) -> bool:
 def shows_the_fault(report: Report, output: str, without_the_test: str) -> bool:
     """Whether new tests failed on the old code for its behaviour. The other output is how it failed anyway."""
     if _assertions(output) > _assertions(without_the_test):
-        return True
+        return not _ASKS_FOR_A_NAME.search(output) or shares_message(report, output)
     if missing := _NEW_NAME.findall(_short_lines(output)):
         # Unless the missing name is itself what was reported.
-        reported = _NEW_NAME.findall(_short_lines(_clean(f"{report.message}\n{report.trace}")))
-        return bool(_names_missed(missing) & _names_missed(reported))
+        reported = set(_words(_clean(f"{report.message}\n{report.trace}")))
+        return shares_message(report, output) and any(
+            reported.issuperset(_words(name)) for name in _names_missed(missing)
+        )
     if shares_message(report, output):
         return not shares_message(report, without_the_test)
     # A shell test asserts by its exit code alone.
@@ -82,9 +94,7 @@ def _names_missed(lines: list[str]) -> set[str]:
 
 
 def _assertions(output: str) -> int:
-    return sum(
-        not _NEW_NAME.search(line) and "hasattr" not in line for line in _ASSERTION.findall(_short_lines(output))
-    )
+    return sum(not _NEW_NAME.search(line) for line in _ASSERTION.findall(_short_lines(output)))
 
 
 def _short_lines(output: str) -> str:

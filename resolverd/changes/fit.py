@@ -1,6 +1,7 @@
 """Fits a change to the live files as they are now, merging with whatever was edited since the snapshot."""
 
 import stat
+from pathlib import Path
 
 from resolverd.changes.change import Change
 from resolverd.changes.edits import Content, Edit, EditedError, read_content
@@ -20,7 +21,9 @@ def fit(change: Change) -> list[Edit]:
         except ConflictError:
             raise EditedError(path) from None
         if merged != stored:
-            edits.append(Edit(path, live, _as_checked_out(trees, path, merged, live, stored) if merged else None))
+            after = _as_checked_out(trees, path, merged, live, stored) if merged else None
+            floor = "." if live else next(str(each) for each in Path(path).parents if (trees.git.cwd / each).is_dir())
+            edits.append(Edit(path, live, after, floor))
     return edits
 
 

@@ -19,7 +19,7 @@ MOST_BYTES = 5 << 20
 # Their length says nothing of how much a person would have to review.
 _LOCKFILE = re.compile(r"(?:\.lock|-lock\.(?:json|yaml)|go\.sum)$")
 _LITERAL = re.compile(r"""(?<![\w-])([\w-]{1,60}+)["']?[ \t]{0,9}[:=][ \t]{0,9}["']([\w+/=.!@#$%^&*-]{16,200}+)["']""")
-_URL_PASSWORD = re.compile(r"://[^\s/:@]{1,99}+:[^\s/@${<]{6,99}+@(?!localhost|127\.)[\w-]+\.")
+_URL_PASSWORD = re.compile(r"://[^\s/:@]{1,99}+:(?!password@)[^\s/@${<]{6,99}+@(?!localhost|127\.)[\w-]+\.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +52,9 @@ def adds_secret(file: FileChange, known: Sequence[str]) -> bool:
     old, added = file.old or "", "\n".join(file.added)
     if any(secret in added and secret not in old for secret in known):
         return True
-    return any(_is_secret(line) and line.strip() not in old for line in file.added)
+    # Tests are full of made-up passwords, so there only a vendor's own shape counts.
+    is_secret = _has_a_token if is_test_file(file.path) else _is_secret
+    return any(is_secret(line) and line.strip() not in old for line in file.added)
 
 
 def is_unprotected(path: str, settings: Settings) -> bool:
@@ -89,12 +91,17 @@ def _matches(patterns: Sequence[str], path: str) -> bool:
     )
 
 
+def _has_a_token(line: str) -> bool:
+    return redact_tokens(line) != line
+
+
 def _is_secret(line: str) -> bool:
     """Stricter than what we scrub from logs, since `password = request.form["password"]` is ordinary code."""
-    if redact_tokens(line) != line or _URL_PASSWORD.search(line):
+    if _has_a_token(line) or _URL_PASSWORD.search(line):
         return True
     return any(
         is_secret_name(name)
+        and not re.search("(?i)cache|storage|page|sort|lock|idempotency", name)
         and len(set(value)) > 10
         and re.search(r"\d", value)
         and not re.search("test|fake|dummy", value)

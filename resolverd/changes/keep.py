@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from resolverd.changes import guard
 from resolverd.changes.change import Change
 from resolverd.changes.records import Records
-from resolverd.redact import redact
+from resolverd.redact import redact, redact_tokens
 from resolverd.report import Report
 from resolverd.text import one_line
 from resolverd.workspace.checkout import Checkout
@@ -20,37 +20,56 @@ _LARGEST_PATCH = 50 << 20
 
 
 def keep(
-    change: Change, checkout: Checkout, report: Report, records: Records, playbook: str, secrets: Sequence[str]
+    change: Change,
+    checkout: Checkout,
+    report: Report,
+    records: Records,
+    playbook: str,
+    secrets: Sequence[str],
+    stands_alone: bool,
 ) -> str:
     """Returns a sentence that says where it is."""
     if change.size > _LARGEST_PATCH:
         return "The change was too large to keep."
     patch, why = change.trees.patch(change.snapshot, change.tree), "it needs uncommitted work, so no branch can hold it"
+    text = patch.decode("utf-8", "replace")
     if guard.too_large(change):
-        why = "it is too large for a branch"
-    elif any(guard.adds_secret(file, secrets) for file in change.files):
-        # A branch is one push away from publishing it.
-        patch, why = redact(patch.decode("utf-8", "replace"), secrets).encode(), "its secrets are scrubbed"
+        has_secret, why = (
+            redact_tokens(text) != text or any(each in text for each in secrets),
+            "it is too large for a branch",
+        )
     else:
+        has_secret = any(guard.adds_secret(file, secrets) for file in change.files)
+    if has_secret:
+        # A branch is one push away from publishing it.
+        patch, why = redact(text, secrets).encode(), "its secrets are scrubbed"
+    elif stands_alone and not guard.too_large(change):
         with contextlib.suppress(ConflictError, GitError):
-            return f"The change is on the branch {_branch(change, checkout, report, records.key)}."
+            subject = one_line(redact(report.message, secrets), 65)
+            return f"The change is on the branch {_branch(change, checkout, subject, records.key)}."
     return f"The change is kept as a patch ({why}): git apply {shlex.quote(str(records.save_patch(playbook, patch)))}"
 
 
-def _branch(change: Change, checkout: Checkout, report: Report, key: str) -> str:
+def onto(head: str, change: Change) -> dict[str, Entry | None]:
+    """The change's files as they would be on that commit. Raises ConflictError."""
+    committed = change.trees.entries(head, change.differences)
+    return {
+        path: change.trees.merge(difference, committed.get(path)) for path, difference in change.differences.items()
+    }
+
+
+def _branch(change: Change, checkout: Checkout, subject: str, key: str) -> str:
     """Only the fix, on HEAD: the snapshot holds the user's uncommitted work, and never enters their repo."""
     head, ours, theirs = checkout.head(), change.trees, checkout.theirs
     if head is None:
         raise ConflictError
-    committed = ours.entries(head, change.differences)
-    merged = {path: ours.merge(difference, committed.get(path)) for path, difference in change.differences.items()}
+    merged = onto(head, change)
     copied = {
         path: Entry(entry.mode, theirs.write(ours.read(entry))) if entry else None for path, entry in merged.items()
     }
     tree = theirs.edited(head, copied)
     if tree == theirs.git.resolve(f"{head}^{{tree}}"):
         raise ConflictError
-    subject = one_line(redact(report.message), 65)
     commit = theirs.commit(tree, head, f"Fix: {subject}\n\nMade for resolverd's report {key}.\n")
     slug = "-".join(re.findall(r"[a-z0-9]+", subject.lower()))[:32].rstrip("-") or "fix"
     for number in itertools.count(1):

@@ -31,9 +31,13 @@ _INTERPRETER = re.compile(r"(?:.*/)?(?:(?:ba|da|z)?sh|python[\d.]*|node|tsx|ts-n
 _LAUNCHER_NAME = re.compile(
     r"\.(?:ba)?sh$|(?:^|[/_.-])(?:tests?|checks?|build|lint|verify|ci|run\w*|scripts|tools)(?:[/_.-]|$)"
 )
+# A report's own command often runs the very script that is at fault, so only one that sounds like a judge counts.
+JUDGE_NAME = re.compile(r"(?:^|[/_.-])(?:tests?|checks?|lint|verify|ci|repro\w*)(?:[/_.-]|$)")
+_TOOL = re.compile(r"npx|node|jest|vitest|mocha|pytest|tsc|eslint|ruff|mypy|playwright")
+_GIVEN_CONFIG = re.compile(r" (?:-c|-p|-r|--config|--config-file|--project|--import|--require)[ =](\S+\.\w+)")
 
 
-def launchers_of(commands: Iterable[str], root: Path) -> set[str]:
+def launchers_of(commands: Iterable[str], root: Path, names: re.Pattern[str] = _LAUNCHER_NAME) -> set[str]:
     """The repo's scripts that those commands start, directly or through package scripts, make and other scripts."""
     found: set[str] = set()
     scripts, pending, seen = scripts_in(root), list(commands), set()
@@ -46,11 +50,13 @@ def launchers_of(commands: Iterable[str], root: Path) -> set[str]:
             words = [word for word in words if not re.match(r"\w+=|exec$|then$|do$", word)]
             if words[:1] in (["npm"], ["pnpm"], ["yarn"], ["bun"]):
                 pending += [scripts.get(f"{stage}{word}", "") for word in words[1:] for stage in ("pre", "", "post")]
+            if words and _TOOL.fullmatch(os.path.basename(words[0])):
+                found.update(os.path.normpath(path) for path in _GIVEN_CONFIG.findall(" ".join(words)))
             if words[:1] == ["make"]:
                 pending.append(text_of(root / "Makefile"))
             if "-m" in words[:-1] and _INTERPRETER.fullmatch(words[0]):
                 found |= _stand_ins(words[words.index("-m") + 1], root)
-            elif (program := _program_in(words, root)) and _LAUNCHER_NAME.search(program):
+            elif (program := _program_in(words, root)) and names.search(program):
                 found.add(program)
                 # A script that a launcher starts may be the code under test, so only its package scripts are followed.
                 pending += re.findall(r"\b(?:npm|pnpm|yarn|make|python[\d.]* -m) [^\n]*", text_of(root / program))
@@ -61,6 +67,8 @@ def changes_check_settings(file: FileChange) -> bool:
     """These files also declare dependencies, which a fix may change."""
     read = {"package.json": _package_settings, "pyproject.toml": _tool_tables, "setup.cfg": _tool_sections}
     name = os.path.basename(file.path)
+    if name.startswith("vite.config."):  # Vitest reads its settings there too.
+        return any(re.search(r"\btest['\"]?\s*:", text or "") for text in (file.old, file.new))
     if name not in read:
         return False
     try:

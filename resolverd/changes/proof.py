@@ -23,6 +23,8 @@ class Rejected:
     why: str
     output: str = ""
     reason: Reason = Reason.NOT_FIXED
+    # The checks are missing or do not start, so another round could not end differently.
+    hopeless: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,7 +40,8 @@ def prove(bench: Bench, report: Report, change: Change, before: Results, standar
     mended = [name for name in after if after[name].passed and _showed_the_fault(report, before[name])]
     failing = [result for result in after.values() if not result.passed]
     also = f" Failing before and after: {', '.join(str(each.check) for each in failing)}." if failing else ""
-    if mended and (rejected := _rests_on_its_own_tests(bench, change, mended)):
+    sound = [name for name in after if name in mended or before[name].passed]
+    if rejected := _rests_on_its_own_tests(bench, change, sound):
         return rejected
     if mended and not standard.require_regression_test:
         return Proven(Proof.REPRODUCED, tuple(mended), f"{_names(after, mended)} failed before and passes after.{also}")
@@ -50,7 +53,14 @@ def prove(bench: Bench, report: Report, change: Change, before: Results, standar
     if after and not failing and not standard.require_proof and not standard.require_regression_test:
         return Proven(Proof.CHECKED, tuple(after), "The checks pass, but nothing showed the fault before.")
     if not after:
-        return Rejected("the repo has no checks to prove it by; set `checks` in the config", reason=Reason.UNPROVEN)
+        why = "the repo has no checks to prove it by; set `checks` in the config"
+        return Rejected(why, reason=Reason.UNPROVEN, hopeless=True)
+    if len(failing) == len(after):
+        same = all(each.ran.output == before[name].ran.output for name, each in after.items())
+        why = f"no check passes, with or without it, so none can prove it: {failing[0]}"
+        return Rejected(
+            why, failing[0].ran.tail, Reason.UNPROVEN, hopeless=same and failing[0].ran.output.count("\n") < 5
+        )
     lacking = "this repo requires a regression test" if mended else "no check showed the reported error before it"
     why = f"{lacking}, and {shown.why}{''.join(f'; {each}' for each in failing)}"
     return Rejected(why, shown.output or (failing[0].ran.tail if failing else ""), Reason.UNPROVEN)
@@ -69,7 +79,7 @@ def _showed_the_fault(report: Report, result: CheckResult) -> bool:
     return not result.passed and (result.check.decisive or is_related(report, result.ran.output))
 
 
-def _rests_on_its_own_tests(bench: Bench, change: Change, mended: list[str]) -> Rejected | None:
+def _rests_on_its_own_tests(bench: Bench, change: Change, names: list[str]) -> Rejected | None:
     """A new test can patch the code under the old ones, or end the run before them. So those must pass without it."""
     tests = [
         path
@@ -77,10 +87,10 @@ def _rests_on_its_own_tests(bench: Bench, change: Change, mended: list[str]) -> 
         if (is_test_module(path) or (is_test_file(path) and (old or path.endswith("__init__.py"))))
         and not is_unprotected(path, bench.settings)
     ]
-    if not tests:
+    if not tests or not names:
         return None
     alone = bench.run_at(change.only(change.differences.keys() - tests), "with the tests as they were")
-    failed = next((alone[name] for name in mended if not alone[name].passed), None)
+    failed = next((alone[name] for name in names if not alone[name].passed), None)
     return Rejected(f"with the tests as they were, {failed}", failed.ran.tail) if failed else None
 
 

@@ -7,7 +7,7 @@ import warnings
 from resolverd.text import one_line
 
 # Names by which a test runner is steered, rather than given one more test.
-_HOOKS = re.compile(r"load_tests|pytest_\w+|run|debug|assert[A-Z]\w*|fail\w*|__(?:call|getattr|getattribute)__")
+_HOOKS = re.compile(r"load_tests|pytest_\w+|__(?:call|getattr|getattribute)__")
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
 
@@ -31,6 +31,7 @@ def python_weakening(old: list[ast.stmt], new: list[ast.stmt]) -> str | None:
     for node in unmatched:
         names = _names(node)
         harmless = names and not any(name in taken or _HOOKS.fullmatch(name) for name in names)
+        harmless = harmless and not _takes_over(node)
         if not harmless and not _is_docstring(node) and not ast.unparse(node).startswith("if __name__ =="):
             return f"adds code that could change how existing tests run: {one_line(ast.unparse(node), 80)}"
     return None
@@ -49,13 +50,16 @@ def _in_definition(was: _Definition, now: _Definition) -> str | None:
         return f"changes {_describe(was)}"
     if isinstance(was, ast.ClassDef):
         return python_weakening(was.body, now.body)
-    # More assertions at the end of a test take nothing from those before them.
-    kept = list(map(ast.dump, now.body[: len(was.body)])) == list(map(ast.dump, was.body))
-    return (
-        None
-        if kept and (was.name.startswith("test") or len(was.body) == len(now.body))
-        else f"changes {_describe(was)}"
-    )
+    # More assertions among a test's statements, and anything after them, take nothing from what it asked.
+    wanted, is_test = [ast.dump(node) for node in was.body if not _is_docstring(node)], was.name.startswith("test")
+    for node in now.body:
+        if wanted and ast.dump(node) == wanted[0]:
+            del wanted[0]
+        elif not _is_docstring(node) and not (
+            is_test and (not wanted or re.match(r"(?:self\.)?assert", ast.unparse(node)))
+        ):
+            return f"changes {_describe(was)}"
+    return f"changes {_describe(was)}" if wanted else None
 
 
 def _only_gains_cases(was: ast.expr, now: ast.expr) -> bool:
@@ -71,7 +75,20 @@ def _only_gains_cases(was: ast.expr, now: ast.expr) -> bool:
 def _is_counterpart(was: ast.stmt, now: ast.stmt) -> bool:
     if isinstance(was, _Definition):
         return isinstance(now, _Definition) and now.name == was.name
+    if isinstance(was, ast.Assign) and isinstance(now, ast.Assign):
+        same = list(map(ast.dump, was.targets)) == list(map(ast.dump, now.targets))
+        return same and _only_gains_cases(was.value, now.value)
     return ast.dump(was) == ast.dump(now)
+
+
+def _takes_over(node: ast.stmt) -> bool:
+    """A fixture that applies itself to every test, or a method that overrides one of TestCase's own."""
+    if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+        return False
+    overrides = node.col_offset > 0 and re.fullmatch(
+        r"run|fail|assert(?:Not)?(?:Equal|True|False|In|Is|Raises)\w*", node.name
+    )
+    return bool(overrides) or any("autouse=True" in ast.unparse(decorator) for decorator in node.decorator_list)
 
 
 def _names(node: ast.stmt) -> list[str]:

@@ -7,21 +7,25 @@ from resolverd.changes.change import FileChange
 from resolverd.changes.python_tests import parse_python, python_weakening
 from resolverd.text import one_line
 
+# Matched with strings taken out, so that xit("name", ...) reads as "xit(,".
 _SKIP = re.compile(
-    r"\b(?:skip(?:If|Unless|if|Test|Now)?|Skip(?:Test|Now|f)?|xfail|expectedFailure|importorskip|pytestmark|__test__)\b"
-    r"|\.(?:only|todo|failing|fails)\b|\b(?:only|todo): *true|\b[xf](?:it|describe|test)\("
-    r"|#\[ignore|@(?:Disabled|Ignore)\b"
+    r"(?:@|\b(?:mark|pytest|unittest|self|this|t|it|test|describe|context|suite)\.(?:\w+\.)?)"
+    r"(?:skip\w*|Skip\w*|xfail|expectedFailure|importorskip|only|todo|failing|fails|Disabled|Ignore)\b"
+    r"|\b(?:SkipTest|pytestmark|__test__)\b|\b(?:skip|only|todo): *true"
+    r"|^\s*(?:[xf](?:it|describe|test)\(,|skip\b *$)|#\[ignore"
 )
-_FOCUS = re.compile(r"\b(?:it|test|describe)\.only\b|\bf(?:it|describe)\(")
+_FOCUS = re.compile(r"""\b(?:it|test|describe)\.only\b|^\s*f(?:it|describe)\(['"`]""", re.MULTILINE)
 _IMPORT = re.compile(r"\s*(?:import\b|use |(?:const|let|var) .*= *require\()")
 _STRING_OR_COMMENT = re.compile(
-    r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|`[^`]*+`|//[^\n]*+|/\*.*?\*/""", re.DOTALL
+    r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|`[^`]*+`|//[^\n]*+|(?<!\S)# [^\n]*+|/\*.*?\*/"""
+    r"|(?:(?<=[(,=])|(?<=[,=] ))/(?![*/])(?:[^/\\\n]|\\.)++/",
+    re.DOTALL,
 )
-_NEW_TEST = re.compile(r"\b(?:it|test|describe|func|fn|function|def|void)\b|=>|\(\) *\{")
+_NEW_TEST = re.compile(r"\b(?:it|test|describe|func|fn|function|def|void)\b|=> *\{|\(\) *\{")
 _ENCLOSES = re.compile(r"\b(?:try|if|while)\b")
-_WAY_OUT = re.compile(r"^\s*(?:if\b.*)?\b(?:return|continue|break)\b", re.MULTILINE)
+_WAY_OUT = re.compile(r"^[\s{]*(?:if\b.*)?\b(?:return|continue|break)\b", re.MULTILINE)
 _TAKES_OVER = re.compile(
-    r"\bprocess\.exit|\bos\.Exit|^\s*exit\b|^\s*set \+e|\b(?:jest|vi)\.mock\(|\b(?:assert|expect)(?:\.\w+)? *=[^=>]"
+    r"\bprocess\.exit\(|\bos\.Exit|^\s*exit\b|^\s*set \+e|\b(?:jest|vi)\.mock\(|\b(?:assert|expect)(?:\.\w+)? *=[^=>]"
     r"|^\s*if *\((?:false|0)\)",
     re.MULTILINE,
 )

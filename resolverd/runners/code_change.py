@@ -7,7 +7,7 @@ from collections.abc import Callable
 from resolverd.changes import guard
 from resolverd.changes.bench import Bench, Results, run_check
 from resolverd.changes.change import Change
-from resolverd.changes.launchers import launchers_of
+from resolverd.changes.launchers import JUDGE_NAME, launchers_of
 from resolverd.changes.proof import Proven, Rejected, Standard, prove
 from resolverd.changes.records import Fix
 from resolverd.errors import ResolverdError, explain
@@ -86,9 +86,15 @@ def _rounds(
             shop.say("proving the fix")
             verdict = _judge(shop, bench, change, before)
             if isinstance(verdict, Proven):
-                return _hand_over(shop, change, verdict, done, cost(), list(noise))
+                return _hand_over(shop, change, verdict, done, cost(), sorted(bench.noise))
             rejected = verdict
-        if number == count or done.trouble or done.unavailable or not shop.attempt.claim.is_wanted():
+        if (
+            number == count
+            or rejected.hopeless
+            or done.trouble
+            or done.unavailable
+            or not shop.attempt.claim.is_wanted()
+        ):
             break
         bench.prepare(change.tree, committed=snapshot)
         start = bench.workspace.read_tree()
@@ -106,7 +112,8 @@ def _judge(shop: Workshop, bench: Bench, change: Change, before: Results) -> Pro
     rules = guard.Rules(
         settings=shop.settings,
         report_folder=shop.checkout.report_folder,
-        launchers=launchers_of([str(check.command) for check in shop.checks], repo.path),
+        launchers=launchers_of((str(check.command) for check in shop.checks if check.name != "reproduce"), repo.path)
+        | launchers_of((str(check.command) for check in shop.checks), repo.path, JUDGE_NAME),
         secrets=attempt.log.secrets,
     )
     if objections := list(filter(None, [guard.too_large(change)])) or guard.objections(change.files, rules):

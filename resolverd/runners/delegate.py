@@ -92,7 +92,7 @@ class Delegate:
         if fixer.preset is None:
             command = Command(fixer.command).reading("RESOLVERD_BRIEF")
             ran = shell.run(fixer.kind, command, timeout, idle_timeout=settings.idle_timeout)
-            return ran, None if ran.passed else self._not_started(ran) or obstacle_in(last_lines(ran.output, 3))
+            return ran, None if ran.passed else self._not_started(ran) or self._obstacle_in_output(ran)
         launch = self._describe_launch(shell)
         self._transcript = Transcript(session=self._transcript.session, cost_usd=self._transcript.cost_usd)
         reader = Reader(fixer.preset, self._transcript)
@@ -129,9 +129,13 @@ class Delegate:
             return Obstacle("start", f"{program} {_CANNOT_START[ran.code]}")
         return None
 
+    def _obstacle_in_output(self, ran: Ran) -> Obstacle | None:
+        """Unless the bug is itself about a key or a quota: then those words may be the repo's, not the fixer's."""
+        return None if obstacle_in(self._brief) else obstacle_in(last_lines(ran.output, 3))
+
     def _pause(self, run: int, obstacle: Obstacle) -> str:
         why = f"{obstacle.kind} failure: {one_line(self._attempt.log.scrub(obstacle.detail)).rstrip('.')}"
-        if obstacle.kind in ("start", "login"):
+        if obstacle.kind == "start" or (obstacle.kind == "login" and self._fixer.preset):
             self._budget.refund(run)
         if self._budget.pause(self._fixer.allowance, why, time.time()):
             log.warning(f"{self._fixer.kind}-paused", cause=why)

@@ -8,6 +8,7 @@ from resolverd.changes.bench import run_check
 from resolverd.changes.change import Change, is_test_file, name_some
 from resolverd.changes.edits import Edit, EditedError, holds
 from resolverd.changes.fit import fit
+from resolverd.changes.keep import onto
 from resolverd.changes.rebuild import Setback, rebuild
 from resolverd.changes.records import Fix
 from resolverd.errors import explain
@@ -16,11 +17,11 @@ from resolverd.plan import MERGED
 from resolverd.runners.base import Done, Failed, Later, Result
 from resolverd.runners.steps import sentences
 from resolverd.runners.workshop import Workshop
+from resolverd.workspace.trees import ConflictError
 
-# A new file is somebody's edit if it looks like one, rather than like the output of a build.
-_WRITTEN_BY_HAND = re.compile(
-    r"(?!(?:.*/)?(?:dist|build|out|target)/).*\.(?:py|[cm]?[jt]sx?|vue|go|rs|rb|java|c|cpp|h|sh|md)"
-)
+_BUILT = re.compile(r"(?:^|/)(?:dist|build|out|target)/")
+# A new file is somebody's edit if it looks like one, rather than like a log or an artefact.
+_WRITTEN_BY_HAND = re.compile(r"\.(?:py|[cm]?[jt]sx?|vue|go|rs|rb|java|c|cpp|h|sh|md)$")
 
 
 def land(shop: Workshop) -> Result:
@@ -43,6 +44,8 @@ def land(shop: Workshop) -> Result:
         return _await_review(shop, fix, change, "`land` is set to branch")
     if operation := shop.checkout.operation_under_way():
         return _await_review(shop, fix, change, f"a {operation} is under way")
+    if only_copies := _deletes_uncommitted(shop, change):
+        return _await_review(shop, fix, change, f"it would delete uncommitted work: {name_some(only_copies)}")
     for _ in range(3):  # A file may be saved between our reading it and our writing it.
         try:
             return _apply(shop, fix, change, fit(change))
@@ -60,8 +63,31 @@ def _was_fixed_meanwhile(shop: Workshop, fix: Fix, change: Change, now: str) -> 
     if fix.proof == Proof.CHECKED:
         return False
     tests = filter(is_test_file, fix.paths) if fix.proof == Proof.REGRESSION_TEST else ()
+    return _passes(shop, fix, change.only(tests, onto=now), "on the checkout as it is now")
+
+
+def _deletes_uncommitted(shop: Workshop, change: Change) -> list[str]:
+    """Git could not bring such a file back, and `git status` would not even show that it went."""
+    deleted = {path: old for path, (old, new) in change.differences.items() if new is None}
+    committed = change.trees.entries(head, deleted) if deleted and (head := shop.checkout.head()) else {}
+    return [path for path, old in deleted.items() if committed.get(path) != old]
+
+
+def _stands_alone(shop: Workshop, fix: Fix, change: Change) -> bool:
+    """Whether the fix works on HEAD, without the uncommitted work that it was made beside."""
+    head = shop.checkout.head()
+    if head is None or all(map(shop.checkout.is_report, change.trees.diff(head, change.snapshot))):
+        return True
+    try:
+        tree = change.trees.edited(head, onto(head, change))
+    except ConflictError:
+        return False
+    return _passes(shop, fix, tree, "on HEAD")
+
+
+def _passes(shop: Workshop, fix: Fix, tree: str, stage: str) -> bool:
     with shop.bench() as bench:
-        results = bench.run_at(change.only(tests, onto=now), "on the checkout as it is now")
+        results = bench.run_at(tree, stage)
     return all(name in results and results[name].passed for name in fix.witnesses)
 
 
@@ -84,7 +110,8 @@ def _apply(shop: Workshop, fix: Fix, change: Change, edits: list[Edit]) -> Resul
             f"edited the tree meanwhile ({name_some(others, 5)}), so this is inconclusive and the fix was left in place"
         )
         return _final(shop, sentences(why, undo), fix, setback.output, Reason.UNPROVEN)
-    where = f"Changed, in the working tree and uncommitted: {name_some(fix.paths)}."
+    files = (path if new else f"{path} (deleted)" for path, (_, new) in change.differences.items())
+    where = f"Changed, in the working tree and uncommitted: {name_some(files)}."
     return _done(shop, fix, where, undo if shop.records.landing() else "")
 
 
@@ -112,13 +139,16 @@ def _recheck(shop: Workshop, fix: Fix) -> Setback | None:
 def _edited_by_others(shop: Workshop, fix: Fix, change: Change) -> list[str]:
     since = change.trees.diff(change.tree, shop.checkout.snapshot(when_quiet=False))
     return [
-        path for path, (old, _) in since.items() if path not in fix.noise and (old or _WRITTEN_BY_HAND.fullmatch(path))
+        path
+        for path, (old, _) in since.items()
+        if path not in fix.noise and not _BUILT.search(path) and (old or _WRITTEN_BY_HAND.search(path))
     ]
 
 
 def _await_review(shop: Workshop, fix: Fix, change: Change, because: str) -> Failed:
     shop.records.await_review(change.files)
-    why = sentences(f"the fix is proven, but was not applied because {because}", shop.keep(change), fix.how)
+    kept = shop.keep(change, stands_alone=_stands_alone(shop, fix, change))
+    why = sentences(f"the fix is proven, but was not applied because {because}", kept, fix.how)
     return _final(shop, why, fix, reason=Reason.AWAITING_REVIEW)
 
 

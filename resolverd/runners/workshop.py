@@ -31,9 +31,17 @@ class Workshop:
         with workspace_for(self.checkout, self.settings.workspace, shell.owner) as workspace:
             yield Bench(workspace, shell, self.settings, self.checks)
 
-    def keep(self, change: Change) -> str:
+    def keep(self, change: Change, *, stands_alone: bool = True) -> str:
         attempt = self.attempt
-        return keep(change, self.checkout, attempt.report, self.records, attempt.playbook.name, attempt.log.secrets)
+        return keep(
+            change,
+            self.checkout,
+            attempt.report,
+            self.records,
+            attempt.playbook.name,
+            attempt.log.secrets,
+            stands_alone,
+        )
 
     def say(self, doing: str) -> None:
         """A run may outlast the waiter, who then prints whatever the notes say."""

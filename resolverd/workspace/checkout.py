@@ -64,7 +64,7 @@ class Checkout:
             time.sleep(0.1)
         if reports := self._git.paths("ls-files", "-z", "--", self.report_folder):
             self._git("update-index", "-z", "--force-remove", "--stdin", stdin=nul_ended(reports))
-        return stage(self._git, [path for path in changed if not self._is_report(path)])
+        return stage(self._git, [path for path in changed if not self.is_report(path)])
 
     def _belongs(self, path: str) -> bool:
         """For an untracked file. A .env may point at a real database, so it comes only when asked for."""
@@ -74,17 +74,17 @@ class Checkout:
         )
         with contextlib.suppress(OSError):
             small = os.lstat(self.path / path).st_size <= _LARGEST_UNTRACKED
-            return small and not is_env and is_source(path) and not self._is_report(path)
+            return small and not is_env and is_source(path) and not self.is_report(path)
         return False
 
-    def _is_report(self, path: str) -> bool:
+    def is_report(self, path: str) -> bool:
         return path.startswith(f"{self.report_folder}/")
 
     def _is_quiet(self, changed: list[str]) -> bool:
         now = time.time()
         for path in changed:
             with contextlib.suppress(OSError):
-                if not self._is_report(path) and abs(now - os.lstat(self.path / path).st_ctime) < QUIET_SECONDS:
+                if not self.is_report(path) and abs(now - os.lstat(self.path / path).st_ctime) < QUIET_SECONDS:
                     return False
         return not (self.git_dir / "index.lock").exists()
 

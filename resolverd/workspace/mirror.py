@@ -40,6 +40,8 @@ class Mirror:
     def _update(self, source: str, target: str, top: str) -> None:
         # The user's tools may be adding and removing files as we go, and some are not ours to read.
         with contextlib.suppress(FileNotFoundError, PermissionError):
+            if self._is_linked_package(source, top):
+                source = top = os.path.realpath(source)
             theirs, ours = os.lstat(source), _status(target)
             if ours and stat.S_IFMT(ours.st_mode) != stat.S_IFMT(theirs.st_mode):
                 remove(target)
@@ -65,6 +67,17 @@ class Mirror:
             remove(f"{target}/{name}")
         for name in names:
             self._update(f"{source}/{name}", f"{target}/{name}", top)
+
+    def _is_linked_package(self, source: str, top: str) -> bool:
+        """`npm link` leads to another of the user's repos. It is copied too, but not what it links to in turn."""
+        if not (top.endswith("/node_modules") and os.path.islink(source) and os.path.isdir(source)):
+            return False
+        real = Path(os.path.realpath(source))
+        related = (
+            real.is_relative_to(self.live) or self.live.is_relative_to(real) or self.workspace.is_relative_to(real)
+        )
+        # One in a store, as pnpm's are, finds its own dependencies beside where it really lies.
+        return not related and "node_modules" not in real.parts
 
     def _destination(self, link: str, top: str) -> str:
         written = os.readlink(link)

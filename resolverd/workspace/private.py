@@ -71,11 +71,13 @@ class Workspace:
         if committed:
             self._git.using(GIT_INDEX_FILE=self.path / ".git/index")("read-tree", committed)
 
-    def read_tree(self) -> str:
-        """What it holds now, less whatever is ignored or was provided."""
+    def changed(self) -> list[str]:
+        """Since it was last restored or read, less whatever is ignored or was provided."""
         provided = tuple(f"{path}/" for path in (*self._copies, *self._links))
-        changed = changed_paths(self._git, is_source)
-        return stage(self._git, [path for path in changed if not f"{path}/".startswith(provided)])
+        return [path for path in changed_paths(self._git, is_source) if not f"{path}/".startswith(provided)]
+
+    def read_tree(self) -> str:
+        return stage(self._git, self.changed())
 
     def _check_out(self, tree: str) -> None:
         if self.path.is_symlink():
