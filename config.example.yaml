@@ -22,6 +22,15 @@ workers: 4
 # How many hooks and agents run at once.
 agent_workers: 2
 
+# NAME=value lines, mostly API keys, that a service or cron would lack. Keep it at mode 600. It need not exist.
+env_file: ~/.config/resolverd/env
+
+# Who is told, and of what: failed, regressed, resolved, agent-paused. The default is all but resolved.
+notify:
+  # - command: notify-send "$RESOLVERD_TITLE" "$RESOLVERD_BODY"
+  #   events: [failed, resolved]
+  # - url: ntfys://${NTFY_TOPIC}    # any Apprise URL; needs the extra `notify`
+
 # ---------------------------------------------------------------------------------------------------------------------
 
 # Finished reports and their logs are removed after this many days. 0 keeps them all.

@@ -1,7 +1,7 @@
 """Finds playbook files, and decides which of them a repo uses and in what order."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -33,13 +33,18 @@ class Catalog:
 
     def for_repo(self, repo: Path, settings: Settings) -> tuple[tuple[Playbook, ...], tuple[str, ...]]:
         """The playbooks in the order they are tried, and why any of the repo's own were refused."""
+        known, refused = self.known(repo, settings)
+        return tuple(playbook for playbook in known if is_selected(playbook, settings)), refused
+
+    def known(self, repo: Path | None, settings: Settings) -> tuple[list[Playbook], tuple[str, ...]]:
+        """With those that the config turns off."""
         known = dict(self._packaged)
         for folder in settings.playbook_dirs:
             known |= self._folders[folder]
-        own, refused = _load(repo / REPO_PLAYBOOKS)
+        own, refused = _load(repo / REPO_PLAYBOOKS) if repo else ({}, {})
         # A broken file was meant to replace the playbook of its name, so that one must not run instead.
         known = {name: playbook for name, playbook in known.items() if name not in refused} | own
-        return _select(known.values(), settings), tuple(refused.values())
+        return sorted(known.values(), key=lambda playbook: (playbook.order, playbook.name)), tuple(refused.values())
 
 
 def playbook_files(folder: Path) -> list[Path]:
@@ -50,17 +55,11 @@ def playbook_files(folder: Path) -> list[Path]:
     return [folder / name for name in names if name.lower().endswith((".yaml", ".yml")) and name[0] not in ".#~"]
 
 
-def _select(playbooks: Iterable[Playbook], settings: Settings) -> tuple[Playbook, ...]:
-    def listed(playbook: Playbook, patterns: tuple[str, ...]) -> bool:
+def is_selected(playbook: Playbook, settings: Settings) -> bool:
+    def listed(patterns: tuple[str, ...]) -> bool:
         return any(fnmatchcase(playbook.name, pattern) for pattern in patterns)
 
-    wanted = [
-        playbook
-        for playbook in playbooks
-        if not listed(playbook, settings.disabled_playbooks)
-        and (not playbook.opt_in or listed(playbook, settings.enabled_playbooks))
-    ]
-    return tuple(sorted(wanted, key=lambda playbook: (playbook.order, playbook.name)))
+    return not listed(settings.disabled_playbooks) and (not playbook.opt_in or listed(settings.enabled_playbooks))
 
 
 def _load(folder: Path) -> tuple[dict[str, Playbook], Mapping[str, str]]:

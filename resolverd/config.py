@@ -1,6 +1,7 @@
 """The user's config file."""
 
 import os
+import re
 import shlex
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -9,6 +10,7 @@ from platformdirs.unix import Unix
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, ValidationInfo, model_validator
 
 from resolverd.model import Days, FilePath, Flag, Land, Model, RepoPaths, Seconds, Text, Texts, as_list, as_word
+from resolverd.report import short_hash
 from resolverd.template import check_template
 from resolverd.yamlfile import load_yaml
 
@@ -122,12 +124,48 @@ class RepoEntry(Settings):
         return super().unknown_key(key)
 
 
+Event = Annotated[Literal["failed", "regressed", "resolved", "agent-paused"], BeforeValidator(as_word)]
+
+
+class NotifyTarget(Model):
+    command: Annotated[Text, BeforeValidator(_command)] | None = None
+    url: Text | None = None
+    events: Annotated[tuple[Event, ...], BeforeValidator(as_list)] = ("failed", "regressed", "agent-paused")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_bare_url(cls, given: Any) -> Any:
+        return {"url": given} if isinstance(given, str) else given
+
+    @model_validator(mode="after")
+    def _has_one_way(self) -> Self:
+        if bool(self.command) == bool(self.url) or ("://" not in (self.url or "://") and "${" not in (self.url or "")):
+            raise ValueError("needs either a command, or a url such as ntfy://topic; give one")
+        return self
+
+    @property
+    def identity(self) -> str:
+        """Stands for it in the outbox, where a URL's token must not be."""
+        return short_hash(self.command or "", self.url or "")
+
+    @property
+    def label(self) -> str:
+        scheme = re.match(r"\w+://", self.url or "")
+        return "the command" if self.command else f"the {scheme[0] if scheme else ''} URL".replace("  ", " ")
+
+
 class Config(Settings):
     repos: Annotated[tuple[RepoEntry, ...], BeforeValidator(as_list)] = ()
     state_dir: FilePath = Field(default_factory=lambda: _FOLDERS.user_state_path)
     workers: int = Field(default=4, ge=1, le=256)
     agent_workers: int = Field(default=2, ge=1, le=32)
+    env_file: FilePath | None = None
+    notify: Annotated[tuple[NotifyTarget, ...], BeforeValidator(as_list)] = ()
     _file: Path = PrivateAttr()
+
+    @property
+    def env_path(self) -> Path:
+        return self.env_file or _FOLDERS.user_config_path / "env"
 
     @property
     def file(self) -> Path:
@@ -135,10 +173,22 @@ class Config(Settings):
         return self._file
 
 
+def config_file(named: str | None) -> Path:
+    named = named or os.environ.get("RESOLVERD_CONFIG")
+    return Path(os.path.expanduser(named)).absolute() if named else _FOLDERS.user_config_path / "config.yaml"
+
+
 def load_config(named: str | None) -> Config:
     """A config that was asked for by name must exist; the default one need not."""
-    named = named or os.environ.get("RESOLVERD_CONFIG")
-    file = Path(os.path.expanduser(named)).absolute() if named else _FOLDERS.user_config_path / "config.yaml"
-    config = Config.parse(load_yaml(file) if named or os.path.lexists(file) else {}, file)
+    file = config_file(named)
+    if not (named or os.environ.get("RESOLVERD_CONFIG") or os.path.lexists(file)):
+        return default_config(file)
+    config = Config.parse(load_yaml(file), file)
+    config._file = file
+    return config
+
+
+def default_config(file: Path) -> Config:
+    config = Config()
     config._file = file
     return config

@@ -32,10 +32,14 @@ def may_take(repo: Repo, kind: FixerKind, report: Report) -> bool:
     threshold = reporting.severity_threshold
     if threshold != "none" and SEVERITIES.index(report.severity) > SEVERITIES.index(threshold):
         return False
+    return is_set_up(repo, kind) and (kind == "agent" or reporting.auto_classify_bugs)
+
+
+def is_set_up(repo: Repo, kind: FixerKind) -> bool:
     if kind == "agent":
         # Finding a CLI on PATH is not consent to spend money.
         return repo.settings.agent is not None
-    return reporting.auto_classify_bugs and bool(repo.settings.fix_feature_bug.command or repo.has_own_hook)
+    return bool(repo.settings.fix_feature_bug.command or repo.has_own_hook)
 
 
 def fixer_of(repo: Repo, kind: FixerKind) -> Fixer:

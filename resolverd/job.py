@@ -7,6 +7,7 @@ from pathlib import Path
 from resolverd.inbox.folder import Folder
 from resolverd.ledger.ledger import Ledger
 from resolverd.locks import SignedLock
+from resolverd.notify.events import Announcer
 from resolverd.plan import Lane
 from resolverd.repos import Repo
 
@@ -41,6 +42,7 @@ class Job:
     # Held on the job's behalf, in every lane that runs commands. A code change gives it up once it has its snapshot.
     checkout: SignedLock | None
     ledger: Ledger
+    announcer: Announcer
     stop: Halt
 
     def release_checkout(self) -> None:

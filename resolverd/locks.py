@@ -1,6 +1,7 @@
 """Locks are flock(2): flock(1) takes the same ones, and they end with their holder."""
 
 import contextlib
+import fcntl
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -23,6 +24,16 @@ def acquire(descriptor: int, patience: float = 0) -> bool:
             return False
         time.sleep(0.002)
     return True
+
+
+def is_held(descriptor: int) -> bool:
+    """Asked with a shared lock, so that two who ask at once do not see each other."""
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    fcntl.flock(descriptor, fcntl.LOCK_UN)
+    return False
 
 
 @contextlib.contextmanager

@@ -1,13 +1,30 @@
-"""Events on stderr: readable on a terminal, one JSON line each otherwise."""
+"""Events on stderr: readable on a terminal, one JSON line each otherwise. An engine also keeps them in a file."""
 
 import contextlib
 import functools
+import json
 import os
 import sys
+import time
+from collections.abc import Callable
 from typing import Any
 
 from resolverd.redact import redact
 from resolverd.text import one_line
+from resolverd.times import format_time
+
+
+class _Outlets:
+    stderr = True
+    file: Callable[[str], None] | None = None
+
+
+def also_to(file: Callable[[str], None]) -> None:
+    _Outlets.file = file
+
+
+def keep_off_stderr() -> None:
+    _Outlets.stderr = False
 
 
 def info(event: str, **details: object) -> None:
@@ -29,8 +46,12 @@ def _emit(level: str, event: str, details: dict[str, object]) -> None:
         if value is not None
     }
     # A full disk or a closed pipe under the log must not stop a report halfway.
-    with contextlib.suppress(OSError):
-        getattr(_logger(), level)(event, **safe)
+    if _Outlets.stderr:
+        with contextlib.suppress(OSError):
+            getattr(_logger(), level)(event, **safe)
+    if _Outlets.file:
+        with contextlib.suppress(OSError):
+            _Outlets.file(json.dumps({"timestamp": format_time(time.time()), "level": level, "event": event, **safe}))
 
 
 class _Stderr:

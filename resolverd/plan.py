@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from resolverd import smoke
 from resolverd.fixers import may_take
 from resolverd.playbook import Nomination, nominate
 from resolverd.progress import Progress
@@ -47,7 +48,8 @@ class Plan:
 
 
 def make_plan(repo: Repo, report: Report) -> Plan:
-    usable = (each for each in repo.playbooks if each.fixer is None or may_take(repo, each.fixer, report))
+    playbooks = [smoke.smoke_playbook()] if report.message == smoke.MESSAGE and repo.trusted else repo.playbooks
+    usable = (each for each in playbooks if each.fixer is None or may_take(repo, each.fixer, report))
     nominations = tuple(filter(None, (nominate(playbook, report, repo.path) for playbook in usable)))
     circumstances = [str(repo.trusted), *(each.playbook.digest for each in nominations)]
     if nominations:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, model_validator
 
 from resolverd import log
 from resolverd.model import Flag, Land, Model, RepoPaths, Seconds, Text, Texts, as_list, as_word
@@ -17,6 +17,7 @@ from resolverd.yamlfile import load_yaml
 
 _SEARCH_SECONDS = 0.5
 FixerKind = Literal["hook", "agent"]
+FIXER_KINDS: tuple[FixerKind, ...] = ("hook", "agent")
 Category = Annotated[Literal["build", "runtime", "test", "dependency", "configuration"], BeforeValidator(as_word)]
 Severity = Annotated[Literal["critical", "high", "medium", "low"], BeforeValidator(as_word)]
 
@@ -64,6 +65,7 @@ class Playbook(Model):
     timeout: Seconds = 120
     opt_in: Flag = False
     leave_running: Flag = False
+    _file: Path = PrivateAttr()
 
     @model_validator(mode="before")
     @classmethod
@@ -86,6 +88,10 @@ class Playbook(Model):
         if self.leave_running and self.changes_code:
             raise ValueError("leave_running: nothing can stay running in a private checkout; use after_land")
         return self
+
+    @property
+    def file(self) -> Path:
+        return self._file
 
     @property
     def fixer(self) -> FixerKind | None:
@@ -111,7 +117,9 @@ class Nomination:
 
 def load_playbook(file: Path) -> Playbook:
     given = load_yaml(file)
-    return Playbook.parse(given | {"name": given.get("name") or file.stem}, file)
+    playbook = Playbook.parse(given | {"name": given.get("name") or file.stem}, file)
+    playbook._file = file
+    return playbook
 
 
 def nominate(playbook: Playbook, report: Report, repo: Path) -> Nomination | None:
@@ -120,13 +128,13 @@ def nominate(playbook: Playbook, report: Report, repo: Path) -> Nomination | Non
         return None
     if match.severity and report.severity not in match.severity:
         return None
-    groups = {} if match.message is None else _search(match.message, report)
+    groups = {} if match.message is None else search(match.message, report)
     if groups is None or not all(os.path.exists(repo / path) for path in match.exists):
         return None
     return Nomination(playbook, groups)
 
 
-def _search(pattern: str, report: Report) -> dict[str, Any] | None:
+def search(pattern: str, report: Report) -> dict[str, Any] | None:
     import regex
 
     for text in (report.message, report.trace):

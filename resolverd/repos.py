@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from resolverd.catalog import Catalog
-from resolverd.config import RepoEntry, Settings, load_config
+from resolverd.config import Config, RepoEntry, Settings
+from resolverd.env_file import read_env_file
 from resolverd.errors import ResolverdError, UsageError
 from resolverd.foundation import Foundation, load_foundation
-from resolverd.inbox.folder import stamp_of
 from resolverd.patterns import Matches, check_plain_folder, current_repo, is_pattern, is_repo
 from resolverd.playbook import Playbook
 from resolverd.state import State
+from resolverd.switches import EVERYWHERE, RepoList
 
 OWN_HOOK = ".resolverd/fix-feature-bug"
 
@@ -45,21 +46,22 @@ class Repo:
 class Setup:
     """The config, the playbooks and the repos asked for. A reload makes a new one."""
 
-    def __init__(self, config_file: str | None, arguments: Sequence[str] = ()) -> None:
-        self.config = load_config(config_file)
+    def __init__(self, config: Config, arguments: Sequence[str] = ()) -> None:
+        self.config = config
         self.state = State(self.config.state_dir)
         self.catalog = Catalog(self.config)
-        self._trust_signs = stamp_of(self.state.trust_file)
-        self.trusted = self.state.trusted()
+        self.trusted, self.paused = RepoList(self.state, "trusted"), RepoList(self.state, "paused")
+        self.variables = read_env_file(config.env_path)
         self.arguments = [os.path.abspath(os.path.expanduser(argument)) for argument in arguments]
         self._defaults = Settings.model_construct(**{key: getattr(self.config, key) for key in Settings.model_fields})
         self._no_foundation = Foundation()
         self._matches: list[Matches] = []
 
-    def reread_trust(self) -> None:
-        signs = stamp_of(self.state.trust_file)
-        if signs != self._trust_signs:
-            self.trusted, self._trust_signs = self.state.trusted(), signs
+    def is_paused(self, repo: Path) -> bool:
+        return repo in self.paused.repos or EVERYWHERE in self.paused.repos
+
+    def expand(self, arguments: Sequence[str]) -> dict[Path, Listing]:
+        return self._expand([(argument, None) for argument in arguments])
 
     def require_repos(self) -> None:
         """Fall back on the current repo, and refuse arguments that name nothing."""
@@ -85,7 +87,7 @@ class Setup:
             path: Listing(path, configured[path].entry, listing.exact or configured[path].exact)
             if path in configured
             else listing
-            for path, listing in self._expand([(argument, None) for argument in self.arguments]).items()
+            for path, listing in self.expand(self.arguments).items()
         }
 
     def repo(self, listing: Listing) -> Repo:
@@ -109,7 +111,7 @@ class Setup:
 
     def trusts(self, listing: Listing) -> bool:
         stated = listing.entry.trust if listing.entry else None
-        return listing.path in self.trusted or (listing.exact if stated is None else stated)
+        return listing.path in self.trusted.repos or (listing.exact if stated is None else stated)
 
     def _settings(self, entry: RepoEntry | None, foundation: Foundation) -> Settings:
         overrides: dict[str, object] = {}

@@ -119,7 +119,8 @@ def _attempt(job: Job, claim: Claim, nomination: Nomination) -> Result:
             contextlib.closing(AttemptLog(log_file, secrets_in(variables))) as attempt_log,
         ):
             result = _run(Attempt(job, claim, nomination, scratch, attempt_log))
-        ending, detail = type(result).__name__.lower(), result.account if isinstance(result, Done) else result.why
+        ending = "proven" if isinstance(result, Later) and result.at_once else type(result).__name__.lower()
+        detail = result.account if isinstance(result, Done) else result.why
         return result
     finally:
         attempts.end(job.key, ending, detail)
@@ -144,11 +145,13 @@ def _runner_for(playbook: Playbook) -> Runner:
 
 
 def _finish(job: Job, claim: Claim, ending: Outcome) -> Outcome | None:
-    about = {"repo": job.repo.path, "error_id": claim.report.error_id}
+    report = claim.report
+    about = {"repo": job.repo.path, "error_id": report.error_id}
     if not claim.finish(ending):
         log.info("superseded", **about, cause="somebody else finished or removed it")
         return None
     log.info(ending.status, **about, playbook=ending.playbook, proof=ending.proof, reason=ending.reason)
+    job.announcer.finished(job.repo.path, job.key, report, ending)
     return ending
 
 

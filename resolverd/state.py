@@ -2,16 +2,11 @@
 
 import contextlib
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from resolverd import jsonfile, locks
-from resolverd.errors import UsageError
-from resolverd.files import write_whole
 from resolverd.report import short_hash
-
-TRUST_FORMAT = 1
 
 
 @dataclass(frozen=True)
@@ -23,8 +18,8 @@ class State:
         return self.path / "ledger.sqlite3"
 
     @property
-    def trust_file(self) -> Path:
-        return self.path / "trusted.json"
+    def log_file(self) -> Path:
+        return self.path / "events.log"
 
     def workspace_home(self, repo: Path) -> Path:
         return self.path / "workspaces" / short_hash(str(repo))
@@ -58,21 +53,3 @@ class State:
             yield folder
         finally:
             shutil.rmtree(folder, ignore_errors=True)
-
-    def trusted(self) -> frozenset[Path]:
-        try:
-            stored = jsonfile.load(self.trust_file.read_bytes(), self.trust_file)
-        except (FileNotFoundError, NotADirectoryError):
-            return frozenset()
-        if not isinstance(stored, dict) or stored.get("format") != TRUST_FORMAT:
-            raise UsageError(f"{self.trust_file}: not in a format that we know; upgrade resolverd, or remove the file")
-        repos = stored.get("repos")
-        if not isinstance(repos, list) or not all(isinstance(repo, str) for repo in repos):
-            raise UsageError(f"{self.trust_file}: repos is not a list of paths; remove the file and trust them again")
-        return frozenset(map(Path, repos))
-
-    def set_trust(self, repos: Iterable[Path], trusted: bool) -> None:
-        self.create()
-        with locks.held(self.path / "trusted.lock"):
-            after = self.trusted().union(repos) if trusted else self.trusted().difference(repos)
-            write_whole(self.trust_file, jsonfile.dump({"format": TRUST_FORMAT, "repos": sorted(map(str, after))}))

@@ -3,6 +3,8 @@
 import re
 from datetime import UTC, datetime
 
+from resolverd.errors import UsageError
+
 DAY = 86_400.0
 _FIRST = datetime(1990, 1, 1, tzinfo=UTC).timestamp()
 _LAST = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
@@ -23,6 +25,19 @@ def parse_time(value: object) -> float | None:
         # A zero or a stray small number is no time, and believing it would get the report pruned.
         return seconds if _FIRST < seconds < _LAST else None
     return None
+
+
+def parse_since(text: str, now: float) -> float:
+    """A time, or a span that ends now."""
+    span = re.fullmatch(r"(\d+(?:\.\d+)?) ?(s|m|min|h|d|w)", text.strip().lower())
+    moment = (
+        now - float(span[1]) * {"s": 1, "m": 60, "h": 3600, "d": DAY, "w": 7 * DAY}[span[2][0]]
+        if span
+        else parse_time(text)
+    )
+    if moment is None:
+        raise UsageError(f"{text[:40]!r} is not a time; use a date such as 2026-01-31, or a span such as 12h or 7d")
+    return moment
 
 
 def format_time(seconds: float) -> str:

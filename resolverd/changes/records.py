@@ -56,6 +56,14 @@ class Records:
     def forget_landing(self) -> None:
         (self._folder / "landing.json").unlink(missing_ok=True)
 
+    def save_diff(self, text: str) -> None:
+        """The latest change, scrubbed, for a person to read."""
+        self._write("latest.diff", text.encode("utf-8", "replace"))
+
+    def diff(self) -> str | None:
+        file = self._folder / "latest.diff"
+        return file.read_text("utf-8") if file.exists() else None
+
     def save_patch(self, playbook: str, patch: bytes) -> Path:
         return self._write(f"{playbook}.patch", patch)
 

@@ -6,7 +6,7 @@ import sys
 import click
 
 from resolverd import __version__
-from resolverd.cli import output, reports, running, upkeep
+from resolverd.cli import output, playbooks, reports, running, service, setting_up, upkeep, watching
 from resolverd.cli.options import config_option
 from resolverd.errors import ResolverdError, explain
 
@@ -18,7 +18,15 @@ def group() -> None:
     """Resolve the error reports that coding agents file in your repos."""
 
 
-for _command in (*running.COMMANDS, *reports.COMMANDS, *upkeep.COMMANDS):
+for _command in (
+    *running.COMMANDS,
+    *reports.COMMANDS,
+    *upkeep.COMMANDS,
+    *watching.COMMANDS,
+    *setting_up.COMMANDS,
+    service.service,
+    playbooks.playbooks,
+):
     group.add_command(_command)
 
 

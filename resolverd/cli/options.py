@@ -1,11 +1,17 @@
-"""Options that several commands share."""
+"""Options that several commands share, and turning them into what they name."""
 
-from collections.abc import Sequence
+import contextlib
+import re
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import click
 
+from resolverd.errors import ResolverdError
+
 if TYPE_CHECKING:
+    from resolverd.ledger.ledger import Ledger
+    from resolverd.operations.find import Found
     from resolverd.repos import Setup
 
 
@@ -28,9 +34,36 @@ repo_option = click.option("--repo", "repos", multiple=True, metavar="REPO", hel
 
 
 def load_setup(repos: Sequence[str] = (), *, require_repos: bool = False) -> "Setup":
+    from resolverd.config import load_config
+    from resolverd.process.environment import use_env_file
     from resolverd.repos import Setup
 
-    setup = Setup(click.get_current_context().meta.get("config"), repos)
+    setup = Setup(load_config(named_config()), repos)
     if require_repos:
         setup.require_repos()
+    use_env_file(setup.variables)
     return setup
+
+
+def named_config() -> str | None:
+    context = click.get_current_context(silent=True)
+    return context.meta.get("config") if context else None
+
+
+@contextlib.contextmanager
+def open_report(wanted: str, repos: Sequence[str]) -> Iterator[tuple["Found", "Ledger"]]:
+    from resolverd.operations.find import find_report, open_ledger
+
+    setup = load_setup(repos)
+    with open_ledger(setup) as ledger:
+        yield find_report(setup, wanted), ledger
+
+
+def complete_id(context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
+    """Only plain words are offered, since the shell puts what it is given on the command line."""
+    from resolverd.operations.find import all_reports
+
+    with contextlib.suppress(ResolverdError, OSError), context.scope():
+        names = ((each.key[:8], each.filed.report.error_id) for each in all_reports(load_setup()).found)
+        return [name for pair in names for name in pair if name.startswith(typed) and re.fullmatch(r"[\w.-]+", name)]
+    return []

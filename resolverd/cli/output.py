@@ -6,13 +6,15 @@ import json
 import os
 import shutil
 import sys
-from collections.abc import Iterable, Sequence
+import textwrap
+from collections.abc import Callable, Iterable, Sequence
 
 import click
 
 from resolverd.text import one_line, printable
 
 _COLOURS = {"critical": "red", "high": "yellow", "resolved": "green", "failed": "red", "in_progress": "cyan"}
+_COLOURS |= {"ok": "green", "yes": "green", "warn": "yellow", "fail": "red", "no": "red"}
 
 
 def tolerate_any_encoding() -> None:
@@ -52,15 +54,64 @@ def exit_code(problems: Sequence[str]) -> int:
     return 1 if problems else 0
 
 
+def say_each(lines: Iterable[str], if_none: str) -> None:
+    empty = True
+    for line in lines:
+        say(line)
+        empty = False
+    if empty and sys.stdout.isatty():
+        say(if_none)
+
+
+def tagged(tag: str, text: str) -> None:
+    """A line under a short word, such as ok or fail."""
+    line = wrapped(text, " " * 6)
+    click.echo(click.style(tag.ljust(6), fg=_COLOURS.get(tag)) + line[6:], color=_colour())
+
+
+def wrapped(text: str, start: str) -> str:
+    """At the terminal's width, but never inside a path. In a pipe it stays one line, for grep."""
+    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else 10_000
+    return textwrap.fill(
+        one_line(text, 2000),
+        width,
+        initial_indent=start,
+        subsequent_indent=" " * len(start),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def short(path: object) -> str:
+    home = os.path.expanduser("~/")
+    return f"~/{str(path).removeprefix(home)}" if str(path).startswith(home) else str(path)
+
+
 def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    for line in table_lines(
+        header, rows, lambda cell, padded: click.style(padded, fg=_COLOURS[cell]) if cell in _COLOURS else padded
+    ):
+        click.echo(line, color=_colour())
+
+
+def table_lines(
+    header: Sequence[str], rows: Sequence[Sequence[str]], paint: Callable[[str, str], str] = lambda cell, padded: padded
+) -> list[str]:
     """One line a row. On a terminal the last column is cut to fit; in a pipe there is room for all."""
     cells = [[one_line(cell, 300) for cell in row] for row in (header, *rows)]
     widths = [max(len(row[column]) for row in cells) for column in range(len(header) - 1)]
     room = shutil.get_terminal_size().columns - sum(widths) - 2 * len(widths) if sys.stdout.isatty() else 300
-    colour = False if os.environ.get("NO_COLOR") else None
-    for row in cells:
-        padded = [
-            click.style(cell.ljust(width), fg=_COLOURS.get(cell)) for cell, width in zip(row, widths, strict=False)
-        ]
-        line = "  ".join([*padded, one_line(row[-1], max(room, 16))])
-        click.echo(line, color=colour)
+    return [
+        "  ".join(
+            [
+                *(paint(cell, cell.ljust(width)) for cell, width in zip(row, widths, strict=False)),
+                one_line(row[-1], max(room, 16)),
+            ]
+        )
+        for row in cells
+    ]
+
+
+def _colour() -> bool | None:
+    """None leaves it to click, which colours only a terminal."""
+    return False if os.environ.get("NO_COLOR") else None

@@ -1,35 +1,46 @@
 """The commands that are about reports."""
 
-import contextlib
 import shutil
 import sys
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import Any
 
 import click
 
 from resolverd.cli import output
-from resolverd.cli.options import config_option, json_option, load_setup, repo_option
+from resolverd.cli.options import complete_id, config_option, json_option, load_setup, open_report, repo_option
+from resolverd.report import CATEGORIES, SEVERITIES
 from resolverd.text import one_line
 
-if TYPE_CHECKING:
-    from resolverd.ledger.ledger import Ledger
-    from resolverd.operations.find import Found
-
-id_argument = click.argument("wanted", metavar="ID")
+id_argument = click.argument("wanted", metavar="ID", shell_complete=complete_id)
 _ID_HELP = "ID is an error id, a key from `resolverd list`, a file name, or the start of one."
 
 
+def _one_of(*choices: str) -> click.Choice[str]:
+    return click.Choice(choices, case_sensitive=False)
+
+
 @click.command("list")
+@click.option("--status", multiple=True, type=_one_of("pending", "in_progress", "resolved", "failed"))
+@click.option("--severity", multiple=True, type=_one_of(*SEVERITIES))
+@click.option("--category", multiple=True, type=_one_of(*CATEGORIES))
+@click.option("--reason", multiple=True, metavar="REASON", help="Why it failed, such as awaiting-review.")
+@click.option("--since", metavar="WHEN", help="Filed since a time, or within a span such as 90m, 12h or 7d.")
+@click.option("--search", metavar="TEXT", help="In the error's message, in any case.")
+@click.option("--limit", type=click.IntRange(0), metavar="N")
 @repo_option
 @json_option
 @config_option
-def list_reports(repos: tuple[str, ...], as_json: bool) -> int:
-    """List reports, open ones first."""
-    from resolverd.cli.views import summary_of
-    from resolverd.operations.find import all_reports
+def list_reports(repos: tuple[str, ...], as_json: bool, limit: int | None, **filters: Any) -> int:
+    """List reports, open ones first.
 
+    A filter that is given twice takes either value.
+    """
+    from resolverd.cli.views import summary_of
+    from resolverd.operations.find import Filter, all_reports
+
+    wanted = Filter.of(**filters)
     reports = all_reports(load_setup(repos))
+    reports.found = list(filter(wanted.takes, reports.found))[:limit]
     summaries = [summary_of(found) for found in reports.found]
     if as_json:
         output.say_json({"reports": summaries, "problems": reports.problems})
@@ -59,11 +70,11 @@ def list_reports(repos: tuple[str, ...], as_json: bool) -> int:
 @json_option
 @config_option
 def show(wanted: str, repos: tuple[str, ...], as_json: bool) -> None:
-    """Show a report, its notes and what was tried."""
+    """Show a report, its notes, timeline, proof and diff."""
     from resolverd.cli.views import details_of, page_of
 
-    with _report(wanted, repos) as (found, ledger):
-        details = details_of(found, ledger.attempts.of(found.key))
+    with open_report(wanted, repos) as (found, ledger):
+        details = details_of(found, ledger)
     if as_json:
         output.say_json(details)
     else:
@@ -78,7 +89,7 @@ def retry(wanted: str, repos: tuple[str, ...]) -> None:
     """Make a report pending again."""
     from resolverd.operations import by_hand
 
-    with _report(wanted, repos) as (found, ledger):
+    with open_report(wanted, repos) as (found, ledger):
         by_hand.retry(found, ledger)
     output.say(
         f"{one_line(found.filed.report.error_id)} is pending. The daemon takes it, or the next `resolverd once`."
@@ -94,7 +105,7 @@ def resolve(wanted: str, notes: str, repos: tuple[str, ...]) -> None:
     """Close a report by hand."""
     from resolverd.operations import by_hand
 
-    with _report(wanted, repos) as (found, _):
+    with open_report(wanted, repos) as (found, _):
         by_hand.resolve_by_hand(found, notes)
     output.say(f"{one_line(found.filed.report.error_id)} is resolved and archived.")
 
@@ -107,7 +118,7 @@ def cancel(wanted: str, repos: tuple[str, ...]) -> None:
     """Stop work on a report, and fail it."""
     from resolverd.operations import changes
 
-    with _report(wanted, repos) as (found, ledger):
+    with open_report(wanted, repos) as (found, ledger):
         changes.cancel(found, ledger)
     output.say(f"{one_line(found.filed.report.error_id)} is cancelled. `resolverd retry` starts it afresh.")
 
@@ -124,17 +135,8 @@ def undo(wanted: str, repos: tuple[str, ...]) -> None:
     from resolverd.changes.change import name_some
     from resolverd.operations import changes
 
-    with _report(wanted, repos) as (found, ledger):
+    with open_report(wanted, repos) as (found, ledger):
         output.say(f"Put back as before the fix: {name_some(changes.undo(found, ledger))}")
-
-
-@contextlib.contextmanager
-def _report(wanted: str, repos: tuple[str, ...]) -> Iterator[tuple["Found", "Ledger"]]:
-    from resolverd.operations.find import find_report, open_ledger
-
-    setup = load_setup(repos)
-    with open_ledger(setup) as ledger:
-        yield find_report(setup, wanted), ledger
 
 
 COMMANDS = (list_reports, show, retry, resolve, cancel, undo)

@@ -17,8 +17,21 @@ if TYPE_CHECKING:
     from resolverd.repos import Setup
 
 
+def _quieten(_context: click.Context, _option: click.Parameter, quiet: bool) -> None:
+    if quiet:
+        from resolverd import log
+
+        log.keep_off_stderr()
+
+
+quiet_option = click.option(
+    "--quiet", "-q", is_flag=True, expose_value=False, callback=_quieten, help="Keep events for `resolverd logs` only."
+)
+
+
 @click.command()
 @repos_argument
+@quiet_option
 @config_option
 def run(repos: tuple[str, ...]) -> None:
     """Watch repos and resolve reports as they arrive.
@@ -35,6 +48,7 @@ def run(repos: tuple[str, ...]) -> None:
 @click.command()
 @repos_argument
 @click.option("--dry-run", is_flag=True, help="Say which playbook would take each report, and write nothing.")
+@quiet_option
 @json_option
 @config_option
 def once(repos: tuple[str, ...], dry_run: bool, as_json: bool) -> int:
@@ -61,6 +75,7 @@ def once(repos: tuple[str, ...], dry_run: bool, as_json: bool) -> int:
     elif sys.stdout.isatty():
         parts = [f"{count} {what}" for what, count in counts.items() if count]
         parts += [f"{repo.name} left to the resolverd that is busy there" for repo in sorted(summary.skipped)]
+        parts += ["paused until `resolverd resume`"] if setup.paused.repos else []
         parts += [plural(len(summary.problems), "problem")] if summary.problems else []
         output.say(f"{', '.join(parts) or 'Nothing to do now'}.")
     return 128 + signals.stopped_by if signals.stopped_by else int(bool(summary.problems))

@@ -1,4 +1,4 @@
-"""trust, prune and resume."""
+"""trust, prune, pause and resume."""
 
 import click
 
@@ -44,17 +44,31 @@ def prune(repos: tuple[str, ...], dry_run: bool, as_json: bool) -> int:
 
 
 @click.command()
+@repos_argument
 @config_option
-def resume() -> None:
-    """Let a paused hook or agent run again now.
+def pause(repos: tuple[str, ...]) -> None:
+    """Start no more work, in some repos or in all.
 
-    They pause after a login, quota or rate-limit failure, and the agent also when the ledger is lost.
+    What is running goes on to its end, and reports wait as pending. It holds across restarts, and for cron.
     """
-    from resolverd.operations.find import open_ledger
+    from resolverd.operations import upkeep
 
-    with open_ledger(load_setup()) as ledger:
-        ledger.budget.resume()
-    output.say("Resumed. The daily caps still hold.")
+    paused = ", ".join(map(str, upkeep.pause(load_setup(repos)))) or ("nothing" if repos else "all repos")
+    output.say(f"Paused {paused}. To go on: resolverd resume")
 
 
-COMMANDS = (trust, prune, resume)
+@click.command()
+@repos_argument
+@config_option
+def resume(repos: tuple[str, ...]) -> None:
+    """End a pause.
+
+    With no REPO, also lets a hook or agent run again that paused itself, after a failed login or a lost ledger.
+    """
+    from resolverd.operations import upkeep
+
+    upkeep.resume(load_setup(repos))
+    output.say("Resumed.")
+
+
+COMMANDS = (trust, prune, pause, resume)

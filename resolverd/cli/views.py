@@ -1,15 +1,24 @@
 """A report as `--json` gives it, and as `show` prints it. Both are scrubbed, since output gets pasted and mailed."""
 
+import time
 from collections.abc import Sequence
 from textwrap import indent
 from typing import Any
 
 from resolverd import outcome
+from resolverd.changes.records import Records
 from resolverd.ledger.attempts import AttemptRow
+from resolverd.ledger.ledger import Ledger
 from resolverd.operations.find import Found
 from resolverd.redact import redact
 from resolverd.text import one_line
-from resolverd.times import format_time
+from resolverd.times import format_span, format_time, parse_time
+
+_MEANINGS = {
+    "reproduced": "A command that showed the fault failed before the fix, and passed after.",
+    "checked": "The checks passed, but nothing showed the fault before.",
+    "none": "None: the playbook exited 0, and has no verify.",
+}
 
 
 def summary_of(found: Found) -> dict[str, Any]:
@@ -31,12 +40,16 @@ def summary_of(found: Found) -> dict[str, Any]:
     }
 
 
-def details_of(found: Found, attempts: Sequence[AttemptRow]) -> dict[str, Any]:
-    report = found.filed.report
+def details_of(found: Found, ledger: Ledger) -> dict[str, Any]:
+    report, attempts, records = found.filed.report, ledger.attempts.of(found.key), Records(ledger.state, found.key)
+    fix = records.fix()
     return summary_of(found) | {
         "stack_trace": redact(report.trace),
         "resolution_notes": redact(report.notes),
         "reporter_notes": redact(outcome.reporter_notes(report)) if report.resolver else "",
+        "timeline": _timeline(found, attempts),
+        "evidence": fix.how if fix and "proof" in report.resolver else None,
+        "diff": records.diff(),
         "attempts": [
             {
                 "playbook": each.playbook,
@@ -60,12 +73,25 @@ def page_of(details: dict[str, Any]) -> str:
         "Trace": details["stack_trace"],
         "Notes": details["resolution_notes"],
         "Reporter's notes": details["reporter_notes"],
-        "Attempts": "\n".join(
-            f"{each['started_at']}  {each['playbook']}: {each['result']}\n  {each['log']}"
-            for each in details["attempts"]
-        ),
+        "Timeline": "\n".join(f"{each['at']}  {each['what']}" for each in details["timeline"]),
+        "Proof": details["evidence"] or _MEANINGS.get(details["proof"], ""),
+        "Diff": details["diff"] or "",
+        "Logs": f"resolverd logs {details['key'][:8]}" if details["attempts"] else "",
     }
     for title, text in sections.items():
         if text.strip():
             lines += ["", title, indent(text.strip("\n"), "  ")]
     return "\n".join(lines)
+
+
+def _timeline(found: Found, attempts: Sequence[AttemptRow]) -> list[dict[str, str]]:
+    """In the order things happened, whatever the reporter's clock says."""
+    report, moments = found.filed.report, [(found.filed.filed_at, "filed")]
+    for each in attempts:
+        took = format_span((each.ended_at or time.time()) - each.started_at)
+        what = f"{each.result} after {took}" if each.result else f"running for {took}"
+        moments.append((each.started_at, f"{each.playbook}: {what}"))
+    if report.status.finished and (at := parse_time(report.fields.get(f"{report.status}_at"))):
+        by = report.fields.get("resolved_by") if report.status == "resolved" else report.reason
+        moments.append((at, one_line(f"{report.status} ({by})" if by else report.status, 60)))
+    return [{"at": format_time(at), "what": what} for at, what in moments]

@@ -13,6 +13,7 @@ from resolverd.inbox.folder import open_folder
 from resolverd.job import Halt, Job
 from resolverd.ledger.ledger import Ledger
 from resolverd.locks import SignedLock
+from resolverd.notify.events import Announcer
 from resolverd.outcome import Outcome
 from resolverd.plan import Lane
 from resolverd.report import report_key
@@ -40,7 +41,7 @@ class Dispatcher:
         refused: set[Path] = set()
         widths = {Lane.RECIPE: setup.config.workers, Lane.FIXER: setup.config.agent_workers, Lane.ANSWER: 1}
         while ticket := self._next(widths, refused):
-            if not self._start(ticket, repo_at(ticket.repo), ledger):
+            if not self._start(ticket, repo_at(ticket.repo), ledger, Announcer(setup.config.notify, ledger.outbox)):
                 refused.add(ticket.repo)
         self.locked_out = {path: self.locked_out.get(path, time.monotonic()) for path in refused}
 
@@ -56,7 +57,7 @@ class Dispatcher:
     def _is_free(self, lane: Lane, refused: set[Path], repo: Path) -> bool:
         return lane is Lane.ANSWER or (repo not in self._checkouts and repo not in refused)
 
-    def _start(self, ticket: Ticket, repo: Repo, ledger: Ledger) -> bool:
+    def _start(self, ticket: Ticket, repo: Repo, ledger: Ledger, announcer: Announcer) -> bool:
         """False if another process has the checkout."""
         with contextlib.ExitStack() as held:
             checkout, failure = None, None
@@ -86,6 +87,7 @@ class Dispatcher:
                 lane=ticket.lane,
                 checkout=checkout,
                 ledger=ledger,
+                announcer=announcer,
                 stop=Halt(self._stop, ledger.state.cancel_request(key)),
             )
             self._pool.submit(self._work, ticket, job, held.pop_all())

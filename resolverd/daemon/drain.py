@@ -9,6 +9,7 @@ from pathlib import Path
 
 from resolverd.daemon.engine import SWEEP_SECONDS, Engine
 from resolverd.daemon.housekeeping import prune
+from resolverd.daemon.postman import Postman
 from resolverd.daemon.signals import Signals
 from resolverd.report import Status
 from resolverd.repos import Setup
@@ -31,6 +32,7 @@ class Summary:
 def drain(setup: Setup, signals: Signals, show: Callable[[Summary], None]) -> Summary:
     engine, summary = Engine(setup, signals.stop, retry_after=math.inf), Summary()
     engine.on_outcome = lambda outcome: summary.ended.update([outcome.status])
+    postman = Postman(engine)
     signals.wake = engine.wake
     try:
         # Reports may arrive while we work, so we are done only when a look at everything finds none.
@@ -39,11 +41,12 @@ def drain(setup: Setup, signals: Signals, show: Callable[[Summary], None]) -> Su
             engine.sweep(thorough=True)
             found_work = bool(engine.agenda)
             _work(engine, summary, show)
-        pruning = prune(setup, [site.listing for site in engine.sites.values()], engine.ledger, signals.stop)
+        pruning = prune(setup, engine.unpaused(), engine.ledger, signals.stop)
         engine.pruned(pruning)
         summary.pruned = len(pruning.removed)
         _work(engine, summary, show)
     finally:
+        postman.finish()
         engine.close()
     summary.problems = engine.problems.messages()
     return summary

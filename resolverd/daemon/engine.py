@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from resolverd import log
+from resolverd import log, log_file
 from resolverd.daemon.agenda import Agenda, Ticket
 from resolverd.daemon.dispatcher import Dispatcher, Ending
 from resolverd.daemon.housekeeping import Pruning
@@ -21,7 +21,7 @@ from resolverd.inbox.queue import QUEUE
 from resolverd.inbox.reports import is_open_path, name_of
 from resolverd.ledger.ledger import Ledger
 from resolverd.outcome import Outcome
-from resolverd.repos import Repo, Setup
+from resolverd.repos import Listing, Repo, Setup
 
 SWEEP_SECONDS = 2
 # Each repo gets a thorough look once in this many sweeps, a few repos at a time.
@@ -55,6 +55,7 @@ class Engine:
         """Reports under way finish by the set-up that they began with."""
         self.setup, self.ledger = setup, self._ledgers.get(setup.state.path) or Ledger(setup.state)
         self._ledgers[setup.state.path] = self.ledger
+        log.also_to(functools.partial(log_file.append, setup.state))
         for path in list(self.sites):
             self.drop(path)
 
@@ -81,6 +82,9 @@ class Engine:
                 self.sites[repo].scan()
             self.sites[repo].look(list(filter(None, hints[repo])))
             self._restless.add(repo)
+        # A pause holds from the moment that its command returns, not from the next sweep.
+        if self.agenda and self._switches_changed():
+            self.sweep(thorough=True)
         if not self.stop.is_set():
             self.dispatcher.dispatch(self.setup, self.ledger, self._repo_at)
         self.tend()
@@ -92,7 +96,7 @@ class Engine:
 
     def sweep(self, *, thorough: bool = False) -> None:
         turn, self._sweeps = self._sweeps % _THOROUGH_EVERY, self._sweeps + 1
-        self._reread_trust()
+        thorough |= self._switches_changed()
         if turn == 0 or thorough or not self.sites or not self.setup.has_same_matches():
             self._discover()
         for number, (path, site) in enumerate(self.sites.items()):
@@ -102,6 +106,9 @@ class Engine:
             if site.is_restless:
                 self._restless.add(path)
         self.swept_at = time.monotonic()
+
+    def unpaused(self) -> list[Listing]:
+        return [site.listing for site in list(self.sites.values()) if not self.setup.is_paused(site.path)]
 
     def pruned(self, pruning: Pruning) -> None:
         for each in pruning.removed:
@@ -153,8 +160,11 @@ class Engine:
         places = filter(is_open_path, (name_of(ticket.path), f"{PENDING}/{name_of(ticket.path)}"))
         self._hints.setdefault(ticket.repo, set()).update([*places, journal_path(ticket.digest)])
 
-    def _reread_trust(self) -> None:
-        try:
-            self.setup.reread_trust()
-        except (ResolverdError, OSError) as error:
-            self.problems.report(self.setup.state.trust_file, explain(error, self.setup.state.trust_file))
+    def _switches_changed(self) -> bool:
+        changed = False
+        for switch in (self.setup.trusted, self.setup.paused):
+            try:
+                changed |= switch.reread()
+            except (ResolverdError, OSError) as error:
+                self.problems.report(switch.file, explain(error, switch.file))
+        return changed

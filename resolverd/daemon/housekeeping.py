@@ -1,5 +1,6 @@
 """Pruning over all repos: finished reports past retention, and our logs of them."""
 
+import contextlib
 import shutil
 import threading
 import time
@@ -56,6 +57,8 @@ def prune(
         except (ResolverdError, OSError) as error:
             pruning.problems.append(explain(error, listing.path))
     if not dry_run:
+        with contextlib.suppress(ResolverdError):
+            ledger.outbox.prune(time.time())
         _remove_stale_scratch(setup.state.path / "scratch")
         for home in setup.state.path.glob("workspaces/*"):
             try:

@@ -13,7 +13,10 @@ from apscheduler.schedulers.background import BackgroundScheduler
 from resolverd import __version__, log
 from resolverd.daemon.engine import SWEEP_SECONDS, Engine
 from resolverd.daemon.housekeeping import prune
+from resolverd.daemon.postman import Postman
+from resolverd.daemon.presence import Presence
 from resolverd.daemon.signals import Signals
+from resolverd.daemon.systemd import Systemd
 from resolverd.daemon.watcher import Watcher
 from resolverd.errors import explain
 from resolverd.repos import Setup
@@ -23,6 +26,7 @@ _RETRY_SECONDS = 10
 
 
 def serve(load: Callable[[], Setup], signals: Signals) -> None:
+    systemd = Systemd()
     engine = Engine(load(), signals.stop, retry_after=_RETRY_SECONDS)
     signals.wake = engine.wake
     # The first report should not wait for what is imported on first use.
@@ -30,20 +34,30 @@ def serve(load: Callable[[], Setup], signals: Signals) -> None:
         importlib.import_module(module)
     engine.watch = Watcher(engine.hint).keep
     engine.sweep()
-    scheduler = _schedule(engine)
-    log.info("started", version=__version__, pid=os.getpid(), repos=len(engine.sites))
+    scheduler, postman, presence = _schedule(engine), Postman(engine), Presence()
     try:
+        presence.keep(engine.setup.state, engine.setup.arguments)
+        log.info("started", version=__version__, pid=os.getpid(), repos=len(engine.sites))
+        systemd.ready(len(engine.sites))
         engine.step(0)
         while not signals.stop.is_set():
             if signals.reload_wanted:
                 signals.reload_wanted = False
+                systemd.reloading()
                 _reload(engine, load)
+                systemd.ready(len(engine.sites))
             # The scheduler goes by the wall clock, and falls silent when that is set back.
             _sweep_if_older(engine, 2 * SWEEP_SECONDS)
-            engine.step(2 * SWEEP_SECONDS)
+            engine.step(min(2 * SWEEP_SECONDS, systemd.ping_every / 2))
+            systemd.alive()
+            presence.keep(engine.setup.state, engine.setup.arguments)
     finally:
+        systemd.stopping()
+        signals.stop.set()
         scheduler.shutdown(wait=False)
+        postman.finish()
         engine.close()
+        presence.close()
     log.info("stopped")
 
 
@@ -68,7 +82,7 @@ def _sweep_if_older(engine: Engine, seconds: float) -> None:
 def _prune(engine: Engine) -> None:
     """On the scheduler's thread, since reading every archive would hold up new reports."""
     try:
-        listings = [site.listing for site in list(engine.sites.values())]
+        listings = engine.unpaused()
         engine.post(functools.partial(engine.pruned, prune(engine.setup, listings, engine.ledger, engine.stop)))
     except Exception as error:
         log.error("problem", error=explain(error, "pruning"))

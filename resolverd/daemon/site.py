@@ -27,7 +27,7 @@ class Site:
     def __init__(self, listing: Listing, setup: Setup, ledger: Ledger, agenda: Agenda, problems: Problems) -> None:
         self.listing, self.path = listing, listing.path
         self._setup, self._ledger, self._agenda, self._problems = setup, ledger, agenda, problems
-        # None while the repo cannot be read, or has resolving turned off.
+        # None while the repo cannot be read, is paused, or has resolving turned off.
         self.backlog: Backlog | None = None
         self._queue = QueueKeeper()
         self._foundation_file = f"{self.path}/{FILE_NAME}"
@@ -120,6 +120,7 @@ class Site:
         signs = (
             self._foundation_stamp,
             self._setup.trusts(self.listing),
+            self._setup.is_paused(self.path),
             self._playbook_stamps(),
             os.access(self.path, os.X_OK),
         )
@@ -129,7 +130,7 @@ class Site:
         self._agenda.withdraw_all(self.path)
         with self._guarded():
             repo = self._setup.repo(self.listing)
-            if repo.resolving:
+            if repo.resolving and not self._setup.is_paused(self.path):
                 self.backlog = Backlog(repo, self._ledger, self._agenda, self._problems)
                 for refusal in repo.refused_playbooks:
                     self._problems.report(refusal.partition(": ")[0], refusal)

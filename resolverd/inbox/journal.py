@@ -56,12 +56,12 @@ def journal_paths(folder: Folder) -> list[str]:
 
 def glimpse(folder: Folder, digest: str) -> Glimpse | None:
     try:
-        descriptor = folder.open(journal_path(digest), os.O_RDWR)
+        descriptor = folder.open(journal_path(digest), os.O_RDONLY)
     except FileNotFoundError:
         return None
     try:
         record = _read(descriptor, digest, folder)
-        return Glimpse(not locks.acquire(descriptor), record)
+        return Glimpse(locks.is_held(descriptor), record)
     finally:
         os.close(descriptor)
 

@@ -1,9 +1,12 @@
 """Removes finished reports that are past retention."""
 
 import contextlib
+import os
+import shutil
 import time
 
-from resolverd.inbox.folder import STAGED_PREFIX, WORK, ChangedError, Folder
+from resolverd.inbox.folder import PENDING, RESOLVED, STAGED_PREFIX, WORK, ChangedError, Folder
+from resolverd.inbox.queue import LOCK, QUEUE
 from resolverd.inbox.reports import Filed
 from resolverd.inbox.twins import read_twin
 from resolverd.outcome import Reason
@@ -39,3 +42,13 @@ def remove_staged_leftovers(folder: Folder) -> None:
         status = folder.status(f"{WORK}/{name}") if name.startswith(STAGED_PREFIX) else None
         if status and time.time() - status.st_ctime > 3600:
             folder.unlink(f"{WORK}/{name}")
+
+
+def dismantle(folder: Folder) -> None:
+    """Empty a folder that was made only for a smoke test. Raises OSError, having removed no report, if it has any."""
+    for place in (PENDING, RESOLVED):
+        with contextlib.suppress(FileNotFoundError):
+            os.rmdir(folder.where(place))
+    shutil.rmtree(folder.where(WORK), ignore_errors=True)
+    for name in (QUEUE, LOCK):
+        folder.unlink(name)

@@ -45,6 +45,22 @@ MIGRATIONS = (
             why TEXT NOT NULL
         )""",
     ),
+    (
+        """CREATE TABLE outbox (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            target TEXT NOT NULL,
+            once_per TEXT NOT NULL,
+            message TEXT NOT NULL,
+            made_at REAL NOT NULL,
+            not_before REAL NOT NULL,
+            held INTEGER NOT NULL DEFAULT 0,
+            tries INTEGER NOT NULL DEFAULT 0,
+            sent_at REAL,
+            error TEXT,
+            UNIQUE (target, once_per)
+        )""",
+        "CREATE INDEX outbox_unsent ON outbox (target, held, not_before) WHERE sent_at IS NULL",
+    ),
 )
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
@@ -89,6 +105,10 @@ class Database:
             if durable:
                 self.execute("PRAGMA synchronous = NORMAL")
             return row if count else None
+
+    def update(self, sql: str, values: Sequence[object]) -> bool:
+        """Whether it changed a row."""
+        return self.insert(sql, values) is not None
 
     def was_lost(self) -> bool:
         """Logs with no ledger beside them mean that there was one."""

@@ -3,6 +3,7 @@
 from resolverd.ledger.attempts import Attempts
 from resolverd.ledger.budget import Budget
 from resolverd.ledger.database import Database
+from resolverd.ledger.outbox import Outbox
 from resolverd.state import State
 
 
@@ -11,6 +12,8 @@ class Ledger:
         self.state, self._database = state, Database(state)
         self._database.check_version()
         self.attempts, self.budget = Attempts(self._database), Budget(self._database)
+        self.outbox = Outbox(self._database)
+        self.was_lost = self._database.was_lost
 
     def close(self) -> None:
         self._database.close()

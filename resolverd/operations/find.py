@@ -1,19 +1,23 @@
 """Finding reports across the repos."""
 
 import contextlib
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from resolverd import policy
+from resolverd.daemon.presence import live_daemons
 from resolverd.errors import ResolverdError, UsageError, explain
 from resolverd.inbox.folder import Folder, open_folder
 from resolverd.inbox.reports import Filed, read_all
 from resolverd.ledger.ledger import Ledger
+from resolverd.outcome import Reason
 from resolverd.patterns import current_repo
 from resolverd.report import report_key
 from resolverd.repos import Listing, Repo, Setup
 from resolverd.text import one_line
+from resolverd.times import parse_since
 
 _MOST_CANDIDATES = 20
 
@@ -40,6 +44,32 @@ class Reports:
     problems: list[str] = field(default_factory=list)
 
 
+@dataclass(frozen=True, kw_only=True)
+class Filter:
+    status: Sequence[str]
+    severity: Sequence[str]
+    category: Sequence[str]
+    reason: Sequence[str]
+    since: float
+    search: str
+
+    @classmethod
+    def of(cls, *, since: str | None, search: str | None, **choices: Sequence[str]) -> "Filter":
+        if unknown := set(choices["reason"]).difference(Reason):
+            raise UsageError(f"--reason {one_line(unknown.pop())}: no such reason; use one of {', '.join(Reason)}")
+        return cls(since=parse_since(since, time.time()) if since else 0, search=(search or "").casefold(), **choices)
+
+    def takes(self, found: Found) -> bool:
+        report = found.filed.report
+        pairs = zip(
+            (self.status, self.severity, self.category, self.reason),
+            (report.status, report.severity, report.category, report.reason),
+            strict=True,
+        )
+        chosen = all(not wanted or value in wanted for wanted, value in pairs)
+        return chosen and found.filed.filed_at >= self.since and self.search in report.message.casefold()
+
+
 class AmbiguousError(UsageError):
     def __init__(self, wanted: str, candidates: Sequence[Found]) -> None:
         super().__init__(f"{one_line(wanted)!r} fits {len(candidates)} reports; name one by its key:")
@@ -53,19 +83,21 @@ def open_ledger(setup: Setup) -> contextlib.closing[Ledger]:
     return contextlib.closing(Ledger(setup.state))
 
 
-def listings_to_read(setup: Setup) -> list[Listing]:
-    """The repos asked for; else the configured ones and the current one; else wherever `run` has worked."""
+def listings_to_read(setup: Setup, *, required: bool = True) -> list[Listing]:
+    """The repos asked for; else the configured ones, a live daemon's and the current one; else where we have worked."""
     if setup.arguments:
         setup.require_repos()
         return list(setup.listings().values())
     here = current_repo()
-    others = [here] if here else []
+    others = {here: Listing(here, None, exact=True)} if here else {}
+    others |= setup.expand([path for daemon in live_daemons(setup.state) for path in daemon.repos])
     if not others and not setup.config.repos:
         with open_ledger(setup) as ledger:
-            others = [path for path in ledger.attempts.repos() if path.is_dir()]
-        if not others:
+            # A playbook ran there, so it was named exactly or trusted.
+            others = {path: Listing(path, None, exact=True) for path in ledger.attempts.repos() if path.is_dir()}
+        if not others and required:
             setup.require_repos()
-    return list(({path: Listing(path, None, exact=path == here) for path in others} | setup.listings()).values())
+    return list((others | setup.listings()).values())
 
 
 def each_folder(setup: Setup, listings: Sequence[Listing], problems: list[str]) -> Iterator[tuple[Repo, Folder]]:

@@ -30,7 +30,7 @@ def preview(setup: Setup, ledger: Ledger) -> tuple[list[Step], list[str]]:
     for repo, folder in each_folder(setup, list(setup.listings().values()), problems):
         problems += repo.refused_playbooks
         try:
-            paths = open_paths(folder) if repo.resolving else []
+            paths = open_paths(folder) if repo.resolving and not setup.is_paused(repo.path) else []
         except OSError as error:
             paths = []
             problems.append(explain(error, folder.path))

@@ -1,4 +1,4 @@
-"""Trusting repos, and pruning on request."""
+"""Trusting, pausing and pruning repos on request."""
 
 import threading
 from pathlib import Path
@@ -8,6 +8,7 @@ from resolverd.errors import UsageError
 from resolverd.operations.find import open_ledger
 from resolverd.patterns import current_repo
 from resolverd.repos import Setup
+from resolverd.switches import EVERYWHERE
 
 
 def set_trust(setup: Setup, trusted: bool) -> list[Path]:
@@ -20,8 +21,28 @@ def set_trust(setup: Setup, trusted: bool) -> list[Path]:
         repos = list(filter(None, [current_repo()]))
     if not repos:
         raise UsageError("no repo there; name one, or run this inside it")
-    setup.state.set_trust(repos, trusted)
+    setup.trusted.change(**{"add" if trusted else "remove": repos})
     return repos
+
+
+def pause(setup: Setup) -> list[Path]:
+    """The repos named, else all. What is running goes on to its end."""
+    if setup.arguments:
+        setup.require_repos()
+    repos = list(setup.listings()) if setup.arguments else []
+    setup.paused.change(add=repos if setup.arguments else [EVERYWHERE])
+    return repos
+
+
+def resume(setup: Setup) -> None:
+    """With no repos named, it also ends the pauses of the hook and the agent."""
+    if setup.arguments and EVERYWHERE in setup.paused.repos:
+        raise UsageError("all repos are paused together; run `resolverd resume`, and then pause those that you want")
+    if setup.paused.repos:
+        setup.paused.change(remove=setup.listings() if setup.arguments else setup.paused.repos)
+    if not setup.arguments:
+        with open_ledger(setup) as ledger:
+            ledger.budget.resume()
 
 
 def prune_now(setup: Setup, *, dry_run: bool) -> Pruning:

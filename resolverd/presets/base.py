@@ -58,6 +58,10 @@ class Preset:
     executables: tuple[str, ...]
     # The user's variables that the agent inherits, and that checks and recipes do not.
     variables: tuple[str, ...]
+    # Those of them that are credentials, the usual one first.
+    keys: tuple[str, ...]
+    # Files under HOME, any of which may hold a login or say where one is. Only their presence is ever looked at.
+    logins: tuple[str, ...] = ()
     arguments: Callable[[Launch], list[str]]
     environment: Callable[[Launch], Mapping[str, str]] = field(default=lambda launch: {})
     # Called for each line of stdout or stderr that is a JSON object.

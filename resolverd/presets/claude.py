@@ -105,6 +105,8 @@ PRESET = Preset(
         "CLAUDE_CODE_OAUTH_TOKEN",
         "CLAUDE_CONFIG_DIR",
     ),
+    keys=("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"),
+    logins=(".claude/.credentials.json", ".claude.json", ".claude/settings.json"),
     arguments=_arguments,
     read_event=_read_event,
     read_text=ignore_text,

@@ -53,6 +53,8 @@ def _obstacle(message: str) -> Obstacle | None:
 PRESET = Preset(
     executables=("codex",),
     variables=("CODEX_API_KEY", "CODEX_HOME", "OPENAI_API_KEY", "OPENAI_BASE_URL"),
+    keys=("CODEX_API_KEY",),
+    logins=(".codex/auth.json", ".codex/config.toml"),
     arguments=_arguments,
     read_event=_read_event,
     read_text=ignore_text,

@@ -51,6 +51,7 @@ PRESET = Preset(
     # The older name comes first, since other programs are called "agent" too.
     executables=("cursor-agent", "agent"),
     variables=("CURSOR_API_KEY", "CURSOR_CONFIG_DIR"),
+    keys=("CURSOR_API_KEY",),
     arguments=_arguments,
     read_event=_read_event,
     read_text=_read_text,

@@ -72,6 +72,8 @@ PRESET = Preset(
         "GOOGLE_GENAI_USE_GCA",
         "GOOGLE_GENAI_USE_VERTEXAI",
     ),
+    keys=("GEMINI_API_KEY",),
+    logins=(".gemini/oauth_creds.json", ".gemini/settings.json", ".gemini/.env"),
     arguments=_arguments,
     read_event=_read_event,
     read_text=_read_text,

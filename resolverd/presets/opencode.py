@@ -89,6 +89,7 @@ PRESET = Preset(
         "OPENCODE_DISABLE_MODELS_FETCH",
         "OPENROUTER_API_KEY",
     ),
+    keys=("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENCODE_CONFIG_CONTENT"),
     arguments=_arguments,
     environment=_environment,
     read_event=_read_event,

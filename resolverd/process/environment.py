@@ -16,11 +16,24 @@ ALLOWED = (
     *("NVM_DIR", "PYENV_ROOT", "VOLTA_HOME", "PNPM_HOME", "ASDF_DATA_DIR", "CARGO_HOME", "RUSTUP_HOME", "JAVA_HOME"),
 )
 
+_from_file: dict[str, str] = {}
+
+
+def use_env_file(variables: Mapping[str, str]) -> None:
+    """They count as our own environment, over it, and are subject to the same allow-list."""
+    _from_file.clear()
+    _from_file.update(variables)
+    inherited.cache_clear()
+
 
 @functools.cache
 def inherited(pass_env: tuple[str, ...]) -> Mapping[str, str]:
     patterns = (*ALLOWED, *pass_env)
-    passed = {name: value for name, value in os.environ.items() if any(fnmatchcase(name, each) for each in patterns)}
+    passed = {
+        name: value
+        for name, value in {**os.environ, **_from_file}.items()
+        if any(fnmatchcase(name, each) for each in patterns)
+    }
     # Without the last two, git would prompt for a password, and take locks that block the user's own git.
     return {"PATH": os.defpath, **passed, "GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}
 

@@ -140,6 +140,7 @@ def _hand_over(shop: Workshop, change: Change, proven: Proven, done: Round, cost
         noise=noise,
     )
     shop.records.save_fix(fix)
+    shop.note_diff(change)
     shop.attempt.remember(stage=LANDING)
     return Later(time.time(), "the fix is proven, and about to land", at_once=True)
 

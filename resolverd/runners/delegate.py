@@ -139,6 +139,7 @@ class Delegate:
             self._budget.refund(run)
         if self._budget.pause(self._fixer.allowance, why, time.time()):
             log.warning(f"{self._fixer.kind}-paused", cause=why)
+            self._attempt.job.announcer.paused(self._fixer.kind, why)
         return self._budget.obstacle(self._fixer.allowance, time.time()) or why
 
     def _describe(self, ran: Ran) -> Round:

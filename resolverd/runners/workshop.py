@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from resolverd.changes.bench import Bench, Check
 from resolverd.changes.change import Change
 from resolverd.changes.checks import checks_of
+from resolverd.changes.guard import too_large
 from resolverd.changes.keep import keep
 from resolverd.changes.records import Records
 from resolverd.process.run import Command
@@ -33,6 +34,7 @@ class Workshop:
 
     def keep(self, change: Change, *, stands_alone: bool = True) -> str:
         attempt = self.attempt
+        self.note_diff(change)
         return keep(
             change,
             self.checkout,
@@ -42,6 +44,10 @@ class Workshop:
             attempt.log.secrets,
             stands_alone,
         )
+
+    def note_diff(self, change: Change) -> None:
+        if not too_large(change):
+            self.records.save_diff(self.attempt.log.scrub(change.trees.readable_diff(change.snapshot, change.tree)))
 
     def say(self, doing: str) -> None:
         """A run may outlast the waiter, who then prints whatever the notes say."""

@@ -67,6 +67,9 @@ class Trees:
     def patch(self, old: str, new: str) -> bytes:
         return self.git("diff-tree", "-p", "--binary", "--full-index", "--no-renames", old, new)
 
+    def readable_diff(self, old: str, new: str) -> str:
+        return self.git("diff-tree", "-p", "--no-renames", old, new)[: 1 << 20].decode("utf-8", "replace")
+
     def commit(self, tree: str, parent: str | None, message: str) -> str:
         parents = ("-p", parent) if parent else ()
         return self.git.text("commit-tree", "--no-gpg-sign", *parents, tree, stdin=message.encode("utf-8", "replace"))

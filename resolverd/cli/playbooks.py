@@ -1,0 +1,120 @@
+"""playbooks and its verbs."""
+
+import dataclasses
+from typing import TYPE_CHECKING
+
+import click
+
+from resolverd.cli import output
+from resolverd.cli.options import config_option, json_option, load_setup
+from resolverd.text import decode, one_line
+
+if TYPE_CHECKING:
+    from resolverd.operations.playbooks import Shelf
+    from resolverd.playbook import Playbook
+
+repo_option = click.option("--repo", metavar="REPO", help="Default: the current one, if any.")
+
+
+@click.group()
+def playbooks() -> None:
+    """List, show, start and try out playbooks."""
+
+
+@playbooks.command("list")
+@repo_option
+@json_option
+@config_option
+def list_playbooks(repo: str | None, as_json: bool) -> int:
+    """List playbooks in the order they are tried."""
+    shelf = _shelf(repo)
+    summaries = [_summary(playbook, shelf) for playbook in shelf.playbooks]
+    if as_json:
+        output.say_json({"playbooks": summaries, "problems": shelf.refused})
+    else:
+        rows = [
+            (str(each.order), each.name, f"Off: {off}" if (off := shelf.why_off(each)) else each.description)
+            for each in shelf.playbooks
+        ]
+        output.table(("ORDER", "NAME", "DOES"), rows)
+    return output.exit_code(shelf.refused)
+
+
+@playbooks.command()
+@click.argument("name")
+@repo_option
+@json_option
+@config_option
+def show(name: str, repo: str | None, as_json: bool) -> None:
+    """Print a playbook's file."""
+    shelf = _shelf(repo)
+    playbook = shelf.named(name)
+    text = decode(playbook.file.read_bytes())
+    if as_json:
+        output.say_json(playbook.model_dump(mode="json") | _summary(playbook, shelf) | {"text": text})
+    else:
+        output.say(f"# {one_line(str(playbook.file), 500)}\n{text.rstrip()}")
+
+
+@playbooks.command()
+@click.argument("name")
+@click.option("--repo", metavar="REPO", help="Put it in this repo, rather than in your playbook folder.")
+@config_option
+def new(name: str, repo: str | None) -> None:
+    """Start a playbook from a commented outline."""
+    from resolverd.operations.playbooks import new_playbook
+
+    file = new_playbook(load_setup([repo] if repo else []), name)
+    output.say(f"Wrote {file}\nEdit it, then try it on a report: resolverd playbooks test {file.stem} REPORT")
+    if not repo:
+        output.say("A running daemon takes it up on SIGHUP, or: resolverd service restart")
+
+
+@playbooks.command()
+@click.argument("name")
+@click.argument("wanted", metavar="REPORT")
+@repo_option
+@json_option
+@config_option
+def test(name: str, wanted: str, repo: str | None, as_json: bool) -> None:
+    """Explain why a playbook does or does not match a report.
+
+    REPORT is a file or an ID. Nothing is run.
+    """
+    from resolverd.operations.playbooks import explain_match, report_to_test
+
+    report, shelf = report_to_test(load_setup([repo] if repo else []), wanted)
+    playbook = shelf.named(name)
+    conditions = explain_match(playbook, report, shelf)
+    matches = all(each.holds for each in conditions)
+    if as_json:
+        output.say_json(
+            {"name": playbook.name, "matches": matches, "conditions": list(map(dataclasses.asdict, conditions))}
+        )
+        return
+    output.say(f"{playbook.name} {'matches' if matches else 'does not match'} {one_line(report.error_id)}.")
+    for each in conditions:
+        output.tagged("yes" if each.holds else "no", f"{each.name}: {each.why}")
+    if not conditions:
+        output.say("It has no conditions, so it takes every report.")
+    if matches and (playbook.when or playbook.verify):
+        output.say("Its `when` or `verify`, which were not run, may yet decline.")
+
+
+def _shelf(repo: str | None) -> "Shelf":
+    from resolverd.operations.playbooks import shelf_for
+
+    return shelf_for(load_setup([repo] if repo else []))
+
+
+def _summary(playbook: "Playbook", shelf: "Shelf") -> dict[str, object]:
+    off = shelf.why_off(playbook)
+    return {
+        "name": playbook.name,
+        "order": playbook.order,
+        "kind": playbook.fixer or "recipe",
+        "description": playbook.description,
+        "file": str(playbook.file),
+        "enabled": off is None,
+        "why_off": off,
+    }

@@ -1,0 +1,39 @@
+"""Sends notifications on a thread of their own, so that a slow one never delays a report."""
+
+import threading
+
+from resolverd import log
+from resolverd.daemon.engine import Engine
+from resolverd.errors import explain
+
+_POLL_SECONDS = 0.5
+
+
+class Postman:
+    def __init__(self, engine: Engine) -> None:
+        self._engine, self._last_round = engine, threading.Event()
+        self._complaint = ""
+        self._thread = threading.Thread(target=self._work, name="postman", daemon=True)
+        self._thread.start()
+
+    def finish(self) -> None:
+        """Send what is due, unless the engine has been stopped. The rest waits in the outbox for the next run."""
+        self._last_round.set()
+        self._thread.join()
+
+    def _work(self) -> None:
+        last = False
+        while not last:
+            last = self._last_round.wait(_POLL_SECONDS)
+            if self._engine.setup.config.notify:
+                self._deliver()
+
+    def _deliver(self) -> None:
+        from resolverd.notify.courier import deliver_due
+
+        try:
+            deliver_due(self._engine.setup.config, self._engine.ledger, self._engine.stop)
+        except Exception as error:
+            if (complaint := explain(error, "notifications")) != self._complaint:
+                self._complaint = complaint
+                log.error("problem", error=complaint)

@@ -1,0 +1,66 @@
+"""How a daemon says that it is alive: a file in state_dir that it keeps locked, and that describes it."""
+
+import contextlib
+import json
+import os
+import time
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+
+from resolverd import __version__, locks
+from resolverd.state import State
+
+
+@dataclass(frozen=True, kw_only=True)
+class Daemon:
+    pid: int
+    version: str
+    started_at: float
+    # The repos that it was given as arguments, if any.
+    repos: Sequence[str]
+
+
+class Presence:
+    def __init__(self) -> None:
+        self._started_at = time.time()
+        self._held = contextlib.ExitStack()
+        self._file: os.PathLike[str] | None = None
+
+    def keep(self, state: State, repos: Sequence[str]) -> None:
+        """Called often, since state_dir can be deleted, or changed by a reload."""
+        file = state.path / "daemons" / f"{os.getpid()}.json"
+        if file == self._file and file.exists():
+            return
+        self.close()
+        daemon = Daemon(pid=os.getpid(), version=__version__, started_at=self._started_at, repos=repos)
+        # Not being seen by `status` is no reason to stop resolving.
+        with contextlib.suppress(OSError):
+            state.folder("daemons")
+            _forget_the_dead(state)
+            stream = self._held.enter_context(file.open("w"))
+            locks.acquire(stream.fileno(), patience=1)
+            self._held.callback(file.unlink, missing_ok=True)
+            print(json.dumps(asdict(daemon)), file=stream, flush=True)
+            self._file = file
+
+    def close(self) -> None:
+        self._file = None
+        with contextlib.suppress(OSError):
+            self._held.close()
+
+
+def live_daemons(state: State) -> list[Daemon]:
+    found = []
+    for file in sorted(state.path.glob("daemons/*.json")):
+        with contextlib.suppress(OSError, ValueError, KeyError), file.open() as stream:
+            if locks.is_held(stream.fileno()):
+                stored = json.load(stream)
+                found.append(Daemon(**{key: stored[key] for key in Daemon.__dataclass_fields__}))
+    return found
+
+
+def _forget_the_dead(state: State) -> None:
+    for file in state.path.glob("daemons/*.json"):
+        with contextlib.suppress(OSError), file.open() as stream:
+            if not locks.is_held(stream.fileno()) and os.fstat(stream.fileno()).st_size:
+                file.unlink()

@@ -1,0 +1,91 @@
+"""Every examination, in the order in which one thing rests on another."""
+
+import contextlib
+from collections.abc import Callable, Iterable, Iterator
+
+from resolverd.daemon.presence import live_daemons
+from resolverd.doctor import machine
+from resolverd.doctor.finding import Finding, from_error
+from resolverd.doctor.repos import examine_fixers, examine_repo, programs_needed
+from resolverd.doctor.smoke import smoke_test
+from resolverd.errors import ResolverdError, explain
+from resolverd.ledger.ledger import Ledger
+from resolverd.operations.find import listings_to_read
+from resolverd.repos import Listing, Repo, Setup
+from resolverd.service.managers import is_installed, manager_for
+from resolverd.text import plural
+
+# Long enough for a repo's recipe ahead of ours, and for a timer to come round.
+_DAEMON_PATIENCE, _TIMER_PATIENCE = 20, 80
+
+
+def examine(load: Callable[[], Setup], *, smoke: bool) -> list[Finding]:
+    try:
+        setup = load()
+        ledger = Ledger(setup.state)
+    except (ResolverdError, OSError) as error:
+        return [from_error("config", explain(error, "config")), *machine.examine_git()]
+    with contextlib.closing(ledger):
+        # The same agent serves many repos, and is worth one line.
+        return list(dict.fromkeys(_examine(setup, ledger, smoke)))
+
+
+def _examine(setup: Setup, ledger: Ledger, smoke: bool) -> Iterator[Finding]:
+    config, repos, programs = setup.config, list[Repo](), {"git"}
+    yield Finding("ok", "config", str(config.file) if config.file.exists() else "there is none, so the defaults apply")
+    yield Finding("ok", "playbooks", f"{len(setup.catalog.known(None, config)[0])} loaded")
+    yield from machine.examine_git()
+    state = list(_guarded("state", machine.examine_state(config, ledger)))
+    yield from state
+    # Reading a damaged ledger would replace it, and the doctor only looks.
+    usable = ledger if all(finding.level != "fail" for finding in state) else None
+    listings = listings_to_read(setup, required=False) if usable else list(setup.listings().values())
+    troubled = 0
+    for listing in listings:
+        findings = list(_guarded(f"repo {listing.path.name}", _one_repo(setup, listing, usable, repos, programs)))
+        troubled += any(finding.level != "ok" and finding.area.startswith("repo") for finding in findings)
+        yield from findings
+    if not listings:
+        yield Finding("warn", "repos", "there are none to watch", "resolverd init DIR")
+    elif len(listings) > troubled:
+        yield Finding("ok", "repos", f"{plural(len(listings) - troubled, 'repo')} in order")
+    yield from machine.examine_watches(len(listings))
+    yield from machine.examine_notifications(config)
+    yield from _guarded("service", machine.examine_service(manager_for(), config, setup.state, programs))
+    if smoke and usable:
+        yield from _guarded("smoke", _smoke(setup, ledger, repos))
+
+
+def _one_repo(
+    setup: Setup, listing: Listing, ledger: Ledger | None, repos: list[Repo], programs: set[str]
+) -> Iterator[Finding]:
+    repo = setup.repo(listing)
+    yield from examine_repo(setup, repo)
+    if repo.trusted and repo.resolving:
+        repos.append(repo)
+        programs.update(programs_needed(repo))
+        yield from examine_fixers(repo, ledger) if ledger else ()
+
+
+def _smoke(setup: Setup, ledger: Ledger, repos: list[Repo]) -> Iterator[Finding]:
+    manager, daemons = manager_for(), live_daemons(setup.state)
+    # The current repo is examined even if nothing watches it, but a report there would prove nothing.
+    watched = setup.listings().keys() | setup.expand([path for daemon in daemons for path in daemon.repos]).keys()
+    candidates = [repo for repo in repos if repo.path in watched and not setup.is_paused(repo.path)]
+    if not daemons and not (is_installed(manager) and "once" in manager.read()[0]):
+        yield Finding(
+            "fail", "smoke", "no daemon is running to take a report", "resolverd service start, or resolverd run"
+        )
+    elif not candidates:
+        yield Finding(
+            "fail", "smoke", "no watched repo is trusted and unpaused", "resolverd trust REPO, or resolverd resume"
+        )
+    else:
+        yield from smoke_test(candidates, ledger, _DAEMON_PATIENCE if daemons else _TIMER_PATIENCE)
+
+
+def _guarded(area: str, findings: Iterable[Finding]) -> Iterator[Finding]:
+    try:
+        yield from findings
+    except Exception as error:  # A doctor that stops at the first fault hides the rest.
+        yield from_error(area, explain(error, area))

@@ -1,0 +1,168 @@
+"""Each repo: whether we can work there, and whether what it would run is there to be run."""
+
+import contextlib
+import os
+import re
+import shlex
+import shutil
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import psutil
+
+from resolverd.changes.checks import checks_of
+from resolverd.doctor.finding import Finding, from_error
+from resolverd.errors import ResolverdError, explain
+from resolverd.fixers import Fixer, fixer_of, is_set_up
+from resolverd.gitdir import git_dir
+from resolverd.inbox.folder import PENDING, RESOLVED, TOP, Folder, open_folder
+from resolverd.inbox.reports import open_paths, read_report
+from resolverd.ledger.ledger import Ledger
+from resolverd.playbook import FIXER_KINDS
+from resolverd.repos import Repo, Setup
+from resolverd.text import decode
+
+_SHELL_WORDS = {
+    "cd",
+    "test",
+    "[",
+    "set",
+    "export",
+    ".",
+    "source",
+    "if",
+    "for",
+    "while",
+    "until",
+    "case",
+    "exit",
+    "!",
+    ":",
+    "{",
+    "exec",
+    "command",
+    "trap",
+    "umask",
+    "ulimit",
+    "unset",
+    "eval",
+}
+
+
+def examine_repo(setup: Setup, repo: Repo) -> Iterator[Finding]:
+    area, quoted = f"repo {repo.path.name}", shlex.quote(str(repo.path))
+    if not repo.resolving:
+        yield Finding("ok", area, "resolving is turned off in its foundation-config.yaml")
+        return
+    if not repo.trusted:
+        yield Finding("warn", area, "not trusted, so its reports fail", f"resolverd trust {quoted}")
+    elif setup.is_paused(repo.path):
+        yield Finding("warn", area, "paused, so its reports wait", "resolverd resume")
+    yield from (from_error(area, why) for why in repo.refused_playbooks)
+    if folder := open_folder(repo.report_folder, repo.path):
+        with folder:
+            yield from _examine_folder(area, folder)
+    elif not os.access(repo.path, os.R_OK | os.X_OK):
+        yield Finding("fail", area, f"{repo.path} cannot be read", "give this user access to it")
+    if repo.trusted:
+        yield from _examine_checks(area, repo)
+
+
+def examine_fixers(repo: Repo, ledger: Ledger) -> Iterator[Finding]:
+    for fixer in (fixer_of(repo, kind) for kind in FIXER_KINDS if repo.trusted and is_set_up(repo, kind)):
+        program = fixer.command if fixer.preset else program_of(fixer.command)
+        if program and not find_program(program, repo.path):
+            cause = "is not executable" if os.path.exists(repo.path / program) else "was not found"
+            place = repo.path / program if "/" in program else program
+            yield Finding(
+                "fail", fixer.kind, f"{place} {cause}", "install it, chmod +x it, or correct it in the config"
+            )
+        elif why := ledger.budget.obstacle(fixer.allowance, time.time()):
+            yield Finding("warn", fixer.kind, f"unavailable: {why}", "mend the cause, then: resolverd resume")
+        else:
+            yield _credentials(fixer) or Finding("ok", fixer.kind, f"{program or 'its command'} is there")
+
+
+def programs_needed(repo: Repo) -> Iterator[str]:
+    """By bare name, and so found through PATH."""
+    fixers = [fixer_of(repo, kind) for kind in FIXER_KINDS if is_set_up(repo, kind)]
+    commands = [
+        *checks_of(repo).values(),
+        *(repo.settings.after_land or ()),
+        *(fixer.settings.command or "" for fixer in fixers),
+    ]
+    yield from (program for program in map(program_of, commands) if program and "/" not in program)
+    if (agent := repo.settings.agent) and agent.preset and "/" not in (agent.executable or ""):
+        yield os.path.basename(fixer_of(repo, "agent").command)
+
+
+def program_of(command: str) -> str | None:
+    """What a shell line starts first, where that can be told without running it."""
+    try:
+        word = next((word for word in shlex.split(command) if not re.match(r"\w+=", word)), "").rstrip(";")
+    except ValueError:
+        return None
+    return None if not word or word in _SHELL_WORDS or re.search(r"[$`()<>|&;]", word) else os.path.expanduser(word)
+
+
+def find_program(program: str, cwd: Path) -> str | None:
+    return shutil.which(cwd / program if "/" in program else program)
+
+
+def _examine_folder(area: str, folder: Folder) -> Iterator[Finding]:
+    folder.require_writable(TOP, PENDING, RESOLVED)
+    for path in sorted(open_paths(folder)):
+        try:
+            read_report(folder, path)
+        except (ResolverdError, OSError) as error:
+            yield from_error(area, explain(error, folder.where(path)), "warn")
+    with contextlib.suppress(ResolverdError, ValueError, OverflowError, psutil.Error):
+        file = folder.read("watcher.pid", 100)
+        # A process younger than the file has only inherited the number.
+        watcher = psutil.Process(int(decode(file.data))) if file else None
+        if (
+            file
+            and watcher
+            and watcher.status() != psutil.STATUS_ZOMBIE
+            and watcher.create_time() < file.status.st_mtime + 5
+        ):
+            message = f"another resolver is at work: {folder.where('watcher.pid')} names the live process {watcher.pid}"
+            yield Finding("warn", area, message, "stop it, or both will act on each report")
+
+
+def _examine_checks(area: str, repo: Repo) -> Iterator[Finding]:
+    checks, has_fixer = checks_of(repo), any(is_set_up(repo, kind) for kind in FIXER_KINDS)
+    commands = {f"check {name}": command for name, command in checks.items()}
+    commands |= {f"after_land step {number}": step for number, step in enumerate(repo.settings.after_land or (), 1)}
+    for label, command in commands.items():
+        if (program := program_of(command)) and not find_program(program, repo.path):
+            # One that we only guessed at matters once there is something to make a fix.
+            guessed = label.startswith("check") and repo.settings.checks is None and not has_fixer
+            yield Finding(
+                "warn" if guessed else "fail",
+                area,
+                f"{label} needs {program}, which cannot be run",
+                "install it, or correct the command in the config",
+            )
+    if has_fixer and git_dir(repo.path) is None:
+        yield Finding("fail", area, "not the root of a git repo, which a code fix needs", "run git init there")
+    elif has_fixer and not checks:
+        yield Finding(
+            "warn", area, "it has no checks, so no code fix can be proven", "set `checks` for it in the config"
+        )
+
+
+def _credentials(fixer: Fixer) -> Finding | None:
+    """Only whether a key or a login is there. Asking whether it works would cost money."""
+    preset = fixer.preset
+    if preset is None or any(fixer.variables.get(key) for key in preset.keys):
+        return None
+    if any((Path.home() / path).exists() for path in preset.logins):
+        return None
+    # macOS keeps logins in the keychain, and these variables move them.
+    moved = any(name.endswith(("_DIR", "_HOME")) for name in preset.variables if name in fixer.variables)
+    sure = bool(preset.logins) and sys.platform != "darwin" and not moved
+    remedy = f"log in with `{os.path.basename(fixer.command)}`, or put {preset.keys[0]} in the env_file"
+    return Finding("fail" if sure else "warn", "agent", "no key or login was found", remedy)

@@ -1,0 +1,88 @@
+"""Takes a harmless report through whatever resolverd is running. That shows what the service, not the shell, may do."""
+
+import contextlib
+import os
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from resolverd import smoke
+from resolverd.doctor.finding import Finding
+from resolverd.inbox.folder import PENDING, RESOLVED, Folder, open_folder
+from resolverd.inbox.journal import Journal
+from resolverd.inbox.prune import dismantle, remove_report
+from resolverd.inbox.queue import drop_entries
+from resolverd.inbox.reports import Filed, read_if_report
+from resolverd.ledger.ledger import Ledger
+from resolverd.report import Status, dump_report, make_report, report_key
+from resolverd.repos import Repo
+from resolverd.text import one_line
+from resolverd.times import format_time
+
+_NO_ANSWER = (
+    "see `resolverd status` and `resolverd logs`. On macOS, let the service read that folder in System Settings, "
+    "Privacy & Security, or move the repo out of Documents, Desktop and Downloads"
+)
+
+
+def smoke_test(repos: Sequence[Repo], ledger: Ledger, patience: float) -> Iterator[Finding]:
+    """One repo for each parent folder, which is how macOS grants access."""
+    chosen = {repo.path.parent: repo for repo in sorted(repos, key=lambda repo: repo.report_folder.is_dir())}
+    with contextlib.ExitStack() as cleanup:
+        filed = [(repo, *cleanup.enter_context(_filed_in(repo, ledger))) for repo in chosen.values()]
+        give_up = time.monotonic() + patience
+        for repo, folder, name in filed:
+            while (
+                not ((answer := _find(folder, name)) and answer.report.status.finished) and time.monotonic() < give_up
+            ):
+                time.sleep(0.05)
+            if answer and answer.report.status is Status.RESOLVED:
+                yield Finding("ok", "smoke", f"a report in {repo.path} was taken and resolved")
+            elif answer and answer.report.status is Status.FAILED:
+                yield Finding(
+                    "fail", "smoke", f"a report in {repo.path} failed: {one_line(answer.report.notes, 400)}", _NO_ANSWER
+                )
+            else:
+                yield Finding("fail", "smoke", f"a report in {repo.path} had no answer in {patience:g} s", _NO_ANSWER)
+
+
+@contextlib.contextmanager
+def _filed_in(repo: Repo, ledger: Ledger) -> Iterator[tuple[Folder, str]]:
+    """A reporter makes the folder that it needs, so this does. What it made goes again."""
+    made = [path for path in (repo.report_folder, *repo.report_folder.parents) if not path.exists()]
+    repo.report_folder.mkdir(parents=True, exist_ok=True)
+    tag = f"smoke-{os.urandom(4).hex()}"
+    fields = {
+        "error_id": tag,
+        "timestamp": format_time(time.time()),
+        "severity": "critical",
+        "error_message": smoke.MESSAGE,
+    }
+    report = make_report(fields | {"resolution_status": "pending"}, f"error_{tag}.json")
+    folder = open_folder(repo.report_folder, repo.path)
+    assert folder
+    with folder:
+        folder.create(f"{PENDING}/{report.name}", dump_report(report.fields))
+        try:
+            yield folder, report.name
+        finally:
+            # With its claim in hand, the daemon has finished writing.
+            with Journal.take(folder, report.digest, patience=5) or contextlib.nullcontext():
+                while left := _find(folder, report.name):
+                    remove_report(folder, left)
+            drop_entries(folder, [report.name])
+            ledger.attempts.forget([report_key(repo.path, report.digest)])
+            if made:
+                _remove_if_only_ours(folder, made)
+
+
+def _find(folder: Folder, name: str) -> Filed | None:
+    return read_if_report(folder, f"{PENDING}/{name}") or read_if_report(folder, f"{RESOLVED}/{name}")
+
+
+def _remove_if_only_ours(folder: Folder, made: list[Path]) -> None:
+    """A real report may have come meanwhile; then a folder is not empty, and all stays."""
+    with contextlib.suppress(OSError):
+        dismantle(folder)
+        for path in made:
+            path.rmdir()

@@ -1,0 +1,44 @@
+"""The private file of variables, mostly API keys, that a service or cron would otherwise lack."""
+
+import io
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from resolverd.errors import UsageError, explain
+from resolverd.files import write_whole
+from resolverd.text import decode, for_the_os, unfenced
+
+
+def read_env_file(file: Path) -> dict[str, str]:
+    """Empty if there is none. An error gives the line's number but never its text, which may be a key."""
+    try:
+        text = unfenced(decode(file.read_bytes())).replace("\r\n", "\n").replace("\xa0", " ")
+    except FileNotFoundError:
+        return {}
+    except OSError as error:
+        raise UsageError(explain(error, file)) from None
+    from dotenv.parser import parse_stream
+
+    variables = {}
+    for binding in parse_stream(io.StringIO(text)):
+        key, value = binding.key, binding.value
+        if binding.error or (key and (value is None or "\0" in value or not re.fullmatch(r"[A-Za-z_]\w*", key))):
+            line = binding.original.line + len(binding.original.string) - len(binding.original.string.lstrip("\n"))
+            raise UsageError(f"{file}:{line}: not a variable; write it as NAME=value")
+        if key and value:
+            variables[key] = for_the_os(value)
+    return variables
+
+
+def add_to_env_file(file: Path, variables: Mapping[str, str]) -> list[str]:
+    """Returns the names added. What is there already stays as it is."""
+    known = read_env_file(file)
+    new = {name: value for name, value in variables.items() if name not in known}
+    if new:
+        before = decode(file.read_bytes()).rstrip("\n") if file.exists() else "# Read by resolverd. Keep it private."
+        quoted = {name: re.sub(r"['\\]", r"\\\g<0>", value) for name, value in new.items()}
+        lines = [before, *(f"{name}='{value}'" for name, value in quoted.items()), ""]
+        file.parent.mkdir(parents=True, exist_ok=True)
+        write_whole(file.resolve(), "\n".join(lines).encode("utf-8", "surrogateescape"))
+    return list(new)

@@ -1,0 +1,41 @@
+"""The event log in state_dir, which every run appends to, whatever started it. It rotates by size."""
+
+import contextlib
+import fcntl
+import itertools
+import os
+from pathlib import Path
+
+from resolverd.state import State
+
+MAX_BYTES = 5 << 20
+KEPT = 3
+
+
+def older(file: Path) -> list[Path]:
+    """Newest first."""
+    return [file.with_name(f"{file.name}.{number}") for number in range(1, KEPT + 1)]
+
+
+def append(state: State, line: str) -> None:
+    """Opened for each line, since another process may have rotated it."""
+    try:
+        descriptor = os.open(state.log_file, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+    except FileNotFoundError:
+        state.create()
+        descriptor = os.open(state.log_file, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+    try:
+        os.write(descriptor, f"{line}\n".encode())
+        if os.fstat(descriptor).st_size > MAX_BYTES:
+            _rotate(state.log_file, descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _rotate(file: Path, descriptor: int) -> None:
+    fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    if os.path.samestat(os.fstat(descriptor), file.stat()):  # Otherwise somebody else just has.
+        names = [file, *older(file)]
+        for source, target in reversed(list(itertools.pairwise(names))):
+            with contextlib.suppress(FileNotFoundError):
+                source.replace(target)

@@ -1,0 +1,1 @@
+"""Telling a person what happened, without ever holding up a report."""

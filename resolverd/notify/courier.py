@@ -1,0 +1,98 @@
+"""Empties the outbox. Every delivery is a command, so that one which hangs can be ended like any other."""
+
+import contextlib
+import json
+import re
+import sys
+import threading
+import time
+from collections.abc import Sequence
+from email.utils import parsedate_to_datetime
+from pathlib import Path
+from string import Template
+
+from resolverd import log
+from resolverd.config import Config, NotifyTarget
+from resolverd.ledger.ledger import Ledger
+from resolverd.ledger.outbox import Letter
+from resolverd.process.environment import as_variable, inherited
+from resolverd.process.run import Command, Limits, StoppedError, run
+from resolverd.process.tree import new_owner
+from resolverd.redact import redact, secrets_in
+from resolverd.text import last_lines, one_line
+from resolverd.times import DAY
+
+_TIMEOUT = 30
+_RETRY_AFTER = re.compile(r"^Retry-After: *(.{1,60}?)\s*$", re.IGNORECASE | re.MULTILINE)
+
+
+def deliver_due(config: Config, ledger: Ledger, stop: threading.Event) -> None:
+    targets = {target.identity: target for target in config.notify}
+    while targets and not stop.is_set() and (letter := ledger.outbox.take(targets, time.time(), 2 * _TIMEOUT)):
+        try:
+            code, how, output = _send(targets[letter.target], letter, config, ledger, stop)
+        except StoppedError:
+            ledger.outbox.put_back(letter, 0, "resolverd was stopping", whole_target=False)
+            return
+        if code == 0:
+            ledger.outbox.sent(letter, time.time())
+            continue
+        asked = retry_after(output, time.time())
+        pause = asked if asked is not None else backoff(letter.tries)
+        error = one_line(f"{targets[letter.target].label} {how}: {last_lines(output, 1)}".rstrip(": "))
+        ledger.outbox.put_back(letter, time.time() + pause, error, whole_target=asked is not None)
+        if letter.tries == 1:
+            log.warning("notification-delayed", error=error, retry_in_seconds=round(pause))
+        # The rest would most likely fail as this one did, each after its own timeout.
+        del targets[letter.target]
+
+
+def backoff(tries: int) -> float:
+    return min(2 << min(tries - 1, 12), 3600)
+
+
+def retry_after(output: str, now: float) -> float | None:
+    """Seconds, from the header in either of its forms. A minute if it is there but makes no sense."""
+    values = _RETRY_AFTER.findall(output)
+    if not values:
+        return None
+    seconds = float(values[-1]) if re.fullmatch(r"\d+(\.\d+)?", values[-1]) else 60.0
+    with contextlib.suppress(ValueError, OverflowError):
+        seconds = parsedate_to_datetime(values[-1]).timestamp() - now
+    return min(max(seconds, 1), DAY)
+
+
+def url_of(target: NotifyTarget) -> str:
+    """${NAME} keeps a token in the env_file rather than in the config."""
+    return Template(target.url or "").safe_substitute(inherited(("*",)))
+
+
+def _send(
+    target: NotifyTarget, letter: Letter, config: Config, ledger: Ledger, stop: threading.Event
+) -> tuple[int | None, str, str]:
+    env = dict(inherited((*config.pass_env, "DISPLAY", "WAYLAND_DISPLAY", "DBUS_SESSION_BUS_ADDRESS")))
+    hidden: Sequence[str] = secrets_in(env)
+    env |= {f"RESOLVERD_{name.upper()}": as_variable(value) for name, value in letter.message.items()}
+    command = Command(target.command or "")
+    if target.url:
+        # In a variable, because arguments can be read by every user of the machine.
+        env["_RESOLVERD_URL"] = url_of(target)
+        hidden = [env["_RESOLVERD_URL"], *hidden]
+        command = Command.argv([sys.executable, "-Pm", "resolverd.notify.by_apprise"])
+    output = bytearray()
+
+    def keep_the_start(chunk: bytes) -> None:
+        output.extend(chunk[: max(65_536 - len(output), 0)])
+
+    with ledger.state.scratch(f"letter-{letter.number}") as scratch:
+        (scratch / "message.json").write_text(json.dumps(letter.message))
+        ended = run(
+            command.reading("_RESOLVERD_MESSAGE"),
+            cwd=config.file.parent if config.file.parent.is_dir() else Path("/"),
+            env=env | {"_RESOLVERD_MESSAGE": str(scratch / "message.json")},
+            owner=new_owner(),
+            limits=Limits(_TIMEOUT),
+            stop=stop,
+            output=keep_the_start,
+        )
+    return ended.code, ended.how, redact(output.decode(errors="replace"), hidden)

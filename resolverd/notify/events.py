@@ -1,0 +1,49 @@
+"""Turns what happened into messages in the outbox."""
+
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from resolverd import log, smoke
+from resolverd.config import NotifyTarget
+from resolverd.errors import ResolverdError, explain
+from resolverd.ledger.outbox import Outbox
+from resolverd.outcome import UNTRIED, Outcome
+from resolverd.redact import redact
+from resolverd.report import Report
+from resolverd.text import one_line, printable
+
+_LONGEST_BODY = 3000
+
+
+class Announcer:
+    def __init__(self, targets: Sequence[NotifyTarget], outbox: Outbox) -> None:
+        self._targets, self._outbox = targets, outbox
+
+    def finished(self, repo: Path, key: str, report: Report, ending: Outcome) -> None:
+        if not self._targets or report.message == smoke.MESSAGE:
+            return
+        error = one_line(redact(report.message))
+        message = {
+            "title": f"resolverd: {ending.status} in {one_line(repo.name)}: {one_line(error, 80)}",
+            "body": f"{error}\n\n{printable(ending.notes)[:_LONGEST_BODY]}\n\nresolverd show {key[:8]}",
+            "repo": str(repo),
+            "key": key,
+            "error_id": one_line(redact(report.error_id)),
+            "severity": report.severity,
+            "reason": ending.reason or "",
+        }
+        # Such a report is looked at again by itself, and failing the same way again is no news.
+        self._put(ending.status, f"{key} {ending.reason if ending.reason in UNTRIED else time.time()}", message)
+
+    def paused(self, fixer: str, why: str) -> None:
+        message = {"title": f"resolverd: the {fixer} is paused", "body": why}
+        self._put("agent-paused", f"{fixer} {time.time()}", message)
+
+    def _put(self, event: str, once_per: str, message: Mapping[str, str]) -> None:
+        for target in self._targets:
+            try:
+                if event in target.events:
+                    self._outbox.put(target.identity, once_per, {"event": str(event), **message}, time.time())
+            except (ResolverdError, OSError) as error:
+                log.warning("notification-lost", error=explain(error, "the outbox"))

@@ -1,0 +1,129 @@
+"""`resolverd init`: what is on this machine, and a first config for it."""
+
+import json
+import os
+import re
+import shutil
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from resolverd.changes.checks import checks_of
+from resolverd.errors import ResolverdError, UsageError, explain
+from resolverd.inbox.folder import open_folder
+from resolverd.inbox.prune import is_expired
+from resolverd.inbox.reports import read_all
+from resolverd.patterns import Matches, is_pattern, is_repo
+from resolverd.presets import PRESETS
+from resolverd.repos import Listing, Setup
+from resolverd.text import one_line
+
+_USUAL_FOLDERS = ("Projects", "projects", "code", "Code", "src", "dev", "repos", "Developer", "work")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sighting:
+    path: Path
+    checks: dict[str, str]
+    # Finished reports that the first pruning would remove.
+    expired: int = 0
+    problem: str | None = None
+
+
+def find_entries(folders: Sequence[str]) -> dict[str, list[Path]]:
+    """The config's entries, each with the repos that it finds now."""
+    if not folders:
+        here = Path.cwd()
+        around = next(filter(is_repo, (here, *here.parents)), None)
+        if around and around != Path.home():
+            return {str(around): [around]}
+        usual = [os.path.realpath(Path.home() / name) for name in _USUAL_FOLDERS]
+        nearby = {} if here == Path.home() else _entries_in(str(here))
+        entries = nearby or {
+            entry: repos for folder in dict.fromkeys(usual) for entry, repos in _entries_in(folder).items()
+        }
+        if not entries:
+            raise UsageError(f"{here}: no repos here or in the usual places; name a folder: resolverd init DIR")
+        return entries
+    entries = {}
+    for folder in (os.path.abspath(os.path.expanduser(each)) for each in folders):
+        if not is_pattern(folder) and not os.path.isdir(folder):
+            raise UsageError(f"{folder}: not a folder; name a repo, or a folder of repos")
+        # An empty folder is taken to be where repos will be cloned.
+        entries |= _entries_in(folder) or {folder if is_pattern(folder) else f"{folder}/*": []}
+    return entries
+
+
+def look_at(setup: Setup, path: Path) -> Sighting:
+    """Nothing in the repo is run."""
+    try:
+        repo, now, expired = setup.repo(Listing(path, None, exact=False)), time.time(), 0
+        if repo.resolving and (folder := open_folder(repo.report_folder, path)):
+            with folder:
+                days = repo.settings.retention_days
+                expired = sum(
+                    is_expired(each.report, each.file.status.st_mtime, days, now) for each in read_all(folder, [])
+                )
+        return Sighting(path=path, checks=checks_of(repo), expired=expired)
+    except (ResolverdError, OSError) as error:
+        return Sighting(path=path, checks={}, problem=explain(error, path))
+
+
+def agents_on_path() -> list[str]:
+    # Only by the first name: Cursor's other, `agent`, could be anything.
+    return [name for name, preset in PRESETS.items() if shutil.which(preset.executables[0])]
+
+
+def config_text(
+    entries: Sequence[str], sightings: Sequence[Sighting], *, trusted: bool, agent: str | None, keep_all: bool
+) -> str:
+    lines = [
+        "# resolverd's config. `resolverd doctor` checks it, and `resolverd schema config` lists every key.",
+        "",
+    ]
+    lines += ["# A pattern also finds repos made later; nothing runs in those until: resolverd trust REPO", "repos:"]
+    for entry in entries:
+        plain = trusted or is_pattern(entry)
+        lines += [f"  - {_scalar(entry)}"] if plain else [f"  - path: {_scalar(entry)}", "    trust: false"]
+    if with_checks := [each for each in sightings if each.checks]:
+        lines += [
+            "",
+            "# A code fix is proven by its repo's checks. These are found by themselves; `checks` overrides them.",
+        ]
+        lines += [
+            f"#   {one_line(each.path.name)}: {one_line(', '.join(each.checks.values()))}" for each in with_checks[:10]
+        ]
+    lines += ["", "# Finished reports are removed after this many days. 0 keeps them all."]
+    lines += [f"retention_days: {0 if keep_all else 30}", ""]
+    lines += [
+        "# The coding agent for bugs that no recipe mends. It spends money: by default up to 20 runs or $10 a day."
+    ]
+    lines += [
+        f"agent: {{preset: {agent}}}" if agent else f"# agent: {{preset: {next(iter(agents_on_path()), 'claude')}}}"
+    ]
+    return "\n".join([*lines, ""])
+
+
+def _entries_in(folder: str) -> dict[str, list[Path]]:
+    if not is_pattern(folder) and is_repo(folder):
+        return {folder: [Path(os.path.realpath(folder))]}
+    entries = {}
+    for pattern in [folder] if is_pattern(folder) else [f"{folder}/*", f"{folder}/*/*"]:
+        repos = Matches(pattern).repos
+        # The second level is for folders of repos, such as one for each owner, not for repos inside repos.
+        outer = [repo for repo in repos if not is_repo(os.path.dirname(repo))]
+        if outer and len(outer) == len(repos):
+            entries[pattern] = [Path(os.path.realpath(repo)) for repo in repos]
+        else:
+            for parent in dict.fromkeys(map(os.path.dirname, outer)):
+                entries[f"{parent}/*"] = [
+                    Path(os.path.realpath(repo)) for repo in outer if os.path.dirname(repo) == parent
+                ]
+    return entries
+
+
+def _scalar(path: str) -> str:
+    home = f"{Path.home()}/"
+    short = f"~/{path.removeprefix(home)}" if path.startswith(home) else path
+    return short if re.fullmatch(r"[\w~/.*-]+", short) else json.dumps(short)

@@ -1,0 +1,153 @@
+"""Listing playbooks, starting a new one, and explaining why one does or does not take a report."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from resolverd.catalog import REPO_PLAYBOOKS, is_selected, playbook_files
+from resolverd.config import Settings
+from resolverd.errors import UsageError
+from resolverd.files import create_whole
+from resolverd.fixers import is_set_up, may_take
+from resolverd.operations.find import find_report
+from resolverd.patterns import current_repo
+from resolverd.playbook import Playbook, load_playbook, search
+from resolverd.redact import redact
+from resolverd.report import Report, parse_report
+from resolverd.repos import Listing, Repo, Setup
+from resolverd.text import one_line
+
+_STARTER = """\
+description: Say what this mends, in one sentence.
+match:
+  # Searched in the error's message, then its trace. A group (?P<name>...) becomes $RESOLVERD_MATCH_NAME.
+  message: 'replace this with a pattern from the error'
+  # category: [runtime]
+  # exists: [compose.yaml]
+# when: command -v docker    # non-zero: this playbook declines
+run: |
+  echo "This playbook has no steps yet." > "$RESOLVERD_NOTES"
+  exit 1
+# verify: pg_isready         # the healthy state: must fail before run, and pass after
+timeout: 120
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class Condition:
+    name: str
+    holds: bool
+    why: str
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """Every playbook that a repo could use, or with no repo those that all share."""
+
+    repo: Repo | None
+    settings: Settings
+    playbooks: list[Playbook]
+    refused: tuple[str, ...]
+
+    def why_off(self, playbook: Playbook) -> str | None:
+        if not is_selected(playbook, self.settings):
+            opted_out = playbook.opt_in and not is_selected(
+                playbook, self.settings.model_copy(update={"disabled_playbooks": ()})
+            )
+            return "opt_in, and not in enabled_playbooks" if opted_out else "in disabled_playbooks"
+        if playbook.fixer == "agent" and self.settings.agent is None:
+            return "no agent is configured"
+        has_hook = is_set_up(self.repo, "hook") if self.repo else bool(self.settings.fix_feature_bug.command)
+        return "no hook, but for a repo's own" if playbook.fixer == "hook" and not has_hook else None
+
+    def named(self, name: str) -> Playbook:
+        """A file's path will do, for one that is not in a folder yet."""
+        found = next((playbook for playbook in self.playbooks if playbook.name == name), None)
+        if found is None and name.lower().endswith((".yaml", ".yml")) and os.path.isfile(name):
+            return load_playbook(Path(name).absolute())
+        if found is None:
+            broken = next((why for why in self.refused if f"/{name}." in why), None)
+            raise UsageError(
+                broken or f"no playbook is called {one_line(name)!r}; `resolverd playbooks list` shows them"
+            )
+        return found
+
+
+def shelf_for(setup: Setup, repo: Repo | None = None) -> Shelf:
+    """For the repo given, else the one asked for, else the current one."""
+    if repo is None and setup.arguments:
+        setup.require_repos()
+        repo = next(map(setup.repo, setup.listings().values()), None)
+    elif repo is None and (here := current_repo()):
+        repo = setup.repo(setup.listings().get(here, Listing(here, None, exact=True)))
+    settings = repo.settings if repo else setup.config
+    playbooks, refused = setup.catalog.known(repo.path if repo else None, settings)
+    return Shelf(repo, settings, playbooks, refused)
+
+
+def report_to_test(setup: Setup, wanted: str) -> tuple[Report, Shelf]:
+    """A report's file anywhere, or an ID."""
+    file = Path(wanted).absolute()
+    if not os.path.isfile(file):
+        found = find_report(setup, wanted)
+        return found.filed.report, shelf_for(setup, found.repo)
+    listings = (
+        []
+        if setup.arguments
+        else [each for path, each in setup.listings().items() if file.resolve().is_relative_to(path)]
+    )
+    repo = setup.repo(max(listings, key=lambda each: len(each.path.parts))) if listings else None
+    return parse_report(file.read_bytes(), file.name, file), shelf_for(setup, repo)
+
+
+def explain_match(playbook: Playbook, report: Report, shelf: Shelf) -> list[Condition]:
+    match, repo, found = playbook.match, shelf.repo, []
+    for name, wanted, value in (
+        ("category", match.category, report.category),
+        ("severity", match.severity, report.severity),
+    ):
+        if wanted:
+            found.append(Condition(name, value in wanted, f"the report's is {value}; it takes {', '.join(wanted)}"))
+    if match.message is not None:
+        groups = search(match.message, report)
+        captured = "".join(
+            f"; RESOLVERD_MATCH_{name.upper()}={one_line(redact(text), 60)}" for name, text in (groups or {}).items()
+        )
+        absent = f"{one_line(match.message, 100)} is in neither the message nor the trace"
+        found.append(
+            Condition("message", groups is not None, absent if groups is None else f"the pattern is found{captured}")
+        )
+    root = repo.path if repo else Path.cwd()
+    for path in match.exists:
+        there = os.path.exists(root / path)
+        found.append(Condition("exists", there, f"{root / path} {'is there' if there else 'is missing'}"))
+    if off := shelf.why_off(playbook):
+        found.append(Condition("enabled", False, off))
+    elif repo and playbook.fixer and not may_take(repo, playbook.fixer, report):
+        found.append(
+            Condition(
+                "enabled", False, "severity_threshold or auto_classify_bugs in foundation-config.yaml rules it out"
+            )
+        )
+    if repo and not repo.trusted:
+        found.append(Condition("trusted", False, f"nothing runs there until: resolverd trust {repo.path}"))
+    return found
+
+
+def new_playbook(setup: Setup, name: str) -> Path:
+    if not re.fullmatch(r"\w[\w.-]{0,80}", name):
+        raise UsageError(f"{one_line(name)!r} cannot be a playbook's name; use letters, digits, dots and dashes")
+    if setup.arguments:
+        setup.require_repos()
+        folder = Path(setup.arguments[0], REPO_PLAYBOOKS)
+    elif setup.config.playbook_dirs:
+        folder = setup.config.playbook_dirs[-1]
+    else:
+        raise UsageError(f"{setup.config.file}: playbook_dirs is empty; add a folder, or pass --repo")
+    file = folder / f"{re.sub(r'[.]ya?ml$', '', name)}.yaml"
+    if taken := next((each for each in playbook_files(folder) if each.stem == file.stem), None):
+        raise UsageError(f"{taken}: it exists already; edit it, or choose another name")
+    folder.mkdir(parents=True, exist_ok=True)
+    create_whole(file, _STARTER.encode(), 0o644)
+    return file

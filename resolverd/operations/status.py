@@ -1,0 +1,116 @@
+"""What resolverd is doing, and why it is not doing the rest. Read from the disk, so the daemon need not be up."""
+
+import time
+from collections import Counter
+from typing import Any
+
+from resolverd.daemon.presence import live_daemons
+from resolverd.errors import ResolverdError, explain
+from resolverd.fixers import fixer_of, is_set_up
+from resolverd.inbox import queue
+from resolverd.inbox.folder import Folder, open_folder
+from resolverd.inbox.journal import glimpse
+from resolverd.inbox.reports import Filed, open_paths, read_report
+from resolverd.ledger.ledger import Ledger
+from resolverd.operations.find import listings_to_read
+from resolverd.playbook import FIXER_KINDS
+from resolverd.redact import redact
+from resolverd.report import SEVERITIES, Status, report_key
+from resolverd.repos import Listing, Repo, Setup
+from resolverd.switches import EVERYWHERE
+from resolverd.text import one_line
+from resolverd.times import format_time
+
+
+def status(setup: Setup, ledger: Ledger) -> dict[str, Any]:
+    now = time.time()
+    daemons = [
+        {
+            "pid": each.pid,
+            "version": each.version,
+            "started_at": format_time(each.started_at),
+            "seconds": round(now - each.started_at),
+        }
+        for each in live_daemons(setup.state)
+    ]
+    held_up: dict[str, dict[str, str]] = {}
+    repos = [_repo(setup, listing, ledger, held_up, now) for listing in listings_to_read(setup, required=False)]
+    spent = {kind: ledger.budget.spent(kind, now) for kind in FIXER_KINDS}
+    unsent, error = ledger.outbox.unsent([target.identity for target in setup.config.notify])
+    return {
+        "daemon_running": bool(daemons),
+        "daemons": daemons,
+        "paused": EVERYWHERE in setup.paused.repos,
+        "repos": repos,
+        "unavailable": list(held_up.values()),
+        "spend": {kind: {"runs": runs, "usd": round(usd, 4)} for kind, (runs, usd) in spent.items()},
+        "notifications": {"unsent": unsent, "error": error},
+    }
+
+
+def _repo(
+    setup: Setup, listing: Listing, ledger: Ledger, held_up: dict[str, dict[str, str]], now: float
+) -> dict[str, Any]:
+    facts: dict[str, Any] = {
+        "path": str(listing.path),
+        "state": "watched",
+        "waiting": dict.fromkeys(SEVERITIES, 0),
+        "running": [],
+        "failed": Counter(),
+        "problems": [],
+    }
+    try:
+        repo = setup.repo(listing)
+        facts["state"] = _state(setup, repo)
+        facts["problems"] += repo.refused_playbooks
+        for fixer in (fixer_of(repo, kind) for kind in FIXER_KINDS if repo.trusted and is_set_up(repo, kind)):
+            if fixer.allowance.identity not in held_up and (why := ledger.budget.obstacle(fixer.allowance, now)):
+                held_up[fixer.allowance.identity] = {"fixer": fixer.kind, "why": why}
+        if folder := open_folder(repo.report_folder, repo.path):
+            with folder:
+                _count(repo, folder, ledger, facts, now)
+    except (ResolverdError, OSError) as error:
+        facts["state"] = "unreadable"
+        facts["problems"].append(explain(error, listing.path))
+    return facts
+
+
+def _state(setup: Setup, repo: Repo) -> str:
+    if not repo.resolving:
+        return "disabled"
+    return "untrusted" if not repo.trusted else "paused" if setup.is_paused(repo.path) else "watched"
+
+
+def _count(repo: Repo, folder: Folder, ledger: Ledger, facts: dict[str, Any], now: float) -> None:
+    for path in sorted(open_paths(folder)):
+        try:
+            filed = read_report(folder, path)
+            if filed and filed.report.status is Status.FAILED:
+                facts["failed"][one_line(filed.report.reason, 30) or "by-hand"] += 1
+            elif filed and (running := _running(repo, folder, filed, ledger, now)):
+                facts["running"].append(running)
+            elif filed and not filed.report.status.finished:
+                facts["waiting"][filed.report.severity] += 1
+        except (ResolverdError, OSError) as error:
+            facts["problems"].append(explain(error, folder.where(path)))
+    try:
+        queue.parse_queue(folder, queue.read_queue(folder))
+    except (ResolverdError, OSError) as error:
+        facts["problems"].append(explain(error, folder.where(queue.QUEUE)))
+
+
+def _running(repo: Repo, folder: Folder, filed: Filed, ledger: Ledger, now: float) -> dict[str, Any] | None:
+    claim = glimpse(folder, filed.report.digest) if filed.report.status is Status.IN_PROGRESS else None
+    if not (claim and claim.held and claim.record):
+        return None
+    key = report_key(repo.path, filed.report.digest)
+    # There is no such row if it runs under another state_dir.
+    attempt = next((each for each in ledger.attempts.of(key) if each.result is None), None)
+    return {
+        "key": key,
+        "error_id": filed.report.error_id,
+        "severity": filed.report.severity,
+        "error_message": one_line(redact(filed.report.message)),
+        "playbook": attempt.playbook if attempt else claim.record.progress.playbook,
+        "seconds": round(now - (attempt.started_at if attempt else claim.record.progress.since)),
+    }

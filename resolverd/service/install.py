@@ -1,0 +1,90 @@
+"""Installing and removing the service."""
+
+import contextlib
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from resolverd.config import Config
+from resolverd.env_file import add_to_env_file
+from resolverd.errors import ResolverdError, UsageError
+from resolverd.files import write_whole
+from resolverd.presets import PRESETS
+from resolverd.process.environment import inherited
+from resolverd.service.managers import Manager, is_installed
+from resolverd.service.units import Invocation
+
+
+@dataclass(frozen=True, kw_only=True)
+class Installed:
+    files: list[Path]
+    # Earlier versions of them, which may hold the user's edits.
+    backups: list[Path]
+    variables: list[str]
+
+
+def install(manager: Manager, config: Config, *, timer: bool) -> Installed:
+    if not config.repos:
+        raise UsageError(f"{config.file}: lists no repos, so a service would have none to watch; run `resolverd init`")
+    wanted = {
+        file: os.fsencode(text)
+        for file, text in manager.render(Invocation.of_this_process(config), timer=timer).items()
+    }
+    before = {file: file.read_bytes() for file in manager.files if file.exists()}
+    variables = add_to_env_file(config.env_path, _needed_variables(config))
+    if before.keys() - wanted.keys():  # From the daemon to the timer, or back.
+        manager.disable()
+    backups = {file.with_name(f"{file.name}.bak"): data for file, data in before.items() if wanted.get(file) != data}
+    _put(backups)
+    _put(dict.fromkeys(before) | wanted)
+    try:
+        manager.enable()
+    except ResolverdError:
+        if not before:
+            with contextlib.suppress(ResolverdError):
+                manager.disable()
+            _put(dict.fromkeys(wanted))
+        raise
+    return Installed(files=list(wanted), backups=list(backups), variables=variables)
+
+
+def uninstall(manager: Manager) -> list[Path]:
+    """The config, the env_file and state_dir stay."""
+    present = [file for file in manager.files if file.exists()]
+    if present:
+        manager.disable()
+        _put(dict.fromkeys(present))
+        manager.forget()
+    return present
+
+
+def require_installed(manager: Manager) -> Manager:
+    if not is_installed(manager):
+        raise ResolverdError(f"{manager.files[0]}: no service is installed; run `resolverd service install`")
+    return manager
+
+
+def _needed_variables(config: Config) -> dict[str, str]:
+    """What this shell gives to the configured agent and to pass_env. A service would start without it."""
+    names: list[str] = []
+    for settings in (config, *config.repos):
+        names += settings.pass_env
+        if settings.agent and settings.agent.preset:
+            names += PRESETS[settings.agent.preset].variables
+    # These name something of this login session, which would be stale at the next.
+    passing = {"SSH_AUTH_SOCK", "DBUS_SESSION_BUS_ADDRESS", "PWD", "OLDPWD", "SHLVL", "_", *inherited(())}
+    return {
+        name: value
+        for name, value in inherited(tuple(names)).items()
+        if value and name not in passing and name.isidentifier()
+    }
+
+
+def _put(files: Mapping[Path, bytes | None]) -> None:
+    for file, data in files.items():
+        if data is None:
+            file.unlink(missing_ok=True)
+        else:
+            file.parent.mkdir(parents=True, exist_ok=True)
+            write_whole(file, data, 0o644)

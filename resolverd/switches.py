@@ -1,0 +1,48 @@
+"""What the operator has switched by command: which repos are trusted, and what is paused. Daemons see it by a stat."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from resolverd import jsonfile, locks
+from resolverd.errors import UsageError
+from resolverd.files import write_whole
+from resolverd.inbox.folder import stamp_of
+from resolverd.state import State
+
+FORMAT = 1
+EVERYWHERE = Path("*")
+
+
+class RepoList:
+    """A set of repos, kept in a file."""
+
+    def __init__(self, state: State, name: str) -> None:
+        self._state, self.file = state, state.path / f"{name}.json"
+        self._stamp = stamp_of(self.file)
+        self.repos = self._read()
+
+    def reread(self) -> bool:
+        """True if it has changed."""
+        stamp = stamp_of(self.file)
+        if stamp == self._stamp:
+            return False
+        self._stamp, self.repos = stamp, self._read()
+        return True
+
+    def change(self, *, add: Iterable[Path] = (), remove: Iterable[Path] = ()) -> None:
+        self._state.create()
+        with locks.held(self.file.with_suffix(".lock")):
+            self.repos = self._read().difference(remove).union(add)
+            write_whole(self.file, jsonfile.dump({"format": FORMAT, "repos": sorted(map(str, self.repos))}))
+
+    def _read(self) -> frozenset[Path]:
+        try:
+            stored = jsonfile.load(self.file.read_bytes(), self.file)
+        except (FileNotFoundError, NotADirectoryError):
+            return frozenset()
+        if not isinstance(stored, dict) or stored.get("format") != FORMAT:
+            raise UsageError(f"{self.file}: not in a format that we know; upgrade resolverd, or remove the file")
+        repos = stored.get("repos")
+        if not isinstance(repos, list) or not all(isinstance(repo, str) for repo in repos):
+            raise UsageError(f"{self.file}: repos is not a list of paths; remove the file")
+        return frozenset(map(Path, repos))
