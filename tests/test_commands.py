@@ -1,27 +1,10 @@
 """The operator's commands."""
 
-import contextlib
 import os
-import pty
-import subprocess
-import sys
 
 from world import contents, days_ago, wait_for
 
 from resolverd import __version__
-
-
-def on_a_terminal(world, *arguments):
-    ours, theirs = pty.openpty()
-    command = [sys.executable, "-m", "resolverd", *arguments]
-    with subprocess.Popen(command, env=world.env | {"TERM": "xterm"}, cwd=world.root, stdout=theirs, stderr=theirs):
-        os.close(theirs)
-        shown = b""
-        with contextlib.suppress(OSError):
-            while chunk := os.read(ours, 4096):
-                shown += chunk
-    os.close(ours)
-    return shown.decode()
 
 
 def test_version(world):
@@ -32,7 +15,7 @@ def test_once_on_a_terminal_shows_readable_events_and_a_summary(world, app):
     app.file()
     app.file("unmatched")
     world.playbook(match={"message": "pump"})
-    shown = on_a_terminal(world, "once")
+    shown = world.on_a_terminal("once")
     assert "1 resolved, 1 failed." in shown and "Resolving" in shown and '"event"' not in shown
 
 
@@ -69,7 +52,7 @@ def test_list_puts_open_reports_first_and_text_cannot_steer_the_terminal(world, 
     app.file(error_id="low", severity="low")
     app.file("\x1b]0;title\x07\x1b[2J[bold]wiped\ud800", error_id="critical", severity="critical")
     assert [each["error_id"] for each in world.json("list")["reports"]] == ["critical", "low", "done"]
-    for shown in (on_a_terminal(world, "list"), on_a_terminal(world, "show", "critical")):
+    for shown in (world.on_a_terminal("list"), world.on_a_terminal("show", "critical")):
         assert "[bold]wiped" in shown and "\x1b[2J" not in shown and "\x1b]" not in shown
 
 

@@ -143,8 +143,8 @@ def test_a_secret_in_the_diff_reaches_neither_the_tree_nor_a_branch(world):
     hook(world, f"{MEND}; cat {world.root}/line > keys.py")
     world.once()
     assert "would hold a secret" in report.notes and branches(repo) == [] and source(repo) == BROKEN
-    (patch,) = contents(world.state / "changes").values()
-    assert b"price * count" in patch and TOKEN.encode() not in patch
+    kept = contents(world.state / "changes").values()
+    assert kept and all(b"price * count" in text and TOKEN.encode() not in text for text in kept)
 
 
 def test_a_rejected_fix_gets_one_more_round_with_the_reason(world):

@@ -11,6 +11,7 @@ from shop import BROKEN, CHECK, MEND, MENDED, NOTICES, hook, make_shop, replace,
 from world import Repo, contents, need, wait_for
 
 from resolverd.changes.checks import checks_of
+from resolverd.config import load_config
 from resolverd.repos import Listing, Setup
 
 
@@ -171,7 +172,7 @@ def test_npm_workspace_links_lead_to_the_workspaces_packages(world, app, absolut
 def test_checks_default_to_what_the_repo_shows(world, app, monkeypatch, files, checks):
     monkeypatch.setattr(os, "environ", world.env)
     app.write(files)
-    found = checks_of(Setup(str(world.config_file)).repo(Listing(app.path, None, exact=True)))
+    found = checks_of(Setup(load_config(str(world.config_file))).repo(Listing(app.path, None, exact=True)))
     assert list(found.items()) == list(checks.items())
 
 

@@ -1,11 +1,14 @@
 """A machine in a temporary folder: a home, a config, git repos, and the real command run as a process."""
 
+import contextlib
 import itertools
 import json
 import os
+import pty
 import shutil
 import subprocess
 import sys
+import termios
 import time
 from pathlib import Path
 
@@ -226,6 +229,29 @@ class World:
         assert "Traceback" not in done.stderr
         assert done.returncode == code, done.stdout + done.stderr
         return done
+
+    def on_a_terminal(self, *arguments):
+        ours, theirs = pty.openpty()
+        termios.tcsetwinsize(theirs, (24, 80))
+        command = [sys.executable, "-m", "resolverd", *arguments]
+        with subprocess.Popen(command, env=self.env | {"TERM": "xterm"}, cwd=self.root, stdout=theirs, stderr=theirs):
+            os.close(theirs)
+            shown = b""
+            with contextlib.suppress(OSError):
+                while chunk := os.read(ours, 4096):
+                    shown += chunk
+        os.close(ours)
+        return shown.decode()
+
+    def tool(self, name, body):
+        """A stand-in executable, first on PATH."""
+        folder = self.root / "bin"
+        if not folder.exists():
+            folder.mkdir()
+            self.env["PATH"] = f"{folder}{os.pathsep}{self.env['PATH']}"
+        (folder / name).write_text(f"#!/bin/sh\n{body}\n")
+        (folder / name).chmod(0o755)
+        return folder / name
 
     def json(self, *arguments, **options):
         return json.loads(self.cli(*arguments, "--json", **options).stdout)
