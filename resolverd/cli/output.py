@@ -73,7 +73,7 @@ def wrapped(text: str, start: str) -> str:
     """At the terminal's width, but never inside a path. In a pipe it stays one line, for grep."""
     width = shutil.get_terminal_size().columns if sys.stdout.isatty() else 10_000
     return textwrap.fill(
-        one_line(text, 2000),
+        one_line(text, len(text) + 1),
         width,
         initial_indent=start,
         subsequent_indent=" " * len(start),

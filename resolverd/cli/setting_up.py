@@ -134,7 +134,7 @@ def _settle_agent(found: list[str], yes: bool) -> str | None:
         on_path = f"On PATH: {', '.join(found)}. An agent spends money, so" if found else "No agent CLI is on PATH, so"
         output.say(f"{on_path} none is turned on.")
         return None
-    question = "Let {} fix bugs? It spends money, by default up to 20 runs or $10 a day."
+    question = "Let {} fix bugs? It spends money: up to 20 runs or $10 a day."
     return next((name for name in found if _ask(question.format(name), False)), None)
 
 

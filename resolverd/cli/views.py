@@ -1,5 +1,6 @@
 """A report as `--json` gives it, and as `show` prints it. Both are scrubbed, since output gets pasted and mailed."""
 
+import sys
 import time
 from collections.abc import Sequence
 from textwrap import indent
@@ -7,6 +8,7 @@ from typing import Any
 
 from resolverd import outcome
 from resolverd.changes.records import Records
+from resolverd.cli.output import wrapped
 from resolverd.ledger.attempts import AttemptRow
 from resolverd.ledger.ledger import Ledger
 from resolverd.operations.find import Found
@@ -80,7 +82,13 @@ def page_of(details: dict[str, Any]) -> str:
     }
     for title, text in sections.items():
         if text.strip():
-            lines += ["", title, indent(text.strip("\n"), "  ")]
+            prose = title not in ("Trace", "Diff") and sys.stdout.isatty()
+            body = (
+                [wrapped(line, "  " + " " * (len(line) - len(line.lstrip()))) for line in text.splitlines()]
+                if prose
+                else []
+            )
+            lines += ["", title, *(body or [indent(text.strip("\n"), "  ")])]
     return "\n".join(lines)
 
 

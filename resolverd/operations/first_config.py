@@ -62,9 +62,12 @@ def look_at(setup: Setup, path: Path) -> Sighting:
         if repo.resolving and (folder := open_folder(repo.report_folder, path)):
             with folder:
                 days = repo.settings.retention_days
-                expired = sum(
-                    is_expired(each.report, each.file.status.st_mtime, days, now) for each in read_all(folder, [])
+                old = (
+                    each
+                    for each in read_all(folder, [])
+                    if is_expired(each.report, each.file.status.st_mtime, days, now)
                 )
+                expired = len({each.report.digest for each in old})
         return Sighting(path=path, checks=checks_of(repo), expired=expired)
     except (ResolverdError, OSError) as error:
         return Sighting(path=path, checks={}, problem=explain(error, path))
@@ -79,26 +82,24 @@ def config_text(
     entries: Sequence[str], sightings: Sequence[Sighting], *, trusted: bool, agent: str | None, keep_all: bool
 ) -> str:
     lines = [
-        "# resolverd's config. `resolverd doctor` checks it, and `resolverd schema config` lists every key.",
+        "# resolverd's config. `resolverd doctor` checks it.",
         "",
     ]
-    lines += ["# A pattern also finds repos made later; nothing runs in those until: resolverd trust REPO", "repos:"]
+    lines += ["# A pattern also finds later repos. Those need: resolverd trust REPO", "repos:"]
     for entry in entries:
         plain = trusted or is_pattern(entry)
         lines += [f"  - {_scalar(entry)}"] if plain else [f"  - path: {_scalar(entry)}", "    trust: false"]
     if with_checks := [each for each in sightings if each.checks]:
         lines += [
             "",
-            "# A code fix is proven by its repo's checks. These are found by themselves; `checks` overrides them.",
+            "# These checks prove a code fix. A repo's `checks` key would replace them.",
         ]
         lines += [
             f"#   {one_line(each.path.name)}: {one_line(', '.join(each.checks.values()))}" for each in with_checks[:10]
         ]
     lines += ["", "# Finished reports are removed after this many days. 0 keeps them all."]
     lines += [f"retention_days: {0 if keep_all else 30}", ""]
-    lines += [
-        "# The coding agent for bugs that no recipe mends. It spends money: by default up to 20 runs or $10 a day."
-    ]
+    lines += ["# The agent for bugs that no recipe mends. It spends up to $10 a day."]
     lines += [
         f"agent: {{preset: {agent}}}" if agent else f"# agent: {{preset: {next(iter(agents_on_path()), 'claude')}}}"
     ]
