@@ -22,6 +22,10 @@ workers: 4
 # How many hooks and agents run at once.
 agent_workers: 2
 
+# Known answers, and the history behind `analyze`, are kept for this many days, whatever becomes of their reports.
+# 0 keeps them all.
+answer_retention_days: 365
+
 # NAME=value lines, mostly API keys, that a service or cron would lack. Keep it at mode 600. It need not exist.
 env_file: ~/.config/resolverd/env
 
@@ -101,6 +105,9 @@ unprotected_paths: []
 
 # A change of more lines than this, lockfiles aside, does not land.
 max_change_lines: 1000
+
+# How many reports of one error the hook and the agent work on in a week, before it is left to a person.
+max_runs_per_error: 3
 
 # false: a change may land when the checks merely pass, though nothing showed the fault before.
 require_proof: true

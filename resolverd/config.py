@@ -104,6 +104,7 @@ class Settings(Model):
     protected_paths: Texts = ()
     unprotected_paths: Texts = ()
     max_change_lines: int = Field(default=1000, ge=1)
+    max_runs_per_error: int = Field(default=3, ge=1)
     require_proof: Flag = True
     land: Land = "apply"
 
@@ -159,6 +160,7 @@ class Config(Settings):
     state_dir: FilePath = Field(default_factory=lambda: _FOLDERS.user_state_path)
     workers: int = Field(default=4, ge=1, le=256)
     agent_workers: int = Field(default=2, ge=1, le=32)
+    answer_retention_days: Days = 365
     env_file: FilePath | None = None
     notify: Annotated[tuple[NotifyTarget, ...], BeforeValidator(as_list)] = ()
     _file: Path = PrivateAttr()

@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Sequence
 from textwrap import indent
 
+from resolverd.ledger.history import Entry
 from resolverd.outcome import Outcome, Proof, Reason
 from resolverd.progress import Tried
 from resolverd.redact import redact
@@ -14,16 +15,29 @@ from resolverd.runners.base import Done
 from resolverd.text import one_line, plural
 
 WORKING = "Wait: resolverd is working on this."
+RESTART = "Restart the MCP server"
 _MCP_NAME = re.compile(r"mcp__(\w[\w-]{0,60}?)__|mcp_([A-Za-z0-9][\w-]{0,80})")
 
 
-def resolved(repo: Repo, report: Report, playbook: str, done: Done) -> Outcome:
+def resolved(repo: Repo, report: Report, playbook: str, done: Done, tried: Sequence[Tried]) -> Outcome:
     step, server = "Retry.", _mcp_server(repo, report)
     if server and done.changed_code:
-        step = f"Restart the MCP server {server}, then retry: until then it runs the old code."
+        step = f"{RESTART} {server}, then retry: until then it runs the old code."
     elif server:
         step += f" If it fails as before, restart the MCP server {server}, which may hold the old state, and retry."
-    return Outcome(notes=redact(f"{step}\n{done.account}"), playbook=playbook, proof=done.proof)
+    accounts = filter(None, [step, *(each.why for each in tried if each.mended), done.account])
+    return Outcome(notes=redact("\n".join(accounts)), playbook=playbook, proof=done.proof)
+
+
+def shared(earlier: Entry) -> Outcome:
+    step, _, rest = (earlier.notes or "").partition("\n")
+    return Outcome(
+        notes=f"{step}\nThis is the same error as {earlier.error_id} ({earlier.key[:8]}), and has its answer:\n{rest}",
+        reason=Reason(earlier.reason) if earlier.reason else None,
+        playbook=earlier.playbook,
+        proof=Proof(earlier.proof) if earlier.proof else None,
+        duplicate_of=earlier.key,
+    )
 
 
 def unresolved(repo: Repo, tried: Sequence[Tried], basis: str) -> Outcome:
@@ -104,5 +118,6 @@ def _mcp_server(repo: Repo, report: Report) -> str | None:
 
 
 def _account(tried: Tried) -> str:
-    line = f"- {tried.playbook}{_VERBS.get(tried.reason, ' failed')}: {tried.why}"
+    verb = _VERBS.get(tried.reason, " failed")
+    line = f"- {tried.why}" if tried.mended else f"- {tried.playbook}{verb}: {tried.why}"
     return f"{line}\n{indent(tried.output, '    ')}" if tried.output else line

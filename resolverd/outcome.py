@@ -45,6 +45,9 @@ class Outcome:
     by: str = "resolverd"
     # The circumstances in which we could not try; see `bases`.
     basis: str | None = None
+    # The keys of the report whose answer this is, and of the one whose fix did not hold.
+    duplicate_of: str | None = None
+    regression_of: str | None = None
     # Set while the playbook's fixer is paused: what else has failed, and need not be paid for again.
     paused: tuple[Tried, ...] | None = None
 
@@ -77,6 +80,8 @@ def finished(report: Report, outcome: Outcome, now: float) -> Fields:
         playbook=outcome.playbook,
         proof=outcome.proof,
         reason=outcome.reason,
+        duplicate_of=outcome.duplicate_of,
+        regression_of=outcome.regression_of,
         bases=[*known, outcome.basis][-_BASES_KEPT:] if outcome.reason in UNTRIED else None,
         paused=None if outcome.paused is None else {each.playbook: [each.reason, each.why] for each in outcome.paused},
     )

@@ -1,17 +1,23 @@
 """Which playbooks a report would climb through, and where the next one runs."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from resolverd import smoke
+from resolverd.catalog import packaged
 from resolverd.fixers import may_take
-from resolverd.playbook import Nomination, nominate
-from resolverd.progress import Progress
-from resolverd.report import Report, short_hash
+from resolverd.ledger.history import Entry
+from resolverd.outcome import Outcome
+from resolverd.playbook import Nomination, Playbook, nominate
+from resolverd.progress import Progress, Tried
+from resolverd.report import Report, make_report, short_hash
 from resolverd.repos import Repo
 
 # The stages of a code change that come after its proof. Both need the checkout, and neither a fixer.
 LANDING, MERGED = "landing", "merged"
+# The step that asks whether a fix for another report covers this one.
+EARLIER_FIX = "earlier-fix"
 
 
 class Lane(Enum):
@@ -27,12 +33,22 @@ class Plan:
     nominations: tuple[Nomination, ...]
     # Changes whenever a report that we could not try deserves another look.
     basis: str
+    # The rest is what memory adds. An answer that a duplicate has earned already:
+    shared: Outcome | None = None
+    # Playbooks that are not to be run on it, and why.
+    settled: tuple[Tried, ...] = ()
+    # The report of the same error whose fix did not hold.
+    recurs: Entry | None = None
+    first_seen: float | None = None
+    particulars: str | None = None
 
     def remaining(self, progress: Progress | None) -> list[Nomination]:
-        tried = {each.playbook for each in progress.tried} if progress else set()
-        if progress and any(each.final for each in progress.tried):
+        so_far = (*self.settled, *(progress.tried if progress else ()))
+        if any(each.final for each in so_far):
             return []
-        left = [each for each in self.nominations if each.playbook.name not in tried]
+        left = [each for each in self.nominations if each.playbook.name not in {tried.playbook for tried in so_far}]
+        if holds(so_far):
+            left = [each for each in left if follows_on(each.playbook)]
         # The one under way stays first, whatever a reload has put before it.
         return sorted(left, key=lambda each: progress is None or each.playbook.name != progress.playbook)
 
@@ -45,6 +61,32 @@ class Plan:
             return Lane.ANSWER
         proven = progress and progress.playbook == nomination.playbook.name and progress.handle.get("stage")
         return Lane.FIXER if nomination.playbook.fixer and not proven else Lane.RECIPE
+
+
+def holds(tried: Sequence[Tried]) -> bool:
+    """A fix has held up, and nothing has failed since."""
+    last = next((each for each in reversed(tried) if each.mended or each.reason), None)
+    return last is not None and last.mended and not last.reason
+
+
+def follows_on(playbook: Playbook) -> bool:
+    """One message can have two causes in a row: install, then build. Ours are known to decline what is not theirs."""
+    return bool(playbook.verify) and not playbook.changes_code and playbook.file.parent == packaged("playbooks")
+
+
+def with_symptom(plan: Plan, repo: Repo, report: Report, symptom: str) -> Plan:
+    """Recipes are chosen afresh for a fault that a fix has uncovered. Fixers still get the report as it was filed."""
+    if not symptom:
+        return plan
+    uncovered = make_plan(
+        repo, make_report({**report.fields, "error_message": symptom, "stack_trace": ""}, report.name)
+    )
+    recipes = {
+        each.playbook.name: replace(each, symptom=symptom) for each in uncovered.nominations if not each.playbook.fixer
+    }
+    others = [each for each in plan.nominations if each.playbook.name not in (*recipes, EARLIER_FIX)]
+    ordered = sorted([*recipes.values(), *others], key=lambda each: (each.playbook.order, each.playbook.name))
+    return replace(plan, nominations=tuple(ordered))
 
 
 def make_plan(repo: Repo, report: Report) -> Plan:

@@ -113,6 +113,8 @@ class Nomination:
 
     playbook: Playbook
     groups: dict[str, Any]
+    # The error that it matched, if that is not the report's own but one that a fix uncovered.
+    symptom: str = ""
 
 
 def load_playbook(file: Path) -> Playbook:

@@ -18,6 +18,8 @@ class Tried:
     final: bool = False
     paused: bool = False
     proof: str | None = None
+    # It did mend a fault, and the climb went on to what lay behind it.
+    mended: bool = False
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -34,6 +36,8 @@ class Progress:
     handle: Mapping[str, Any] = field(default_factory=dict)
     # Whether the report's own command failed before we changed anything. None: not run yet.
     reproduced: bool | None = None
+    # How the report's own command fails now, after a fix that uncovered another fault.
+    symptom: str = ""
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -49,4 +53,5 @@ class Progress:
             playbook=stored["playbook"],
             handle=dict(stored["handle"]),
             reproduced=stored["reproduced"],
+            symptom=str(stored.get("symptom", "")),
         )

@@ -6,27 +6,21 @@ import time
 
 from resolverd import log, notes
 from resolverd.changes import landing_journal
-from resolverd.errors import ResolverdError, explain
-from resolverd.fixers import fixer_of
+from resolverd.climb import climb
+from resolverd.errors import ResolverdError
 from resolverd.inbox.archive import complete_move
 from resolverd.inbox.claim import Claim
 from resolverd.inbox.folder import PENDING, RESOLVED, TOP, ChangedError
 from resolverd.inbox.journal import Journal
 from resolverd.inbox.reports import read_if_report
 from resolverd.job import Job
-from resolverd.ledger.attempt_log import AttemptLog
-from resolverd.outcome import Outcome
-from resolverd.plan import Plan
-from resolverd.playbook import Nomination, Playbook
+from resolverd.memory.index import learn
+from resolverd.memory.known import known_answers, recurrence
+from resolverd.outcome import Outcome, Reason
+from resolverd.plan import EARLIER_FIX, Plan
 from resolverd.policy import Need
 from resolverd.process import tree
-from resolverd.process.environment import inherited
-from resolverd.process.run import StoppedError
-from resolverd.progress import Progress, Tried
-from resolverd.redact import secrets_in
-from resolverd.runners.attempt import Attempt
-from resolverd.runners.base import Declined, Done, Failed, Later, Result, Runner
-from resolverd.runners.recipe import run_recipe
+from resolverd.progress import Progress
 from resolverd.survey import survey
 
 
@@ -45,6 +39,8 @@ def resolve(job: Job) -> Outcome | None:
             journal.discard()
         if filed and found.need is Need.MOVE:
             complete_move(job.folder, filed)
+            if job.repo.trusted:
+                learn(job.repo, filed, job.ledger.history)
             log.info("archived", repo=job.repo.path, file=filed.report.name, cause="it was finished already")
         if found.need is not Need.WORK or found.lane is not job.lane:
             return None
@@ -53,106 +49,39 @@ def resolve(job: Job) -> Outcome | None:
         claim = Claim(job.folder, journal)
         try:
             progress = dataclasses.replace(found.progress or Progress(since=time.time()), owner=tree.new_owner())
+            if filed:
+                job.ledger.history.meet(job.repo.path, filed.report, min(filed.arrived_at, time.time()), filed.filed_at)
             claim.begin(filed, progress, notes.WORKING, new_attempt=not progress.not_before)
-            ending = _climb_until_stopped(job, claim, found.plan)
-            return _finish(job, claim, ending) if ending else None
+            ending = climb(job, claim, found.plan)
+            return _finish(job, claim, found.plan, ending) if ending else None
         except BaseException:
             claim.restore()
             raise
     return None
 
 
-def _climb_until_stopped(job: Job, claim: Claim, plan: Plan) -> Outcome | None:
-    try:
-        return _climb(job, claim, plan)
-    except StoppedError:
-        if job.stop.cancelled:
-            job.stop.forget_request()
-            return notes.cancelled()
-        claim.park(not_before=0)
-        log.info("returned", repo=job.repo.path, error_id=claim.report.error_id, cause="resolverd is stopping")
-        return None
-
-
-def _climb(job: Job, claim: Claim, plan: Plan) -> Outcome | None:
-    """Cheapest first; the first playbook that holds up ends the climb. None: it goes on later, or in another lane."""
-    if claim.progress.interruptions >= job.repo.settings.max_attempts:
-        return notes.given_up(claim.progress.interruptions, claim.progress.tried)
-    while nomination := plan.next(claim.progress):
-        name = nomination.playbook.name
-        if plan.lane(claim.progress) is not job.lane or not (job.checkout and job.checkout.held):
-            claim.park(notes.queued(name), not_before=time.time())
-            return None
-        match _attempt(job, claim, nomination):
-            case Done() as done:
-                return notes.resolved(job.repo, claim.report, name, done)
-            case Later(at, at_once=True):
-                claim.save(owner=None, not_before=at)
-                return None
-            case Later(at, why):
-                claim.park(notes.waiting(name, why), not_before=at)
-                log.info("postponed", repo=job.repo.path, error_id=claim.report.error_id, playbook=name, cause=why)
-                return None
-            case Declined(why):
-                tried = Tried(playbook=name, reason=None, why=why)
-            case Failed() as failed:
-                tried = Tried(playbook=name, **dataclasses.asdict(failed))
-        claim.save(tried=(*claim.progress.tried, tried), playbook=None, handle={})
-        if not claim.is_wanted():
-            break
-    return notes.unresolved(job.repo, claim.progress.tried, plan.basis)
-
-
-def _attempt(job: Job, claim: Claim, nomination: Nomination) -> Result:
-    assert job.checkout and claim.progress.owner
-    playbook, attempts = nomination.playbook, job.ledger.attempts
-    # A fixer has all the variables that other commands do, and its own key besides.
-    variables = (
-        fixer_of(job.repo, playbook.fixer).variables if playbook.fixer else inherited(job.repo.settings.pass_env)
-    )
-    log_file = attempts.begin(job.key, job.repo.path, claim.report.error_id, playbook.name)
-    ending, detail = "interrupted", ""
-    try:
-        job.checkout.sign(claim.progress.owner)
-        with (
-            job.ledger.state.scratch(job.key) as scratch,
-            contextlib.closing(AttemptLog(log_file, secrets_in(variables))) as attempt_log,
-        ):
-            result = _run(Attempt(job, claim, nomination, scratch, attempt_log))
-        ending = "proven" if isinstance(result, Later) and result.at_once else type(result).__name__.lower()
-        detail = result.account if isinstance(result, Done) else result.why
-        return result
-    finally:
-        attempts.end(job.key, ending, detail)
-        job.checkout.sign(0)
-
-
-def _run(attempt: Attempt) -> Result:
-    try:
-        return _runner_for(attempt.playbook)(attempt)
-    except (StoppedError, ResolverdError, OSError):
-        raise
-    except Exception as error:  # A bug of ours must not cost the waiter its answer.
-        return Failed(explain(error, attempt.playbook.name))
-
-
-def _runner_for(playbook: Playbook) -> Runner:
-    if not playbook.changes_code:
-        return run_recipe
-    from resolverd.runners.code_change import run_code_change
-
-    return run_code_change
-
-
-def _finish(job: Job, claim: Claim, ending: Outcome) -> Outcome | None:
-    report = claim.report
+def _finish(job: Job, claim: Claim, plan: Plan, ending: Outcome) -> Outcome | None:
+    report, ending, now = claim.report, _with_the_past(job, claim, plan, ending), time.time()
     about = {"repo": job.repo.path, "error_id": report.error_id}
     if not claim.finish(ending):
         log.info("superseded", **about, cause="somebody else finished or removed it")
         return None
+    # The answer is given. A ledger that cannot take it costs only what we would have remembered.
+    with contextlib.suppress(ResolverdError):
+        job.ledger.history.finish(job.key, ending, now, plan.particulars)
     log.info(ending.status, **about, playbook=ending.playbook, proof=ending.proof, reason=ending.reason)
     job.announcer.finished(job.repo.path, job.key, report, ending)
     return ending
+
+
+def _with_the_past(job: Job, claim: Claim, plan: Plan, ending: Outcome) -> Outcome:
+    lines, is_reminder = [ending.notes], ending.playbook == EARLIER_FIX and not ending.reason
+    regressed = plan.recurs if not is_reminder else None
+    if regressed:
+        lines.append(recurrence(regressed))
+    if ending.reason not in (None, Reason.UNTRUSTED, Reason.CANCELLED) and not ending.duplicate_of:
+        lines += [f"Known answer: {each}" for each in known_answers(job.ledger, claim.report, job.key)]
+    return dataclasses.replace(ending, notes="\n".join(lines), regression_of=regressed.key if regressed else None)
 
 
 def _clear_checkout(job: Job) -> None:

@@ -17,6 +17,11 @@ _POLL_SECONDS = 4
 
 def revisit(repo: Repo, report: Report, plan: Plan, ledger: Ledger, now: float) -> Progress | Wait | None:
     """Where to take the climb up again, or when to ask again. None if the report waits on nothing."""
+    entry = ledger.history.of(report_key(repo.path, report.digest)) if report.reason == Reason.AWAITING_REVIEW else None
+    if entry and entry.duplicate_of and outcome.notes_are_ours(report):
+        leader = ledger.history.of(entry.duplicate_of)
+        undecided = leader and leader.reason == Reason.AWAITING_REVIEW
+        return Wait(now) if undecided else Progress(since=now)
     playbook = next(
         (each.playbook for each in plan.nominations if each.playbook.name == report.resolver.get("playbook")), None
     )

@@ -1,7 +1,7 @@
 """Looks at one report in its folder and says what it needs. The daemon asks before it queues one, and again under
 the claim; a dry run only asks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from resolverd import policy
 from resolverd.inbox.archive import archived_self
@@ -10,10 +10,11 @@ from resolverd.inbox.folder import Folder
 from resolverd.inbox.journal import Record
 from resolverd.inbox.reports import Filed
 from resolverd.ledger.ledger import Ledger
-from resolverd.plan import Lane, Plan, make_plan
+from resolverd.memory.recall import recall
+from resolverd.plan import Lane, Plan, make_plan, with_symptom
 from resolverd.policy import Need, Wait
 from resolverd.progress import Progress
-from resolverd.report import Status
+from resolverd.report import Report, Status
 from resolverd.repos import Repo
 from resolverd.revisit import revisit
 
@@ -40,13 +41,29 @@ def survey(
     if filed is None:
         if record is None or not is_displaced(folder, record):
             return Survey(Need.NOTHING, _NO_PLAN, None)
-        return Survey(policy.due(record.progress, now), make_plan(repo, record.report), record.progress)
+        found = Survey(policy.due(record.progress, now), make_plan(repo, record.report), record.progress)
+        return _with_memory(found, folder, repo, record.report, ledger, record.progress.since, now)
     if archived_self(folder, filed.report):
         return Survey(Need.MOVE, _NO_PLAN, None)
     plan = make_plan(repo, filed.report)
     if filed.report.status is Status.FAILED and (resumed := revisit(repo, filed.report, plan, ledger, now)):
-        return Survey(resumed, plan, None) if isinstance(resumed, Wait) else Survey(Need.WORK, plan, resumed)
-    progress = record.progress if record and not filed.report.status.finished else None
-    modified_at = filed.file.status.st_mtime
-    need = policy.need(filed.report, modified_at=modified_at, progress=progress, basis=plan.basis, now=now)
-    return Survey(need, plan, progress)
+        found = Survey(resumed, plan, None) if isinstance(resumed, Wait) else Survey(Need.WORK, plan, resumed)
+    else:
+        progress = record.progress if record and not filed.report.status.finished else None
+        modified_at = filed.file.status.st_mtime
+        need = policy.need(filed.report, modified_at=modified_at, progress=progress, basis=plan.basis, now=now)
+        found = Survey(need, plan, progress)
+    return _with_memory(found, folder, repo, filed.report, ledger, min(filed.arrived_at, now), now)
+
+
+def _with_memory(
+    found: Survey, folder: Folder, repo: Repo, report: Report, ledger: Ledger, arrived_at: float, now: float
+) -> Survey:
+    if found.need is not Need.WORK:
+        return found
+    plan = recall(folder, repo, report, found.plan, ledger.history, arrived_at, now)
+    if isinstance(plan, Wait):
+        return replace(found, need=plan)
+    if found.progress and found.progress.handle.get("stage"):  # It has a fix of its own, which must land.
+        plan = replace(plan, nominations=found.plan.nominations, shared=None, settled=())
+    return replace(found, plan=with_symptom(plan, repo, report, found.progress.symptom if found.progress else ""))

@@ -6,7 +6,17 @@ from string import Template
 from resolverd.text import decode
 
 PACKAGED = Path(__file__).with_name("brief.md")
-NAMES = ("report", "reporter_notes", "failing_output", "tried", "checks", "classify", "skill", "advice")
+NAMES = (
+    "report",
+    "reporter_notes",
+    "failing_output",
+    "tried",
+    "known_answers",
+    "checks",
+    "classify",
+    "skill",
+    "advice",
+)
 
 
 def read_template(file: Path | None) -> Template:

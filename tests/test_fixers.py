@@ -8,7 +8,7 @@ from shop import BROKEN, MEND, MENDED, agent, briefs, hook, make_shop, report_te
 from world import PROJECT, TOKEN, is_running, wait_for, words_in
 
 from resolverd.ledger.budget import pause_seconds
-from resolverd.ledger.database import MIGRATIONS
+from resolverd.ledger.schema import MIGRATIONS
 
 SAMPLES = PROJECT / "tests/data/agent-output"
 
@@ -126,7 +126,7 @@ def test_a_presets_key_reaches_the_agent_alone_and_a_second_round_resumes(world)
 
 def test_two_agents_run_at_a_time_while_recipes_go_on_and_the_notes_show_progress(world):
     repo = make_shop(world)
-    reports = [report_test_failure(repo) for _ in range(3)]
+    reports = [report_test_failure(repo, stack_trace=f'File "{name}.py", line 1') for name in "abc"]
     agent(world, f"{world.await_gate}; {MEND}")
     world.playbook(match={"message": "pump"}, run="true")
     world.daemon()

@@ -147,11 +147,10 @@ def test_leave_running_keeps_a_server_that_verifies(world, app, healthy):
 def test_exit_75_is_tried_again_later_by_another_process(world, app):
     report = app.file()
     world.playbook("a", run=f"echo a >> {world.trail}; false")
-    world.playbook(
-        "b", run="test -f asked || { touch asked; echo warming up; exit 75; }; touch up", verify="test -f up"
-    )
+    world.playbook("b", run=f"test -e {world.gate} || {{ echo warming up; exit 75; }}; touch up", verify="test -f up")
     world.once()
     assert report.status == "pending" and "warming up" in report.notes
+    world.gate.touch()
     world.daemon()
     report.wait()
     assert world.runs == ["a"] and report.block["attempts"] == 1 and "reporter_notes" not in report.block

@@ -126,7 +126,7 @@ class Repo:
             (self.path / name).chmod(0o755)
         self.sh("git add --all -- ':!.cursor'; git commit --quiet --allow-empty --message Work")
 
-    def file(self, message="The pump is stuck", *, name=None, place="pending", twin=True, queue=True, **fields):
+    def file(self, message=None, *, name=None, place="pending", twin=True, queue=True, **fields):
         """As a careless reporter does: in place, and without the lock."""
         number = next(_numbers)
         report = {
@@ -134,7 +134,7 @@ class Repo:
             "timestamp": days_ago(0),
             "category": "runtime",
             "severity": "medium",
-            "error_message": message,
+            "error_message": message or f"The pump 'p{number}' is stuck",
             "resolution_status": "pending",
         } | fields
         file = self.folder / place / (name or f"error_{number:06}_runtime.json")

@@ -6,7 +6,7 @@ import sys
 import click
 
 from resolverd import __version__
-from resolverd.cli import output, playbooks, reports, running, service, setting_up, upkeep, watching
+from resolverd.cli import memory, output, playbooks, reports, running, service, setting_up, upkeep, watching
 from resolverd.cli.options import config_option
 from resolverd.errors import ResolverdError, explain
 
@@ -23,6 +23,7 @@ for _command in (
     *reports.COMMANDS,
     *upkeep.COMMANDS,
     *watching.COMMANDS,
+    *memory.COMMANDS,
     *setting_up.COMMANDS,
     service.service,
     playbooks.playbooks,

@@ -16,6 +16,7 @@ from resolverd.redact import redact
 from resolverd.text import one_line
 from resolverd.times import format_span, format_time, parse_time
 
+_LINKS = {"duplicate_of": "same as", "regression_of": "recurs", "regressed_by": "regressed"}
 _MEANINGS = {
     "reproduced": "A command that showed the fault failed before the fix, and passed after.",
     "checked": "The checks passed, but nothing showed the fault before.",
@@ -44,32 +45,39 @@ def summary_of(found: Found) -> dict[str, Any]:
 
 def details_of(found: Found, ledger: Ledger) -> dict[str, Any]:
     report, attempts, records = found.filed.report, ledger.attempts.of(found.key), Records(ledger.state, found.key)
-    fix = records.fix()
-    return summary_of(found) | {
-        "stack_trace": redact(report.trace),
-        "resolution_notes": redact(report.notes),
-        "reporter_notes": redact(outcome.reporter_notes(report)) if report.resolver else "",
-        "timeline": _timeline(found, attempts),
-        "evidence": fix.how if fix and "proof" in report.resolver else None,
-        "diff": records.diff(),
-        "attempts": [
-            {
-                "playbook": each.playbook,
-                "started_at": format_time(each.started_at),
-                "seconds": None if each.ended_at is None else round(each.ended_at - each.started_at, 3),
-                "result": each.result or "running",
-                "detail": each.detail or "",
-                "log": str(each.log),
-            }
-            for each in attempts
-        ],
-    }
+    fix, entry = records.fix(), ledger.history.of(found.key)
+    links = {key: entry and getattr(entry, key) for key in ("fingerprint", *_LINKS)}
+    return (
+        summary_of(found)
+        | links
+        | {
+            "stack_trace": redact(report.trace),
+            "resolution_notes": redact(report.notes),
+            "reporter_notes": redact(outcome.reporter_notes(report)) if report.resolver else "",
+            "timeline": _timeline(found, attempts),
+            "evidence": fix.how if fix and "proof" in report.resolver else None,
+            "diff": records.diff(),
+            "attempts": [
+                {
+                    "playbook": each.playbook,
+                    "started_at": format_time(each.started_at),
+                    "seconds": None if each.ended_at is None else round(each.ended_at - each.started_at, 3),
+                    "result": each.result or "running",
+                    "detail": each.detail or "",
+                    "log": str(each.log),
+                }
+                for each in attempts
+            ],
+        }
+    )
 
 
 def page_of(details: dict[str, Any]) -> str:
-    labels = {"error_id": "id", "resolution_status": "status", "timestamp": "filed"}
+    labels = {"error_id": "id", "resolution_status": "status", "timestamp": "filed", **_LINKS}
     facts = ("error_id", "key", "resolution_status", "reason", "playbook", "proof", "severity", "category", "timestamp")
-    lines = [f"{labels.get(key, key):<9} {one_line(details[key], 500)}" for key in (*facts, "file") if details[key]]
+    lines = [
+        f"{labels.get(key, key):<9} {one_line(details[key], 500)}" for key in (*facts, *_LINKS, "file") if details[key]
+    ]
     sections = {
         "Error": details["error_message"],
         "Trace": details["stack_trace"],

@@ -40,6 +40,8 @@ def drain(setup: Setup, signals: Signals, show: Callable[[Summary], None]) -> Su
         while found_work and not signals.stop.is_set():
             engine.sweep(thorough=True)
             found_work = bool(engine.agenda)
+            if found_work:
+                engine.learn_answers()
             _work(engine, summary, show)
         pruning = prune(setup, engine.unpaused(), engine.ledger, signals.stop)
         engine.pruned(pruning)

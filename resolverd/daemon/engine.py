@@ -20,6 +20,7 @@ from resolverd.inbox.journal import journal_path
 from resolverd.inbox.queue import QUEUE
 from resolverd.inbox.reports import is_open_path, name_of
 from resolverd.ledger.ledger import Ledger
+from resolverd.memory.index import index_archives
 from resolverd.outcome import Outcome
 from resolverd.repos import Listing, Repo, Setup
 
@@ -106,6 +107,14 @@ class Engine:
             if site.is_restless:
                 self._restless.add(path)
         self.swept_at = time.monotonic()
+
+    def learn_answers(self) -> None:
+        """Safe from another thread."""
+        backlogs = [site.backlog for site in list(self.sites.values())]
+        with contextlib.suppress(ResolverdError):  # The reports that need the ledger will name what is wrong with it.
+            index_archives(
+                (backlog.repo for backlog in backlogs if backlog and not self.stop.is_set()), self.ledger.history
+            )
 
     def unpaused(self) -> list[Listing]:
         return [site.listing for site in list(self.sites.values()) if not self.setup.is_paused(site.path)]

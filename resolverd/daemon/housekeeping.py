@@ -13,8 +13,8 @@ from resolverd.inbox.folder import Folder, open_folder, stamp_of
 from resolverd.inbox.prune import is_expired, remove_report, remove_staged_leftovers
 from resolverd.inbox.queue import drop_entries
 from resolverd.inbox.reports import read_all
-from resolverd.ledger.attempts import Attempts
 from resolverd.ledger.ledger import Ledger
+from resolverd.memory.index import learn
 from resolverd.report import report_key
 from resolverd.repos import Listing, Repo, Setup
 from resolverd.times import DAY
@@ -53,12 +53,14 @@ def prune(
                 and (folder := open_folder(repo.report_folder, repo.path))
             ):
                 with folder:
-                    _prune_repo(repo, folder, ledger.attempts, stop, pruning, dry_run)
+                    _prune_repo(repo, folder, ledger, stop, pruning, dry_run)
         except (ResolverdError, OSError) as error:
             pruning.problems.append(explain(error, listing.path))
     if not dry_run:
         with contextlib.suppress(ResolverdError):
             ledger.outbox.prune(time.time())
+            if days := setup.config.answer_retention_days:
+                ledger.history.prune(time.time() - days * DAY)
         _remove_stale_scratch(setup.state.path / "scratch")
         for home in setup.state.path.glob("workspaces/*"):
             try:
@@ -69,9 +71,9 @@ def prune(
 
 
 def _prune_repo(
-    repo: Repo, folder: Folder, attempts: Attempts, stop: threading.Event, pruning: Pruning, dry_run: bool
+    repo: Repo, folder: Folder, ledger: Ledger, stop: threading.Event, pruning: Pruning, dry_run: bool
 ) -> None:
-    now, days = time.time(), repo.settings.retention_days
+    now, days, attempts = time.time(), repo.settings.retention_days, ledger.attempts
     # Reports that somebody deleted leave logs too. Whichever we meet below are taken out again.
     forgotten = set() if dry_run else attempts.untouched_since(repo.path, now - days * DAY)
     unqueued: set[str] = set()
@@ -81,9 +83,10 @@ def _prune_repo(
         forgotten.discard(key)
         if stop.is_set():
             return
-        if is_expired(filed.report, filed.file.status.st_mtime, days, now) and (
-            dry_run or remove_report(folder, filed)
-        ):
+        expired = is_expired(filed.report, filed.file.status.st_mtime, days, now)
+        if expired and not dry_run:
+            learn(repo, filed, ledger.history)
+        if expired and (dry_run or remove_report(folder, filed)):
             pruning.removed.append(Pruned(repo.path, filed.path, folder.where(filed.path), filed.report.error_id))
             forgotten.add(key)
             if not filed.archived:

@@ -22,6 +22,7 @@ from resolverd.errors import explain
 from resolverd.repos import Setup
 
 _PRUNE_SECONDS = 3600
+_LEARN_SECONDS = 60
 _RETRY_SECONDS = 10
 
 
@@ -34,6 +35,7 @@ def serve(load: Callable[[], Setup], signals: Signals) -> None:
         importlib.import_module(module)
     engine.watch = Watcher(engine.hint).keep
     engine.sweep()
+    engine.learn_answers()
     scheduler, postman, presence = _schedule(engine), Postman(engine), Presence()
     try:
         presence.keep(engine.setup.state, engine.setup.arguments)
@@ -70,6 +72,7 @@ def _schedule(engine: Engine) -> BackgroundScheduler:
     sweep = functools.partial(_sweep_if_older, engine, SWEEP_SECONDS / 4)
     scheduler.add_job(engine.post, "interval", [sweep], seconds=SWEEP_SECONDS)
     scheduler.add_job(_prune, "interval", [engine], seconds=_PRUNE_SECONDS, next_run_time=datetime.now(UTC))
+    scheduler.add_job(engine.learn_answers, "interval", seconds=_LEARN_SECONDS)
     scheduler.start()
     return scheduler
 

@@ -72,6 +72,7 @@ def _filed_in(repo: Repo, ledger: Ledger) -> Iterator[tuple[Folder, str]]:
                     remove_report(folder, left)
             drop_entries(folder, [report.name])
             ledger.attempts.forget([report_key(repo.path, report.digest)])
+            ledger.history.forget(report_key(repo.path, report.digest))
             if made:
                 _remove_if_only_ours(folder, made)
 

@@ -25,6 +25,11 @@ class Filed:
         return self.path.startswith(f"{RESOLVED}/")
 
     @property
+    def arrived_at(self) -> float:
+        """By our own disk's clock, which no reporter can set."""
+        return self.file.status.st_ctime
+
+    @property
     def filed_at(self) -> float:
         return self.report.timestamp or self.file.status.st_mtime
 

@@ -52,6 +52,10 @@ class Attempts:
         logs = self._state.path / "logs"
         return [AttemptRow(row[1], row[2], row[3], row[4], row[5], logs / f"{key}-{row[0]}.log") for row in rows]
 
+    def results(self) -> list[tuple[str, str, str]]:
+        """The key, playbook and result of each that has ended."""
+        return self._database.read("SELECT key, playbook, result FROM attempts WHERE result IS NOT NULL")
+
     def repos(self) -> list[Path]:
         return [Path(os.fsdecode(repo)) for (repo,) in self._database.read("SELECT DISTINCT repo FROM attempts")]
 

@@ -46,6 +46,10 @@ class Budget:
         runs, usd = next(iter(self._database.read(sql, (kind, now - DAY))), (0, 0))
         return runs, usd
 
+    def runs(self) -> list[tuple[str, str, float | None]]:
+        """The key, kind and cost of each."""
+        return self._database.read("SELECT key, kind, usd FROM runs")
+
     def start_run(self, allowance: Allowance, key: str, now: float) -> int | None:
         """Counts the run before it is launched, in one statement so that two daemons cannot both take the last."""
         return self._database.insert(

@@ -10,58 +10,9 @@ from typing import Any
 
 from resolverd import locks, log
 from resolverd.errors import ResolverdError, UsageError
+from resolverd.ledger.schema import MIGRATIONS
 from resolverd.state import State
 
-# Each entry takes the schema one version further. A released entry is never edited.
-MIGRATIONS = (
-    (
-        """CREATE TABLE attempts (
-            id INTEGER PRIMARY KEY AUTOINCREMENT,
-            key TEXT NOT NULL,
-            repo BLOB NOT NULL,
-            error_id TEXT NOT NULL,
-            playbook TEXT NOT NULL,
-            started_at REAL NOT NULL,
-            ended_at REAL,
-            result TEXT,
-            detail TEXT
-        )""",
-        "CREATE INDEX attempts_by_key ON attempts (key)",
-        "CREATE INDEX attempts_by_repo ON attempts (repo, started_at)",
-    ),
-    (
-        """CREATE TABLE runs (
-            id INTEGER PRIMARY KEY AUTOINCREMENT,
-            kind TEXT NOT NULL,
-            key TEXT NOT NULL,
-            started_at REAL NOT NULL,
-            usd REAL
-        )""",
-        "CREATE INDEX runs_by_time ON runs (kind, started_at)",
-        """CREATE TABLE pauses (
-            fixer TEXT PRIMARY KEY,
-            failures INTEGER NOT NULL,
-            until REAL NOT NULL,
-            why TEXT NOT NULL
-        )""",
-    ),
-    (
-        """CREATE TABLE outbox (
-            id INTEGER PRIMARY KEY AUTOINCREMENT,
-            target TEXT NOT NULL,
-            once_per TEXT NOT NULL,
-            message TEXT NOT NULL,
-            made_at REAL NOT NULL,
-            not_before REAL NOT NULL,
-            held INTEGER NOT NULL DEFAULT 0,
-            tries INTEGER NOT NULL DEFAULT 0,
-            sent_at REAL,
-            error TEXT,
-            UNIQUE (target, once_per)
-        )""",
-        "CREATE INDEX outbox_unsent ON outbox (target, held, not_before) WHERE sent_at IS NULL",
-    ),
-)
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 

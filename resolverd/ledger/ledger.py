@@ -1,8 +1,10 @@
 """All that we keep in state_dir about reports, as one thing to hand around."""
 
+from resolverd.ledger.answers import Answers
 from resolverd.ledger.attempts import Attempts
 from resolverd.ledger.budget import Budget
 from resolverd.ledger.database import Database
+from resolverd.ledger.history import History
 from resolverd.ledger.outbox import Outbox
 from resolverd.state import State
 
@@ -13,6 +15,7 @@ class Ledger:
         self._database.check_version()
         self.attempts, self.budget = Attempts(self._database), Budget(self._database)
         self.outbox = Outbox(self._database)
+        self.history, self.answers = History(self._database), Answers(self._database)
         self.was_lost = self._database.was_lost
 
     def close(self) -> None:

@@ -21,7 +21,7 @@ class Announcer:
         self._targets, self._outbox = targets, outbox
 
     def finished(self, repo: Path, key: str, report: Report, ending: Outcome) -> None:
-        if not self._targets or report.message == smoke.MESSAGE:
+        if not self._targets or report.message == smoke.MESSAGE or ending.duplicate_of:
             return
         error = one_line(redact(report.message))
         message = {
@@ -35,6 +35,9 @@ class Announcer:
         }
         # Such a report is looked at again by itself, and failing the same way again is no news.
         self._put(ending.status, f"{key} {ending.reason if ending.reason in UNTRIED else time.time()}", message)
+        if ending.regression_of:
+            title = f"resolverd: regressed in {one_line(repo.name)}: {one_line(error, 80)}"
+            self._put("regressed", f"{key} regressed", message | {"title": title})
 
     def paused(self, fixer: str, why: str) -> None:
         message = {"title": f"resolverd: the {fixer} is paused", "body": why}

@@ -34,6 +34,9 @@ def retry(found: Found, ledger: Ledger) -> None:
             if journal.record and journal.record.progress.owner:
                 end_all_of(journal.record.progress.owner)
             journal.discard()
+            # Before the report is pending, or a daemon could hand it the old answer again.
+            ledger.history.meet(found.repo.path, found.filed.report, None, found.filed.filed_at)
+            ledger.history.reopen(found.key)
             filed = _only_copy(folder, found.filed)
             if filed.archived:
                 unarchive(folder, filed, outcome.reopened(filed.report))

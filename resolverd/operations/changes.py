@@ -75,6 +75,7 @@ def undo(found: Found, ledger: Ledger) -> list[str]:
                 ) from None
             _reopen(folder, found)
             records.forget_landing()
+            ledger.history.finish(found.key, notes.undone(), time.time())
             _rebuild(found, ledger)
     return [edit.path for edit in edits]
 

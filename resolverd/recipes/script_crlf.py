@@ -31,6 +31,11 @@ def run(case: Case) -> str:
 def verify(case: Case) -> None:
     if broken := _broken(case):
         raise NoError(f"{', '.join(broken)} has CRLF line endings")
+    named = _named(case)
+    if not named and not _FROM_ENV.search(case.text):
+        raise NoError("the error names no script of this repo")
+    for path in named:
+        scripts.require_mendable(case, path)
 
 
 def _broken(case: Case) -> list[str]:

@@ -44,6 +44,7 @@ def verify(case: Case) -> str:
     for path in targets:
         if not (case.root / path).stat().st_mode & stat.S_IXUSR or not os.access(case.root / path, os.X_OK):
             raise NoError(f"{path} is not executable")
+        scripts.require_mendable(case, path)
     return f"{', '.join(targets)} is executable already"
 
 

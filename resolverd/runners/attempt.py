@@ -8,6 +8,7 @@ from resolverd import outcome
 from resolverd.inbox.claim import Claim
 from resolverd.job import Job
 from resolverd.ledger.attempt_log import AttemptLog
+from resolverd.plan import Plan
 from resolverd.playbook import Nomination
 from resolverd.process.environment import as_variable, inherited, own_python
 from resolverd.process.run import Command
@@ -18,10 +19,14 @@ from resolverd.shell import Ran, Shell
 
 
 class Attempt:
-    def __init__(self, job: Job, claim: Claim, nomination: Nomination, scratch: Path, log: AttemptLog) -> None:
+    def __init__(
+        self, job: Job, claim: Claim, plan: Plan, nomination: Nomination, scratch: Path, log: AttemptLog
+    ) -> None:
         self.job, self.claim, self.scratch, self.log = job, claim, scratch, log
         self.repo, self.report, self.playbook = job.repo, claim.report, nomination.playbook
         fields = outcome.claimed(self.report, outcome.reporter_notes(self.report), new_attempt=True)
+        fields |= {"error_message": nomination.symptom, "stack_trace": ""} if nomination.symptom else {}
+        self.plan, self._symptom = plan, nomination.symptom
         self.redacted_fields = redact_fields(fields, log.secrets)
         (scratch / "report.json").write_bytes(dump_report(self.redacted_fields))
         env = {
@@ -46,6 +51,13 @@ class Attempt:
     def remember(self, **facts: Any) -> None:
         self.claim.save(playbook=self.playbook.name, handle={**self.handle, **facts})
 
+    def has_fixed_another(self) -> bool:
+        """Whether this playbook has resolved a report here since this one was filed."""
+        since, history = self.plan.first_seen, self.job.ledger.history
+        return (
+            since is not None and not self._symptom and history.fixed_since(self.repo.path, since, self.playbook.name)
+        )
+
     def disown_servers(self) -> None:
         """Should we die now, a successor must not take what we meant to leave running for a leftover."""
         self.claim.save(owner=new_owner())
@@ -56,7 +68,7 @@ class Attempt:
 
     def _match_variables(self, groups: Mapping[str, str]) -> dict[str, str]:
         """A group may capture a secret without the label that gives it away, so each must be in the clean text."""
-        clean = self.log.scrub(f"{self.report.message}\n{self.report.trace}") if groups else ""
+        clean = self.log.scrub(f"{self.report.message}\n{self.report.trace}\n{self._symptom}") if groups else ""
         scrubbed = {name: self.log.scrub(text) for name, text in groups.items()}
         return {
             f"RESOLVERD_MATCH_{name.upper()}": as_variable(text if text in clean else MARK)

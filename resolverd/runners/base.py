@@ -16,6 +16,8 @@ class Done:
     account: str
     # A running server does not have the fix yet.
     changed_code: bool = False
+    # The report's own command has passed, so nothing can lie behind this fault.
+    conclusive: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +39,14 @@ class Failed:
 
 
 @dataclass(frozen=True, slots=True)
+class Uncovered:
+    """The playbook mended its fault, and the report's own command now fails on another."""
+
+    why: str
+    symptom: str
+
+
+@dataclass(frozen=True, slots=True)
 class Later:
     """Call the runner again at that time. It finds what it remembered in `Attempt.handle`."""
 
@@ -46,7 +56,7 @@ class Later:
     at_once: bool = False
 
 
-Result = Done | Declined | Failed | Later
+Result = Done | Declined | Failed | Uncovered | Later
 
 
 class Runner(Protocol):

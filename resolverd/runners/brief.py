@@ -8,7 +8,9 @@ from pathlib import Path
 from resolverd import jsonfile
 from resolverd.changes.bench import Results
 from resolverd.changes.proof import Rejected
+from resolverd.changes.records import Records
 from resolverd.markdown import fenced
+from resolverd.memory.known import known_answers, recurrence
 from resolverd.runners.attempt import Attempt
 from resolverd.template import read_template
 from resolverd.text import last_lines
@@ -29,6 +31,9 @@ def first_brief(attempt: Attempt, template: Path | None, workspace: Path, before
         if not result.passed
     ]
     tried = "\n".join(f"{each.playbook}: {each.why}\n{each.output}".strip() for each in attempt.claim.progress.tried)
+    if earlier := attempt.plan.recurs:
+        diff = Records(attempt.job.ledger.state, earlier.key).diff() or ""
+        tried = f"{recurrence(earlier)}\n{earlier.notes}\n{diff[:6000]}\n{tried}"
     delegation, classes = playbook.hook or playbook.agent, attempt.repo.foundation.bug_fix.error_classification
     skill = _skill_in(workspace) or _skill_in(attempt.repo.path)
     parts = {
@@ -36,6 +41,7 @@ def first_brief(attempt: Attempt, template: Path | None, workspace: Path, before
         "reporter_notes": _data(attempt, fields["resolution_notes"]),
         "failing_output": "\n\n".join(failing) or "No check fails, so only a regression test can prove a fix.",
         "tried": _data(attempt, tried),
+        "known_answers": _data(attempt, "\n".join(known_answers(attempt.job.ledger, report, attempt.job.key))),
         "checks": ", ".join(f"`{result.check.command}`" for result in before.values()) or "this repo has none.",
         "classify": f"Classify the bug as one of: {_safe(', '.join(classes))}. Name the class in your summary, and "
         "where a document is at fault too, correct it."

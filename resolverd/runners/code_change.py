@@ -46,6 +46,8 @@ def _make(shop: Workshop) -> Result:
     if shop.reproduction and run_check(attempt.shell, shop.reproduction, "in the live checkout").passed:
         return Done(Proof.CHECKED, f"The fault is gone: {shop.reproduction} passes now, so nothing was changed.")
     snapshot = shop.checkout.snapshot()
+    # Under the checkout's lock, so that no duplicate can start between our looking and our saying so.
+    attempt.job.ledger.history.lead(attempt.job.key)
     attempt.job.release_checkout()
     shop.say("running the checks on a snapshot")
     with shop.bench() as bench:

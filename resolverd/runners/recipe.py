@@ -6,10 +6,11 @@ import os
 from resolverd.outcome import Proof
 from resolverd.process.run import Command
 from resolverd.runners.attempt import Attempt
-from resolverd.runners.base import Declined, Done, Failed, Result
+from resolverd.runners.base import Declined, Done, Failed, Result, Uncovered
 from resolverd.runners.reproduce import permitted_command
 from resolverd.runners.steps import ask_when, later, quoted, sentences
 from resolverd.shell import Ran
+from resolverd.text import last_lines
 
 
 def run_recipe(attempt: Attempt) -> Result:
@@ -17,6 +18,8 @@ def run_recipe(attempt: Attempt) -> Result:
     # An earlier run saw the fault and was cut short. If it got far enough, `when` would now decline a finished fix.
     if attempt.handle.get("seen_failing") and playbook.verify and _verify(attempt).passed:
         return _judge(attempt, notes="it did not finish, but the fault is gone.")
+    if playbook.verify and attempt.has_fixed_another() and _verify(attempt).passed:
+        return _judge(attempt, notes="it had run for another report since this one was filed.")
     if obstacle := _look_before(attempt):
         return obstacle
     ran = attempt.run("run", Command.steps(playbook.run), leave_running=playbook.leave_running)
@@ -30,7 +33,7 @@ def run_recipe(attempt: Attempt) -> Result:
         if playbook.verify and not (verified := _verify(attempt)).passed:
             return _failed(f"it ran, but verify then {verified.ending}", verified, ran.notes)
         result = _judge(attempt, ran.notes)
-        if isinstance(result, Done) and playbook.leave_running:
+        if not isinstance(result, Failed) and playbook.leave_running:
             attempt.disown_servers()
             cleanup.pop_all()
         return result
@@ -49,7 +52,7 @@ def _look_before(attempt: Attempt) -> Declined | Failed | None:
     return None
 
 
-def _judge(attempt: Attempt, notes: str) -> Done | Failed:
+def _judge(attempt: Attempt, notes: str) -> Done | Failed | Uncovered:
     """`verify`, if there is one, has failed and then passed. The report's own command has the last word."""
     playbook, command = attempt.playbook, _reproduction(attempt)
     proof, evidence = Proof.NONE, []
@@ -61,7 +64,14 @@ def _judge(attempt: Attempt, notes: str) -> Done | Failed:
             evidence.append("The fix is unverified: the playbook exited 0, but it has no verify.")
         evidence.append("The original call was not retried.")
     elif not (retried := attempt.run("reproduce", command)).passed:
-        return _failed(f"it ran, but {quoted(command)} then {retried.ending}", retried, notes)
+        failed = _failed(f"it ran, but {quoted(command)} then {retried.ending}", retried, notes)
+        mended = f"{notes or playbook.description.strip() or 'its verify passes now.'} "
+        mended += f"Then {quoted(command)} {retried.ending}."
+        return (
+            Uncovered(mended, last_lines(retried.output, 200, 1000))
+            if playbook.verify and retried.output.strip()
+            else failed
+        )
     elif attempt.claim.progress.reproduced:
         proof = Proof.REPRODUCED
         evidence.append(f"{quoted(command)} failed before and passes now.")
@@ -69,7 +79,11 @@ def _judge(attempt: Attempt, notes: str) -> Done | Failed:
         proof = proof if playbook.verify else Proof.CHECKED
         evidence.append(f"{quoted(command)} passes, though we never saw it fail.")
     what = notes or playbook.description.strip()
-    return Done(proof, f"Ran the playbook {playbook.name}{f': {what}' if what else '.'}\n{' '.join(evidence)}")
+    return Done(
+        proof,
+        f"Ran the playbook {playbook.name}{f': {what}' if what else '.'}\n{' '.join(evidence)}",
+        conclusive=command is not None,
+    )
 
 
 def _verify(attempt: Attempt) -> Ran:

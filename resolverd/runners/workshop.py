@@ -21,10 +21,9 @@ class Workshop:
         self.attempt, self.settings, job = attempt, attempt.repo.settings, attempt.job
         self.checkout = Checkout(attempt.repo, job.ledger.state, attempt.scratch, job.stop)
         self.records = Records(job.ledger.state, job.key)
-        self.checks: list[Check] = []
+        self.checks = checks_for(attempt)
         # The report's own command, if it has one that we may run.
-        self.reproduction: Check | None = None
-        self._gather_checks()
+        self.reproduction = next((check for check in self.checks if check.decisive and check.name != "verify"), None)
 
     @contextlib.contextmanager
     def bench(self) -> Iterator[Bench]:
@@ -53,16 +52,17 @@ class Workshop:
         """A run may outlast the waiter, who then prints whatever the notes say."""
         self.attempt.claim.say(f"Wait: resolverd is working on this. {self.attempt.playbook.name}: {doing}.")
 
-    def _gather_checks(self) -> None:
-        playbook, timeout = self.attempt.playbook, self.settings.check_timeout
-        named = checks_of(self.attempt.repo)
-        own = permitted_command(self.attempt.report.reproduce, self.attempt.repo)
-        self.checks = [
-            Check(f"check {name}", Command(script), timeout, decisive=Command(script) == own)
-            for name, script in named.items()
-        ]
-        if own and not any(check.decisive for check in self.checks):
-            self.checks.append(Check("reproduce", own, timeout, decisive=True))
-        self.reproduction = next((check for check in self.checks if check.decisive), None)
-        if playbook.verify:
-            self.checks.append(Check("verify", Command(playbook.verify), playbook.timeout, decisive=True))
+
+def checks_for(attempt: Attempt) -> list[Check]:
+    """The repo's checks, then the report's own command if it is not one of them, then the playbook's verify."""
+    playbook, timeout = attempt.playbook, attempt.repo.settings.check_timeout
+    own = permitted_command(attempt.report.reproduce, attempt.repo)
+    checks = [
+        Check(f"check {name}", Command(script), timeout, decisive=Command(script) == own)
+        for name, script in checks_of(attempt.repo).items()
+    ]
+    if own and not any(check.decisive for check in checks):
+        checks.append(Check("reproduce", own, timeout, decisive=True))
+    if playbook.verify:
+        checks.append(Check("verify", Command(playbook.verify), playbook.timeout, decisive=True))
+    return checks

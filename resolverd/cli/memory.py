@@ -1,0 +1,139 @@
+"""answers and analyze."""
+
+import os
+import re
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import click
+
+from resolverd.cli import output
+from resolverd.cli.options import config_option, json_option, load_setup, repo_option
+from resolverd.errors import UsageError
+from resolverd.text import one_line
+from resolverd.times import format_span, format_time, parse_since
+
+_MOST_ROWS = 20
+Section = tuple[str, Sequence[str], Sequence[Sequence[object]]]
+
+
+@click.command()
+@click.argument("words", nargs=-1, required=True, metavar="TEXT")
+@click.option("--limit", type=click.IntRange(1), default=10, show_default=True)
+@json_option
+@config_option
+def answers(words: tuple[str, ...], limit: int, as_json: bool) -> None:
+    """Find earlier resolutions of an error, or of one like it."""
+    from resolverd.operations.analyze import catch_up
+    from resolverd.operations.find import open_ledger
+
+    setup = load_setup()
+    with open_ledger(setup) as ledger:
+        catch_up(setup, ledger, [])
+        found = ledger.answers.find(" ".join(words), limit=limit)
+    rows = [
+        {
+            "key": each.entry.key,
+            "error_id": each.entry.error_id,
+            "repo": os.fsdecode(each.entry.repo),
+            "error_message": each.entry.message,
+            "resolution_notes": each.entry.notes,
+            "resolved_at": format_time(each.entry.finished_at or 0),
+            "likeness": each.likeness,
+            "playbook": each.entry.playbook,
+            "proof": each.entry.proof,
+            "regressed": bool(each.entry.regressed_by),
+        }
+        for each in found
+    ]
+    if as_json:
+        output.say_json({"answers": rows})
+        return
+    for each in found:
+        entry = each.entry
+        about = f"{entry.error_id} in {os.path.basename(os.fsdecode(entry.repo))} ({each.likeness}; {each.label})"
+        lines = (about, ""), (entry.message, "  Error: "), (entry.notes or "", "  Notes: ")
+        output.say("\n".join(output.wrapped(text, start) for text, start in lines) + "\n")
+    if not found:
+        output.say("No answer is known.")
+
+
+@click.command()
+@click.option("--since", metavar="WHEN", help="Filed since a time, or within a span such as 12h or 7d.")
+@click.option("--markdown", is_flag=True, help="Print Markdown.")
+@repo_option
+@json_option
+@config_option
+def analyze(since: str | None, markdown: bool, repos: tuple[str, ...], as_json: bool) -> int:
+    """Show what recurs, what works, how fast, and at what cost."""
+    from resolverd.operations import analyze as analysis
+    from resolverd.operations.find import open_ledger
+
+    if markdown and as_json:
+        raise UsageError("--json and --markdown are two forms of one report; choose one")
+    start, setup = parse_since(since, time.time()) if since else 0, load_setup(repos)
+    with open_ledger(setup) as ledger:
+        facts = analysis.analyze(setup, ledger, start)
+    if as_json:
+        output.say_json(facts)
+    else:
+        output.say("\n".join(["# resolverd's reports\n"] * markdown + [f"- {line}" for line in _headlines(facts)]))
+        for title, header, rows in _sections(facts):
+            if rows:
+                cells = [[str(cell) for cell in row] for row in rows[:_MOST_ROWS]]
+                lines = (
+                    _markdown_table(header, cells)
+                    if markdown
+                    else output.table_lines([each.upper() for each in header], cells)
+                )
+                more = [f"\n{len(rows) - _MOST_ROWS} more are in --json."] * (len(rows) > _MOST_ROWS)
+                output.say("\n".join([f"\n## {title}\n" if markdown else f"\n{title}", *lines, *more]))
+    return output.exit_code(facts["problems"])
+
+
+def _headlines(facts: dict[str, Any]) -> Iterator[str]:
+    statuses = "".join(f", {count} {status}" for status, count in facts["by_status"].items())
+    yield f"Reports{' since ' + facts['since'] if facts['since'] else ''}: {facts['reports']}{statuses}"
+    if (speed := facts["time_to_answer"])["answered"]:
+        median, share = format_span(speed["median_seconds"]), speed["share_within_300s"]
+        yield f"Time to answer: median {median}; {share:.0%} within 300 s"
+    yield "Spend: ${usd:.2f}; agent runs: {agent_runs}; hook runs: {hook_runs}".format(**facts["spend"])
+
+
+def _sections(facts: dict[str, Any]) -> Iterator[Section]:
+    def name(path: str) -> str:
+        return one_line(os.path.basename(path), 24)
+
+    yield (
+        "Recurring errors",
+        ("Times", "Repo", "Error"),
+        [(e["count"], name(e["repo"]), e["error_message"]) for e in facts["recurring"]],
+    )
+    regressions = [
+        (e["key"][:8], e["regression_of"][:8], name(e["repo"]), e["error_message"]) for e in facts["regressions"]
+    ]
+    yield "Regressions", ("Report", "After", "Repo", "Error"), regressions
+    playbooks = [
+        (
+            e["name"],
+            e["done"],
+            e["failed"],
+            e["declined"],
+            "-" if e["success_rate"] is None else f"{e['success_rate']:.0%}",
+        )
+        for e in facts["playbooks"]
+    ]
+    yield "Playbooks", ("Name", "Done", "Failed", "Declined", "Success"), playbooks
+    yield "By day", ("Day", "Reports"), list(facts["by_day"].items())[::-1]
+    yield "By category", ("Category", "Reports"), list(facts["by_category"].items())
+    yield "By repo", ("Repo", "Reports"), [(name(path), count) for path, count in facts["by_repo"].items()]
+
+
+def _markdown_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
+    """Report text stays text: nothing in it makes a link, an image, a tag or a new column."""
+    escaped = [[re.sub(r"[\\`*_\[\]<>|&~!]", r"\\\g<0>", one_line(cell, 300)) for cell in row] for row in rows]
+    return [f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *escaped)]
+
+
+COMMANDS = (answers, analyze)

@@ -1,0 +1,94 @@
+"""Known answers: earlier resolutions of the same error or a similar one, in any repo."""
+
+import json
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from resolverd.ledger.database import Database
+from resolverd.ledger.history import Entry, History
+from resolverd.memory.fingerprint import normalised
+from resolverd.redact import redact
+
+# Ranking costs time for each entry that has a word, so only words rarer than this are searched for.
+_MOST_RANKED = 1500
+_CANDIDATES = 40
+_CLOSE = 0.55
+Places = Sequence[Sequence[str]]
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    entry: Entry
+    # "same error", "close wording" or "same files and modules".
+    likeness: str
+    score: float
+
+    @property
+    def label(self) -> str:
+        proof = {None: "by hand, unproven", "none": "unverified"}.get(self.entry.proof, f"proof: {self.entry.proof}")
+        label = "not a bug" if self.entry.reason else proof
+        return f"{label}; REGRESSED, the error came back" if self.entry.regressed_by else label
+
+
+class Answers:
+    def __init__(self, database: Database) -> None:
+        self._database, self._history = database, History(database)
+
+    def find(self, text: str, places: Places = ((), ()), *, limit: int, besides: str | None = None) -> list[Answer]:
+        plain = normalised(redact(text[:20_000]))[:1000]
+        words = _words(plain)
+        found = {each.key: _compare(plain, words, places, each) for each in self._candidates("message", words)}
+        # Bare text has no files of its own, so it borrows those of the very error that it names.
+        if not any(places) and (same := [each for each in found.values() if each and each.likeness == "same error"]):
+            places = json.loads(same[0].entry.places)
+        for entry in self._candidates("places", _words(" ".join(places[0]))) if all(places) else ():
+            found[entry.key] = found.get(entry.key) or _compare(plain, words, places, entry)
+        answers = [each for key, each in found.items() if each and key != besides]
+        answers.sort(key=lambda each: (-each.score, bool(each.entry.regressed_by), -(each.entry.finished_at or 0)))
+        return answers[:limit]
+
+    def _candidates(self, column: str, words: Collection[str]) -> list[Entry]:
+        phrases = [f'{column}: "{word}"' for word in sorted(words, key=lambda word: (-len(word), word))[:24]]
+        counted = sorted((count, phrase) for phrase in phrases if (count := self._count(phrase)))
+        rare, total = [], 0
+        for count, phrase in counted:
+            if (total := total + count) <= _MOST_RANKED:
+                rare.append(phrase)
+        # The newest with all the words, as well: an error made only of common words has no rare one.
+        queries = [(" AND ".join(phrase for _, phrase in counted[:6]), "rowid DESC"), (" OR ".join(rare), "rank")]
+        where = "id IN (SELECT rowid FROM answers WHERE answers MATCH ? ORDER BY {} LIMIT ?)"
+        return [
+            entry
+            for query, order in queries
+            if query
+            for entry in self._history.select(where.format(order), query, _CANDIDATES)
+        ]
+
+    def _count(self, phrase: str) -> int:
+        """Counting stops where a word is too common to be of use."""
+        sql = "SELECT count(*) FROM (SELECT 1 FROM answers WHERE answers MATCH ? LIMIT ?)"
+        return int(next(iter(self._database.read(sql, (phrase, _MOST_RANKED + 1))), [0])[0])
+
+
+def _compare(plain: str, words: set[str], places: Places, entry: Entry) -> Answer | None:
+    theirs = normalised(entry.message)
+    if theirs == plain:
+        return Answer(entry, "same error", 1)
+    other = _words(theirs)
+    shared = len(words & other)
+    closeness = 2 * shared / max(len(words) + len(other), 1)
+    # A few words typed to search for are a match when all are there, however long the message.
+    if closeness >= _CLOSE or (words and shared == len(words)):
+        return Answer(entry, "close wording", min(closeness, 0.99))
+    if all(_overlap(ours, stored) for ours, stored in zip(places, json.loads(entry.places), strict=True)):
+        return Answer(entry, "same files and modules", closeness / 2)
+    return None
+
+
+def _overlap(ours: Sequence[str], theirs: Sequence[str]) -> bool:
+    return bool(ours) and 2 * len(set(ours) & set(theirs)) > max(len(set(ours)), len(set(theirs)))
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"[^\W_]{2,}", re.sub(r"<\w+>", " ", text).lower()))

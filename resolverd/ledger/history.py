@@ -1,0 +1,152 @@
+"""One row for each report that we have taken up or found resolved. Rows outlive their reports."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from resolverd.ledger.database import Database
+from resolverd.memory.fingerprint import fingerprint
+from resolverd.outcome import Outcome
+from resolverd.redact import redact
+from resolverd.report import Report, report_key
+from resolverd.text import one_line, printable
+
+_LONGEST_MESSAGE, _LONGEST_NOTES = 1000, 20_000
+
+
+class Entry(NamedTuple):
+    key: str
+    repo: bytes
+    digest: str
+    fingerprint: str
+    error_id: str
+    category: str
+    message: str
+    # JSON: the affected files, and the affected modules.
+    places: str
+    # By the reporter's clock.
+    filed_at: float
+    # By ours. None for a report that somebody else resolved before we took it up.
+    first_seen: float | None
+    finished_at: float | None
+    # When its waiter first had an answer, whatever became of it later.
+    answered_at: float | None
+    status: str | None
+    reason: str | None
+    playbook: str | None
+    proof: str | None
+    notes: str | None
+    # What tells it from others of its fingerprint: its own command, and what its playbooks captured.
+    particulars: str | None
+    # A person asked for it again, so it is neither a duplicate nor a recurrence.
+    retried: bool
+    # A fixer is at work on it, and its duplicates wait.
+    leads: bool
+    duplicate_of: str | None
+    regression_of: str | None
+    regressed_by: str | None
+
+
+COLUMNS = ", ".join(Entry._fields)
+
+
+class History:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def of(self, key: str | None) -> Entry | None:
+        return self._one("key = ?", key)
+
+    def latest_answer(self, repo: Path, print_: str, besides: str) -> Entry | None:
+        """Of our own to this error, not counting those that were only passed on to a duplicate."""
+        where = "repo = ? AND fingerprint = ? AND duplicate_of IS NULL AND finished_at IS NOT NULL AND key != ?"
+        tried = "(reason IS NULL OR reason NOT IN ('no-playbook', 'untrusted', 'unavailable'))"
+        return self._one(f"{where} AND {tried} ORDER BY finished_at DESC", os.fsencode(repo), print_, besides)
+
+    def leaders(self, repo: Path, print_: str) -> list[Entry]:
+        return self.select("repo = ? AND fingerprint = ? AND leads", os.fsencode(repo), print_)
+
+    def resolved_since(self, repo: Path, print_: str, moment: float) -> list[Entry]:
+        where = "repo = ? AND fingerprint = ? AND duplicate_of IS NULL AND finished_at > ? AND status = 'resolved'"
+        return self.select(f"{where} ORDER BY finished_at DESC LIMIT 20", os.fsencode(repo), print_, moment)
+
+    def fixed_since(self, repo: Path, moment: float, playbook: str | None = None) -> bool:
+        """Whether anything, or that playbook, has resolved a report in the repo since then."""
+        where = "repo = ? AND status = 'resolved' AND finished_at >= ?"
+        if playbook is None:
+            return self._one(where, os.fsencode(repo), moment) is not None
+        return self._one(f"{where} AND playbook = ?", os.fsencode(repo), moment, playbook) is not None
+
+    def paid_for(self, repo: Path, print_: str, since: float, besides: str) -> int:
+        """How many reports of this error a fixer has worked on."""
+        sql = """SELECT count(DISTINCT key) FROM runs CROSS JOIN reports USING (key) WHERE kind IN ('hook', 'agent')
+            AND started_at > ? AND repo = ? AND fingerprint = ? AND key != ? AND reason IS NOT 'unavailable'"""
+        return int(next(iter(self._database.read(sql, (since, os.fsencode(repo), print_, besides))), [0])[0])
+
+    def meet(self, repo: Path, report: Report, first_seen: float | None, filed_at: float) -> str:
+        """Only the first meeting counts. Returns the report's key."""
+        key = report_key(repo, report.digest)
+        places = [
+            [one_line(redact(each)) for each in part[:20]] for part in (report.affected_files, report.affected_modules)
+        ]
+        self._database.execute(
+            """INSERT OR IGNORE INTO reports
+            (key, repo, name, digest, fingerprint, error_id, category, message, places, filed_at, first_seen)
+            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+            (
+                *(key, os.fsencode(repo), os.fsencode(report.name), report.digest, fingerprint(report, repo)),
+                *(one_line(redact(report.error_id)), report.category),
+                *(one_line(redact(report.message[: 20 * _LONGEST_MESSAGE]), _LONGEST_MESSAGE), json.dumps(places)),
+                *(filed_at, first_seen),
+            ),
+        )
+        return key
+
+    def lead(self, key: str) -> None:
+        self._database.execute("UPDATE reports SET leads = 1 WHERE key = ?", (key,))
+
+    def finish(self, key: str, ending: Outcome, now: float, particulars: str | None = None) -> None:
+        self._database.execute(
+            """UPDATE reports SET finished_at = ?1, answered_at = coalesce(answered_at, ?1),
+            status = ?, reason = ?, playbook = ?, proof = ?, notes = ?,
+            particulars = ?, leads = 0, duplicate_of = ?, regression_of = coalesce(?, regression_of) WHERE key = ?""",
+            (
+                *(now, ending.status, ending.reason, ending.playbook, ending.proof),
+                *(
+                    printable(ending.notes)[:_LONGEST_NOTES],
+                    particulars,
+                    ending.duplicate_of,
+                    ending.regression_of,
+                    key,
+                ),
+            ),
+        )
+        if ending.regression_of:
+            self._database.execute("UPDATE reports SET regressed_by = ? WHERE key = ?", (key, ending.regression_of))
+
+    def reopen(self, key: str) -> None:
+        sql = "UPDATE reports SET retried = 1, finished_at = NULL, status = NULL, reason = NULL WHERE key = ?"
+        self._database.read(sql, (key,))
+
+    def resolved_names(self, repo: Path) -> set[str]:
+        sql = "SELECT name FROM reports WHERE repo = ? AND status = 'resolved'"
+        return {os.fsdecode(name) for (name,) in self._database.read(sql, (os.fsencode(repo),))}
+
+    def indexed_at(self) -> dict[Path, float]:
+        return {Path(os.fsdecode(repo)): at for repo, at in self._database.read("SELECT repo, at FROM indexed")}
+
+    def note_indexed(self, repo: Path, moment: float) -> None:
+        self._database.execute("INSERT OR REPLACE INTO indexed VALUES (?, ?)", (os.fsencode(repo), moment))
+
+    def forget(self, key: str) -> None:
+        self._database.read("DELETE FROM reports WHERE key = ?", (key,))
+
+    def prune(self, before: float) -> None:
+        self._database.read("DELETE FROM reports WHERE coalesce(finished_at, first_seen) < ?", (before,))
+
+    def select(self, where: str, *values: Any) -> list[Entry]:
+        return [Entry(*row) for row in self._database.read(f"SELECT {COLUMNS} FROM reports WHERE {where}", values)]
+
+    def _one(self, where: str, *values: Any) -> Entry | None:
+        return next(iter(self.select(f"{where} LIMIT 1", *values)), None)

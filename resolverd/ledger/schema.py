@@ -1,0 +1,93 @@
+"""The ledger's tables."""
+
+# Each entry takes the schema one version further. A released entry is never edited.
+MIGRATIONS = (
+    (
+        """CREATE TABLE attempts (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            key TEXT NOT NULL,
+            repo BLOB NOT NULL,
+            error_id TEXT NOT NULL,
+            playbook TEXT NOT NULL,
+            started_at REAL NOT NULL,
+            ended_at REAL,
+            result TEXT,
+            detail TEXT
+        )""",
+        "CREATE INDEX attempts_by_key ON attempts (key)",
+        "CREATE INDEX attempts_by_repo ON attempts (repo, started_at)",
+    ),
+    (
+        """CREATE TABLE runs (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            kind TEXT NOT NULL,
+            key TEXT NOT NULL,
+            started_at REAL NOT NULL,
+            usd REAL
+        )""",
+        "CREATE INDEX runs_by_time ON runs (kind, started_at)",
+        """CREATE TABLE pauses (
+            fixer TEXT PRIMARY KEY,
+            failures INTEGER NOT NULL,
+            until REAL NOT NULL,
+            why TEXT NOT NULL
+        )""",
+    ),
+    (
+        """CREATE TABLE outbox (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            target TEXT NOT NULL,
+            once_per TEXT NOT NULL,
+            message TEXT NOT NULL,
+            made_at REAL NOT NULL,
+            not_before REAL NOT NULL,
+            held INTEGER NOT NULL DEFAULT 0,
+            tries INTEGER NOT NULL DEFAULT 0,
+            sent_at REAL,
+            error TEXT,
+            UNIQUE (target, once_per)
+        )""",
+        "CREATE INDEX outbox_unsent ON outbox (target, held, not_before) WHERE sent_at IS NULL",
+    ),
+    (
+        """CREATE TABLE reports (
+            id INTEGER PRIMARY KEY,
+            key TEXT NOT NULL UNIQUE,
+            repo BLOB NOT NULL,
+            name BLOB NOT NULL,
+            digest TEXT NOT NULL,
+            fingerprint TEXT NOT NULL,
+            error_id TEXT NOT NULL,
+            category TEXT NOT NULL,
+            message TEXT NOT NULL,
+            places TEXT NOT NULL,
+            filed_at REAL NOT NULL,
+            first_seen REAL,
+            finished_at REAL,
+            answered_at REAL,
+            status TEXT,
+            reason TEXT,
+            playbook TEXT,
+            proof TEXT,
+            notes TEXT,
+            particulars TEXT,
+            retried INTEGER NOT NULL DEFAULT 0,
+            leads INTEGER NOT NULL DEFAULT 0,
+            duplicate_of TEXT,
+            regression_of TEXT,
+            regressed_by TEXT
+        )""",
+        "CREATE INDEX reports_by_error ON reports (repo, fingerprint, finished_at) WHERE duplicate_of IS NULL",
+        "CREATE INDEX reports_leading ON reports (repo, fingerprint) WHERE leads",
+        "CREATE INDEX reports_resolved ON reports (repo, finished_at) WHERE status = 'resolved'",
+        "CREATE INDEX reports_by_playbook ON reports (repo, playbook, finished_at) WHERE status = 'resolved'",
+        "CREATE TABLE indexed (repo BLOB PRIMARY KEY, at REAL NOT NULL)",
+        "CREATE VIRTUAL TABLE answers USING fts5 (message, places)",
+        """CREATE TRIGGER answer_given AFTER UPDATE OF status ON reports BEGIN
+            DELETE FROM answers WHERE rowid = old.id;
+            INSERT INTO answers (rowid, message, places) SELECT new.id, new.message, new.places
+            WHERE (new.status = 'resolved' OR new.reason = 'not-a-bug') AND new.duplicate_of IS NULL;
+        END""",
+        "CREATE TRIGGER answer_pruned AFTER DELETE ON reports BEGIN DELETE FROM answers WHERE rowid = old.id; END",
+    ),
+)

@@ -1,0 +1,77 @@
+"""What two reports of one error have in common: the message and the top frame in the repo, less what varies."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from resolverd.report import Report, short_hash
+from resolverd.text import printable
+
+# Tools put the cause at one end or the other of a long log, and all logs of one tool begin alike.
+_EACH_END = 4000
+_QUOTED = re.compile(r"""((?<!\w)(?:'[^'\n]{1,200}+'|"[^"\n]{1,200}+"|`[^`\n]{1,200}+`))""")
+# These are never a name, even in quotes.
+_ANYWHERE = (
+    (r"(?:/Users|/home)/[^/\s'\"]+|/root\b|[A-Za-z]:/Users/[^/\s'\"]+", "~"),
+    (r"(?:/private)?/(?:tmp|var/folders/\w+/\w+/T)/[\w.-]+", "<tmp>"),
+    (r"(?i)\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b0x[0-9a-f]{6,}\b", "<id>"),
+    (r"\b\d{4}-\d\d-\d\d(?:[T ]\d\d[:_-]\d\d(?:[:_-]\d\d)?(?:[._,]\d+)?(?:Z|[+-]\d\d:?\d\d)?)?", "<time>"),
+    (r"\b\d\d?:\d\d:\d\d(?:[.,]\d+)?\b", "<time>"),
+    (r"(?:\b\d{1,3}(?:\.\d{1,3}){3}\b|\[[0-9a-f:]{2,39}\]|::1\b|\blocalhost)(?::\d+)?", "<address>"),
+    (
+        r"\b(?=[a-f]{0,64}+\d)[0-9a-f]{12,64}\b|\b(?=[A-Za-z_]{0,64}+\d[A-Za-z_]{0,64}+\d[A-Za-z_]{0,64}+\d)\w{20,64}\b",
+        "<id>",
+    ),
+)
+_OUTSIDE_QUOTES = (
+    (r"(?<=\w)(?::\d+){1,2}\b|\(\d+, ?\d+\)|(?<=::):\d+", ":<n>"),
+    (r"(?i)\b(lines?|ln|col|column|position|offset|port|pid|process|attempt)([ :=#]{1,3})\d+", r"\1\2<n>"),
+    (
+        r"(?i)((?<![a-z])(?:request|trace|job|run|session|user|order)?[ _-]?id[ :=#]{1,3}"
+        r"|\b(?:req|job|txn)[_-])[\w-]{0,64}\d[\w-]*",
+        r"\1<id>",
+    ),
+    (r"\b\d+(?:\.\d+)? ?(?:ms|s|sec|seconds?|minutes?)\b", "<time>"),
+    # Not the tail of a code such as TS2307 or -32603, which says what the error is.
+    (r"(?<![\w.-])\d{5,}\b|(?<=#)\d+|\b(?=[0-9]{0,11}+[a-f])(?=[a-f]{0,11}+\d)[0-9a-f]{7,11}\b", "<id>"),
+)
+_PYTHON_FRAME = re.compile(r'File "([^"\n]{1,500})", line \d+(?:, in (\S+))?')
+_OTHER_FRAME = re.compile(
+    r"^\s*+(?:at (?:async )?(?:([^\s(]{1,200}) \()?)?(?:file://)?([^\s():]{1,500}\.\w{1,5}):\d+", re.MULTILINE
+)
+_A_LIBRARY = re.compile(r"node_modules/|(?:site|dist)-packages/|/lib/python|^internal/|^<|^/usr/")
+
+
+def fingerprint(report: Report, repo: Path) -> str:
+    roots = [root.replace("\\", "/").rstrip("/") for root in (str(repo), report.reported_root) if len(root) > 3]
+    return short_hash(normalised(report.message, roots), _top_frame(report.trace, roots))
+
+
+def normalised(message: str, roots: Sequence[str] = ()) -> str:
+    text = printable(message if len(message) <= 2 * _EACH_END else f"{message[:_EACH_END]}\n{message[-_EACH_END:]}")
+    text = _substitute(_ANYWHERE, _relative(text, roots))
+    # Splitting on a group puts the quoted names at the odd places.
+    parts = [part if odd % 2 else _substitute(_OUTSIDE_QUOTES, part) for odd, part in enumerate(_QUOTED.split(text))]
+    return " ".join("".join(parts).split())
+
+
+def _top_frame(trace: str, roots: Sequence[str]) -> str:
+    """Python prints the innermost frame last, and nearly everything else prints it first."""
+    text = _relative(printable(trace[:20_000]), roots)
+    frames = _PYTHON_FRAME.findall(text)[::-1] or [(file, function) for function, file in _OTHER_FRAME.findall(text)]
+    own = [frame for frame in frames if not _A_LIBRARY.search(frame[0])]
+    file, function = next((frame for frame in own if not frame[0].startswith("/")), own[0] if own else ("", ""))
+    return f"{_substitute(_ANYWHERE, file.removeprefix('./'))} {function}"
+
+
+def _relative(text: str, roots: Sequence[str]) -> str:
+    text = text.replace("\\", "/")
+    for root in roots:
+        text = text.replace(f"{root}/", "")
+    return text
+
+
+def _substitute(rules: Sequence[tuple[str, str]], text: str) -> str:
+    for pattern, replacement in rules:
+        text = re.sub(pattern, replacement, text)
+    return text

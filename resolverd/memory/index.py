@@ -1,0 +1,76 @@
+"""Learns the answers in each repo's resolved/, whoever wrote them, before pruning takes them."""
+
+import dataclasses
+import time
+from collections.abc import Iterable
+
+from resolverd import smoke
+from resolverd.errors import ResolverdError
+from resolverd.inbox.folder import RESOLVED, Folder, open_folder, stamp_of
+from resolverd.inbox.reports import Filed, archived_paths, name_of, read_if_report
+from resolverd.ledger.history import History
+from resolverd.outcome import Outcome, Proof
+from resolverd.redact import redact
+from resolverd.report import Status
+from resolverd.repos import Repo
+from resolverd.text import one_line
+from resolverd.times import DAY, parse_time
+
+# A disk's clock may be this coarse.
+_MARGIN = 2
+
+
+def index_archives(repos: Iterable[Repo], history: History) -> None:
+    """Only trusted repos: what is learnt goes into other repos' briefs. An archive that is as it was costs a stat."""
+    indexed_at = history.indexed_at()
+    for repo in repos:
+        stamp, since, now = stamp_of(repo.report_folder / RESOLVED), indexed_at.get(repo.path, 0), time.time()
+        if not repo.trusted or stamp is None or stamp[3] / 1e9 < since - _MARGIN <= now:
+            continue
+        try:
+            if folder := open_folder(repo.report_folder, repo.path):
+                with folder:
+                    _index(repo, folder, history, since)
+                history.note_indexed(repo.path, now)
+        except (ResolverdError, OSError):
+            continue  # The engine names what cannot be read, and the next look tries again.
+
+
+def learn(repo: Repo, filed: Filed, history: History) -> None:
+    """A resolved report that we have no answer on record for."""
+    report = filed.report
+    if report.status is not Status.RESOLVED or report.message == smoke.MESSAGE:
+        return
+    key = history.meet(repo.path, report, None, filed.filed_at)
+    entry = history.of(key)
+    if entry is None or entry.status == Status.RESOLVED:
+        return
+    playbook, proof = (report.resolver.get(name) for name in ("playbook", "proof"))
+    ours = isinstance(playbook, str) and proof in list(Proof)
+    ending = Outcome(
+        notes=redact(report.notes),
+        playbook=one_line(str(playbook)) if ours else None,
+        proof=Proof(str(proof)) if ours else None,
+    )
+    # It cannot have been resolved before it was filed, nor after its file last changed.
+    stated = max(parse_time(report.fields.get("resolved_at")) or filed.file.status.st_mtime, filed.filed_at)
+    finished_at = min(stated, filed.file.status.st_ctime)
+    # Times of resolving are often made up, so between two that we never took up, the order of filing decides.
+    earlier = (
+        history.resolved_since(repo.path, entry.fingerprint, filed.filed_at - DAY) if entry.first_seen is None else []
+    )
+    came_back = next((each.key for each in earlier if filed.filed_at - each.filed_at > 0), None)
+    history.finish(key, dataclasses.replace(ending, regression_of=came_back), finished_at)
+
+
+def _index(repo: Repo, folder: Folder, history: History, since: float) -> None:
+    known = history.resolved_names(repo.path)
+
+    def is_new(path: str) -> bool:
+        return name_of(path) not in known or (
+            (status := folder.status(path)) is not None and status.st_ctime > since - _MARGIN
+        )
+
+    new = filter(None, (read_if_report(folder, path) for path in archived_paths(folder) if is_new(path)))
+    for filed in sorted(new, key=lambda filed: filed.filed_at):
+        learn(repo, filed, history)

@@ -1,0 +1,106 @@
+"""What the past means for a report that is about to be worked on."""
+
+import functools
+from dataclasses import replace
+
+from resolverd import notes, smoke
+from resolverd.inbox.folder import Folder
+from resolverd.inbox.journal import journal_path
+from resolverd.ledger.history import Entry, History
+from resolverd.memory.fingerprint import fingerprint
+from resolverd.outcome import Reason
+from resolverd.plan import EARLIER_FIX, Plan
+from resolverd.playbook import Nomination, Playbook
+from resolverd.policy import Wait
+from resolverd.progress import Tried
+from resolverd.report import Report, Status, report_key, short_hash
+from resolverd.repos import Repo
+from resolverd.runners.reproduce import permitted_command
+from resolverd.text import plural
+from resolverd.times import DAY
+
+# An error that is back within this long of being resolved was not fixed.
+HOLDS_FOR = DAY
+# The cap on paid attempts at one error counts over this long.
+CAP_PERIOD = 7 * DAY
+
+
+def recall(
+    folder: Folder, repo: Repo, report: Report, plan: Plan, history: History, arrived_at: float, now: float
+) -> Plan | Wait:
+    """`arrived_at` is by our own disk's clock, since reporters' times are unreliable."""
+    if not repo.trusted or report.message == smoke.MESSAGE:
+        return plan
+    key = report_key(repo.path, report.digest)
+    own = history.of(key)
+    print_ = own.fingerprint if own else fingerprint(report, repo.path)
+    first_seen, retried = own.first_seen if own and own.first_seen else arrived_at, bool(own and own.retried)
+    plan = replace(plan, particulars=_particulars(repo, report, plan))
+    if not (own and own.leads) and any(
+        folder.status(journal_path(each.digest)) for each in history.leaders(repo.path, print_)
+    ):
+        return Wait(now)
+    if retried:
+        return plan
+    earlier = history.latest_answer(repo.path, print_, besides=key)
+    if earlier and _answers_it_too(earlier, first_seen, plan.particulars):
+        return replace(plan, nominations=(), shared=notes.shared(earlier))
+    came_back = earlier is not None and is_recurrence(earlier, first_seen)
+    settled = (
+        _unverified_again(plan, history.resolved_since(repo.path, print_, first_seen - HOLDS_FOR)) if came_back else []
+    )
+    if fixers := [each.playbook.name for each in plan.nominations if each.playbook.fixer]:
+        paid = history.paid_for(repo.path, print_, now - CAP_PERIOD, besides=key)
+        if paid >= repo.settings.max_runs_per_error:
+            why = f"not run: this error has had {plural(paid, 'paid attempt')} in a week (max_runs_per_error). "
+            why += "`resolverd retry` allows one more"
+            settled += [Tried(playbook=name, reason=Reason.NOT_FIXED, why=why) for name in fixers]
+    plan = replace(plan, settled=tuple(settled), recurs=earlier if came_back else None, first_seen=first_seen)
+    may_be_gone = permitted_command(report.reproduce, repo) and history.fixed_since(repo.path, first_seen)
+    if may_be_gone or (earlier and came_back and awaits_restart(earlier)):
+        return replace(plan, nominations=(Nomination(_earlier_fix(), {}), *plan.nominations))
+    return plan
+
+
+def is_recurrence(earlier: Entry, first_seen: float) -> bool:
+    return earlier.status == Status.RESOLVED and 0 < first_seen - (earlier.finished_at or 0) <= HOLDS_FOR
+
+
+def awaits_restart(earlier: Entry) -> bool:
+    """Only the first repeat is reminded: after that, the latest answer is the reminder itself."""
+    return earlier.playbook != EARLIER_FIX and (earlier.notes or "").startswith(notes.RESTART)
+
+
+def _answers_it_too(earlier: Entry, first_seen: float, particulars: str | None) -> bool:
+    if earlier.particulars is None or particulars is None:  # A person's word on one report is about that report.
+        return False
+    if earlier.reason == Reason.AWAITING_REVIEW:
+        return True
+    was_open = first_seen <= (earlier.finished_at or 0)
+    # Two ports share a fingerprint, but starting one server does nothing for the other.
+    return was_open and (
+        earlier.particulars == particulars
+        or (earlier.reason is not None and earlier.particulars[:16] == particulars[:16])
+    )
+
+
+def _particulars(repo: Repo, report: Report, plan: Plan) -> str:
+    """First what its playbooks captured, then its own command: a "resolved" is not passed on without that passing."""
+    captured = repr([(each.playbook.name, each.groups) for each in plan.nominations if each.groups])
+    return short_hash(captured) + short_hash(str(permitted_command(report.reproduce, repo)))
+
+
+def _unverified_again(plan: Plan, resolutions: list[Entry]) -> list[Tried]:
+    claimed = {each.playbook for each in resolutions}
+    why = "not run again: it has no verify, and the error came back after it last ran"
+    return [
+        Tried(playbook=playbook.name, reason=Reason.NOT_FIXED, why=why)
+        for playbook in (each.playbook for each in plan.nominations)
+        if playbook.name in claimed and not playbook.verify and not playbook.changes_code
+    ]
+
+
+@functools.cache
+def _earlier_fix() -> Playbook:
+    """Stands in the climb for runners.earlier_fix, which has no steps."""
+    return Playbook.model_construct(name=EARLIER_FIX)

@@ -1,0 +1,37 @@
+"""Closes a report with no run of its own, when a fix that was made for another turns out to cover it."""
+
+import os
+
+from resolverd.changes.bench import run_check
+from resolverd.changes.edits import holds
+from resolverd.changes.records import Records
+from resolverd.memory.recall import awaits_restart
+from resolverd.outcome import Proof
+from resolverd.runners.attempt import Attempt
+from resolverd.runners.base import Declined, Done
+from resolverd.runners.workshop import checks_for
+
+
+def run_earlier_fix(attempt: Attempt) -> Done | Declined:
+    checks, earlier = checks_for(attempt), attempt.plan.recurs
+    wanted = [check for check in checks if check.decisive]
+    fix = Records(attempt.job.ledger.state, earlier.key).fix() if earlier and awaits_restart(earlier) else None
+    if fix:
+        wanted += [check for check in checks if check.name in fix.witnesses and not check.decisive]
+        edits = Records(attempt.job.ledger.state, earlier.key).landing() if earlier else []
+        # A regression test that was reverted along with its fix no longer fails.
+        if not all(os.path.lexists(attempt.repo.path / edit.path) for edit in edits if edit.after) or any(
+            holds(attempt.repo.path, edit.path, edit.before) for edit in edits
+        ):
+            return Declined("the earlier fix is no longer in the checkout")
+    if not wanted:
+        return Declined("nothing is left that could show that the earlier fix holds")
+    for check in wanted:
+        if not (result := run_check(attempt.shell, check, "in the live checkout")).passed:
+            return Declined(f"an earlier fix does not cover this: {result}")
+    passing = ", ".join(map(str, wanted))
+    if fix and earlier:
+        account = f"This was fixed for {earlier.error_id}, and {passing} still passes, "
+        account += "so the server has most likely not been restarted since."
+        return Done(Proof(fix.proof), account, changed_code=True, conclusive=True)
+    return Done(Proof.CHECKED, f"A fix has landed since this was filed, and {passing} passes now.", conclusive=True)
