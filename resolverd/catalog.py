@@ -23,13 +23,26 @@ class Catalog:
     """The packaged playbooks and those of every `playbook_dirs`, as they were when it was made."""
 
     def __init__(self, config: Config) -> None:
-        self._packaged = _load_all(packaged("playbooks"))
+        # Any of these keeps an engine from starting. Commands that only look, or stop things, go on.
+        self.problems: list[str] = []
+        self._packaged = self._load_all(packaged("playbooks"))
         self._folders: dict[Path, dict[str, Playbook]] = {}
         per_repo = [folder for entry in config.repos for folder in entry.given().get("playbook_dirs", ())]
         for folder in dict.fromkeys([*config.playbook_dirs, *per_repo]):
             if folder != default_playbook_dir() and not os.path.isdir(folder):
-                raise UsageError(f"{config.file}: playbook_dirs: {folder} is not a folder; create it or remove it here")
-            self._folders[folder] = _load_all(folder)
+                self.problems.append(
+                    f"{config.file}: playbook_dirs: {folder} is not a folder; create it or remove it here"
+                )
+            self._folders[folder] = self._load_all(folder)
+
+    def require_sound(self) -> None:
+        if self.problems:
+            raise UsageError(self.problems[0])
+
+    def _load_all(self, folder: Path) -> dict[str, Playbook]:
+        playbooks, refused = _load(folder)
+        self.problems += refused.values()
+        return playbooks
 
     def for_repo(self, repo: Path, settings: Settings) -> tuple[tuple[Playbook, ...], tuple[str, ...]]:
         """The playbooks in the order they are tried, and why any of the repo's own were refused."""
@@ -78,10 +91,3 @@ def _load(folder: Path) -> tuple[dict[str, Playbook], Mapping[str, str]]:
         except UsageError as error:
             refused[file.stem] = str(error)
     return playbooks, refused
-
-
-def _load_all(folder: Path) -> dict[str, Playbook]:
-    playbooks, refused = _load(folder)
-    if refused:
-        raise UsageError(next(iter(refused.values())))
-    return playbooks

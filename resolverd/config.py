@@ -152,7 +152,11 @@ class NotifyTarget(Model):
     @property
     def label(self) -> str:
         scheme = re.match(r"\w+://", self.url or "")
-        return "the command" if self.command else f"the {scheme[0] if scheme else ''} URL".replace("  ", " ")
+        return (
+            f"the command `{self.command.split()[0][:40]}`"
+            if self.command
+            else f"the {scheme[0] if scheme else ''} URL".replace("  ", " ")
+        )
 
 
 class Config(Settings):
@@ -164,6 +168,14 @@ class Config(Settings):
     env_file: FilePath | None = None
     notify: Annotated[tuple[NotifyTarget, ...], BeforeValidator(as_list)] = ()
     _file: Path = PrivateAttr()
+
+    def variable_names(self) -> tuple[str, ...]:
+        """All that a command of some repo is given beyond the usual ones."""
+        from resolverd.presets import PRESETS
+
+        every = (self, *self.repos)
+        presets = [PRESETS[each.agent.preset].variables for each in every if each.agent and each.agent.preset]
+        return tuple(name for names in (*(each.pass_env for each in every), *presets) for name in names)
 
     @property
     def env_path(self) -> Path:
@@ -186,6 +198,14 @@ def load_config(named: str | None) -> Config:
     if not (named or os.environ.get("RESOLVERD_CONFIG") or os.path.lexists(file)):
         return default_config(file)
     config = Config.parse(load_yaml(file), file)
+    config._file = file
+    return config
+
+
+def salvage_config(named: str | None) -> Config:
+    """Only where the state is. A daemon runs on through a broken edit, and must still be possible to pause."""
+    file = config_file(named)
+    config = Config.parse({"state_dir": load_yaml(file, ours=False).get("state_dir")}, file)
     config._file = file
     return config
 

@@ -14,6 +14,8 @@ _SECRET_WORD = (
 # DB_PASSWORD_PROD is a secret, but PASSWORD_MIN_LENGTH is only about one.
 _QUALIFIER = r"(?:_(?!(?i:url|uri|file|path|dir|length|type|name|id|ttl|count|limit|expir\w*)\b)[A-Za-z0-9]{1,20}){0,3}"
 _SECRET_NAME = re.compile(rf"(?:{_SECRET_WORD}|_key|authorization|cookie){_QUALIFIER}$", re.IGNORECASE)
+# Whoever has a webhook's URL can post to it, whatever its variable is called.
+_WEBHOOK = re.compile(r"\w+://[^/\s]+/\S{12,}$")
 KEY_BEGINS = re.compile(r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----")
 KEY_ENDS = re.compile(r"-----END [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----")
 
@@ -51,9 +53,17 @@ _NO_VALUE = re.compile(
 )
 
 
+_known: list[str] = []
+
+
+def know(secrets: Iterable[str]) -> None:
+    """The user's own secrets, to be scrubbed from whatever this process writes or sends from now on."""
+    _known[:] = sorted({*_known, *secrets}, key=len, reverse=True)
+
+
 def redact(text: str, known: Iterable[str] = ()) -> str:
     """`known` are secrets that no pattern could recognise, such as the values of the user's variables."""
-    for secret in known:
+    for secret in (*known, *_known):
         text = text.replace(secret, MARK)
     text = redact_tokens(text)
     for pattern in _AFTER_A_LABEL:
@@ -85,7 +95,7 @@ def is_secret_name(name: str) -> bool:
 
 def secrets_in(environment: Mapping[str, str]) -> tuple[str, ...]:
     """Longest first, so that one which contains another goes whole. Short values would match ordinary words."""
-    secrets = [value for name, value in environment.items() if is_secret_name(name)]
+    secrets = [value for name, value in environment.items() if is_secret_name(name) or _WEBHOOK.match(value)]
     values = {line for secret in secrets for line in secret.splitlines() if len(line) >= 8}
     return tuple(sorted(values, key=len, reverse=True))
 

@@ -48,6 +48,7 @@ class Setup:
 
     def __init__(self, config: Config, arguments: Sequence[str] = ()) -> None:
         self.config = config
+        self.config_time = config.file.stat().st_mtime_ns if config.file.exists() else 0
         self.state = State(self.config.state_dir)
         self.catalog = Catalog(self.config)
         self.trusted, self.paused = RepoList(self.state, "trusted"), RepoList(self.state, "paused")

@@ -104,3 +104,12 @@ def test_how_long_to_wait():
     headers = ("7", "Tue, 01 Jan 2030 00:05:00 GMT", "soon", "99999999")
     assert [retry_after(f"HTTP/1.1 429\r\nretry-after: {each}\r\n", now) for each in headers] == [7, 300, 60, 86400]
     assert retry_after("refused", now) is None and [backoff(tries) for tries in (1, 2, 500)] == [2, 4, 3600]
+
+
+def test_the_users_own_secrets_are_neither_sent_nor_shown_and_an_unfilled_url_waits(world, app, webhook):
+    world.config_file.with_name("env").write_text("DB_PASSWORD=correcthorse\n")
+    world.config(notify=[f"json://127.0.0.1:{webhook.server_port}/{path}" for path in ("a", "${UNSET}")])
+    app.file("login failed with correcthorse")
+    assert "UNSET is not set" in world.once().stderr
+    (body,) = webhook.bodies
+    assert "login failed with [REDACTED]" in body["message"] and "correcthorse" not in world.cli("list").stdout

@@ -198,3 +198,20 @@ def test_reading_commands_give_one_json_object_and_no_colour_when_asked(world, a
     assert "\x1b" not in world.cli(*command.split()).stdout
     world.env["NO_COLOR"] = "1"
     assert "\x1b" not in world.on_a_terminal(*command.split())
+
+
+def test_a_broken_edit_leaves_the_stop_switch_working_and_status_says_what_is_stale(world, app):
+    unlisted = world.repo("unlisted", listed=False)
+    world.daemon()
+    world.playbook(timeout="soon")
+    world.config(workers=2)
+    facts = world.json("status", cwd=unlisted.path)
+    assert [repo["state"] for repo in facts["repos"]] == ["unwatched", "watched"]
+    assert "mend.yaml" in facts["problems"][0] and "has changed since" in facts["problems"][1]
+    world.config(wokers=2)
+    assert "wokers" in world.cli("pause").stderr and "started" in world.cli("logs").stdout
+    assert (world.state / "paused.json").exists()
+
+
+def test_a_new_playbook_does_not_replace_a_packaged_one(world):
+    assert "would replace" in world.cli("playbooks", "new", "agent", code=2).stderr

@@ -205,3 +205,18 @@ def test_a_bad_line_in_the_env_file_is_named_by_number_only(tmp_path):
     file.write_text("A=1\n\nsecret-pasted-alone\n")
     with pytest.raises(UsageError, match=r"env:3: not a variable; write it as NAME=value$"):
         read_env_file(file)
+
+
+def test_no_edit_to_the_unit_is_lost_to_a_reinstall_even_one_that_fails(world, app):
+    world.tool("systemctl", f"test ! -e {world.gate}")
+    install, unit = (
+        ("service", "install", "--manager", "systemd"),
+        world.home / ".config/systemd/user/resolverd.service",
+    )
+    world.cli(*install)
+    unit.write_text("first edit")
+    world.cli(*install)
+    unit.write_text("second edit")
+    world.gate.touch()
+    world.cli(*install, code=1)
+    assert unit.read_text() == "second edit" and "first edit" in [file.read_text() for file in unit.parent.iterdir()]

@@ -53,8 +53,8 @@ def test_init_follows_the_answers(world, fresh):
 
 
 def test_init_writes_awkward_paths_so_that_they_read_back(world):
-    world.repo("é: #1 [a]/app", listed=False)
-    world.cli("init", "code/é: #1 [a]", "-y", "--config", "new/config.yaml")
+    world.repo("é😀: #1 [a]/app", listed=False)
+    world.cli("init", "code/é😀: #1 [a]", "-y", "--config", "new/config.yaml")
     world.env["RESOLVERD_CONFIG"] = "new/config.yaml"
     assert states(world) == {"app": "watched"}
 
@@ -120,8 +120,10 @@ def test_a_tool_that_the_service_cannot_find_is_named(world, app):
     (world.root / "nvm").mkdir()
     (world.root / "nvm/late-tool").symlink_to(shutil.which("true"))
     world.env["PATH"] += f":{world.root}/nvm"
-    world.config(checks={"test": "late-tool"})
+    world.env["ANTHROPIC_API_KEY"] = "only in this shell"
+    world.config(checks={"test": "late-tool"}, agent={"preset": "claude", "executable": shutil.which("true")})
     found = findings(world, code=1)
+    assert "the service has no key" in found
     assert "late-tool is on your shell's PATH, but not on the service's" in found and "no daemon is running" in found
 
 

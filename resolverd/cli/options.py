@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from resolverd.errors import ResolverdError
+from resolverd.cli import output
+from resolverd.errors import ResolverdError, UsageError
 
 if TYPE_CHECKING:
     from resolverd.ledger.ledger import Ledger
@@ -33,15 +34,24 @@ repos_argument = click.argument("repos", nargs=-1, metavar="[REPO]...")
 repo_option = click.option("--repo", "repos", multiple=True, metavar="REPO", help="Look only in this repo.")
 
 
-def load_setup(repos: Sequence[str] = (), *, require_repos: bool = False) -> "Setup":
-    from resolverd.config import load_config
-    from resolverd.process.environment import use_env_file
+def load_setup(repos: Sequence[str] = (), *, to_work: bool = False, at_all_costs: bool = False) -> "Setup":
+    from resolverd import redact
+    from resolverd.config import load_config, salvage_config
+    from resolverd.process.environment import inherited, use_env_file
     from resolverd.repos import Setup
 
-    setup = Setup(load_config(named_config()), repos)
-    if require_repos:
+    try:
+        setup = Setup(load_config(named_config()), repos)
+    except UsageError as error:
+        if not at_all_costs:
+            raise
+        setup = Setup(salvage_config(named_config()), repos)
+        output.complain(str(error))
+    if to_work:
+        setup.catalog.require_sound()
         setup.require_repos()
     use_env_file(setup.variables)
+    redact.know(redact.secrets_in({**inherited(setup.config.variable_names()), **setup.variables}))
     return setup
 
 

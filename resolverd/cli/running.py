@@ -42,7 +42,7 @@ def run(repos: tuple[str, ...]) -> None:
     signals = Signals(reload_on_hangup=True)
     from resolverd.daemon.serve import serve
 
-    serve(lambda: load_setup(repos, require_repos=True), signals)
+    serve(lambda: load_setup(repos, to_work=True), signals)
 
 
 @click.command()
@@ -57,12 +57,12 @@ def once(repos: tuple[str, ...], dry_run: bool, as_json: bool) -> int:
     Made for cron: silent when there is nothing to do, and safe beside a daemon or another `once`.
     """
     if dry_run:
-        return _preview(load_setup(repos, require_repos=True), as_json)
+        return _preview(load_setup(repos, to_work=True), as_json)
     signals = Signals(reload_on_hangup=False)
     from resolverd.daemon.drain import drain
     from resolverd.report import Status
 
-    setup = load_setup(repos, require_repos=True)
+    setup = load_setup(repos, to_work=True)
     with _progress() as show:
         summary = drain(setup, signals, show)
     counts = {

@@ -1,5 +1,7 @@
 """service and its verbs."""
 
+import os
+
 import click
 
 from resolverd.cli import output
@@ -31,12 +33,16 @@ def install(timer: bool, manager_name: str | None) -> None:
     from resolverd.service import install as installing
     from resolverd.service.managers import manager_for
 
-    manager, config = manager_for(manager_name), load_setup().config
+    manager, setup = manager_for(manager_name), load_setup()
+    setup.catalog.require_sound()
+    config = setup.config
     done = installing.install(manager, config, timer=timer)
     for file in done.files:
         output.say(f"Wrote {file}")
     for file in done.backups:
         output.say(f"Kept the earlier one as {file}")
+    if stale := [name for name, value in setup.variables.items() if os.environ.get(name, value) != value]:
+        output.say(f"{', '.join(stale)} in this shell differs from {config.env_path}, which is what counts.")
     if done.variables:
         output.say(f"Copied {', '.join(done.variables)} to {config.env_path}")
     output.say(f"It is started, and starts by itself from now on. See: resolverd status\n{manager.advice}")

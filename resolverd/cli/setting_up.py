@@ -3,6 +3,7 @@
 import dataclasses
 import os
 import shlex
+import signal
 from typing import TYPE_CHECKING
 
 import click
@@ -46,6 +47,8 @@ def init(folders: tuple[str, ...], yes: bool, agent: str | None) -> None:
     keep_all = _settle_pruning(sightings, yes)
     if agent is None:
         agent = _settle_agent(first_config.agents_on_path(), yes)
+    elif agent not in first_config.agents_on_path():
+        output.say(f"{agent} is not on PATH. Install it, or set agent.executable in the config.")
     text = first_config.config_text(list(entries), sightings, trusted=trusted, agent=agent, keep_all=keep_all)
     file.parent.mkdir(parents=True, exist_ok=True)
     create_whole(file, text.encode(), 0o644)
@@ -67,6 +70,8 @@ def doctor(repos: tuple[str, ...], smoke: bool, as_json: bool) -> int:
     """
     from resolverd.doctor.examine import examine
 
+    # So that a smoke report is cleared away on SIGTERM as it is on Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     findings = examine(lambda: load_setup(repos), smoke=smoke)
     failures = sum(finding.level == "fail" for finding in findings)
     if as_json:

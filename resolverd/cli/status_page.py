@@ -17,6 +17,7 @@ def status_page(facts: dict[str, Any], *, with_times: bool = True) -> str:
         return format_span(seconds) if with_times else ""
 
     up = [f"up for {span(each['seconds'])} (pid {each['pid']})" for each in facts["daemons"]]
+    up += ["none; a timer is installed to run `once` every minute"] if facts["timer"] and not up else []
     spend = facts["spend"]
     head = [
         f"Daemon: {', '.join(up) or 'not running. Start it with `resolverd service start`, or `resolverd run`.'}",
@@ -42,7 +43,7 @@ def status_page(facts: dict[str, Any], *, with_times: bool = True) -> str:
 
 def _queues(repos: list[dict[str, Any]]) -> list[str]:
     if not repos:
-        return ["No repos. `resolverd init DIR` finds them."]
+        return ["No repos. List them in the config; with none yet, `resolverd init DIR` does."]
     shown = [
         repo
         for repo in repos
@@ -63,6 +64,7 @@ def _queues(repos: list[dict[str, Any]]) -> list[str]:
 
 
 def _needing_attention(facts: dict[str, Any]) -> Iterator[str]:
+    yield from facts["problems"]
     if facts["paused"]:
         yield "All work is paused, and reports wait: resolverd resume"
     for each in facts["unavailable"]:
@@ -75,6 +77,8 @@ def _needing_attention(facts: dict[str, Any]) -> Iterator[str]:
             yield f"{name} is untrusted, so nothing runs there: resolverd trust {path}"
         elif repo["state"] == "paused" and not facts["paused"]:
             yield f"{name} is paused, and its reports wait: resolverd resume {path}"
+        elif repo["state"] == "unwatched":
+            yield f"Nothing watches {name}: add it to `repos` in the config."
         elif repo["state"] == "disabled":
             yield f"{name} has error_debugging turned off in its foundation-config.yaml."
         if repo["failed"]:

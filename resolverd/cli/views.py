@@ -54,7 +54,7 @@ def details_of(found: Found, ledger: Ledger) -> dict[str, Any]:
             "stack_trace": redact(report.trace),
             "resolution_notes": redact(report.notes),
             "reporter_notes": redact(outcome.reporter_notes(report)) if report.resolver else "",
-            "timeline": _timeline(found, attempts),
+            "timeline": _timeline(found, attempts, entry.filed_at if entry else found.filed.filed_at),
             "evidence": fix.how if fix and "proof" in report.resolver else None,
             "diff": records.diff(),
             "attempts": [
@@ -100,9 +100,9 @@ def page_of(details: dict[str, Any]) -> str:
     return "\n".join(lines)
 
 
-def _timeline(found: Found, attempts: Sequence[AttemptRow]) -> list[dict[str, str]]:
+def _timeline(found: Found, attempts: Sequence[AttemptRow], filed_at: float) -> list[dict[str, str]]:
     """In the order things happened, whatever the reporter's clock says."""
-    report, moments = found.filed.report, [(found.filed.filed_at, "filed")]
+    report, moments = found.filed.report, [(filed_at, "filed")]
     for each in attempts:
         took = format_span((each.ended_at or time.time()) - each.started_at)
         what = f"{each.result} after {took}" if each.result else f"running for {took}"

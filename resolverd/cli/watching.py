@@ -57,7 +57,7 @@ def status(watch: bool, repos: tuple[str, ...], as_json: bool) -> None:
 @click.command()
 @click.argument("wanted", metavar="[ID]", required=False, shell_complete=complete_id)
 @click.option("--follow", "-f", is_flag=True, help="Keep printing: until the report ends, or with no ID until Ctrl-C.")
-@click.option("--lines", "-n", type=click.IntRange(0), default=100, show_default=True, help="How many past events.")
+@click.option("--lines", "-n", type=click.IntRange(0), default=100, show_default=True, help="Past events, with no ID.")
 @repo_option
 @json_option
 @config_option
@@ -68,7 +68,7 @@ def logs(wanted: str | None, follow: bool, lines: int, repos: tuple[str, ...], a
     if as_json and follow:
         raise UsageError("--json prints one object, so it cannot --follow; the events in a pipe are JSON lines already")
     if wanted is None:
-        found = event_lines(load_setup().state, lines, follow=follow)
+        found = event_lines(load_setup(at_all_costs=True).state, lines, follow=follow)
         if as_json:
             output.say_json({"events": list(filter(None, map(_parsed, found)))})
         else:

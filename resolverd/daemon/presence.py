@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
 from resolverd import __version__, locks
+from resolverd.repos import Setup
 from resolverd.state import State
 
 
@@ -18,21 +19,32 @@ class Daemon:
     started_at: float
     # The repos that it was given as arguments, if any.
     repos: Sequence[str]
+    # Its config file, and when that had last changed as it was loaded.
+    config: str
+    config_time: int
 
 
 class Presence:
     def __init__(self) -> None:
         self._started_at = time.time()
         self._held = contextlib.ExitStack()
-        self._file: os.PathLike[str] | None = None
+        self._setup: Setup | None = None
 
-    def keep(self, state: State, repos: Sequence[str]) -> None:
+    def keep(self, setup: Setup) -> None:
         """Called often, since state_dir can be deleted, or changed by a reload."""
+        state = setup.state
         file = state.path / "daemons" / f"{os.getpid()}.json"
-        if file == self._file and file.exists():
+        if setup is self._setup and file.exists():
             return
         self.close()
-        daemon = Daemon(pid=os.getpid(), version=__version__, started_at=self._started_at, repos=repos)
+        daemon = Daemon(
+            pid=os.getpid(),
+            version=__version__,
+            started_at=self._started_at,
+            repos=setup.arguments,
+            config=str(setup.config.file),
+            config_time=setup.config_time,
+        )
         # Not being seen by `status` is no reason to stop resolving.
         with contextlib.suppress(OSError):
             state.folder("daemons")
@@ -41,10 +53,10 @@ class Presence:
             locks.acquire(stream.fileno(), patience=1)
             self._held.callback(file.unlink, missing_ok=True)
             print(json.dumps(asdict(daemon)), file=stream, flush=True)
-            self._file = file
+            self._setup = setup
 
     def close(self) -> None:
-        self._file = None
+        self._setup = None
         with contextlib.suppress(OSError):
             self._held.close()
 

@@ -38,7 +38,7 @@ def serve(load: Callable[[], Setup], signals: Signals) -> None:
     engine.learn_answers()
     scheduler, postman, presence = _schedule(engine), Postman(engine), Presence()
     try:
-        presence.keep(engine.setup.state, engine.setup.arguments)
+        presence.keep(engine.setup)
         log.info("started", version=__version__, pid=os.getpid(), repos=len(engine.sites))
         systemd.ready(len(engine.sites))
         engine.step(0)
@@ -52,7 +52,7 @@ def serve(load: Callable[[], Setup], signals: Signals) -> None:
             _sweep_if_older(engine, 2 * SWEEP_SECONDS)
             engine.step(min(2 * SWEEP_SECONDS, systemd.ping_every / 2))
             systemd.alive()
-            presence.keep(engine.setup.state, engine.setup.arguments)
+            presence.keep(engine.setup)
     finally:
         systemd.stopping()
         signals.stop.set()

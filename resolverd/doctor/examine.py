@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterable, Iterator
 from resolverd.daemon.presence import live_daemons
 from resolverd.doctor import machine
 from resolverd.doctor.finding import Finding, from_error
-from resolverd.doctor.repos import examine_fixers, examine_repo, programs_needed
+from resolverd.doctor.repos import examine_fixers, examine_repo, keys_that_a_service_lacks, programs_needed
 from resolverd.doctor.smoke import smoke_test
 from resolverd.errors import ResolverdError, explain
 from resolverd.ledger.ledger import Ledger
 from resolverd.operations.find import listings_to_read
+from resolverd.operations.status import is_unwatched, stale_daemons
 from resolverd.repos import Listing, Repo, Setup
-from resolverd.service.managers import is_installed, manager_for
+from resolverd.service.managers import has_timer, is_installed, manager_for
 from resolverd.text import plural
 
 # Long enough for a repo's recipe ahead of ours, and for a timer to come round.
@@ -34,6 +35,8 @@ def _examine(setup: Setup, ledger: Ledger, smoke: bool) -> Iterator[Finding]:
     config, repos, programs = setup.config, list[Repo](), {"git"}
     yield Finding("ok", "config", str(config.file) if config.file.exists() else "there is none, so the defaults apply")
     yield Finding("ok", "playbooks", f"{len(setup.catalog.known(None, config)[0])} loaded")
+    yield from (from_error("playbooks", problem) for problem in setup.catalog.problems)
+    yield from (from_error("daemon", line, "warn") for line in stale_daemons(setup))
     yield from machine.examine_git()
     state = list(_guarded("state", machine.examine_state(config, ledger)))
     yield from state
@@ -46,7 +49,9 @@ def _examine(setup: Setup, ledger: Ledger, smoke: bool) -> Iterator[Finding]:
         troubled += any(finding.level != "ok" and finding.area.startswith("repo") for finding in findings)
         yield from findings
     if not listings:
-        yield Finding("warn", "repos", "there are none to watch", "resolverd init DIR")
+        yield Finding(
+            "warn", "repos", "there are none to watch", "list them in the config; with none yet, `resolverd init DIR`"
+        )
     elif len(listings) > troubled:
         yield Finding("ok", "repos", f"{plural(len(listings) - troubled, 'repo')} in order")
     yield from machine.examine_watches(len(listings))
@@ -61,7 +66,12 @@ def _one_repo(
 ) -> Iterator[Finding]:
     repo = setup.repo(listing)
     yield from examine_repo(setup, repo)
+    if is_unwatched(setup, repo.path):
+        yield Finding(
+            "warn", f"repo {repo.path.name}", "nothing watches it", f"add it to `repos` in {setup.config.file}"
+        )
     if repo.trusted and repo.resolving:
+        yield from keys_that_a_service_lacks(setup, repo) if is_installed(manager_for()) else ()
         repos.append(repo)
         programs.update(programs_needed(repo))
         yield from examine_fixers(repo, ledger) if ledger else ()
@@ -72,7 +82,7 @@ def _smoke(setup: Setup, ledger: Ledger, repos: list[Repo]) -> Iterator[Finding]
     # The current repo is examined even if nothing watches it, but a report there would prove nothing.
     watched = setup.listings().keys() | setup.expand([path for daemon in daemons for path in daemon.repos]).keys()
     candidates = [repo for repo in repos if repo.path in watched and not setup.is_paused(repo.path)]
-    if not daemons and not (is_installed(manager) and "once" in manager.read()[0]):
+    if not daemons and not has_timer(manager):
         yield Finding(
             "fail", "smoke", "no daemon is running to take a report", "resolverd service start, or resolverd run"
         )

@@ -129,12 +129,17 @@ def examine_service(manager: Manager, config: Config, state: State, programs: Co
             f"its PATH lacks your shell's {', '.join(missing[:5])}",
             f"if playbooks need what is there, {again}",
         )
-    if daemons or "once" in argv:
+    if daemons or ("once" in argv and manager.is_active()):
         yield Finding(
             "ok", "service", f"installed under {manager.name}{', and running' if daemons else ', on a timer'}"
         )
     else:
-        yield Finding("warn", "service", "it is installed, but no daemon is running", "resolverd service start")
+        yield Finding(
+            "warn",
+            "service",
+            f"it is installed, but no {'timer' if 'once' in argv else 'daemon'} is running",
+            "resolverd service start",
+        )
 
 
 def _damage_to(state: State) -> str | None:

@@ -8,6 +8,7 @@ import shutil
 import sys
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
@@ -83,6 +84,15 @@ def examine_fixers(repo: Repo, ledger: Ledger) -> Iterator[Finding]:
             yield Finding("warn", fixer.kind, f"unavailable: {why}", "mend the cause, then: resolverd resume")
         else:
             yield _credentials(fixer) or Finding("ok", fixer.kind, f"{program or 'its command'} is there")
+
+
+def keys_that_a_service_lacks(setup: Setup, repo: Repo) -> Iterator[Finding]:
+    fixer = fixer_of(repo, "agent") if is_set_up(repo, "agent") else None
+    if fixer and fixer.preset and not setup.variables.keys() & fixer.preset.keys:
+        in_shell = [key for key in fixer.preset.keys if key in fixer.variables]
+        if in_shell and (without := _credentials(replace(fixer, variables={}))):
+            message = f"{in_shell[0]} is in this shell but not in the env_file, so the service has no key"
+            yield Finding(without.level, "agent", message, "run `resolverd service install` again")
 
 
 def programs_needed(repo: Repo) -> Iterator[str]:

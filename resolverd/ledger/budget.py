@@ -29,12 +29,13 @@ class Budget:
 
     def obstacle(self, allowance: Allowance, now: float) -> str | None:
         """Why it cannot run now, with the remedy."""
+        # First, since reading a damaged ledger is what finds it lost.
+        runs, usd = self.spent(allowance.kind, now)
         if allowance.kind == "agent" and self._database.was_lost():
             return "the ledger was lost, and the day's spend with it; run `resolverd resume` to allow paid runs again"
         for until, why in self._database.read("SELECT until, why FROM pauses WHERE fixer = ?", (allowance.identity,)):
             if now < until <= now + _LONGEST_PAUSE:
                 return f"{why}. It is tried again in {format_span(until - now)}, or on `resolverd resume`"
-        runs, usd = self.spent(allowance.kind, now)
         if runs >= allowance.runs:
             return f"it has used its {allowance.runs} runs for the day; wait, or raise max_runs_per_day"
         if allowance.usd is not None and usd >= allowance.usd:

@@ -19,7 +19,11 @@ def main() -> int:
 
     def watched(session: requests.Session, request: requests.PreparedRequest, **options: Any) -> requests.Response:
         """Apprise says only whether it succeeded, and some of its plugins would sleep out the wait themselves."""
-        response = send(session, request, **options)
+        try:
+            response = send(session, request, **options)
+        except requests.RequestException as error:
+            print(type(error).__name__)
+            raise
         if response.status_code == 429 or (response.status_code >= 400 and "Retry-After" in response.headers):
             print(f"Retry-After: {response.headers.get('Retry-After', 60)}\nHTTP {response.status_code}", flush=True)
             os._exit(os.EX_TEMPFAIL)

@@ -74,6 +74,8 @@ def _send(
     hidden: Sequence[str] = secrets_in(env)
     env |= {f"RESOLVERD_{name.upper()}": as_variable(value) for name, value in letter.message.items()}
     command = Command(target.command or "")
+    if unset := re.search(r"\$\{(\w+)\}", url_of(target)):
+        return None, "was not called", f"{unset[1]} is not set; put it in the env_file"
     if target.url:
         # In a variable, because arguments can be read by every user of the machine.
         env["_RESOLVERD_URL"] = url_of(target)

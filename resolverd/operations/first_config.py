@@ -14,7 +14,7 @@ from resolverd.errors import ResolverdError, UsageError, explain
 from resolverd.inbox.folder import open_folder
 from resolverd.inbox.prune import is_expired
 from resolverd.inbox.reports import read_all
-from resolverd.patterns import Matches, is_pattern, is_repo
+from resolverd.patterns import Matches, check_plain_folder, is_pattern, is_repo
 from resolverd.presets import PRESETS
 from resolverd.repos import Listing, Setup
 from resolverd.text import one_line
@@ -50,6 +50,8 @@ def find_entries(folders: Sequence[str]) -> dict[str, list[Path]]:
     for folder in (os.path.abspath(os.path.expanduser(each)) for each in folders):
         if not is_pattern(folder) and not os.path.isdir(folder):
             raise UsageError(f"{folder}: not a folder; name a repo, or a folder of repos")
+        if not is_pattern(folder) and not _entries_in(folder):
+            check_plain_folder(Path(folder))
         # An empty folder is taken to be where repos will be cloned.
         entries |= _entries_in(folder) or {folder if is_pattern(folder) else f"{folder}/*": []}
     return entries
@@ -127,4 +129,4 @@ def _entries_in(folder: str) -> dict[str, list[Path]]:
 def _scalar(path: str) -> str:
     home = f"{Path.home()}/"
     short = f"~/{path.removeprefix(home)}" if path.startswith(home) else path
-    return short if re.fullmatch(r"[\w~/.*-]+", short) else json.dumps(short)
+    return short if re.fullmatch(r"[\w~/.*-]+", short) else json.dumps(short, ensure_ascii=False)

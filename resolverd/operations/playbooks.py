@@ -83,7 +83,7 @@ def shelf_for(setup: Setup, repo: Repo | None = None) -> Shelf:
         repo = setup.repo(setup.listings().get(here, Listing(here, None, exact=True)))
     settings = repo.settings if repo else setup.config
     playbooks, refused = setup.catalog.known(repo.path if repo else None, settings)
-    return Shelf(repo, settings, playbooks, refused)
+    return Shelf(repo, settings, playbooks, (*setup.catalog.problems, *refused))
 
 
 def report_to_test(setup: Setup, wanted: str) -> tuple[Report, Shelf]:
@@ -148,6 +148,8 @@ def new_playbook(setup: Setup, name: str) -> Path:
     file = folder / f"{re.sub(r'[.]ya?ml$', '', name)}.yaml"
     if taken := next((each for each in playbook_files(folder) if each.stem == file.stem), None):
         raise UsageError(f"{taken}: it exists already; edit it, or choose another name")
+    if namesake := next((each for each in setup.catalog.known(None, setup.config)[0] if each.name == file.stem), None):
+        raise UsageError(f"{file.stem} would replace {namesake.file}; choose another name, or copy that to {folder}")
     folder.mkdir(parents=True, exist_ok=True)
     create_whole(file, _STARTER.encode(), 0o644)
     return file

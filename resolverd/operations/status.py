@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from pathlib import Path
 from typing import Any
 
 from resolverd.daemon.presence import live_daemons
@@ -13,10 +14,12 @@ from resolverd.inbox.journal import glimpse
 from resolverd.inbox.reports import Filed, open_paths, read_report
 from resolverd.ledger.ledger import Ledger
 from resolverd.operations.find import listings_to_read
+from resolverd.patterns import current_repo
 from resolverd.playbook import FIXER_KINDS
 from resolverd.redact import redact
 from resolverd.report import SEVERITIES, Status, report_key
 from resolverd.repos import Listing, Repo, Setup
+from resolverd.service.managers import has_timer, manager_for
 from resolverd.switches import EVERYWHERE
 from resolverd.text import one_line
 from resolverd.times import format_time
@@ -40,12 +43,31 @@ def status(setup: Setup, ledger: Ledger) -> dict[str, Any]:
     return {
         "daemon_running": bool(daemons),
         "daemons": daemons,
+        "timer": has_timer(manager_for()),
+        "problems": [*setup.catalog.problems, *stale_daemons(setup)],
         "paused": EVERYWHERE in setup.paused.repos,
         "repos": repos,
         "unavailable": list(held_up.values()),
         "spend": {kind: {"runs": runs, "usd": round(usd, 4)} for kind, (runs, usd) in spent.items()},
         "notifications": {"unsent": unsent, "error": error},
     }
+
+
+def stale_daemons(setup: Setup) -> list[str]:
+    return [
+        f"{each.config} has changed since the daemon loaded it; run `kill -HUP {each.pid}`, or restart it"
+        for each in live_daemons(setup.state)
+        if each.config == str(setup.config.file) and each.config_time != setup.config_time
+    ]
+
+
+def is_unwatched(setup: Setup, repo: Path) -> bool:
+    """Only the current repo can be: it is shown because the command was typed there."""
+    if setup.arguments or repo != current_repo() or repo in setup.listings():
+        return False
+    daemons = live_daemons(setup.state)
+    given = setup.expand([path for each in daemons for path in each.repos])
+    return bool(daemons or setup.config.repos) and repo not in given
 
 
 def _repo(
@@ -78,6 +100,8 @@ def _repo(
 def _state(setup: Setup, repo: Repo) -> str:
     if not repo.resolving:
         return "disabled"
+    if is_unwatched(setup, repo.path):
+        return "unwatched"
     return "untrusted" if not repo.trusted else "paused" if setup.is_paused(repo.path) else "watched"
 
 

@@ -1,6 +1,7 @@
 """Installing and removing the service."""
 
 import contextlib
+import itertools
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,7 +11,6 @@ from resolverd.config import Config
 from resolverd.env_file import add_to_env_file
 from resolverd.errors import ResolverdError, UsageError
 from resolverd.files import write_whole
-from resolverd.presets import PRESETS
 from resolverd.process.environment import inherited
 from resolverd.service.managers import Manager, is_installed
 from resolverd.service.units import Invocation
@@ -35,16 +35,18 @@ def install(manager: Manager, config: Config, *, timer: bool) -> Installed:
     variables = add_to_env_file(config.env_path, _needed_variables(config))
     if before.keys() - wanted.keys():  # From the daemon to the timer, or back.
         manager.disable()
-    backups = {file.with_name(f"{file.name}.bak"): data for file, data in before.items() if wanted.get(file) != data}
+    backups = {_backup_of(file, data): data for file, data in before.items() if wanted.get(file) != data}
     _put(backups)
-    _put(dict.fromkeys(before) | wanted)
+    _put(dict.fromkeys(before.keys() - wanted.keys()) | wanted)
     try:
         manager.enable()
     except ResolverdError:
         if not before:
             with contextlib.suppress(ResolverdError):
                 manager.disable()
-            _put(dict.fromkeys(wanted))
+        _put(dict.fromkeys(wanted) | before)
+        with contextlib.suppress(ResolverdError):
+            manager.enable() if before else manager.forget()
         raise
     return Installed(files=list(wanted), backups=list(backups), variables=variables)
 
@@ -67,18 +69,18 @@ def require_installed(manager: Manager) -> Manager:
 
 def _needed_variables(config: Config) -> dict[str, str]:
     """What this shell gives to the configured agent and to pass_env. A service would start without it."""
-    names: list[str] = []
-    for settings in (config, *config.repos):
-        names += settings.pass_env
-        if settings.agent and settings.agent.preset:
-            names += PRESETS[settings.agent.preset].variables
     # These name something of this login session, which would be stale at the next.
     passing = {"SSH_AUTH_SOCK", "DBUS_SESSION_BUS_ADDRESS", "PWD", "OLDPWD", "SHLVL", "_", *inherited(())}
     return {
         name: value
-        for name, value in inherited(tuple(names)).items()
+        for name, value in inherited(config.variable_names()).items()
         if value and name not in passing and name.isidentifier()
     }
+
+
+def _backup_of(file: Path, data: bytes) -> Path:
+    names = (file.with_name(f"{file.name}.bak{number or ''}") for number in itertools.count())
+    return next(name for name in names if not name.exists() or name.read_bytes() == data)
 
 
 def _put(files: Mapping[Path, bytes | None]) -> None:
@@ -87,4 +89,4 @@ def _put(files: Mapping[Path, bytes | None]) -> None:
             file.unlink(missing_ok=True)
         else:
             file.parent.mkdir(parents=True, exist_ok=True)
-            write_whole(file, data, 0o644)
+            write_whole(file.resolve(), data, 0o644)

@@ -54,7 +54,8 @@ class Systemd:
 
     def read(self) -> tuple[list[str], str]:
         unit = ONCE_UNIT if self._unit() == TIMER_UNIT else DAEMON_UNIT
-        return units.read_systemd_unit((self._folder / unit).read_text())
+        parts = (self._folder / unit, *sorted(self._folder.glob(f"{unit}.d/*.conf")))
+        return units.read_systemd_unit("\n".join(part.read_text() for part in parts))
 
     def enable(self) -> None:
         self.forget()
@@ -149,6 +150,10 @@ def manager_for(name: str | None = None) -> Manager:
 
 def is_installed(manager: Manager) -> bool:
     return any(file.exists() for file in manager.files)
+
+
+def has_timer(manager: Manager) -> bool:
+    return is_installed(manager) and "once" in manager.read()[0]
 
 
 def _call(argv: list[str], *, check: bool = True) -> tuple[int, str]:

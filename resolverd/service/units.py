@@ -63,12 +63,14 @@ def systemd_units(invocation: Invocation, *, timer: bool) -> dict[str, str]:
 
 def read_systemd_unit(text: str) -> tuple[list[str], str]:
     """The command and the PATH."""
-    lines = dict(re.findall(r"(?m)^(ExecStart|Environment)=(.*)", text))
-    expanded = {
-        key: re.sub("%([%h])", lambda m: "%" if m[1] == "%" else str(Path.home()), line) for key, line in lines.items()
-    }
-    argv = [word.replace("$$", "$") for word in shlex.split(expanded.get("ExecStart", ""))]
-    variables = dict(word.partition("=")[::2] for word in shlex.split(expanded.get("Environment", "")))
+    argv: list[str] = []
+    variables: dict[str, str] = {}
+    for key, line in re.findall(r"(?m)^(ExecStart|Environment)=(.*)", text):
+        words = shlex.split(re.sub("%([%h])", lambda found: "%" if found[1] == "%" else str(Path.home()), line))
+        if key == "ExecStart":
+            argv = [word.replace("$$", "$") for word in words]
+        else:
+            variables |= (word.partition("=")[::2] for word in words)
     return argv[1:] if argv[:1] == ["/usr/bin/env"] else argv, variables.get("PATH", "")
 
 
