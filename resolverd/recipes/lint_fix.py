@@ -1,0 +1,102 @@
+"""A lint or format failure, mended by the repo's own linter on the files that the error names."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+from resolverd.changes.checks import text_of
+from resolverd.recipes.case import Case, NoError
+from resolverd.recipes.linters import LINTERS, Batch, Linter
+from resolverd.recipes.outside import in_repo, must, upwards
+from resolverd.text import plural
+
+_MOST_FILES = 30
+# File patterns, each with the text that shows the tool is set up there.
+_CONFIGS = {
+    "ruff": {"ruff.toml": "", ".ruff.toml": "", "pyproject.toml": "[tool.ruff"},
+    "eslint": {"eslint.config.*": "", ".eslintrc*": "", "package.json": '"eslintConfig"'},
+    "prettier": {".prettierrc*": "", "prettier.config.*": "", "package.json": '"prettier"'},
+}
+_PINS = {
+    "uv.lock": r'^name = "{}"\nversion = "(.+)"',
+    "poetry.lock": r'^name = "{}"\nversion = "(.+)"',
+    "requirements*.txt": r"^{}==([\d.]+)(?![\d.*])",
+    "package-lock.json": r'node_modules/{}": \{{\s+"version": "(.+)"',
+    "pnpm-lock.yaml": r"^  /?{}@([\d.]+)",
+    "yarn.lock": r'^"?{}@.+\n  version:? "?([\d.]+)',
+}
+
+
+def when(case: Case) -> None:
+    work = _work(case)
+    if (count := len({file for _, batch in work for file in batch.files})) > _MOST_FILES:
+        raise NoError(f"{count} files are named, which looks like a tree that was never formatted")
+    for _, batch in work:
+        _check_version(case, batch)
+    needed = [linter.needs_fix(batch) for linter, batch in work]
+    if not any(needed):
+        raise NoError("the linter finds nothing wrong with those files now")
+
+
+def run(case: Case) -> str:
+    work = _work(case)
+    for linter, batch in work:
+        must([batch.program, *linter.fix, *batch.files], batch.folder)
+    programs = " and ".join(dict.fromkeys(linter.program for linter, _ in work))
+    return f"Let {programs} fix {plural(len({file for _, batch in work for file in batch.files}), 'file')}."
+
+
+def verify(case: Case) -> None:
+    for linter, batch in _work(case):
+        if linter.needs_fix(batch):
+            raise NoError(f"{linter.program} still finds fault with the files")
+
+
+def _work(case: Case) -> list[tuple[Linter, Batch]]:
+    listed = case.git("ls-files", "-z", "--cached", "--others", "--exclude-standard").stdout
+    known = set(os.fsdecode(listed).split("\0"))
+    work = []
+    for linter in (each for each in LINTERS if re.search(each.sign, case.text)):
+        folders: dict[Path, list[str]] = {}
+        found = re.finditer(linter.names, case.text.replace(" --> ", "\n--> "), re.MULTILINE)
+        for name in dict.fromkeys(next(filter(None, each.groups())).strip() for each in found):
+            path = case.locate(in_repo(case, name) or name, known)
+            if path is None or not case.is_plain_file(path):
+                raise NoError(f"{name} is not one source file of this repo")
+            folders.setdefault(_configured(case, linter.program, path), []).append(str(case.root / path))
+        if not folders:
+            raise NoError(f"the error names no file for {linter.program} to fix")
+        for folder, files in folders.items():
+            work.append((linter, Batch(_program(case, linter.program, folder), folder, files, case.text)))
+    if not work:
+        raise NoError("the error is not from ruff, ESLint or Prettier")
+    return work
+
+
+def _configured(case: Case, program: str, path: str) -> Path:
+    for folder in upwards(case, (case.root / path).parent):
+        if any(sign in text_of(file) for name, sign in _CONFIGS[program].items() for file in folder.glob(name)):
+            return folder
+    raise NoError(f"the repo does not configure {program} for {path}")
+
+
+def _program(case: Case, name: str, start: Path) -> Path:
+    places = (".venv/bin", "venv/bin") if name == "ruff" else ("node_modules/.bin",)
+    own = [str(folder / place) for folder in upwards(case, start) for place in places]
+    # ruff is often installed once for a whole machine. The others load plugins from the repo.
+    if found := shutil.which(name, path=os.pathsep.join(own)) or (name == "ruff" and shutil.which(name)):
+        return Path(found)
+    raise NoError(f"{name} is not installed in the repo")
+
+
+def _check_version(case: Case, batch: Batch) -> None:
+    """Another version formats differently, so its fix would fail the same check elsewhere."""
+    name = batch.program.name
+    for folder in upwards(case, batch.folder):
+        texts = [(text_of(file), pin) for pattern, pin in _PINS.items() for file in folder.glob(pattern)]
+        if pinned := {each for text, pin in texts for each in re.findall(pin.format(name), text, re.MULTILINE)}:
+            installed = must([batch.program, "--version"], batch.folder).split()[-1].removeprefix("v")
+            if installed not in pinned:
+                raise NoError(f"{name} {installed} is installed, but the repo pins {', '.join(sorted(pinned))}")
+            return
