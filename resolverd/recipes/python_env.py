@@ -1,0 +1,113 @@
+"""A Python project's virtual environment: where it is, whether it works, and how to fill it."""
+
+import os
+import re
+import shutil
+from collections.abc import Collection
+from pathlib import Path
+
+from resolverd.recipes.case import NoError
+from resolverd.recipes.outside import call, must, upwards
+from resolverd.recipes.python_project import Declared, Project
+from resolverd.text import last_lines
+
+ENV_NAMES = (".venv", "venv", "env")
+# A launcher whose interpreter has a long path, or a space in it, starts through sh.
+_INTERPRETER = re.compile(rb"#!/bin/sh\n'''exec' (?:['\"](/[^'\"\n]+)['\"]|(/\S+))|#!(/\S+)")
+_STALE_LOCK = re.compile(r"needs to be updated|changed significantly")
+
+
+def environment(project: Project) -> Path:
+    """It may not exist yet."""
+    if project.manager == "pip":
+        places = [folder / name for folder in upwards(project.case, project.folder) for name in ENV_NAMES]
+        return next((place for place in places if (place / "pyvenv.cfg").is_file()), places[0])
+    own = project.home / ".venv"
+    if project.manager == "poetry" and (not own.exists() or works(own)):
+        return Path(call([program("poetry"), "env", "info", "--path"], project.home).stdout.strip() or own)
+    return own
+
+
+def check_is_ours(project: Project, env: Path) -> None:
+    shown = project.shown(env)
+    if env.is_symlink() or os.path.ismount(env):
+        raise NoError(f"{shown} is a link or a mount, so something else may be using it")
+    if env.exists() and not (env / "pyvenv.cfg").is_file():
+        raise NoError(f"{shown} is not a virtual environment")
+    if any(path.startswith(f"{shown}/") for path in project.case.tracked):
+        raise NoError(f"git tracks files in {shown}")
+    if project.manager == "poetry" and not env.exists():
+        creates = must([program("poetry"), "config", "virtualenvs.create"], project.home)
+        if creates.strip() == "false":
+            raise NoError("poetry is set to install into the system's Python")
+    if project.manager != "pip" and lock_is_stale(project):
+        raise NoError(f"{project.manager}.lock is out of step with {project}, and must be updated first")
+
+
+def works(env: Path) -> bool:
+    python = env / "bin/python"
+    return os.access(python, os.X_OK) and call([python, "-I", "-c", ""], env).returncode == 0
+
+
+def lost_interpreter(launcher: Path) -> str | None:
+    """The path that a file in bin/ depends on, if that is gone."""
+    if not launcher.exists():
+        return os.path.realpath(launcher) if launcher.is_symlink() else None
+    with launcher.open("rb") as stream:
+        found = _INTERPRETER.match(stream.read(4096))
+    interpreter = os.fsdecode(b"".join(found.groups(b""))) if found else None
+    return None if interpreter is None or os.path.exists(interpreter) else interpreter
+
+
+def can_start(launcher: Path) -> bool:
+    return launcher.is_file() and os.access(launcher, os.X_OK) and not lost_interpreter(launcher)
+
+
+def lock_is_stale(project: Project) -> bool:
+    check = ["lock", "--check"] if project.manager == "uv" else ["check", "--lock"]
+    done = call([program(project.manager), *check], project.home)
+    said = done.stdout + done.stderr
+    if done.returncode and not _STALE_LOCK.search(said):
+        raise NoError(f"{project.manager} cannot check its lockfile:\n{last_lines(said, 8)}")
+    return done.returncode != 0
+
+
+def create(env: Path, python: str = "python3") -> None:
+    must([program(python), "-m", "venv", env], env.parent)
+    hide_from_git(env)
+
+
+def hide_from_git(env: Path) -> None:
+    if not os.path.lexists(env / ".gitignore"):
+        (env / ".gitignore").write_text("*\n")
+
+
+def install(project: Project, env: Path, wanted: Collection[Declared]) -> str:
+    """Installs the sections that declare these, and removes nothing. Returns the command, for the notes."""
+    sections = sorted({(each.kind, each.section) for each in wanted} - {("main", "")})
+    python = env / "bin/python"
+    if project.manager == "uv":
+        words = ["sync", "--locked", "--inexact", *(f"--{kind}={name}" for kind, name in sections)]
+        # Left to choose, uv deletes an environment whose Python is not the one that it prefers.
+        must([program("uv"), *words], project.folder, {"UV_PYTHON": str(python)} if env.exists() else {})
+    elif project.manager == "poetry":
+        options = {"extra": "extras", "group": "with"}
+        words = ["install", "--no-interaction", *(f"--{options[kind]}={name}" for kind, name in sections)]
+        must([program("poetry"), *words], project.folder)
+    else:
+        words = ["install", *(word for kind, name in sections if kind == "file" for word in ("-r", name))]
+        if any(each.kind != "file" for each in wanted):
+            chosen = {("main", ""), *(section for section in sections if section[0] != "file")}
+            words += [each.requirement for each in project.declared if (each.kind, each.section) in chosen]
+        if not env.exists():
+            create(env)
+        elif not any(env.glob("lib/*/site-packages/pip")):
+            must([python, "-Im", "ensurepip"], env)
+        must([python, "-Im", "pip", "--disable-pip-version-check", "--no-input", *words], project.folder)
+    return " ".join([project.manager, *words])
+
+
+def program(name: str) -> str:
+    if found := shutil.which(name):
+        return found
+    raise NoError(f"{name} is not on resolverd's PATH")

@@ -1,0 +1,152 @@
+"""A repo's Python projects: what each declares, which tool manages it, and which of them an error is about."""
+
+import functools
+import re
+import tomllib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from resolverd.changes.checks import text_of
+from resolverd.recipes.case import Case, NoError
+from resolverd.recipes.outside import in_repo, upwards
+
+LOCKFILES = {"uv": "uv.lock", "poetry": "poetry.lock"}
+_MANIFEST = re.compile(r"(?:^|/)(pyproject\.toml|(?:[\w-]+[-_])?requirements[\w.-]*\.txt|requirements/[\w.-]+\.txt)$")
+_NAME = re.compile(r"[ \t]*([A-Za-z0-9][\w.-]*)[ \t]*(?:$|[\[<>=!~;@(#\\])")
+_PATH = re.compile(r'File "([^"\n]{1,500})"|(?<![^\s\'"(])([^\s\'"():]{1,500}(?:\.py|/bin/[\w.-]{1,100}))(?=:)')
+
+
+@dataclass(frozen=True)
+class Declared:
+    name: str
+    # "main", "extra", "group", or "file" for a requirements file; then which one.
+    kind: str
+    section: str = ""
+    requirement: str = ""
+
+
+@dataclass(frozen=True)
+class Project:
+    case: Case
+    folder: Path
+    manifests: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return " or ".join(self.shown(self.folder / name) for name in self.manifests)
+
+    def shown(self, path: Path) -> str:
+        return str(path.relative_to(self.case.root) if path.is_relative_to(self.case.root) else path)
+
+    @functools.cached_property
+    def pyproject(self) -> dict[str, Any]:
+        return read_toml(self.folder / "pyproject.toml")
+
+    @property
+    def name(self) -> str:
+        names = (table(self.pyproject, *keys).get("name") for keys in (["project"], ["tool", "poetry"]))
+        return canonical(str(next(filter(None, names), "")))
+
+    @functools.cached_property
+    def home(self) -> Path:
+        """Where the lockfile and the environment are. The members of a uv workspace share those of its root."""
+        for folder in upwards(self.case, self.folder)[1:]:
+            workspace = table(read_toml(folder / "pyproject.toml"), "tool", "uv", "workspace")
+            members, excluded = (
+                {found for pattern in workspace.get(key, []) for found in folder.glob(pattern)}
+                for key in ("members", "exclude")
+            )
+            if self.folder in members - excluded:
+                return folder
+        return self.folder
+
+    @property
+    def manager(self) -> str:
+        found = [manager for manager, name in LOCKFILES.items() if (self.home / name).is_file()]
+        if len(found) > 1:
+            raise NoError(f"{self} has both uv.lock and poetry.lock, so it is unclear which tool to use")
+        return found[0] if found else "pip"
+
+    @property
+    def locked(self) -> list[dict[str, Any]]:
+        return [each for name in LOCKFILES.values() for each in read_toml(self.home / name).get("package", [])]
+
+    @functools.cached_property
+    def declared(self) -> list[Declared]:
+        """What a plain install gives comes first. Last is what is only locked, as a dependency's dependency."""
+        found = [
+            Declared(canonical(name[1]), kind, section, line)
+            for kind, section, lines in self._sections()
+            for line in lines
+            if isinstance(line, str) and (name := _NAME.match(line))
+        ]
+        return found + [Declared(canonical(each["name"]), "main") for each in self.locked]
+
+    def _sections(self) -> Iterator[tuple[str, str, Any]]:
+        if self.manager == "pip":
+            for name in sorted(self.manifests, key=len):
+                if name.endswith(".txt"):
+                    yield "file", name, text_of(self.folder / name).splitlines()
+        document = self.pyproject
+        yield "main", "", table(document, "project").get("dependencies", [])
+        yield from (("extra", *each) for each in table(document, "project", "optional-dependencies").items())
+        yield from (("group", *each) for each in table(document, "dependency-groups").items())
+        yield "group", "dev", table(document, "tool", "uv").get("dev-dependencies", [])
+        if self.manager == "poetry":
+            poetry = table(document, "tool", "poetry")
+            yield from (("extra", *each) for each in table(poetry, "extras").items())
+            yield "main", "", table(poetry, "dependencies")
+            yield from (
+                ("group", name, table(poetry, "group", name, "dependencies")) for name in table(poetry, "group")
+            )
+
+
+def projects(case: Case) -> list[Project]:
+    manifests: dict[Path, list[str]] = {}
+    for path in sorted(case.tracked):
+        if (found := _MANIFEST.search(path)) and case.is_plain_file(path):
+            manifests.setdefault(case.root / path[: found.start(1)], []).append(found[1])
+    if not manifests:
+        raise NoError("the repo tracks no pyproject.toml or requirements file")
+    return [Project(case, folder, tuple(names)) for folder, names in manifests.items()]
+
+
+def suspects(case: Case) -> list[Project]:
+    """The project around the innermost of the repo's files that the report names, or else all of them."""
+    everyone = projects(case)
+    by_folder = {project.folder: project for project in everyone}
+    for mention in [*reversed(mentioned_paths(case)), *case.report.affected_files]:
+        in_an_environment = mention.startswith("/") and "env/" in mention
+        path = case.locate(mention, case.tracked) or (in_repo(case, mention) if in_an_environment else None)
+        for folder in upwards(case, (case.root / path).parent) if path else ():
+            if folder in by_folder:
+                # A workspace's environment says nothing of which member uses it.
+                shared = [] if path in case.tracked else [each for each in everyone if each.home == folder]
+                return shared or [by_folder[folder]]
+    return everyone
+
+
+def mentioned_paths(case: Case) -> list[str]:
+    return [quoted or bare for quoted, bare in _PATH.findall(case.text)][-100:]
+
+
+def canonical(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+def requirement_name(line: str) -> str:
+    return canonical(found[1]) if (found := _NAME.match(line)) else ""
+
+
+def read_toml(file: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text_of(file))
+    except tomllib.TOMLDecodeError as error:
+        raise NoError(f"{file.name} is not valid TOML, as after a merge conflict: {error}") from None
+
+
+def table(document: dict[str, Any], *keys: str) -> dict[str, Any]:
+    for key in keys:
+        document = inner if isinstance(inner := document.get(key), dict) else {}
+    return document
