@@ -1,0 +1,213 @@
+"""The Node packages of a repo, and the projects (a lockfile and its workspace) that they belong to."""
+
+import functools
+import json
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from resolverd.recipes.case import Case, NoError
+from resolverd.recipes.node_lock import SECTIONS, Lock, load_yaml
+from resolverd.text import decode, one_line
+
+NAME = r"(?:@\w[\w.-]{0,100}/)?\w[\w.-]{0,200}"
+LOCKFILES = {"npm-shrinkwrap.json": "npm", "package-lock.json": "npm", "pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn"}
+# Corepack would otherwise wait for an answer, and write its choice into package.json.
+_QUIET = {"COREPACK_ENABLE_DOWNLOAD_PROMPT": "0", "COREPACK_ENABLE_AUTO_PIN": "0", "NO_COLOR": "1"}
+
+
+def call(folder: Path, *command: str) -> subprocess.CompletedProcess[str]:
+    if not shutil.which(command[0]):
+        raise NoError(f"{command[0]} is not on resolverd's PATH")
+    env = os.environ | _QUIET
+    return subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True, errors="replace", check=False)
+
+
+def must(folder: Path, *command: str) -> str:
+    done = call(folder, *command)
+    print(done.stdout, done.stderr)
+    shown = f"`{' '.join([Path(command[0]).name, *command[1:]])}`"
+    if done.returncode:
+        raise NoError(f"{shown} failed: {one_line((done.stdout + done.stderr)[-700:], 700)}")
+    return shown
+
+
+def manifest_in(folder: Path) -> dict[str, Any]:
+    try:
+        found = json.loads((folder / "package.json").read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return found if isinstance(found, dict) else {}
+
+
+@dataclass(frozen=True)
+class Package:
+    case: Case
+    folder: Path
+
+    def __str__(self) -> str:
+        return str((self.folder / "package.json").relative_to(self.case.root))
+
+    @functools.cached_property
+    def manifest(self) -> dict[str, Any]:
+        return manifest_in(self.folder)
+
+    def table(self, key: str) -> dict[str, str]:
+        found = self.manifest.get(key)
+        return {name: str(value) for name, value in found.items()} if isinstance(found, dict) else {}
+
+    @property
+    def declared(self) -> dict[str, str]:
+        return {name: wanted for section in SECTIONS for name, wanted in self.table(section).items()}
+
+    def upwards(self) -> list[Path]:
+        """A parent checkout's node_modules would satisfy Node, but is not this repo's install."""
+        return [each for each in (self.folder, *self.folder.parents) if each.is_relative_to(self.case.root)]
+
+    @property
+    def pnp(self) -> Path | None:
+        return next((each / ".pnp.cjs" for each in self.upwards() if (each / ".pnp.cjs").is_file()), None)
+
+    def node(self, script: str, *arguments: str, folder: Path | None = None) -> subprocess.CompletedProcess[str]:
+        command = ["yarn", "node"] if self.pnp else ["node"]
+        return call(folder or self.folder, *command, "--input-type=module", "-e", script, "--", *arguments)
+
+    def installed(self, name: str) -> dict[str, Any]:
+        """The manifest of the copy that this package would get, or nothing."""
+        if self.pnp:
+            done = call(self.folder, "node", "-r", str(self.pnp), "-p", _PNP_MANIFEST, "--", name)
+            return {} if done.returncode else dict(json.loads(done.stdout))
+        return next(filter(None, (manifest_in(each / "node_modules" / name) for each in self.upwards())), {})
+
+    def binary(self, name: str) -> Path | None:
+        return next(filter(Path.is_file, (each / "node_modules/.bin" / name for each in self.upwards())), None)
+
+    def need_install(self) -> None:
+        for name in self.table("dependencies") | self.table("devDependencies"):
+            if not self.installed(name):
+                raise NoError(f"{name}, which {self} declares, is not installed; that comes first")
+
+    @functools.cached_property
+    def project(self) -> "Project":
+        for folder in self.upwards():
+            if any((folder / name).is_file() for name in LOCKFILES):
+                if self.folder in (each.folder for each in Project(self.case, folder).members):
+                    return Project(self.case, folder)
+                break
+        raise NoError(f"no lockfile covers {self}, so an install would have to choose versions")
+
+
+_PNP_MANIFEST = (
+    "fs.readFileSync(path.join(require(process.execArgv[1])"
+    ".resolveToUnqualified(process.argv[1], process.cwd() + '/'), 'package.json'), 'utf8')"
+)
+
+
+@dataclass(frozen=True)
+class Project:
+    case: Case
+    folder: Path
+
+    @property
+    def top(self) -> Package:
+        return Package(self.case, self.folder)
+
+    @functools.cached_property
+    def lock(self) -> Lock:
+        pinned = str(self.top.manifest.get("packageManager", "")).partition("@")[0]
+        present = [name for name in LOCKFILES if (self.folder / name).is_file()]
+        fitting = [name for name in present if pinned in ("", LOCKFILES[name])]
+        if not fitting:
+            raise NoError(f"{self.top} pins {pinned}, and there is no lockfile of that kind that we can use")
+        if len({LOCKFILES[name] for name in fitting}) > 1:
+            raise NoError(f"there are {' and '.join(fitting)}, and no packageManager in {self.top} to choose by")
+        return Lock.read(self.folder / fitting[0])
+
+    @property
+    def program(self) -> str:
+        return LOCKFILES[self.lock.file.name]
+
+    @functools.cached_property
+    def members(self) -> list[Package]:
+        patterns = self.top.manifest.get("workspaces") or []
+        if (file := self.folder / "pnpm-workspace.yaml").is_file():
+            try:
+                patterns = next(iter(load_yaml(decode(file.read_bytes()))), [])
+            except yaml.YAMLError:
+                raise NoError(f"{file.name} cannot be parsed") from None
+        patterns = patterns.get("packages", []) if isinstance(patterns, dict) else patterns
+        inside = [each for each in packages(self.case) if self.folder in each.folder.parents]
+
+        def is_member(package: Package) -> bool:
+            path = str(package.folder.relative_to(self.folder))
+            matching = [str(each) for each in patterns if _glob(str(each).lstrip("!")).fullmatch(path)]
+            return bool(matching) and not any(each.startswith("!") for each in matching)
+
+        return [self.top, *filter(is_member, inside)]
+
+    def member(self, name: str) -> Package | None:
+        return next((each for each in self.members[1:] if each.manifest.get("name") == name), None)
+
+    def need_tool(self) -> None:
+        """Another major version would rewrite the lockfile, or lay node_modules out anew."""
+        said = call(self.folder, self.program, "--version").stdout.strip()
+        if not re.fullmatch(r"\d+\.\d+\.\S+", said):
+            raise NoError(f"`{self.program} --version` fails here")
+        major, pinned = said.partition(".")[0], str(self.top.manifest.get("packageManager", "")).partition("@")[2]
+        if pinned[:1].isdigit() and pinned.partition(".")[0] != major:
+            raise NoError(f"{self.top} pins {self.program} {pinned.partition('+')[0]}, but {said} is on the PATH")
+        if self.program == "yarn" and (major == "1") != (self.lock.tool == "yarn"):
+            raise NoError(f"yarn.lock was written by another generation of yarn than {said}, which is on the PATH")
+
+    def contents(self) -> Iterator[Path]:
+        """Every installed package, at any depth, each under its real path."""
+        waiting = [each.folder / "node_modules" for each in self.members]
+        waiting += [*self.folder.glob("node_modules/.pnpm/*/node_modules"), *self.folder.glob(".yarn/unplugged/*/*")]
+        while waiting:
+            for folder in children(waiting.pop()):
+                if not folder.is_symlink():
+                    yield folder
+                    waiting.append(folder / "node_modules")
+
+
+def children(modules: Path) -> list[Path]:
+    return sorted([*modules.glob("[!@.]*"), *modules.glob("@*/[!.]*")])
+
+
+def packages(case: Case) -> list[Package]:
+    manifests = [Path(path) for path in sorted(case.tracked) if path.rpartition("/")[2] == "package.json"]
+    ours = [path for path in manifests if "node_modules" not in path.parts and case.is_plain_file(str(path))]
+    if not ours:
+        raise NoError("git tracks no package.json here")
+    return [Package(case, case.root / path.parent) for path in ours]
+
+
+def owner(case: Case, path: Path) -> Package | None:
+    around = [each for each in packages(case) if path.is_relative_to(each.folder)]
+    return max(around, key=lambda each: len(each.folder.parts), default=None)
+
+
+def inside(case: Case, mentioned: str) -> Path | None:
+    """An absolute path from a report, as a path in this checkout."""
+    path = Path(os.path.normpath(mentioned.removeprefix("file://")))
+    for root in filter(None, (str(case.root), case.report.reported_root)):
+        for form in (path, Path(os.path.realpath(path))):
+            if form.is_relative_to(root):
+                return case.root / form.relative_to(root)
+    return None
+
+
+def is_ignored(case: Case, path: Path) -> bool:
+    return path.is_relative_to(case.root) and case.is_ignored(str(path.relative_to(case.root)))
+
+
+def _glob(pattern: str) -> re.Pattern[str]:
+    escaped = re.escape(os.path.normpath(pattern)).replace(r"\*\*/", "(?:.+/)?")
+    return re.compile(escaped.replace(r"\*\*", ".+").replace(r"\*", "[^/]*"))

@@ -1,0 +1,109 @@
+"""The lockfiles of npm, pnpm and both kinds of yarn, read into one shape."""
+
+import json
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from resolverd.recipes.case import NoError
+from resolverd.text import decode
+
+SECTIONS = ("dependencies", "devDependencies", "optionalDependencies")
+_PNPM_KEY = re.compile(r"/?((?:@[^/]+/)?[^/@]+)[@/]([^(_]+)")
+
+
+@dataclass(frozen=True)
+class Pin:
+    name: str
+    version: str
+    url: str = ""
+
+
+@dataclass(frozen=True)
+class Lock:
+    file: Path
+    # npm, pnpm, yarn, or berry for yarn 2 and later.
+    tool: str
+    data: dict[str, Any]
+
+    @classmethod
+    def read(cls, file: Path) -> "Lock":
+        text = decode(file.read_bytes()).replace("\r\n", "\n")
+        if re.search(r"^(?:<{7}|>{7}) ", text, re.MULTILINE):
+            raise NoError(f"{file.name} holds conflict markers; a person must finish the merge")
+        try:
+            if file.suffix == ".json":
+                return cls(file, "npm", dict(json.loads(text)))
+            if file.suffix == ".yaml":
+                # Newer pnpm puts a document about itself ahead of the project's.
+                return cls(file, "pnpm", dict(load_yaml(text)[-1]))
+        except (ValueError, TypeError, IndexError, yaml.YAMLError):
+            raise NoError(f"{file.name} cannot be parsed") from None
+        return cls(file, "berry" if "\n__metadata:" in f"\n{text}" else "yarn", _yarn_entries(text))
+
+    @property
+    def format(self) -> str:
+        return str(self.data.get("lockfileVersion") or self.data.get("__metadata", {}).get("version", 1))
+
+    @property
+    def pins(self) -> set[Pin]:
+        if self.tool == "pnpm":
+            keys = (_PNPM_KEY.match(key) for key in self.data.get("packages", {}))
+            return {Pin(key[1], key[2]) for key in keys if key}
+        if self.tool == "npm":
+            installed = [(key, entry) for key, entry in self._npm_packages.items() if "node_modules/" in key]
+            named = [(key.rpartition("node_modules/")[2], entry) for key, entry in installed]
+        else:
+            named = [(key[: key.index("@", 1)], entry) for key, entry in self.data.items() if "@" in key[1:]]
+        return {Pin(name, entry.get("version", ""), entry.get("resolved", "")) for name, entry in named}
+
+    def lists(self, name: str) -> bool:
+        return any(pin.name == name for pin in self.pins)
+
+    def version(self, importer: Path, name: str, wanted: str) -> str | None:
+        """What is pinned for a direct dependency: None if nothing is, and empty if it is not a plain version."""
+        folder = Path(os.path.relpath(importer, self.file.parent))
+        if self.tool == "npm":
+            keys = [str(each / "node_modules" / name) for each in (folder, *folder.parents)]
+        elif self.tool == "pnpm":
+            sections = self.data.get("importers", {".": self.data}).get(str(folder), {})
+            found = next((sections[each][name] for each in SECTIONS if name in sections.get(each, {})), None)
+            return None if found is None else _plain(found["version"] if isinstance(found, dict) else found)
+        else:
+            # `resolutions` and local paths change the key, so any entry of that name is the last resort.
+            keys = [f"{name}@{wanted}", f"{name}@npm:{wanted}"]
+            if not any(key in self.data for key in keys):
+                return "" if self.lists(name) else None
+        entries = self._npm_packages if self.tool == "npm" else self.data
+        return next((_plain(entries[key].get("version", "")) for key in keys if key in entries), None)
+
+    @property
+    def _npm_packages(self) -> dict[str, Any]:
+        old = {f"node_modules/{name}": entry for name, entry in self.data.get("dependencies", {}).items()}
+        return dict(self.data.get("packages", old))
+
+
+def load_yaml(text: str) -> list[Any]:
+    # Every scalar stays a string, so that version 1.10 does not become 1.1.
+    return list(yaml.load_all(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)))
+
+
+def _plain(version: str) -> str:
+    found = re.match(r"\d+\.\d+\.\d+[^(_]*", version)
+    return found[0] if found and not version.endswith("-use.local") else ""
+
+
+def _yarn_entries(text: str) -> dict[str, Any]:
+    entries: dict[str, Any] = {}
+    entry: dict[str, str] = {}
+    for line in text.splitlines():
+        if line.endswith(":") and line[0] not in " #":
+            entry = {}
+            entries |= {key.strip('"'): entry for key in line[:-1].split(", ")}
+        elif field := re.match(r'  (version|resolved):? "?([^"]*)', line):
+            entry[field[1]] = field[2]
+    return entries
