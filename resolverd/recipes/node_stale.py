@@ -1,0 +1,57 @@
+"""A package that is installed at another version than the lockfile's, as after a pull or a change of branch."""
+
+import re
+
+from resolverd.recipes.case import Case, NoError
+from resolverd.recipes.node import NAME, Package, call, packages
+from resolverd.recipes.node_import import Import, importers
+from resolverd.recipes.node_tree import install, locked_version, need_safe_install
+
+_INVALID = re.compile(rf"invalid: ({NAME})@")
+
+
+def when(case: Case) -> None:
+    stale = _stale(case)
+    if not stale:
+        raise NoError(f"{_suspects(case)[0][2]} is installed at the version that the lockfile pins")
+    for project in {declarer.project.folder: declarer.project for declarer, _ in stale}.values():
+        need_safe_install(project)
+
+
+def run(case: Case) -> str:
+    stale = _stale(case)
+    projects = {declarer.project.folder: declarer.project for declarer, _ in stale}
+    return " ".join([*(f"{fault}." for _, fault in stale), *map(install, projects.values())])
+
+
+def verify(case: Case) -> None:
+    if stale := _stale(case):
+        raise NoError(stale[0][1])
+    wanted = Import.of(case)
+    for importer, declarer, name in _suspects(case):
+        if wanted:
+            wanted.check(importer)
+        elif call(declarer.folder, "npm", "ls", "--depth=0", "--", name).returncode:
+            raise NoError(f"`npm ls` still finds fault with {name}")
+
+
+def _suspects(case: Case) -> list[tuple[Package, Package, str]]:
+    if wanted := Import.of(case):
+        if not wanted.name:
+            raise NoError(f"{wanted.spec} is a path or an alias, not a package")
+        return importers(case, wanted.name, but=wanted.spec)
+    named = dict.fromkeys(_INVALID.findall(case.text))
+    found = [(each, each, name) for each in packages(case) for name in named if name in each.declared]
+    if not found:
+        raise NoError("the error names no package that a package.json declares")
+    return found
+
+
+def _stale(case: Case) -> list[tuple[Package, str]]:
+    found = []
+    for importer, declarer, name in _suspects(case):
+        if not (manifest := importer.installed(name)):
+            raise NoError(f"{name} is not installed at all")
+        if (pinned := locked_version(declarer, name)) and manifest.get("version") != pinned:
+            found.append((declarer, f"Found {name} {manifest.get('version')} where the lockfile has {pinned}"))
+    return found
