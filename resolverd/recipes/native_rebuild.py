@@ -1,0 +1,87 @@
+"""A native module that was compiled for another version of Node."""
+
+import re
+from pathlib import Path
+
+from resolverd.recipes.case import Case, NoError
+from resolverd.recipes.node import NAME, Package, call, inside, must, owner
+from resolverd.recipes.node_tree import watched
+from resolverd.text import decode, one_line
+
+_MODULE = re.compile(r"The module '([^'\n]{1,1000}\.node)'")
+_REQUIRED = re.compile(r"requires\s+NODE_MODULE_VERSION (\d{1,6})")
+_LOAD = "process.dlopen({exports: {}}, process.argv[1]); process.exit(0)"
+
+
+def when(case: Case) -> None:
+    package, name, file = _choose(case)
+    project = package.project
+    if not file.is_file():
+        raise NoError(f"{name} is not installed, or was never compiled")
+    if not file.resolve().is_relative_to(project.folder):
+        raise NoError(f"{name} is linked from outside this project, where others may use it")
+    if any("electron" in member.declared for member in project.members):
+        raise NoError("this project uses Electron, whose modules are built for it rather than for Node")
+    _need_right_node(package)
+    project.need_tool()
+
+
+def run(case: Case) -> str:
+    package, name, _ = _choose(case)
+    project = package.project
+    # yarn 1 has no rebuild, and lays node_modules out as npm does.
+    program = "npm" if project.lock.tool == "yarn" else project.program
+    flags = ["--recursive"] if program == "pnpm" and project.members[1:] else []
+    return watched(case, lambda: f"Ran {must(project.folder, program, 'rebuild', *flags, name)} for {project.top}.")
+
+
+def verify(case: Case) -> None:
+    package, name, file = _choose(case)
+    if (done := call(package.folder, "node", "-e", _LOAD, "--", str(file))).returncode:
+        reason = done.stderr.partition("Error: ")[2] or done.stderr
+        raise NoError(f"{name} does not load (are its install scripts allowed to run?): {one_line(reason, 400)}")
+
+
+def _choose(case: Case) -> tuple[Package, str, Path]:
+    module, required = _MODULE.search(case.text), _REQUIRED.search(case.text)
+    if not module or not required:
+        raise NoError("the error does not say that a module was compiled for another Node")
+    file = inside(case, module[1])
+    name = re.match(rf"({NAME})/", str(file).rpartition("/node_modules/")[2])
+    if not file or not name or not (package := owner(case, file)):
+        raise NoError(f"{module[1]} is not in a package that this repo installed")
+    # Only what an install put here is ever loaded.
+    if not package.project.lock.lists(name[1]):
+        raise NoError(f"{name[1]} is not in {package.project.lock.file.name}")
+    ours = call(package.folder, "node", "-p", "process.versions.modules").stdout.strip()
+    if ours != required[1]:
+        raise NoError(f"the error came from another Node, or Electron: it needs ABI {required[1]}, and ours is {ours}")
+    return package, name[1], file
+
+
+def _need_right_node(package: Package) -> None:
+    major = int(call(package.folder, "node", "-p", "parseInt(process.versions.node)").stdout)
+    for folder in package.upwards():
+        wishes = {"engines": Package(package.case, folder).table("engines").get("node", "")}
+        files = [folder / name for name in (".nvmrc", ".node-version")]
+        wishes |= {file.name: decode(file.read_bytes()).partition("#")[0].strip() for file in files if file.is_file()}
+        for where, wish in wishes.items():
+            if not allows(wish, major):
+                raise NoError(f"{where} asks for Node {wish}, but {major} is active; switch Node rather than rebuild")
+
+
+def allows(versions: str, major: int) -> bool:
+    """Whether a range takes in some release of this major version, which is all that the ABI depends on."""
+
+    def holds(sign: str, number: str, rest: str) -> bool:
+        bound, is_round = int(number), not rest.strip(".0")
+        below = major < bound if is_round else major <= bound
+        above = major >= bound if rest else major > bound
+        return {">=": major >= bound, ">": above, "<=": major <= bound, "<": below}.get(sign, major == bound)
+
+    for choice in versions.split("||"):
+        low, dash, high = choice.partition(" - ")
+        terms = re.findall(r"([<>]=?)?[\s^~=v]{0,5}(\d{1,5})([\w.*]*)", f">={low} <={high}" if dash else choice)
+        if all(holds(*term) for term in terms):
+            return True
+    return False

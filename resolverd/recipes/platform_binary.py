@@ -1,0 +1,82 @@
+"""A tool whose binary for this platform is missing, as when node_modules was installed on another."""
+
+import re
+from pathlib import Path
+
+from resolverd.recipes.case import Case, NoError
+from resolverd.recipes.node import LOCKFILES, NAME, Project, call, manifest_in, packages
+from resolverd.recipes.node_tree import install, need_safe_install
+from resolverd.text import one_line
+
+_WANTED = re.compile(rf"""(?:Cannot find module|needs the|The package|Unable to resolve)\s{{1,5}}['"]?({NAME})""")
+_PLATFORM = re.compile(r"(?:linux|darwin|win32|freebsd|android)(?:musl)?-(?:x64|arm64|arm|ia32|ppc64|s390x|riscv64)\b")
+_MOUNTS_THE_REPO = r"""^\s*(-\s*["']?|source:\s*)(\.{1,2}/?|\$\{?PWD\}?)(:|\s*$)"""
+# Some of these tools are only a command or only an ES module, and some look for their binary only when first used.
+_PROBE = """
+const [host, binary] = process.argv.slice(1);
+const own = require('node:module').createRequire(host + '/');
+if (!own.resolve.paths(binary).some((each) => fs.existsSync(path.join(each, binary, 'package.json')))) {
+  console.error(binary + ' is not installed'); process.exit(1);
+}
+let entry;
+try { entry = own.resolve(host); } catch { process.exit(0); }
+import(url.pathToFileURL(entry)).then(() => process.exit(0), (error) => {
+  console.error(error.message); process.exit(1);
+});
+"""
+
+
+def when(case: Case) -> None:
+    name, users = _choose(case)
+    for project, hosts in users:
+        if not project.lock.lists(name):
+            raise NoError(f"{project.lock.file.name} lacks {name}; it must be added there, not the lockfile deleted")
+        siblings = {each for host in hosts for each in manifest_in(host)["optionalDependencies"] if each != name}
+        is_foreign = any(manifest_in(folder).get("name") in siblings for folder in project.contents())
+        mounts = case.git("grep", "-qE", "-e", _MOUNTS_THE_REPO, "--", "*compose*.yml", "*compose*.yaml")
+        if is_foreign and mounts.returncode == 0:
+            raise NoError("a container mounts this checkout and seems to have installed node_modules for itself")
+        need_safe_install(project)
+
+
+def run(case: Case) -> str:
+    name, users = _choose(case)
+    notes = []
+    for project, hosts in users:
+        notes.append(install(project))
+        # These remember having skipped the package, and will not think again unless forced.
+        if project.lock.tool in ("pnpm", "yarn") and any(_fault(host, name) for host in hosts):
+            notes.append(install(project, "--force"))
+    return " ".join(notes)
+
+
+def verify(case: Case) -> None:
+    name, users = _choose(case)
+    for host in (host for _, hosts in users for host in hosts):
+        if fault := _fault(host, name):
+            raise NoError(f"{manifest_in(host).get('name')} does not start: {fault}")
+
+
+def _fault(host: Path, name: str) -> str:
+    done = call(host, "node", "-e", _PROBE, "--", str(host), name)
+    return one_line(done.stderr, 300) or "it fails" if done.returncode else ""
+
+
+def _choose(case: Case) -> tuple[str, list[tuple[Project, list[Path]]]]:
+    """The binary's package, and the installed tools that want it."""
+    name = next((each.rstrip(".") for each in _WANTED.findall(case.text) if _PLATFORM.search(each)), None)
+    if not name:
+        raise NoError("the error names no package for a platform")
+    ours = call(case.root, "node", "-p", "process.platform + '-' + process.arch").stdout.strip()
+    if ours not in (each.replace("musl", "") for each in _PLATFORM.findall(name)):
+        raise NoError(f"{name} is not for this machine ({ours}), so the error came from a container or another host")
+    users = []
+    for project in (Project(case, each.folder) for each in packages(case)):
+        if any((project.folder / each).is_file() for each in LOCKFILES):
+            hosts = [
+                each for each in project.contents() if name in (manifest_in(each).get("optionalDependencies") or {})
+            ]
+            users += [(project, hosts)] if hosts else []
+    if not users:
+        raise NoError(f"nothing that is installed here has {name} as an optional dependency")
+    return name, users
