@@ -153,6 +153,13 @@ def test_an_environment_is_not_rebuilt_at_a_loss_or_in_vain(app, command, says):
     assert_left_alone(app, failure_of(app, f"bash -c api/.venv/bin/{command}"), "broken-venv", says)
 
 
+def test_an_environment_whose_python_was_removed_is_rebuilt(app):
+    lock(app, "uv", {"api/pyproject.toml": pyproject()})
+    app.sh("cd api; uv sync; ln -sf /gone/python3 .venv/bin/python")
+    assert_mended(app, failure_of(app, "api/.venv/bin/python -c 'import jwt'"), "broken-venv")
+    app.sh("api/.venv/bin/python -c 'import jwt'")
+
+
 def test_a_failed_rebuild_puts_the_old_environment_back(world, app):
     moved_project(app, "greet", {"pyproject.toml": pyproject(dependencies=["greet"])})
     lock(app, "uv", {})

@@ -113,6 +113,42 @@ def test_another_pythons_bytecode_no_longer_hides_a_module(app):
     app.sh("python tools/run.py; test -f tools/json.stale-*.pyc")
 
 
+def test_bytecode_outside_the_repo_is_declined(app):
+    (app.path.parent / "json.pyc").write_bytes(b"\x03\xf3\r\n" + bytes(20))
+    report = failure_of(app, "PYTHONPATH=.. python -c 'import json'")
+    assert_left_alone(app, report, "stale-cache", "not among the repo's sources")
+
+
+@pytest.fixture
+def request_from_vite(app):
+    vite = tool("node_modules/vite")
+    app.commit(
+        {
+            ".gitignore": "node_modules\n",
+            "web/package.json": '{"type": "module"}',
+            "web/index.html": '<script type="module">import "tiny"</script>',
+            "web/node_modules/tiny/package.json": '{"name": "tiny", "main": "index.js"}',
+            "web/node_modules/tiny/index.js": "module.exports = 1\n",
+            "web/request.js": f"""
+                import {{ createServer }} from "{vite}/dist/node/index.js"
+                const server = await createServer({{ server: {{ middlewareMode: true, ws: false, watch: null }} }})
+                await server.transformRequest(`/node_modules/.vite/deps/${{process.argv[2]}}`)
+                process.exit()
+            """,
+        }
+    )
+    app.sh(f"cd web; mkdir node_modules/.bin; ln -s {vite}/bin/vite.js node_modules/.bin/vite")
+    app.sh("cd web; node_modules/.bin/vite optimize")
+    return "cd web; node request.js"
+
+
+def test_vites_cache_is_rebuilt_for_a_lost_file_but_not_for_one_it_never_had(app, request_from_vite):
+    assert_left_alone(app, failure_of(app, f"{request_from_vite} other.js"), "vite-cache", "never held other.js")
+    (app.path / "web/node_modules/.vite/deps/tiny.js").unlink()
+    assert_mended(app, failure_of(app, f"{request_from_vite} tiny.js"), "vite-cache")
+    app.sh(f"{request_from_vite} tiny.js")
+
+
 def test_bytecode_of_a_moved_test_is_cleared(app):
     app.commit({".gitignore": "__pycache__\n", "old/test_a.py": "def test_a(): pass\n"})
     app.sh("python -m pytest -q; git mv old new")

@@ -5,10 +5,9 @@ import re
 import shutil
 from pathlib import Path
 
-from resolverd.changes.checks import text_of
 from resolverd.recipes.case import Case, NoError
 from resolverd.recipes.linters import LINTERS, Batch, Linter
-from resolverd.recipes.outside import in_repo, must, upwards
+from resolverd.recipes.outside import in_repo, must, text_of, upwards
 from resolverd.text import plural
 
 _MOST_FILES = 30

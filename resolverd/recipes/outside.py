@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 
 from resolverd.recipes.case import Case, NoError
-from resolverd.text import last_lines
+from resolverd.text import decode, last_lines
 
 Words = Sequence[str | Path]
 
@@ -27,6 +27,11 @@ def must(command: Words, cwd: Path, variables: Mapping[str, str] | None = None) 
         shown = " ".join(map(str, [Path(command[0]).name, *command[1:]]))
         raise NoError(f"`{shown}` failed:\n{last_lines(done.stdout + done.stderr, 8)}")
     return done.stdout
+
+
+def text_of(file: Path) -> str:
+    # Each step is a process of its own, and importing this from the checks would triple its start-up.
+    return decode(file.read_bytes()) if os.path.isfile(file) else ""
 
 
 def in_repo(case: Case, mentioned: str) -> str | None:

@@ -2,9 +2,8 @@
 
 import re
 
-from resolverd.changes.checks import text_of
 from resolverd.recipes.case import Case, NoError
-from resolverd.recipes.outside import must
+from resolverd.recipes.outside import must, text_of
 from resolverd.recipes.python_env import lock_is_stale, program
 from resolverd.recipes.python_project import LOCKFILES, Project, suspects, table
 

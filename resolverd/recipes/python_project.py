@@ -8,9 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from resolverd.changes.checks import text_of
 from resolverd.recipes.case import Case, NoError
-from resolverd.recipes.outside import in_repo, upwards
+from resolverd.recipes.outside import in_repo, text_of, upwards
 
 LOCKFILES = {"uv": "uv.lock", "poetry": "poetry.lock"}
 _MANIFEST = re.compile(r"(?:^|/)(pyproject\.toml|(?:[\w-]+[-_])?requirements[\w.-]*\.txt|requirements/[\w.-]+\.txt)$")

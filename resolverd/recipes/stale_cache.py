@@ -110,7 +110,11 @@ def _foreign_bytecode(case: Case, module: str) -> list[Path]:
     # Folders that are ignored whole, such as environments, are not ours to clear.
     folders = {parent for path in case.tracked for parent in Path(path).parents}
     files = {case.root / folder / name.lstrip("/") for folder in folders for name in compiled}
-    return sorted(file for file in files if file.is_file() and not file.with_suffix(".py").exists())
+    stale = sorted(file for file in files if file.is_file() and not file.with_suffix(".py").exists())
+    # Finding nothing is no proof of health, since the file may lie anywhere on the import path.
+    if not stale and not any(any(file.parent.glob(f"{file.stem}.stale-*.pyc")) for file in files):
+        raise NoError(f"the bytecode of `{module}` is not among the repo's sources")
+    return stale
 
 
 def _is_next(name: str, words: list[str]) -> bool:
