@@ -291,7 +291,7 @@ def test_one_report_in_both_places_is_run_once_and_leaves_neither(world, app):
 
 
 def test_resolved_by_hand_overrules_an_archived_failure(world, app):
-    same = {"name": "error.json", "error_id": "x", "timestamp": days_ago(0)}
+    same = {"message": "Stuck", "name": "error.json", "error_id": "x", "timestamp": days_ago(0)}
     app.file(**same, place="resolved", resolution_status="failed", resolution_notes="No.")
     report = app.file(**same, resolution_status="resolved", resolution_notes="Yes.")
     world.once()

@@ -56,7 +56,7 @@ def test_later_folders_replace_earlier_and_the_config_selects(world, app):
     world.playbook("wanted", opt_in=True)
     world.playbook("shared", order=99)
     app.write({".resolverd/playbooks/shared.yml": "order: 2\nrun: true\n"})
-    world.config(disabled_playbooks="*-crlf", enabled_playbooks=["want*"])
+    world.config(disabled_playbooks=["*-crlf", "broken-venv"], enabled_playbooks="want*")
     assert world.json("once", "--dry-run")["reports"][0]["playbooks"] == ["script-mode", "shared", "wanted"]
 
 
