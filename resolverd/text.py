@@ -18,13 +18,19 @@ _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud
 
 def decode(data: bytes) -> str:
     """Never fails: bytes that are not UTF-8 are read as Windows-1252, which is what Notepad calls ANSI."""
+    try:
+        text = data.decode(encoding, "replace") if (encoding := wide_encoding(data)) else data.decode()
+    except UnicodeDecodeError:
+        text = _STRAY_BYTE.sub(_as_windows_1252, data.decode("utf-8", "surrogateescape"))
+    return text.lstrip("\ufeff")
+
+
+def wide_encoding(data: bytes) -> str | None:
+    """UTF-16 or UTF-32, as PowerShell and Notepad write them."""
     encoding = next((name for mark, name in _MARKS if data.startswith(mark)), None)
     if encoding is None and len(data) > 1 and (data[0] == 0) != (data[1] == 0):
-        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
-    if encoding:
-        return data.decode(encoding, "replace").lstrip("\ufeff")
-    text = _STRAY_BYTE.sub(_as_windows_1252, data.decode("utf-8", "surrogateescape"))
-    return text.lstrip("\ufeff")
+        return "utf-16-be" if data[0] == 0 else "utf-16-le"
+    return encoding
 
 
 def _as_windows_1252(stray: re.Match[str]) -> str:

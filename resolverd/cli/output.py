@@ -28,6 +28,17 @@ def say(text: str = "") -> None:
     click.echo(printable(text))
 
 
+def say_markdown(text: str) -> None:
+    if not sys.stdout.isatty():
+        say(text.rstrip())
+        return
+    from rich.console import Console
+    from rich.markdown import Markdown
+
+    # Links are spelled out, since not every terminal can follow one.
+    Console().print(Markdown(printable(text), hyperlinks=False, code_theme="ansi_dark"))
+
+
 def say_json(value: dict[str, object]) -> None:
     click.echo(json.dumps(value, indent=2, default=str))
 

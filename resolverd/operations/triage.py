@@ -1,0 +1,129 @@
+"""Triage of a log on disk: reading it, the source around its errors, and the result as data."""
+
+import contextlib
+import functools
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+from resolverd.errors import UsageError, explain
+from resolverd.redact import redact
+from resolverd.text import decode
+from resolverd.triage import advice
+from resolverd.triage.analyse import Analysis, Group, Status, analyse, by_code, by_module
+from resolverd.triage.model import Diagnostic
+from resolverd.triage.parse import parse
+from resolverd.triage.paths import is_absolute, normal
+from resolverd.triage.source import BinaryError, read_pieces
+
+_LARGEST_SOURCE = 2 << 20
+_NODE_INSTALLS = {"pnpm-lock.yaml": "pnpm install", "yarn.lock": "yarn install", "bun.lock": "bun install"}
+_PYTHON_INSTALLS = {
+    "uv.lock": "uv sync",
+    "poetry.lock": "poetry install",
+    "requirements.txt": "python -m pip install -r requirements.txt",
+}
+# A large log says the same few things many times.
+_scrubbed = functools.lru_cache(maxsize=4096)(redact)
+
+
+def absolute_root(root: str) -> str:
+    """A log may come from another machine, so the root need not exist, nor be a path of this system."""
+    return root if is_absolute(normal(root)) else os.path.abspath(os.path.expanduser(root))
+
+
+def triage_file(log: str, root: str) -> Analysis:
+    """`log` is a path, or - for standard input."""
+    try:
+        with contextlib.nullcontext(sys.stdin.buffer) if log == "-" else open(log, "rb") as stream:
+            return analyse(parse(read_pieces(stream), root, os.path.realpath(root)))
+    except BinaryError:
+        return Analysis(Status.BINARY, (), (), 0, False, ())
+    except IsADirectoryError:
+        raise UsageError(f"{log} is a folder; name a log file in it") from None
+    except OSError as error:
+        raise UsageError(explain(error, log)) from None
+
+
+def project_at(root: str) -> advice.Project:
+    node, python = (
+        next((command for name, command in installs.items() if os.path.isfile(f"{root}/{name}")), None)
+        for installs in (_NODE_INSTALLS, _PYTHON_INSTALLS)
+    )
+    return advice.Project(node or "npm install", python, functools.partial(_source_around, root))
+
+
+def _source_around(root: str, diagnostic: Diagnostic) -> list[str]:
+    """A log can name any file, so only those really inside the root are read, and no key or hidden one such as .env."""
+    if not diagnostic.path or not diagnostic.line or not os.path.isabs(root):
+        return []
+    with contextlib.suppress(OSError, ValueError):
+        top = Path(os.path.realpath(root))
+        file = Path(os.path.realpath(top / diagnostic.path))
+        is_hidden = any(part.startswith(".") for part in file.relative_to(top).parts) or file.suffix in (".pem", ".key")
+        if not is_hidden and file.is_file() and file.stat().st_size <= _LARGEST_SOURCE:
+            lines = decode(file.read_bytes()).replace("\r\n", "\n").removesuffix("\n").split("\n")
+            around = range(max(diagnostic.line - 2, 1), min(diagnostic.line + 2, len(lines)) + 1)
+            return [
+                f"{'>' if at == diagnostic.line else ' '} {at:4} | {redact(lines[at - 1][:1000])[:160]}".replace(
+                    "\r", ""
+                )
+                for at in (around if diagnostic.line in around else ())
+            ]
+    return []
+
+
+def as_data(analysis: Analysis, project: advice.Project) -> dict[str, Any]:
+    """The two long lists are made as they are read."""
+    places = {id(each): index for index, each in enumerate(analysis.diagnostics)}
+    return {
+        "status": analysis.status,
+        "errors": analysis.errors,
+        "warnings": len(analysis.diagnostics) - analysis.errors,
+        "left_out": analysis.left_out,
+        "tools": analysis.tools,
+        "by_code": dict(by_code(analysis.diagnostics).most_common()),
+        "by_module": dict(by_module(analysis.diagnostics).most_common()),
+        "raw_excerpt": redact("\n".join(analysis.raw_excerpt)) or None,
+        "groups": (_group(each, project, places) for each in analysis.groups),
+        "diagnostics": map(_diagnostic, analysis.diagnostics),
+    }
+
+
+def _diagnostic(each: Diagnostic) -> dict[str, Any]:
+    return {
+        "file": each.file,
+        "line": each.line,
+        "column": each.column,
+        "code": each.code,
+        "severity": each.severity,
+        "message": _scrubbed(each.message),
+        "tool": each.tool,
+        "test": each.test and _scrubbed(each.test),
+        "fixable": each.fixable,
+        "dir": each.dir or None,
+        "path": each.path,
+    }
+
+
+def _group(group: Group, project: advice.Project, places: dict[int, int]) -> dict[str, Any]:
+    title = _scrubbed(advice.title(group, str))
+    return {
+        "title": title,
+        "rank": group.rank,
+        "count": len(group.members),
+        "tool": group.first.tool,
+        "code": group.first.code,
+        "pattern": _scrubbed(group.pattern),
+        "blocks_build": group.blocks_build,
+        "root_cause": title if group.cause else None,
+        "knock_on": len(group.knock_on),
+        "fixable": group.fixable,
+        "docs": group.docs,
+        "next_step": advice.step(group),
+        "config": advice.config_suggestion(group) or None,
+        "command": advice.command(group, project),
+        "modules": dict(by_module(group.members)),
+        "diagnostics": [places[id(each)] for each in group.members],
+    }

@@ -1,0 +1,169 @@
+"""The second step: diagnostics become ranked groups, each with one thing to do about it."""
+
+import functools
+import posixpath
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from resolverd.triage.causes import Cause, Fault, cause_of, follows_from
+from resolverd.triage.excerpt import raw_excerpt
+from resolverd.triage.model import ERROR, Diagnostic, Parsed
+from resolverd.triage.tools import TOOLS
+from resolverd.triage.tools.base import Kind
+
+RANKS = ("critical", "high", "medium", "low")
+_PARTICULARS = re.compile(r"""(?<!\w)(?:'[^']*'|"[^"]*"|`[^`]*`)|\b0x[0-9a-f]+|\b\d+(?:\.\d+)?""")
+# A codeless error of a bundler's is mostly the path.
+_PATHS = re.compile(r"(?<!\S)[^\s/]*/\S+")
+
+
+class Status(StrEnum):
+    FAILED = "failed"
+    WARNINGS = "warnings"
+    CLEAN = "clean"
+    # Nothing in it was recognised as an error, and yet it does not look like a success.
+    UNPARSED = "unparsed"
+    EMPTY = "empty"
+    BINARY = "binary"
+
+
+@dataclass(frozen=True)
+class Group:
+    # Those that show the fault itself, and those that will probably go with them.
+    direct: Sequence[Diagnostic]
+    knock_on: Sequence[Diagnostic]
+    cause: Cause | None
+
+    @property
+    def first(self) -> Diagnostic:
+        return self.direct[0]
+
+    @functools.cached_property
+    def members(self) -> list[Diagnostic]:
+        return [*self.direct, *self.knock_on]
+
+    @property
+    def is_cascade(self) -> bool:
+        return self.cause is not None and len(self.members) > 1
+
+    @property
+    def pattern(self) -> str:
+        headlines = {each.headline for each in self.direct}
+        return pattern_of(self.first) if len(headlines) > 1 else self.first.headline
+
+    @property
+    def files(self) -> list[str]:
+        return list(dict.fromkeys(each.path for each in self.members if each.path))
+
+    @property
+    def fixable(self) -> int:
+        return sum(each.fixable for each in self.members)
+
+    @functools.cached_property
+    def blocks_build(self) -> bool:
+        return any(each.severity == ERROR and TOOLS[each.tool].kind is Kind.COMPILER for each in self.direct)
+
+    @functools.cached_property
+    def rank(self) -> str:
+        fault, kind = self.cause.fault if self.cause else None, TOOLS[self.first.tool].kind
+        is_alone = self.first.file is None or (self.first.tool in ("vite", "webpack") and not self.first.code)
+        if self.first.severity != ERROR:
+            return "low"
+        if fault in (Fault.SYNTAX, Fault.MODULE) or (self.blocks_build and (is_alone or self.knock_on)):
+            return "critical"
+        return "high" if self.blocks_build or kind is Kind.TESTS or fault is Fault.NAME else "medium"
+
+    @property
+    def docs(self) -> str | None:
+        tool = TOOLS[self.first.tool]
+        page: str | None = tool.page_of(self.first.code) if self.first.code else None
+        return page or tool.front_page
+
+
+@dataclass(frozen=True, slots=True)
+class Analysis:
+    status: Status
+    diagnostics: Sequence[Diagnostic]
+    # The most urgent first.
+    groups: Sequence[Group]
+    left_out: int
+    stopped_early: bool
+    raw_excerpt: Sequence[str]
+
+    @property
+    def errors(self) -> int:
+        return sum(each.severity == ERROR for each in self.diagnostics)
+
+    @property
+    def tools(self) -> list[str]:
+        return list(dict.fromkeys(each.tool for each in self.diagnostics))
+
+
+def analyse(parsed: Parsed) -> Analysis:
+    groups = sorted(
+        _grouped(parsed.diagnostics),
+        key=lambda group: (RANKS.index(group.rank), not group.blocks_build, -len(group.members)),
+    )
+    excerpt = raw_excerpt(parsed)
+    if parsed.errors:
+        status = Status.FAILED
+    elif excerpt:
+        status = Status.UNPARSED
+    elif parsed.diagnostics:
+        status = Status.WARNINGS
+    else:
+        status = Status.CLEAN if parsed.tallies or any(map(str.strip, parsed.unread)) else Status.EMPTY
+    stopped = any(each.stopped_early for each in parsed.tallies)
+    return Analysis(status, parsed.diagnostics, groups, parsed.left_out, stopped, excerpt)
+
+
+def pattern_of(diagnostic: Diagnostic) -> str:
+    text = _PARTICULARS.sub("…", diagnostic.headline[:300])
+    return text if diagnostic.code else _PATHS.sub("…", text)
+
+
+def by_module(diagnostics: Iterable[Diagnostic]) -> Counter[str]:
+    return Counter(map(_module_of, diagnostics))
+
+
+def by_code(diagnostics: Iterable[Diagnostic]) -> Counter[str]:
+    return Counter(each.code or f"{each.tool}, no code" for each in diagnostics)
+
+
+def _module_of(diagnostic: Diagnostic) -> str:
+    """A monorepo's package, or else the file's folder, to three levels."""
+    if diagnostic.dir or not diagnostic.file:
+        return diagnostic.dir or "(no file)"
+    return "/".join(posixpath.dirname(diagnostic.file).split("/", 3)[:3]) or "."
+
+
+def _grouped(diagnostics: Sequence[Diagnostic]) -> list[Group]:
+    causes = [cause_of(each, TOOLS[each.tool].kind is Kind.TESTS) for each in diagnostics]
+    shown_in: defaultdict[str | None, dict[Fault, Cause]] = defaultdict(dict)
+    direct: defaultdict[Cause, list[Diagnostic]] = defaultdict(list)
+    for each, cause in zip(diagnostics, causes, strict=True):
+        if cause:
+            direct[cause].append(each)
+            shown_in[each.path].setdefault(cause.fault, cause)
+    knock_on: defaultdict[Cause, list[Diagnostic]] = defaultdict(list)
+    rest: list[Diagnostic] = []
+    for each in (each for each, cause in zip(diagnostics, causes, strict=True) if not cause):
+        # Missing typings of a global leave no parameter untyped; a module's do.
+        suspects = (cause for cause in shown_in.get(each.path, {}).values() if not cause.subject.startswith("@types/"))
+        cause = next((cause for cause in suspects if each.path and follows_from(each, cause)), None)
+        (knock_on[cause] if cause else rest).append(each)
+    groups = []
+    for cause, members in direct.items():
+        if len(members) > 1 or cause in knock_on or cause.fault in (Fault.SYNTAX, Fault.MODULE, Fault.TYPINGS):
+            groups.append(Group(members, knock_on.get(cause, ()), cause))
+        else:
+            rest += members
+    alike: defaultdict[tuple[str | None, ...], list[Diagnostic]] = defaultdict(list)
+    for each in rest:
+        # A lint rule is one kind of fault, however it words it. An exception's type says little.
+        pattern = "" if each.code and TOOLS[each.tool].kind is Kind.LINTER else pattern_of(each)
+        alike[each.tool, each.code, each.severity, pattern].append(each)
+    return [*groups, *(Group(members, (), None) for members in alike.values())]

@@ -1,0 +1,46 @@
+"""An analysis in a few plain lines, for a report's notes and an agent's brief."""
+
+from resolverd.text import last_lines, one_line
+from resolverd.triage import advice
+from resolverd.triage.analyse import Analysis, Group, analyse
+from resolverd.triage.model import UNKNOWN_TOOL, Diagnostic, Parsed
+from resolverd.triage.report import status_line
+
+
+def digest(parsed: Parsed, output: str, *, roomy: bool = False) -> str:
+    """Output that no reader explains is given as it ends."""
+    lines = 80 if roomy else 15
+    is_known = any(each.tool != UNKNOWN_TOOL for each in parsed.errors)
+    if not parsed.errors or (not is_known and output.count("\n") <= lines):
+        return last_lines(output, lines)
+    return summary(analyse(parsed), roomy=roomy)
+
+
+def summary(analysis: Analysis, *, roomy: bool = False) -> str:
+    most_groups, most_rows, most_lines = (12, 4, 6) if roomy else (5, 2, 1)
+    lines = [f"Triage: {status_line(analysis)}"]
+    for number, group in enumerate(analysis.groups[:most_groups], 1):
+        lines += _group(number, group, most_rows, most_lines)
+    if rest := analysis.groups[most_groups:]:
+        lines.append(f"And {sum(len(group.members) for group in rest):,} in {len(rest):,} more groups.")
+    if analysis.raw_excerpt:
+        lines += ["Raw excerpt, not parsed:", *analysis.raw_excerpt]
+    return "\n".join(lines)
+
+
+def describe(diagnostic: Diagnostic) -> str:
+    said = ": ".join(filter(None, [diagnostic.place, diagnostic.code, one_line(diagnostic.headline, 240)]))
+    return f"{said} (in {one_line(diagnostic.test)})" if diagnostic.test else said
+
+
+def _group(number: int, group: Group, most_rows: int, most_lines: int) -> list[str]:
+    shown = group.direct[:most_rows]
+    rows = [
+        row
+        for each in shown
+        for row in (describe(each), *(f"  {one_line(more)}" for more in each.message.split("\n")[1:most_lines]))
+    ]
+    if group.cause:
+        rows.insert(0, f"{advice.title(group, lambda text: f'`{one_line(text)}`')}. {advice.cascade(group)}".strip())
+    rows += [f"and {len(group.members) - len(shown):,} more"] * (len(group.members) > len(shown))
+    return [f"{number}. [{group.rank}] {rows[0]}", *(f"   {row}" for row in rows[1:])]

@@ -1,0 +1,45 @@
+"""What to show of a log, as it is, when no reader explains its failure."""
+
+import re
+
+from resolverd.triage.model import Parsed
+
+_CRASH = re.compile(
+    r"Traceback \(most recent|FATAL ERROR|Fatal Python error|Segmentation fault|core dumped|out of memory|\bKilled$"
+    r"|\bpanic(?:ked at|:)|Oops! Something went wrong|INTERNAL ?ERROR|: (?:command )?not found$|^Node\.js v\d"
+)
+# Runners say some of these after every ordinary error, too.
+_FAILURE = re.compile(
+    rf"{_CRASH.pattern}|npm (?:error|ERR!)|ELIFECYCLE|\*\*\* |\bnot ok \d|exit(?:ed with)? (?:code|status):? [1-9]"
+    r"|(?<![\w/-])(?:\w*Error|\w*Exception|error|ERROR|fatal|FATAL)(?: ?\[\w+\])?:"
+    r"|(?<!\b0 )\b(?:FAIL(?:ED|URE)?|[Ff]ailed)\b|^\s*\d+\) \w"
+)
+# Closing counts, whose wording changes with the numbers.
+_A_COUNT = re.compile(r"\d failed|failures=\d|errors=\d|^\s*Failed: +\S+#|npm (?:error|ERR!)|ELIFECYCLE")
+_SUCCESS = re.compile(
+    r"(?i:built in|compiled successfully|\bsuccess|succeeded|\bpassed|\bdone in|\b0 errors|no issues|already formatted)"
+)
+_GOOD_NEWS = re.compile(r"^\W*(?:[\u2713\u2714\u221a]|ok |PASS)| PASSED\b")
+_AROUND, _LAST = 12, 12
+
+
+def unexplained(parsed: Parsed) -> list[str]:
+    """The lines that speak of a failure, and that no reader took."""
+    lines = (line[:300] for line in parsed.unread)
+    return [
+        line for line in lines if _FAILURE.search(line) and not _GOOD_NEWS.search(line) and not _A_COUNT.search(line)
+    ]
+
+
+def raw_excerpt(parsed: Parsed) -> list[str]:
+    lines = [line[:300] for line in parsed.unread[-200:] if line.strip()]
+    pattern = _CRASH if parsed.errors else _FAILURE
+    hit = next((at for at, line in enumerate(lines) if pattern.search(line) and not _GOOD_NEWS.search(line)), None)
+    if hit is None:
+        is_explained = parsed.diagnostics or parsed.tallies or any(map(_SUCCESS.search, lines))
+        return [] if is_explained else lines[-_LAST:]
+    start = max(hit - 3, 0)
+    if len(lines) - start <= _AROUND + _LAST:
+        return lines[start:]
+    between = len(lines) - start - _AROUND - _LAST
+    return [*lines[start : start + _AROUND], f"[{between} lines left out]", *lines[-_LAST:]]

@@ -1,0 +1,51 @@
+"""The prefixes that CI systems, containers and task runners put on lines.
+
+No list of them is kept. Whatever stands before a line that a tool is known by is a prefix, and the lines that share it,
+times and levels aside, are one tool's output: a lane.
+"""
+
+import functools
+import re
+from collections.abc import Callable, Iterable
+
+Lane = re.Pattern[str]
+NO_PREFIX: Lane = re.compile("")
+LONGEST_PREFIX = 400
+
+_NUMBER = r"\d++(?:[-:.,/T+]\d++)*+Z?"
+_TIME = rf"{_NUMBER}(?:(?:ms|[smh])(?:{_NUMBER}(?:ms|[sm]))*+)?"
+_LEVEL = r"(?i:info|warn(?:ing)?|err(?:or)?|debug|notice|std(?:out|err)|out)\b"
+# One or two digits, or any in a name, tell one task from another: [0], #12, web-1.
+_VARYING = re.compile(
+    rf"(?P<stream>\b\d\d[OE]\b\+?)|(?P<level>\b{_LEVEL})"
+    rf"|(?P<time>(?:(?<![\w#-])|(?<=\b[IWE]))(?=\d(?:[\d:.,/T+-]\d|\d[-:.,/]\d|\d?m?s\b)|\d\d\d){_TIME})"
+)
+_TOKENS = {"stream": "\1", "level": "\2", "time": "\3"}
+_PATTERNS = {"\1": r"\d\d[OE]\+?", "\2": rf"[ \t]*+{_LEVEL}", "\3": rf"[ \t]*+{_TIME}", "\4": r"[ \t]*+\w++"}
+_COUNTER = re.compile(r"\b(?=[A-Za-z]{0,40}\d)\w+")
+
+
+def shape(prefix: str) -> str:
+    """The same for all lines of a lane."""
+    return " ".join(_VARYING.sub(lambda found: _TOKENS[found.lastgroup or ""], prefix).split())
+
+
+def lane_of(prefix: str, neighbours: Callable[[], Iterable[str]]) -> Lane:
+    if not prefix.strip():
+        return NO_PREFIX
+    form = shape(prefix)
+    # A number that no line nearby shares is a line's number or id.
+    if _COUNTER.search(form) and not any(map(_compiled(form).match, neighbours())):
+        form = _COUNTER.sub("\4", form)
+    return _compiled(form)
+
+
+def strict_lane(prefix: str) -> Lane:
+    return _compiled(shape(prefix))
+
+
+@functools.lru_cache(maxsize=1024)
+def _compiled(form: str) -> Lane:
+    parts = [_PATTERNS.get(part) or re.escape(part) for part in re.findall(r"[\1-\4]|\w+|\S", form)]
+    # Columns are padded to the longest name, so any gap may vary. "#1" must not take the lines of "#12".
+    return re.compile(r"[ \t]*+" + r"[ \t]*+".join(parts) + (r"(?!\w)" if form[-1:].isalnum() else ""))

@@ -1,0 +1,174 @@
+"""Finds the lines that bear a tool's sign, and hands what follows them in their lane to that tool's reader.
+
+Most of a log is noise. It is passed over by searches for fixed text, and never split into lines.
+"""
+
+import functools
+import re
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from dataclasses import dataclass
+
+from resolverd.triage.lanes import LONGEST_PREFIX, Lane, lane_of
+from resolverd.triage.paths import split_path
+from resolverd.triage.tools.base import END, Found, Line, Opening, Reader, Sign, Tool
+
+_LONGEST_LINE, _KEPT_END = 2000, 200
+# How far back a reader can look, in characters and in lines.
+_CARRIED, _FURTHEST = 1 << 16, 300
+# A reader is told that its lane has ended after so many lines of other lanes, or when too many are open.
+_PATIENCE, _MOST_LANES = 2000, 32
+
+
+@dataclass(frozen=True, slots=True)
+class _Rule:
+    tool: Tool
+    sign: Sign
+    pattern: re.Pattern[str]
+
+
+@dataclass(slots=True)
+class _Open:
+    reader: Reader
+    order: int
+    prefix: str
+    last_fed: int
+
+
+class Scanner:
+    def __init__(self, tools: Sequence[Tool], found: Callable[[int, Lane, str, Found], None]) -> None:
+        """Earlier tools have the first claim to a line. `found` gets a block's order, its lane and its prefix."""
+        self._rules = [_Rule(tool, sign, re.compile(sign.pattern)) for tool in tools for sign in tool.signs]
+        self._hints: dict[re.Pattern[str], list[int]] = {}
+        for index, rule in enumerate(self._rules):
+            for hint in rule.sign.hints:
+                self._hints.setdefault(re.compile(hint), []).append(index)
+        self._found = found
+        self._open: dict[Lane, _Open] = {}
+        self._text, self._lines_seen = "", 0
+        self.unread: deque[str] = deque(maxlen=2000)
+
+    def feed(self, piece: str) -> None:
+        carried = self._text[-_CARRIED:].partition("\n")[2] if len(self._text) > _CARRIED else self._text
+        text = self._text = carried + piece
+        at, marks = len(carried), self._marks(len(carried))
+        for mark in (*sorted(marks), len(text)):
+            while self._open and at < mark:
+                at = self._take(at, ())
+            self._pass_over(at, mark)
+            at = self._take(mark, sorted(marks[mark])) if mark < len(text) else mark
+
+    def drop_last_resorts(self) -> None:
+        self._hints = {hint: rules for hint, rules in self._hints.items() if not self._rules[rules[0]].sign.last_resort}
+
+    def close(self) -> None:
+        for lane in list(self._open):
+            self._send(lane, END)
+
+    def _marks(self, start: int) -> dict[int, set[int]]:
+        """The starts of the lines that hold a hint, and the rules to try on each."""
+        text = self._text
+        marks: dict[int, set[int]] = {}
+        for hint, rules in self._hints.items():
+            # Searching for plain text is several times quicker, and most hints are in no given piece.
+            at = text.find(_fixed_start(hint.pattern), start)
+            while at >= 0 and (found := hint.search(text, at)):
+                marks.setdefault(text.rfind("\n", 0, found.start()) + 1, set()).update(rules)
+                at = text.index("\n", found.start()) + 1
+        return marks
+
+    def _pass_over(self, start: int, end: int) -> None:
+        if start < end:
+            lines = self._text[max(start, end - _CARRIED) : end - 1].split("\n")
+            self.unread.extend(lines if max(map(len, lines)) < _LONGEST_LINE else map(_clipped, lines))
+
+    def _take(self, start: int, rules: Sequence[int]) -> int:
+        end = self._text.index("\n", start)
+        whole = self._text[start:end].rstrip()
+        raw = _clipped(whole)
+        self._lines_seen += 1
+        rule = match = None
+        for index in rules:
+            rule = self._rules[index]
+            if (
+                match := rule.pattern.search(whole if rule.sign.whole_line else raw)
+            ) and match.start() < 2 * LONGEST_PREFIX:
+                break
+            match = None
+        if not (self._open and self._offer(raw, rule.tool.name if rule and match else None)):
+            if rule and match:
+                self._begin(rule.sign, match, raw, start, end)
+            else:
+                self.unread.append(raw)
+        return end + 1
+
+    def _offer(self, raw: str, sign_of: str | None) -> bool:
+        """To the open lane with the longest prefix, since every line is also in the lane that has none."""
+        best, length = None, -1
+        for lane, opened in list(self._open.items()):
+            if (prefix := lane.match(raw)) and prefix.end() > length:
+                best, length = lane, prefix.end()
+            elif self._lines_seen - opened.last_fed > _PATIENCE:
+                self._send(lane, END)
+        if best is None or not self._send(best, line := _line(raw, length, sign_of)):
+            return False
+        if line.is_stray:
+            self.unread.append(raw)
+        return True
+
+    def _send(self, lane: Lane, line: Line | None) -> bool:
+        opened = self._open[lane]
+        opened.last_fed = self._lines_seen
+        try:
+            opened.reader.send(line) if line else next(opened.reader)
+        except StopIteration as ended:
+            del self._open[lane]
+            self._found(opened.order, lane, opened.prefix, ended.value)
+            return False
+        return True
+
+    def _begin(self, sign: Sign, match: re.Match[str], raw: str, start: int, end: int) -> None:
+        def neighbours() -> list[str]:
+            return [*self._text[max(start - 2000, 0) : start].splitlines(), *self._text[end : end + 2000].splitlines()]
+
+        prefix, file = raw[: match.start()], ""
+        if sign.follows_path:
+            prefix, file = split_path(prefix, neighbours)
+        if len(prefix) > LONGEST_PREFIX or (sign.follows_path and not file):
+            return
+        prefix = prefix.rstrip()
+        lane = lane_of(prefix, neighbours)
+        read = sign.read(Opening(match, _line(raw, len(prefix), None), file, lambda: self._earlier(lane, start)))
+        if not isinstance(read, Generator):
+            self._found(self._lines_seen, lane, prefix, read)
+            return
+        if lane in self._open or len(self._open) >= _MOST_LANES:
+            self._send(lane if lane in self._open else next(iter(self._open)), END)
+        self._open[lane] = _Open(read, self._lines_seen, prefix, self._lines_seen)
+        self._send(lane, None)
+
+    def _earlier(self, lane: Lane, end: int) -> Iterator[Line]:
+        text, furthest = self._text, max(end - _CARRIED, 0)
+        for _ in range(_FURTHEST):
+            if end <= furthest:
+                return
+            start = text.rfind("\n", furthest, end - 1) + 1 or furthest
+            raw, end = _clipped(text[start:end].rstrip()), start
+            if prefix := lane.match(raw):
+                yield _line(raw, prefix.end(), None)
+
+
+@functools.cache
+def _fixed_start(pattern: str) -> str:
+    fixed = re.match(r"(?:(?:[^\\.^$*+?{}\[\]|()]|\\\W)(?![*?{]))*", pattern)
+    return re.sub(r"\\(.)", r"\1", fixed[0] if fixed else "")
+
+
+def _clipped(line: str) -> str:
+    """The end stays, since that is where ESLint and mypy put the code."""
+    return line if len(line) <= _LONGEST_LINE else f"{line[: _LONGEST_LINE - _KEPT_END]}…{line[-_KEPT_END:]}"
+
+
+def _line(raw: str, prefix_length: int, sign_of: str | None) -> Line:
+    text = raw[prefix_length:].lstrip()
+    return Line(text, len(raw) - prefix_length - len(text), sign_of)

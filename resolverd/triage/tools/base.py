@@ -1,0 +1,99 @@
+"""What a tool's module provides."""
+
+import re
+from collections.abc import Callable, Generator, Iterator, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from resolverd.triage.model import Diagnostic, Tally
+
+
+@dataclass(slots=True)
+class Line:
+    """One line of a tool's output, without its prefix or its indentation."""
+
+    text: str
+    # Comparable only within a lane.
+    indent: int
+    # The tool whose sign it bears, if any.
+    sign_of: str | None = None
+    # Set by a reader that looked past this line, and cannot vouch that it is its tool's.
+    is_stray: bool = False
+
+
+# What a reader is sent when its lane has nothing more.
+END = Line("", -1, "the end")
+
+
+@dataclass(frozen=True, slots=True)
+class Opening:
+    """The line that bears a sign."""
+
+    match: re.Match[str]
+    line: Line
+    # For a sign that follows a path.
+    file: str
+    # The lane's earlier lines, nearest first.
+    earlier: Callable[[], Iterator[Line]]
+
+
+@dataclass(frozen=True, slots=True)
+class Package:
+    """What a task runner says of a monorepo's package."""
+
+    name: str
+    dir: str | None = None
+    # The lane's output is this package's from here on.
+    begins: bool = False
+
+
+Found = Sequence[Diagnostic | Tally | Package]
+# It is sent the lane's further lines until it returns. The last one sent is not taken as read.
+Reader = Generator[None, Line, Found]
+
+
+@dataclass(frozen=True, slots=True)
+class Sign:
+    """A kind of line that a tool is known by. What stands before the pattern's match is the line's prefix."""
+
+    # Patterns that find candidates in the whole log. Each must begin with fixed text, which is what makes that fast.
+    hints: Sequence[str]
+    pattern: str
+    read: Callable[[Opening], Reader | Found]
+    follows_path: bool = False
+    # Most lines are clipped first, which would spoil JSON.
+    whole_line: bool = False
+    # It finds so much that it is looked for only while nothing better has turned up.
+    last_resort: bool = False
+
+
+class Kind(Enum):
+    COMPILER = auto()
+    TESTS = auto()
+    TYPES = auto()
+    LINTER = auto()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Tool:
+    name: str
+    kind: Kind
+    signs: Sequence[Sign]
+    front_page: str | None = None
+    page_of: Callable[[str], str | None] = lambda code: None
+    # Commands that run it again, and that apply its own fixes.
+    check: str | None = None
+    fix: str | None = None
+
+
+def number(digits: str | None) -> int | None:
+    return int(digits) if digits else None
+
+
+def place_in(found: re.Match[str] | None) -> tuple[str | None, int | None, int | None]:
+    return (found["file"], number(found["line"]), number(found["column"])) if found else (None, None, None)
+
+
+def counts(text: str) -> dict[str, int]:
+    """From a closing line such as "3 failed, 2 passed, 1 error"."""
+    return {word.removesuffix("s"): int(count) for count, word in re.findall(r"\b(\d{1,9}) ([a-z]+)", text)}

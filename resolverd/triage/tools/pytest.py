@@ -1,0 +1,153 @@
+"""pytest: one error for each test that failed or errored, and its warnings."""
+
+import re
+from collections import defaultdict, deque
+from dataclasses import dataclass, field
+
+from resolverd.triage.model import WARNING, Diagnostic, Tally
+from resolverd.triage.tools.base import END, Found, Kind, Line, Opening, Reader, Sign, Tool, counts
+from resolverd.triage.tools.pytest_traceback import Traceback, read_exception
+
+_SUMMARY, _WARNINGS = "short test summary info", "warnings summary"
+_OPENS = rf"(?<!=)=+ (?:FAILURES|ERRORS|{_SUMMARY}|{_WARNINGS}) =+$"
+_SECTION = re.compile(r"=+ (\w.*?) =+$")
+_TITLE = re.compile(r"_+ (?!_ )(.*\S) _+$")
+_TALLY = re.compile(
+    r"(?<![^\s\]|])(?:=+ )?(?P<counts>no tests ran|\d+ (?:failed|passed|skipped|deselected|x\w+|warnings?|errors?)"
+    r"(?:, \d+ [a-z ]+){0,12}) in \d[\d.]*(?:s| seconds)(?: \([\d:]+\))?(?: =+)?$"
+)
+_LAST_WORDS = ("failed", "passed", "skipped", "deselected", "warning", "warnings", "error", "errors", "ran", "rerun")
+_ROW = re.compile(
+    r"(?<![^\s\]|])(?P<kind>FAILED|ERROR) (?P<id>\S[^:]{0,300}?\.\w{1,9}(?:::.*?)?)"
+    r"(?:$| - (?![^\[]*\]( - |$))(?P<said>.*))"
+)
+_STOPPED = r"(?<!!)!+ (?:Interrupted|stopping after|KeyboardInterrupt|\S*Interrupted|\S*Exit)\b.*!$|INTERNALERROR>"
+_CONFTEST = r"ImportError while loading conftest '.*"
+_PLACED = re.compile(r"(?P<file>(?:[A-Za-z]:)?[^:]+):(?P<line>\d{1,9}): (?P<said>\S.*)")
+_PHASE = re.compile(r"ERROR (?:at (\w+) of|collecting) ")
+
+
+@dataclass
+class _Run:
+    margin: int
+    section: str = _SUMMARY
+    tracebacks: list[Traceback] = field(default_factory=list)
+    # With --tb=line a failure has no title, and is one line.
+    one_liners: list[Diagnostic] = field(default_factory=list)
+    rows: list[re.Match[str]] = field(default_factory=list)
+    warnings: list[Diagnostic] = field(default_factory=list)
+    warned_in: list[str] = field(default_factory=list)
+    current: Traceback | None = None
+    is_titled: bool = False
+
+    def feed(self, line: Line) -> None:
+        text, at_margin = line.text, line.indent <= self.margin + 1
+        if at_margin and text[:1] == "=" and (section := _SECTION.match(text)):
+            self.section, self.current, self.is_titled = section[1], None, False
+        elif self.section in ("FAILURES", "ERRORS"):
+            self._feed_failure(line, at_margin)
+        elif self.section == _SUMMARY and (row := _ROW.match(text)):
+            self.rows.append(row)
+        elif self.section.startswith(_WARNINGS) and text:
+            self._feed_warning(text, at_margin)
+
+    def _feed_failure(self, line: Line, at_margin: bool) -> None:
+        if at_margin and line.text[:1] == "_" and (title := _TITLE.match(line.text)):
+            self.current, self.is_titled = Traceback(title[1]), True
+            self.tracebacks.append(self.current)
+        elif line.text[:1] == "-" and re.match(r"-+ (?:Captured|generated|coverage)", line.text):
+            self.current = None
+        elif self.current:
+            self.current.feed(line, self.margin)
+        elif not self.is_titled and (placed := _PLACED.match(line.text)) and re.match(r"/|\w:", line.text):
+            kind, message = read_exception(placed["said"])
+            self.one_liners.append(Diagnostic("pytest", message, placed["file"], int(placed["line"]), code=kind))
+
+    def _feed_warning(self, text: str, at_margin: bool) -> None:
+        if at_margin:
+            self.warned_in.append(text)
+        elif self.warned_in and (placed := _PLACED.match(text)):
+            kind, message = read_exception(placed["said"])
+            place = placed["file"], int(placed["line"]), None
+            self.warnings += [Diagnostic("pytest", message, *place, kind, WARNING, test) for test in self.warned_in]
+            self.warned_in = []
+
+    def failures(self) -> list[Diagnostic]:
+        """A traceback's title lacks the test's file, which the summary has."""
+        waiting: defaultdict[tuple[str, str], deque[Diagnostic]] = defaultdict(deque)
+        found = [each.diagnostic("pytest") for each in self.tracebacks]
+        for each in found:
+            title = each.test or ""
+            waiting["ERROR" if _PHASE.match(title) else "FAILED", _PHASE.sub("", title)].append(each)
+        lines = deque(self.one_liners)
+        for row in self.rows:
+            file, _, name = row["id"].partition("::")
+            head, bracket, parameters = name.partition("[")
+            title = (head.replace("::", ".") + bracket + parameters) or file
+            kind, message = read_exception(row["said"] or "")
+            if same := waiting[row["kind"], title] or waiting[row["kind"], f"[doctest] {title}"]:
+                diagnostic = same.popleft()
+            elif lines and row["kind"] == "FAILED" and not message.startswith("[XPASS"):
+                diagnostic = lines.popleft()
+                found.append(diagnostic)
+            else:
+                # A row is cut to the terminal's width, sometimes inside the type.
+                kind = None if message.endswith("...") and message == row["said"] and kind != "AssertionError" else kind
+                diagnostic = Diagnostic("pytest", message or f"{row['kind']} {row['id']}", code=kind)
+                found.append(diagnostic)
+            diagnostic.test, diagnostic.file = row["id"], diagnostic.file or file
+        return [*found, *lines]
+
+
+def _read(opening: Opening) -> Reader:
+    run, line, stopped = _Run(opening.line.indent), opening.line, False
+    if line.text.startswith("_"):  # An excerpt, or a log whose start was cut.
+        run.section = "FAILURES"
+    if re.match(_CONFTEST, line.text):
+        run.tracebacks.append(traceback := Traceback("conftest.py"))
+        while (line := (yield)).text and (not traceback.said or line.text.startswith("E ")):
+            traceback.feed(line, run.margin)
+        return [*run.failures(), Tally("pytest", 0, stopped_early=True)]
+    while line is not END:
+        is_its = line.sign_of == "pytest" or line is opening.line
+        if is_its and (tally := _TALLY.match(line.text)):
+            yield
+            return [*run.failures(), *run.warnings, Tally("pytest", _tests_run(tally, run), stopped)]
+        if line.sign_of not in (None, "pytest", "unknown") and run.section == _SUMMARY and line.indent <= run.margin:
+            break  # With -qq there is no closing line.
+        stopped = stopped or (is_its and bool(re.match(_STOPPED, line.text)))
+        run.feed(line)
+        line = yield
+    return [*run.failures(), *run.warnings, *([Tally("pytest", stopped_early=True)] if stopped else [])]
+
+
+def _tests_run(tally: re.Match[str], run: _Run) -> int:
+    # A test whose teardown fails is counted once for that, and once for its own result.
+    twice = sum(each.title.startswith("ERROR at teardown") for each in run.tracebacks)
+    return sum(counts(tally["counts"]).get(word, 0) for word in ("failed", "passed", "error")) - twice
+
+
+def _stopped(opening: Opening) -> Found:
+    return [Tally("pytest", stopped_early=True)]
+
+
+TOOL = Tool(
+    name="pytest",
+    kind=Kind.TESTS,
+    signs=(
+        Sign([r"= (?:FAILURES|ERRORS|short test|warnings summ)"], _OPENS, _read),
+        Sign(
+            ["___ (?:[Tt]est|ERROR )"], r"(?<!_)_{3,} (?:test_|Test\w+\.test|ERROR (?:at|collecting) ).* _{3,}$", _read
+        ),
+        Sign(
+            [r"FAILED \S", r"ERROR [^\s:]{1,300}\.py"],
+            rf"(?=(?:FAILED|ERROR) \S+\.py(?:::|$| - )){_ROW.pattern}",
+            _read,
+        ),
+        Sign([rf" in \d(?:{'|'.join(f'(?<={word} in .)' for word in _LAST_WORDS)})"], _TALLY.pattern, _read),
+        Sign(["ImportError while loading conftest"], _CONFTEST, _read),
+        Sign(["! (?:Interrupted|stopping|Keyboard|xdist|_pytest)", "INTERNALERROR>"], _STOPPED, _stopped),
+    ),
+    front_page="https://docs.pytest.org/",
+    check="pytest --last-failed",
+)

@@ -1,0 +1,97 @@
+"""ruff: full, concise, grouped, pylint, github and JSON, and `ruff format --check`. flake8's lines read the same."""
+
+import contextlib
+import json
+import re
+
+from resolverd.triage.model import ERROR, Diagnostic
+from resolverd.triage.tools.base import END, Found, Kind, Opening, Reader, Sign, Tool, number
+
+_AT = r"(?P<line>\d{1,9}):(?P<column>\d{1,9})"
+_CODE = r"[A-Z]{1,5}\d{3,4}"
+_NAME = r"[a-z]+(?:-[a-z0-9]+)+|unformatted"
+_VERDICT = (
+    rf"(?:(?P<severity>error|warning)(?=\[))?\[?(?P<code>{_CODE}(?![:\w])|(?:{_NAME})(?=[:\]])|(?=SyntaxError: ))"
+    r"\]?(?P<mark>:? ?\[\*\])?:? ?(?P<message>.*)"
+)
+_HEADER, _ROW = re.compile(_VERDICT), re.compile(rf"(?<!\S)(?:cell \d+:)?{_AT} +{_VERDICT}")
+_AFTER_PYTHON = r"(?:(?<=\.py)|(?<=\.pyi)|(?<=\.ipynb)|(?<=\.toml))"
+_ARROW = rf"(?<!\S)--> (?P<file>.+?\.(?:pyi?|ipynb|toml))(?::cell \d+)?:{_AT}$"
+
+
+def _diagnostic(file: str, place: re.Match[str], verdict: re.Match[str]) -> Diagnostic:
+    where = file, int(place["line"]), number(place["column"])
+    code, fixable = verdict["code"] or None, bool(verdict["mark"]) or verdict["code"] == "unformatted"
+    message = verdict["message"].partition("%0A")[0]
+    return Diagnostic("ruff", message, *where, code, verdict["severity"] or ERROR, fixable=fixable)
+
+
+def _full(opening: Opening) -> Found:
+    above = next(opening.earlier(), END).text
+    if header := _HEADER.match(above):
+        return [_diagnostic(opening.match["file"], opening.match, header)]
+    return [Diagnostic("ruff", above, opening.match["file"], int(opening.match["line"]), int(opening.match["column"]))]
+
+
+def _concise(opening: Opening) -> Found:
+    return [_diagnostic(opening.file, opening.match, opening.match)]
+
+
+def _grouped(opening: Opening) -> Reader:
+    file, rows = next(opening.earlier(), END).text, [opening.match]
+    if not file.endswith((".py:", ".pyi:", ".ipynb:")):
+        return []
+    while row := _ROW.match((yield).text):
+        rows.append(row)
+    return [_diagnostic(file[:-1], row, row) for row in rows]
+
+
+def _unformatted(opening: Opening) -> Found:
+    return [Diagnostic("ruff", "File would be reformatted", opening.match["file"], fixable=True)]
+
+
+def _json_lines(opening: Opening) -> Found:
+    return _from_json(opening.match[0])
+
+
+def _json(opening: Opening) -> Reader:
+    lines = ["{", opening.line.text]
+    while (line := (yield)).indent >= opening.line.indent and len(lines) < 1000:
+        lines.append(line.text)
+    return _from_json("".join([*lines, "}"]))
+
+
+def _from_json(text: str) -> Found:
+    with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        each = json.loads(text)
+        place = str(each["filename"]), int(each["location"]["row"]), int(each["location"]["column"])
+        code, is_safe = str(each["code"]) if each["code"] else None, (each["fix"] or {}).get("applicability") == "safe"
+        return [Diagnostic("ruff", str(each["message"]), *place, code, fixable=is_safe)]
+    return []
+
+
+TOOL = Tool(
+    name="ruff",
+    kind=Kind.LINTER,
+    signs=(
+        Sign(["--> "], _ARROW, _full),
+        Sign(
+            [r"\.(?:pyi?|ipynb|toml):(?:\d+:|cell)"],
+            rf"{_AFTER_PYTHON}(?::cell \d+)?:(?P<line>\d{{1,9}})(?::(?P<column>\d{{1,9}}): |: (?=\[)){_VERDICT}",
+            _concise,
+            follows_path=True,
+        ),
+        Sign([rf":\d{{1,4}} +(?:{_CODE} |(?:{_NAME}): )"], _ROW.pattern, _grouped),
+        Sign(["Would reformat: "], r"Would reformat: (?P<file>.+)", _unformatted),
+        Sign([r'"cell":'], r'\{"cell":.*', _json_lines, whole_line=True),
+        Sign([r'"cell":'], r'"cell": \w+,$', _json),
+    ),
+    front_page="https://docs.astral.sh/ruff/",
+    page_of=lambda code: (
+        f"https://docs.astral.sh/ruff/rules/{code}/"
+        if re.fullmatch(f"{_CODE}|{_NAME}", code) and code not in ("invalid-syntax", "unformatted")
+        else None
+    ),
+    check="ruff check .",
+    fix="ruff check --fix",
+)

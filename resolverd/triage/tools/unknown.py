@@ -1,0 +1,62 @@
+"""Any other tool that prints `file:line: message`, or the place under the message as rustc does."""
+
+import re
+
+from resolverd.triage.model import ERROR, UNKNOWN_TOOL, WARNING, Diagnostic
+from resolverd.triage.tools.base import END, Found, Kind, Opening, Sign, Tool, number
+
+_LINE, _COLUMN = r"(?P<line>\d{1,9})", r"(?P<column>\d{1,9})"
+_AFTER_A_NAME = r":(?<=[A-Za-z]:)"
+_INLINE = rf"{_AFTER_A_NAME}{_LINE}(?::{_COLUMN})?(?:: | - (?=error|warning))(?P<message>.+)"
+_FILE = re.compile(r"(?![\[(\"'])(?!.*://)(?:.*\.[A-Za-z]\w{0,11}|(?:.*/)?(?:Makefile|Dockerfile))")
+_HOST = re.compile(r"[\w.-]+\.(?:com|org|net|io|dev|ai|co|app|local|internal|test|invalid|example)")
+_SEVERITY = re.compile(r"(?i:(?:fatal )?(error|warning|note|info|hint|help))(?:\[(\w+)\]| ([A-Z]+\d+))?(?::| -) *(.*)")
+_CONTEXT = re.compile(r"in [\w<>.]+$|In |required from|\w+$|\s|\||$")
+
+
+def is_doubtful(diagnostic: Diagnostic) -> bool:
+    """Nothing but its shape says that it is a diagnostic."""
+    return diagnostic.column is None and diagnostic.code is None and not _SEVERITY.match(diagnostic.message)
+
+
+def _inline(opening: Opening) -> Found:
+    return _diagnostic(opening.file, opening.match, opening.match["message"])
+
+
+def _arrow(opening: Opening) -> Found:
+    above = next(opening.earlier(), END).text
+    return _diagnostic(opening.match["file"], opening.match, above) if _SEVERITY.match(above) else []
+
+
+def _diagnostic(file: str, place: re.Match[str], message: str) -> Found:
+    if not _FILE.fullmatch(file) or _HOST.fullmatch(file) or _CONTEXT.match(message):
+        return []
+    severity, code = WARNING if re.match(r"\w*Warning: ", message) else ERROR, None
+    if labelled := _SEVERITY.match(message):
+        severity, code = labelled[1].lower(), labelled[2] or labelled[3]
+        # The label stays where it is all that marks the line as a diagnostic.
+        message = labelled[4] if code or place["column"] else message
+    where = file, int(place["line"]), number(place["column"])
+    return [Diagnostic(UNKNOWN_TOOL, message, *where, code, severity)] if severity in (ERROR, WARNING) else []
+
+
+TOOL = Tool(
+    name=UNKNOWN_TOOL,
+    kind=Kind.COMPILER,
+    signs=(
+        Sign(
+            [rf"{_AFTER_A_NAME}\d{{1,9}}(?::\d{{1,9}}(?:: | - )|: (?i:error|warn|fatal))"],
+            _INLINE,
+            _inline,
+            follows_path=True,
+        ),
+        Sign([rf"{_AFTER_A_NAME}\d{{1,9}}: "], _INLINE, _inline, follows_path=True, last_resort=True),
+        Sign(
+            [r"\): (?:error|warning|fatal)"],
+            rf"\({_LINE}(?:,{_COLUMN})?\): (?P<message>.+)",
+            _inline,
+            follows_path=True,
+        ),
+        Sign(["--> "], rf"(?<!\S)--> (?P<file>.+):{_LINE}:{_COLUMN}$", _arrow),
+    ),
+)

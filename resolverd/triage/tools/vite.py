@@ -1,0 +1,81 @@
+"""Vite, on Rollup and esbuild or on Rolldown."""
+
+import re
+
+from resolverd.triage.model import ERROR, WARNING, Diagnostic
+from resolverd.triage.tools.base import END, Found, Kind, Opening, Reader, Sign, Tool, place_in
+
+_AT = r"(?P<line>\d{1,9}):(?P<column>\d{1,9})"
+_PLUGIN = r"(?:\[[^\]]{1,80}\]:? ){0,3}"
+_ESBUILD = re.compile(rf"(?P<file>.+?):{_AT}: ERROR: (?P<message>.*)")
+_BOX = re.compile(rf"\u256d\u2500\[ ?(?P<file>.+):{_AT} ?\]")
+# Best first.
+_PLACES = [
+    _BOX,
+    re.compile(rf"[Ff]ile: (?P<file>.+?)(?:\?[^:]*)?(?::(?:{_AT}|undefined:\w+))?(?: \(.*\))?$"),
+    re.compile(rf"{_PLUGIN}(?P<file>[^\s\[][^:]*?) \({_AT}\): "),
+    re.compile(rf"{_PLUGIN}(?P<file>(?:/|[A-Za-z]:[/\\]).*?\.\w+)(?::{_AT})?(?::|$)"),
+    re.compile(r""".*?(?:resolve .*? from|imported by) "?(?P<file>(?<=")[^"]+|[^\s")]+)(?P<line>)(?P<column>)"""),
+]
+_CODE = re.compile(r"(?:Error )?\[([A-Z][A-Z_]{3,})\]")
+_SEVERAL = re.compile(r"(?:Error: )?Build failed with \d+ errors?:")
+_TRAILER = re.compile(r"at \S|errors: \[")
+
+
+def _failure(opening: Opening) -> Reader:
+    lines = [text] if (text := opening.match["rest"].strip()) else []
+    line, in_trace = END, False
+    for _ in range(5000):
+        line = yield
+        is_frame = bool(_TRAILER.match(line.text))
+        # A plugin's error has a trace of its own, after which Rolldown goes on to the next, further indented.
+        is_over = in_trace and line.text and not is_frame and not line.text.startswith("[")
+        if is_over or line.sign_of not in (None, "vite", "unknown") or line.text.startswith("error during build"):
+            break
+        in_trace = is_frame or (in_trace and not line.text)
+        lines += [line.text] if line.text and not is_frame else []
+    if transformed := list(filter(None, map(_ESBUILD.match, lines))):
+        return [_at(each, each["message"], None, ERROR) for each in transformed]
+    if lines and _SEVERAL.match(lines[0]):
+        starts = [index for index, text in enumerate(lines) if index == 1 or re.match(r"\[[\w :@/-]{4,80}\]", text)]
+        return [_diagnostic(lines[start:end], ERROR) for start, end in zip(starts, [*starts[1:], None], strict=True)]
+    return [_diagnostic(lines, ERROR)] if lines else []
+
+
+def _diagnostic(lines: list[str], severity: str) -> Diagnostic:
+    place = next((found for pattern in _PLACES for text in lines[:30] if (found := pattern.match(text))), None)
+    # A plugin's name, or its name and the file, may have the first line to itself.
+    is_bare = re.fullmatch(rf"{_PLUGIN}\[[^\]]+\](?: \S+[/\\]\S+)?", lines[0])
+    code = _CODE.match(lines[0])
+    return _at(place, " ".join(lines[:2]) if is_bare else lines[0], code[1] if code else None, severity)
+
+
+def _at(place: re.Match[str] | None, message: str, code: str | None, severity: str) -> Diagnostic:
+    return Diagnostic("vite", message, *place_in(place), code, severity)
+
+
+def _warning(opening: Opening) -> Found:
+    return [_diagnostic([opening.match["message"]], WARNING)]
+
+
+def _boxed_warning(opening: Opening) -> Found:
+    above = next(opening.earlier(), END).text
+    code = re.search(r"\[([A-Z][A-Z_]{3,})\] .*", above)
+    return [_at(opening.match, code[0], code[1], WARNING)] if code else []
+
+
+TOOL = Tool(
+    name="vite",
+    kind=Kind.COMPILER,
+    signs=(
+        Sign(["error during build:"], r"error during build:(?P<rest>.*)", _failure),
+        Sign([r"Internal server error: "], r"\[vite\] (?:\(\w+\) )?Internal server error: (?P<rest>.*)", _failure),
+        Sign([r"\(!\) "], r"(?<!\S)\(!\) (?P<message>.+)", _warning),
+        Sign(["has been externalized for"], r"(?P<message>Module \".*has been externalized for.*)", _warning),
+        Sign(["\u25b2 \\[WARNING\\] "], r"\u25b2 \[WARNING\] (?P<message>.+)", _warning),
+        Sign([r"\): Use of eval "], r"(?P<message>(?<!\S)\S+ \(\d+:\d+\): Use of eval .*)", _warning),
+        Sign(["\u256d\u2500\\["], _BOX.pattern, _boxed_warning),
+    ),
+    front_page="https://vite.dev/guide/troubleshooting",
+    check="npx vite build",
+)

@@ -1,0 +1,52 @@
+"""Vitest: one error for each failed test or suite, and for each error that no test handled."""
+
+import dataclasses
+import re
+
+from resolverd.triage.model import Tally
+from resolverd.triage.tools.base import END, Found, Kind, Opening, Reader, Sign, Tool, counts
+from resolverd.triage.tools.js_failure import SCRIPT, Failure
+
+_RULE = "\u23af"
+_FAIL = re.compile(
+    rf"(?<![^\s\]|])FAIL +(?:\|[^|]+\| +|\S+  +)?(?P<file>\S.*?{SCRIPT})(?::\d+)*(?P<name> > .+| \[ .+ \])$"
+)
+_UNHANDLED = rf"(?<!{_RULE}){_RULE}+ (?:Unhandled (?:Rejection|Error)|Uncaught Exception|Startup Error) {_RULE}+$"
+
+
+def _read(opening: Opening) -> Reader:
+    # Tests that fail alike are listed together, above one error.
+    headers, line = [], opening.line
+    if not _FAIL.match(line.text):
+        line = yield
+    while header := _FAIL.match(line.text):
+        headers.append(header)
+        line = yield
+    failure = Failure(None, None)
+    while line is not END and line.sign_of != "vitest" and not line.text.startswith((_RULE, "Test Files ")):
+        failure.feed(line.text)
+        line = yield
+    failures = [
+        dataclasses.replace(failure, file=each["file"], test=each["file"] + each["name"].partition(" [ ")[0])
+        for each in headers
+    ]
+    return [each.diagnostic("vitest") for each in failures or [failure]]
+
+
+def _tally(opening: Opening) -> Found:
+    found = counts(opening.match[0])
+    stopped = sum(found.values()) < int(opening.match["total"] or 0)
+    return [Tally("vitest", found.get("failed", 0) + found.get("passed", 0), stopped)]
+
+
+TOOL = Tool(
+    name="vitest",
+    kind=Kind.TESTS,
+    signs=(
+        Sign(["FAIL "], _FAIL.pattern, _read),
+        Sign([f"{_RULE} (?:Un|Startup)"], _UNHANDLED, _read),
+        Sign(["Tests  "], r"(?<!\S)Tests  (?:no tests|\d[\w |]+ \((?P<total>\d{1,9})\))$", _tally),
+    ),
+    front_page="https://vitest.dev/",
+    check="npx vitest run",
+)
