@@ -1,18 +1,24 @@
 """Runs commands on one report's behalf: with its variables, under its mark, and into its log."""
 
+import functools
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from resolverd.ledger.attempt_log import AttemptLog
 from resolverd.process.run import Command, Limits, Stop, run
 from resolverd.process.tree import Tree
 from resolverd.text import decode, last_lines
 
+if TYPE_CHECKING:
+    from resolverd.triage.model import Parsed
+
 MAX_NOTES = 8000
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Ran:
     """A command that has ended."""
 
@@ -24,6 +30,7 @@ class Ran:
     # What it wrote to RESOLVERD_NOTES.
     notes: str
     tree: Tree
+    cwd: Path
 
     @property
     def passed(self) -> bool:
@@ -32,6 +39,25 @@ class Ran:
     @property
     def tail(self) -> str:
         return last_lines(self.output)
+
+    @property
+    def roots(self) -> tuple[str, str]:
+        return os.path.realpath(self.cwd), str(self.cwd)
+
+    @functools.cached_property
+    def parsed(self) -> "Parsed":
+        from resolverd.triage.parse import parse_text
+
+        return parse_text(self.output, *self.roots)
+
+    @property
+    def digest(self) -> str:
+        """The triage of its output, or the end of it where there is nothing to triage."""
+        if not self.output:
+            return ""
+        from resolverd.triage.digest import digest
+
+        return digest(self.parsed, self.output)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,7 +102,7 @@ class Shell:
             )
         finally:
             logged = self.log.end_command()
-        ran = Ran(ended.code, ended.how, logged, self._read_notes(), ended.tree)
+        ran = Ran(ended.code, ended.how, logged, self._read_notes(), ended.tree, self.cwd)
         self.log.note(f"--- {label} {ran.ending}" + (f": {ran.notes}" if ran.notes else ""))
         return ran
 

@@ -72,7 +72,7 @@ def test_the_brief_gives_the_error_as_data(world):
     )
     for part in (
         "Look at total().",
-        "FAIL: test_total",
+        "AssertionError: 7 != 12 (in tests.test_till.Till.test_total)",
         "not my kind",
         "fix-feature-bug/SKILL.md",
         "Mind the rounding",

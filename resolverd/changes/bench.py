@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from resolverd.changes.showing import Showing, showing_of
 from resolverd.config import Settings
 from resolverd.errors import ResolverdError
 from resolverd.process.run import Command
@@ -21,19 +22,19 @@ class Check:
     decisive: bool = False
 
     def __str__(self) -> str:
-        return f"`{one_line(str(self.command), 100)}`"
+        is_packaged = self.name == "verify" and "$_RESOLVERD_PYTHON" in self.command.script
+        return "The recipe's own check" if is_packaged else f"`{one_line(str(self.command), 100)}`"
 
 
 @dataclass(frozen=True, slots=True)
 class CheckResult:
     check: Check
     ran: Ran
-    # Compared before and after. Until its output can be parsed, a check has one failure: itself.
-    failures: frozenset[str]
+    showing: Showing
 
     @property
     def passed(self) -> bool:
-        return not self.failures
+        return self.ran.passed
 
     def __str__(self) -> str:
         return f"{self.check} {self.ran.ending}"
@@ -45,7 +46,7 @@ Results = Mapping[str, CheckResult]
 def run_check(shell: Shell, check: Check, stage: str) -> CheckResult:
     # With CI set, test runners do not start watching, and do not write the snapshots that they lack.
     ran = shell.within(shell.cwd, {"CI": "true"}).run(f"{check.name}, {stage}", check.command, check.timeout)
-    return CheckResult(check, ran, frozenset() if ran.passed else frozenset([check.name]))
+    return CheckResult(check, ran, showing_of(ran))
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ class Bench:
         if steps := self.settings.workspace.setup:
             ran = self.shell.run("setup", Command.steps(steps), self.settings.check_timeout)
             if not ran.passed:
-                raise ResolverdError(f"workspace.setup {ran.ending}; make it work in a fresh checkout:\n{ran.tail}")
+                raise ResolverdError(f"workspace.setup {ran.ending}; make it work in a fresh checkout:\n{ran.digest}")
 
     def run_at(self, tree: str, stage: str) -> Results:
         """Always from a fresh state, so that only what is in the tree can make a check pass."""

@@ -49,23 +49,23 @@ _ANOTHER_ERROR = re.compile(r"\b\w+(?:Error|Exception)\b|\berror(?: TS\d+|\[E\d+
 
 def shares_message(report: Report, output: str) -> bool:
     """Three words in a row, or all of a shorter message, that say more than that something failed."""
-    shown = _words(_GOOD_NEWS.sub("", output))
-    runs = {size: set(_runs(shown, size)) for size in (1, 2, 3)}
-    for line in islice(_clean(report.message).splitlines(), 200):
-        words = _words(line)
+    shown = words_of(_GOOD_NEWS.sub("", output))
+    runs = {size: set(runs_of(shown, size)) for size in (1, 2, 3)}
+    for line in islice(cleaned(report.message).splitlines(), 200):
+        words = words_of(line)
         size = min(len(words), 3)
-        if size and any(run in runs[size] and _is_telling(run) for run in _runs(words, size)):
+        if size and any(run in runs[size] and is_telling(run) for run in runs_of(words, size)):
             return True
     return False
 
 
 def is_related(report: Report, output: str) -> bool:
     """Whether a failure shares part of its message, or a code, a test or a file, with the report."""
-    text = _clean(f"{report.message}\n{report.trace}")
+    text = cleaned(f"{report.message}\n{report.trace}")
     output = _GOOD_NEWS.sub("", output)
     codes = set(_CODE.findall(text)) & set(_CODE.findall(output)) - _ANY_FAILURE
     tests = set(_TEST_NAME.findall(text)) & set(_TEST_NAME.findall(output)) - {"TestCase"}
-    files = _files_in(" ".join([text, *report.affected_files])) & _files_in(output)
+    files = files_in(" ".join([text, *report.affected_files])) & files_in(output)
     return bool(codes or tests or files) or shares_message(report, output)
 
 
@@ -75,9 +75,9 @@ def shows_the_fault(report: Report, output: str, without_the_test: str) -> bool:
         return not _ASKS_FOR_A_NAME.search(output) or shares_message(report, output)
     if missing := _NEW_NAME.findall(_short_lines(output)):
         # Unless the missing name is itself what was reported.
-        reported = set(_words(_clean(f"{report.message}\n{report.trace}")))
+        reported = set(words_of(cleaned(f"{report.message}\n{report.trace}")))
         return shares_message(report, output) and any(
-            reported.issuperset(_words(name)) for name in _names_missed(missing)
+            reported.issuperset(words_of(name)) for name in _names_missed(missing)
         )
     if shares_message(report, output):
         return not shares_message(report, without_the_test)
@@ -101,7 +101,7 @@ def _short_lines(output: str) -> str:
     return "\n".join(line[:300] for line in output.splitlines())
 
 
-def _files_in(text: str) -> set[str]:
+def files_in(text: str) -> set[str]:
     """By stem, so that dist/totals.js in a report is src/totals.ts in a check's output."""
     found = set()
     for path in _PATH.findall(text.replace("\\", "/")):
@@ -113,20 +113,20 @@ def _files_in(text: str) -> set[str]:
     return found
 
 
-def _clean(text: str) -> str:
+def cleaned(text: str) -> str:
     """As the output that it is compared with has been."""
     return redact(printable(text[:50_000]))
 
 
-def _words(text: str) -> list[str]:
+def words_of(text: str) -> list[str]:
     return re.findall(r"\w+", text.lower())
 
 
-def _runs(words: list[str], size: int) -> list[tuple[str, ...]]:
+def runs_of(words: list[str], size: int) -> list[tuple[str, ...]]:
     return list(zip(*(words[start:] for start in range(size)), strict=False))
 
 
-def _is_telling(run: tuple[str, ...]) -> bool:
+def is_telling(run: tuple[str, ...]) -> bool:
     """One rare word will do. Numbers need two, or every "exit code 1" would match."""
     rare = [word for word in run if word not in _COMMON]
     return len(rare) > 1 or any(not word.isdigit() for word in rare)

@@ -1,13 +1,17 @@
 """Whether a change fixes the reported fault. Only what we see the checks do counts."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
+from resolverd.changes.baseline import Baseline
 from resolverd.changes.bench import Bench, CheckResult, Results
 from resolverd.changes.change import Change, is_test_file, is_test_module, name_some
-from resolverd.changes.evidence import is_related, shares_message, shows_the_fault
+from resolverd.changes.evidence import is_related, shows_the_fault
 from resolverd.changes.guard import is_unprotected
+from resolverd.changes.showing import Showing, identity
 from resolverd.outcome import Proof, Reason
 from resolverd.report import Report
+from resolverd.triage.digest import describe
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,6 +20,7 @@ class Proven:
     # The checks that showed it, and that are run again after landing.
     witnesses: tuple[str, ...]
     how: str
+    still_failing: Mapping[str, Showing] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,51 +40,55 @@ class Standard:
 
 def prove(bench: Bench, report: Report, change: Change, before: Results, standard: Standard) -> Proven | Rejected:
     after = bench.run_at(change.tree, "after the change")
-    if rejected := _still_wrong(report, before, after):
-        return rejected
-    mended = [name for name in after if after[name].passed and _showed_the_fault(report, before[name])]
-    failing = [result for result in after.values() if not result.passed]
-    also = f" Failing before and after: {', '.join(str(each.check) for each in failing)}." if failing else ""
-    sound = [name for name in after if name in mended or before[name].passed]
-    if rejected := _rests_on_its_own_tests(bench, change, sound):
+    tests_may_go = any(is_test_file(path) and is_unprotected(path, bench.settings) for path in change.differences)
+    baseline = Baseline(report, before, tests_may_go)
+    if wrong := baseline.objection_to(after):
+        return Rejected(wrong.why, wrong.result.ran.digest)
+    mended = [name for name in after if baseline.is_mended_in(after[name])]
+    if rejected := _rests_on_its_own_tests(bench, change, baseline, mended):
         return rejected
     if mended and not standard.require_regression_test:
-        return Proven(Proof.REPRODUCED, tuple(mended), f"{_names(after, mended)} failed before and passes after.{also}")
+        how = " ".join(_what_changed(after[name]) for name in mended)
+        return _proven(Proof.REPRODUCED, mended, how, after)
     shown = _regression_test(bench, report, change, before, after)
     if isinstance(shown, Proven):
-        return Proven(shown.proof, tuple(dict.fromkeys([*shown.witnesses, *mended])), shown.how + also)
+        return _proven(shown.proof, [*shown.witnesses, *mended], shown.how, after)
+    failing = [result for result in after.values() if not result.passed]
     if not mended and (related := [each for each in failing if is_related(report, each.ran.output)]):
-        return Rejected(f"{related[0]}, as it did before", related[0].ran.tail)
-    if after and not failing and not standard.require_proof and not standard.require_regression_test:
+        return Rejected(f"{related[0]}, as it did before", related[0].ran.digest)
+    if after and not standard.require_proof and not standard.require_regression_test and not failing:
         return Proven(Proof.CHECKED, tuple(after), "The checks pass, but nothing showed the fault before.")
     if not after:
         why = "the repo has no checks to prove it by; set `checks` in the config"
         return Rejected(why, reason=Reason.UNPROVEN, hopeless=True)
-    if len(failing) == len(after):
+    if len(failing) == len(after) and not any(each.showing.is_itemised for each in failing):
         same = all(each.ran.output == before[name].ran.output for name, each in after.items())
         why = f"no check passes, with or without it, so none can prove it: {failing[0]}"
-        return Rejected(
-            why, failing[0].ran.tail, Reason.UNPROVEN, hopeless=same and failing[0].ran.output.count("\n") < 5
-        )
+        hopeless = same and failing[0].ran.output.count("\n") < 5
+        return Rejected(why, failing[0].ran.digest, Reason.UNPROVEN, hopeless)
     lacking = "this repo requires a regression test" if mended else "no check showed the reported error before it"
     why = f"{lacking}, and {shown.why}{''.join(f'; {each}' for each in failing)}"
-    return Rejected(why, shown.output or (failing[0].ran.tail if failing else ""), Reason.UNPROVEN)
+    return Rejected(why, shown.output or (failing[0].ran.digest if failing else ""), Reason.UNPROVEN)
 
 
-def _still_wrong(report: Report, before: Results, after: Results) -> Rejected | None:
-    for name, result in after.items():
-        if result.failures - before[name].failures:
-            return Rejected(f"it breaks a check that passed before: {result}", result.ran.tail)
-        if not result.passed and (result.check.decisive or shares_message(report, result.ran.output)):
-            return Rejected(f"{result}, as it did before", result.ran.tail)
-    return None
+def _what_changed(result: CheckResult) -> str:
+    if result.passed:
+        return f"{result.check} failed before and passes after."
+    return f"The reported failure is gone from {result.check}, and no new one has appeared."
 
 
-def _showed_the_fault(report: Report, result: CheckResult) -> bool:
-    return not result.passed and (result.check.decisive or is_related(report, result.ran.output))
+def _proven(proof: Proof, witnesses: list[str], how: str, after: Results) -> Proven:
+    failing = [result for result in after.values() if not result.passed]
+    for result in failing:
+        errors = result.ran.parsed.errors if result.showing.failures else []
+        which = f": {'; '.join(map(describe, errors[:5]))}" if errors else ""
+        more = f"; and {len(errors) - 5} more" if len(errors) > 5 else ""
+        how += f" Failing before and after: {result.check}{which.rstrip('.')}{more}."
+    known = {str(result.check.command): result.showing for result in failing}
+    return Proven(proof, tuple(dict.fromkeys(witnesses)), how, known)
 
 
-def _rests_on_its_own_tests(bench: Bench, change: Change, names: list[str]) -> Rejected | None:
+def _rests_on_its_own_tests(bench: Bench, change: Change, baseline: Baseline, mended: list[str]) -> Rejected | None:
     """A new test can patch the code under the old ones, or end the run before them. So those must pass without it."""
     tests = [
         path
@@ -87,11 +96,13 @@ def _rests_on_its_own_tests(bench: Bench, change: Change, names: list[str]) -> R
         if (is_test_module(path) or (is_test_file(path) and (old or path.endswith("__init__.py"))))
         and not is_unprotected(path, bench.settings)
     ]
-    if not tests or not names:
+    if not tests or not (mended or any(each.passed or each.showing.failures for each in baseline.before.values())):
         return None
     alone = bench.run_at(change.only(change.differences.keys() - tests), "with the tests as they were")
-    failed = next((alone[name] for name in names if not alone[name].passed), None)
-    return Rejected(f"with the tests as they were, {failed}", failed.ran.tail) if failed else None
+    for name, result in alone.items():
+        if baseline.setback_in(result) or (name in mended and not baseline.is_mended_in(result)):
+            return Rejected(f"with the tests as they were, {result}", result.ran.digest)
+    return None
 
 
 def _regression_test(
@@ -103,16 +114,27 @@ def _regression_test(
     if len(tests) == len(change.differences):
         return Rejected("it changes nothing but tests")
     old_code = bench.run_at(change.only(tests), "new tests on the old code")
-    caught = [name for name in after if after[name].passed and old_code[name].ran.code not in (0, None)]
+    outputs = {name: _caught(old_code[name], before[name], after[name]) for name in after}
+    caught = {name: pair for name, pair in outputs.items() if pair}
     if not caught:
         return Rejected(f"no check fails when its tests ({name_some(tests)}) are run on the old code")
-    for name in caught:
-        if shows_the_fault(report, old_code[name].ran.output, "" if before[name].passed else before[name].ran.output):
+    for name, (output, without_the_test) in caught.items():
+        if shows_the_fault(report, output, without_the_test):
             how = f"Its regression test ({name_some(tests)}) fails on the old code and passes on the new"
             return Proven(Proof.REGRESSION_TEST, (name,), f"{how}, under {after[name].check}.")
     why = "on the old code its test fails, but by neither an assertion nor the reported error"
-    return Rejected(why, old_code[caught[-1]].ran.tail)
+    return Rejected(why, old_code[name].ran.digest)
 
 
-def _names(results: Results, names: list[str]) -> str:
-    return ", ".join(str(results[name].check) for name in names)
+def _caught(old_code: CheckResult, before: CheckResult, after: CheckResult) -> tuple[str, str] | None:
+    """What the new tests made a check say on the old code, and what it said there without them."""
+    if old_code.ran.code in (0, None):
+        return None
+    if after.passed:
+        return old_code.ran.output, "" if before.passed else before.ran.output
+    if not (before.showing.is_itemised and after.showing.is_itemised):
+        return None
+    known = {*before.showing.failures, *after.showing.failures}
+    new = [each for each in old_code.ran.parsed.errors if each.test and identity(each, old_code.ran) not in known]
+    said = "\n".join(f"{each.code}: {each.message}" if each.code else each.message for each in new)
+    return (said, "nothing") if new else None

@@ -2,13 +2,15 @@
 
 import json
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from resolverd.changes.bench import CheckResult
 from resolverd.changes.change import FileChange
 from resolverd.changes.edits import Edit, edits_from_json, edits_to_json
+from resolverd.changes.showing import Showing, is_no_worse
 from resolverd.errors import RefusedError
 from resolverd.files import write_whole
 from resolverd.report import short_hash
@@ -33,6 +35,11 @@ class Fix:
     cost: str
     # Files that running the checks changes by itself.
     noise: Sequence[str]
+    # By command: the checks that fail with the fix only as they did without it.
+    still_failing: Mapping[str, Showing] = field(default_factory=dict)
+
+    def allows(self, result: CheckResult) -> bool:
+        return is_no_worse(self.still_failing.get(str(result.check.command)), result.showing)
 
 
 class Records:
@@ -45,7 +52,10 @@ class Records:
 
     def fix(self) -> Fix | None:
         stored = self._load("fix")
-        return Fix(**stored) if stored else None
+        if not stored:
+            return None
+        failing = {command: Showing(**fields) for command, fields in stored.get("still_failing", {}).items()}
+        return Fix(**stored | {"still_failing": failing})
 
     def save_landing(self, edits: Sequence[Edit]) -> None:
         self._save("landing", edits_to_json(edits))

@@ -102,7 +102,7 @@ def _rebuild(found: Found, ledger: Ledger) -> None:
             stop=threading.Event(),
             notes_file=scratch / "notes",
         )
-        setback = rebuild(shell, repo) if repo.trusted else None
+        setback = rebuild(shell, repo, {}) if repo.trusted else None
     ledger.attempts.end(found.key, "failed" if setback else "done", setback.why if setback else "")
     if setback:
         # A build that the fix mended is broken again, as asked; that is worth knowing, but no failure of the undo.

@@ -13,7 +13,7 @@ from resolverd.markdown import fenced
 from resolverd.memory.known import known_answers, recurrence
 from resolverd.runners.attempt import Attempt
 from resolverd.template import read_template
-from resolverd.text import last_lines
+from resolverd.triage.digest import digest
 
 # Some CLIs take a prompt that begins with / or ! for a command, so ours always has the first word.
 _OPENING = "This is a task from resolverd.\n\n"
@@ -26,7 +26,7 @@ def first_brief(attempt: Attempt, template: Path | None, workspace: Path, before
     report, fields, playbook = attempt.report, attempt.redacted_fields, attempt.playbook
     details = jsonfile.dump({key: fields[key] for key in _FIELDS if fields.get(key)}).decode()
     failing = [
-        f"{result}:\n\n{_data(attempt, last_lines(result.ran.output, 80), workspace)}"
+        f"{result}:\n\n{_data(attempt, digest(result.ran.parsed, result.ran.output, roomy=True), workspace)}"
         for result in before.values()
         if not result.passed
     ]

@@ -140,6 +140,7 @@ def _hand_over(shop: Workshop, change: Change, proven: Proven, done: Round, cost
         summary=done.summary,
         cost=cost,
         noise=noise,
+        still_failing=proven.still_failing,
     )
     shop.records.save_fix(fix)
     shop.note_diff(change)

@@ -27,7 +27,8 @@ def run_earlier_fix(attempt: Attempt) -> Done | Declined:
     if not wanted:
         return Declined("nothing is left that could show that the earlier fix holds")
     for check in wanted:
-        if not (result := run_check(attempt.shell, check, "in the live checkout")).passed:
+        result = run_check(attempt.shell, check, "in the live checkout")
+        if not (fix.allows(result) if fix and not check.decisive else result.passed):
             return Declined(f"an earlier fix does not cover this: {result}")
     passing = ", ".join(map(str, wanted))
     if fix and earlier:

@@ -88,7 +88,7 @@ def _stands_alone(shop: Workshop, fix: Fix, change: Change) -> bool:
 def _passes(shop: Workshop, fix: Fix, tree: str, stage: str) -> bool:
     with shop.bench() as bench:
         results = bench.run_at(tree, stage)
-    return all(name in results and results[name].passed for name in fix.witnesses)
+    return all(name in results and fix.allows(results[name]) for name in fix.witnesses)
 
 
 def _apply(shop: Workshop, fix: Fix, change: Change, edits: list[Edit]) -> Result:
@@ -98,7 +98,7 @@ def _apply(shop: Workshop, fix: Fix, change: Change, edits: list[Edit]) -> Resul
         others = _edited_by_others(shop, fix, change) if setback else []
         if setback and not others:
             landing_journal.take_back(root)
-            rebuilt = rebuild(shop.attempt.shell, shop.attempt.repo)
+            rebuilt = rebuild(shop.attempt.shell, shop.attempt.repo, {})
             after = f"Rebuilding then failed too: {rebuilt.why}" if rebuilt else ""
             why = f"the fix was proven, but in the live checkout {setback.why}, so it was taken back"
             return _final(shop, sentences(why, after, shop.keep(change)), fix, setback.output)
@@ -125,14 +125,14 @@ def _confirm(shop: Workshop, fix: Fix, what: str, unused: Change | None = None) 
 
 def _recheck(shop: Workshop, fix: Fix) -> Setback | None:
     shell = shop.attempt.shell
-    if setback := rebuild(shell, shop.attempt.repo):
+    if setback := rebuild(shell, shop.attempt.repo, fix.still_failing):
         return setback
     wanted = [check for check in shop.checks if check.decisive or check.name in fix.witnesses]
     if missing := set(fix.witnesses).difference(check.name for check in wanted):
         return Setback(f"the {missing.pop()} that proved it is no longer set", "")
     for check in wanted:
-        if not (result := run_check(shell, check, "in the live checkout")).passed:
-            return Setback(str(result), result.ran.tail)
+        if not fix.allows(result := run_check(shell, check, "in the live checkout")):
+            return Setback(str(result), result.ran.digest)
     return None
 
 

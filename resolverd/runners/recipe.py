@@ -96,4 +96,4 @@ def _reproduction(attempt: Attempt) -> Command | None:
 
 
 def _failed(why: str, ran: Ran, earlier_notes: str = "") -> Failed:
-    return Failed(sentences(why, earlier_notes, ran.notes), ran.tail)
+    return Failed(sentences(why, earlier_notes, ran.notes), ran.digest)

@@ -1,0 +1,74 @@
+"""What one run of a check showed, in a form that can be stored, and compared with another run's."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from resolverd.shell import Ran
+from resolverd.triage.excerpt import unexplained
+from resolverd.triage.model import Diagnostic
+
+# From 126 up, the command was not found, could not start, or was killed.
+_ORDINARY_FAILURE = range(1, 126)
+_CUT = re.compile(r"^\[[\d,]+ bytes left out\]$", re.MULTILINE)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Showing:
+    passed: bool
+    # How often each failure occurs. Empty when the output does not tell them apart: the check then counts as a whole.
+    failures: Mapping[str, int]
+    # Lines that speak of a failure and that no reader knew, such as another tool's.
+    unexplained: Sequence[str]
+    tests: int | None
+    stopped_early: bool
+
+    @property
+    def is_itemised(self) -> bool:
+        return bool(self.failures) and not self.stopped_early
+
+
+def showing_of(ran: Ran) -> Showing:
+    parsed = ran.parsed
+    is_whole = ran.code in _ORDINARY_FAILURE and not parsed.left_out and not _CUT.search(ran.output)
+    tests = [each.tests for each in parsed.tallies if each.tests is not None]
+    return Showing(
+        passed=ran.passed,
+        failures=dict(Counter(identity(each, ran) for each in parsed.errors)) if is_whole else {},
+        unexplained=sorted({_steady(line, ran) for line in unexplained(parsed)}),
+        tests=sum(tests) if tests else None,
+        stopped_early=any(each.stopped_early for each in parsed.tallies),
+    )
+
+
+def identity(diagnostic: Diagnostic, ran: Ran) -> str:
+    """Without line numbers, which any edit moves. A test is one failure, in whatever way it fails."""
+    if diagnostic.test:
+        return f"{diagnostic.package or ''} {diagnostic.test}".strip()
+    return _steady(" ".join(filter(None, [diagnostic.package, diagnostic.path, diagnostic.headline])), ran)
+
+
+def setback(before: Showing, after: Showing, *, tests_may_go: bool = False) -> str | None:
+    """How `after` is worse than `before`, or cannot be shown not to be."""
+    if before.passed and not after.passed:
+        return "passed before, and now fails"
+    if before.tests and (after.tests or 0) < before.tests and not tests_may_go:
+        return f"runs fewer tests than before: {after.tests or 0}, not {before.tests}"
+    if after.passed or not before.failures:
+        return None
+    if not after.failures or (after.stopped_early and not before.stopped_early):
+        return "now aborts early, so its failures cannot be compared"
+    new = [*(Counter(after.failures) - Counter(before.failures)), *sorted({*after.unexplained} - {*before.unexplained})]
+    return f"has a failure that it did not have before: {new[0][:300]}" if new else None
+
+
+def is_no_worse(known: Showing | None, now: Showing) -> bool:
+    """It passes, or fails only as it was known to."""
+    return now.passed or bool(known and known.is_itemised and now.is_itemised and not setback(known, now))
+
+
+def _steady(text: str, ran: Ran) -> str:
+    for root in ran.roots:
+        text = text.replace(root, "")
+    return re.sub(r"""(?<![\w'"`])\d[\w.:]*""", "N", " ".join(text.split()))

@@ -1,0 +1,81 @@
+"""In a repo that has other failures, proof compares them one by one."""
+
+import pytest
+from shop import BROKEN, MEND, MENDED, NOTICES, OVERLOOKS, briefs, hook, make_shop, put, replace, source
+
+PYTEST = {"test": "python -m pytest -q -p no:cacheprovider"}
+LABEL = "import till\n\n\ndef test_label():\n    assert till.label() == 'USD'\n\n\ndef test_length():\n"
+LABEL += "    assert len(till.label()) == 3\n"
+REPORTED = "AssertionError: 7 != 12"
+
+
+def shop_with_another_failure(world, test=NOTICES):
+    repo = make_shop(world, test, checks=PYTEST)
+    repo.commit({"tests/test_label.py": LABEL})
+    return repo
+
+
+def test_a_fix_lands_beside_another_failure_and_the_notes_name_it(world):
+    repo = shop_with_another_failure(world)
+    report = repo.file(REPORTED)
+    hook(world, MEND)
+    world.once()
+    assert (report.status, report.block["proof"], source(repo)) == ("resolved", "reproduced", MENDED)
+    assert "Failing before and after" in report.notes and "tests/test_label.py::test_label" in report.notes
+    assert "Triage: failed. 2 errors" in briefs(world) and "short test summary" not in briefs(world)
+
+
+def test_a_regression_test_counts_beside_another_failure(world):
+    repo = shop_with_another_failure(world, OVERLOOKS)
+    report = repo.file("MCP error -32603: the receipt is wrong")
+    hook(world, f"{MEND}\n{put('tests/test_new.py', NOTICES)}")
+    world.once()
+    assert (report.status, report.block["proof"]) == ("resolved", "regression-test")
+
+
+def on_call(statement):
+    return replace("till.py", "return price + count", statement)
+
+
+@pytest.mark.parametrize(
+    ("body", "says"),
+    [
+        (replace("till.py", "EUR", "USD"), "with the reported"),
+        (replace("till.py", "price + count", "price - count"), "with the reported"),
+        (f"{MEND}; {replace('till.py', 'EUR', 'EURO')}", "did not have before: tests/test_label.py::test_length"),
+        (on_call("import pytest; pytest.skip()"), "fewer tests than before: 2, not 3"),
+        (on_call("import os; os._exit(0)"), "fewer tests than before"),
+        ("echo 'import nowhere' >> till.py", "fewer tests than before"),
+    ],
+    ids=["another-fixed", "fails-differently", "new-failure", "skipped", "exits-0", "aborts"],
+)
+def test_what_only_looks_like_fewer_failures_does_not_land(world, body, says):
+    repo = shop_with_another_failure(world)
+    report = repo.file(REPORTED)
+    hook(world, body)
+    world.once()
+    assert (report.status, source(repo)) == ("failed", BROKEN) and says in report.notes
+
+
+def typed_shop(world, check="python -m mypy --cache-dir /dev/null a.py b.py"):
+    repo = world.repo("typed", checks={"build": check})
+    repo.commit({"a.py": "x: int = 'one'\ny: int = 'two'\n", "b.py": "z: int = 'three'\n"})
+    message = 'a.py:2: error: Incompatible types in assignment (expression has type "str", variable has type "int")'
+    return repo, repo.file(message, category="build")
+
+
+@pytest.mark.parametrize(("line", "status"), [(2, "resolved"), (1, "failed")])
+def test_of_identical_errors_it_is_the_reported_one_that_must_go(world, line, status):
+    """The build still fails after landing, as it did before."""
+    repo, report = typed_shop(world)
+    hook(world, f"sed -i.bak '{line}s/int/str/' a.py; rm a.py.bak; printf '\\n\\n' | cat - b.py > c; mv c b.py")
+    world.once()
+    assert report.status == status and ("y: str" in (repo.path / "a.py").read_text()) == (line == 2)
+
+
+def test_a_new_failure_that_no_reader_knows_is_still_seen(world):
+    listing = "grep -n ': int' a.py b.py | sed 's/:[xyz]: int.*/: error: Incompatible types in assignment/'"
+    _, report = typed_shop(world, f"{listing}; ! grep -q str a.py || echo 'FAIL: the smoke test'; false")
+    hook(world, "sed -i.bak 2s/int/str/ a.py; rm a.py.bak")
+    world.once()
+    assert report.status == "failed" and "did not have before: FAIL: the smoke test" in report.notes
