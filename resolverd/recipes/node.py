@@ -4,7 +4,6 @@ import functools
 import json
 import os
 import re
-import shutil
 import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,30 +12,25 @@ from typing import Any
 
 import yaml
 
+from resolverd.recipes import outside
 from resolverd.recipes.case import Case, NoError
 from resolverd.recipes.node_lock import SECTIONS, Lock, load_yaml
-from resolverd.text import decode, one_line
+from resolverd.text import decode
 
 NAME = r"(?:@\w[\w.-]{0,100}/)?\w[\w.-]{0,200}"
 LOCKFILES = {"npm-shrinkwrap.json": "npm", "package-lock.json": "npm", "pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn"}
 # Corepack would otherwise wait for an answer, and write its choice into package.json.
-_QUIET = {"COREPACK_ENABLE_DOWNLOAD_PROMPT": "0", "COREPACK_ENABLE_AUTO_PIN": "0", "NO_COLOR": "1"}
+_QUIET = {"COREPACK_ENABLE_DOWNLOAD_PROMPT": "0", "COREPACK_ENABLE_AUTO_PIN": "0"}
 
 
 def call(folder: Path, *command: str) -> subprocess.CompletedProcess[str]:
-    if not shutil.which(command[0]):
-        raise NoError(f"{command[0]} is not on resolverd's PATH")
-    env = os.environ | _QUIET
-    return subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True, errors="replace", check=False)
+    return outside.call(command, folder, _QUIET)
 
 
 def must(folder: Path, *command: str) -> str:
-    done = call(folder, *command)
-    print(done.stdout, done.stderr)
-    shown = f"`{' '.join([Path(command[0]).name, *command[1:]])}`"
-    if done.returncode:
-        raise NoError(f"{shown} failed: {one_line((done.stdout + done.stderr)[-700:], 700)}")
-    return shown
+    """Returns the command, for the notes. What it printed goes to the log."""
+    print(outside.must(command, folder, _QUIET))
+    return outside.quoted(command)
 
 
 def manifest_in(folder: Path) -> dict[str, Any]:
@@ -69,7 +63,7 @@ class Package:
 
     def upwards(self) -> list[Path]:
         """A parent checkout's node_modules would satisfy Node, but is not this repo's install."""
-        return [each for each in (self.folder, *self.folder.parents) if each.is_relative_to(self.case.root)]
+        return outside.upwards(self.case, self.folder)
 
     @property
     def pnp(self) -> Path | None:
@@ -196,12 +190,9 @@ def owner(case: Case, path: Path) -> Package | None:
 
 def inside(case: Case, mentioned: str) -> Path | None:
     """An absolute path from a report, as a path in this checkout."""
-    path = Path(os.path.normpath(mentioned.removeprefix("file://")))
-    for root in filter(None, (str(case.root), case.report.reported_root)):
-        for form in (path, Path(os.path.realpath(path))):
-            if form.is_relative_to(root):
-                return case.root / form.relative_to(root)
-    return None
+    mentioned = mentioned.removeprefix("file://")
+    path = outside.in_repo(case, mentioned) if mentioned.startswith("/") else None
+    return None if path is None else case.root / path
 
 
 def is_ignored(case: Case, path: Path) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import shutil
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -15,6 +16,8 @@ Words = Sequence[str | Path]
 
 
 def call(command: Words, cwd: Path, variables: Mapping[str, str] | None = None) -> subprocess.CompletedProcess[str]:
+    if "/" not in str(command[0]):
+        program(str(command[0]))
     env = {**os.environ, "NO_COLOR": "1", **(variables or {})}
     return subprocess.run(
         command, cwd=cwd, env=env, capture_output=True, encoding="utf-8", errors="replace", check=False
@@ -24,9 +27,19 @@ def call(command: Words, cwd: Path, variables: Mapping[str, str] | None = None) 
 def must(command: Words, cwd: Path, variables: Mapping[str, str] | None = None) -> str:
     done = call(command, cwd, variables)
     if done.returncode:
-        shown = " ".join(map(str, [Path(command[0]).name, *command[1:]]))
-        raise NoError(f"`{shown}` failed:\n{last_lines(done.stdout + done.stderr, 8)}")
+        print(done.stdout, done.stderr)
+        raise NoError(f"{quoted(command)} failed:\n{last_lines(done.stdout + done.stderr, 8)}")
     return done.stdout
+
+
+def quoted(command: Words) -> str:
+    return f"`{' '.join(map(str, [Path(command[0]).name, *command[1:]]))}`"
+
+
+def program(name: str) -> str:
+    if found := shutil.which(name):
+        return found
+    raise NoError(f"{name} is not on resolverd's PATH")
 
 
 def text_of(file: Path) -> str:
@@ -41,8 +54,9 @@ def in_repo(case: Case, mentioned: str) -> str | None:
         return path
     # In a private checkout, the report still speaks of the live one.
     roots = filter(None, (str(case.root), os.environ.get("RESOLVERD_REPO"), case.report.reported_root.rstrip("/")))
-    forms = (path, posixpath.join(os.path.realpath(posixpath.dirname(path)), posixpath.basename(path)))
-    return next((form[len(root) + 1 :] for root in roots for form in forms if form.startswith(f"{root}/")), None)
+    beside = posixpath.join(os.path.realpath(posixpath.dirname(path)), posixpath.basename(path))
+    forms = [Path(form) for form in (path, beside, os.path.realpath(path))]
+    return next((str(form.relative_to(root)) for root in roots for form in forms if form.is_relative_to(root)), None)
 
 
 def upwards(case: Case, folder: Path) -> list[Path]:

@@ -2,12 +2,11 @@
 
 import os
 import re
-import shutil
 from collections.abc import Collection
 from pathlib import Path
 
 from resolverd.recipes.case import NoError
-from resolverd.recipes.outside import call, must, upwards
+from resolverd.recipes.outside import call, must, program, upwards
 from resolverd.recipes.python_project import Declared, Project
 from resolverd.text import last_lines
 
@@ -105,9 +104,3 @@ def install(project: Project, env: Path, wanted: Collection[Declared]) -> str:
             must([python, "-Im", "ensurepip"], env)
         must([python, "-Im", "pip", "--disable-pip-version-check", "--no-input", *words], project.folder)
     return " ".join([project.manager, *words])
-
-
-def program(name: str) -> str:
-    if found := shutil.which(name):
-        return found
-    raise NoError(f"{name} is not on resolverd's PATH")

@@ -3,8 +3,8 @@
 import re
 
 from resolverd.recipes.case import Case, NoError
-from resolverd.recipes.outside import must, text_of
-from resolverd.recipes.python_env import lock_is_stale, program
+from resolverd.recipes.outside import must, program, text_of
+from resolverd.recipes.python_env import lock_is_stale
 from resolverd.recipes.python_project import LOCKFILES, Project, suspects, table
 
 
