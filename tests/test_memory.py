@@ -96,6 +96,14 @@ def test_an_earlier_report_is_closed_when_the_recipes_verify_or_its_own_command_
     assert later.block["reason"] == "no-playbook"
 
 
+def test_two_wordings_with_one_reproduction_cost_one_run(world):
+    repo = make_shop(world)
+    agent(world, MEND)
+    reports = [report_test_failure(repo, reproduce=CHECK), repo.file("The totals are off", reproduce=CHECK)]
+    world.once()
+    assert [report.status for report in reports] == ["resolved"] * 2 and world.runs == ["agent"]
+
+
 def test_one_fix_that_uncovers_the_next_is_followed_within_a_bound(world, app):
     app.commit({"try.sh": "for part in $(cat wanted); do test -f $part || { echo missing $part; exit 1; }; done\n"})
     world.config(allow_reproduce="sh")

@@ -67,6 +67,11 @@ class History:
     def leaders(self, repo: Path, print_: str) -> list[Entry]:
         return self.select("repo = ? AND fingerprint = ? AND leads", os.fsencode(repo), print_)
 
+    def names_at_work(self, repo: Path) -> list[str]:
+        """The files of the reports that a fixer has, whatever their error."""
+        sql = "SELECT name FROM reports WHERE repo = ? AND finished_at IS NULL AND leads"
+        return [os.fsdecode(name) for (name,) in self._database.read(sql, (os.fsencode(repo),))]
+
     def resolved_since(self, repo: Path, print_: str, moment: float) -> list[Entry]:
         where = "repo = ? AND fingerprint = ? AND duplicate_of IS NULL AND finished_at > ? AND status = 'resolved'"
         return self.select(f"{where} ORDER BY finished_at DESC LIMIT 20", os.fsencode(repo), print_, moment)

@@ -1,11 +1,13 @@
 """What the past means for a report that is about to be worked on."""
 
 import functools
+from collections.abc import Iterator
 from dataclasses import replace
 
 from resolverd import notes, smoke
-from resolverd.inbox.folder import Folder
+from resolverd.inbox.folder import PENDING, Folder
 from resolverd.inbox.journal import journal_path
+from resolverd.inbox.reports import read_if_report
 from resolverd.ledger.history import Entry, History
 from resolverd.memory.fingerprint import fingerprint
 from resolverd.outcome import Reason
@@ -37,7 +39,7 @@ def recall(
     first_seen, retried = own.first_seen if own and own.first_seen else arrived_at, bool(own and own.retried)
     plan = replace(plan, particulars=_particulars(repo, report, plan))
     if not (own and own.leads) and any(
-        folder.status(journal_path(each.digest)) for each in history.leaders(repo.path, print_)
+        folder.status(journal_path(digest)) for digest in _ahead(folder, repo, report, plan, history, print_)
     ):
         return Wait(now)
     if retried:
@@ -69,6 +71,17 @@ def is_recurrence(earlier: Entry, first_seen: float) -> bool:
 def awaits_restart(earlier: Entry) -> bool:
     """Only the first repeat is reminded: after that, the latest answer is the reminder itself."""
     return earlier.playbook != EARLIER_FIX and (earlier.notes or "").startswith(notes.RESTART)
+
+
+def _ahead(folder: Folder, repo: Repo, report: Report, plan: Plan, history: History, print_: str) -> Iterator[str]:
+    """The reports being paid for whose fix is this one's too: its duplicates, and those that its command must pass."""
+    yield from (each.digest for each in history.leaders(repo.path, print_))
+    command = permitted_command(report.reproduce, repo)
+    if command and any(each.playbook.fixer for each in plan.nominations):
+        for name in history.names_at_work(repo.path):
+            filed = read_if_report(folder, f"{PENDING}/{name}")
+            if filed and permitted_command(filed.report.reproduce, repo) == command:
+                yield filed.report.digest
 
 
 def _answers_it_too(earlier: Entry, first_seen: float, particulars: str | None) -> bool:
