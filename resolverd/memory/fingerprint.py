@@ -17,14 +17,24 @@ _ANYWHERE = (
     (r"(?i)\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b0x[0-9a-f]{6,}\b", "<id>"),
     (r"\b\d{4}-\d\d-\d\d(?:[T ]\d\d[:_-]\d\d(?:[:_-]\d\d)?(?:[._,]\d+)?(?:Z|[+-]\d\d:?\d\d)?)?", "<time>"),
     (r"\b\d\d?:\d\d:\d\d(?:[.,]\d+)?\b", "<time>"),
-    (r"(?:\b\d{1,3}(?:\.\d{1,3}){3}\b|\[[0-9a-f:]{2,39}\]|::1\b|\blocalhost)(?::\d+)?", "<address>"),
+    (r"\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? {1,2}(?:[A-Z][a-z]{2} {1,2}\d\d?|\d\d? [A-Z][a-z]{2})\b", "<time>"),
+    # Without a colon, what is in brackets is a code such as [404].
+    (
+        r"(?:\b\d{1,3}(?:\.\d{1,3}){3}\b|\[[0-9a-f]{0,4}:[0-9a-f:]{1,38}\]|::1\b|\blocalhost)(?::\d+)?",
+        "<address>",
+    ),
+    (r"(://[\w.-]{1,253}):\d+|(?<=<address>')(), \d+", r"\1"),
+    # A value is no name for being in quotes, if its key says that it is an id.
+    (r"""((?:(?<![A-Za-z])(?i:id|pid|port)|(?<=[a-z])I[dD])["']?[ :=]{1,3}["']?)(?=[\w-]{0,64}\d)[\w-]+""", r"\1<id>"),
     (
         r"\b(?=[a-f]{0,64}+\d)[0-9a-f]{12,64}\b|\b(?=[A-Za-z_]{0,64}+\d[A-Za-z_]{0,64}+\d[A-Za-z_]{0,64}+\d)\w{20,64}\b",
         "<id>",
     ),
 )
 _OUTSIDE_QUOTES = (
-    (r"(?<=\w)(?::\d+){1,2}\b|\(\d+, ?\d+\)|(?<=::):\d+", ":<n>"),
+    (r"(?<=\w)(?::\d+){1,2}\b|\(\d+, ?\d+\)|(?<=::):\d+|(?<= ):\d{2,5}\b|(?<=sh): \d+(?=:)", ":<n>"),
+    (r"(?i)\b(user|order|request|job|task|session|record|row|worker) \d+\b", r"\1 <id>"),
+    (r"(?<=[a-z]_)(?=[0-9]{0,32}+[a-f])(?=[a-f]{0,32}+\d)[0-9a-f]{8,32}\b|(?<=\w\[)\d+(?=\]:)", "<id>"),
     (r"(?i)\b(lines?|ln|col|column|position|offset|port|pid|process|attempt)([ :=#]{1,3})\d+", r"\1\2<n>"),
     (
         r"(?i)((?<![a-z])(?:request|trace|job|run|session|user|order)?[ _-]?id[ :=#]{1,3}"
