@@ -9,6 +9,8 @@ import zipfile
 import pytest
 from broken import assert_left_alone, assert_mended, failure_of, tool
 
+from resolverd.recipes.requirements import lines_of, local_folder, requirement_name
+
 PACKAGES = {"PyJWT": "jwt", "greet": "greet", "spare": "spare"}
 
 
@@ -80,6 +82,23 @@ def test_pip_installs_into_a_new_environment_of_the_project_that_failed(app):
     app.commit({f"{folder}/{name}": text for folder in ("api", "worker") for name, text in files.items()})
     assert_mended(app, failure_of(app, "python -S api/main.py"), "python-install")
     assert app.sh("api/.venv/bin/python api/main.py; git status --porcelain api; ls -A worker | grep -c .") == "2\n"
+
+
+def test_requirements_are_found_in_included_files_and_by_path(tmp_path):
+    (tmp_path / "deps").mkdir()
+    (tmp_path / "all.txt").write_text("-r deps/base.txt\n--find-links ./wheels\n# old/gone-1.0.zip\n-e ./lib[cli]\n")
+    (tmp_path / "deps/base.txt").write_text("-r ../all.txt\n./w/a_b-1.0-py3-none-any.whl\nc-d-2.tar.gz\nE>=1\n")
+    lines = list(lines_of(tmp_path / "all.txt", set()))
+    assert [*filter(None, map(requirement_name, lines))] == ["a-b", "c-d", "e"]
+    assert [*filter(None, map(local_folder, lines))] == ["./lib"]
+
+
+def test_a_wheel_in_the_repo_is_installed_by_uv_without_a_lockfile_whatever_it_is_called(app):
+    write_wheel(app.path, "toolkit", "acme")
+    settings = '[tool.uv]\nno-index = true\nfind-links = ["toolkit"]\n'
+    app.commit({"pyproject.toml": pyproject(dependencies=["toolkit"], more=settings), "main.py": "import acme\n"})
+    assert_mended(app, failure_of(app, "python -S main.py"), "python-install")
+    assert app.sh(".venv/bin/python main.py; git status --porcelain -- ':!.cursor'") == ""
 
 
 def test_uv_installs_the_extra_of_a_workspace_member_and_removes_nothing(app):
@@ -158,6 +177,14 @@ def test_an_environment_whose_python_was_removed_is_rebuilt(app):
     app.sh("cd api; uv sync; ln -sf /gone/python3 .venv/bin/python")
     assert_mended(app, failure_of(app, "api/.venv/bin/python -c 'import jwt'"), "broken-venv")
     app.sh("api/.venv/bin/python -c 'import jwt'")
+
+
+def test_a_rebuilt_environment_gets_the_requirements_that_the_old_one_lacked(app):
+    app.commit({".gitignore": ".venv\n", "requirements.txt": "PyJWT\n"})
+    bare_venv(app, ".")
+    app.sh("ln -sf /gone/python3 .venv/bin/python")
+    assert_mended(app, failure_of(app, ".venv/bin/python -c 'import jwt'"), "broken-venv")
+    app.sh(".venv/bin/python -c 'import jwt'")
 
 
 def test_a_failed_rebuild_puts_the_old_environment_back(world, app):

@@ -10,7 +10,8 @@ from pathlib import Path
 from resolverd.recipes import python_env
 from resolverd.recipes.case import Case, NoError
 from resolverd.recipes.outside import call, in_repo
-from resolverd.recipes.python_project import Declared, Project, canonical, projects, requirement_name, suspects
+from resolverd.recipes.python_project import Declared, Project, projects, suspects
+from resolverd.recipes.requirements import canonical, requirement_name
 
 _LAUNCHER = re.compile(r"(?<![^\s'\"`])([^\s'\"`:]{0,500}env)/bin/(\w[\w.-]{0,100}): ")
 _SPAWN = re.compile(r"Failed to spawn: `?(\w[\w.-]{0,100})")
@@ -87,10 +88,12 @@ def _installed(env: Path) -> dict[str, list[str]]:
 
 
 def _declared_in(project: Project, env: Path) -> list[Declared]:
-    """Names the extras, groups and files that the old environment was made from."""
+    """What a plain install gives, and the extras, groups and files that the old environment was made from."""
     installed = _installed(env)
     first = {each.name: each for each in reversed(project.declared) if each.requirement}
-    return [each for name, each in first.items() if name in installed]
+    # The old environment may have been incomplete as well, and the retry needs more than a Python that starts.
+    plain = (("main", ""), ("file", "requirements.txt")) if project.manager == "pip" else ()
+    return [each for name, each in first.items() if name in installed or (each.kind, each.section) in plain]
 
 
 def _undeclared(project: Project, env: Path) -> list[str]:

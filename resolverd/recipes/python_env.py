@@ -2,12 +2,13 @@
 
 import os
 import re
+import shutil
 from collections.abc import Collection
 from pathlib import Path
 
 from resolverd.recipes.case import NoError
 from resolverd.recipes.outside import call, must, program, upwards
-from resolverd.recipes.python_project import Declared, Project
+from resolverd.recipes.python_project import Declared, Project, table
 from resolverd.text import last_lines
 
 ENV_NAMES = (".venv", "venv", "env")
@@ -71,8 +72,8 @@ def lock_is_stale(project: Project) -> bool:
     return done.returncode != 0
 
 
-def create(env: Path, python: str = "python3") -> None:
-    must([program(python), "-m", "venv", env], env.parent)
+def create(env: Path, python: str = "python3", *, pip: bool = True) -> None:
+    must([program(python), "-m", "venv", *([] if pip else ["--without-pip"]), env], env.parent)
     hide_from_git(env)
 
 
@@ -98,6 +99,12 @@ def install(project: Project, env: Path, wanted: Collection[Declared]) -> str:
         if any(each.kind != "file" for each in wanted):
             chosen = {("main", ""), *(section for section in sections if section[0] != "file")}
             words += [each.requirement for each in project.declared if (each.kind, each.section) in chosen]
+        if "uv" in table(project.pyproject, "tool") and shutil.which("uv"):
+            # Only uv reads the indexes and sources that are set there. `uv sync` would write a lockfile.
+            if not env.exists():
+                create(env, pip=False)
+            must(["uv", "pip", *words, "--python", python], project.folder)
+            return " ".join(["uv", "pip", *words])
         if not env.exists():
             create(env)
         elif not any(env.glob("lib/*/site-packages/pip")):

@@ -9,7 +9,8 @@ from pathlib import Path
 from resolverd.recipes.case import Case, NoError
 from resolverd.recipes.outside import call, in_repo
 from resolverd.recipes.python_env import can_start, check_is_ours, environment, install, works
-from resolverd.recipes.python_project import Declared, Project, canonical, suspects
+from resolverd.recipes.python_project import Declared, Project, suspects
+from resolverd.recipes.requirements import canonical, requirement_name, wheel_has
 
 _MODULE = re.compile(r"No module named '?(\w[\w.]{0,200})")
 _MYPY_MODULE = re.compile(r'module named "(\w[\w.]{0,200})" +\[import-not-found\]')
@@ -130,6 +131,11 @@ def _provider(project: Project, missing: Missing) -> Declared | None:
         forms |= {f"django-{name}", *_PROVIDERS.get(name, "").split()}
         if found := [each for each in project.declared if each.name in forms]:
             return min(found, key=lambda each: each.name != name)
+    # Whatever a wheel in the repo is called, it says what it holds.
+    declared = {each.name: each for each in reversed(project.declared)}
+    for path in sorted(path for path in project.case.tracked if path.endswith(".whl")):
+        if (name := requirement_name(path)) in declared and wheel_has(project.case.root / path, missing.name):
+            return declared[name]
     return None
 
 

@@ -10,10 +10,10 @@ from typing import Any
 
 from resolverd.recipes.case import Case, NoError
 from resolverd.recipes.outside import in_repo, text_of, upwards
+from resolverd.recipes.requirements import canonical, lines_of, local_folder, requirement_name
 
 LOCKFILES = {"uv": "uv.lock", "poetry": "poetry.lock"}
 _MANIFEST = re.compile(r"(?:^|/)(pyproject\.toml|(?:[\w-]+[-_])?requirements[\w.-]*\.txt|requirements/[\w.-]+\.txt)$")
-_NAME = re.compile(r"[ \t]*([A-Za-z0-9][\w.-]*)[ \t]*(?:$|[\[<>=!~;@(#\\])")
 _PATH = re.compile(r'File "([^"\n]{1,500})"|(?<![^\s\'"(])([^\s\'"():]{1,500}(?:\.py|/bin/[\w.-]{1,100}))(?=:)')
 
 
@@ -75,18 +75,27 @@ class Project:
     def declared(self) -> list[Declared]:
         """What a plain install gives comes first. Last is what is only locked, as a dependency's dependency."""
         found = [
-            Declared(canonical(name[1]), kind, section, line)
+            Declared(name, kind, section, line)
             for kind, section, lines in self._sections()
             for line in lines
-            if isinstance(line, str) and (name := _NAME.match(line))
+            if isinstance(line, str) and (name := requirement_name(line))
         ]
         return found + [Declared(canonical(each["name"]), "main") for each in self.locked]
+
+    def _required_by(self, file: str) -> Iterator[str]:
+        for line in lines_of(self.folder / file, set()):
+            if (folder := local_folder(line)) is None:
+                yield line
+                continue
+            local = Project(self.case, self.folder / folder, ())
+            yield local.name or local.folder.resolve().name
+            yield from table(local.pyproject, "project").get("dependencies", [])
 
     def _sections(self) -> Iterator[tuple[str, str, Any]]:
         if self.manager == "pip":
             for name in sorted(self.manifests, key=len):
                 if name.endswith(".txt"):
-                    yield "file", name, text_of(self.folder / name).splitlines()
+                    yield "file", name, self._required_by(name)
         document = self.pyproject
         yield "main", "", table(document, "project").get("dependencies", [])
         yield from (("extra", *each) for each in table(document, "project", "optional-dependencies").items())
@@ -128,14 +137,6 @@ def suspects(case: Case) -> list[Project]:
 
 def mentioned_paths(case: Case) -> list[str]:
     return [quoted or bare for quoted, bare in _PATH.findall(case.text)][-100:]
-
-
-def canonical(name: str) -> str:
-    return re.sub(r"[-_.]+", "-", name).lower()
-
-
-def requirement_name(line: str) -> str:
-    return canonical(found[1]) if (found := _NAME.match(line)) else ""
 
 
 def read_toml(file: Path) -> dict[str, Any]:
