@@ -3,7 +3,7 @@ order: 60
 match:
   message: |-
     (?x) (?:Cannot\ find\ (?:module|package|type\ definition\ file\ for) | Can't\ resolve | Could\ not\ resolve
-           | [Ff]ailed\ to\ resolve\ import)\ ['"][@\w]
+           | [Ff]ailed\ to\ resolve\ import)\ ['"](?:[@\w] | /[^'"\n]{0,500}/node_modules/)
        | sh:\ (?:line\ )?(?:\d{1,6}:\ )?[\w.-]{1,100}:\ (?:command\ )?not\ found | command\ not\ found:\ \w
        | Command\ "[\w.-]{1,100}"\ not\ found | missing:\ .{1,300},\ required\ by
        | node_modules\ missing | find\ the\ node_modules\ state\ file | doesn't\ seem\ to\ have\ been\ installed

@@ -124,6 +124,26 @@ def test_install_brings_back_one_command(world, app, project, tool):
     assert_mended(world, app, f"{program} run go", "node-install")
 
 
+def test_install_brings_a_command_from_a_folder_where_nothing_is_ignored(world, app, project):
+    files = {"t/package.json": {"name": "tool", "version": "1.0.0", "bin": {"mt": "i.sh"}}, "t/i.sh": "#!/bin/sh\n"}
+    project("npm", {"devDependencies": {"tool": "file:t"}, "scripts": {"go": "mt"}}, files)
+    app.sh("rm -r node_modules .gitignore")
+    report = report_failure_of(app, "npm run go")
+    world.once()
+    assert report.status == "resolved", report.notes
+    app.sh("npm run go")
+
+
+def test_install_knows_a_file_under_another_root_and_a_dependencys_dependency(world, app, project):
+    project("npm", GREET, {"src/a.js": ""})
+    app.sh("rm -r node_modules/greet")
+    app.write({"node_modules/outer/package.json": as_text(GREET), "node_modules/outer/i.js": "require('greet')"})
+    moved = app.file("Error: Cannot find module 'greet'\nRequire stack:\n- /sandbox/of/app/src/a.js")
+    assert step(app, moved, "node-install", "when")[0]
+    change_manifest(app, dependencies={})
+    assert step(app, report_failure_of(app, "node node_modules/outer/i.js"), "node-install", "when")[0]
+
+
 def test_install_is_declined_for_what_it_would_not_bring(world, app, project):
     project("npm", GREET, {"a.js": "require('shout')", "b.js": "require('greet/no')", "c.mjs": "import 'prisma'"})
     change_manifest(app, devDependencies={"prisma": "1.0.0"})
@@ -177,6 +197,14 @@ def test_stale_modules_after_a_pull(world, app, project, tool):
     assert "greet 1.0.0" in report.notes
 
 
+def test_stale_modules_behind_a_call_that_fails(world, app, project):
+    files = {"a.js": "require('greet').wave()", "b.js": "require('greet').bow()"}
+    project("npm", {"dependencies": {"greet": "2.0.0"}}, files)
+    app.sh("npm install --no-save greet@1.0.0")
+    assert_mended(world, app, "node a.js", "node-stale")
+    assert_declined(world, app, report_failure_of(app, "node b.js"), "node-stale", "version that the lockfile pins")
+
+
 def test_stale_modules_as_npm_ls_sees_them(world, app, project):
     project("npm", GREET)
     app.sh("npm install --no-save greet@2.0.0")
@@ -215,6 +243,17 @@ def test_workspace_is_installed_and_then_built(world, app, project):
     workspace(project, "pnpm")
     app.sh("rm -rf node_modules packages/*/node_modules")
     assert_mended(world, app, "node packages/web/a.js", "node-install")
+
+
+def test_workspace_is_built_without_a_lockfile_and_installed_for_an_error_that_names_its_entry(world, app, project):
+    workspace(project, "npm")
+    app.sh("mv package-lock.json ..")
+    report = report_failure_of(app, "node packages/web/a.js")
+    assert step(app, report, "workspace-build", "when")[0]
+    app.sh("mv ../package-lock.json .; rm -r node_modules")
+    world.once()
+    assert report.status == "resolved", report.notes
+    app.sh("node packages/web/a.js")
 
 
 def test_workspace_build_satisfies_tsc(world, app, project):

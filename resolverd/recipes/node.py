@@ -90,12 +90,12 @@ class Package:
 
     @functools.cached_property
     def project(self) -> "Project":
+        """Linking and building need no lockfile, so a workspace without one is a project too."""
         for folder in self.upwards():
-            if any((folder / name).is_file() for name in LOCKFILES):
-                if self.folder in (each.folder for each in Project(self.case, folder).members):
-                    return Project(self.case, folder)
-                break
-        raise NoError(f"no lockfile covers {self}, so an install would have to choose versions")
+            if (project := Project(self.case, folder)).lockfiles:
+                return project if project.covers(self) else Project(self.case, self.folder)
+        outermost_first = (Project(self.case, folder) for folder in reversed(self.upwards()))
+        return next(project for project in outermost_first if project.covers(self))
 
 
 _PNP_MANIFEST = (
@@ -113,11 +113,23 @@ class Project:
     def top(self) -> Package:
         return Package(self.case, self.folder)
 
+    @property
+    def lockfiles(self) -> list[str]:
+        return [name for name in LOCKFILES if (self.folder / name).is_file()]
+
+    @property
+    def pinned(self) -> str:
+        return str(self.top.manifest.get("packageManager", "")).partition("@")[0]
+
     @functools.cached_property
     def lock(self) -> Lock:
-        pinned = str(self.top.manifest.get("packageManager", "")).partition("@")[0]
-        present = [name for name in LOCKFILES if (self.folder / name).is_file()]
-        fitting = [name for name in present if pinned in ("", LOCKFILES[name])]
+        if not self.lockfiles:
+            raise NoError(
+                f"no lockfile covers {self.top}, so an install would have to choose versions; "
+                f"run `{self.program} install` there, and commit the lockfile"
+            )
+        pinned = self.pinned
+        fitting = [name for name in self.lockfiles if pinned in ("", LOCKFILES[name])]
         if not fitting:
             raise NoError(f"{self.top} pins {pinned}, and there is no lockfile of that kind that we can use")
         if len({LOCKFILES[name] for name in fitting}) > 1:
@@ -126,7 +138,14 @@ class Project:
 
     @property
     def program(self) -> str:
-        return LOCKFILES[self.lock.file.name]
+        if self.lockfiles:
+            return LOCKFILES[self.lock.file.name]
+        if self.pinned in LOCKFILES.values():
+            return self.pinned
+        return "pnpm" if (self.folder / "pnpm-workspace.yaml").is_file() else "npm"
+
+    def covers(self, package: Package) -> bool:
+        return any(each.folder == package.folder for each in self.members)
 
     @functools.cached_property
     def members(self) -> list[Package]:
@@ -151,13 +170,17 @@ class Project:
 
     def need_tool(self) -> None:
         """Another major version would rewrite the lockfile, or lay node_modules out anew."""
+        outside.program(self.program)
+        pinned = str(self.top.manifest.get("packageManager", "")).partition("@")[2]
+        if not pinned and self.program != "yarn":
+            return
         said = call(self.folder, self.program, "--version").stdout.strip()
         if not re.fullmatch(r"\d+\.\d+\.\S+", said):
             raise NoError(f"`{self.program} --version` fails here")
-        major, pinned = said.partition(".")[0], str(self.top.manifest.get("packageManager", "")).partition("@")[2]
+        major = said.partition(".")[0]
         if pinned[:1].isdigit() and pinned.partition(".")[0] != major:
             raise NoError(f"{self.top} pins {self.program} {pinned.partition('+')[0]}, but {said} is on the PATH")
-        if self.program == "yarn" and (major == "1") != (self.lock.tool == "yarn"):
+        if self.program == "yarn" and self.lockfiles and (major == "1") != (self.lock.tool == "yarn"):
             raise NoError(f"yarn.lock was written by another generation of yarn than {said}, which is on the PATH")
 
     def contents(self) -> Iterator[Path]:

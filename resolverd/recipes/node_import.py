@@ -109,9 +109,26 @@ def _requirer(case: Case) -> Path | None:
         return None
     # A report may have been put on one line.
     mentioned = re.split(r" (?:at |- |Did you mean)|\\n", found[1])[0].strip()
-    if not (path := inside(case, mentioned)):
+    if not (path := inside(case, mentioned) or _seen_from_elsewhere(case, Path(mentioned))):
         raise NoError(f"the import was made by {mentioned}, which is outside this repo")
     return path
+
+
+def _seen_from_elsewhere(case: Case, path: Path) -> Path | None:
+    """A reporter in a sandbox has the repo under another root, which is not on this machine."""
+    if os.path.lexists(path) or "node_modules" in path.parts:
+        return None
+    tails = ("/".join(path.parts[start:]) for start in range(1, len(path.parts)))
+    return next((case.root / tail for tail in tails if tail in case.tracked), None)
+
+
+def asking_dependency(case: Case, name: str) -> Package | None:
+    """The installed package that made the import, if its own manifest declares what it asked for."""
+    asker = _requirer(case)
+    if asker and (found := re.match(rf".*/node_modules/{NAME}(?=/)", str(asker))):
+        package = Package(case, Path(found[0]))
+        return package if package.upwards() and name in package.table("dependencies") else None
+    return None
 
 
 def origin(case: Case, but: str = "") -> Path | None:

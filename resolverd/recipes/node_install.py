@@ -2,11 +2,12 @@
 
 import re
 from dataclasses import dataclass
+from typing import Any
 
 from resolverd.recipes import workspace_build
 from resolverd.recipes.case import Case, NoError
-from resolverd.recipes.node import NAME, Package, call, owner, packages
-from resolverd.recipes.node_import import Import, importers, origin
+from resolverd.recipes.node import NAME, Package, call, manifest_in, owner, packages
+from resolverd.recipes.node_import import Import, asking_dependency, importers, origin
 from resolverd.recipes.node_tree import install, locked_version, need_safe_install
 
 _LISTED = re.compile(rf"missing: ({NAME})@.{{1,200}}, required by")
@@ -52,7 +53,10 @@ def when(case: Case) -> None:
     if not unmet:
         raise NoError(f"{needs[0].name} is installed already")
     for need in unmet:
-        locked_version(need.declarer, need.name)
+        if need.name in need.declarer.declared:
+            locked_version(need.declarer, need.name)
+        elif not (lock := need.declarer.project.lock).lists(need.name):
+            raise NoError(f"{need.name}, which {need.importer} declares, is not in {lock.file.name}")
     for project in {need.declarer.project.folder: need.declarer.project for need in unmet}.values():
         need_safe_install(project)
 
@@ -81,6 +85,8 @@ def _needs(case: Case) -> list[Need]:
     if wanted := Import.of(case):
         if not wanted.name:
             raise NoError(f"{wanted.spec} is a path or an alias, not a package")
+        if (asker := asking_dependency(case, wanted.name)) and (holder := owner(case, asker.folder)):
+            return [Need(asker, holder, wanted.name)]
         names = [wanted.name]
         if wanted.is_typed:
             names.append("@types/" + wanted.name.lstrip("@").replace("/", "__"))
@@ -112,7 +118,7 @@ def _needs(case: Case) -> list[Need]:
 
 
 def _provides(declarer: Package, name: str, command: str) -> bool:
-    if not declarer.pnp and (manifest := declarer.installed(name)):
+    if manifest := (not declarer.pnp and declarer.installed(name)) or _source_of(declarer, name):
         commands = manifest.get("bin") or {}
         return command in commands if isinstance(commands, dict) else command == name.rpartition("/")[2]
     if name in (_PROVIDERS.get(command), f"{command}-cli", f"@{command}/cli") or name.rpartition("/")[2] == command:
@@ -122,3 +128,12 @@ def _provides(declarer: Package, name: str, command: str) -> bool:
     except NoError:
         return False
     return command in entries.get(f"node_modules/{name}", {}).get("bin", {})
+
+
+def _source_of(declarer: Package, name: str) -> dict[str, Any]:
+    """The manifest of a dependency that is a folder of the repo, for which a lockfile has only a link."""
+    kind, _, path = declarer.declared[name].partition(":")
+    if kind in ("file", "link", "portal"):
+        return manifest_in(declarer.folder / path)
+    member = declarer.project.member(name)
+    return member.manifest if member else {}

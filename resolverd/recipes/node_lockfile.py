@@ -79,7 +79,7 @@ def _update(project: Project) -> str:
 
 
 def _labels(pins: set[Pin]) -> set[str]:
-    return {f"{pin.name}@{pin.version}" for pin in pins}
+    return {f"{pin.name}@{pin.version}".removesuffix("@") for pin in pins}
 
 
 def _behind(case: Case) -> list[Project]:

@@ -3,11 +3,18 @@
 import re
 
 from resolverd.recipes.case import Case, NoError
-from resolverd.recipes.node import NAME, Package, call, packages
-from resolverd.recipes.node_import import Import, importers
+from resolverd.recipes.node import NAME, Package, call, owner, packages
+from resolverd.recipes.node_import import Import, importers, origin
 from resolverd.recipes.node_tree import install, locked_version, need_safe_install
+from resolverd.recipes.outside import text_of
 
 _INVALID = re.compile(rf"invalid: ({NAME})@")
+_NOT_CALLABLE = re.compile(r"([\w$]{1,200})\)? is not a (?:function|constructor)")
+_HAS_FUNCTION = """
+const [spec, member] = process.argv.slice(1);
+const found = await import(spec);
+process.exit([found, found.default].some((each) => typeof each?.[member] === 'function') ? 0 : 1);
+"""
 
 
 def when(case: Case) -> None:
@@ -28,6 +35,10 @@ def verify(case: Case) -> None:
     if stale := _stale(case):
         raise NoError(stale[0][1])
     wanted = Import.of(case)
+    if not wanted and (called := _NOT_CALLABLE.search(case.text)):
+        if all(importer.node(_HAS_FUNCTION, name, called[1]).returncode for importer, _, name in _suspects(case)):
+            raise NoError(f"no package that the failing file imports has a function {called[1]}")
+        return
     for importer, declarer, name in _suspects(case):
         if wanted:
             wanted.check(importer)
@@ -40,10 +51,24 @@ def _suspects(case: Case) -> list[tuple[Package, Package, str]]:
         if not wanted.name:
             raise NoError(f"{wanted.spec} is a path or an alias, not a package")
         return importers(case, wanted.name, but=wanted.spec)
+    if _NOT_CALLABLE.search(case.text):
+        return _imported_by_the_caller(case)
     named = dict.fromkeys(_INVALID.findall(case.text))
     found = [(each, each, name) for each in packages(case) for name in named if name in each.declared]
     if not found:
         raise NoError("the error names no package that a package.json declares")
+    return found
+
+
+def _imported_by_the_caller(case: Case) -> list[tuple[Package, Package, str]]:
+    """A call to what an old version lacks names no package, but its file does."""
+    source = origin(case)
+    if not source or not (importer := owner(case, source)):
+        raise NoError("the error names no file of a Node package")
+    imported = set(re.findall(rf"""(?:from |require\(|import\()['"]({NAME})['"]""", text_of(source)))
+    above = [Package(case, folder) for folder in importer.upwards()]
+    if not (found := [(importer, each, name) for each in above for name in each.declared if name in imported]):
+        raise NoError(f"{source.relative_to(case.root)} imports no declared package")
     return found
 
 

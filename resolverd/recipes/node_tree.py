@@ -32,7 +32,11 @@ def need_safe_install(project: Project) -> None:
         for folder in children(modules):
             if _is_hand_linked(project, folder, str(folder.relative_to(modules))):
                 raise NoError(f"{folder.relative_to(case.root)} was linked by hand, and an install would undo that")
-    if project.lock.tool != "berry" and not is_ignored(case, project.folder / "node_modules/x"):
+    # Where there is no node_modules yet, an install has nothing to replace.
+    replaces = project.lock.tool != "berry" and any(
+        children(member.folder / "node_modules") for member in project.members
+    )
+    if replaces and not is_ignored(case, project.folder / "node_modules/x"):
         raise NoError(f"git does not ignore node_modules beside {project.top}")
     if edited := _hand_edited(project):
         raise NoError(f"{edited.relative_to(case.root)} was edited after the install; a new one could lose that")
