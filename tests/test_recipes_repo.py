@@ -211,3 +211,9 @@ def test_a_linter_fixes_the_named_file_and_no_other(app, config, path, before, a
 )
 def test_what_a_linter_cannot_safely_fix_is_declined(app, files, command, says):
     assert_left_alone(app, lint_failure(app, files, command), "lint-fix", says)
+
+
+def test_a_linter_fixes_the_affected_files_when_the_message_names_none(app):
+    app.commit({"ruff.toml": "", "a.py": "x=1\n"})
+    assert_mended(app, app.file("1 file would be reformatted", affected_files=["a.py", "README.md"]), "lint-fix")
+    assert app.sh("cat a.py") == "x = 1\n"

@@ -59,7 +59,10 @@ def _work(case: Case) -> list[tuple[Linter, Batch]]:
     for linter in (each for each in LINTERS if re.search(each.sign, case.text)):
         folders: dict[Path, list[str]] = {}
         found = re.finditer(linter.names, case.text.replace(" --> ", "\n--> "), re.MULTILINE)
-        for name in dict.fromkeys(next(filter(None, each.groups())).strip() for each in found):
+        names = [next(filter(None, each.groups())).strip() for each in found]
+        # A reporter may keep only the linter's last line, and list the files apart.
+        affected = [path for path in case.report.affected_files if _is_for(linter, path)]
+        for name in dict.fromkeys(names or affected):
             path = case.locate(in_repo(case, name) or name, known)
             if path is None or not case.is_plain_file(path):
                 raise NoError(f"{name} is not one source file of this repo")
@@ -71,6 +74,10 @@ def _work(case: Case) -> list[tuple[Linter, Batch]]:
     if not work:
         raise NoError("the error is not from ruff, ESLint or Prettier")
     return work
+
+
+def _is_for(linter: Linter, path: str) -> bool:
+    return path.endswith((".py", ".pyi", ".ipynb")) == (linter.program == "ruff")
 
 
 def _configured(case: Case, program: str, path: str) -> Path:

@@ -15,7 +15,8 @@ _MISSING = (
     re.compile(r"Cannot find source file:\s{1,20}(\S{1,500})"),
 )
 _NO_CMAKE_LISTS = re.compile(_BARE + r"\"?\s{1,20}does not (?:appear to )?contain (?:a )?CMakeLists\.txt")
-_IMPLIED_ENDINGS = ("", ".js", ".ts", ".tsx", ".json", "/index.js", "/index.ts", "/package.json")
+_PYTHON_MODULE = re.compile(r"No module named '(\w[\w.]{0,200})'")
+_IMPLIED_ENDINGS = ("", ".py", ".js", ".ts", ".tsx", ".json", "/index.js", "/index.ts", "/package.json")
 # These would use the user's keys, or fetch code that anyone on the way could swap. Local paths are git's to allow.
 _REFUSED = [f"protocol.{name}.allow=never" for name in ("ssh", "git", "http", "ext")]
 
@@ -60,6 +61,7 @@ def _wanted(case: Case) -> dict[str, list[str]]:
     submodules = [line.partition("\t")[2] for line in staged if line.startswith("160000 ")]
     mentions = [path for pattern in _MISSING for path in pattern.findall(case.text)]
     mentions += [f"{folder}/CMakeLists.txt" for folder in _NO_CMAKE_LISTS.findall(case.text)]
+    mentions += [module.replace(".", "/") for module in _PYTHON_MODULE.findall(case.text)]
     wanted: dict[str, list[str]] = {}
     for mention in dict.fromkeys(mentions):
         if (path := in_repo(case, mention)) is None:
