@@ -95,7 +95,7 @@ def test_requirements_are_found_in_included_files_and_by_path(tmp_path):
 
 def test_a_wheel_in_the_repo_is_installed_by_uv_without_a_lockfile_whatever_it_is_called(app):
     write_wheel(app.path, "toolkit", "acme")
-    settings = '[tool.uv]\nno-index = true\nfind-links = ["toolkit"]\n'
+    settings = '[tool.uv.sources]\ntoolkit = { path = "toolkit/toolkit-1.0-py3-none-any.whl" }\n'
     app.commit({"pyproject.toml": pyproject(dependencies=["toolkit"], more=settings), "main.py": "import acme\n"})
     assert_mended(app, failure_of(app, "python -S main.py"), "python-install")
     assert app.sh(".venv/bin/python main.py; git status --porcelain -- ':!.cursor'") == ""

@@ -96,15 +96,16 @@ def install(project: Project, env: Path, wanted: Collection[Declared]) -> str:
         must([program("poetry"), *words], project.folder)
     else:
         words = ["install", *(word for kind, name in sections if kind == "file" for word in ("-r", name))]
-        if any(each.kind != "file" for each in wanted):
-            chosen = {("main", ""), *(section for section in sections if section[0] != "file")}
-            words += [each.requirement for each in project.declared if (each.kind, each.section) in chosen]
         if "uv" in table(project.pyproject, "tool") and shutil.which("uv"):
             # Only uv reads the indexes and sources that are set there. `uv sync` would write a lockfile.
+            words += ["-r", "pyproject.toml", *(f"--{kind}={name}" for kind, name in sections if kind != "file")]
             if not env.exists():
                 create(env, pip=False)
             must(["uv", "pip", *words, "--python", python], project.folder)
             return " ".join(["uv", "pip", *words])
+        if any(each.kind != "file" for each in wanted):
+            chosen = {("main", ""), *(section for section in sections if section[0] != "file")}
+            words += [each.requirement for each in project.declared if (each.kind, each.section) in chosen]
         if not env.exists():
             create(env)
         elif not any(env.glob("lib/*/site-packages/pip")):

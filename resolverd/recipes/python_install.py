@@ -77,7 +77,8 @@ def when(case: Case) -> None:
 def run(case: Case) -> str:
     project, env, providers = _diagnose(case)
     command = install(project, env, providers.values())
-    return f"Ran `{command}` for {project}. {_names(providers)} is in {project.shown(environment(project))}."
+    shown = project.shown(environment(project))
+    return f"Ran `{command}` for {project}. {_names(providers)} is in {shown}, so retry with {shown}/bin/python."
 
 
 def verify(case: Case) -> None:
