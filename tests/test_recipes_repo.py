@@ -217,3 +217,16 @@ def test_a_linter_fixes_the_affected_files_when_the_message_names_none(app):
     app.commit({"ruff.toml": "", "a.py": "x=1\n"})
     assert_mended(app, app.file("1 file would be reformatted", affected_files=["a.py", "README.md"]), "lint-fix")
     assert app.sh("cat a.py") == "x = 1\n"
+
+
+def test_a_report_that_names_only_some_of_the_faulty_files_is_declined(world, app):
+    app.commit({"ruff.toml": "", "a.py": "x=1\n", "b.py": "y=1\n"})
+    report = app.file("Would reformat: a.py\n2 files would be reformatted")
+    assert_left_alone(app, report, "lint-fix", "the report names 1")
+
+
+def test_a_submodule_is_checked_out_for_a_python_import(without_submodule):
+    app = without_submodule
+    app.sh("cd ../library; touch hi.py; git add .; git commit -qm Hi")
+    app.sh("git update-index --cacheinfo 160000,$(git -C ../library rev-parse HEAD),core/vendor/lib")
+    assert_mended(app, failure_of(app, "python -Bc 'import core.vendor.lib.hi'"), "submodule-init")

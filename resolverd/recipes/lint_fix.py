@@ -11,6 +11,7 @@ from resolverd.recipes.outside import in_repo, must, text_of, upwards
 from resolverd.text import plural
 
 _MOST_FILES = 30
+_STATED = re.compile(r"\b(\d{1,9}) files would be reformatted|Code style issues found in (\d{1,9}) files")
 # File patterns, each with the text that shows the tool is set up there.
 _CONFIGS = {
     "ruff": {"ruff.toml": "", ".ruff.toml": "", "pyproject.toml": "[tool.ruff"},
@@ -31,6 +32,9 @@ def when(case: Case) -> None:
     work = _work(case)
     if (count := len({file for _, batch in work for file in batch.files})) > _MOST_FILES:
         raise NoError(f"{count} files are named, which looks like a tree that was never formatted")
+    for stated in (int(one or other) for one, other in _STATED.findall(case.text)):
+        if stated > count:
+            raise NoError(f"the linter faults {stated} files and the report names {count}, so a retry would still fail")
     for _, batch in work:
         _check_version(case, batch)
     needed = [linter.needs_fix(batch) for linter, batch in work]
