@@ -198,9 +198,13 @@ def test_stale_modules_after_a_pull(world, app, project, tool):
 
 
 def test_stale_modules_behind_a_call_that_fails(world, app, project):
+    for version, code in (("1.0.0", ""), ("2.0.0", "exports.wave = () => 1")):
+        manifest = as_text({"name": "greet", "version": version})
+        app.write({"package/package.json": manifest, "package/index.js": code})
+        app.sh(f"tar czf greet-{version}.tgz package; rm -r package")
     files = {"a.js": "require('greet').wave()", "b.js": "require('greet').bow()"}
-    project("npm", {"dependencies": {"greet": "2.0.0"}}, files)
-    app.sh("npm install --no-save greet@1.0.0")
+    project("npm", {"dependencies": {"greet": "file:greet-2.0.0.tgz"}}, files)
+    app.sh("npm install --no-save ./greet-1.0.0.tgz")
     assert_mended(world, app, "node a.js", "node-stale")
     assert_declined(world, app, report_failure_of(app, "node b.js"), "node-stale", "version that the lockfile pins")
 
