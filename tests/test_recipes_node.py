@@ -260,6 +260,19 @@ def test_workspace_is_built_without_a_lockfile_and_installed_for_an_error_that_n
     app.sh("node packages/web/a.js")
 
 
+def test_a_folder_that_is_declared_by_its_path_is_built(world, app, project):
+    scripts = {"build": "mkdir dist && touch dist/index.js"}
+    core = {"name": "core", "version": "1.0.0", "main": "dist/index.js", "scripts": scripts}
+    project("npm", {"dependencies": {"core": "file:core"}}, {"core/package.json": core, "a.js": "require('core')"})
+    assert_mended(world, app, "node a.js", "workspace-build")
+
+
+def test_a_package_with_no_manifest_counts_as_installed(world, app, project):
+    project("npm", GREET)
+    app.sh("rm node_modules/greet/package.json")
+    assert step(app, app.file("Cannot find module 'greet'"), "node-install", "verify")[0]
+
+
 def test_workspace_build_satisfies_tsc(world, app, project):
     source = {"packages/web/b.ts": "export { a } from '@acme/lib';", "packages/web/tsconfig.json": {"files": ["b.ts"]}}
     workspace(project, "npm", source)

@@ -7,7 +7,7 @@ import threading
 import zipfile
 
 import pytest
-from broken import assert_left_alone, assert_mended, failure_of, tool
+from broken import assert_left_alone, assert_mended, failure_of, tool, verifies
 
 from resolverd.recipes.requirements import lines_of, local_folder, requirement_name
 
@@ -137,6 +137,16 @@ def test_other_missing_modules_are_declined(app, command, says):
     app.commit({".gitignore": ".venv\n", "requirements.txt": "greet\n", "shop/__init__.py": ""})
     app.sh("uv venv; uv pip install greet")
     assert_left_alone(app, failure_of(app, command), "python-install", says)
+
+
+def test_a_module_that_imports_needs_no_record_of_its_install(app):
+    app.commit({".gitignore": ".venv\n", "requirements.txt": "greet\n"})
+    bare_venv(app, ".")
+    report = failure_of(app, ".venv/bin/python -c 'import greet'")
+    app.sh("cd .venv/lib/*/site-packages; mkdir greet")
+    assert not verifies(app, report, "python-install")
+    app.sh("cd .venv/lib/*/site-packages; touch greet/__init__.py")
+    assert verifies(app, report, "python-install")
 
 
 def test_one_projects_dependency_is_not_taken_for_anothers(app):

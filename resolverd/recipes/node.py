@@ -78,7 +78,19 @@ class Package:
         if self.pnp:
             done = call(self.folder, "node", "-r", str(self.pnp), "-p", _PNP_MANIFEST, "--", name)
             return {} if done.returncode else dict(json.loads(done.stdout))
-        return next(filter(None, (manifest_in(each / "node_modules" / name) for each in self.upwards())), {})
+        for folder in (each / "node_modules" / name for each in self.upwards()):
+            # Node needs no manifest where there is an index.js.
+            if (manifest := manifest_in(folder)) or (folder / "index.js").is_file():
+                return manifest or {"name": name}
+        return {}
+
+    def source_of(self, name: str) -> "Package | None":
+        """A dependency that is a folder of this repo: a workspace member, or one that is declared by its path."""
+        kind, _, path = self.declared.get(name, "").partition(":")
+        if kind not in ("file", "link", "portal"):
+            return self.project.member(name)
+        folder = Path(os.path.normpath(self.folder / path))
+        return next((each for each in packages(self.case) if each.folder == folder), None)
 
     def binary(self, name: str) -> Path | None:
         return next(filter(Path.is_file, (each / "node_modules/.bin" / name for each in self.upwards())), None)

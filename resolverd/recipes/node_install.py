@@ -2,11 +2,10 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any
 
 from resolverd.recipes import workspace_build
 from resolverd.recipes.case import Case, NoError
-from resolverd.recipes.node import NAME, Package, call, manifest_in, owner, packages
+from resolverd.recipes.node import NAME, Package, call, owner, packages
 from resolverd.recipes.node_import import Import, asking_dependency, importers, origin
 from resolverd.recipes.node_tree import install, locked_version, need_safe_install
 
@@ -67,7 +66,7 @@ def run(case: Case) -> str:
     notes = [install(project) for project in projects.values()]
     if Import.of(case):
         # Linking a workspace package is not enough for the import to work.
-        members = filter(None, (need.declarer.project.member(need.name) for need in unmet))
+        members = filter(None, (need.declarer.source_of(need.name) for need in unmet))
         notes += [workspace_build.build(each) for each in members if workspace_build.unbuilt(each)]
     return " ".join(notes)
 
@@ -118,7 +117,8 @@ def _needs(case: Case) -> list[Need]:
 
 
 def _provides(declarer: Package, name: str, command: str) -> bool:
-    if manifest := (not declarer.pnp and declarer.installed(name)) or _source_of(declarer, name):
+    source = declarer.source_of(name)
+    if manifest := source.manifest if source else not declarer.pnp and declarer.installed(name):
         commands = manifest.get("bin") or {}
         return command in commands if isinstance(commands, dict) else command == name.rpartition("/")[2]
     if name in (_PROVIDERS.get(command), f"{command}-cli", f"@{command}/cli") or name.rpartition("/")[2] == command:
@@ -128,12 +128,3 @@ def _provides(declarer: Package, name: str, command: str) -> bool:
     except NoError:
         return False
     return command in entries.get(f"node_modules/{name}", {}).get("bin", {})
-
-
-def _source_of(declarer: Package, name: str) -> dict[str, Any]:
-    """The manifest of a dependency that is a folder of the repo, for which a lockfile has only a link."""
-    kind, _, path = declarer.declared[name].partition(":")
-    if kind in ("file", "link", "portal"):
-        return manifest_in(declarer.folder / path)
-    member = declarer.project.member(name)
-    return member.manifest if member else {}

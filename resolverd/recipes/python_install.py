@@ -44,14 +44,17 @@ _PROVIDERS = {
 _PROBE = """
 import importlib.machinery, importlib.metadata, importlib.util, re, sys
 names = {re.sub(r"[-_.]+", "-", each.metadata["Name"] or "").lower() for each in importlib.metadata.distributions()}
-if sys.argv[1] not in names:
-    sys.exit(2)
+is_installed = sys.argv[1] in names
 if sys.argv[2]:
     top, *rest = sys.argv[2].split(".")
     spec = importlib.util.find_spec(top)
     for part in rest:
         spec = spec and importlib.machinery.PathFinder.find_spec(part, list(spec.submodule_search_locations or []))
-    sys.exit(0 if spec else 3)
+    # A module that is there needs no record of its install, but any leftover folder passes for a namespace.
+    if spec and (spec.origin or is_installed):
+        sys.exit(0)
+    sys.exit(3 if is_installed else 2)
+sys.exit(0 if is_installed else 2)
 """
 
 

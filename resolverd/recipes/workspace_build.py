@@ -78,13 +78,18 @@ def _choose(case: Case) -> tuple[Import, Package, Package]:
     named = [each for each in packages(case) if name and each.manifest.get("name") == name]
     source = origin(case, but=wanted.spec)
     known = owner(case, source) if source else None
-    members = [each for each in named if each.project.member(str(name))]
+    users = [each for each in packages(case) if name in each.declared and each.source_of(str(name)) in named]
+    members = [
+        each
+        for each in named
+        if each.project.member(str(name)) or any(user.source_of(str(name)) == each for user in users)
+    ]
     if len(members) != 1:
         raise NoError(f"{name or wanted.spec} is not a package of this repo's workspace")
     member = members[0]
     # Node's "imported from" and `main` advice may point into the member itself.
     if not known or known.folder == member.folder:
-        known = next((each for each in member.project.members if name in each.declared), member.project.top)
+        known = users[0] if users else member.project.top
     return wanted, known, member
 
 
