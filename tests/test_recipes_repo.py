@@ -230,3 +230,9 @@ def test_a_submodule_is_checked_out_for_a_python_import(without_submodule):
     app.sh("cd ../library; touch hi.py; git add .; git commit -qm Hi")
     app.sh("git update-index --cacheinfo 160000,$(git -C ../library rev-parse HEAD),core/vendor/lib")
     assert_mended(app, failure_of(app, "python -Bc 'import core.vendor.lib.hi'"), "submodule-init")
+
+
+def test_a_report_that_leaves_out_an_error_with_no_fix_is_declined(app):
+    app.commit({"ruff.toml": "", "a.py": "import os\n", "b.py": "print(y)\n"})
+    report = app.file("a.py:1:8: F401 [*] unused\nFound 2 errors.\n[*] 1 fixable with the `--fix` option.")
+    assert_left_alone(app, report, "lint-fix", "only 1 of its 2 errors")

@@ -11,6 +11,7 @@ from resolverd.recipes.outside import in_repo, must, text_of, upwards
 from resolverd.text import plural
 
 _MOST_FILES = 30
+_RUFF_TALLY = re.compile(r"Found (\d{1,9}) errors\.\s{1,5}\[\*\] (\d{1,9}) fixable")
 _STATED = re.compile(r"\b(\d{1,9}) files would be reformatted|Code style issues found in (\d{1,9}) files")
 # File patterns, each with the text that shows the tool is set up there.
 _CONFIGS = {
@@ -38,6 +39,9 @@ def when(case: Case) -> None:
     for _, batch in work:
         _check_version(case, batch)
     needed = [linter.needs_fix(batch) for linter, batch in work]
+    # After the linter's own look, which says more if the fault that is left lies in a named file.
+    if (tally := _RUFF_TALLY.search(case.text)) and int(tally[1]) > int(tally[2]):
+        raise NoError(f"ruff can fix only {tally[2]} of its {tally[1]} errors, so a retry would still fail")
     if not any(needed):
         raise NoError("the linter finds nothing wrong with those files now")
 
