@@ -270,7 +270,8 @@ def test_a_folder_that_is_declared_by_its_path_is_built(world, app, project):
 def test_a_package_with_no_manifest_counts_as_installed(world, app, project):
     project("npm", GREET)
     app.sh("rm node_modules/greet/package.json")
-    assert step(app, app.file("Cannot find module 'greet'"), "node-install", "verify")[0]
+    report = app.file("Cannot find module 'greet'")
+    assert step(app, report, "node-install", "verify")[0] and not step(app, report, "node-stale", "when")[0]
 
 
 def test_workspace_build_satisfies_tsc(world, app, project):

@@ -77,6 +77,6 @@ def _stale(case: Case) -> list[tuple[Package, str]]:
     for importer, declarer, name in _suspects(case):
         if not (manifest := importer.installed(name)):
             raise NoError(f"{name} is not installed at all")
-        if (pinned := locked_version(declarer, name)) and manifest.get("version") != pinned:
+        if (pinned := locked_version(declarer, name)) and manifest.get("version", pinned) != pinned:
             found.append((declarer, f"Found {name} {manifest.get('version')} where the lockfile has {pinned}"))
     return found
