@@ -96,7 +96,9 @@ def test_a_clean_or_empty_log_yields_nothing(world):
 
 
 @pytest.mark.parametrize(
-    ("data", "says"), [(bytes(range(256)) * 9, "is binary"), (gzip.compress(b"a.c:1: error: x"), "unpack it")]
+    ("data", "says"),
+    [(bytes(range(256)) * 9, "is binary"), (gzip.compress(b"a.c:1: error: x"), "unpack it")],
+    ids=["bytes", "gzip"],
 )
 def test_a_binary_file_gets_a_plain_message(world, data, says):
     (world.root / "log").write_bytes(data)
