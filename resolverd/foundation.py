@@ -7,10 +7,8 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, ValidationInfo
 
 from resolverd.model import Days, Flag, Model, Text, as_list, as_word
+from resolverd.names import DEFAULT_FOLDER, FOUNDATION_FILE
 from resolverd.yamlfile import load_yaml
-
-FILE_NAME = "foundation-config.yaml"
-DEFAULT_FOLDER = ".cursor/error_reports"
 
 
 def _inside_the_repo(folder: str, info: ValidationInfo) -> str:
@@ -70,5 +68,41 @@ class _File(_Section):
 
 
 def load_foundation(repo: Path) -> Foundation | None:
-    file = repo / FILE_NAME
+    file = repo / FOUNDATION_FILE
     return _File.parse(load_yaml(file, ours=False), file).development if os.path.exists(file) else None
+
+
+_Span = Annotated[float, Field(ge=0)]
+
+
+# A reporter reads its own keys apart from the daemon's, so that a fault in one set does not stop the other side.
+class _WaitMode(_Section):
+    default_timeout: _Span | None = None
+    default_poll_interval: _Span | None = None
+    max_timeout: _Span | None = None
+    min_poll_interval: _Span | None = None
+
+
+class _Filing(ErrorReporting):
+    enabled: Flag | None = None
+    max_stack_trace_length: int | None = Field(default=None, ge=0)
+    auto_detect: Flag | None = None
+    mcp_server_mapping: dict[str, Text | None] | None = None
+    wait_by_default: Flag | None = None
+    wait_mode: _WaitMode = Field(default_factory=_WaitMode)
+
+
+class _FilingSection(_Section):
+    error_reporting: _Filing = Field(default_factory=_Filing)
+
+
+class _FilingFile(_Section):
+    development: _FilingSection = Field(default_factory=_FilingSection)
+
+
+def load_reporting(repo: Path) -> dict[str, Any]:
+    """The reporter's keys that the file sets, with those of `wait_mode` among the rest."""
+    file = repo / FOUNDATION_FILE
+    filing = _FilingFile.parse(load_yaml(file, ours=False), file).development.error_reporting
+    others = ("wait_mode", "retention_days", "auto_classify_bugs")
+    return {key: value for key, value in filing.given().items() if key not in others} | filing.wait_mode.given()

@@ -5,8 +5,8 @@ import os
 from pathlib import Path
 
 from resolverd.errors import UsageError
-from resolverd.foundation import DEFAULT_FOLDER, FILE_NAME
 from resolverd.inbox.folder import is_young, stamp_of
+from resolverd.names import DEFAULT_FOLDER, FOUNDATION_FILE
 
 
 class Matches:
@@ -34,7 +34,7 @@ def is_pattern(path: str) -> bool:
 
 
 def is_repo(path: Path | str) -> bool:
-    return any(os.path.exists(f"{path}/{sign}") for sign in (".git", DEFAULT_FOLDER, FILE_NAME))
+    return any(os.path.exists(f"{path}/{sign}") for sign in (".git", DEFAULT_FOLDER, FOUNDATION_FILE))
 
 
 def current_repo() -> Path | None:

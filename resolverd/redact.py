@@ -1,5 +1,6 @@
 """Scrubs secrets from text. Every pattern runs in time linear in the text, which strangers write."""
 
+import os
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -51,7 +52,10 @@ _PROSE = re.compile(r"(?:(?:unexpected|invalid|illegal|unknown|missing|expected|
 _NO_VALUE = re.compile(
     r"(?:null|none|nil|undefined|true|false|str|string|\W{0,3}|\[REDACTED\].*)[,;)}]*", re.IGNORECASE
 )
-
+_HOME = re.compile(
+    r"(?:(?<![\w.~/-])|(?<=file://))"
+    r"(?:/?[A-Za-z]:[\\/]{1,2}Users[\\/]{1,2}(?:[^\\/\n:'\"]{1,64}(?=[\\/])|[\w.-]{1,64})|/(?:Users|home)/[\w.@-]{1,64}|/root(?=/))"
+)
 
 _known: list[str] = []
 
@@ -74,6 +78,14 @@ def redact(text: str, known: Iterable[str] = ()) -> str:
 def redact_tokens(text: str) -> str:
     """Only what is certainly a secret: private keys, and tokens with a vendor's prefix."""
     return _TOKEN.sub(MARK, _KEY_BLOCK.sub(MARK, text))
+
+
+def without_homes(text: str) -> str:
+    """Anybody's home folder becomes ~."""
+    home = os.path.expanduser("~").rstrip("/")
+    if home.count("/") > 1:
+        text = re.sub(rf"(?<![\w.-]){re.escape(home)}(?![\w.-])", "~", text)
+    return _HOME.sub("~", text)
 
 
 def redact_fields(value: Any, known: Iterable[str] = ()) -> Any:

@@ -6,7 +6,20 @@ import sys
 import click
 
 from resolverd import __version__
-from resolverd.cli import memory, output, playbooks, reports, running, service, setting_up, triage, upkeep, watching
+from resolverd.cli import (
+    execute,
+    memory,
+    output,
+    playbooks,
+    reporting,
+    reports,
+    running,
+    service,
+    setting_up,
+    triage,
+    upkeep,
+    watching,
+)
 from resolverd.cli.options import config_option
 from resolverd.errors import ResolverdError, explain
 
@@ -25,6 +38,8 @@ for _command in (
     *watching.COMMANDS,
     *memory.COMMANDS,
     *setting_up.COMMANDS,
+    *reporting.COMMANDS,
+    execute.execute,
     triage.triage,
     service.service,
     playbooks.playbooks,

@@ -12,7 +12,7 @@ from resolverd.cli import output
 from resolverd.cli.options import config_option, json_option, load_setup, repo_option
 from resolverd.errors import UsageError
 from resolverd.text import one_line
-from resolverd.times import format_span, format_time, parse_since
+from resolverd.times import format_span, parse_since
 
 _MOST_ROWS = 20
 Section = tuple[str, Sequence[str], Sequence[Sequence[object]]]
@@ -25,35 +25,15 @@ Section = tuple[str, Sequence[str], Sequence[Sequence[object]]]
 @config_option
 def answers(words: tuple[str, ...], limit: int, as_json: bool) -> None:
     """Find earlier resolutions of an error, or of one like it."""
-    from resolverd.operations.analyze import catch_up
-    from resolverd.operations.find import open_ledger
+    from resolverd.operations.analyze import find_answers
 
-    setup = load_setup()
-    with open_ledger(setup) as ledger:
-        catch_up(setup, ledger, [])
-        found = ledger.answers.find(" ".join(words), limit=limit)
-    rows = [
-        {
-            "key": each.entry.key,
-            "error_id": each.entry.error_id,
-            "repo": os.fsdecode(each.entry.repo),
-            "error_message": each.entry.message,
-            "resolution_notes": each.entry.notes,
-            "resolved_at": format_time(each.entry.finished_at or 0),
-            "likeness": each.likeness,
-            "playbook": each.entry.playbook,
-            "proof": each.entry.proof,
-            "regressed": bool(each.entry.regressed_by),
-        }
-        for each in found
-    ]
+    found = find_answers(load_setup(), " ".join(words), limit)
     if as_json:
-        output.say_json({"answers": rows})
+        output.say_json({"answers": found})
         return
     for each in found:
-        entry = each.entry
-        about = f"{entry.error_id} in {os.path.basename(os.fsdecode(entry.repo))} ({each.likeness}; {each.label})"
-        lines = (about, ""), (entry.message, "  Error: "), (entry.notes or "", "  Notes: ")
+        about = f"{each['error_id']} in {os.path.basename(each['repo'])} ({each['likeness']}; {each['label']})"
+        lines = (about, ""), (each["error_message"], "  Error: "), (each["resolution_notes"] or "", "  Notes: ")
         output.say("\n".join(output.wrapped(text, start) for text, start in lines) + "\n")
     if not found:
         output.say("No answer is known.")

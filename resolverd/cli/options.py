@@ -34,14 +34,16 @@ repos_argument = click.argument("repos", nargs=-1, metavar="[REPO]...")
 repo_option = click.option("--repo", "repos", multiple=True, metavar="REPO", help="Look only in this repo.")
 
 
-def load_setup(repos: Sequence[str] = (), *, to_work: bool = False, at_all_costs: bool = False) -> "Setup":
+def load_setup(
+    repos: Sequence[str] = (), *, to_work: bool = False, at_all_costs: bool = False, config: str | None = None
+) -> "Setup":
     from resolverd import redact
     from resolverd.config import load_config, salvage_config
     from resolverd.process.environment import inherited, use_env_file
     from resolverd.repos import Setup
 
     try:
-        setup = Setup(load_config(named_config()), repos)
+        setup = Setup(load_config(config or named_config()), repos)
     except UsageError as error:
         if not at_all_costs:
             raise

@@ -24,8 +24,12 @@ def tolerate_any_encoding() -> None:
             stream.reconfigure(errors="backslashreplace")
 
 
-def say(text: str = "") -> None:
-    click.echo(printable(text))
+def say(text: str = "", *, err: bool = False) -> None:
+    click.echo(printable(text), err=err)
+
+
+def warn(message: str) -> None:
+    complain(f"warning: {message}")
 
 
 def say_markdown(text: str) -> None:
@@ -54,7 +58,7 @@ def complain(message: str, details: Iterable[str] = ()) -> None:
 
 def error_as_json(message: str, details: Sequence[str] = ()) -> None:
     """`--json` always prints one object. The arguments are searched because parsing them may be what failed."""
-    if "--json" in sys.argv[1:]:
+    if "--json" in sys.argv[1:] and "exec" not in sys.argv[1:4]:  # There, it is the other command's flag.
         with contextlib.suppress(OSError):
             say_json({"error": message, "details": list(details)})
 

@@ -25,12 +25,23 @@ _MOST_LISTED = 15
 @click.option(
     "--agent", type=click.Choice(["claude", "codex", "cursor", "gemini", "opencode"]), help="Turn this agent on."
 )
+@click.option(
+    "--skill",
+    is_flag=True,
+    help="Only write a /report skill into each DIR, or this repo. Add cursor or claude for one.",
+)
 @config_option
-def init(folders: tuple[str, ...], yes: bool, agent: str | None) -> None:
+def init(folders: tuple[str, ...], yes: bool, agent: str | None, skill: bool) -> None:
     """Find your repos and write a first config.
 
     Each DIR is a repo or a folder of them. An existing config is never overwritten.
     """
+    if skill:
+        from resolverd.operations.skill import write_skills
+
+        for file, is_new in write_skills(folders):
+            output.say(f"Wrote {file}" if is_new else f"{file} exists already, and is left as it is.")
+        return
     from resolverd.config import config_file, default_config
     from resolverd.files import create_whole
     from resolverd.operations import first_config

@@ -26,12 +26,14 @@ class Agenda:
         self._current: dict[tuple[Path, str], Ticket] = {}
         self._skipped: set[Path] = set()
         self.running: dict[tuple[Path, str], Ticket] = {}
+        # The digest of the one report to take, leaving all others alone.
+        self.only: str | None = None
 
     def __len__(self) -> int:
         return len(self._current) + len(self.running)
 
     def offer(self, ticket: Ticket) -> None:
-        if ticket.repo in self._skipped and ticket.lane is not Lane.ANSWER:
+        if self.only not in (None, ticket.digest) or (ticket.repo in self._skipped and ticket.lane is not Lane.ANSWER):
             return
         known = self._current.get((ticket.repo, ticket.digest))
         if known is None or known != ticket or known.lane is not ticket.lane:

@@ -20,5 +20,8 @@ class Problems:
         """It works again, so a relapse is news."""
         self._by_subject.pop(str(subject), None)
 
+    def is_about(self, digest: str) -> bool:
+        return any(subject.endswith(digest) for subject in self._by_subject)
+
     def messages(self) -> list[str]:
         return list(dict.fromkeys(self._by_subject.values()))

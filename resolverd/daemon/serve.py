@@ -14,11 +14,11 @@ from resolverd import __version__, log
 from resolverd.daemon.engine import SWEEP_SECONDS, Engine
 from resolverd.daemon.housekeeping import prune
 from resolverd.daemon.postman import Postman
-from resolverd.daemon.presence import Presence
 from resolverd.daemon.signals import Signals
 from resolverd.daemon.systemd import Systemd
 from resolverd.daemon.watcher import Watcher
 from resolverd.errors import explain
+from resolverd.presence import Presence
 from resolverd.repos import Setup
 
 _PRUNE_SECONDS = 3600

@@ -11,12 +11,20 @@ class Signals:
         self.stopped_by: int | None = None
         self.reload_wanted = False
         self.wake: Callable[[], None] = lambda: None
+        self._earlier = {number: signal.getsignal(number) for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)}
         signal.signal(signal.SIGTERM, self._stop)
         signal.signal(signal.SIGINT, self._stop)
         if reload_on_hangup:
             signal.signal(signal.SIGHUP, self._reload)
         elif signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # As nohup leaves it.
             signal.signal(signal.SIGHUP, self._stop)
+
+    def __enter__(self) -> "Signals":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for number, handler in self._earlier.items():
+            signal.signal(number, handler)
 
     def _stop(self, number: int, _frame: object) -> None:
         # A second signal could otherwise interrupt the first one's `set`, and wait for its lock forever.

@@ -12,10 +12,10 @@ from resolverd.daemon.backlog import Backlog
 from resolverd.daemon.problems import Problems
 from resolverd.daemon.queue_keeper import QueueKeeper
 from resolverd.errors import ResolverdError, explain
-from resolverd.foundation import FILE_NAME
 from resolverd.inbox.folder import PENDING, Folder, Stamp, is_young, open_folder, stamp_of
 from resolverd.inbox.queue import QUEUE
 from resolverd.ledger.ledger import Ledger
+from resolverd.names import FOUNDATION_FILE
 from resolverd.repos import OWN_HOOK, Listing, Setup
 
 _REST_FACTOR = 20
@@ -30,7 +30,7 @@ class Site:
         # None while the repo cannot be read, is paused, or has resolving turned off.
         self.backlog: Backlog | None = None
         self._queue = QueueKeeper()
-        self._foundation_file = f"{self.path}/{FILE_NAME}"
+        self._foundation_file = f"{self.path}/{FOUNDATION_FILE}"
         self._foundation_stamp: Stamp | None = None
         self._repo_signs: object = None
         self._folder_signs: tuple[Stamp | None, ...] = ()

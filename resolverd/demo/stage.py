@@ -13,7 +13,7 @@ from typing import Any
 
 from resolverd.demo.faults import Fault
 from resolverd.errors import ResolverdError
-from resolverd.foundation import DEFAULT_FOLDER
+from resolverd.names import DEFAULT_FOLDER
 from resolverd.process.run import Command, Limits, run
 from resolverd.process.tree import new_owner
 from resolverd.text import last_lines

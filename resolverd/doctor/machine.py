@@ -11,11 +11,11 @@ from pathlib import Path
 
 from resolverd import __version__
 from resolverd.config import Config
-from resolverd.daemon.presence import live_daemons
 from resolverd.doctor.finding import Finding
 from resolverd.doctor.repos import find_program, program_of
 from resolverd.ledger.ledger import Ledger
 from resolverd.notify.courier import url_of
+from resolverd.presence import live_daemons
 from resolverd.process.capture import capture
 from resolverd.service.managers import Manager, is_installed
 from resolverd.state import State

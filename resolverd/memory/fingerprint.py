@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from resolverd.redact import without_homes
 from resolverd.report import Report, short_hash
 from resolverd.text import printable
 
@@ -54,6 +55,7 @@ _A_LIBRARY = re.compile(r"node_modules/|(?:site|dist)-packages/|/lib/python|^int
 
 def fingerprint(report: Report, repo: Path) -> str:
     roots = [root.replace("\\", "/").rstrip("/") for root in (str(repo), report.reported_root) if len(root) > 3]
+    roots += map(without_homes, list(roots))  # As our own reporter writes them.
     return short_hash(normalised(report.message, roots), _top_frame(report.trace, roots))
 
 

@@ -10,11 +10,33 @@ from resolverd.inbox.reports import open_paths, read_if_report
 from resolverd.ledger.history import Entry
 from resolverd.ledger.ledger import Ledger
 from resolverd.memory.index import index_archives, learn
-from resolverd.operations.find import each_folder, listings_to_read
+from resolverd.operations.find import each_folder, listings_to_read, open_ledger
 from resolverd.policy import WAITER_SECONDS
 from resolverd.report import Status
 from resolverd.repos import Setup
 from resolverd.times import format_time
+
+
+def find_answers(setup: Setup, text: str, limit: int) -> list[dict[str, Any]]:
+    with open_ledger(setup) as ledger:
+        catch_up(setup, ledger, [])
+        found = ledger.answers.find(text, limit=limit)
+    return [
+        {
+            "key": each.entry.key,
+            "error_id": each.entry.error_id,
+            "repo": os.fsdecode(each.entry.repo),
+            "error_message": each.entry.message,
+            "resolution_notes": each.entry.notes,
+            "resolved_at": format_time(each.entry.finished_at or 0),
+            "likeness": each.likeness,
+            "label": each.label,
+            "playbook": each.entry.playbook,
+            "proof": each.entry.proof,
+            "regressed": bool(each.entry.regressed_by),
+        }
+        for each in found
+    ]
 
 
 def catch_up(setup: Setup, ledger: Ledger, problems: list[str]) -> None:

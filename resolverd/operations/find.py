@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from resolverd import policy
-from resolverd.daemon.presence import live_daemons
 from resolverd.errors import ResolverdError, UsageError, explain
 from resolverd.inbox.folder import Folder, open_folder
 from resolverd.inbox.reports import Filed, read_all
 from resolverd.ledger.ledger import Ledger
 from resolverd.outcome import Reason
 from resolverd.patterns import current_repo
+from resolverd.presence import live_daemons
 from resolverd.report import report_key
 from resolverd.repos import Listing, Repo, Setup
 from resolverd.text import one_line

@@ -5,7 +5,6 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from resolverd.daemon.presence import live_daemons
 from resolverd.errors import ResolverdError, explain
 from resolverd.fixers import fixer_of, is_set_up
 from resolverd.inbox import queue
@@ -16,6 +15,7 @@ from resolverd.ledger.ledger import Ledger
 from resolverd.operations.find import listings_to_read
 from resolverd.patterns import current_repo
 from resolverd.playbook import FIXER_KINDS
+from resolverd.presence import live_daemons
 from resolverd.redact import redact
 from resolverd.report import SEVERITIES, Status, report_key
 from resolverd.repos import Listing, Repo, Setup

@@ -5,7 +5,7 @@ import functools
 import os
 import sys
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from resolverd.errors import UsageError, explain
 from resolverd.redact import redact
@@ -37,13 +37,18 @@ def triage_file(log: str, root: str) -> Analysis:
     """`log` is a path, or - for standard input."""
     try:
         with contextlib.nullcontext(sys.stdin.buffer) if log == "-" else open(log, "rb") as stream:
-            return analyse(parse(read_pieces(stream), root, os.path.realpath(root)))
-    except BinaryError:
-        return Analysis(Status.BINARY, (), (), 0, False, ())
+            return triage_stream(stream, root)
     except IsADirectoryError:
         raise UsageError(f"{log} is a folder; name a log file in it") from None
     except OSError as error:
         raise UsageError(explain(error, log)) from None
+
+
+def triage_stream(stream: IO[bytes], root: str) -> Analysis:
+    try:
+        return analyse(parse(read_pieces(stream), root, os.path.realpath(root)))
+    except BinaryError:
+        return Analysis(Status.BINARY, (), (), 0, False, ())
 
 
 def project_at(root: str) -> advice.Project:

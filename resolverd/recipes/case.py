@@ -3,6 +3,7 @@
 import functools
 import os
 import posixpath
+import re
 import subprocess
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -10,6 +11,14 @@ from pathlib import Path
 
 from resolverd.report import Report
 from resolverd.text import printable
+
+_FROM_HOME = re.compile(r"(?<![\w.~-])~/[^/\s'\":]+")
+
+
+def _in_full(found: re.Match[str]) -> str:
+    """Reporters scrub the home folder out of paths. An import alias such as ~/components is left as it is."""
+    full = os.path.expanduser(found[0])
+    return full if os.path.isdir(full) else found[0]
 
 
 class NoError(Exception):
@@ -25,7 +34,7 @@ class Case:
     def text(self) -> str:
         """A carriage return inside a line is itself a symptom, so it is kept, written as shells show it."""
         raw = f"{self.report.message}\n{self.report.trace}".replace("\r\n", "\n").replace("\r", "^M")
-        return printable(raw)
+        return _FROM_HOME.sub(_in_full, printable(raw))
 
     @functools.cached_property
     def tracked(self) -> frozenset[str]:
@@ -54,6 +63,8 @@ class Case:
             return next((path for path in inside if path in among), None)
         relative = posixpath.normpath(mentioned)
         fits = [path for path in among if path.endswith(f"/{relative}")]
+        # Of an absolute path with a space in the root, a pattern finds only what follows the space.
+        fits = fits or [path for path in among if f"{self.root}/{path}".endswith(f" {relative}")]
         if len(fits) > 1:
             affected = {posixpath.dirname(path) for path in self.report.affected_files}
             fits = [path for path in fits if posixpath.dirname(path) in affected]

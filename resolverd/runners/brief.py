@@ -11,6 +11,7 @@ from resolverd.changes.proof import Rejected
 from resolverd.changes.records import Records
 from resolverd.markdown import fenced
 from resolverd.memory.known import known_answers, recurrence
+from resolverd.redact import without_homes
 from resolverd.runners.attempt import Attempt
 from resolverd.template import read_template
 from resolverd.triage.digest import digest
@@ -66,9 +67,11 @@ def second_brief(attempt: Attempt, rejected: Rejected, workspace: Path, first: s
 def _data(attempt: Attempt, text: str, *roots: Path) -> str:
     """Fenced and scrubbed, with no absolute path that would lead the fixer to edit the live checkout."""
     text = attempt.log.scrub(text[: _LONGEST * 4]).strip()
-    for root in _longest_first([*map(str, roots), str(attempt.repo.path), attempt.report.reported_root.rstrip("/\\")]):
+    live = [str(attempt.repo.path), attempt.report.reported_root.rstrip("/\\")]
+    # Our own reporter writes the home folder as ~.
+    for root in _longest_first([*map(str, roots), *live, *map(without_homes, live)]):
         text = re.sub(rf"(?:file://)?{re.escape(root)}(?![\w.-])", ".", text)
-    text = re.sub(r"(?<![\w.])(?:/Users|/home)/[\w.-]+", "~", text)
+    text = without_homes(text)
     return fenced(_safe(text[:_LONGEST])) if text else "None."
 
 

@@ -5,7 +5,7 @@ import contextlib
 import json
 import re
 from collections.abc import Iterable, Iterator
-from typing import BinaryIO
+from typing import IO
 
 from resolverd.errors import UnreadableError
 from resolverd.text import decode, wide_encoding
@@ -28,7 +28,7 @@ class BinaryError(UnreadableError):
     """It is not text at all."""
 
 
-def read_pieces(stream: BinaryIO) -> Iterator[str]:
+def read_pieces(stream: IO[bytes]) -> Iterator[str]:
     first = stream.read(PIECE)
     # With no mark, UTF-16 is known by its zeros, of which one at the start is not enough.
     is_wide = first.startswith((b"\xff\xfe", b"\xfe\xff")) or first[:8192].count(0) * 3 > len(first[:8192])
@@ -57,7 +57,7 @@ def plain(piece: str) -> str:
     return piece if piece.endswith("\n") else piece + "\n"
 
 
-def _blocks(first: bytes, stream: BinaryIO) -> Iterator[bytes]:
+def _blocks(first: bytes, stream: IO[bytes]) -> Iterator[bytes]:
     yield first
     yield from iter(lambda: stream.read(PIECE), b"")
 

@@ -6,6 +6,7 @@ import os
 import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from pathlib import Path
 
 from resolverd import __version__, locks
 from resolverd.repos import Setup
@@ -62,13 +63,29 @@ class Presence:
 
 
 def live_daemons(state: State) -> list[Daemon]:
-    found = []
-    for file in sorted(state.path.glob("daemons/*.json")):
-        with contextlib.suppress(OSError, ValueError, KeyError), file.open() as stream:
-            if locks.is_held(stream.fileno()):
-                stored = json.load(stream)
-                found.append(Daemon(**{key: stored[key] for key in Daemon.__dataclass_fields__}))
-    return found
+    return list(filter(None, map(_if_alive, sorted(state.path.glob("daemons/*.json")))))
+
+
+def daemons_elsewhere() -> list[Daemon]:
+    """This user's daemons of any config, by the file that each holds open. A reporter may not know their state_dir."""
+    import psutil
+
+    files: list[Path] = []
+    for process in psutil.process_iter(["cmdline"]):
+        words = process.info["cmdline"] or []
+        if "run" in words and any(word.endswith("resolverd") for word in words):
+            with contextlib.suppress(psutil.Error):
+                held = process.open_files() if process.uids().effective == os.geteuid() else []
+                files += [Path(each.path) for each in held if each.path.endswith(f"/daemons/{process.pid}.json")]
+    return list(filter(None, map(_if_alive, files)))
+
+
+def _if_alive(file: Path) -> Daemon | None:
+    with contextlib.suppress(OSError, ValueError, KeyError), file.open() as stream:
+        if locks.is_held(stream.fileno()):
+            stored = json.load(stream)
+            return Daemon(**{key: stored[key] for key in Daemon.__dataclass_fields__})
+    return None
 
 
 def _forget_the_dead(state: State) -> None:

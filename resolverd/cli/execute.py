@@ -1,0 +1,112 @@
+"""exec."""
+
+import dataclasses
+import shlex
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import IO, TYPE_CHECKING
+
+import click
+
+from resolverd.cli import output
+from resolverd.cli.options import config_option, load_setup, named_config
+from resolverd.cli.reporting import timeout_option
+from resolverd.errors import ResolverdError, explain
+from resolverd.process.relay import relay
+
+if TYPE_CHECKING:
+    from resolverd.reporter.filing import Filing
+    from resolverd.reporter.waiting import Whereabouts
+
+
+@click.command("exec", context_settings={"allow_interspersed_args": False})
+@click.argument("argv", nargs=-1, required=True, metavar="-- COMMAND...")
+@timeout_option
+@config_option
+def execute(argv: tuple[str, ...], timeout: float | None) -> int:
+    """Run a command; if it fails, report that, and run it again once resolved.
+
+    With no daemon, the report is resolved here and now. Exits with the command's code.
+    """
+    with tempfile.TemporaryFile() as printed:
+        ran = relay(argv, printed)
+        if not ran.code or ran.was_stopped:
+            return ran.code
+        from resolverd.reporter.filing import WithheldError
+
+        try:
+            answer = _answer(_file(argv, ran.code, printed), timeout)
+        except (ResolverdError, OSError, WithheldError) as error:
+            # Whatever went wrong on our side, the caller is owed the command's own code.
+            output.warn(
+                f"nothing was filed: {error}" if isinstance(error, WithheldError) else explain(error, Path.cwd())
+            )
+            return ran.code
+        if not _tell(answer):
+            return ran.code
+        output.complain("running it again")
+        return relay(argv, printed).code
+
+
+def _file(argv: Sequence[str], code: int, printed: IO[bytes]) -> "Filing":
+    from resolverd.reporter.filing import file_draft
+    from resolverd.reporter.from_log import draft_from_log
+    from resolverd.reporter.siblings import repo_around
+
+    cwd, line = Path.cwd().resolve(), shlex.join(argv)
+    repo = repo_around(cwd) or cwd
+    printed.seek(0)
+    draft = dataclasses.replace(
+        draft_from_log(printed, cwd, f"`{line}` exited {code}"),
+        may_detect=False,
+        command=line,
+        # It is run from the repo's root. In this form it is the same as a check that changes folder first.
+        reproduce=argv if cwd == repo else ["cd", str(cwd.relative_to(repo)), "&&", *argv],
+    )
+    return file_draft(draft, cwd)
+
+
+def _answer(filing: "Filing", timeout: float | None) -> "Whereabouts":
+    from resolverd.reporter.outlook import outlook_for
+    from resolverd.reporter.waiting import wait_for
+
+    at, rules = filing.at, filing.rules
+    outlook = outlook_for(at, named_config())
+    output.complain(f"filed {at.report.error_id}: {at.report.message}")
+    if outlook.known_answer:
+        output.complain(f"known answer: {outlook.known_answer}")
+    if outlook.is_paused:
+        output.warn(outlook.warning(at.repo) or "")
+        return at
+    if outlook.is_watched:
+        return wait_for(at, rules.timeout(timeout), rules.poll_interval(None))
+    output.complain("no daemon watches this repo, so it is being resolved here")
+    _resolve_here(at, rules.timeout(timeout))
+    return wait_for(at, 0, 0)
+
+
+def _resolve_here(at: "Whereabouts", timeout: float) -> None:
+    from resolverd import log
+    from resolverd.daemon.drain import resolve_one
+    from resolverd.daemon.signals import Signals
+
+    log.keep_off_stderr()
+    setup = load_setup([str(at.repo)], to_work=True)
+    with Signals(reload_on_hangup=False) as signals:
+        problems = resolve_one(setup, signals, at, timeout)
+    for problem in problems:
+        output.warn(problem)
+    if signals.stopped_by:
+        raise click.exceptions.Exit(128 + signals.stopped_by)
+
+
+def _tell(at: "Whereabouts") -> bool:
+    from resolverd.operations.reporting import outcome_text
+
+    report = at.report
+    if report.status.finished:
+        output.say(f"resolverd: {outcome_text(report)}", err=True)
+    else:
+        output.warn(f"the report is still {report.status}; `resolverd wait {report.error_id}` waits for it")
+    return report.status == "resolved"

@@ -1,0 +1,80 @@
+"""Putting a new report in the folder, as a careful reporter does."""
+
+import os
+import time
+from pathlib import Path
+
+from resolverd import jsonfile
+from resolverd.errors import ResolverdError, UnreadableError, UsageError
+from resolverd.inbox import queue
+from resolverd.inbox.folder import PENDING, ChangedError, Folder, open_folder
+from resolverd.inbox.reports import Filed
+from resolverd.inbox.twins import twin_path
+from resolverd.report import Report, dump_report
+
+_LOCK_PATIENCE = 5
+# A reporter that takes no lock may be halfway through the queue.
+_TRIES, _PAUSE = 10, 0.02
+
+
+def require_fit(path: Path, repo: Path) -> None:
+    """That a report could be filed there, found out without writing anything."""
+    if not Path(os.path.realpath(path / PENDING)).is_relative_to(repo):
+        raise UsageError(f"{path}: leads outside the repo; make it a real folder inside it")
+    for place in (path, path / PENDING):
+        nearest = next(each for each in (place, *place.parents) if os.path.lexists(each))
+        if not os.path.isdir(nearest):
+            raise UsageError(f"{nearest}: not a folder; move it out of the way")
+        if not os.access(nearest, os.W_OK | os.X_OK):
+            raise UsageError(f"{nearest}: not writable; give this user access to it")
+
+
+def file_report(path: Path, repo: Path, report: Report, page: str) -> str | None:
+    """Returns why it could not be queued, if so. It is filed all the same, since the files are the truth."""
+    path.mkdir(parents=True, exist_ok=True)
+    folder, place = open_folder(path, repo), f"{PENDING}/{report.name}"
+    if folder is None:
+        raise ResolverdError(f"{path}: was removed while the report was being filed; try again")
+    with folder:
+        # The twin goes first, so that whoever takes the report at once finds both.
+        twin = folder.create(twin_path(place), page.encode("utf-8", "replace"))
+        try:
+            filed = Filed(report, folder.create(place, dump_report(report.fields)))
+        except OSError:
+            folder.unlink(twin.path)
+            raise
+        folder.sync(PENDING)
+        try:
+            _enqueue(folder, filed)
+        except queue.BusyError:
+            return f"{folder.where(queue.QUEUE)} stayed busy"
+        except (ResolverdError, OSError) as error:
+            return str(error)
+    return None
+
+
+def _enqueue(folder: Folder, filed: Filed) -> None:
+    entry = queue.entry_for(folder, filed)
+    for left in reversed(range(_TRIES)):
+        try:
+            with queue.locked(folder, _LOCK_PATIENCE):
+                _append(folder, filed, entry)
+            return
+        except ChangedError:
+            pass
+        except UnreadableError:
+            if not left:
+                raise
+        time.sleep(_PAUSE)
+    raise queue.BusyError
+
+
+def _append(folder: Folder, filed: Filed, entry: queue.Entry) -> None:
+    old = queue.read_queue(folder)
+    entries = queue.parse_queue(folder, old)
+    # A daemon may have listed it, or even archived it, already.
+    if folder.status(filed.path) and not (old and filed.report.name.encode() in old.data):
+        data = jsonfile.dump([*entries, entry])
+        folder.replace(old, data) if old else folder.create(queue.QUEUE, data)
+    elif old is None:
+        folder.create(queue.QUEUE, jsonfile.dump([]))

@@ -1,0 +1,57 @@
+"""What the reporter's commands and its MCP server share."""
+
+import contextlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from resolverd.errors import UsageError
+from resolverd.operations.find import AmbiguousError, find_report
+from resolverd.redact import redact
+from resolverd.report import Report
+from resolverd.reporter.later import find_nearby
+from resolverd.reporter.rules import Rules, rules_for
+from resolverd.reporter.siblings import repo_around, siblings_of
+from resolverd.reporter.waiting import Whereabouts
+from resolverd.repos import Setup
+
+
+def locate(wanted: str, cwd: Path, setup: Callable[[], Setup], *, nearby: bool = True) -> tuple[Whereabouts, Rules]:
+    """In the repos that other commands look in, and in the siblings where a reporter may have filed it."""
+    source = repo_around(cwd) or cwd.resolve()
+    at = find_nearby(wanted, source) if nearby else None
+    if at is None:
+        usual = setup()
+        try:
+            found = find_report(usual, wanted)
+        except UsageError as error:
+            siblings = list(map(str, siblings_of(source).values()))
+            if isinstance(error, AmbiguousError) or not nearby or not siblings:
+                raise
+            found = find_report(Setup(usual.config, siblings), wanted)
+        at = Whereabouts(found.repo.path, found.repo.report_folder, found.filed.path, found.filed.report)
+    with contextlib.suppress(UsageError):
+        return at, rules_for(source, at.repo)
+    return at, Rules()
+
+
+def as_data(at: Whereabouts) -> dict[str, Any]:
+    report, file = at.report, at.folder / at.path
+    return {
+        "error_id": report.error_id,
+        "category": report.category,
+        "severity": report.severity,
+        "target": at.repo.name,
+        "repo": str(at.repo),
+        "file": str(file),
+        "markdown_file": str(file.with_suffix(".md")),
+        "affected_files": report.affected_files,
+        "resolution_status": report.status.value,
+        "resolution_notes": redact(report.notes),
+        "reason": report.reason or None,
+    }
+
+
+def outcome_text(report: Report) -> str:
+    status = report.status.replace("_", " ").capitalize()
+    return redact(f"{status}{f' ({report.reason})' if report.reason else ''}. {report.notes}".strip())

@@ -1,0 +1,108 @@
+"""Runs the user's own command as if we were not there, and keeps a copy of what it prints."""
+
+import contextlib
+import errno
+import os
+import selectors
+import signal
+import subprocess
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import IO
+
+_STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
+_TICK = 0.05
+# After the command has ended: a pipe's worth, many times over, and no more of a server that it left running.
+_LAST_READS = 64
+
+
+@dataclass(frozen=True, slots=True)
+class Relayed:
+    code: int
+    # By a person or a closed pipe, which is no error of the command's.
+    was_stopped: bool
+
+
+def relay(argv: Sequence[str], copy: IO[bytes]) -> Relayed:
+    try:
+        child = subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    except OSError as error:
+        if error.errno == errno.ENOEXEC:  # A script with no #! line, which a shell would run all the same.
+            return relay(["/bin/sh", "-c", 'exec "$@"', "sh", *argv], copy)
+        code, words = _as_a_shell_says(argv[0], error)
+        for write in (copy.write, lambda line: os.write(2, line)):
+            write(os.fsencode(f"{words}\n"))
+        return Relayed(code, was_stopped=False)
+    with child, _forwarding(child) as received:
+        is_whole = _pump(child, copy)
+        code = child.wait()
+    code = 128 - code if code < 0 else code
+    return Relayed(code, bool(received) or not is_whole or code - 128 in (*_STOPS, signal.SIGPIPE))
+
+
+def _as_a_shell_says(program: str, error: OSError) -> tuple[int, str]:
+    if error.errno != errno.ENOENT:
+        return 126, f"{program}: {error.strerror}"
+    if "/" not in program:
+        return 127, f"sh: {program}: command not found"
+    return 127, f"{program}: {'cannot execute: required file not found' if os.path.exists(program) else error.strerror}"
+
+
+@contextlib.contextmanager
+def _forwarding(child: subprocess.Popen[bytes]) -> Iterator[list[int]]:
+    received: list[int] = []
+
+    def forward(number: int, _frame: object) -> None:
+        received.append(number)
+        # A terminal has sent Ctrl-C to the command already, and a second one often means "quit at once".
+        if number not in (signal.SIGINT, signal.SIGQUIT) or not _is_in_the_foreground():
+            child.send_signal(number)
+
+    handled = [number for number in _STOPS if signal.getsignal(number) is not signal.SIG_IGN]
+    earlier = {number: signal.signal(number, forward) for number in handled}
+    try:
+        yield received
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
+
+
+def _is_in_the_foreground() -> bool:
+    with contextlib.suppress(OSError), open("/dev/tty", "rb") as terminal:
+        return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    return False
+
+
+def _pump(child: subprocess.Popen[bytes], copy: IO[bytes]) -> bool:
+    """False if whoever reads our output has gone."""
+    assert child.stdout and child.stderr
+    is_whole, reads_left = True, _LAST_READS
+    with selectors.DefaultSelector() as pipes:
+        pipes.register(child.stdout, selectors.EVENT_READ, (child.stdout, 1))
+        pipes.register(child.stderr, selectors.EVENT_READ, (child.stderr, 2))
+        while pipes.get_map() and reads_left:
+            has_ended = child.poll() is not None
+            ready = pipes.select(_TICK)
+            reads_left = reads_left if not has_ended else reads_left - 1 if ready else 0
+            for key, _ in ready:
+                pipe, ours = key.data
+                chunk = os.read(key.fd, 1 << 16)
+                with contextlib.suppress(OSError):  # A full disk must not break the command.
+                    copy.write(chunk)
+                if not chunk or not (is_whole := _write_all(ours, chunk) and is_whole):
+                    pipes.unregister(pipe)
+                    pipe.close()
+    return is_whole
+
+
+def _write_all(descriptor: int, chunk: bytes) -> bool:
+    while chunk:
+        try:
+            chunk = chunk[os.write(descriptor, chunk) :]
+        except BlockingIOError:  # Node leaves a shared pipe or terminal non-blocking.
+            with selectors.SelectSelector() as room:
+                room.register(descriptor, selectors.EVENT_WRITE)
+                room.select()
+        except OSError:
+            return False
+    return True

@@ -1,0 +1,41 @@
+"""What a reporter has to say, and what it is told."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True, kw_only=True)
+class Draft:
+    message: str
+    trace: str = ""
+    # A sibling repo's name. None: detect it, if `may_detect`, or else use the current repo.
+    target: str | None = None
+    may_detect: bool = True
+    category: str | None = None
+    severity: str | None = None
+    command: str | None = None
+    task: str | None = None
+    modules: Sequence[str] = ()
+    files: Sequence[str] = ()
+    reproduce: Sequence[str] = ()
+    # Nobody asked for this one, so `severity_threshold` applies.
+    is_automatic: bool = False
+    # Further fields of the report.
+    extra: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Receipt:
+    """A report that was filed, as it stood when last seen."""
+
+    error_id: str
+    category: str
+    severity: str
+    # pending, in_progress, resolved or failed.
+    status: str
+    notes: str = ""
+    known_answer: str | None = None
+    # The repo that it was filed in, and the report's file there.
+    repo: str
+    file: str

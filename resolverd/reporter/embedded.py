@@ -1,0 +1,112 @@
+"""Reporting from inside somebody's program, which must never be the worse for it."""
+
+import atexit
+import contextlib
+import dataclasses
+import os
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from resolverd.reporter.draft import Draft, Receipt
+from resolverd.reporter.limiter import Delivery, Limiter, Limits
+from resolverd.reporter.switch import is_turned_off
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options(Limits):
+    enabled: bool = True
+    target: str | None = None
+    cwd: str | os.PathLike[str] | None = None
+    timeout: float = 10
+
+
+class _Process:
+    options = Options()
+    limiter = Limiter()
+
+
+def configure(**changes: object) -> None:
+    _Process.options = dataclasses.replace(_Process.options, **changes)  # type: ignore[arg-type]
+
+
+def options() -> Options:
+    return _Process.options
+
+
+def is_on() -> bool:
+    return _Process.options.enabled and not is_turned_off()
+
+
+@contextlib.contextmanager
+def quietly() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        with contextlib.suppress(Exception):
+            import logging
+
+            logging.getLogger("resolverd").debug("nothing was reported: %s", error, exc_info=True)
+
+
+def send(draft: Draft, cwd: str | os.PathLike[str] | None = None) -> Delivery | None:
+    """Starts the delivery, or finds the one that an identical report began."""
+    chosen = _Process.options
+    if not is_on():
+        return None
+    draft = dataclasses.replace(draft, target=draft.target or chosen.target)
+    folder = os.path.abspath(cwd or chosen.cwd or ".")
+    delivery: Delivery | None = Delivery(time.monotonic())
+    is_new = True
+    if draft.is_automatic:
+        key = hash((draft.message, draft.command, draft.target, folder))
+        delivery, is_new = _Process.limiter.admit(key, chosen, time.monotonic())
+    if delivery and is_new:
+        delivery.start(lambda started: _deliver(started, draft, folder))
+    return delivery
+
+
+def send_and_wait(
+    draft: Draft, cwd: str | os.PathLike[str] | None = None, timeout: float | None = None
+) -> Receipt | None:
+    delivery = send(draft, cwd)
+    return delivery.result(_Process.options.timeout if timeout is None else timeout) if delivery else None
+
+
+def draft_of(error: BaseException) -> Draft:
+    import traceback
+
+    said = "".join(traceback.format_exception_only(error)).strip().splitlines()
+    # A SyntaxError begins with its place in the source.
+    message = "\n".join(said[next((at for at, line in enumerate(said) if not line.startswith(" ")), 0) :])
+    return Draft(message=message, trace="".join(traceback.format_exception(error)))
+
+
+def _deliver(delivery: Delivery, draft: Draft, folder: str) -> None:
+    with quietly():
+        from pathlib import Path
+
+        from resolverd.reporter.filing import WithheldError, file_draft
+
+        try:
+            at = file_draft(draft, Path(folder)).at
+        except WithheldError:
+            delivery.is_withheld = True
+            raise
+        # If the look-up outlasts the timeout, the caller still learns that the report is filed.
+        delivery.receipt = at.receipt()
+        from resolverd.reporter.outlook import outlook_for
+
+        delivery.receipt = at.receipt(outlook_for(at).known_answer)
+
+
+@atexit.register
+def _finish() -> None:
+    give_up = time.monotonic() + _Process.options.timeout
+    for delivery in list(_Process.limiter.counted):
+        while not delivery.receipt and not delivery.done.wait(0.01) and time.monotonic() < give_up:
+            pass
+
+
+# A child has none of its parent's threads, and the lock may have been held.
+os.register_at_fork(after_in_child=lambda: setattr(_Process, "limiter", Limiter()))

@@ -1,0 +1,65 @@
+"""A draft made from a command's output, through triage."""
+
+import os
+import re
+from pathlib import Path
+from typing import IO
+
+from resolverd.errors import UsageError
+from resolverd.reporter.draft import Draft
+from resolverd.text import one_line, printable
+from resolverd.triage.analyse import Analysis, Status, analyse
+from resolverd.triage.digest import describe, summary
+from resolverd.triage.parse import parse
+from resolverd.triage.source import BinaryError, read_pieces
+from resolverd.triage.tools import TOOLS
+from resolverd.triage.tools.base import Kind
+
+# Output up to this long goes into the trace whole. Recipes know a fault by the tool's own words.
+_SHORT, _KEPT_END = 4500, 2500
+_EXCEPTION = re.compile(r"^\s*(?:Uncaught )?[\w.]*(?:Error|Exception)\b(?: \[\w+\])?: .+", re.MULTILINE)
+_COMPLAINT = re.compile(
+    r"^(?!\s*(?:at |npm (?:error|ERR!) (?:code|path|command|A complete|Lifecycle)|> )).*"
+    r"(?i:error|fatal|not found|denied|no such|cannot|can't|failed|missing).*",
+    re.MULTILINE,
+)
+
+
+def draft_from_log(stream: IO[bytes], cwd: Path, if_silent: str | None = None) -> Draft:
+    """`if_silent` is the message for a command that failed without saying why."""
+    end = ""
+
+    def keeping_the_end(piece: str) -> str:
+        nonlocal end
+        end = (end + piece)[-2 * _SHORT :]
+        return piece
+
+    try:
+        analysis = analyse(parse(map(keeping_the_end, read_pieces(stream)), os.path.realpath(cwd), str(cwd)))
+    except BinaryError:
+        analysis, end = Analysis(Status.BINARY, (), (), 0, False, ()), ""
+    if analysis.status in (Status.CLEAN, Status.EMPTY, Status.BINARY) and if_silent is None:
+        raise UsageError(
+            f"the log is {analysis.status}, so there is no error to report; give --message, or another log"
+        )
+    if not analysis.errors and analysis.status is not Status.WARNINGS:
+        # The first line of a longer end may begin inside a secret.
+        whole = end.partition("\n")[2] if len(end) == 2 * _SHORT else end
+        return Draft(message=_telling_line(printable(whole)) or if_silent or "The command failed.", trace=whole)
+    top = analysis.groups[0]
+    trace = end if len(end) <= _SHORT else f"{summary(analysis)}\n\n{end[-_KEPT_END:].partition(chr(10))[2]}"
+    return Draft(
+        message=describe(top.first),
+        trace=trace,
+        category="test" if TOOLS[top.first.tool].kind is Kind.TESTS else "build",
+        severity="low" if not analysis.errors else "medium" if top.rank == "medium" else "high",
+        files=[file for group in analysis.groups[:30] for file in group.files[:30]],
+    )
+
+
+def _telling_line(output: str) -> str:
+    output = "\n".join(line[:2000] for line in output.splitlines())
+    if raised := _EXCEPTION.findall(output):
+        return one_line(raised[-1 if "most recent call last" in output else 0], 1000)
+    complaint = _COMPLAINT.search(output)
+    return one_line(complaint[0] if complaint else output.strip().rpartition("\n")[2], 1000)

@@ -1,0 +1,54 @@
+"""Reports an httpx client's failed requests. Its event hooks never see a network error, so `send` is wrapped."""
+
+import functools
+import inspect
+from typing import Any
+
+from resolverd.reporter import embedded
+from resolverd.reporter.draft import Draft
+
+
+def watch(client: Any, lowest_status: int, body_bytes: int) -> None:
+    send = getattr(client.send, "unwatched", client.send)
+
+    def answered(request: Any, response: Any) -> Any:
+        if response.status_code >= lowest_status:
+            with embedded.quietly():
+                # A streamed body is the caller's to read, so it is neither taken nor waited for.
+                body = response.content[:body_bytes] if response.is_stream_consumed else b""
+                # The cut may have gone through a secret, half of which would match no pattern.
+                body = body.rpartition(b" ")[0] or body[:-200] if len(body) == body_bytes else body
+                _report(request, f"HTTP {response.status_code}", body.decode("utf-8", "replace"))
+        return response
+
+    def failed(request: Any, error: Exception) -> None:
+        with embedded.quietly():
+            if any(kind.__name__ == "TransportError" for kind in type(error).__mro__):
+                _report(request, f"{type(error).__name__}: {error}", "")
+
+    @functools.wraps(send)
+    def send_watched(request: Any, **options: Any) -> Any:
+        try:
+            return answered(request, send(request, **options))
+        except Exception as error:
+            failed(request, error)
+            raise
+
+    @functools.wraps(send)
+    async def send_watched_async(request: Any, **options: Any) -> Any:
+        try:
+            return answered(request, await send(request, **options))
+        except Exception as error:
+            failed(request, error)
+            raise
+
+    watched: Any = send_watched_async if inspect.iscoroutinefunction(send) else send_watched
+    watched.unwatched = send
+    client.send = watched
+
+
+def _report(request: Any, what: str, body: str) -> None:
+    """In the background: the caller has its response, and nothing to gain by waiting. No query or header is sent."""
+    url = request.url
+    call = f"{request.method} {url.scheme}://{url.netloc.decode()}{url.path}"
+    embedded.send(Draft(message=f"{call} failed: {what}", trace=body, category="runtime", is_automatic=True))

@@ -1,0 +1,48 @@
+"""Finding a report again, from its receipt or its id."""
+
+import contextlib
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from resolverd.errors import ResolverdError, UsageError
+from resolverd.inbox.folder import open_folder
+from resolverd.inbox.reports import archived_paths, name_of, open_paths, read_if_report
+from resolverd.reporter.draft import Receipt
+from resolverd.reporter.rules import rules_for
+from resolverd.reporter.siblings import repo_around, siblings_of
+from resolverd.reporter.waiting import Whereabouts, wait_for
+from resolverd.text import one_line
+
+
+def wait_again(filed: Receipt | str, cwd: str | os.PathLike[str], timeout: float | None) -> Receipt:
+    source = repo_around(Path(cwd)) or Path(cwd).resolve()
+    if isinstance(filed, Receipt):
+        at, known_answer = _find(filed.error_id, [Path(filed.repo)]), filed.known_answer
+    else:
+        at, known_answer = find_nearby(filed, source), None
+    if at is None:
+        raise UsageError(f"no report is called {one_line(str(filed))!r} in this repo or one beside it")
+    rules = rules_for(source, at.repo)
+    return wait_for(at, rules.timeout(timeout), rules.poll_interval(None)).receipt(known_answer)
+
+
+def find_nearby(error_id: str, source: Path) -> Whereabouts | None:
+    """A report of our own reporter's, whose file's name ends as its id does."""
+    return _find(error_id, dict.fromkeys([source, *siblings_of(source).values()]))
+
+
+def _find(error_id: str, repos: Iterable[Path]) -> Whereabouts | None:
+    ending = f"_{error_id[-12:]}.json"
+    for repo in repos:
+        with contextlib.suppress(ResolverdError, OSError):
+            place = repo / rules_for(repo, repo).output_directory
+            if not (folder := open_folder(place, repo)):
+                continue
+            with folder:
+                # The archive is listed only afterwards, so that a report that moves meanwhile is not missed.
+                for paths in (open_paths, archived_paths):
+                    for path in (path for path in paths(folder) if name_of(path).endswith(ending)):
+                        if (filed := read_if_report(folder, path)) and filed.report.error_id == error_id:
+                            return Whereabouts(repo, place, path, filed.report)
+    return None

@@ -1,0 +1,52 @@
+"""What foundation-config.yaml says to a reporter."""
+
+import dataclasses
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from resolverd.names import DEFAULT_FOLDER, FOUNDATION_FILE
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rules:
+    # These three are the target repo's to say.
+    enabled: bool = True
+    output_directory: str = DEFAULT_FOLDER
+    severity_threshold: str = "none"
+    # For the rest, the reporter's own repo comes first.
+    max_stack_trace_length: int = 5000
+    auto_detect: bool = True
+    mcp_server_mapping: Mapping[str, str | None] = field(default_factory=dict)
+    wait_by_default: bool = True
+    default_timeout: float = 300
+    default_poll_interval: float = 5
+    max_timeout: float = 3600
+    min_poll_interval: float = 1
+
+    def timeout(self, asked: float | None) -> float:
+        return min(self.default_timeout if asked is None else asked, self.max_timeout)
+
+    def poll_interval(self, asked: float | None) -> float:
+        return max(self.default_poll_interval if asked is None else asked, self.min_poll_interval)
+
+
+_TARGETS_OWN = ("enabled", "output_directory", "severity_threshold")
+
+
+def rules_for(source: Path, target: Path) -> Rules:
+    theirs = _stated_in(target)
+    ours = (
+        {} if source == target else {key: value for key, value in _stated_in(source).items() if key not in _TARGETS_OWN}
+    )
+    return dataclasses.replace(Rules(), **theirs | ours)
+
+
+def _stated_in(repo: Path) -> dict[str, Any]:
+    if not os.path.exists(repo / FOUNDATION_FILE):
+        return {}
+    from resolverd.foundation import load_reporting
+
+    return load_reporting(repo)
