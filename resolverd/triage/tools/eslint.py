@@ -1,4 +1,4 @@
-"""ESLint: stylish, unix, compact and json, and the layout of `next lint`."""
+"""ESLint: stylish, unix, compact, visualstudio and json, and the layout of `next lint`."""
 
 import contextlib
 import itertools
@@ -107,6 +107,13 @@ TOOL = Tool(
             [r", col \d"],
             r": line (?P<line>\d{1,9}), col (?P<column>\d{1,9}), (?P<severity>Error|Warning) - "
             r"(?P<message>.*?)(?: \((?P<rule>[\w@/.-]+)\))?$",
+            _one_line,
+            follows_path=True,
+        ),
+        Sign(
+            [r"\): (?:error|warning) (?:[a-z@]\S* )?: "],
+            r"\((?P<line>\d{1,9}),(?P<column>\d{1,9})\): (?P<severity>error|warning) "
+            r"(?:(?P<rule>[a-z@]\S*) |(?=: Parsing error)): (?P<message>.*)",
             _one_line,
             follows_path=True,
         ),

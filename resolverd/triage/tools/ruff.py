@@ -1,4 +1,4 @@
-"""ruff: full, concise, grouped, pylint, github and JSON, and `ruff format --check`. flake8's lines read the same."""
+"""ruff: full, concise, grouped, pylint, github, azure, JSON and `format --check`. flake8's lines read the same."""
 
 import contextlib
 import json
@@ -17,6 +17,10 @@ _VERDICT = (
 _HEADER, _ROW = re.compile(_VERDICT), re.compile(rf"(?<!\S)(?:cell \d+:)?{_AT} +{_VERDICT}")
 _AFTER_PYTHON = r"(?:(?<=\.py)|(?<=\.pyi)|(?<=\.ipynb)|(?<=\.toml))"
 _ARROW = rf"(?<!\S)--> (?P<file>.+?\.(?:pyi?|ipynb|toml))(?::cell \d+)?:{_AT}$"
+_AZURE = (
+    r"##vso\[task.logissue type=(?P<severity>error|warning);sourcepath=(?P<file>[^;]+\.(?:pyi?|ipynb));"
+    r"linenumber=(?P<line>\d{1,9});columnnumber=(?P<column>\d{1,9});(?:code=(?P<code>[\w-]+);)?\](?P<mark>)(?P<message>.*)"
+)
 
 
 def _diagnostic(file: str, place: re.Match[str], verdict: re.Match[str]) -> Diagnostic:
@@ -35,6 +39,10 @@ def _full(opening: Opening) -> Found:
 
 def _concise(opening: Opening) -> Found:
     return [_diagnostic(opening.file, opening.match, opening.match)]
+
+
+def _azure(opening: Opening) -> Found:
+    return [_diagnostic(opening.match["file"], opening.match, opening.match)]
 
 
 def _grouped(opening: Opening) -> Reader:
@@ -82,6 +90,7 @@ TOOL = Tool(
             follows_path=True,
         ),
         Sign([rf":\d{{1,4}} +(?:{_CODE} |(?:{_NAME}): )"], _ROW.pattern, _grouped),
+        Sign([r"##vso\[task"], _AZURE, _azure),
         Sign(["Would reformat: "], r"Would reformat: (?P<file>.+)", _unformatted),
         Sign([r'"cell":'], r'\{"cell":.*', _json_lines, whole_line=True),
         Sign([r'"cell":'], r'"cell": \w+,$', _json),

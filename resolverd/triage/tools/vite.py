@@ -1,6 +1,8 @@
 """Vite, on Rollup and esbuild or on Rolldown."""
 
+import itertools
 import re
+from collections.abc import Sequence
 
 from resolverd.triage.model import ERROR, WARNING, Diagnostic
 from resolverd.triage.tools.base import END, Found, Kind, Opening, Reader, Sign, Tool, place_in
@@ -13,10 +15,11 @@ _BOX = re.compile(rf"\u256d\u2500\[ ?(?P<file>.+):{_AT} ?\]")
 _PLACES = [
     _BOX,
     re.compile(rf"[Ff]ile: (?P<file>.+?)(?:\?[^:]*)?(?::(?:{_AT}|undefined:\w+))?(?: \(.*\))?$"),
-    re.compile(rf"{_PLUGIN}(?P<file>[^\s\[][^:]*?) \({_AT}\): "),
+    re.compile(rf"{_PLUGIN}(?P<file>[^\s\[][^:]*?) \({_AT}\):? "),
     re.compile(rf"{_PLUGIN}(?P<file>(?:/|[A-Za-z]:[/\\]).*?\.\w+)(?::{_AT})?(?::|$)"),
     re.compile(r""".*?(?:resolve .*? from|imported by) "?(?P<file>(?<=")[^"]+|[^\s")]+)(?P<line>)(?P<column>)"""),
 ]
+_ROLLUP_WARNING = rf"(?P<message>(?<!\S)\S+\.(?:[cm]?[jt]sx?|vue|svelte) \({_AT}\):? [A-Z\"].*)"
 _CODE = re.compile(r"(?:Error )?\[([A-Z][A-Z_]{3,})\]")
 _SEVERAL = re.compile(r"(?:Error: )?Build failed with \d+ errors?:")
 _TRAILER = re.compile(r"at \S|errors: \[")
@@ -24,7 +27,7 @@ _TRAILER = re.compile(r"at \S|errors: \[")
 
 def _failure(opening: Opening) -> Reader:
     lines = [text] if (text := opening.match["rest"].strip()) else []
-    line, in_trace = END, False
+    line, in_trace, named_above = END, False, _file_above(opening)
     for _ in range(5000):
         line = yield
         is_frame = bool(_TRAILER.match(line.text))
@@ -34,12 +37,32 @@ def _failure(opening: Opening) -> Reader:
             break
         in_trace = is_frame or (in_trace and not line.text)
         lines += [line.text] if line.text and not is_frame else []
+    return _errors(lines, named_above)
+
+
+def _errors(lines: list[str], named_above: Sequence[str] = ()) -> Found:
     if transformed := list(filter(None, map(_ESBUILD.match, lines))):
         return [_at(each, each["message"], None, ERROR) for each in transformed]
     if lines and _SEVERAL.match(lines[0]):
         starts = [index for index, text in enumerate(lines) if index == 1 or re.match(r"\[[\w :@/-]{4,80}\]", text)]
         return [_diagnostic(lines[start:end], ERROR) for start, end in zip(starts, [*starts[1:], None], strict=True)]
-    return [_diagnostic(lines, ERROR)] if lines else []
+    return [_diagnostic([*lines[:29], *named_above], ERROR)] if lines else []
+
+
+def _file_above(opening: Opening) -> list[str]:
+    """Up to 5.1, the place and the source come before the heading, and only a bare error after it."""
+    above = (line.text for line in itertools.islice(opening.earlier(), 20))
+    since = itertools.takewhile(lambda text: not re.search(r"modules transformed|built in|Build failed", text), above)
+    return [text for text in since if text.startswith("file: ")][:1]
+
+
+def _first_telling(opening: Opening) -> Reader:
+    """The same versions tell of the error twice, and the first would pass for an unknown tool's."""
+    lines = [opening.line.text]
+    while (line := (yield)).sign_of in (None, "unknown") and len(lines) < 200:
+        lines.append(line.text)
+        line.is_stray = True
+    return [] if line.text.startswith("error during build") else _errors(lines)
 
 
 def _diagnostic(lines: list[str], severity: str) -> Diagnostic:
@@ -73,7 +96,13 @@ TOOL = Tool(
         Sign([r"\(!\) "], r"(?<!\S)\(!\) (?P<message>.+)", _warning),
         Sign(["has been externalized for"], r"(?P<message>Module \".*has been externalized for.*)", _warning),
         Sign(["\u25b2 \\[WARNING\\] "], r"\u25b2 \[WARNING\] (?P<message>.+)", _warning),
-        Sign([r"\): Use of eval "], r"(?P<message>(?<!\S)\S+ \(\d+:\d+\): Use of eval .*)", _warning),
+        Sign([r"\): (?<=\d\): )[A-Z\"]", r'\) "(?<=\d\) ")'], _ROLLUP_WARNING, _warning),
+        Sign(
+            ["didn't resolve at build time"], r"(?P<message>(?<!\S)\S+ referenced in .* didn't resolve at.*)", _warning
+        ),
+        Sign(["Generated an empty chunk"], r"(?P<message>Generated an empty chunk: .*)", _warning),
+        Sign([r"\[vite:"], r"(?P<message>\[vite:css\](?:\[postcss\])? @\w+ .*)", _warning),
+        Sign([r"\[vite:"], r"\[vite:(?:esbuild\] Transform failed|css\] \[postcss\] )", _first_telling),
         Sign(["\u256d\u2500\\["], _BOX.pattern, _boxed_warning),
     ),
     front_page="https://vite.dev/guide/troubleshooting",

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from resolverd.triage.model import Diagnostic
+from resolverd.triage.tools import typescript
 from resolverd.triage.tools.base import Kind, Opening, Reader, Sign, Tool, place_in
 
 _HEADER = re.compile(r"(?<![^\s\]|])(?P<severity>ERROR|WARNING)(?:\[(?P<code>\w{1,99})\])? in (?P<about>.*)")
@@ -51,8 +52,8 @@ def _diagnostic(block: _Block) -> Diagnostic:
     said = [text for text in block.body if not _NO_MESSAGE.match(text)]
     if not place and (" " in about or not said):
         said.insert(0, about)
-    if said and (typescript := _TS_MESSAGE.match(said[0])):
-        code, said[0] = typescript.groups()
+    if said and (coded := _TS_MESSAGE.match(said[0])):
+        code, said[0] = coded.groups()
     message = (
         " ".join(said[: 3 if said[1:2] == ["SyntaxError"] else 2])
         if said and said[0].endswith(":")
@@ -66,6 +67,8 @@ TOOL = Tool(
     kind=Kind.COMPILER,
     signs=(Sign([f"ERROR{_ITS_OWN}", f"WARNING{_ITS_OWN}"], _HEADER.pattern, _read),),
     front_page="https://webpack.js.org/",
-    page_of=lambda code: "https://www.typescriptlang.org/docs/" if re.fullmatch(r"TS\d+", code) else None,
+    page_of=lambda code: (
+        (typescript.TOOL.page_of(code) or typescript.TOOL.front_page) if re.fullmatch(r"TS\d+", code) else None
+    ),
     check="npx webpack",
 )
