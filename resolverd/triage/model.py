@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 ERROR, WARNING = "error", "warning"
 UNKNOWN_TOOL = "unknown"
+# What Jest puts in place of a test's name.
+BROKEN_SUITE = "Test suite failed to run"
 
 
 @dataclass(slots=True)
@@ -47,6 +49,8 @@ class Tally:
     tests: int | None = None
     # It says that it did not get through everything.
     stopped_early: bool = False
+    # Given by a tool whose reader yields repeats.
+    failed: int = 0
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,17 +1,19 @@
 """The first step: a log's text becomes diagnostics."""
 
+import itertools
 import re
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from resolverd.triage import wrappers
 from resolverd.triage.lanes import Lane
-from resolverd.triage.model import UNKNOWN_TOOL, Diagnostic, Parsed, Tally
+from resolverd.triage.model import BROKEN_SUITE, UNKNOWN_TOOL, Diagnostic, Parsed, Tally
 from resolverd.triage.paths import is_absolute, normal, under
 from resolverd.triage.scan import Scanner
 from resolverd.triage.source import PIECE, plain
 from resolverd.triage.tools import TOOLS
-from resolverd.triage.tools.base import Found, Package
+from resolverd.triage.tools.base import Found, Package, Repeat
 from resolverd.triage.tools.unknown import is_doubtful
 
 MOST_DIAGNOSTICS = 100_000
@@ -54,15 +56,32 @@ class _Harvest:
     tallies: list[Tally] = field(default_factory=list)
     dirs: dict[str, str] = field(default_factory=dict)
     running: dict[Lane, str] = field(default_factory=dict)
+    # Since each lane's last closing count.
+    failed_tests: Counter[Lane] = field(default_factory=Counter)
+    repeats: dict[Lane, list[tuple[int, Diagnostic]]] = field(default_factory=dict)
 
     def add(self, order: int, lane: Lane, prefix: str, found: Found) -> None:
         for each in found:
             if isinstance(each, Diagnostic):
                 self._keep(order, lane, prefix, each)
+                if each.test and not each.test.endswith(BROKEN_SUITE):
+                    self.failed_tests[lane] += 1
+            elif isinstance(each, Repeat):
+                if len(self.repeats.setdefault(lane, [])) < MOST_DIAGNOSTICS:
+                    self.repeats[lane].append((order, each.diagnostic))
             elif isinstance(each, Package):
                 self._meet(lane, each)
             elif len(self.tallies) < MOST_DIAGNOSTICS:
                 self.tallies.append(each)
+                self._settle_repeats(lane, prefix, each.failed)
+
+    def _settle_repeats(self, lane: Lane, prefix: str, failed: int) -> None:
+        if lane not in self.repeats:  # A prefix that holds the line's number changes its shape as that grows.
+            latest = itertools.islice(reversed(self.repeats), 8)
+            lane = next((each for each in latest if each.fullmatch(prefix)), lane)
+        unaccounted = max(failed - self.failed_tests.pop(lane, 0), 0)
+        for order, repeat in self.repeats.pop(lane, [])[:unaccounted]:
+            self._keep(order, lane, prefix, repeat)
 
     def _keep(self, order: int, lane: Lane, prefix: str, diagnostic: Diagnostic) -> None:
         kept = self.doubtful if diagnostic.tool == UNKNOWN_TOOL and is_doubtful(diagnostic) else self.sure

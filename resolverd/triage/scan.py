@@ -18,6 +18,8 @@ _LONGEST_LINE, _KEPT_END = 2000, 200
 _CARRIED, _FURTHEST = 1 << 16, 300
 # A reader is told that its lane has ended after so many lines of other lanes, or when too many are open.
 _PATIENCE, _MOST_LANES = 2000, 32
+# What follows one of these names a test, whatever it looks like.
+_A_TESTS_NAME = re.compile(r"[\u2713\u2714\u2715\u221a] |\.py::")
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,9 +92,8 @@ class Scanner:
         rule = match = None
         for index in rules:
             rule = self._rules[index]
-            if (
-                match := rule.pattern.search(whole if rule.sign.whole_line else raw)
-            ) and match.start() < 2 * LONGEST_PREFIX:
+            match = rule.pattern.search(whole if rule.sign.whole_line else raw)
+            if match and match.start() < 2 * LONGEST_PREFIX and not _A_TESTS_NAME.search(raw, 0, match.start()):
                 break
             match = None
         if not (self._open and self._offer(raw, rule.tool.name if rule and match else None)):

@@ -47,7 +47,14 @@ class Package:
     begins: bool = False
 
 
-Found = Sequence[Diagnostic | Tally | Package]
+@dataclass(frozen=True, slots=True)
+class Repeat:
+    """A test's name, listed again. Only the closing count tells another test of that name from a second error."""
+
+    diagnostic: Diagnostic
+
+
+Found = Sequence[Diagnostic | Repeat | Tally | Package]
 # It is sent the lane's further lines until it returns. The last one sent is not taken as read.
 Reader = Generator[None, Line, Found]
 

@@ -9,7 +9,7 @@ from resolverd.triage.tools.base import END, Found, Kind, Line, Opening, Reader,
 from resolverd.triage.tools.pytest_traceback import Traceback, read_exception
 
 _SUMMARY, _WARNINGS = "short test summary info", "warnings summary"
-_OPENS = rf"(?<!=)=+ (?:FAILURES|ERRORS|{_SUMMARY}|{_WARNINGS}) =+$"
+_OPENS = rf"(?<!=)=+ (?:X?FAILURES|ERRORS|X?PASSES|{_SUMMARY}|{_WARNINGS}) =+$"
 _SECTION = re.compile(r"=+ (\w.*?) =+$")
 _TITLE = re.compile(r"_+ (?!_ )(.*\S) _+$")
 _TALLY = re.compile(
@@ -24,6 +24,7 @@ _ROW = re.compile(
 _STOPPED = r"(?<!!)!+ (?:Interrupted|stopping after|KeyboardInterrupt|\S*Interrupted|\S*Exit)\b.*!$|INTERNALERROR>"
 _CONFTEST = r"ImportError while loading conftest '.*"
 _PLACED = re.compile(r"(?P<file>(?:[A-Za-z]:)?[^:]+):(?P<line>\d{1,9}): (?P<said>\S.*)")
+_OURS = re.compile(rf"_ |_+ (?:[Tt]est|ERROR )|{_OPENS}")
 _PHASE = re.compile(r"ERROR (?:at (\w+) of|collecting) ")
 
 
@@ -39,11 +40,16 @@ class _Run:
     warned_in: list[str] = field(default_factory=list)
     current: Traceback | None = None
     is_titled: bool = False
+    # Of pytest's own banners, which fill the terminal.
+    width: int = 0
+    is_in_output: bool = False
 
     def feed(self, line: Line) -> None:
         text, at_margin = line.text, line.indent <= self.margin + 1
+        if self.is_printed(text):
+            return
         if at_margin and text[:1] == "=" and (section := _SECTION.match(text)):
-            self.section, self.current, self.is_titled = section[1], None, False
+            self.section, self.current, self.is_titled, self.is_in_output = section[1], None, False, False
         elif self.section in ("FAILURES", "ERRORS"):
             self._feed_failure(line, at_margin)
         elif self.section == _SUMMARY and (row := _ROW.match(text)):
@@ -51,12 +57,18 @@ class _Run:
         elif self.section.startswith(_WARNINGS) and text:
             self._feed_warning(text, at_margin)
 
+    def is_printed(self, text: str) -> bool:
+        """What a test printed may hold banners too. Ours are as wide as the first, unless a long name overflows."""
+        is_banner = text.startswith(("=", "_"))
+        return self.is_in_output and is_banner and len(text) != self.width and not _OURS.match(text)
+
     def _feed_failure(self, line: Line, at_margin: bool) -> None:
         if at_margin and line.text[:1] == "_" and (title := _TITLE.match(line.text)):
             self.current, self.is_titled = Traceback(title[1]), True
+            self.is_in_output = False
             self.tracebacks.append(self.current)
         elif line.text[:1] == "-" and re.match(r"-+ (?:Captured|generated|coverage)", line.text):
-            self.current = None
+            self.current, self.is_in_output = None, True
         elif self.current:
             self.current.feed(line, self.margin)
         elif not self.is_titled and (placed := _PLACED.match(line.text)) and re.match(r"/|\w:", line.text):
@@ -95,12 +107,14 @@ class _Run:
                 kind = None if message.endswith("...") and message == row["said"] and kind != "AssertionError" else kind
                 diagnostic = Diagnostic("pytest", message or f"{row['kind']} {row['id']}", code=kind)
                 found.append(diagnostic)
+            # With pytrace=False, only the row has the type.
+            diagnostic.code = diagnostic.code or ("Failed" if kind == "Failed" else None)
             diagnostic.test, diagnostic.file = row["id"], diagnostic.file or file
         return [*found, *lines]
 
 
 def _read(opening: Opening) -> Reader:
-    run, line, stopped = _Run(opening.line.indent), opening.line, False
+    run, line, stopped = _Run(opening.line.indent, width=len(opening.line.text)), opening.line, False
     if line.text.startswith("_"):  # An excerpt, or a log whose start was cut.
         run.section = "FAILURES"
     if re.match(_CONFTEST, line.text):
@@ -109,6 +123,11 @@ def _read(opening: Opening) -> Reader:
             traceback.feed(line, run.margin)
         return [*run.failures(), Tally("pytest", 0, stopped_early=True)]
     while line is not END:
+        if run.is_in_output and line.text.strip("= ") == "test session starts":  # A test that runs pytest itself.
+            while line is not END and not _TALLY.match(line.text):
+                line = yield
+            line = line if line is END else (yield)
+            continue
         is_its = line.sign_of == "pytest" or line is opening.line
         if is_its and (tally := _TALLY.match(line.text)):
             yield
@@ -135,7 +154,7 @@ TOOL = Tool(
     name="pytest",
     kind=Kind.TESTS,
     signs=(
-        Sign([r"= (?:FAILURES|ERRORS|short test|warnings summ)"], _OPENS, _read),
+        Sign([r"= (?:X?FAILURES|ERRORS|X?PASSES|short test|warnings summ)"], _OPENS, _read),
         Sign(
             ["___ (?:[Tt]est|ERROR )"], r"(?<!_)_{3,} (?:test_|Test\w+\.test|ERROR (?:at|collecting) ).* _{3,}$", _read
         ),

@@ -7,7 +7,9 @@ from resolverd.triage.model import Diagnostic
 from resolverd.triage.tools.base import Line
 
 _TYPE = r"(?:[\w<>]+\.)*(?P<type>[A-Za-z_]\w*)"
-_FRAME = re.compile(r"(?P<file>(?:[A-Za-z]:)?[^\s:>][^:]*?\.\w{1,9}):(?P<line>\d{1,9})(?::(?: (?P<rest>.*))?)?$")
+_FRAME = re.compile(
+    r"(?P<file>(?:[A-Za-z]:)?[^\s:>][^:]*?\.\w{1,9}|<[^<>]+>):(?P<line>\d{1,9})(?::(?: (?P<rest>.*))?)?$"
+)
 _NATIVE_FRAME = re.compile(r'(?:E +)?(?:\| +)?File "(?P<file>.+)", line (?P<line>\d{1,9})(?:, in |$)')
 _RAISED = re.compile(rf"{_TYPE}(?:: ?(?P<message>.*)|$)")
 

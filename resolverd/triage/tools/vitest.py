@@ -33,6 +33,13 @@ def _read(opening: Opening) -> Reader:
     return [each.diagnostic("vitest") for each in failures or [failure]]
 
 
+def _printed(opening: Opening) -> Reader:
+    """What a test printed is not a diagnostic, whatever it looks like."""
+    while (line := (yield)).text and line.sign_of != "vitest":
+        pass
+    return []
+
+
 def _tally(opening: Opening) -> Found:
     found = counts(opening.match[0])
     stopped = sum(found.values()) < int(opening.match["total"] or 0)
@@ -45,6 +52,7 @@ TOOL = Tool(
     signs=(
         Sign(["FAIL "], _FAIL.pattern, _read),
         Sign([f"{_RULE} (?:Un|Startup)"], _UNHANDLED, _read),
+        Sign([r"std(?:out|err) \| "], rf"(?<!\S)std(?:out|err) \| \S+{SCRIPT}(?: > .+)?$", _printed),
         Sign(["Tests  "], r"(?<!\S)Tests  (?:no tests|\d[\w |]+ \((?P<total>\d{1,9})\))$", _tally),
     ),
     front_page="https://vitest.dev/",
