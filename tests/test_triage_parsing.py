@@ -28,6 +28,10 @@ PREFIXES = {
     "jenkins": lambda n: f"[2026-03-09T14:{n // 60 % 60:02}:{n % 60:02}.123Z] ",
     "timestamper": lambda n: f"14:02:{n % 60:02}  ",
     "teamcity": lambda n: f"[14:02:{n % 60:02}]\t[Step 2/4] ",
+    "teamcity-flags": lambda n: f"[14:02:{n % 60:02}]{' Wi'[n % 3]}:\t [Step 2/4] ",
+    "bamboo": lambda n: f"{'build' if n % 3 else 'error'}\t09-Mar-2026 14:02:{n % 60:02}\t",
+    "packer": lambda n: f"{'   ' if n % 3 else '==>'} docker.ubuntu: ",
+    "gitlab-continued": lambda n: f"2026-03-09T14:02:11.{n:06}Z 01O{' ' if n % 5 else '+'}",
     "gh-run-view": lambda n: f"build (20.x)\tRun the tests\t2026-03-09T14:02:11.{n:07}Z ",
     "compose": lambda n: "web-1  | ",
     "compose-with-times": lambda n: f"web_1     | 2026-03-09T14:02:11.{n:09}Z ",
@@ -174,3 +178,10 @@ def test_any_jumble_of_real_lines_is_reported_whole(rows):
     analysis = analyse(parse_text("\n".join(line[:cut] + extra for line, cut, extra in rows), ROOT))
     assert sum(len(group.members) for group in analysis.groups) == len(analysis.diagnostics)
     assert markdown(analysis, Project()).startswith("# Triage")
+
+
+def test_a_test_that_runs_pytest_does_not_end_the_outer_run():
+    outer, inner = lines_of("pytest-failures"), lines_of("more/pytest-short")
+    at = [n for n, line in enumerate(outer) if line.startswith("___")][-1]
+    text = "\n".join([*outer[:at], "--- Captured stdout call ---", "=== test session starts ===", *inner, *outer[at:]])
+    assert found(parse_text(text, ROOT)) == expected(FOLDER / "pytest-failures.log")

@@ -17,11 +17,19 @@ _TIME = rf"{_NUMBER}(?:(?:ms|[smh])(?:{_NUMBER}(?:ms|[sm]))*+)?"
 _LEVEL = r"(?i:info|warn(?:ing)?|err(?:or)?|debug|notice|std(?:out|err)|out)\b"
 # One or two digits, or any in a name, tell one task from another: [0], #12, web-1.
 _VARYING = re.compile(
-    rf"(?P<stream>\b\d\d[OE]\b\+?)|(?P<level>\b{_LEVEL})"
+    # GitLab, Bamboo, TeamCity and Packer each have a way to say which stream a line came from.
+    r"(?P<stream>\b\d\d[OE]\b\+?)|(?P<word>^(?:build|error|simple)(?=\t\d))|(?P<flag>(?<=\d\])[ A-Za-z]:)"
+    rf"|(?P<arrow>^==> (?=\S))|(?P<level>\b{_LEVEL})"
     rf"|(?P<time>(?:(?<![\w#-])|(?<=\b[IWE]))(?=\d(?:[\d:.,/T+-]\d|\d[-:.,/]\d|\d?m?s\b)|\d\d\d){_TIME})"
 )
-_TOKENS = {"stream": "\1", "level": "\2", "time": "\3"}
-_PATTERNS = {"\1": r"\d\d[OE]\+?", "\2": rf"[ \t]*+{_LEVEL}", "\3": rf"[ \t]*+{_TIME}", "\4": r"[ \t]*+\w++"}
+_TOKENS = {"stream": "\1", "level": "\2", "time": "\3", "word": "\4", "flag": "\5", "arrow": ""}
+_PATTERNS = {
+    "\1": r"\d\d[OE]\+?",
+    "\2": rf"[ \t]*+{_LEVEL}",
+    "\3": rf"[ \t]*+{_TIME}",
+    "\4": r"[ \t]*+\w++",
+    "\5": "[A-Za-z]?:",
+}
 _COUNTER = re.compile(r"\b(?=[A-Za-z]{0,40}\d)\w+")
 
 
@@ -46,6 +54,6 @@ def strict_lane(prefix: str) -> Lane:
 
 @functools.lru_cache(maxsize=1024)
 def _compiled(form: str) -> Lane:
-    parts = [_PATTERNS.get(part) or re.escape(part) for part in re.findall(r"[\1-\4]|\w+|\S", form)]
+    parts = [_PATTERNS.get(part) or re.escape(part) for part in re.findall(r"[\1-\5]|\w+|\S", form)]
     # Columns are padded to the longest name, so any gap may vary. "#1" must not take the lines of "#12".
-    return re.compile(r"[ \t]*+" + r"[ \t]*+".join(parts) + (r"(?!\w)" if form[-1:].isalnum() else ""))
+    return re.compile(r"(?:==> )?[ \t]*+" + r"[ \t]*+".join(parts) + (r"(?!\w)" if form[-1:].isalnum() else ""))

@@ -21,6 +21,8 @@ _SPELLED_ESCAPES = {
 }
 # GitHub Actions and Azure put these before some lines of a block and not others.
 _MARKER = re.compile(r"##\[(?:error|warning|notice|debug|group|endgroup|section|command)\]")
+# GitLab marks a line that it got in parts with a plus, in place of the space after its prefix.
+_CONTINUED = re.compile(r"\+(?<=\dZ \d\d[OE]\+)")
 _TEXT_KEYS = ("log", "MESSAGE", "message", "msg", "textPayload")
 
 
@@ -51,6 +53,8 @@ def plain(piece: str) -> str:
         piece = _ESCAPE.sub("", piece)
     for start, pattern in (*_SPELLED_ESCAPES.items(), ("##[", _MARKER)):
         piece = pattern.sub("", piece) if start in piece else piece
+    if "O+" in piece or "E+" in piece:
+        piece = _CONTINUED.sub(" ", piece)
     if "\r" in piece:
         piece = piece.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     piece = piece.replace("\ufeff", "").replace("\0", "")
