@@ -79,3 +79,46 @@ def test_a_new_failure_that_no_reader_knows_is_still_seen(world):
     hook(world, "sed -i.bak 2s/int/str/ a.py; rm a.py.bak")
     world.once()
     assert report.status == "failed" and "did not have before: FAIL: the smoke test" in report.notes
+
+
+def replaying_shop(world, before, after, message):
+    """Its check prints a saved log, which the hook swaps for another."""
+    repo = world.repo("replay", checks={"test": "cat said.txt; false"})
+    repo.commit({"said.txt": before})
+    report = repo.file(message)
+    hook(world, put("said.txt", after))
+    world.once()
+    return report
+
+
+def vitest_log(count):
+    rule = "\u23af" * (6 if count > 9 else 7)
+    failures = "".join(f" FAIL  a.test.js > case {n} of ours\nError: no\n\n" for n in range(count))
+    return f"{rule} Failed Tests {count} {rule}\n\n{failures} Test Files  1 failed (1)\n"
+
+
+def jest_log(*names):
+    failures = "".join(f"  \u25cf {name}\n\n    Error: no\n\n" for name in names)
+    return f"FAIL ./a.test.js\n{failures}Test Suites: 1 failed, 1 total\nTests:       2 failed, 1 passed, 3 total\n"
+
+
+WRONG_TYPE = "a.ts(1,14): error TS2322: Type 'string' is not assignable to type 'number'.\n"
+NO_MEMBER = "b.ts(2,20): error TS2339: Property 'zz' does not exist on type '{ a: number; }'.\n"
+SEMI, OTHER_SEMI = (f"{file}:1:10: Missing semicolon. [Error/semi]\n" for file in ("cart.js", "other.js"))
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "message", "status"),
+    [
+        (WRONG_TYPE + NO_MEMBER, NO_MEMBER.replace("{ ", "{ b: string; "), WRONG_TYPE, "resolved"),
+        (WRONG_TYPE + NO_MEMBER, NO_MEMBER, "error TS2322 in lib/z.ts", "failed"),
+        (WRONG_TYPE + NO_MEMBER, NO_MEMBER, "the build stops with TS2322", "resolved"),
+        (SEMI + OTHER_SEMI, OTHER_SEMI, "TypeError: price is undefined at cart.js:40", "failed"),
+        (SEMI + OTHER_SEMI, OTHER_SEMI, "lint fails in cart.js", "resolved"),
+        (vitest_log(10), vitest_log(9), "case 9 of ours fails", "resolved"),
+        (jest_log("adds up", "is fine"), jest_log("is fine", "is fine"), "adds up fails", "failed"),
+    ],
+    ids=["reworded-type", "code-elsewhere", "code-alone", "crash-and-lint", "lint", "ten-to-nine", "same-name"],
+)
+def test_what_is_the_reported_failure_and_what_is_a_new_one(world, before, after, message, status):
+    assert replaying_shop(world, before, after, message).status == status

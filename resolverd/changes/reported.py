@@ -7,7 +7,11 @@ from dataclasses import dataclass
 
 from resolverd.changes.evidence import cleaned, files_in, is_telling, runs_of, words_of
 from resolverd.report import Report
-from resolverd.triage.model import Diagnostic
+from resolverd.triage.model import BROKEN_SUITE, Diagnostic
+from resolverd.triage.tools import TOOLS
+from resolverd.triage.tools.base import Kind
+
+_OF_LINT = re.compile(r"(?i)lint|ruff|flake8|format")
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +47,7 @@ class _Text:
         stem = name.partition("[")[0]
         # With no parameters given, every case of the test is meant.
         wanted = name if f"{stem}[" in self._text else stem
-        is_distinct = ("_" in stem or " " in stem) and stem != "Test suite failed to run"
+        is_distinct = ("_" in stem or " " in stem) and stem != BROKEN_SUITE
         return is_distinct and bool(re.search(rf"(?<!\w){re.escape(wanted)}(?![\w]|\.py)", self._text))
 
     def quotes(self, failure: Diagnostic, files: set[str]) -> bool:
@@ -65,7 +69,12 @@ class _Text:
         words = words_of(f"{failure.code or ''} {failure.headline}")
         shared = sum(run in self._runs and is_telling(run) for run in runs_of(words, 3))
         has_code = bool(failure.code and not failure.test and f" {' '.join(words_of(failure.code))} " in self._spaced)
-        return min(shared, 20) + 4 * has_code + 4 * bool(files & _files_of(failure)) + 8 * self._points_at(failure)
+        is_there = bool(files & _files_of(failure))
+        # One code is given for many faults, and a file that crashes may also lack a semicolon.
+        is_elsewhere = bool(files and failure.path) and not is_there
+        is_only_lint = TOOLS[failure.tool].kind is Kind.LINTER and not has_code and not _OF_LINT.search(self._text)
+        by_code, by_file = has_code and not is_elsewhere, is_there and not is_only_lint
+        return min(shared, 20) + 4 * by_code + 4 * by_file + 8 * self._points_at(failure)
 
     def _points_at(self, failure: Diagnostic) -> bool:
         place = words_of(f"{posixpath.basename(failure.path or '')} {failure.line}")

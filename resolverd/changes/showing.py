@@ -12,6 +12,8 @@ from resolverd.triage.model import Diagnostic
 # From 126 up, the command was not found, could not start, or was killed.
 _ORDINARY_FAILURE = range(1, 126)
 _CUT = re.compile(r"^\[[\d,]+ bytes left out\]$", re.MULTILINE)
+# tsc spells out a type that has no name, so a new member rewords every error that mentions it.
+_OBJECT_TYPE = re.compile(r"'\{ .*?\}'")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,7 +48,8 @@ def identity(diagnostic: Diagnostic, ran: Ran) -> str:
     """Without line numbers, which any edit moves. A test is one failure, in whatever way it fails."""
     if diagnostic.test:
         return f"{diagnostic.package or ''} {diagnostic.test}".strip()
-    return _steady(" ".join(filter(None, [diagnostic.package, diagnostic.path, diagnostic.headline])), ran)
+    said = _OBJECT_TYPE.sub("'{}'", diagnostic.headline)
+    return _steady(" ".join(filter(None, [diagnostic.package, diagnostic.path, said])), ran)
 
 
 def setback(before: Showing, after: Showing, *, tests_may_go: bool = False) -> str | None:

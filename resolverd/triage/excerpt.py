@@ -15,7 +15,9 @@ _FAILURE = re.compile(
     r"|(?<!\b0 )\b(?:FAIL(?:ED|URE)?|[Ff]ailed)\b|^\s*\d+\) \w"
 )
 # Closing counts, whose wording changes with the numbers.
-_A_COUNT = re.compile(r"\d failed|failures=\d|errors=\d|^\s*Failed: +\S+#|npm (?:error|ERR!)|ELIFECYCLE")
+_A_COUNT = re.compile(
+    r"\d failed|Failed (?:Tests|Suites) \d|failures=\d|errors=\d|^\s*Failed: +\S+#|npm (?:error|ERR!)|ELIFECYCLE"
+)
 _SUCCESS = re.compile(
     r"(?i:built in|compiled successfully|\bsuccess|succeeded|\bpassed|\bdone in|\b0 errors|no issues|already formatted)"
 )
