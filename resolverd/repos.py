@@ -1,5 +1,6 @@
 """Which repos there are, and all that applies in each."""
 
+import functools
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -50,13 +51,17 @@ class Setup:
         self.config = config
         self.config_time = config.file.stat().st_mtime_ns if config.file.exists() else 0
         self.state = State(self.config.state_dir)
-        self.catalog = Catalog(self.config)
         self.trusted, self.paused = RepoList(self.state, "trusted"), RepoList(self.state, "paused")
         self.variables = read_env_file(config.env_path)
         self.arguments = [os.path.abspath(os.path.expanduser(argument)) for argument in arguments]
         self._defaults = Settings.model_construct(**{key: getattr(self.config, key) for key in Settings.model_fields})
         self._no_foundation = Foundation()
         self._matches: list[Matches] = []
+
+    @functools.cached_property
+    def catalog(self) -> Catalog:
+        """Read on first use, since a reporter only asks which repos there are."""
+        return Catalog(self.config)
 
     def is_paused(self, repo: Path) -> bool:
         return repo in self.paused.repos or EVERYWHERE in self.paused.repos

@@ -41,6 +41,9 @@ def refused(path, old, new, launchers=(), **settings):
     [
         ("test_a.py", PY, "LIMIT\n", "LIMIT\n\n\ndef test_more():\n    assert total(1, 1) == 1\n", False),
         ("test_a.py", PY, "== LIMIT\n", "== LIMIT\n    assert total(0, 1) == 0\n", False),
+        ("a.ts", "let a;\n", "let", "// @ts-nocheck\nlet", True),
+        ("a.py", "a = 1\n", "a = 1", "# ruff: noqa\na = 1", True),
+        ("a.py", "a = 1\n", "a = 1", "a = 1  # noqa: E501", False),
         ("test_a.py", PY, "import total", "import label, total", False),
         ("test_a.py", PY, "[1, 2]", "[1, 2, 3]", False),
         ("test_a.py", PY, '"n"', "'n'", False),

@@ -19,6 +19,11 @@ MOST_BYTES = 5 << 20
 # Their length says nothing of how much a person would have to review.
 _LOCKFILE = re.compile(r"(?:\.lock|-lock\.(?:json|yaml)|go\.sum)$")
 _LITERAL = re.compile(r"""(?<![\w-])([\w-]{1,60}+)["']?[ \t]{0,9}[:=][ \t]{0,9}["']([\w+/=.!@#$%^&*-]{16,200}+)["']""")
+_FILE_WIDE_WAIVER = re.compile(
+    r"(?m)^[ \t]*(?://+|/\*+|#)[ \t]*"
+    r"(?:@ts-nocheck|eslint-disable(?!-)"
+    r"|mypy: *(?:ignore-errors|disable-error-code)|(?:ruff|flake8): *noqa|type: *ignore)"
+)
 _URL_PASSWORD = re.compile(r"://[^\s/:@]{1,99}+:(?!password@)[^\s/@${<]{6,99}+@(?!localhost|127\.)[\w-]+\.")
 
 
@@ -82,6 +87,8 @@ def _objections_to(file: FileChange, rules: Rules) -> Iterator[str]:
             yield "launches or configures a check"
     elif why := inline_weakening(file):
         yield why
+    elif len(_FILE_WIDE_WAIVER.findall(file.new or "")) > len(_FILE_WIDE_WAIVER.findall(file.old or "")):
+        yield "would turn a checker off for the whole file"
 
 
 def _matches(patterns: Sequence[str], path: str) -> bool:

@@ -9,6 +9,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
+from resolverd.redact import without_homes
 from resolverd.report import Report
 from resolverd.text import printable
 
@@ -34,7 +35,8 @@ class Case:
     def text(self) -> str:
         """A carriage return inside a line is itself a symptom, so it is kept, written as shells show it."""
         raw = f"{self.report.message}\n{self.report.trace}".replace("\r\n", "\n").replace("\r", "^M")
-        return _FROM_HOME.sub(_in_full, printable(raw))
+        raw = printable(raw).replace(f"{without_homes(str(self.root))}/", f"{self.root}/")
+        return _FROM_HOME.sub(_in_full, raw)
 
     @functools.cached_property
     def tracked(self) -> frozenset[str]:

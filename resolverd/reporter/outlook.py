@@ -6,6 +6,7 @@ from pathlib import Path
 
 from resolverd.config import default_config, load_config
 from resolverd.errors import ResolverdError
+from resolverd.inbox.folder import RESOLVED
 from resolverd.ledger.ledger import Ledger
 from resolverd.memory.index import index_archives
 from resolverd.memory.known import known_answers
@@ -37,7 +38,7 @@ def outlook_for(at: Whereabouts, config: str | None = None) -> Outlook:
     if setup:
         with contextlib.suppress(ResolverdError, OSError), contextlib.closing(Ledger(setup.state)) as ledger:
             # A daemon keeps the answers up to date by itself.
-            if not watcher and (listing := setup.listings().get(at.repo)):
+            if not watcher and (at.folder / RESOLVED).exists() and (listing := setup.listings().get(at.repo)):
                 index_archives([setup.repo(listing)], ledger.history)
             answer = next(iter(known_answers(ledger, at.report, report_key(at.repo, at.report.digest))), None)
     return Outlook(watcher is not None, bool(setup and setup.is_paused(at.repo)), answer)
