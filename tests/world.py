@@ -194,7 +194,7 @@ class World:
         # Playbooks write here to say that they ran, and wait on the gate to be let go.
         self.trail, self.gate = root / "trail", root / "gate"
         self.note_run = f'echo "$RESOLVERD_ERROR_ID" >> {self.trail}'
-        self.await_gate = f"until [ -e {self.gate} ]; do sleep 0.02; done"
+        self.await_gate = f"until [ -e {self.gate} ] || [ ! -d {root} ]; do sleep 0.02; done"
         self.settings = {"repos": []}
         self._background = []
 
