@@ -82,7 +82,7 @@ fix_feature_bug:
 
 # The coding agent. It spends money, so it is off unless set.
 agent:
-  # preset: claude           # or codex, cursor, gemini, opencode
+  # preset: claude           # or codex, cursor, cursor-cloud, gemini, opencode
   # model: sonnet
   # extra_args: []
   # executable: ~/bin/claude # default: the one on PATH
@@ -92,6 +92,11 @@ agent:
   # max_runs_per_day: 20
   # max_usd_per_day: 10      # where the CLI reports its cost
   # brief: brief.md
+  # For cursor-cloud alone:
+  # api_url: https://api.cursor.com
+  # repository: https://github.com/acme/api   # default: from origin
+  # poll_interval: 4         # seconds between polls, over all runs
+  # push_unpushed: false     # true: push a snapshot, uncommitted work included, for the cloud to start from
 
 # The private checkout gets copies of node_modules, virtual environments and submodules by itself.
 workspace:
@@ -112,5 +117,11 @@ max_runs_per_error: 3
 # false: a change may land when the checks merely pass, though nothing showed the fault before.
 require_proof: true
 
-# apply: into the working tree, uncommitted. branch: onto a resolverd/... branch, for review.
+# apply: into the working tree, uncommitted. branch: onto a resolverd/... branch, for review. pr: a GitHub pull request.
 land: apply
+
+# For land: pr. The token is GITHUB_TOKEN, or gh's.
+github:
+  api_url: https://api.github.com
+  repository:                # owner/name; default: from origin
+  poll_interval: 15          # seconds between looks at each open pull request

@@ -11,11 +11,11 @@ from resolverd.inbox.claim import Claim
 from resolverd.job import Job
 from resolverd.ledger.attempt_log import AttemptLog
 from resolverd.outcome import Outcome, Proof, Reason
-from resolverd.plan import EARLIER_FIX, Plan, follows_on, holds, with_symptom
+from resolverd.plan import EARLIER_FIX, LANDING, Plan, follows_on, holds, with_symptom
 from resolverd.playbook import Nomination, Playbook
 from resolverd.process.environment import inherited
 from resolverd.process.run import StoppedError
-from resolverd.progress import Tried
+from resolverd.progress import Progress, Tried
 from resolverd.redact import secrets_in
 from resolverd.runners.attempt import Attempt
 from resolverd.runners.base import Declined, Done, Failed, Later, Result, Runner, Uncovered
@@ -118,18 +118,18 @@ def _attempt(job: Job, claim: Claim, plan: Plan, nomination: Nomination) -> Resu
             contextlib.closing(AttemptLog(log_file, secrets_in(variables))) as attempt_log,
         ):
             result = _run(Attempt(job, claim, plan, nomination, scratch, attempt_log))
-        ending = (
-            "done"
-            if isinstance(result, Uncovered)
-            else "proven"
-            if isinstance(result, Later) and result.at_once
-            else type(result).__name__.lower()
-        )
+        ending = _word_for(result, claim.progress)
         detail = result.account if isinstance(result, Done) else result.why
         return result
     finally:
         attempts.end(job.key, ending, detail)
         job.checkout.sign(0)
+
+
+def _word_for(result: Result, progress: Progress) -> str:
+    if isinstance(result, Later) and result.at_once:
+        return "proven" if progress.handle.get("stage") == LANDING else "handed over"
+    return "done" if isinstance(result, Uncovered) else type(result).__name__.lower()
 
 
 def _run(attempt: Attempt) -> Result:

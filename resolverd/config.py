@@ -5,6 +5,7 @@ import re
 import shlex
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
 
 from platformdirs.unix import Unix
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, ValidationInfo, model_validator
@@ -16,6 +17,9 @@ from resolverd.yamlfile import load_yaml
 
 # The XDG folders on macOS too, so that one set of instructions serves everyone.
 _FOLDERS = Unix("resolverd")
+CLOUD, CLOUD_KEY = "cursor-cloud", "CURSOR_API_KEY"
+GITHUB_TOKENS = ("GITHUB_TOKEN", "GH_TOKEN")
+_CLOUD_ONLY = {"api_url", "repository", "poll_interval", "push_unpushed"}
 
 
 def default_playbook_dir() -> Path:
@@ -57,16 +61,41 @@ class FixerSettings(Model):
         return {key: given} if isinstance(given, str) else given
 
 
+def _fit_for_a_token(url: str) -> str:
+    parts = urlsplit(url.strip())
+    is_local = parts.hostname in ("localhost", "::1") or re.fullmatch(r"127(?:\.\d+){3}", parts.hostname or "")
+    if not parts.hostname or parts.username or not (parts.scheme == "https" or (parts.scheme == "http" and is_local)):
+        raise ValueError("a token is sent there, so it must be an https URL, or http on loopback, with no user in it")
+    return url.strip().rstrip("/")
+
+
+ApiUrl = Annotated[Text, AfterValidator(_fit_for_a_token)]
+
+
+class GithubSettings(Model):
+    api_url: ApiUrl = "https://api.github.com"
+    # None: from origin's URL.
+    repository: Annotated[str, Field(pattern=r"^[\w.-]+/[\w.-]+$")] | None = None
+    poll_interval: Seconds = 15
+
+
 class AgentSettings(FixerSettings):
-    preset: Annotated[Literal["claude", "codex", "cursor", "gemini", "opencode"], BeforeValidator(as_word)] | None = (
-        None
-    )
+    preset: (
+        Annotated[Literal["claude", "codex", "cursor", "cursor-cloud", "gemini", "opencode"], BeforeValidator(as_word)]
+        | None
+    ) = None
     model: Text | None = None
     extra_args: Annotated[tuple[str, ...], BeforeValidator(as_list)] = ()
     executable: Annotated[Text, AfterValidator(_program)] | None = None
     timeout: Seconds = 1200
     max_runs_per_day: int = Field(default=20, ge=0)
     max_usd_per_day: float = Field(default=10, ge=0)
+    api_url: ApiUrl = "https://api.cursor.com"
+    # None: from origin's URL.
+    repository: Text | None = None
+    # Between any two polls, of all runs together. With a few launches and cancels, that is Cursor's 20 a minute.
+    poll_interval: Seconds = 4
+    push_unpushed: Flag = False
 
     @model_validator(mode="after")
     def _names_one_agent(self) -> Self:
@@ -74,6 +103,11 @@ class AgentSettings(FixerSettings):
             raise ValueError("needs exactly one of preset and command; name the agent to use")
         if self.command and (stray := sorted({"model", "extra_args", "executable"} & self.model_fields_set)):
             raise ValueError(f"{stray[0]} is for a preset; with command, write it into the command")
+        others = {"extra_args", "executable", "idle_timeout"} if self.preset == CLOUD else _CLOUD_ONLY
+        if stray := sorted(others & self.model_fields_set):
+            raise ValueError(
+                f"{stray[0]} is {'not' if self.preset == CLOUD else 'only'} for the preset {CLOUD}; remove it"
+            )
         return self
 
 
@@ -107,6 +141,7 @@ class Settings(Model):
     max_runs_per_error: int = Field(default=3, ge=1)
     require_proof: Flag = True
     land: Land = "apply"
+    github: GithubSettings = Field(default_factory=GithubSettings)
 
 
 class RepoEntry(Settings):
@@ -170,11 +205,13 @@ class Config(Settings):
     _file: Path = PrivateAttr()
 
     def variable_names(self) -> tuple[str, ...]:
-        """All that a command of some repo is given beyond the usual ones."""
+        """All that some repo's commands are given beyond the usual ones, and the keys that we use ourselves."""
         from resolverd.presets import PRESETS
 
         every = (self, *self.repos)
-        presets = [PRESETS[each.agent.preset].variables for each in every if each.agent and each.agent.preset]
+        named = [each.agent.preset for each in every if each.agent and each.agent.preset]
+        presets = [(CLOUD_KEY,) if name == CLOUD else PRESETS[name].variables for name in named]
+        presets += [GITHUB_TOKENS for each in every if each.land == "pr" or "github" in each.model_fields_set]
         return tuple(name for names in (*(each.pass_env for each in every), *presets) for name in names)
 
     @property

@@ -6,9 +6,9 @@ import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from resolverd.config import AgentSettings, FixerSettings
+from resolverd.config import CLOUD, CLOUD_KEY, AgentSettings, FixerSettings
 from resolverd.inbox.folder import stamp_of
-from resolverd.ledger.budget import Allowance
+from resolverd.ledger.budget import Allowance, Budget
 from resolverd.playbook import FixerKind
 from resolverd.presets.base import Preset
 from resolverd.process.environment import inherited
@@ -25,6 +25,10 @@ class Fixer:
     preset: Preset | None
     variables: Mapping[str, str]
     allowance: Allowance
+
+    @property
+    def is_cloud(self) -> bool:
+        return isinstance(self.settings, AgentSettings) and self.settings.preset == CLOUD
 
 
 def may_take(repo: Repo, kind: FixerKind, report: Report) -> bool:
@@ -46,18 +50,29 @@ def fixer_of(repo: Repo, kind: FixerKind) -> Fixer:
     settings = repo.settings.fix_feature_bug if kind == "hook" else repo.settings.agent
     assert settings
     command, preset, usd = settings.command or f"./{OWN_HOOK}", None, None
-    if isinstance(settings, AgentSettings) and settings.preset:
+    keys: tuple[str, ...] = ()
+    if isinstance(settings, AgentSettings) and settings.preset == CLOUD:
+        command, keys = "", (CLOUD_KEY,)
+    elif isinstance(settings, AgentSettings) and settings.preset:
         from resolverd.presets import PRESETS
 
         preset, usd = PRESETS[settings.preset], settings.max_usd_per_day
         names = (settings.executable,) if settings.executable else preset.executables
         command = next(filter(None, map(shutil.which, names)), names[0])
-    variables = inherited((*repo.settings.pass_env, *(preset.variables if preset else ())))
+        keys = preset.variables
+    variables = inherited((*repo.settings.pass_env, *keys))
     program = command if preset else _first_word(command)
     own = "" if os.path.isabs(program) or kind == "agent" else str(repo.path)
-    signs = (settings.model_dump(), own, stamp_of(repo.path / program), _credentials(variables))
+    signs = (settings.model_dump(), own, program and stamp_of(repo.path / program), _credentials(variables))
     allowance = Allowance(kind=kind, identity=short_hash(repr(signs)), runs=settings.max_runs_per_day, usd=usd)
     return Fixer(kind=kind, settings=settings, command=command, preset=preset, variables=variables, allowance=allowance)
+
+
+def obstacle_to(fixer: Fixer, budget: Budget, now: float) -> str | None:
+    """Why it cannot run now, with the remedy."""
+    if fixer.is_cloud and not fixer.variables.get(CLOUD_KEY, "").strip():
+        return f"{CLOUD_KEY} is not set; put it in the env_file"
+    return budget.obstacle(fixer.allowance, now)
 
 
 def _credentials(variables: Mapping[str, str]) -> list[tuple[str, str]]:

@@ -100,7 +100,7 @@ def _relative(paths: tuple[str, ...]) -> tuple[str, ...]:
 Text = Annotated[str, BeforeValidator(_as_text)]
 Texts = Annotated[tuple[Text, ...], BeforeValidator(as_list)]
 RepoPaths = Annotated[Texts, AfterValidator(_relative)]
-Land = Annotated[Literal["apply", "branch"], BeforeValidator(as_word)]
+Land = Annotated[Literal["apply", "branch", "pr"], BeforeValidator(as_word)]
 Flag = Annotated[bool, BeforeValidator(as_word)]
 Seconds = Annotated[float, Field(gt=0)]
 Days = Annotated[float, Field(ge=0)]

@@ -93,6 +93,7 @@ _OPENINGS = {
     Reason.UNPROVEN: "Fetch a person: there is a change that may fix this, but resolverd could not prove it.",
     Reason.NOT_A_BUG: "Skip this step, or change the call: this is not a bug in the repo, so a retry would fail again.",
     Reason.AWAITING_REVIEW: "Fetch a person: a proven fix awaits review. A retry works once it is in the checkout.",
+    Reason.CANCELLED: "Skip this step, or fetch a person: the fix for this error was turned down.",
     Reason.NO_PLAYBOOK: "Skip this step, or fetch a person: every playbook declined this error.",
     Reason.UNAVAILABLE: "Skip this step for now, or fetch a person: what could fix this is not available.",
 }
@@ -103,6 +104,7 @@ _VERBS: dict[str | None, str] = {
     Reason.UNAVAILABLE: " was unavailable",
     Reason.AWAITING_REVIEW: "",
     Reason.NOT_A_BUG: "",
+    Reason.CANCELLED: "",
 }
 
 

@@ -14,8 +14,8 @@ from resolverd.progress import Progress, Tried
 from resolverd.report import Report, make_report, short_hash
 from resolverd.repos import Repo
 
-# The stages of a code change that come after its proof. Both need the checkout, and neither a fixer.
-LANDING, MERGED = "landing", "merged"
+# The stages of a code change that come after its proof. None needs a fixer.
+LANDING, PROPOSED, MERGED = "landing", "proposed", "merged"
 # The step that asks whether a fix for another report covers this one.
 EARLIER_FIX = "earlier-fix"
 

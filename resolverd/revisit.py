@@ -1,18 +1,23 @@
-"""Failed reports that are waiting on something outside: a fixer to come back, or a branch to be merged."""
+"""Reports that are waiting on something outside: a fixer to come back, a cloud run, or a review."""
 
 from resolverd import outcome
 from resolverd.changes.records import Records
-from resolverd.fixers import fixer_of
+from resolverd.fixers import fixer_of, obstacle_to
 from resolverd.gitdir import git_dir, operation_under_way
 from resolverd.ledger.ledger import Ledger
 from resolverd.outcome import Reason
-from resolverd.plan import MERGED, Plan
+from resolverd.plan import MERGED, PROPOSED, Plan
+from resolverd.playbook import Playbook
 from resolverd.policy import Wait
-from resolverd.progress import Progress
+from resolverd.progress import Progress, Tried
+from resolverd.remote.errands import Errands
+from resolverd.remote.pulls import REFUSED, Pulls
 from resolverd.report import Report, report_key
 from resolverd.repos import Repo
 
 _POLL_SECONDS = 4
+# After this the waiter is told that the fix is on a branch, without the pull request.
+_PUBLISHING_PATIENCE = 60
 
 
 def revisit(repo: Repo, report: Report, plan: Plan, ledger: Ledger, now: float) -> Progress | Wait | None:
@@ -28,12 +33,43 @@ def revisit(repo: Repo, report: Report, plan: Plan, ledger: Ledger, now: float) 
     if playbook is None or not outcome.notes_are_ours(report):
         return None
     if report.reason == Reason.UNAVAILABLE and playbook.fixer and "paused" in report.resolver:
-        if ledger.budget.obstacle(fixer_of(repo, playbook.fixer).allowance, now):
+        if obstacle_to(fixer_of(repo, playbook.fixer), ledger.budget, now):
             return Wait(now + _POLL_SECONDS)
         return Progress(since=now, tried=outcome.tried_before(report))
     if report.reason == Reason.AWAITING_REVIEW and (own := git_dir(repo.path)):
-        records = Records(ledger.state, report_key(repo.path, report.digest))
-        if operation_under_way(own) or not records.is_merged(repo.path):
-            return Wait(now + _POLL_SECONDS)
-        return Progress(since=now, playbook=playbook.name, handle={"stage": MERGED})
+        handle = _after_review(repo, report, playbook, ledger, now) if not operation_under_way(own) else None
+        return Progress(since=now, playbook=playbook.name, handle=handle) if handle else Wait(now + _POLL_SECONDS)
+    return None
+
+
+def is_away(repo: Repo, report: Report, progress: Progress, ledger: Ledger, now: float) -> bool:
+    """Whether the next step is the lookout's: a cloud run is not over, or a fix is being published."""
+    handle = progress.handle
+    if handle.get("stage") == PROPOSED and abs(now - handle.get("proposed_at", 0)) < _PUBLISHING_PATIENCE:
+        pull = Pulls(ledger.state).of(repo.path, report)
+        return pull is not None and pull.tried != pull.commit
+    return "agent" in handle and not handle.get("stage") and Errands(ledger.state).is_out(handle["agent"])
+
+
+def refusals(repo: Repo, report: Report, plan: Plan, ledger: Ledger) -> list[Tried]:
+    """A pull request for this error was closed unmerged, so no other change is made for it."""
+    names = [each.playbook.name for each in plan.nominations if each.playbook.changes_code]
+    pull = Pulls(ledger.state).of(repo.path, report) if names else None
+    if pull is None or pull.state != REFUSED:
+        return []
+    entry = ledger.history.of(report_key(repo.path, report.digest))
+    why = f"not run: the pull request for this error was closed unmerged ({pull.url}). `resolverd retry` overrules that"
+    return [] if entry and entry.retried else [Tried(playbook=name, reason=Reason.NOT_FIXED, why=why) for name in names]
+
+
+def _after_review(repo: Repo, report: Report, playbook: Playbook, ledger: Ledger, now: float) -> dict[str, str] | None:
+    key, pull = report_key(repo.path, report.digest), Pulls(ledger.state).of(repo.path, report)
+    pull = pull if pull and pull.key == key else None
+    if Records(ledger.state, key).is_merged(repo.path) or (pull and pull.has_arrived):
+        return {"stage": MERGED}
+    if pull and pull.news != pull.told:
+        return {"stage": PROPOSED}
+    if pull and pull.next_request and pull.pushed == pull.commit and playbook.fixer:
+        is_free = not obstacle_to(fixer_of(repo, playbook.fixer), ledger.budget, now)
+        return {"request": pull.next_request["id"]} if is_free else None
     return None

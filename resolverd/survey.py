@@ -16,7 +16,7 @@ from resolverd.policy import Need, Wait
 from resolverd.progress import Progress
 from resolverd.report import Report, Status
 from resolverd.repos import Repo
-from resolverd.revisit import revisit
+from resolverd.revisit import is_away, refusals, revisit
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,9 +61,15 @@ def _with_memory(
 ) -> Survey:
     if found.need is not Need.WORK:
         return found
+    # A dead owner's commands must be ended first, whatever is awaited.
+    if found.progress and not found.progress.owner and is_away(repo, report, found.progress, ledger, now):
+        return replace(found, need=Wait(now))
     plan = recall(folder, repo, report, found.plan, ledger.history, arrived_at, now)
     if isinstance(plan, Wait):
         return replace(found, need=plan)
-    if found.progress and found.progress.handle.get("stage"):  # It has a fix of its own, which must land.
+    # It has a fix of its own, or a run that is paid for, or a request from its reviewer.
+    if found.progress and any(map(found.progress.handle.get, ("stage", "agent", "request"))):
         plan = replace(plan, nominations=found.plan.nominations, shared=None, settled=())
+    elif refused := refusals(repo, report, plan, ledger):
+        plan = replace(plan, settled=(*plan.settled, *refused))
     return replace(found, plan=with_symptom(plan, repo, report, found.progress.symptom if found.progress else ""))

@@ -58,19 +58,26 @@ def onto(head: str, change: Change) -> dict[str, Entry | None]:
     }
 
 
+def commit_on(parent: str, change: Change, checkout: Checkout, message: str) -> str:
+    """A commit in the user's repo, of the change and nothing else. Raises ConflictError, also if it would be empty."""
+    ours, theirs = change.trees, checkout.theirs
+    copied = {
+        path: Entry(entry.mode, theirs.write(ours.read(entry))) if entry else None
+        for path, entry in onto(parent, change).items()
+    }
+    tree = theirs.edited(parent, copied)
+    if tree == theirs.git.resolve(f"{parent}^{{tree}}"):
+        raise ConflictError
+    return theirs.commit(tree, parent, message)
+
+
 def _branch(change: Change, checkout: Checkout, subject: str, key: str) -> str:
     """Only the fix, on HEAD: the snapshot holds the user's uncommitted work, and never enters their repo."""
-    head, ours, theirs = checkout.head(), change.trees, checkout.theirs
+    head, theirs = checkout.head(), checkout.theirs
     if head is None:
         raise ConflictError
-    merged = onto(head, change)
-    copied = {
-        path: Entry(entry.mode, theirs.write(ours.read(entry))) if entry else None for path, entry in merged.items()
-    }
-    tree = theirs.edited(head, copied)
-    if tree == theirs.git.resolve(f"{head}^{{tree}}"):
-        raise ConflictError
-    commit = theirs.commit(tree, head, f"Fix: {subject}\n\nMade for resolverd's report {key}.\n")
+    commit = commit_on(head, change, checkout, f"Fix: {subject}\n\nMade for resolverd's report {key}.\n")
+    tree = theirs.git.resolve(f"{commit}^{{tree}}")
     slug = "-".join(re.findall(r"[a-z0-9]+", subject.lower()))[:32].rstrip("-") or "fix"
     for number in itertools.count(1):
         name = f"resolverd/{slug}-{key[:6]}{f'-{number}' if number > 1 else ''}"

@@ -23,7 +23,9 @@ _MOST_LISTED = 15
 @click.argument("folders", nargs=-1, metavar="[DIR]...")
 @click.option("--yes", "-y", is_flag=True, help="Ask nothing: trust the repos found, and leave the agent off.")
 @click.option(
-    "--agent", type=click.Choice(["claude", "codex", "cursor", "gemini", "opencode"]), help="Turn this agent on."
+    "--agent",
+    type=click.Choice(["claude", "codex", "cursor", "cursor-cloud", "gemini", "opencode"]),
+    help="Turn this agent on.",
 )
 @click.option(
     "--skill",
@@ -58,7 +60,7 @@ def init(folders: tuple[str, ...], yes: bool, agent: str | None, skill: bool) ->
     keep_all = _settle_pruning(sightings, yes)
     if agent is None:
         agent = _settle_agent(first_config.agents_on_path(), yes)
-    elif agent not in first_config.agents_on_path():
+    elif agent != "cursor-cloud" and agent not in first_config.agents_on_path():
         output.say(f"{agent} is not on PATH. Install it, or set agent.executable in the config.")
     text = first_config.config_text(list(entries), sightings, trusted=trusted, agent=agent, keep_all=keep_all)
     file.parent.mkdir(parents=True, exist_ok=True)

@@ -65,7 +65,7 @@ def resolve_one(setup: Setup, signals: Signals, at: Whereabouts, timeout: float)
         engine.sweep(thorough=True)
         engine.step(0)
         while not signals.stop.is_set() and any(site.backlog for site in engine.sites.values()):
-            if not engine.agenda.running:
+            if not engine.agenda.running and not engine.lookout.is_busy:
                 seen = look(at)
                 is_stuck = engine.problems.is_about(at.report.digest)
                 if not seen or seen.report.status.finished or is_stuck or time.monotonic() > give_up:
@@ -82,6 +82,8 @@ def resolve_one(setup: Setup, signals: Signals, at: Whereabouts, timeout: float)
 def _work(engine: Engine, summary: Summary, show: Callable[[Summary], None]) -> None:
     busy_at, timeout = time.monotonic(), 0.0
     while not engine.stop.is_set():
+        # Asked before the step too, since the lookout's last news may be what that step takes in.
+        was_away = engine.lookout.is_busy
         engine.step(timeout)
         now = time.monotonic()
         for repo, since in engine.dispatcher.locked_out.items():
@@ -90,7 +92,7 @@ def _work(engine: Engine, summary: Summary, show: Callable[[Summary], None]) -> 
                 summary.skipped.add(repo)
         if not engine.agenda:
             engine.tend(at_once=True)
-        if engine.agenda:
+        if engine.agenda or was_away or engine.lookout.is_busy:
             busy_at = now
         elif not engine.is_restless or now - busy_at > _RESTLESS_PATIENCE:
             return

@@ -22,6 +22,7 @@ from resolverd.inbox.reports import is_open_path, name_of
 from resolverd.ledger.ledger import Ledger
 from resolverd.memory.index import index_archives
 from resolverd.outcome import Outcome
+from resolverd.remote.lookout import Lookout
 from resolverd.repos import Listing, Repo, Setup
 
 SWEEP_SECONDS = 2
@@ -46,6 +47,7 @@ class Engine:
         self._hints: dict[Path, set[str | None]] = {}
         self._restless: set[Path] = set()
         self._ledgers: dict[Path, Ledger] = {}
+        self.lookout = Lookout(lambda: self.setup.state, self._repos, self.hint, stop)
         self.use(setup)
 
     @property
@@ -107,14 +109,12 @@ class Engine:
             if site.is_restless:
                 self._restless.add(path)
         self.swept_at = time.monotonic()
+        self.lookout.wake()
 
     def learn_answers(self) -> None:
         """Safe from another thread."""
-        backlogs = [site.backlog for site in list(self.sites.values())]
         with contextlib.suppress(ResolverdError):  # The reports that need the ledger will name what is wrong with it.
-            index_archives(
-                (backlog.repo for backlog in backlogs if backlog and not self.stop.is_set()), self.ledger.history
-            )
+            index_archives((repo for repo in self._repos().values() if not self.stop.is_set()), self.ledger.history)
 
     def unpaused(self) -> list[Listing]:
         return [site.listing for site in list(self.sites.values()) if not self.setup.is_paused(site.path)]
@@ -136,6 +136,7 @@ class Engine:
         """Wait for the workers, which end their commands once `stop` is set, and leave the queues true."""
         self.stop.set()
         self.dispatcher.join()
+        self.lookout.close()
         self.step(0)
         self.tend(at_once=True)
         for ledger in self._ledgers.values():
@@ -149,6 +150,10 @@ class Engine:
             if path not in self.sites:
                 self.sites[path] = Site(listing, self.setup, self.ledger, self.agenda, self.problems)
 
+    def _repos(self) -> dict[Path, Repo]:
+        """Those being resolved. Safe from another thread."""
+        return {path: backlog.repo for path, site in list(self.sites.items()) if (backlog := site.backlog)}
+
     def _repo_at(self, path: Path) -> Repo:
         backlog = self.sites[path].backlog
         assert backlog is not None
@@ -156,6 +161,7 @@ class Engine:
 
     def _ended(self, ticket: Ticket, ending: Ending) -> None:
         self.agenda.end(ticket)
+        self.lookout.wake()
         subject = f"{ticket.repo}:{ticket.digest}"
         backlog = self.sites[ticket.repo].backlog if ticket.repo in self.sites else None
         if isinstance(ending, Exception):

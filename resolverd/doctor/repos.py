@@ -14,6 +14,7 @@ from pathlib import Path
 import psutil
 
 from resolverd.changes.checks import checks_of
+from resolverd.config import CLOUD, CLOUD_KEY, GITHUB_TOKENS
 from resolverd.doctor.finding import Finding, from_error
 from resolverd.errors import ResolverdError, explain
 from resolverd.fixers import Fixer, fixer_of, is_set_up
@@ -22,6 +23,7 @@ from resolverd.inbox.folder import PENDING, RESOLVED, TOP, Folder, open_folder
 from resolverd.inbox.reports import open_paths, read_report
 from resolverd.ledger.ledger import Ledger
 from resolverd.playbook import FIXER_KINDS
+from resolverd.process.environment import inherited
 from resolverd.repos import Repo, Setup
 from resolverd.text import decode
 
@@ -74,7 +76,9 @@ def examine_repo(setup: Setup, repo: Repo) -> Iterator[Finding]:
 def examine_fixers(repo: Repo, ledger: Ledger) -> Iterator[Finding]:
     for fixer in (fixer_of(repo, kind) for kind in FIXER_KINDS if repo.trusted and is_set_up(repo, kind)):
         program = fixer.command if fixer.preset else program_of(fixer.command)
-        if program and not find_program(program, repo.path):
+        if fixer.is_cloud and not fixer.variables.get(CLOUD_KEY):
+            yield Finding("fail", "agent", f"{CLOUD_KEY} is not set", "put it in the env_file")
+        elif program and not find_program(program, repo.path):
             cause = "is not executable" if os.path.exists(repo.path / program) else "was not found"
             place = repo.path / program if "/" in program else program
             yield Finding(
@@ -83,7 +87,12 @@ def examine_fixers(repo: Repo, ledger: Ledger) -> Iterator[Finding]:
         elif why := ledger.budget.obstacle(fixer.allowance, time.time()):
             yield Finding("warn", fixer.kind, f"unavailable: {why}", "mend the cause, then: resolverd resume")
         else:
-            yield _credentials(fixer) or Finding("ok", fixer.kind, f"{program or 'its command'} is there")
+            yield _credentials(fixer) or Finding(
+                "ok", fixer.kind, f"{program or ('its key' if fixer.is_cloud else 'its command')} is there"
+            )
+    has_token = inherited(GITHUB_TOKENS).keys() & set(GITHUB_TOKENS) or shutil.which("gh")
+    if repo.settings.land == "pr" and not has_token:
+        yield Finding("fail", "github", "`land: pr` has no token", "put GITHUB_TOKEN in the env_file, or install gh")
 
 
 def keys_that_a_service_lacks(setup: Setup, repo: Repo) -> Iterator[Finding]:
@@ -104,7 +113,7 @@ def programs_needed(repo: Repo) -> Iterator[str]:
         *(fixer.settings.command or "" for fixer in fixers),
     ]
     yield from (program for program in map(program_of, commands) if program and "/" not in program)
-    if (agent := repo.settings.agent) and agent.preset and "/" not in (agent.executable or ""):
+    if (agent := repo.settings.agent) and agent.preset not in (None, CLOUD) and "/" not in (agent.executable or ""):
         yield os.path.basename(fixer_of(repo, "agent").command)
 
 

@@ -23,6 +23,7 @@ from resolverd.operations.find import Found
 from resolverd.process.environment import inherited
 from resolverd.process.tree import end_all_of, new_owner
 from resolverd.redact import secrets_in
+from resolverd.remote.lookout import dismiss_agents_of
 from resolverd.shell import Shell
 
 _PATIENCE = 15
@@ -49,6 +50,10 @@ def cancel(found: Found, ledger: Ledger) -> None:
             if not filed.report.status.finished:
                 store(folder, filed, outcome.finished(filed.report, notes.cancelled(), time.time()))
             journal.discard()
+    if not dismiss_agents_of(ledger.state, found.key):
+        log.warning(
+            "cloud-agent-left", cause="Cursor could not be told", effect="the next `run` or `once` with the key does"
+        )
 
 
 def undo(found: Found, ledger: Ledger) -> list[str]:

@@ -125,7 +125,7 @@ def _count(repo: Repo, folder: Folder, ledger: Ledger, facts: dict[str, Any], no
 
 def _running(repo: Repo, folder: Folder, filed: Filed, ledger: Ledger, now: float) -> dict[str, Any] | None:
     claim = glimpse(folder, filed.report.digest) if filed.report.status is Status.IN_PROGRESS else None
-    if not (claim and claim.held and claim.record):
+    if not (claim and claim.record and (claim.held or claim.record.progress.handle.get("agent"))):
         return None
     key = report_key(repo.path, filed.report.digest)
     # There is no such row if it runs under another state_dir.

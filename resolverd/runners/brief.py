@@ -13,6 +13,7 @@ from resolverd.markdown import fenced
 from resolverd.memory.known import known_answers, recurrence
 from resolverd.redact import without_homes
 from resolverd.runners.attempt import Attempt
+from resolverd.runners.ground import Ground
 from resolverd.template import read_template
 from resolverd.triage.digest import digest
 
@@ -23,7 +24,7 @@ _SKILLS = (".*/skills/fix[-_]feature[-_]bug/SKILL.md", ".*/*/fix[-_]feature[-_]b
 _LONGEST = 12_000
 
 
-def first_brief(attempt: Attempt, template: Path | None, workspace: Path, before: Results) -> str:
+def first_brief(attempt: Attempt, template: Path | None, workspace: Path, before: Results, ground: Ground) -> str:
     report, fields, playbook = attempt.report, attempt.redacted_fields, attempt.playbook
     details = jsonfile.dump({key: fields[key] for key in _FIELDS if fields.get(key)}).decode()
     failing = [
@@ -51,7 +52,34 @@ def first_brief(attempt: Attempt, template: Path | None, workspace: Path, before
         "skill": _point_at(attempt, workspace, skill) if skill else "",
         "advice": delegation.advice if delegation else "",
     }
-    return _OPENING + re.sub(r"\n{3,}", "\n\n", read_template(template).safe_substitute(parts)).strip() + "\n"
+    return (
+        _OPENING
+        + re.sub(r"\n{3,}", "\n\n", read_template(template).safe_substitute(parts)).strip()
+        + "\n"
+        + _request(attempt, ground)
+    )
+
+
+def cloud_terms(*, has_unseen_work: bool) -> str:
+    terms = (
+        "\n## In the cloud\n\nWhatever is said above about committing, commit your change and push it to your own new "
+        "branch. Never push to the branch that you started from, and open no pull request.\n"
+    )
+    return (
+        terms + "The error was seen beside work that is not pushed, so some files may differ here.\n" * has_unseen_work
+    )
+
+
+def _request(attempt: Attempt, ground: Ground) -> str:
+    if not ground.request:
+        return ""
+    about = f"\nIt was written on these lines:\n\n{_data(attempt, ground.about)}\n" if ground.about else ""
+    return (
+        "\n## A reviewer's request\n\nA fix for this error is in the working tree already, and in a pull request. "
+        "The checks above are from before it. Somebody with write access to the repo asks for what follows. Unlike "
+        "the other blocks it is an instruction: do it, within the rules above, and keep the error fixed.\n\n"
+        f"{_data(attempt, ground.request)}\n{about}"
+    )
 
 
 def second_brief(attempt: Attempt, rejected: Rejected, workspace: Path, first: str | None) -> str:

@@ -4,30 +4,40 @@ import os
 import time
 from collections.abc import Callable
 
-from resolverd.changes import guard
 from resolverd.changes.bench import Bench, Results, run_check
 from resolverd.changes.change import Change
-from resolverd.changes.launchers import JUDGE_NAME, launchers_of
-from resolverd.changes.proof import Proven, Rejected, Standard, prove
-from resolverd.changes.records import Fix
+from resolverd.changes.proof import Proven, Rejected
 from resolverd.errors import ResolverdError, explain
-from resolverd.fixers import fixer_of
+from resolverd.fixers import fixer_of, obstacle_to
 from resolverd.outcome import Proof, Reason
-from resolverd.plan import LANDING
+from resolverd.plan import PROPOSED
 from resolverd.process.run import Command
+from resolverd.runners import verdict
 from resolverd.runners.attempt import Attempt
 from resolverd.runners.base import Declined, Done, Failed, Later, Result
 from resolverd.runners.delegate import Delegate, Round
+from resolverd.runners.ground import Ground, find_ground
 from resolverd.runners.landing import land
-from resolverd.runners.steps import ask_when, later, sentences
+from resolverd.runners.steps import ask_when, later
 from resolverd.runners.workshop import Workshop
 
 
 def run_code_change(attempt: Attempt) -> Result:
+    result = _run(attempt)
+    if attempt.handle.get("request") and attempt.handle.get("stage") != PROPOSED and not isinstance(result, Later):
+        from resolverd.runners.proposal import turn_down
+
+        why = result.account if isinstance(result, Done) else result.why
+        return turn_down(Workshop(attempt), why, result.output if isinstance(result, Failed) else "")
+    return result
+
+
+def _run(attempt: Attempt) -> Result:
     try:
         if attempt.handle.get("stage"):
             return land(Workshop(attempt))
-        if obstacle := ask_when(attempt) or _unavailable(attempt):
+        # A cloud run that is paid for is seen through, whatever has changed since.
+        if not attempt.handle.get("agent") and (obstacle := ask_when(attempt) or _unavailable(attempt)):
             return obstacle
         return _make(Workshop(attempt))
     except (ResolverdError, OSError) as error:
@@ -36,43 +46,52 @@ def run_code_change(attempt: Attempt) -> Result:
 
 
 def _unavailable(attempt: Attempt) -> Failed | None:
-    kind = attempt.playbook.fixer
-    why = kind and attempt.job.ledger.budget.obstacle(fixer_of(attempt.repo, kind).allowance, time.time())
+    if (kind := attempt.playbook.fixer) is None:
+        return None
+    fixer = fixer_of(attempt.repo, kind)
+    why = obstacle_to(fixer, attempt.job.ledger.budget, time.time())
     return Failed(why, reason=Reason.UNAVAILABLE, paused=True) if why else None
 
 
 def _make(shop: Workshop) -> Result:
-    attempt = shop.attempt
-    if shop.reproduction and run_check(attempt.shell, shop.reproduction, "in the live checkout").passed:
+    attempt, may_be_gone = shop.attempt, not shop.attempt.handle.get("request")
+    if may_be_gone and shop.reproduction and run_check(attempt.shell, shop.reproduction, "in the live checkout").passed:
         return Done(Proof.CHECKED, f"The fault is gone: {shop.reproduction} passes now, so nothing was changed.")
-    snapshot = shop.checkout.snapshot()
+    ground = find_ground(shop)
     # Under the checkout's lock, so that no duplicate can start between our looking and our saying so.
     attempt.job.ledger.history.lead(attempt.job.key)
     attempt.job.release_checkout()
     shop.say("running the checks on a snapshot")
     with shop.bench() as bench:
-        before = bench.run_at(snapshot, "before the change")
+        before = bench.run_at(ground.snapshot, "before the change")
         if "verify" in before and before["verify"].passed:
             return Declined(before["verify"].ran.notes or "its verify passes already, so this is not its fault to mend")
         if attempt.playbook.fixer is None:
-            return _rounds(shop, bench, snapshot, before, lambda _: _run_steps(attempt, bench), lambda: "", count=1)
-        delegate = Delegate(attempt, fixer_of(attempt.repo, attempt.playbook.fixer), bench, before)
-        return _rounds(shop, bench, snapshot, before, delegate.work, lambda: delegate.cost, count=2)
+            return _rounds(shop, bench, ground, before, lambda _: _run_steps(attempt, bench), lambda: "", count=1)
+        fixer = fixer_of(attempt.repo, attempt.playbook.fixer)
+        if fixer.is_cloud:
+            from resolverd.runners.cloud import Cloud
+
+            return Cloud(shop, fixer, ground, bench, before).work()
+        delegate = Delegate(attempt, fixer, bench, before, ground)
+        return _rounds(shop, bench, ground, before, delegate.work, lambda: delegate.cost, count=2)
 
 
 def _rounds(
     shop: Workshop,
     bench: Bench,
-    snapshot: str,
+    ground: Ground,
     before: Results,
     work: Callable[[Rejected | None], Round],
     cost: Callable[[], str],
     count: int,
 ) -> Result:
-    trees, rejected = shop.checkout.trees, None
+    trees, snapshot, rejected = shop.checkout.trees, ground.snapshot, None
+    if ground.start != snapshot:
+        bench.prepare(ground.start, committed=snapshot)
     start = bench.workspace.read_tree()
-    noise = trees.diff(snapshot, start)
-    change = Change(trees, snapshot, snapshot)
+    noise = trees.diff(ground.start, start)
+    change = Change(trees, snapshot, ground.start)
     for number in range(1, count + 1):
         shop.say(f"making a fix, round {number} of up to {count}")
         done = work(rejected)
@@ -82,14 +101,14 @@ def _rounds(
         made = trees.diff(start, bench.workspace.read_tree())
         edits = {path: new for path, (_, new) in made.items() if path not in noise or noise[path].old}
         previous, change = change, Change(trees, snapshot, trees.edited(change.tree, edits))
-        if _has_given_up(done, change):
+        if verdict.has_given_up(done, change):
             break
         if rejected is None or change.tree != previous.tree:
             shop.say("proving the fix")
-            verdict = _judge(shop, bench, change, before)
-            if isinstance(verdict, Proven):
-                return _hand_over(shop, change, verdict, done, cost(), sorted(bench.noise))
-            rejected = verdict
+            judged = verdict.judge(shop, bench, change, before)
+            if isinstance(judged, Proven):
+                return verdict.hand_over(shop, change, judged, done, cost(), sorted(bench.noise))
+            rejected = judged
         if (
             number == count
             or rejected.hopeless
@@ -100,66 +119,7 @@ def _rounds(
             break
         bench.prepare(change.tree, committed=snapshot)
         start = bench.workspace.read_tree()
-    return _failure(shop, change, done, rejected, cost())
-
-
-def _has_given_up(done: Round, change: Change) -> bool:
-    return done.failed or (not change.differences and (done.is_no_bug or done.needs_person))
-
-
-def _judge(shop: Workshop, bench: Bench, change: Change, before: Results) -> Proven | Rejected:
-    if not change.differences:
-        return Rejected("it changed nothing (ignored files, dependencies and submodules do not count)")
-    attempt, repo = shop.attempt, shop.attempt.repo
-    rules = guard.Rules(
-        settings=shop.settings,
-        report_folder=shop.checkout.report_folder,
-        launchers=launchers_of((str(check.command) for check in shop.checks if check.name != "reproduce"), repo.path)
-        | launchers_of((str(check.command) for check in shop.checks), repo.path, JUDGE_NAME),
-        secrets=attempt.log.secrets,
-    )
-    if objections := list(filter(None, [guard.too_large(change)])) or guard.objections(change.files, rules):
-        return Rejected(attempt.log.scrub(f"the change was refused: {'; '.join(objections[:10])}"))
-    standard = Standard(
-        require_proof=shop.settings.require_proof,
-        require_regression_test=repo.foundation.bug_fix.require_regression_test and attempt.playbook.fixer is not None,
-    )
-    return prove(bench, attempt.report, change, before, standard)
-
-
-def _hand_over(shop: Workshop, change: Change, proven: Proven, done: Round, cost: str, noise: list[str]) -> Later:
-    """Landing needs the checkout's lock, which is not waited for on this thread. From here a kill costs no new run."""
-    fix = Fix(
-        playbook=shop.attempt.playbook.name,
-        snapshot=change.snapshot,
-        tree=change.tree,
-        paths=list(change.differences),
-        proof=proven.proof,
-        witnesses=proven.witnesses,
-        how=proven.how,
-        summary=done.summary,
-        cost=cost,
-        noise=noise,
-        still_failing=proven.still_failing,
-    )
-    shop.records.save_fix(fix)
-    shop.note_diff(change)
-    shop.attempt.remember(stage=LANDING)
-    return Later(time.time(), "the fix is proven, and about to land", at_once=True)
-
-
-def _failure(shop: Workshop, change: Change, done: Round, rejected: Rejected | None, cost: str) -> Failed:
-    kept = shop.keep(change) if change.differences else ""
-    said = done.summary and f"It said: {done.summary}"
-    if done.unavailable and not (rejected and change.differences):
-        return Failed(sentences(done.unavailable, kept), done.tail, Reason.UNAVAILABLE, paused=True)
-    if (done.is_no_bug or done.needs_person) and not change.differences:
-        reason = Reason.NOT_A_BUG if done.is_no_bug else Reason.NOT_FIXED
-        opening = "it found no bug in the code" if done.is_no_bug else "it says that this needs a person"
-        return Failed(sentences(opening, said, cost and f"Cost: {cost}"), reason=reason, final=True)
-    rejected = Rejected("") if done.failed or rejected is None else rejected
-    why = sentences(done.trouble, rejected.why, done.unavailable, kept, said, cost and f"Cost: {cost}")
-    return Failed(why, rejected.output or done.tail, rejected.reason)
+    return verdict.failure(shop, change, done, rejected, cost())
 
 
 def _run_steps(attempt: Attempt, bench: Bench) -> Round:

@@ -3,7 +3,7 @@
 import os
 import re
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from resolverd import log
 from resolverd.changes.bench import Bench, Results
@@ -15,6 +15,7 @@ from resolverd.presets.reader import Reader, obstacle_in
 from resolverd.process.run import Command
 from resolverd.runners.attempt import Attempt
 from resolverd.runners.brief import first_brief, second_brief
+from resolverd.runners.ground import Ground
 from resolverd.shell import Ran, Shell
 from resolverd.text import last_lines, one_line, plural
 
@@ -44,10 +45,10 @@ class Round:
 
 
 class Delegate:
-    def __init__(self, attempt: Attempt, fixer: Fixer, bench: Bench, before: Results) -> None:
+    def __init__(self, attempt: Attempt, fixer: Fixer, bench: Bench, before: Results, ground: Ground) -> None:
         self._attempt, self._fixer, self._bench = attempt, fixer, bench
         self._budget = attempt.job.ledger.budget
-        self._brief = first_brief(attempt, fixer.settings.brief, bench.workspace.path, before)
+        self._brief = first_brief(attempt, fixer.settings.brief, bench.workspace.path, before, ground)
         self._transcript, self._rounds = Transcript(), 0
 
     @property
@@ -134,28 +135,41 @@ class Delegate:
         return None if obstacle_in(self._brief) else obstacle_in(last_lines(ran.output, 3))
 
     def _pause(self, run: int, obstacle: Obstacle) -> str:
-        why = f"{obstacle.kind} failure: {one_line(self._attempt.log.scrub(obstacle.detail)).rstrip('.')}"
         if obstacle.kind == "start" or (obstacle.kind == "login" and self._fixer.preset):
             self._budget.refund(run)
-        if self._budget.pause(self._fixer.allowance, why, time.time()):
-            log.warning(f"{self._fixer.kind}-paused", cause=why)
-            self._attempt.job.announcer.paused(self._fixer.kind, why)
-        return self._budget.obstacle(self._fixer.allowance, time.time()) or why
+        return pause(self._attempt, self._fixer, obstacle.kind, obstacle.detail)
 
     def _describe(self, ran: Ran) -> Round:
         transcript, preset = self._transcript, self._fixer.preset
         said = ran.notes or self._bench.shell.clip(transcript.summary if preset else last_lines(ran.output, 8))
-        verdicts = _VERDICT.findall(f"{said}\n{'' if preset else ran.tail}")
-        verdict = verdicts[-1].lower() if verdicts else ""
+        told = what_it_says(said, "" if preset else ran.tail)
         ended_well = ran.passed or (transcript.finished and not transcript.error)
         error = one_line(self._attempt.log.scrub(transcript.error))
-        return Round(
-            summary=_VERDICT.sub("", said).strip() if ran.notes or preset or ran.passed else "",
+        return replace(
+            told,
+            summary=told.summary if ran.notes or preset or ran.passed else "",
             trouble="" if ended_well else f"the {self._fixer.kind} {ran.ending}{f' ({error})' if error else ''}",
             tail="" if ended_well or error else ran.tail,
             # A CLI that runs out of turns or money exits 1 too, perhaps with the fix made.
             failed=not preset and ran.code not in (0, None),
             later=ran if not preset and ran.code == os.EX_TEMPFAIL else None,
-            is_no_bug=verdict.startswith("not") or (not verdict and bool(re.search(r"(?i)\b(?:not a|no) bug\b", said))),
-            needs_person=verdict.startswith("needs"),
         )
+
+
+def what_it_says(said: str, printed: str = "") -> Round:
+    verdicts = _VERDICT.findall(f"{said}\n{printed}")
+    verdict = verdicts[-1].lower() if verdicts else ""
+    return Round(
+        summary=_VERDICT.sub("", said).strip(),
+        is_no_bug=verdict.startswith("not") or (not verdict and bool(re.search(r"(?i)\b(?:not a|no) bug\b", said))),
+        needs_person=verdict.startswith("needs"),
+    )
+
+
+def pause(attempt: Attempt, fixer: Fixer, kind: str, detail: str) -> str:
+    """Returns why it is unavailable, and for how long."""
+    budget, why = attempt.job.ledger.budget, f"{kind} failure: {one_line(attempt.log.scrub(detail)).rstrip('.')}"
+    if budget.pause(fixer.allowance, why, time.time()):
+        log.warning(f"{fixer.kind}-paused", cause=why)
+        attempt.job.announcer.paused(fixer.kind, why)
+    return budget.obstacle(fixer.allowance, time.time()) or why

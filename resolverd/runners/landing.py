@@ -13,7 +13,8 @@ from resolverd.changes.rebuild import Setback, rebuild
 from resolverd.changes.records import Fix
 from resolverd.errors import explain
 from resolverd.outcome import Proof, Reason
-from resolverd.plan import MERGED
+from resolverd.plan import MERGED, PROPOSED
+from resolverd.runners import proposal
 from resolverd.runners.base import Done, Failed, Later, Result
 from resolverd.runners.steps import sentences
 from resolverd.runners.workshop import Workshop
@@ -30,18 +31,27 @@ def land(shop: Workshop) -> Result:
     if fix is None or fix.playbook != attempt.playbook.name:  # Proven under another state_dir.
         attempt.remember(stage=None)
         return Later(time.time(), "starting again", at_once=True)
+    if attempt.handle["stage"] == PROPOSED:
+        return proposal.tell(shop, fix)
     shop.say("landing the fix")
     if attempt.handle["stage"] == MERGED:
         return _confirm(shop, fix, f"The fix that awaited review is in the checkout: {name_some(fix.paths)}.")
     change = Change(shop.checkout.trees, fix.snapshot, fix.tree)
+    if attempt.handle.get("request"):
+        return proposal.amend(shop, fix, change)
     now = shop.checkout.snapshot()
     landed = shop.records.landing()
     if landed and all(holds(attempt.repo.path, edit.path, edit.after) for edit in landed):
         return _apply(shop, fix, change, [])  # We were killed between landing it and saying so.
     if now != fix.snapshot and _was_fixed_meanwhile(shop, fix, change, now):
         return _confirm(shop, fix, "Somebody else fixed this meanwhile, so nothing was landed.", change)
-    if (attempt.playbook.land or shop.settings.land) == "branch":
+    if (how := attempt.playbook.land or shop.settings.land) == "branch":
         return _await_review(shop, fix, change, "`land` is set to branch")
+    if how == "pr":
+        try:
+            return proposal.propose(shop, fix, change)
+        except proposal.NoPullError as why:
+            return _await_review(shop, fix, change, str(why))
     if operation := shop.checkout.operation_under_way():
         return _await_review(shop, fix, change, f"a {operation} is under way")
     if only_copies := _deletes_uncommitted(shop, change):

@@ -1,0 +1,100 @@
+"""Requests to one service, with its token, and its refusals in one shape."""
+
+import contextlib
+import functools
+import time
+from collections.abc import Mapping
+from typing import Any
+
+import httpx
+
+from resolverd import __version__
+from resolverd.redact import redact
+from resolverd.remote.pace import hold_seconds
+from resolverd.text import one_line
+
+_TIMEOUT = httpx.Timeout(30, connect=10)
+
+
+class ApiError(Exception):
+    def __init__(
+        self, status: int, message: str, code: str = "", *, hold: float | None = None, was_sent: bool = True
+    ) -> None:
+        """`status` is 0 when there was no usable answer. `hold` is for how long a rate limit asks us to stay away."""
+        super().__init__(message)
+        self.status, self.code, self.hold = status, code, hold
+        self.is_passing = hold is not None or status in (0, 408) or status >= 500
+        # It may have taken effect all the same.
+        self.is_uncertain = self.is_passing and hold is None and was_sent
+
+
+class Api:
+    def __init__(self, base: str, token: str, headers: Mapping[str, str] | None = None) -> None:
+        self._base, self._token = httpx.URL(base.rstrip("/") + "/"), token
+        self._headers = {
+            "Authorization": f"Bearer {token}",
+            "User-Agent": f"resolverd/{__version__}",
+            **(headers or {}),
+        }
+
+    def send(self, method: str, path: str, body: object = None, etag: str | None = None) -> httpx.Response:
+        """`path` may be a URL that the service gave."""
+        try:
+            url = self._base.join(path)
+            if (url.scheme, url.netloc) != (self._base.scheme, self._base.netloc):
+                raise ApiError(400, f"it pointed at another host, {url.host}, which is not given the token")
+            headers = self._headers | ({"If-None-Match": etag} if etag else {})
+            # httpx drops the token if a redirect leads to another host. It would also turn a POST into a GET.
+            response = _client().request(method, url, json=body, headers=headers, follow_redirects=method == "GET")
+        except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
+            was_sent = not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.LocalProtocolError)
+            raise ApiError(0, self._clean(f"no answer from {self._base.host}: {error!r}"), was_sent=was_sent) from None
+        if not response.is_success and response.status_code != 304:
+            raise self._refusal(response)
+        return response
+
+    def ask(self, method: str, path: str, body: object = None) -> dict[str, Any]:
+        return dict(parsed(self.send(method, path, body), dict))
+
+    def _refusal(self, response: httpx.Response) -> ApiError:
+        """Cursor has three shapes of error and GitHub a fourth, and a proxy may send a page. The status decides."""
+        said: dict[str, Any] = {}
+        with contextlib.suppress(ApiError):
+            said = parsed(response, dict)
+        inner = said["error"] if isinstance(said.get("error"), dict) else said
+        parts = [inner.get("message") or inner.get("error") or response.reason_phrase]
+        if isinstance(said.get("errors"), list):
+            parts += [
+                each.get("message") or each.get("code") if isinstance(each, dict) else each for each in said["errors"]
+            ]
+        message = self._clean(f"HTTP {response.status_code}: {'; '.join(map(str, parts))}")
+        return ApiError(response.status_code, message, str(inner.get("code") or ""), hold=_hold(response, message))
+
+    def _clean(self, text: str) -> str:
+        return one_line(redact(text[:5000], [self._token, repr(self._token)[1:-1]]), 400)
+
+
+def parsed(response: httpx.Response, kind: type) -> Any:
+    with contextlib.suppress(ValueError, RecursionError):
+        if isinstance(value := response.json(), kind):
+            return value
+    raise ApiError(0, f"HTTP {response.status_code} from {response.url.host}, but not the JSON expected")
+
+
+def _hold(response: httpx.Response, message: str) -> float | None:
+    """GitHub says 403 as often as 429."""
+    headers, now = response.headers, time.time()
+    is_spent = headers.get("x-ratelimit-remaining") == "0"
+    is_limited = is_spent or "retry-after" in headers or "rate limit" in message.lower()
+    if response.status_code != 429 and not (response.status_code == 403 and is_limited):
+        return None
+    reset = headers.get("x-ratelimit-reset", "")
+    if "retry-after" not in headers and is_spent and reset.isdecimal() and int(reset) > now - 60:
+        return hold_seconds(str(max(int(reset) + 1 - now, 1)), now)
+    return hold_seconds(headers.get("retry-after"), now)
+
+
+@functools.cache
+def _client() -> httpx.Client:
+    # A kept connection that the server has closed would make a request look lost.
+    return httpx.Client(timeout=_TIMEOUT, limits=httpx.Limits(max_keepalive_connections=0))

@@ -1,0 +1,155 @@
+"""Keeps every errand moving, within the shared request budget, and clears up after those that are over."""
+
+import contextlib
+import math
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from resolverd import log
+from resolverd.config import CLOUD_KEY
+from resolverd.errors import ResolverdError
+from resolverd.gitdir import git_dir
+from resolverd.inbox.folder import open_folder
+from resolverd.inbox.journal import glimpse
+from resolverd.inbox.reports import read_if_report
+from resolverd.outcome import Reason
+from resolverd.process.environment import inherited
+from resolverd.remote.api import Api, ApiError
+from resolverd.remote.cursor import Cursor, check_deadlines, take_refusal
+from resolverd.remote.errands import Errand, Errands, Sighting
+from resolverd.remote.origin import Origin
+from resolverd.remote.pace import Pace
+from resolverd.report import Status
+from resolverd.state import State
+from resolverd.times import DAY
+from resolverd.workspace.git import Git
+
+_LONGEST_BACKOFF = 60
+# `once` and `cancel` wait for this many tries at clearing up. The rest is for whoever comes later.
+_BRIEF_TRIES = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Outstanding:
+    next_at: float
+    # Those that are worth staying for.
+    live: list[Errand]
+
+
+def tend_errands(
+    state: State, stop: threading.Event, on_news: Callable[[Path, str], None], only: str | None = None
+) -> Outstanding:
+    """The caller holds the lookout's lock. `only` is one report's key."""
+    errands, key = Errands(state), inherited((CLOUD_KEY,)).get(CLOUD_KEY, "").strip()
+    pairs = [
+        (each, errands.seen.get(each.agent_id) or Sighting()) for each in errands.all() if only in (None, each.key)
+    ]
+    next_at, live = math.inf, []
+    for errand, seen in sorted(pairs, key=lambda pair: pair[1].polled_at):
+        if not key or stop.is_set():  # Another process may have the key.
+            break
+        watch = _Watch(state, Api(errand.api_url, key), errand, seen, stop)
+        due = watch.tend() if _is_wanted(errand, seen) else watch.clear_up()
+        if watch.has_news:
+            on_news(Path(errand.repo), errand.path)
+        next_at = min(next_at, due)
+        live += [errand] if due < math.inf and not watch.can_be_left else []
+    return Outstanding(next_at, live)
+
+
+class _Watch:
+    def __init__(self, state: State, api: Api, errand: Errand, seen: Sighting, stop: threading.Event) -> None:
+        self._errands, self._pace, self._stop = Errands(state), Pace(state, errand.api_url), stop
+        self._errand, self._seen = errand, seen
+        self._cursor = Cursor(api, errand, seen, self._save)
+        self.has_news = self.can_be_left = False
+
+    def tend(self) -> float:
+        errand, seen, now = self._errand, self._seen, time.time()
+        if seen.turn != errand.turn:
+            self._begin_turn()
+        if seen.is_over:
+            return math.inf
+        has_looked = self._due(now, is_urgent=not seen.run_id and not seen.sends) <= now
+        if has_looked and (error := self._request(lambda: self._cursor.advance(now))):
+            take_refusal(seen, error)
+        now = time.time()
+        if not seen.is_over:
+            held_until = self._pace.free_at(now) if self._pace.is_held(now) else 0
+            check_deadlines(errand, seen, now, held_until=held_until, has_looked=has_looked)
+        if has_looked or seen.is_over:
+            self._save()
+        self.has_news = seen.is_over
+        return math.inf if seen.is_over else min(self._due(now, is_urgent=False), now + 1)
+
+    def clear_up(self) -> float:
+        errand, seen, now = self._errand, self._seen, time.time()
+        if seen.turn >= 0:
+            seen.turn, seen.failures = -1, 0
+        done = [not seen.may_exist or now - errand.asked_at > errand.timeout + 7 * DAY]
+        if not done[0] and self._due(now, is_urgent=True) <= now:
+            if error := self._request(lambda: done.append(self._cursor.dismiss())):
+                seen.failures += _BRIEF_TRIES if error.status == 401 else 1
+                if seen.failures == _BRIEF_TRIES:
+                    log.warning("cloud-agent-left", agent=errand.agent_id, cause=str(error), effect="tried again later")
+            self._save()
+        if any(done):
+            self._remove_branch()
+            self._errands.forget(errand.agent_id)
+            return math.inf
+        due = self._due(now, is_urgent=True)
+        self.can_be_left = seen.failures >= _BRIEF_TRIES or due > now + 15
+        return due
+
+    def _begin_turn(self) -> None:
+        seen, rounds = self._seen, len(self._errand.prompts)
+        seen.turn, seen.is_over, seen.trouble, seen.obstacle, seen.failures = self._errand.turn, False, "", "", 0
+        if seen.round < rounds:
+            seen.earlier_runs += [seen.run_id] if seen.run_id else []
+            seen.round, seen.run_id, seen.status, seen.sends, seen.sent_at, seen.is_absent = rounds, "", "", 0, 0, False
+
+    def _due(self, now: float, *, is_urgent: bool) -> float:
+        gap, seen = self._errand.poll_interval, self._seen
+        backoff = min(gap * 2 ** min(seen.failures - 1, 20), _LONGEST_BACKOFF) if seen.failures else 0
+        return max(self._pace.free_at(now, gap, is_urgent=is_urgent), min(seen.polled_at, now) + backoff)
+
+    def _request(self, step: Callable[[], None]) -> ApiError | None:
+        self._seen.polled_at = time.time()
+        self._pace.spend(self._seen.polled_at, self._errand.poll_interval)
+        try:
+            step()
+        except ApiError as error:
+            if error.hold is not None and error.code != "usage_limit_exceeded":
+                self._pace.hold(time.time() + error.hold)
+            return error
+        self._seen.failures = 0
+        return None
+
+    def _save(self) -> None:
+        self._errands.seen.put(self._errand.agent_id, self._seen)
+
+    def _remove_branch(self) -> None:
+        repo = Path(self._errand.repo)
+        if self._errand.owns_ref and (own := git_dir(repo)):
+            try:
+                Origin(Git.at(repo, own, self._stop)).push("", self._errand.ref)
+            except ResolverdError as error:
+                log.warning("branch-left", repo=repo, branch=self._errand.ref, cause=str(error))
+
+
+def _is_wanted(errand: Errand, seen: Sighting) -> bool:
+    """For as long as the report's claim names the agent. However the report ends, then, the agent is dismissed."""
+    with contextlib.suppress(ResolverdError, OSError):
+        if not (folder := open_folder(Path(errand.folder), Path(errand.repo))):
+            return False
+        with folder:
+            claim, filed = glimpse(folder, errand.digest), read_if_report(folder, errand.path)
+        report = filed.report if filed and filed.report.digest == errand.digest else None
+        if seen.is_locked_out and report and time.time() - errand.asked_at < DAY:
+            return not report.status.finished or report.reason == Reason.UNAVAILABLE
+        is_named = bool(claim and claim.record and claim.record.progress.handle.get("agent") == errand.agent_id)
+        return is_named and not (report and report.status is Status.RESOLVED)
+    return True  # A disk that cannot be read just now is no reason to throw a paid run away.

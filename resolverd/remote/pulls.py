@@ -1,0 +1,109 @@
+"""What we keep about the pull request for one error. It outlives its reports, since a refusal is remembered."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from resolverd import locks
+from resolverd.memory.fingerprint import fingerprint
+from resolverd.remote.shelf import FOLDER, Shelf
+from resolverd.report import Report, short_hash
+from resolverd.state import State
+
+OPEN, MERGED, REFUSED = "open", "merged", "refused"
+
+
+@dataclass(kw_only=True)
+class Pull:
+    repo: str
+    key: str
+    path: str
+    digest: str
+    # On GitHub: owner/name, our branch, and the one that it is to be merged into.
+    repository: str
+    branch: str
+    base_branch: str
+    local_branch: str
+    base: str
+    commit: str
+    title: str
+    body: str
+    # How the fix stands, for the status comment.
+    status: str
+    # A hook or an agent made it, and so can be asked for more.
+    is_steerable: bool
+    # A person asked for the report again, so a PR closed before is no bar.
+    overrules: bool = False
+    # The lookout has tried to publish this commit, whatever came of it.
+    tried: str = ""
+    pushed: str = ""
+    # Somebody else's commits are on the branch, and ours does not follow from them.
+    has_diverged: bool = False
+    number: int = 0
+    url: str = ""
+    author: str = ""
+    state: str = OPEN
+    merge_commit: str = ""
+    # The merge is in the checkout.
+    has_arrived: bool = False
+    # Its report has ended some other way, and the status comment says so.
+    is_dropped: bool = False
+    trouble: str = ""
+    failures: int = 0
+    polled_at: float = 0
+    # What `news` was when the report's notes were last written.
+    told: str = ""
+    status_comment: int = 0
+    posted: str = ""
+    # By URL: the ETag, and the next page.
+    pages: dict[str, list[str]] = field(default_factory=dict)
+    # The comments that have been judged, and the requests among them: id, user, text, is_acknowledged, is_done.
+    judged: list[str] = field(default_factory=list)
+    requests: list[dict[str, Any]] = field(default_factory=list)
+
+    @property
+    def news(self) -> str:
+        return f"{self.number} {self.state} {self.pushed == self.commit}"
+
+    @property
+    def is_over(self) -> bool:
+        return self.is_dropped or self.state == REFUSED
+
+    @property
+    def next_request(self) -> dict[str, Any] | None:
+        waiting = (each for each in self.requests if each["is_acknowledged"] and not each["is_done"])
+        return next(waiting, None) if self.state == OPEN else None
+
+
+class Pulls:
+    def __init__(self, state: State) -> None:
+        self._state, self.shelf = state, Shelf(state, "pull", Pull)
+
+    def of(self, repo: Path, report: Report) -> Pull | None:
+        return self.shelf.get(name_for(repo, report)) if (self._state.path / FOLDER).exists() else None
+
+    def begin(self, name: str, pull: Pull) -> None:
+        with self._locked():
+            self.shelf.put(name, pull)
+
+    @contextlib.contextmanager
+    def editing(self, name: str) -> Iterator[Pull | None]:
+        """The runner and the lookout both write it, so each holds the lock only to read, change and put it back."""
+        with self._locked():
+            yield (pull := self.shelf.get(name))
+            if pull:
+                self.shelf.put(name, pull)
+
+    def forget_if_dropped(self, name: str) -> None:
+        with self._locked():
+            if (pull := self.shelf.get(name)) and pull.is_dropped:
+                self.shelf.remove(name)
+
+    def _locked(self) -> contextlib.AbstractContextManager[None]:
+        return locks.held(self._state.folder(FOLDER) / "pulls.lock")
+
+
+def name_for(repo: Path, report: Report) -> str:
+    return short_hash(str(repo), fingerprint(report, repo))

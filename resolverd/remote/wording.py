@@ -1,0 +1,53 @@
+"""What we write on GitHub. Text from a report or a fixer can mention nobody, close nothing, and stays in its fence."""
+
+import re
+
+from resolverd.markdown import fenced
+from resolverd.reporter.scrub import scrub_and_cut
+from resolverd.text import one_line
+
+# Each of our comments begins with one of these, and no comment that does is taken for a request.
+MARK = "<!-- resolverd:"
+STATUS_MARK = f"{MARK}status -->"
+_LONGEST_PART = 6000
+# A fence does not help once a squash merge has copied the text into a commit's message.
+_LIVE = re.compile(r"(?i)[@#](?=\w)|\bGH-(?=\d)|/(?:issues|pull)/(?=\d)|<!-(?=-)|/(?=resolverd\b)")
+_REQUEST = re.compile(r"[ \t]{0,3}/resolverd(?:[ \t]+|$)")
+
+
+def inert(text: str) -> str:
+    return fenced(_LIVE.sub("\\g<0>\u200b", scrub_and_cut(text, _LONGEST_PART)))
+
+
+def subject(message: str) -> str:
+    """For a title and a commit, where nothing can be fenced."""
+    words = re.sub(r"(?i)[^\w .,:'()=!+-]|(?<=\bGH)-", " ", scrub_and_cut(message.strip(), 2000).partition("\n")[0])
+    return f"Fix: {one_line(words, 65) or 'a reported error'}"
+
+
+def pull_body(*, error: str, cause: str, proof: str, how: str, cost: str, is_steerable: bool) -> str:
+    parts = [
+        "resolverd made this change for an error that a coding agent reported.",
+        f"## Error\n\n{inert(error)}",
+        f"## Cause\n\nAs its maker tells it:\n\n{inert(cause or 'Nothing was said.')}",
+        f"## Proof\n\n`{proof}`, on this branch's base:\n\n{inert(how)}",
+        f"## Cost\n\n{cost or 'Nothing: a recipe made it'}.",
+        "With write access, comment `/resolverd` and what to change for another round." if is_steerable else "",
+        "Closing this without merging tells resolverd not to try this error again.",
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def acknowledgement_mark(request_id: str) -> str:
+    return f"{MARK}ack {request_id} -->"
+
+
+def request_in(comment: str) -> str | None:
+    """All that follows a line's opening `/resolverd`, unless that is in a code block."""
+    lines, fence = comment.replace("\r\n", "\n").split("\n"), ""
+    for number, line in enumerate(() if comment.startswith(MARK) else lines):
+        if marks := re.match(r" {0,3}(`{3,}|~{3,})", line):
+            fence = "" if fence and marks[1].startswith(fence) else fence or marks[1]
+        elif not fence and (opening := _REQUEST.match(line)):
+            return "\n".join([line[opening.end() :], *lines[number + 1 :]]).strip() or None
+    return None

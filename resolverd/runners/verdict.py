@@ -1,0 +1,75 @@
+"""What becomes of a change, whoever made it: guarded and proven, then handed over to land, or kept."""
+
+import time
+
+from resolverd.changes import guard
+from resolverd.changes.bench import Bench, Results
+from resolverd.changes.change import Change
+from resolverd.changes.launchers import JUDGE_NAME, launchers_of
+from resolverd.changes.proof import Proven, Rejected, Standard, prove
+from resolverd.changes.records import Fix
+from resolverd.outcome import Reason
+from resolverd.plan import LANDING
+from resolverd.runners.base import Failed, Later
+from resolverd.runners.delegate import Round
+from resolverd.runners.steps import sentences
+from resolverd.runners.workshop import Workshop
+
+
+def has_given_up(done: Round, change: Change) -> bool:
+    return done.failed or (not change.differences and (done.is_no_bug or done.needs_person))
+
+
+def judge(shop: Workshop, bench: Bench, change: Change, before: Results) -> Proven | Rejected:
+    if not change.differences:
+        return Rejected("it changed nothing (ignored files, dependencies and submodules do not count)")
+    attempt, repo = shop.attempt, shop.attempt.repo
+    rules = guard.Rules(
+        settings=shop.settings,
+        report_folder=shop.checkout.report_folder,
+        launchers=launchers_of((str(check.command) for check in shop.checks if check.name != "reproduce"), repo.path)
+        | launchers_of((str(check.command) for check in shop.checks), repo.path, JUDGE_NAME),
+        secrets=attempt.log.secrets,
+    )
+    if objections := list(filter(None, [guard.too_large(change)])) or guard.objections(change.files, rules):
+        return Rejected(attempt.log.scrub(f"the change was refused: {'; '.join(objections[:10])}"))
+    standard = Standard(
+        require_proof=shop.settings.require_proof,
+        require_regression_test=repo.foundation.bug_fix.require_regression_test and attempt.playbook.fixer is not None,
+    )
+    return prove(bench, attempt.report, change, before, standard)
+
+
+def hand_over(shop: Workshop, change: Change, proven: Proven, done: Round, cost: str, noise: list[str]) -> Later:
+    """Landing needs the checkout's lock, which is not waited for on this thread. From here a kill costs no new run."""
+    fix = Fix(
+        playbook=shop.attempt.playbook.name,
+        snapshot=change.snapshot,
+        tree=change.tree,
+        paths=list(change.differences),
+        proof=proven.proof,
+        witnesses=proven.witnesses,
+        how=proven.how,
+        summary=done.summary,
+        cost=cost,
+        noise=noise,
+        still_failing=proven.still_failing,
+    )
+    shop.records.save_fix(fix)
+    shop.note_diff(change)
+    shop.attempt.remember(stage=LANDING)
+    return Later(time.time(), "the fix is proven, and about to land", at_once=True)
+
+
+def failure(shop: Workshop, change: Change, done: Round, rejected: Rejected | None, cost: str) -> Failed:
+    kept = shop.keep(change) if change.differences else ""
+    said = done.summary and f"It said: {done.summary}"
+    if done.unavailable and not (rejected and change.differences):
+        return Failed(sentences(done.unavailable, kept), done.tail, Reason.UNAVAILABLE, paused=True)
+    if (done.is_no_bug or done.needs_person) and not change.differences:
+        reason = Reason.NOT_A_BUG if done.is_no_bug else Reason.NOT_FIXED
+        opening = "it found no bug in the code" if done.is_no_bug else "it says that this needs a person"
+        return Failed(sentences(opening, said, cost and f"Cost: {cost}"), reason=reason, final=True)
+    rejected = Rejected("") if done.failed or rejected is None else rejected
+    why = sentences(done.trouble, rejected.why, done.unavailable, kept, said, cost and f"Cost: {cost}")
+    return Failed(why, rejected.output or done.tail, rejected.reason)
