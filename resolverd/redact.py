@@ -9,8 +9,9 @@ from resolverd.jsonfile import Number
 
 MARK = "[REDACTED]"
 _SECRET_WORD = (
-    r"(?:passw(?:or)?d|passphrase|[_-]pass|[_-]pwd|secret|token|credentials?|_auth"
-    r"|(?:api|access|secret|private|signing|encryption|account|service|role|master|auth)[_-]?key(?:[_-]base)?)"
+    r"(?:passw(?:or)?d|pass(?:phrase|code)|[_-]pass|[_-]pwd|secret|token|credentials?|[_-]auth|(?-i:[a-z]P(?:ass|wd))"
+    r"|(?:api|access|secret|private|signing|encryption|account|service|role|master|auth)[_-]?key(?:[_-]base)?"
+    r"|\bapi key)"
 )
 # DB_PASSWORD_PROD is a secret, but PASSWORD_MIN_LENGTH is only about one.
 _QUALIFIER = r"(?:_(?!(?i:url|uri|file|path|dir|length|type|name|id|ttl|count|limit|expir\w*)\b)[A-Za-z0-9]{1,20}){0,3}"
@@ -23,29 +24,53 @@ KEY_ENDS = re.compile(r"-----END [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----")
 # Shapes that are secrets wherever they stand.
 _KEY_BLOCK = re.compile(rf"{KEY_BEGINS.pattern}(?:.*?{KEY_ENDS.pattern}|[\w\s+/=\\:,-]*)", re.DOTALL)
 _TOKEN = re.compile(
-    r"(?:(?<![A-Za-z0-9_-])|(?<=\\[nt]))(?:"
+    r"(?:(?<![A-Za-z0-9_-])|(?<=\\[nt])|(?<=%[0-9A-F]{2})|(?<=[\[;]\dm)|(?<=[\[;]\d\dm))(?:"
     r"gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{20,}|glpat-[\w-]{16,}|npm_[A-Za-z0-9]{30,}|pypi-[\w-]{40,}"
-    r"|sk-(?:ant|proj|svcacct|or)-[\w-]{16,}|sk-[A-Za-z0-9_]{20,}|[sr]k_(?:live|test)_\w{10,}|whsec_\w{20,}"
+    r"|sk-(?:ant|proj|svcacct|or|admin|test|live)-[\w-]{16,}|sk-\w{20,}|[sr]k_(?:live|test)_\w{10,}|whsec_\w{20,}"
     r"|(?:xox[abeprs]|xapp)-[\w-]{10,}|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{30,}|ya29\.[\w.-]{20,}"
     r"|hf_[A-Za-z0-9]{30,}|sb(?:p|_secret)_[\w-]{20,}|SG\.[\w-]{16,}+\.[\w-]{16,}|(?:key|crsr)_[0-9a-f]{40,}"
+    r"|sk-(?=[a-z_-]{0,40}+[A-Z0-9])[\w-]{16,}|GOCSPX-[\w-]{20,}|1//0[\w-]{40,}|(?:dckr_pat_|hvs\.|ATATT3)[\w=-]{24,}"
+    r"|(?:shp(?:at|ss|ca)_|do[por]_v1_|lin_api_|ntn_|secret_|gsk_|xai-|pplx-|r8_)[A-Za-z0-9]{32,}|(?:bot)?\d{8,10}:AA[\w-]{30,}"
     r"|eyJ[\w-]{6,}+\.[\w-]{6,}+\.[\w-]*"
     r")"
 )
+# Long, with both digits and letters, which no word of an error's is.
+_RANDOM = r"(?=[A-Za-z_+=-]{0,40}+\d)(?=[\d_+=-]{0,40}+[A-Za-z])[\w+=-]{16}[\w+/=.-]*"
 # Secrets known by what stands before them, which is the first group and is kept.
 _AFTER_A_LABEL = (
-    re.compile(r"(://[^\s/:@]{0,256}+:)[^\s/]{1,512}(?=@)"),
+    re.compile(r"(://[^\s/:]{0,256}+:)[^\s/]{1,512}(?=@)"),
+    # A generated password may hold a slash. After digits, or in an IPv6 address, that is a port and a path.
+    re.compile(r"(://[\w.%-]{0,256}+:)(?!\d*/|[$\[{<])[^\s@\"']{1,512}+(?=@\w)"),
     re.compile(r"(https?://)[\w-]{20,512}+(?=@)"),
     re.compile(r"(hooks\.slack\.com/services/|discord(?:app)?\.com/api/webhooks/)[\w/-]+"),
     re.compile(r"((?i:authorization)\\?[\"']?[ \t]{0,9}[:=][ \t]{0,9}\\?[\"']?(?:\w{3,10} )?)[\w.~+/=-]{6,}"),
     re.compile(r"((?i:\bbearer) )(?=[A-Za-z]{0,20}+[\w.~+/=-])[\w.~+/=-]{8,}"),
-    re.compile(r"((?i:\bcookie): ?)[\w.-]{1,99}+=[^\n\"']*"),
+    re.compile(r"((?i:\bcookie)[\"']?: ?[\"']?)[\w.-]{1,99}+=[^\n\"']*"),
     re.compile(r"([?&](?i:key|sig|signature|x-amz-signature)=)[^\s&\"']{8,}"),
     re.compile(r"(\bcurl\b[^\n]{0,200}? (?:-u|--user) ?[\"']?[^\s:]{1,99}+:)[^\s\"']+"),
-    re.compile(rf"(--(?i:[a-z-]{{0,20}}{_SECRET_WORD}) )(?!-)[^\s\"']+"),
+    re.compile(r"(\b(?:mysql\w{0,9} (?:[^\n]{0,200}? )?-p|(?:sshpass|docker login[^\n]{0,200}?) -p ))[^\s-]\S*"),
+    re.compile(
+        rf"(--(?i:[a-z-]{{0,20}}{_SECRET_WORD})(?:[\"'], ?| )[\"']?)"
+        r"""(?!-)(?:(?<=")[^"\n]{1,999}+(?=")|(?<=')[^'\n]{1,999}+(?=')|[^\s"']+)"""
+    ),
+    re.compile(rf"(<(?i:\w{{0,20}}{_SECRET_WORD})>)[^<\n]{{1,999}}+(?=</)"),
+    re.compile(r"(\b(?:IDENTIFIED BY|PASSWORD) ')[^'\n]{1,999}+(?=')"),
+    # These words also stand in prose and code, so the value must look like a secret too.
+    re.compile(
+        r"(\b(?i:pwd|pass)[\"']? ?= ?[\"']?|\b(?:pwd|pass)[\"']?: ?[\"'])(?![/~$\[]|\w:\\|\d{1,4}\b)[^\s\"';]{3,}"
+    ),
+    re.compile(
+        r"((?:(?i:(?:token|secret|passw(?:or)?d)(?:_?(?:value|hash))?|(?:api|access)[ _-]?key|\bauth|\bjwt|signature"
+        rf"|\bsession_?id)(?: is)?[\"']?(?: ?[:=] ?| |%3D)|\bBasic |[a-z]Key[\"']? ?[:=] ?)[\"']?){_RANDOM}"
+    ),
 )
 _ASSIGNMENT = re.compile(
-    rf"((?:(?i:{_SECRET_WORD})|_KEY){_QUALIFIER}(?:\\?[\"'])?\]?[ \t]{{0,9}}(=>|=(?!=)|:(?!:))[ \t]{{0,9}})"
-    r"""(\\"[^"\n]{1,999}?\\"|"(?:[^"\\\n]|\\.){1,999}+"|'[^'\n]{1,999}+'|["']?[^\s"'&]+)"""
+    rf"((?:(?i:{_SECRET_WORD})|_KEY){_QUALIFIER}(?:\\?[\"'])?\]?[ \t]{{0,9}}"
+    # The sign may follow a type, and the value a string's prefix.
+    r"""(?:: ?(?:str|string|String|bytes|SecretStr) ?(?==))?(=>|:=|=(?!=)|:(?!:))[ \t]{0,9}(?:[bfru](?=["']))?)"""
+    r"""(\\"[^"\n]{1,999}?\\"|"(?:[^"\\\n]|\\.){1,999}+"|'[^'\n]{1,999}+'|`[^`\n]{1,999}+`"""
+    # A quote or an ampersand ends a bare value, unless more of it follows rather than the next parameter.
+    r"""|["']?[^\s"'&]++(?:["'&](?![\w.\[\]-]{1,99}+=|amp;)\w[^\s"'&]*+)*+)"""
 )
 # "Unexpected token: '}'" and "bin/get-token: Permission denied" are what the error is, not secrets.
 _PROSE = re.compile(r"(?:(?:unexpected|invalid|illegal|unknown|missing|expected|bad) |/[\w.-]{0,40})$", re.IGNORECASE)
@@ -53,8 +78,9 @@ _NO_VALUE = re.compile(
     r"(?:null|none|nil|undefined|true|false|str|string|\W{0,3}|\[REDACTED\].*)[,;)}]*", re.IGNORECASE
 )
 _HOME = re.compile(
-    r"(?:(?<![\w.~/-])|(?<=file://))"
-    r"(?:/?[A-Za-z]:[\\/]{1,2}Users[\\/]{1,2}(?:[^\\/\n:'\"]{1,64}(?=[\\/])|[\w.-]{1,64})|/(?:Users|home)/[\w.@-]{1,64}|/root(?=/))"
+    r"(?:(?<![\w.~/-])|(?<=file://)|(?<= -[IL])|(?<=\\[nt]))"
+    r"(?:/?[A-Za-z]:[\\/]{1,2}Users[\\/]{1,2}(?:[^\\/\n:'\"]{1,64}(?=[\\/])|[\w.-]{1,64})"
+    r"|(?:/mnt/[a-z]|/var)?/(?:Users|home)/[\w.@-]{1,64}|/root(?=/))"
 )
 
 _known: list[str] = []
@@ -115,7 +141,9 @@ def secrets_in(environment: Mapping[str, str]) -> tuple[str, ...]:
 def _redact_assignment(found: re.Match[str]) -> str:
     label, sign, value = found.groups()
     before = found.string[max(found.start() - 42, 0) : found.start()]
-    if _NO_VALUE.fullmatch(value.strip("\\\"'")) or (sign == ":" and _PROSE.search(before)):
+    # "Invalid password: hunter22" does go on to quote it.
+    quotes_it = label.lower().startswith("passw") and before.endswith(" ") and not value.isalpha()
+    if _NO_VALUE.fullmatch(value.strip("\\\"'")) or (sign == ":" and _PROSE.search(before) and not quotes_it):
         return found[0]
     quote = next((quote for quote in ('\\"', '"', "'") if value.startswith(quote) and value.endswith(quote)), "")
     return f"{label}{quote}{MARK}{quote}"

@@ -32,6 +32,13 @@ KEY = f"-----BEGIN RSA {'PRIVATE'} KEY-----\n{SECRET * 6}\n{SECRET}==\n-----END 
             f"curl -s -u bob:{SECRET} x",
         ),
         *(f'{{"access_token": "{SECRET}"}}', f'{{\\"secret\\":\\"{SECRET}\\"}}', f"login --token {SECRET}"),
+        *(f'password := "{SECRET}"', f'password: str = "{SECRET}"', f'secret = b"{SECRET}"', f"token=`a {SECRET}`"),
+        *(f"password=a&{SECRET}", f"Uid=sa;Pwd={SECRET};", f"dbPass: '{SECRET}'", f"<password>{SECRET}</password>"),
+        *(f"postgres://me:a/{SECRET}@db/x", f"smtp://ann@example.com:{SECRET}@host", f"mysql -uroot -p{SECRET} db"),
+        *(f"x --password 'a {SECRET}'", f"Command '['x', '--password', '{SECRET}']'", f"{{'Cookie': 'id={SECRET}'}}"),
+        *(f"Invalid API key: {SECRET * 2}", f"Invalid token: {SECRET * 2}", f"stripeKey: '{SECRET * 2}'"),
+        *(f"\x1b[31m{TOKEN[:4]}{SECRET * 4}", f"GOCSPX-{SECRET * 3}", f"sk-{SECRET}-{SECRET}"),
+        f"invalid password: {SECRET}",
     ],
 )
 def test_secrets_are_scrubbed_once(text):
@@ -49,6 +56,14 @@ def test_secrets_are_scrubbed_once(text):
             "PASSWORD_MIN_LENGTH=12",
         ),
         *("token: undefined", "if password == given", "max_tokens: 4096", "http://localhost:3000/a@b", "risk-free"),
+        *(
+            "PWD=/srv/app",
+            "pass=12 fail=0",
+            "http://localhost:3000/@vite/client",
+            "mysql --port 3306",
+            "sk-learn-contrib-extras",
+        ),
+        *("--- PASS: TestList", "Unexpected token ILLEGAL", "token expired_at_midnight", "https://example.com/@a/b:c"),
         "commit 3f786850e387550fdab836ed7e6dc881de23001b",
     ],
 )

@@ -6,9 +6,10 @@ from collections.abc import Iterable
 from resolverd.redact import MARK, redact, without_homes
 from resolverd.text import printable
 
-# Not a remote such as git@host:path, a URL's user, or icon@2x.png.
+# Not a remote such as git@host:path, a URL's user and host, or icon@2x.png.
 _EMAIL = re.compile(
-    r"(?<![\w.%+-])(?<!://)(?!git@)[\w.%+-]{1,64}+@(?:[\w-]{1,63}+\.){1,8}(?!(?:png|jpe?g|svg|[cm]?js|ts|tgz)\b)[^\W\d_]{2,24}\b"
+    r"(?<![\w.%+-])(?:(?<!://)|(?=[^\s/@]{1,64}+@[^\s/@]{1,300}+@))(?!git@)"
+    r"[\w.%+-]{1,64}+@(?:[\w-]{1,63}+\.){1,8}(?!(?:png|jpe?g|svg|[cm]?js|ts|tgz)\b)[^\W\d_]{2,24}\b"
 )
 # Enough that what is kept lies far from any edge, where half a secret would match no pattern.
 _MOST_SCRUBBED = 1 << 19
