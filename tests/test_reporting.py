@@ -110,6 +110,13 @@ def test_the_target_is_detected(world, app, arguments, target):
         ("AssertionError: 7 != 12", "test", "high"),
         ("npm error ERESOLVE could not resolve dependency tree", "dependency", "high"),
         ("Missing environment variable DATABASE_URL", "configuration", "high"),
+        ("sqlite3.OperationalError: no such table: config", "runtime", "high"),
+        ("SyntaxError: Unexpected token < in JSON at position 0", "runtime", "high"),
+        ("Unable to resolve module ./a", "build", "high"),
+        ("Build failed: warnings treated as errors", "build", "high"),
+        ("A deprecated option was removed, blocking all work", "runtime", "high"),
+        ("Not blocking: the icon fails to load", "runtime", "medium"),
+        ("Critical: payments are down", "runtime", "critical"),
     ],
 )
 def test_classifying(message, category, severity):
