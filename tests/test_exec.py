@@ -1,5 +1,6 @@
 """`resolverd exec`."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -66,6 +67,39 @@ def test_our_own_trouble_does_not_replace_the_commands_code(world, app):
     assert "not in a git repo" in world.cli("exec", "sh", "-c", "exit 5", code=5).stderr
     world.config(wrong_key=1)
     assert "unknown key" in run(world, app, "sh", "-c", "exit 5", code=5).stderr
+
+
+def in_a_shell(world, repo, script):
+    command = ["bash", "-c", f'x() {{ "$0" -m resolverd exec -- "$@"; }}; {script}', sys.executable]
+    return subprocess.run(command, cwd=repo.path, env=world.env, capture_output=True, text=True, timeout=60)
+
+
+def test_outputs_that_go_to_one_place_keep_their_order(world, app):
+    assert in_a_shell(world, app, "x sh -c 'echo 1; echo 2 >&2; echo 3' 2>&1").stdout == "1\n2\n3\n"
+
+
+def test_the_command_gets_the_callers_descriptors(world, app):
+    assert in_a_shell(world, app, "x cat <(echo given)").stdout == "given\n"
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a full disk")
+def test_lost_output_is_no_success(world, app):
+    done = in_a_shell(world, app, "x echo a > /dev/full")
+    assert done.returncode == 1 and "could not be written" in done.stderr and not app.folder.exists()
+
+
+def test_the_code_is_kept_when_nobody_reads_our_messages(world, app):
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "resolverd", "exec", "sh", "-c", "exit 3"]
+    done = subprocess.run(command, cwd=app.path, env=world.env, stderr=writer, timeout=60)
+    os.close(writer)
+    assert done.returncode == 3
+
+
+def test_an_address_in_the_command_is_not_recorded(world, app):
+    run(world, app, "false", "ann@example.com", code=1)
+    assert not any(b"ann@" in file.read_bytes() for file in app.folder.glob("pending/*"))
 
 
 def test_a_server_left_behind_does_not_hold_it(world, app):

@@ -1,7 +1,10 @@
 """exec."""
 
+import contextlib
 import dataclasses
+import os
 import shlex
+import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -29,6 +32,7 @@ def execute(argv: tuple[str, ...], timeout: float | None) -> int:
 
     With no daemon, the report is resolved here and now. Exits with the command's code.
     """
+    click.get_current_context().call_on_close(_drop_unread_messages)
     with tempfile.TemporaryFile() as printed:
         ran = relay(argv, printed)
         if not ran.code or ran.was_stopped:
@@ -47,6 +51,15 @@ def execute(argv: tuple[str, ...], timeout: float | None) -> int:
             return ran.code
         output.complain("running it again")
         return relay(argv, printed).code
+
+
+def _drop_unread_messages() -> None:
+    """Python exits 120 if it cannot flush them, in place of the command's code."""
+    try:
+        if sys.stderr:
+            sys.stderr.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
 
 
 def _file(argv: Sequence[str], code: int, printed: IO[bytes]) -> "Filing":
@@ -106,7 +119,8 @@ def _tell(at: "Whereabouts") -> bool:
 
     report = at.report
     if report.status.finished:
-        output.say(f"resolverd: {outcome_text(report)}", err=True)
+        with contextlib.suppress(OSError):  # Whoever read it may have gone, as `head` does.
+            output.say(f"resolverd: {outcome_text(report)}", err=True)
     else:
         output.warn(f"the report is still {report.status}; `resolverd wait {report.error_id}` waits for it")
     return report.status == "resolved"

@@ -25,19 +25,33 @@ class Relayed:
 
 def relay(argv: Sequence[str], copy: IO[bytes]) -> Relayed:
     try:
-        child = subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+        # Our own descriptors close on exec. The rest are the caller's, such as <(...) and make's job server.
+        errors = subprocess.STDOUT if _go_to_one_place() else subprocess.PIPE
+        child = subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=errors, close_fds=False)
     except OSError as error:
         if error.errno == errno.ENOEXEC:  # A script with no #! line, which a shell would run all the same.
             return relay(["/bin/sh", "-c", 'exec "$@"', "sh", *argv], copy)
         code, words = _as_a_shell_says(argv[0], error)
         for write in (copy.write, lambda line: os.write(2, line)):
-            write(os.fsencode(f"{words}\n"))
+            with contextlib.suppress(OSError):
+                write(os.fsencode(f"{words}\n"))
         return Relayed(code, was_stopped=False)
     with child, _forwarding(child) as received:
-        is_whole = _pump(child, copy)
+        lost = _pump(child, copy)
         code = child.wait()
     code = 128 - code if code < 0 else code
-    return Relayed(code, bool(received) or not is_whole or code - 128 in (*_STOPS, signal.SIGPIPE))
+    if lost and lost.errno != errno.EPIPE:
+        # The command wrote to our pipe without trouble, so it cannot know that its output went nowhere.
+        _write_all(2, f"resolverd: the command's output could not be written: {lost.strerror}\n".encode())
+        code = code or 1
+    return Relayed(code, bool(received or lost) or code - 128 in (*_STOPS, signal.SIGPIPE))
+
+
+def _go_to_one_place() -> bool:
+    """Then one pipe serves for both outputs, since two would lose the order of their lines."""
+    with contextlib.suppress(OSError):
+        return os.path.sameopenfile(1, 2)
+    return False
 
 
 def _as_a_shell_says(program: str, error: OSError) -> tuple[int, str]:
@@ -73,13 +87,13 @@ def _is_in_the_foreground() -> bool:
     return False
 
 
-def _pump(child: subprocess.Popen[bytes], copy: IO[bytes]) -> bool:
-    """False if whoever reads our output has gone."""
-    assert child.stdout and child.stderr
-    is_whole, reads_left = True, _LAST_READS
+def _pump(child: subprocess.Popen[bytes], copy: IO[bytes]) -> OSError | None:
+    """Returns why some output could not be passed on, if so."""
+    lost, reads_left = None, _LAST_READS
     with selectors.DefaultSelector() as pipes:
-        pipes.register(child.stdout, selectors.EVENT_READ, (child.stdout, 1))
-        pipes.register(child.stderr, selectors.EVENT_READ, (child.stderr, 2))
+        for ours, stream in enumerate((child.stdout, child.stderr), 1):
+            if stream:
+                pipes.register(stream, selectors.EVENT_READ, (stream, ours))
         while pipes.get_map() and reads_left:
             has_ended = child.poll() is not None
             ready = pipes.select(_TICK)
@@ -89,13 +103,14 @@ def _pump(child: subprocess.Popen[bytes], copy: IO[bytes]) -> bool:
                 chunk = os.read(key.fd, 1 << 16)
                 with contextlib.suppress(OSError):  # A full disk must not break the command.
                     copy.write(chunk)
-                if not chunk or not (is_whole := _write_all(ours, chunk) and is_whole):
+                if (error := _write_all(ours, chunk)) or not chunk:
+                    lost = lost or error
                     pipes.unregister(pipe)
                     pipe.close()
-    return is_whole
+    return lost
 
 
-def _write_all(descriptor: int, chunk: bytes) -> bool:
+def _write_all(descriptor: int, chunk: bytes) -> OSError | None:
     while chunk:
         try:
             chunk = chunk[os.write(descriptor, chunk) :]
@@ -103,6 +118,6 @@ def _write_all(descriptor: int, chunk: bytes) -> bool:
             with selectors.SelectSelector() as room:
                 room.register(descriptor, selectors.EVENT_WRITE)
                 room.select()
-        except OSError:
-            return False
-    return True
+        except OSError as error:
+            return error
+    return None

@@ -10,7 +10,7 @@ from typing import Any
 from resolverd import __version__
 from resolverd.errors import UsageError
 from resolverd.markdown import fenced
-from resolverd.redact import redact, secrets_in
+from resolverd.redact import redact, secrets_in, without_homes
 from resolverd.report import CATEGORIES, SEVERITIES, Report, make_report
 from resolverd.reporter.affected import files_in, modules_in
 from resolverd.reporter.classify import category_of, severity_of
@@ -60,7 +60,8 @@ def compose(draft: Draft, *, cwd: Path, source: Path, target: Path, trace_limit:
         "resolution_notes": "",
     }
     # Scrubbed, it would be another command.
-    if draft.reproduce and len(line := " ".join(draft.reproduce)) < _LONGEST_MESSAGE and redact(line, known) == line:
+    line = " ".join(draft.reproduce)
+    if draft.reproduce and len(line) < _LONGEST_MESSAGE and scrub(line, known) == without_homes(line):
         fields["reproduce"] = list(draft.reproduce)
     stamp = time.strftime("%Y%m%d_%H%M%S", time.gmtime(now))
     return make_report(fields, f"error_{stamp}_{category}_{fields['error_id'][-12:]}.json")
