@@ -56,12 +56,13 @@ def report(
         said = _embedded.draft_of(message) if isinstance(message, BaseException) else _Draft(message=message)
         draft = _dataclasses.replace(
             said,
-            trace=stack_trace or said.trace,
+            # It may be the list of lines that the traceback module gives.
+            trace="".join(stack_trace or said.trace),
             target=target,
             category=category,
             severity=severity,
             command=command,
-            modules=[modules] if isinstance(modules, str) else modules,
+            modules=[modules] if isinstance(modules, str) else list(modules or ()),
             task=task,
         )
         return _embedded.send_and_wait(draft, cwd, timeout)

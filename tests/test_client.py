@@ -59,6 +59,7 @@ def test_report_and_wait(world, app):
 
 def test_redact():
     assert client.redact(f"by ann@example.com with {TOKEN}") == ("by [REDACTED] with [REDACTED]", True)
+    assert client.redact("smtp://ann@example.com:hunter22@host")[0] == "smtp://[REDACTED]:[REDACTED]@host"
     assert client.redact("nothing here") == ("nothing here", False)
 
 
@@ -66,6 +67,38 @@ def test_it_never_raises(app):
     calls = "report(None), report(''), report('x', target='nope'), report('x', severity=3), wait('nope'), wait(None)"
     done = python(app, f"from resolverd.client import *; print({{{calls}}}, redact(None), watch_httpx(1))")
     assert (done.stdout, done.stderr, filed(app)) == ("{None} ('', False) 1\n", "", [])
+
+
+def test_no_modules_and_a_trace_in_lines_are_taken(app):
+    python(app, "client.report('x', modules=None, stack_trace=['a\\n', 'b'])")
+    assert filed(app)[0]["stack_trace"] == "a\nb"
+
+
+def test_a_worker_forked_during_a_delivery_files_its_own_before_it_ends(app):
+    script = """
+    import httpx, multiprocessing
+    watched = client.watch_httpx(httpx.Client(transport=httpx.MockTransport(lambda _: httpx.Response(500))))
+    worker = multiprocessing.get_context("fork").Process(target=watched.get, args=["http://127.0.0.1/child"])
+    watched.get("http://127.0.0.1/parent")
+    worker.start(); worker.join()
+    """
+    python(app, script)
+    assert len(filed(app)) == len(app.queue()) == 2
+
+
+def test_an_exception_that_takes_no_note_is_raised_as_it_was(app):
+    app.file("Frozen: no stock", place="resolved", resolution_status="resolved", resolution_notes="Reindex.")
+    script = """
+    import dataclasses
+    @dataclasses.dataclass(frozen=True)
+    class Frozen(Exception):
+        why: str
+    @client.wrap_tool
+    def tool(): raise Frozen("no stock")
+    try: tool()
+    except Frozen: pass
+    """
+    python(app, script)
 
 
 def test_the_timeout_is_hard(app):

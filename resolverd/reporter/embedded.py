@@ -1,12 +1,13 @@
 """Reporting from inside somebody's program, which must never be the worse for it."""
 
-import atexit
 import contextlib
 import dataclasses
 import os
+import threading
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import ClassVar
 
 from resolverd.reporter.draft import Draft, Receipt
 from resolverd.reporter.limiter import Delivery, Limiter, Limits
@@ -24,6 +25,8 @@ class Options(Limits):
 class _Process:
     options = Options()
     limiter = Limiter()
+    guards_forks = False
+    under_way: ClassVar[set[Delivery]] = set()
 
 
 def configure(**changes: object) -> None:
@@ -54,6 +57,7 @@ def send(draft: Draft, cwd: str | os.PathLike[str] | None = None) -> Delivery | 
     chosen = _Process.options
     if not is_on():
         return None
+    _guard_forks()
     draft = dataclasses.replace(draft, target=draft.target or chosen.target)
     folder = os.path.abspath(cwd or chosen.cwd or ".")
     delivery: Delivery | None = Delivery(time.monotonic())
@@ -62,8 +66,18 @@ def send(draft: Draft, cwd: str | os.PathLike[str] | None = None) -> Delivery | 
         key = hash((draft.message, draft.command, draft.target, folder))
         delivery, is_new = _Process.limiter.admit(key, chosen, time.monotonic())
     if delivery and is_new:
+        _Process.under_way.difference_update([each for each in _Process.under_way.copy() if each.done.is_set()])
+        _Process.under_way.add(delivery)
         delivery.start(lambda started: _deliver(started, draft, folder))
     return delivery
+
+
+def send_in_background(draft: Draft) -> None:
+    """The exit waits for a thread that is no daemon, even in a multiprocessing worker, which skips atexit."""
+    if (delivery := send(draft)) and not delivery.done.is_set():
+        left = delivery.at + _Process.options.timeout - time.monotonic()
+        if left > 0:
+            threading.Thread(target=delivery.done.wait, args=[left], name="resolverd-exit", daemon=False).start()
 
 
 def send_and_wait(
@@ -100,13 +114,27 @@ def _deliver(delivery: Delivery, draft: Draft, folder: str) -> None:
         delivery.receipt = at.receipt(outlook_for(at).known_answer)
 
 
-@atexit.register
-def _finish() -> None:
-    give_up = time.monotonic() + _Process.options.timeout
-    for delivery in list(_Process.limiter.counted):
-        while not delivery.receipt and not delivery.done.wait(0.01) and time.monotonic() < give_up:
-            pass
+def _before_fork() -> None:
+    """A child would keep for ever what a delivery holds just then: a module half imported, or the queue's lock."""
+    with quietly():
+        for delivery in _Process.under_way.copy():
+            delivery.done.wait(max(delivery.at + _Process.options.timeout - time.monotonic(), 0))
 
 
-# A child has none of its parent's threads, and the lock may have been held.
-os.register_at_fork(after_in_child=lambda: setattr(_Process, "limiter", Limiter()))
+def _in_child() -> None:
+    """It has none of its parent's threads."""
+    _Process.limiter = Limiter()
+    _Process.under_way.clear()
+
+
+def _guard_forks() -> None:
+    """The last hook registered runs first. Ours must, since those of filelock and logging would stall a delivery."""
+    if not _Process.guards_forks:
+        # Set first, so that a child forked by another thread never waits for this import to end.
+        _Process.guards_forks = True
+        import filelock  # noqa: F401
+
+        os.register_at_fork(before=_before_fork)
+
+
+os.register_at_fork(after_in_child=_in_child)

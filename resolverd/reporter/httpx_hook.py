@@ -51,4 +51,6 @@ def _report(request: Any, what: str, body: str) -> None:
     """In the background: the caller has its response, and nothing to gain by waiting. No query or header is sent."""
     url = request.url
     call = f"{request.method} {url.scheme}://{url.netloc.decode()}{url.path}"
-    embedded.send(Draft(message=f"{call} failed: {what}", trace=body, category="runtime", is_automatic=True))
+    embedded.send_in_background(
+        Draft(message=f"{call} failed: {what}", trace=body, category="runtime", is_automatic=True)
+    )

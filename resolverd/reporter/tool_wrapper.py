@@ -137,7 +137,8 @@ def _raise_if_answered(error: Exception, answer: str | None) -> None:
     """The SDK shows its caller the text of a ToolError, and of no other exception."""
     if not answer:
         return
-    error.add_note(answer)
+    with embedded.quietly():  # A frozen exception takes no note.
+        error.add_note(answer)
     module = next(filter(None, map(sys.modules.get, _TOOL_ERRORS)), None)
     if module and type(error).__name__ not in ("MCPError", "McpError"):
         said = str(error) if isinstance(error, module.ToolError) else type(error).__name__
