@@ -35,6 +35,13 @@ notify:
   #   events: [failed, resolved]
   # - url: ntfys://${NTFY_TOPIC}    # any Apprise URL; needs the extra `notify`
 
+# The page, and intake for reporters that cannot reach the folder. Needs the extra `web`; off unless `listen` is set.
+http:
+  # listen: 127.0.0.1:8642
+  # token_file: ~/.local/state/resolverd/http-token   # made if absent
+  # allowed_hosts: []        # names that it is reached by, beyond addresses, localhost and host.docker.internal
+  # reports_per_minute: 120
+
 # ---------------------------------------------------------------------------------------------------------------------
 
 # Finished reports and their logs are removed after this many days. 0 keeps them all.

@@ -33,6 +33,8 @@ def configure(
     max_reports: int | None = None,
     dedupe_seconds: float | None = None,
     dedupe_entries: int | None = None,
+    endpoint: str | None = None,
+    token: str | None = None,
 ) -> None:
     """Set options for this process. Those not given stay as they are."""
     _embedded.configure(**{name: value for name, value in locals().items() if value is not None})
@@ -50,6 +52,7 @@ def report(
     task: str | None = None,
     cwd: _Folder | None = None,
     timeout: float | None = None,
+    endpoint: str | None = None,
 ) -> Receipt | None:
     """File a report, without waiting for its answer. None if it was not filed within `timeout` seconds."""
     with _embedded.quietly():
@@ -59,6 +62,7 @@ def report(
             # It may be the list of lines that the traceback module gives.
             trace="".join(stack_trace or said.trace),
             target=target,
+            endpoint=endpoint,
             category=category,
             severity=severity,
             command=command,
@@ -75,7 +79,8 @@ def wait(filed: Receipt | str | None, *, timeout: float | None = None) -> Receip
         if filed is not None and _embedded.is_on():
             from resolverd.reporter.later import wait_again
 
-            return wait_again(filed, _embedded.options().cwd or ".", timeout)
+            options = _embedded.options()
+            return wait_again(filed, options.cwd or ".", timeout, _embedded.endpoint_url(), options.token)
     return None
 
 

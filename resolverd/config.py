@@ -194,6 +194,27 @@ class NotifyTarget(Model):
         )
 
 
+def host_and_port(listen: str) -> tuple[str, int]:
+    """A bare port is on loopback."""
+    found = re.fullmatch(r"(?:(\[[\da-fA-F:]+\]|[\w.-]*):)?(\d{1,5})", listen.strip())
+    if not found or int(found[2]) > 65535:
+        raise ValueError("is not an address; write one such as 127.0.0.1:8642")
+    return (found[1] or "127.0.0.1").strip("[]"), int(found[2])
+
+
+def _an_address(listen: str) -> str:
+    host_and_port(listen)
+    return listen
+
+
+class HttpSettings(Model):
+    # None: the daemon serves nothing.
+    listen: Annotated[Text, AfterValidator(_an_address)] | None = None
+    token_file: FilePath | None = None
+    allowed_hosts: Texts = ()
+    reports_per_minute: int = Field(default=120, ge=1)
+
+
 class Config(Settings):
     repos: Annotated[tuple[RepoEntry, ...], BeforeValidator(as_list)] = ()
     state_dir: FilePath = Field(default_factory=lambda: _FOLDERS.user_state_path)
@@ -202,6 +223,7 @@ class Config(Settings):
     answer_retention_days: Days = 365
     env_file: FilePath | None = None
     notify: Annotated[tuple[NotifyTarget, ...], BeforeValidator(as_list)] = ()
+    http: HttpSettings = Field(default_factory=HttpSettings)
     _file: Path = PrivateAttr()
 
     def variable_names(self) -> tuple[str, ...]:
@@ -213,6 +235,10 @@ class Config(Settings):
         presets = [(CLOUD_KEY,) if name == CLOUD else PRESETS[name].variables for name in named]
         presets += [GITHUB_TOKENS for each in every if each.land == "pr" or "github" in each.model_fields_set]
         return tuple(name for names in (*(each.pass_env for each in every), *presets) for name in names)
+
+    @property
+    def token_path(self) -> Path:
+        return self.http.token_file or self.state_dir / "http-token"
 
     @property
     def env_path(self) -> Path:

@@ -17,6 +17,7 @@ from resolverd.cli import (
     service,
     setting_up,
     triage,
+    ui,
     upkeep,
     watching,
 )
@@ -40,6 +41,7 @@ for _command in (
     *setting_up.COMMANDS,
     *reporting.COMMANDS,
     execute.execute,
+    ui.ui,
     triage.triage,
     service.service,
     playbooks.playbooks,

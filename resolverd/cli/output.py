@@ -32,6 +32,10 @@ def warn(message: str) -> None:
     complain(f"warning: {message}")
 
 
+def facts(named: dict[str, str]) -> None:
+    say("\n".join(f"{name + ':':10}{value}" for name, value in named.items() if value))
+
+
 def say_markdown(text: str) -> None:
     if not sys.stdout.isatty():
         say(text.rstrip())

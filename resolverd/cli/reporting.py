@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 
-from resolverd.cli import output
+from resolverd.cli import output, over_http
 from resolverd.cli.options import config_option, json_option, load_setup, named_config, repo_option
 from resolverd.errors import UsageError, explain
 
@@ -34,6 +34,12 @@ def _seconds(_context: click.Context, _option: click.Parameter, value: float | N
 
 
 timeout_option = click.option("--timeout", type=float, callback=_seconds, metavar="SECONDS", help="Default: 300.")
+endpoint_option = click.option(
+    "--endpoint",
+    envvar="RESOLVERD_ENDPOINT",
+    metavar="URL",
+    help="A resolverd's HTTP intake. Default: $RESOLVERD_ENDPOINT.",
+)
 poll_option = click.option(
     "--poll-interval", type=float, callback=_seconds, metavar="SECONDS", help="For disks that hide changes. Default: 5."
 )
@@ -52,6 +58,7 @@ poll_option = click.option(
 @click.option("--wait/--no-wait", default=None, help="Default: wait.")
 @timeout_option
 @poll_option
+@endpoint_option
 @json_option
 @config_option
 def report(wait: bool | None, timeout: float | None, poll_interval: float | None, as_json: bool, **given: Any) -> int:
@@ -63,7 +70,9 @@ def report(wait: bool | None, timeout: float | None, poll_interval: float | None
     from resolverd.reporter.outlook import outlook_for
 
     try:
-        filing = file_draft(_draft(**given), Path.cwd())
+        if (draft := _draft(**given)).endpoint:
+            return over_http.report(draft, wait, timeout, as_json)
+        filing = file_draft(draft, Path.cwd())
     except WithheldError as withheld:
         output.warn(f"nothing was filed: {withheld}")
         if as_json:
@@ -88,12 +97,20 @@ def report(wait: bool | None, timeout: float | None, poll_interval: float | None
 @timeout_option
 @poll_option
 @repo_option
+@endpoint_option
 @json_option
 @config_option
 def wait_later(
-    wanted: str, timeout: float | None, poll_interval: float | None, repos: tuple[str, ...], as_json: bool
+    wanted: str,
+    timeout: float | None,
+    poll_interval: float | None,
+    repos: tuple[str, ...],
+    endpoint: str | None,
+    as_json: bool,
 ) -> int:
     """Wait for the answer to a report that was filed earlier."""
+    if endpoint:
+        return over_http.wait(endpoint, wanted, timeout, as_json)
     from resolverd.operations.reporting import locate
     from resolverd.reporter.outlook import outlook_for
 
@@ -150,7 +167,7 @@ def _describe(filing: "Filing") -> None:
         "Report": str(file),
     }
     rows |= {"Markdown": str(file.with_suffix(".md")), "Affected": ", ".join(report.affected_files[:10])}
-    output.say("\n".join(f"{name + ':':10}{value}" for name, value in rows.items() if value))
+    output.facts(rows)
 
 
 def _wait(

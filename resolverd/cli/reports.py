@@ -35,7 +35,7 @@ def list_reports(repos: tuple[str, ...], as_json: bool, limit: int | None, **fil
 
     A filter that is given twice takes either value.
     """
-    from resolverd.cli.views import summary_of
+    from resolverd.operations.details import summary_of
     from resolverd.operations.find import Filter, all_reports
 
     wanted = Filter.of(**filters)
@@ -71,7 +71,8 @@ def list_reports(repos: tuple[str, ...], as_json: bool, limit: int | None, **fil
 @config_option
 def show(wanted: str, repos: tuple[str, ...], as_json: bool) -> None:
     """Show a report, its notes, timeline, proof and diff."""
-    from resolverd.cli.views import details_of, page_of
+    from resolverd.cli.views import page_of
+    from resolverd.operations.details import details_of
 
     with open_report(wanted, repos) as (found, ledger):
         details = details_of(found, ledger)

@@ -9,6 +9,7 @@ import click
 
 from resolverd.cli import output
 from resolverd.cli.options import config_option, json_option, load_setup, repos_argument
+from resolverd.cli.ui import beside
 from resolverd.daemon.signals import Signals
 from resolverd.text import one_line, plural
 
@@ -42,7 +43,16 @@ def run(repos: tuple[str, ...]) -> None:
     signals = Signals(reload_on_hangup=True)
     from resolverd.daemon.serve import serve
 
-    serve(lambda: load_setup(repos, to_work=True), signals)
+    first = load_setup(repos, to_work=True)
+    good = [first]
+
+    def reload() -> "Setup":
+        good[0] = load_setup(repos, to_work=True)
+        return good[0]
+
+    listen = first.config.http.listen
+    with beside(lambda: good[0], listen, is_daemon=True) if listen else contextlib.nullcontext():
+        serve(first, reload, signals)
 
 
 @click.command()
@@ -109,7 +119,7 @@ def _progress() -> Iterator[Callable[["Summary"], None]]:
 
 
 def _preview(setup: "Setup", as_json: bool) -> int:
-    from resolverd.cli.views import summary_of
+    from resolverd.operations.details import summary_of
     from resolverd.operations.find import open_ledger
     from resolverd.operations.preview import preview
 

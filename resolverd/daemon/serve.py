@@ -26,9 +26,9 @@ _LEARN_SECONDS = 60
 _RETRY_SECONDS = 10
 
 
-def serve(load: Callable[[], Setup], signals: Signals) -> None:
+def serve(setup: Setup, load: Callable[[], Setup], signals: Signals) -> None:
     systemd = Systemd()
-    engine = Engine(load(), signals.stop, retry_after=_RETRY_SECONDS)
+    engine = Engine(setup, signals.stop, retry_after=_RETRY_SECONDS)
     signals.wake = engine.wake
     # The first report should not wait for what is imported on first use.
     for module in ("ctypes", "filelock", "psutil", "regex"):

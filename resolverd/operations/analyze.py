@@ -12,7 +12,7 @@ from resolverd.ledger.ledger import Ledger
 from resolverd.memory.index import index_archives, learn
 from resolverd.operations.find import each_folder, listings_to_read, open_ledger
 from resolverd.policy import WAITER_SECONDS
-from resolverd.report import Status
+from resolverd.report import Status, report_key
 from resolverd.repos import Setup
 from resolverd.times import format_time
 
@@ -46,6 +46,8 @@ def catch_up(setup: Setup, ledger: Ledger, problems: list[str]) -> None:
         for filed in filter(None, (read_if_report(folder, path) for path in open_paths(folder) if repo.trusted)):
             if filed.report.status is Status.RESOLVED:
                 learn(repo, filed, ledger.history)
+            elif ledger.history.of(report_key(repo.path, filed.report.digest)):
+                continue
             elif filed.report.status is Status.PENDING:
                 ledger.history.meet(repo.path, filed.report, filed.arrived_at, filed.filed_at)
             else:

@@ -24,7 +24,8 @@ from resolverd.times import format_time
 _LONGEST_MESSAGE, _LONGEST_TRACE, _LONGEST_FIELD = 10_000, 100_000, 1000
 
 
-def compose(draft: Draft, *, cwd: Path, source: Path, target: Path, trace_limit: int) -> Report:
+def compose(draft: Draft, *, cwd: Path, source: Path, target: Path, trace_limit: int, tag: str = "") -> Report:
+    """The id and the file's name both end in `tag`, twelve hex digits that are random by default."""
     known, now = secrets_in(os.environ), time.time()
 
     def clean(text: str, limit: int = _LONGEST_FIELD) -> str:
@@ -39,8 +40,9 @@ def compose(draft: Draft, *, cwd: Path, source: Path, target: Path, trace_limit:
     raw = redact(f"{draft.message[:20_000]}\n{draft.trace[:100_000]}", known)
     files = [clean(path) for path in files_in(raw, draft.files, target, cwd)]
     modules = modules_in(f"{draft.command or ''}\n{message}", draft.modules, files)
+    error_id = str(uuid7(now))[: -len(tag) or None] + tag
     fields: dict[str, Any] = {
-        "error_id": str(uuid7(now)),
+        "error_id": error_id,
         "timestamp": format_time(now),
         "category": category,
         "severity": _one_of(draft.severity, SEVERITIES, "severity") or severity_of(message, category),
@@ -53,7 +55,7 @@ def compose(draft: Draft, *, cwd: Path, source: Path, target: Path, trace_limit:
             "task": draft.task and clean(draft.task),
             "command": draft.command and clean(draft.command),
         },
-        "repositories": {"source_repo": _repo(source), "target_repo": _repo(target)},
+        "repositories": {"source_repo": describe_repo(source), "target_repo": describe_repo(target)},
         "environment": _environment(),
         **draft.extra,
         "resolution_status": "pending",
@@ -64,7 +66,7 @@ def compose(draft: Draft, *, cwd: Path, source: Path, target: Path, trace_limit:
     if draft.reproduce and len(line) < _LONGEST_MESSAGE and scrub(line, known) == without_homes(line):
         fields["reproduce"] = list(draft.reproduce)
     stamp = time.strftime("%Y%m%d_%H%M%S", time.gmtime(now))
-    return make_report(fields, f"error_{stamp}_{category}_{fields['error_id'][-12:]}.json")
+    return make_report(fields, f"error_{stamp}_{category}_{error_id[-12:]}.json")
 
 
 def page(report: Report) -> str:
@@ -98,7 +100,7 @@ def _one_of(given: str | None, choices: tuple[str, ...], what: str) -> str | Non
     return given and given.strip().lower()
 
 
-def _repo(path: Path) -> dict[str, str]:
+def describe_repo(path: Path) -> dict[str, str]:
     url = remote_url(path)
     scheme, separator, rest = url.partition("://")
     # A token may stand alone where the user's name would.

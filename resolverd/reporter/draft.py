@@ -12,6 +12,8 @@ class Draft:
     # A sibling repo's name. None: detect it, if `may_detect`, or else use the current repo.
     target: str | None = None
     may_detect: bool = True
+    # A resolverd to send it to over HTTP, in place of writing it.
+    endpoint: str | None = None
     category: str | None = None
     severity: str | None = None
     command: str | None = None
@@ -36,6 +38,6 @@ class Receipt:
     status: str
     notes: str = ""
     known_answer: str | None = None
-    # The repo that it was filed in, and the report's file there.
+    # The repo that it was filed in, and the report's file there. Over HTTP: the repo's name, and the report's URL.
     repo: str
     file: str

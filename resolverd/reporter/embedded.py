@@ -20,6 +20,8 @@ class Options(Limits):
     target: str | None = None
     cwd: str | os.PathLike[str] | None = None
     timeout: float = 10
+    endpoint: str | None = None
+    token: str | None = None
 
 
 class _Process:
@@ -52,13 +54,17 @@ def quietly() -> Iterator[None]:
             logging.getLogger("resolverd").debug("nothing was reported: %s", error, exc_info=True)
 
 
+def endpoint_url(given: str | None = None) -> str | None:
+    return given or _Process.options.endpoint or os.environ.get("RESOLVERD_ENDPOINT", "").strip() or None
+
+
 def send(draft: Draft, cwd: str | os.PathLike[str] | None = None) -> Delivery | None:
     """Starts the delivery, or finds the one that an identical report began."""
     chosen = _Process.options
     if not is_on():
         return None
     _guard_forks()
-    draft = dataclasses.replace(draft, target=draft.target or chosen.target)
+    draft = dataclasses.replace(draft, target=draft.target or chosen.target, endpoint=endpoint_url(draft.endpoint))
     folder = os.path.abspath(cwd or chosen.cwd or ".")
     delivery: Delivery | None = Delivery(time.monotonic())
     is_new = True
@@ -103,6 +109,12 @@ def _deliver(delivery: Delivery, draft: Draft, folder: str) -> None:
         from resolverd.reporter.filing import WithheldError, file_draft
 
         try:
+            if draft.endpoint:
+                from resolverd.reporter.endpoint import Endpoint
+
+                chosen = _Process.options
+                delivery.receipt = Endpoint(draft.endpoint, chosen.token, chosen.timeout).file(draft, Path(folder))
+                return
             at = file_draft(draft, Path(folder)).at
         except WithheldError:
             delivery.is_withheld = True

@@ -33,8 +33,7 @@ class Filing:
 
 
 def file_draft(draft: Draft, cwd: Path) -> Filing:
-    if is_inside_a_playbook():
-        raise WithheldError("this is running inside a playbook, where a report could start a loop")
+    refuse_a_loop()
     source = repo_around(cwd) or cwd.resolve()
     target, detected_by, warnings = _choose(draft, source)
     try:
@@ -48,15 +47,24 @@ def file_draft(draft: Draft, cwd: Path) -> Filing:
 
 
 def deliver(report: Report, target: Path, rules: Rules, *, is_automatic: bool = False) -> tuple[Whereabouts, list[str]]:
+    admit(report, target, rules, is_automatic=is_automatic)
+    folder = target / rules.output_directory
+    why = file_report(folder, target, report, page(report))
+    warnings = [f"the report is filed, but not queued, which resolverd will put right: {why}"] if why else []
+    return Whereabouts(target, folder, f"{PENDING}/{report.name}", report), warnings
+
+
+def refuse_a_loop() -> None:
+    if is_inside_a_playbook():
+        raise WithheldError("this is running inside a playbook, where a report could start a loop")
+
+
+def admit(report: Report, target: Path, rules: Rules, *, is_automatic: bool) -> None:
     if not rules.enabled:
         raise UsageError(f"{target / FOUNDATION_FILE}: error_reporting.enabled is false, so nothing is filed there")
     threshold = rules.severity_threshold
     if is_automatic and threshold in SEVERITIES and SEVERITIES.index(report.severity) > SEVERITIES.index(threshold):
         raise WithheldError(f"it is below the repo's severity_threshold of {threshold}")
-    folder = target / rules.output_directory
-    why = file_report(folder, target, report, page(report))
-    warnings = [f"the report is filed, but not queued, which resolverd will put right: {why}"] if why else []
-    return Whereabouts(target, folder, f"{PENDING}/{report.name}", report), warnings
 
 
 def _choose(draft: Draft, source: Path) -> tuple[Path, str | None, list[str]]:

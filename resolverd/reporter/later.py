@@ -15,8 +15,17 @@ from resolverd.reporter.waiting import Whereabouts, wait_for
 from resolverd.text import one_line
 
 
-def wait_again(filed: Receipt | str, cwd: str | os.PathLike[str], timeout: float | None) -> Receipt:
+def wait_again(
+    filed: Receipt | str, cwd: str | os.PathLike[str], timeout: float | None, endpoint: str | None, token: str | None
+) -> Receipt:
     source = repo_around(Path(cwd)) or Path(cwd).resolve()
+    if isinstance(filed, Receipt):
+        endpoint = filed.file.rpartition("/reports/")[0] if filed.file.startswith("http") else None
+    if endpoint:
+        from resolverd.reporter.endpoint import Endpoint
+
+        error_id = filed.error_id if isinstance(filed, Receipt) else filed
+        return Endpoint(endpoint, token).wait(error_id, rules_for(source, source).timeout(timeout))
     if isinstance(filed, Receipt):
         at, known_answer = _find(filed.error_id, [Path(filed.repo)]), filed.known_answer
     else:

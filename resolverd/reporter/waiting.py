@@ -1,6 +1,7 @@
 """Waiting for a report's answer."""
 
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -54,7 +55,15 @@ def look(at: Whereabouts) -> Whereabouts | None:
 
 
 def wait_for(at: Whereabouts, timeout: float, poll_interval: float) -> Whereabouts:
-    """Until it is finished or the time is up. It is read when it changes, and each `poll_interval` regardless."""
+    """Until it is finished or the time is up."""
+    for seen in sightings(at, timeout, poll_interval):
+        at = seen
+        time.sleep(0 if at.report.status.finished else TICK)
+    return at
+
+
+def sightings(at: Whereabouts, timeout: float, poll_interval: float) -> Iterator[Whereabouts]:
+    """The caller pauses between them. It is read when it changes, and each `poll_interval` regardless."""
     paths = [f"{at.folder}/{path}" for path in at.places]
     now = time.monotonic()
     give_up, read_at, absent_since = now + timeout, now, None
@@ -66,9 +75,9 @@ def wait_for(at: Whereabouts, timeout: float, poll_interval: float) -> Whereabou
             at, absent_since = seen or at, None if seen else absent_since or now
         if absent_since and now - absent_since > _ABSENCE_PATIENCE:
             raise ResolverdError(f"{at.folder / at.path}: the report is gone or unreadable; file it again")
+        yield at
         if now >= give_up or (at.report.status.finished and not absent_since):
-            return at
-        time.sleep(TICK)
+            return
         now = time.monotonic()
 
 

@@ -1,0 +1,77 @@
+"""ui, and starting the web side beside a command."""
+
+import contextlib
+import importlib.util
+import socket
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import click
+
+from resolverd.cli import output
+from resolverd.cli.options import config_option, load_setup, repos_argument
+from resolverd.daemon.signals import Signals
+from resolverd.errors import UsageError
+
+if TYPE_CHECKING:
+    from resolverd.repos import Setup
+
+_EXTRA = ("starlette", "uvicorn", "jinja2", "prometheus_client")
+
+
+@click.command()
+@repos_argument
+@click.option("--listen", metavar="[HOST:]PORT", help="Serve it here. Default: the daemon's page, else a free port.")
+@click.option("--no-open", is_flag=True, help="Only print the link.")
+@config_option
+def ui(repos: tuple[str, ...], listen: str | None, no_open: bool) -> None:
+    """Open the page that shows what happened, and what needs you."""
+    setup = load_setup(repos)
+    if setup.arguments:
+        setup.require_repos()
+    if not listen and not repos and (address := _daemons_address(setup)):
+        _open(setup, address, no_open)
+        return
+    signals = Signals(reload_on_hangup=False)
+    with beside(lambda: setup, listen or "127.0.0.1:0", is_daemon=False) as address:
+        output.complain("serving the page until Ctrl-C")
+        _open(setup, address, no_open)
+        signals.stop.wait()
+
+
+def beside(setup: Callable[[], "Setup"], listen: str, *, is_daemon: bool) -> contextlib.AbstractContextManager[str]:
+    if missing := [name for name in _EXTRA if importlib.util.find_spec(name) is None]:
+        raise UsageError(
+            f"the page and intake need {missing[0]}; install resolverd with its extra: pip install '.[web]'"
+        )
+    from resolverd.web.server import serving
+
+    return serving(setup, listen, is_daemon=is_daemon)
+
+
+def _daemons_address(setup: "Setup") -> str | None:
+    from resolverd.config import host_and_port
+    from resolverd.presence import live_daemons
+    from resolverd.web.address import reachable, url_of
+
+    if not setup.config.http.listen or not live_daemons(setup.state):
+        return None
+    host, port = host_and_port(setup.config.http.listen)
+    with contextlib.suppress(OSError), socket.create_connection((reachable(host), port), timeout=2):
+        return url_of(host, port)
+    return None
+
+
+def _open(setup: "Setup", address: str, no_open: bool) -> None:
+    import threading
+    import webbrowser
+
+    from resolverd.web.keys import Keys
+
+    link = f"{address}/?token={Keys.at(setup.config.token_path).ticket()}"
+    output.say(link)
+    if not no_open:
+        # With some browsers this returns only when their window is closed.
+        opening = threading.Thread(target=webbrowser.open, args=[link], daemon=True)
+        opening.start()
+        opening.join(3)

@@ -1,0 +1,87 @@
+"""A report as `--json` and the page give it. It is scrubbed, since output gets pasted and mailed."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from resolverd import outcome
+from resolverd.changes.records import Records
+from resolverd.ledger.attempts import AttemptRow
+from resolverd.ledger.ledger import Ledger
+from resolverd.operations.find import Found
+from resolverd.redact import redact
+from resolverd.text import one_line
+from resolverd.times import format_span, format_time, parse_time
+
+_MEANINGS = {
+    "reproduced": "A command that showed the fault failed before the fix, and passed after.",
+    "checked": "The checks passed, but nothing showed the fault before.",
+    "none": "None: the playbook exited 0, and has no verify.",
+}
+
+
+def summary_of(found: Found) -> dict[str, Any]:
+    report = found.filed.report
+    block = {key: value for key, value in report.resolver.items() if isinstance(value, str)}
+    return {
+        "key": found.key,
+        "error_id": report.error_id,
+        "repo": str(found.repo.path),
+        "file": str(found.file),
+        "timestamp": format_time(found.filed.filed_at),
+        "category": report.category,
+        "severity": report.severity,
+        "resolution_status": report.status.value,
+        "error_message": redact(report.message),
+        "playbook": block.get("playbook"),
+        "proof": block.get("proof"),
+        "reason": block.get("reason"),
+    }
+
+
+def details_of(found: Found, ledger: Ledger) -> dict[str, Any]:
+    report, attempts, records = found.filed.report, ledger.attempts.of(found.key), Records(ledger.state, found.key)
+    fix, entry = records.fix(), ledger.history.of(found.key)
+    links = {
+        key: entry and getattr(entry, key) for key in ("fingerprint", "duplicate_of", "regression_of", "regressed_by")
+    }
+    return (
+        summary_of(found)
+        | links
+        | {
+            "stack_trace": redact(report.trace),
+            "resolution_notes": redact(report.notes),
+            "reporter_notes": redact(outcome.reporter_notes(report)) if report.resolver else "",
+            "timeline": _timeline(found, attempts, entry.filed_at if entry else found.filed.filed_at),
+            "evidence": fix.how if fix and "proof" in report.resolver else None,
+            "diff": records.diff(),
+            "attempts": [
+                {
+                    "playbook": each.playbook,
+                    "started_at": format_time(each.started_at),
+                    "seconds": None if each.ended_at is None else round(each.ended_at - each.started_at, 3),
+                    "result": each.result or "running",
+                    "detail": each.detail or "",
+                    "log": str(each.log),
+                }
+                for each in attempts
+            ],
+        }
+    )
+
+
+def proof_in_words(details: dict[str, Any]) -> str:
+    return str(details["evidence"] or _MEANINGS.get(details["proof"], ""))
+
+
+def _timeline(found: Found, attempts: Sequence[AttemptRow], filed_at: float) -> list[dict[str, str]]:
+    """In the order things happened, whatever the reporter's clock says."""
+    report, moments = found.filed.report, [(filed_at, "filed")]
+    for each in attempts:
+        took = format_span((each.ended_at or time.time()) - each.started_at)
+        what = f"{each.result} after {took}" if each.result else f"running for {took}"
+        moments.append((each.started_at, f"{each.playbook}: {what}"))
+    if report.status.finished and (at := parse_time(report.fields.get(f"{report.status}_at"))):
+        by = report.fields.get("resolved_by") if report.status == "resolved" else report.reason
+        moments.append((at, one_line(f"{report.status} ({by})" if by else report.status, 60)))
+    return [{"at": format_time(at), "what": what} for at, what in moments]

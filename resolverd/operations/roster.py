@@ -1,0 +1,116 @@
+"""A line for every report in every repo, kept between looks so that only what has changed is read again."""
+
+import contextlib
+import os
+import threading
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from resolverd.errors import ResolverdError, explain
+from resolverd.inbox.folder import RESOLVED, Folder, Stamp, is_young, open_folder, stamp, stamp_of
+from resolverd.inbox.reports import Filed, archived_paths, open_paths, read_if_report, read_report
+from resolverd.operations.find import Found
+from resolverd.report import Status, report_key
+from resolverd.repos import Repo
+from resolverd.times import parse_time
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    key: str
+    repo: Path
+    path: str
+    error_id: str
+    status: Status
+    reason: str
+    severity: str
+    # The start of it, not yet scrubbed.
+    message: str
+    playbook: str
+    proof: str
+    filed_at: float
+    # When it ended, or else when its file was last written.
+    changed_at: float
+
+
+@dataclass
+class _Known:
+    lines: dict[str, tuple[Stamp | None, Line | None]] = field(default_factory=dict)
+    archived: list[Line] = field(default_factory=list)
+    archive_stamp: Stamp | None = None
+
+
+class Roster:
+    def __init__(self) -> None:
+        self._known: dict[Path, _Known] = {}
+        self._lock = threading.Lock()
+
+    def lines(self, repos: Iterable[Repo], problems: list[str]) -> list[Line]:
+        found: dict[str, Line] = {}
+        with self._lock:
+            for repo in repos:
+                try:
+                    if folder := open_folder(repo.report_folder, repo.path):
+                        with folder:
+                            # Of a report in both folders, the archived copy, which comes last, is the later word.
+                            found |= {line.key: line for line in self._refresh(repo, folder, problems)}
+                except (ResolverdError, OSError) as error:
+                    problems.append(explain(error, repo.path))
+        return list(found.values())
+
+    def _refresh(self, repo: Repo, folder: Folder, problems: list[str]) -> list[Line]:
+        known = self._known.setdefault(repo.report_folder, _Known())
+        paths = open_paths(folder)
+        lines = list(filter(None, (_line(repo, folder, path, known, problems) for path in paths)))
+        # Nobody edits an archived report in place, so the folder's own time tells.
+        now = stamp_of(repo.report_folder / RESOLVED)
+        if now is None or now != known.archive_stamp:
+            archive = archived_paths(folder)
+            known.archived = list(filter(None, (_line(repo, folder, path, known, []) for path in archive)))
+            known.archive_stamp = None if now is None or is_young(now) else now
+            known.lines = {path: known.lines[path] for path in (*paths, *archive) if path in known.lines}
+        return [*lines, *known.archived]
+
+
+def fetch(repo: Repo, line: Line) -> Found | None:
+    """None if it has moved since the line was made."""
+    with open_folder(repo.report_folder, repo.path) or contextlib.nullcontext() as folder:
+        filed = read_if_report(folder, line.path) if folder else None
+    found = Found(repo, filed) if filed else None
+    return found if found and found.key == line.key else None
+
+
+def _line(repo: Repo, folder: Folder, path: str, known: _Known, problems: list[str]) -> Line | None:
+    try:
+        now = stamp(os.lstat(folder.where(path)))
+        before, line = known.lines.get(path, (None, None))
+        if now != before:
+            filed = read_report(folder, path)
+            line = _summarise(repo, filed) if filed else None
+            known.lines[path] = (None if is_young(now) else now, line)
+        return line
+    except FileNotFoundError:
+        return None
+    except (ResolverdError, OSError) as error:
+        problems.append(explain(error, folder.where(path)))
+        return None
+
+
+def _summarise(repo: Repo, filed: Filed) -> Line:
+    report = filed.report
+    ended_at = parse_time(report.fields.get(f"{report.status}_at")) if report.status.finished else None
+    return Line(
+        key=report_key(repo.path, report.digest),
+        repo=repo.path,
+        path=filed.path,
+        error_id=report.error_id[:200],
+        status=report.status,
+        reason=report.reason[:40],
+        severity=report.severity,
+        message=report.message.lstrip()[:1000],
+        playbook=str(report.resolver.get("playbook") or "")[:100],
+        proof=str(report.resolver.get("proof") or "")[:40],
+        filed_at=filed.filed_at,
+        changed_at=ended_at or filed.file.status.st_mtime,
+    )

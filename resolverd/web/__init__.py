@@ -1,0 +1,1 @@
+"""The page and the HTTP intake. Only `address` and `keys` may be imported without the extra `web`."""

@@ -1,0 +1,71 @@
+"""The queue as the page lays it out. What needs a person comes first."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from resolverd.operations.roster import Line
+from resolverd.outcome import Reason
+from resolverd.report import SEVERITIES, Status
+from resolverd.times import DAY
+
+PAGE = 100
+_GLANCE = 12
+_TITLES = {
+    "needs-you": "Needs you",
+    "running": "Running",
+    "waiting": "Waiting",
+    "resolved": "Resolved",
+    "closed": "Closed",
+}
+# A person has had their say on these, or there was nothing to mend.
+_SETTLED = (Reason.CANCELLED, Reason.NOT_A_BUG)
+# A fix that only wants a look is the best use of a minute.
+_FIRST = (Reason.AWAITING_REVIEW, Reason.UNPROVEN)
+
+
+@dataclass(frozen=True, slots=True)
+class Section:
+    name: str
+    title: str
+    total: int
+    lines: Sequence[Line]
+    has_more: bool
+
+
+def sections(lines: Sequence[Line], *, only: str, page: int) -> list[Section]:
+    """With `only`, one section, a page at a time."""
+    grouped: dict[str, list[Line]] = {name: [] for name in _TITLES}
+    for line in lines:
+        grouped[_section_of(line)].append(line)
+    start, size = ((page - 1) * PAGE, PAGE) if only in grouped else (0, _GLANCE)
+    return [
+        Section(
+            name, _TITLES[name], len(group), sorted(group, key=_place)[start : start + size], len(group) > start + size
+        )
+        for name, group in grouped.items()
+        if name == only or (only not in grouped and group)
+    ]
+
+
+def totals(lines: Sequence[Line], now: float) -> dict[str, int]:
+    names = list(map(_section_of, lines))
+    lately = sum(line.status is Status.RESOLVED and now - line.changed_at < DAY for line in lines)
+    return {
+        "needs_you": names.count("needs-you"),
+        "open": names.count("running") + names.count("waiting"),
+        "resolved": lately,
+    }
+
+
+def _section_of(line: Line) -> str:
+    if line.status is Status.FAILED:
+        return "closed" if line.reason in _SETTLED or line.path.startswith("resolved/") else "needs-you"
+    return "resolved" if line.status is Status.RESOLVED else "waiting" if line.status is Status.PENDING else "running"
+
+
+def _place(line: Line) -> tuple[float, ...]:
+    if not line.status.finished:
+        return SEVERITIES.index(line.severity), line.filed_at
+    if _section_of(line) == "needs-you":
+        return line.reason not in _FIRST, SEVERITIES.index(line.severity), -line.changed_at
+    return (-line.changed_at,)

@@ -1,0 +1,160 @@
+"""POST /report and GET /reports/{id}."""
+
+import contextlib
+import dataclasses
+import json
+import math
+import re
+import threading
+import time
+from collections import deque
+from typing import Any
+
+import anyio
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+
+from resolverd import jsonfile
+from resolverd.errors import ResolverdError, UsageError
+from resolverd.inbox.filing import require_fit
+from resolverd.memory.known import known_answers
+from resolverd.operations.roster import fetch
+from resolverd.redact import redact
+from resolverd.report import MAX_BYTES, dump_report, report_key, short_hash
+from resolverd.reporter.compose import compose, describe_repo
+from resolverd.reporter.filing import deliver
+from resolverd.reporter.rules import rules_for
+from resolverd.reporter.waiting import TICK, Whereabouts, sightings
+from resolverd.repos import Repo
+from resolverd.text import one_line
+from resolverd.web.desk import FRESH_SECONDS, Desk
+from resolverd.web.submission import Submission, read_submission
+
+LONGEST_POLL = 300
+_MINUTE = 60
+_TOO_LARGE = "the report is over the 1 MiB limit; shorten its stack_trace"
+
+
+class Intake:
+    def __init__(self, desk: Desk) -> None:
+        self._desk = desk
+        # One filing at a time, so that a resend cannot overtake its original.
+        self._lock = threading.Lock()
+        self._recent: deque[float] = deque()
+
+    async def report(self, request: Request) -> Response:
+        started = time.monotonic()
+        submission = read_submission(await read_body(request, MAX_BYTES))
+        at = await run_in_threadpool(self._file, submission, request.headers.get("idempotency-key", ""))
+        known = await run_in_threadpool(self._known_answer, at)
+        at = await self._wait(at, started + submission.answer_wait_ms / 1000 - time.monotonic())
+        return _json(_reply(at, known), 201, {"Location": f"/reports/{report_key(at.repo, at.report.digest)}"})
+
+    async def poll(self, request: Request) -> Response:
+        try:
+            seconds = float(request.query_params.get("wait", 0))
+        except ValueError:
+            seconds = math.nan
+        if not seconds >= 0:
+            raise HTTPException(422, "wait must be a number of seconds, 0 or more")
+        found = await run_in_threadpool(self._desk.find, request.path_params["id"])
+        at = Whereabouts(found.repo.path, found.repo.report_folder, found.filed.path, found.filed.report)
+        at = await self._wait(at, min(seconds, LONGEST_POLL))
+        return _json(_reply(at, await run_in_threadpool(self._known_answer, at)))
+
+    def _file(self, submission: Submission, resend_key: str) -> Whereabouts:
+        repo = self._repo_named(submission.repo)
+        # The key shows in the file's name, so a resend is known for as long as its report is kept.
+        tag = short_hash(resend_key)[:12] if resend_key else ""
+        sent = short_hash(json.dumps(submission.model_dump(exclude={"answer_wait_ms"}), sort_keys=True))
+        with self._lock:
+            lines = self._desk.roster.lines([repo], []) if tag else []
+            if earlier := [line for line in lines if f"_{tag}" in line.path]:
+                found = fetch(repo, earlier[0]) or self._desk.find(earlier[0].key)
+                if found.filed.report.fields.get("idempotency") != sent:
+                    raise HTTPException(422, "this Idempotency-Key was used for another report; use a new one")
+                return Whereabouts(repo.path, repo.report_folder, found.filed.path, found.filed.report)
+            self._take_a_turn()
+            try:
+                return self._write(submission, repo, tag, sent)
+            except UsageError as error:
+                raise HTTPException(422, str(error)) from None
+
+    def _write(self, submission: Submission, repo: Repo, tag: str, sent: str) -> Whereabouts:
+        rules, wanted = rules_for(repo.path, repo.path), submission.error_id or ""
+        require_fit(repo.report_folder, repo.path)
+        is_plain = bool(re.fullmatch(r"(?a)\w[\w.-]{0,99}", wanted)) and redact(wanted) == wanted
+        keeps_id = is_plain and all(wanted not in (line.error_id, line.key) for line in self._desk.lines())
+        draft = submission.draft(describe_repo(repo.path), keeps_id=keeps_id)
+        draft = dataclasses.replace(draft, extra={**draft.extra, "idempotency": sent}) if tag else draft
+        places = {"cwd": repo.path, "source": repo.path, "target": repo.path}
+        report = compose(draft, **places, trace_limit=rules.max_stack_trace_length, tag=tag)
+        if len(dump_report(report.fields)) > MAX_BYTES:
+            raise HTTPException(413, _TOO_LARGE)
+        return deliver(report, repo.path, rules)[0]
+
+    def _repo_named(self, name: str) -> Repo:
+        for within in (FRESH_SECONDS, 0):  # It may have been cloned a moment ago.
+            repos = self._desk.view(within=within).repos.values()
+            if len(named := [repo for repo in repos if repo.path.name == name and repo.path.is_dir()]) > 1:
+                raise HTTPException(422, f"{len(named)} watched repos are called {one_line(name, 80)}; rename one")
+            if named:
+                return named[0]
+        names = ", ".join(sorted(repo.path.name for repo in repos)[:40])
+        raise HTTPException(404, f"no watched repo is called {one_line(name, 80)!r}; there are: {names or 'none'}")
+
+    def _take_a_turn(self) -> None:
+        now, most = time.monotonic(), self._desk.loaded().config.http.reports_per_minute
+        while self._recent and now - self._recent[0] >= _MINUTE:
+            self._recent.popleft()
+        if len(self._recent) >= most:
+            seconds = str(math.ceil(self._recent[0] + _MINUTE - now))
+            why = f"over {most} reports in a minute (http.reports_per_minute); try again in {seconds} s"
+            raise HTTPException(429, why, {"Retry-After": seconds})
+        self._recent.append(now)
+
+    def _known_answer(self, at: Whereabouts) -> str | None:
+        # The report is filed, so a ledger that cannot be read must not turn the reply into an error.
+        with contextlib.suppress(ResolverdError, OSError), self._desk.ledger() as ledger:
+            return next(iter(known_answers(ledger, at.report, report_key(at.repo, at.report.digest))), None)
+        return None
+
+    async def _wait(self, at: Whereabouts, seconds: float) -> Whereabouts:
+        """On the event loop, so that any number may wait without taking the threads that file."""
+        with contextlib.suppress(ResolverdError):
+            for seen in sightings(at, seconds, poll_interval=2):
+                at = seen
+                if self._desk.stopping.is_set():
+                    break
+                await anyio.sleep(0 if at.report.status.finished or seconds <= 0 else TICK)
+        return at
+
+
+async def read_body(request: Request, limit: int) -> bytes:
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk if len(body) <= limit else b""
+        # A little more is read and dropped, since a client that is still sending may never see the answer.
+        if len(body) > limit and int(request.headers.get("content-length", 1 << 60)) > 16 * MAX_BYTES:
+            break
+    if len(body) > limit:
+        raise HTTPException(413, _TOO_LARGE)
+    return bytes(body)
+
+
+def _reply(at: Whereabouts, known_answer: str | None) -> dict[str, Any]:
+    report = at.report
+    about = {
+        "error_id": report.error_id,
+        "repo": at.repo.name,
+        "category": report.category,
+        "severity": report.severity,
+    }
+    outcome = {"resolution_status": report.status.value, "resolution_notes": redact(report.notes)}
+    return about | outcome | ({"known_answer": known_answer} if known_answer else {})
+
+
+def _json(value: object, status: int = 200, headers: dict[str, str] | None = None) -> Response:
+    return Response(jsonfile.dump(value), status, headers, "application/json")

@@ -1,0 +1,65 @@
+"""The token, and what a browser is given in its place."""
+
+import contextlib
+import hmac
+import secrets
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+from resolverd import redact
+from resolverd.errors import UsageError, explain
+from resolverd.files import create_whole
+from resolverd.text import decode
+
+_TICKET_SECONDS = 600
+
+
+@dataclass(frozen=True, slots=True)
+class Keys:
+    _token: str = field(repr=False)
+
+    @classmethod
+    def at(cls, file: Path) -> Self:
+        try:
+            if not file.exists():
+                file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                with contextlib.suppress(FileExistsError):
+                    create_whole(file, f"{secrets.token_urlsafe(32)}\n".encode())
+            token = decode(file.read_bytes()).strip()
+        except OSError as error:
+            raise UsageError(explain(error, file)) from None
+        if not token or not token.isascii() or len(token.split()) > 1:
+            raise UsageError(f"{file}: must hold one token of plain characters; remove it, and one will be made")
+        # A shorter one would be scrubbed out of ordinary words.
+        redact.know([token] if len(token) >= 8 else [])
+        return cls(token)
+
+    @property
+    def session(self) -> str:
+        """Not the token itself, since a browser sends its cookies to every port of a host."""
+        return self._sign("session")
+
+    @property
+    def form(self) -> str:
+        return self._sign("form")
+
+    def ticket(self) -> str:
+        """For a link, which lingers in the browser's history and shows in the list of processes."""
+        expiry = int(time.time()) + _TICKET_SECONDS
+        return f"{expiry}.{self._sign(f'ticket {expiry}')}"
+
+    def is_token(self, given: str) -> bool:
+        return same(given, self._token)
+
+    def is_ticket(self, given: str) -> bool:
+        expiry, _, signature = given.partition(".")
+        return same(signature, self._sign(f"ticket {expiry}")) and time.time() < int(expiry)
+
+    def _sign(self, what: str) -> str:
+        return hmac.new(self._token.encode(), what.encode("utf-8", "replace"), "sha256").hexdigest()
+
+
+def same(given: str, wanted: str) -> bool:
+    return hmac.compare_digest(given.encode("utf-8", "replace"), wanted.encode())

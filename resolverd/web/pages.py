@@ -1,0 +1,150 @@
+"""The three views and their buttons."""
+
+import os
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import parse_qs, urlencode
+
+import jinja2
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+
+from resolverd.changes.records import Records
+from resolverd.errors import ResolverdError
+from resolverd.ledger.ledger import Ledger
+from resolverd.operations import by_hand, changes
+from resolverd.operations.analyze import analyze
+from resolverd.operations.details import details_of, proof_in_words
+from resolverd.operations.find import Found
+from resolverd.operations.logs import attempt_lines
+from resolverd.operations.outputs import before_and_after
+from resolverd.presence import live_daemons
+from resolverd.redact import redact
+from resolverd.text import one_line, plural, printable
+from resolverd.times import DAY, format_span, format_time
+from resolverd.web import board, charts
+from resolverd.web.desk import Desk
+from resolverd.web.intake import read_body
+from resolverd.web.keys import same
+
+_ACTIONS: dict[str, Callable[[Found, Ledger], object]] = {
+    "retry": by_hand.retry,
+    "cancel": changes.cancel,
+    "undo": changes.undo,
+}
+_DONE = {"retry": "It was made pending again.", "cancel": "It was cancelled.", "undo": "The fix was taken back."}
+_PERIODS = (7, 30, 90)
+_LOG_LINES, _DIFF_LINES = 400, 2000
+
+
+def _as_text(value: object) -> object:
+    """Escaping stops markup. This stops what could reorder or hide text, and what UTF-8 cannot carry."""
+    return printable(value) if type(value) is str else value
+
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("resolverd.web"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    finalize=_as_text,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters |= {
+    "headline": lambda text: one_line(redact(text), 240),
+    "span": format_span,
+    "ago": lambda moment: "just now" if (age := time.time() - moment) < 120 else f"{format_span(age)} ago",
+    "iso": format_time,
+    "folder": os.path.basename,
+    "plural": plural,
+    "thousands": "{:,}".format,
+}
+
+
+def render(template: str, status: int = 200, **facts: Any) -> Response:
+    return HTMLResponse(_TEMPLATES.get_template(template).render(facts), status)
+
+
+class Pages:
+    def __init__(self, desk: Desk) -> None:
+        self._desk = desk
+
+    def queue(self, request: Request) -> Response:
+        view, now, query = self._desk.view(), time.time(), request.query_params
+        problems = list(view.problems)
+        everything, search = self._desk.lines(problems), query.get("q", "").strip()
+        wanted = search.casefold()
+        lines = (
+            [each for each in everything if wanted in f"{each.message} {each.repo.name} {each.error_id}".casefold()]
+            if search
+            else everything
+        )
+        page = int(number) if (number := query.get("page", "")[:6]).isdecimal() and int(number) else 1
+        with self._desk.ledger() as ledger:
+            runs, usd = ledger.budget.spent("agent", now)
+        return render(
+            "queue.html",
+            sections=board.sections(lines, only=query.get("show", ""), page=page),
+            totals=board.totals(everything, now) | {"runs": runs, "usd": usd},
+            search=search,
+            only=query.get("show", ""),
+            page=page,
+            link=lambda **keys: "/?" + urlencode({key: value for key, value in {"q": search, **keys}.items() if value}),
+            repos=len(view.repos),
+            has_daemon=bool(live_daemons(view.setup.state)),
+            paused=sum(map(view.setup.is_paused, view.repos)),
+            problems=problems,
+        )
+
+    def report(self, request: Request, refused: str = "") -> Response:
+        found = self._desk.find(request.path_params["key"])
+        with self._desk.ledger() as ledger:
+            details, log = details_of(found, ledger), list(attempt_lines(found, ledger, follow=False))
+            has_landed = bool(Records(ledger.state, found.key).landing())
+        diff, is_finished = (details["diff"] or "").splitlines(), found.filed.report.status.finished
+        return render(
+            "report.html",
+            409 if refused else 200,
+            report=details,
+            proof=proof_in_words(details),
+            outputs=before_and_after(log),
+            diff=[line[:1000] for line in diff[:_DIFF_LINES]],
+            diff_left=max(len(diff) - _DIFF_LINES, 0),
+            log="\n".join(line[:1000] for line in deque(log, _LOG_LINES)),
+            log_left=max(len(log) - _LOG_LINES, 0),
+            is_finished=is_finished,
+            actions={"retry": is_finished, "cancel": not is_finished, "undo": has_landed},
+            form_key=self._desk.keys().form,
+            done=_DONE.get(request.query_params.get("did", ""), ""),
+            refused=refused,
+        )
+
+    def trends(self, request: Request) -> Response:
+        days = next((each for each in _PERIODS if str(each) == request.query_params.get("days")), 30)
+        now = time.time()
+        with self._desk.ledger() as ledger:
+            facts = analyze(self._desk.view().setup, ledger, (now // DAY - days + 1) * DAY)
+        return render(
+            "trends.html", facts=facts, days=days, periods=_PERIODS, columns=charts.by_day(facts["by_day"], days, now)
+        )
+
+    async def act(self, request: Request) -> Response:
+        form = parse_qs((await read_body(request, 4096)).decode("ascii", "replace"))
+        if not request.state.has_token and not same(form.get("key", [""])[0], self._desk.keys().form):
+            raise HTTPException(403, "that form is not one of ours, or is out of date; reload the page")
+        return await run_in_threadpool(self._act, request)
+
+    def _act(self, request: Request) -> Response:
+        if (name := request.path_params["action"]) not in _ACTIONS:
+            raise HTTPException(404, f"there is no such action; use one of {', '.join(_ACTIONS)}")
+        found = self._desk.find(request.path_params["key"])
+        try:
+            with self._desk.ledger() as ledger:
+                _ACTIONS[name](found, ledger)
+        except ResolverdError as error:
+            return self.report(request, str(error))
+        return RedirectResponse(f"/r/{found.key}?did={name}", 303)

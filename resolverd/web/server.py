@@ -1,0 +1,116 @@
+"""The routes, and the thread that serves them."""
+
+import contextlib
+import logging
+import socket
+import threading
+from collections.abc import Callable, Iterator
+
+import uvicorn
+from prometheus_client import CONTENT_TYPE_LATEST
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, PlainTextResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from resolverd import log
+from resolverd.config import host_and_port
+from resolverd.errors import UsageError, explain
+from resolverd.repos import Setup
+from resolverd.web import openapi
+from resolverd.web.address import url_of
+from resolverd.web.desk import Desk
+from resolverd.web.gate import Gate, refusal
+from resolverd.web.intake import Intake
+from resolverd.web.metrics import Metrics
+from resolverd.web.pages import Pages, render
+
+
+@contextlib.contextmanager
+def serving(setup: Callable[[], Setup], listen: str, *, is_daemon: bool) -> Iterator[str]:
+    """Yields its URL. It takes connections from that moment."""
+    desk = Desk(setup, is_daemon=is_daemon)
+    with _bound(listen) as listener:
+        desk.keys()
+        # Its own lines would come among our JSON, and an access log would hold the link's ticket.
+        logging.getLogger("uvicorn").setLevel(logging.CRITICAL)
+        config = uvicorn.Config(
+            Gate(_app(desk), desk),
+            lifespan="off",
+            ws="none",
+            timeout_graceful_shutdown=1,
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            proxy_headers=False,
+        )
+        server = uvicorn.Server(config)
+        thread = threading.Thread(target=server.run, args=[[listener]], name="http", daemon=True)
+        thread.start()
+        # The first look reads every report, and had better be over before anybody asks.
+        threading.Thread(target=_warm, args=[desk], name="roster", daemon=True).start()
+        url = url_of(*listener.getsockname()[:2])
+        if is_daemon:
+            log.info("listening", url=url)
+        try:
+            yield url
+        finally:
+            desk.stopping.set()
+            server.should_exit = True
+            thread.join(1.5)
+
+
+def _bound(listen: str) -> socket.socket:
+    try:
+        host, port = host_and_port(listen)
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except ValueError as error:
+        raise UsageError(f"{listen!r} {error}") from None
+    except OSError as error:
+        cause = (error.strerror or str(error)).partition(" (")[0]
+        raise UsageError(
+            f"cannot listen on {listen}: {cause}; choose another address, or stop what has this one"
+        ) from None
+
+
+def _warm(desk: Desk) -> None:
+    with contextlib.suppress(Exception):  # The first request will meet it again, and say what it is.
+        desk.lines()
+
+
+def _app(desk: Desk) -> Starlette:
+    intake, pages, metrics = Intake(desk), Pages(desk), Metrics(desk)
+
+    def scrape(request: Request) -> Response:
+        return Response(metrics.text(), media_type=CONTENT_TYPE_LATEST)
+
+    async def health(request: Request) -> Response:
+        return PlainTextResponse("ok\n")
+
+    routes = [
+        Route("/healthz", health),
+        Route("/report", intake.report, methods=["POST"]),
+        Route("/reports/{id:path}", intake.poll),
+        Route("/metrics", scrape),
+        Route("/openapi.json", lambda request: JSONResponse(openapi.document())),
+        Route("/", pages.queue),
+        Route("/r/{key}", pages.report),
+        Route("/r/{key}/{action}", pages.act, methods=["POST"]),
+        Route("/trends", pages.trends),
+        Mount("/static", StaticFiles(packages=[("resolverd.web", "static")])),
+    ]
+    return Starlette(routes=routes, exception_handlers={HTTPException: _explain, Exception: _explain})
+
+
+def _explain(request: Request, error: Exception) -> Response:
+    """The one error boundary."""
+    if isinstance(error, HTTPException):
+        status, why, headers = error.status_code, error.detail, dict(error.headers or {})
+    else:
+        status, why, headers = 500, explain(error, "the web side"), {}
+        if not isinstance(error, ClientDisconnect):
+            log.error("problem", error=why)
+    is_for_a_person = "text/html" in request.headers.get("accept", "")
+    return render("refused.html", status, why=why) if is_for_a_person else refusal(status, why, headers)

@@ -1,0 +1,97 @@
+"""What POST /report takes, and the draft that it becomes."""
+
+import re
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
+from starlette.exceptions import HTTPException
+
+from resolverd import jsonfile
+from resolverd.errors import ResolverdError
+from resolverd.model import as_list
+from resolverd.redact import redact_fields
+from resolverd.report import make_report
+from resolverd.reporter.draft import Draft
+from resolverd.reporter.scrub import scrub
+from resolverd.text import one_line
+
+LONGEST_WAIT_MS = 6000
+Strings = Annotated[list[str], BeforeValidator(as_list)]
+# Whatever says how a report ended is ours to write, and so is its time, which decides its place in the queue.
+_DROPPED = re.compile(r"(?i)\s*(?:resolver|status|resolution_\w+|resolved_\w+|failed_at|timestamp|idempotency)\s*")
+
+
+class Submission(BaseModel):
+    """A report's fields. Others are kept too, but not a status, notes or a `resolver` block."""
+
+    model_config = ConfigDict(extra="allow")
+
+    repo: str = Field(description="A watched repo's name, never a path.")
+    error_message: str
+    answer_wait_ms: int = Field(default=LONGEST_WAIT_MS, ge=0, le=LONGEST_WAIT_MS)
+    error_id: str | None = Field(default=None, description="Kept if it is plain and not yet in use.")
+    category: str | None = None
+    severity: str | None = None
+    stack_trace: str | None = None
+    affected_files: Strings = []
+    affected_modules: Strings = []
+    reproduce: Strings = []
+    agent_context: dict[str, Any] | None = None
+    repositories: dict[str, dict[str, Any] | None] | None = None
+    environment: dict[str, Any] | None = None
+
+    @field_validator("repo")
+    @classmethod
+    def _is_a_name(cls, name: str) -> str:
+        if not name.strip(".") or re.search(r"[/\\\0]", name):
+            raise ValueError("must be a watched repo's name, not a path")
+        return name
+
+    @field_validator("error_message")
+    @classmethod
+    def _says_something(cls, message: str) -> str:
+        if not one_line(message.strip()):
+            raise ValueError("is blank; say what went wrong")
+        return message
+
+    def draft(self, target: dict[str, str], *, keeps_id: bool) -> Draft:
+        given = make_report({"error_message": "", "category": self.category, "severity": self.severity}, "")
+        context = {"agent_id": "http", "task": None, "command": None} | (self.agent_context or {})
+        extra = {key: value for key, value in (self.model_extra or {}).items() if not _DROPPED.fullmatch(key)}
+        extra |= {"agent_context": context, "environment": self.environment or {}}
+        source = _scrubbed((self.repositories or {}).get("source_repo") or {})
+        return Draft(
+            message=self.error_message,
+            trace=self.stack_trace or "",
+            category=self.category and given.category,
+            severity=self.severity and given.severity,
+            files=self.affected_files,
+            modules=self.affected_modules,
+            reproduce=self.reproduce,
+            extra=_scrubbed(redact_fields(extra))
+            | {"repositories": {"source_repo": redact_fields(source), "target_repo": target}}
+            | ({"error_id": self.error_id} if keeps_id else {}),
+        )
+
+
+def read_submission(body: bytes) -> Submission:
+    try:
+        given = jsonfile.load(body, "the body")
+        if not isinstance(given, dict):
+            raise HTTPException(422, "the body must be one JSON object, with repo and error_message")
+        return Submission.model_validate(given)
+    except ResolverdError as error:
+        raise HTTPException(422, str(error).partition(";")[0]) from None
+    except ValidationError as error:
+        faults = (
+            f"{'.'.join(map(str, each['loc']))}: {each['msg'].removeprefix('Value error, ')}" for each in error.errors()
+        )
+        raise HTTPException(422, one_line("; ".join(faults), 500)) from None
+
+
+def _scrubbed(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {scrub(key): _scrubbed(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return list(map(_scrubbed, value))
+    return scrub(value) if type(value) is str else value
