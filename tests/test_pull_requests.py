@@ -186,7 +186,53 @@ def test_the_token_goes_to_no_other_host(world, shop, github):
     github.fail("GET .*/pulls/1$", 301, {}, {"Location": f"{other.url}/repos/acme/shop/pulls/1"})
     world.once()
     other.close()
-    assert other.requests == [("GET /repos/acme/shop/pulls/1", 401)]
+    assert other.requests == []
+
+
+def test_a_token_without_tls_goes_through_no_proxy(world, shop, github):
+    proxy = GitHub(github.bare)
+    world.env["http_proxy"] = proxy.url
+    proposed(world, shop)
+    proxy.close()
+    assert (proxy.requests, len(github.pulls)) == ([], 1)
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        ("POST .*/pulls$", 403, {}, {"Retry-After": "1"}),
+        ("POST .*/pulls$", 307, {}, {"Location": "/repos/acme/shop/pulls"}),
+        ("GET .*/pulls$", 200, [{"number": 7, "state": "open", "head": {"ref": "somebody-elses"}}]),
+    ],
+    ids=["brief-limit", "moved", "filter-ignored"],
+)
+def test_one_once_opens_the_pull_request_despite(world, shop, github, fault):
+    github.fail(*fault)
+    report = proposed(world, shop)
+    assert [each["html_url"] in report.notes for each in github.pulls] == [True]
+
+
+@pytest.mark.parametrize("earlier", [1, 3])
+def test_a_request_that_begins_a_new_page_is_seen(world, shop, github, earlier):
+    proposed(world, shop)
+    github.page_size = 2
+    for _ in range(earlier):
+        github.say("eve", "Nice.")
+    world.once()
+    world.once()
+    github.say("ann", "/resolverd make it USD")
+    world.once()
+    assert "USD" in on_the_branch(github)
+
+
+def test_an_app_knows_its_own_acknowledgement_on_a_persons_pull_request(world, shop, github):
+    proposed(world, shop)
+    github.pulls[0]["user"], github.permissions["bot"] = {"login": "ann"}, "none"
+    github.say("ann", "/resolverd make it USD")
+    github.fail("POST .*/comments", None, takes_effect=True)
+    world.once()
+    world.once()
+    assert (len(github.ours("ack")), len(world.runs)) == (1, 2)
 
 
 def test_report_text_can_mention_nobody_and_close_nothing(world, shop, github):

@@ -13,7 +13,8 @@ from resolverd.redact import redact
 from resolverd.remote.pace import hold_seconds
 from resolverd.text import one_line
 
-_TIMEOUT = httpx.Timeout(30, connect=10)
+PATIENCE = 30
+_MOST_REDIRECTS = 5
 
 
 class ApiError(Exception):
@@ -29,8 +30,18 @@ class ApiError(Exception):
 
 
 class Api:
-    def __init__(self, base: str, token: str, headers: Mapping[str, str] | None = None) -> None:
-        self._base, self._token = httpx.URL(base.rstrip("/") + "/"), token
+    def __init__(
+        self,
+        base: str,
+        token: str,
+        headers: Mapping[str, str] | None = None,
+        *,
+        patience: float = PATIENCE,
+        heeds_reset: bool = False,
+    ) -> None:
+        """`heeds_reset` is for a service whose x-ratelimit-reset is known to be a time at which to come back."""
+        self._base, self._token, self._heeds_reset = httpx.URL(base.rstrip("/") + "/"), token, heeds_reset
+        self._timeout = httpx.Timeout(patience, connect=min(patience, 10))
         self._headers = {
             "Authorization": f"Bearer {token}",
             "User-Agent": f"resolverd/{__version__}",
@@ -39,13 +50,18 @@ class Api:
 
     def send(self, method: str, path: str, body: object = None, etag: str | None = None) -> httpx.Response:
         """`path` may be a URL that the service gave."""
+        headers, url = self._headers | ({"If-None-Match": etag} if etag else {}), self._base
         try:
-            url = self._base.join(path)
-            if (url.scheme, url.netloc) != (self._base.scheme, self._base.netloc):
-                raise ApiError(400, f"it pointed at another host, {url.host}, which is not given the token")
-            headers = self._headers | ({"If-None-Match": etag} if etag else {})
-            # httpx drops the token if a redirect leads to another host. It would also turn a POST into a GET.
-            response = _client().request(method, url, json=body, headers=headers, follow_redirects=method == "GET")
+            # Followed here, since httpx would go to any host, and would turn a POST into a GET.
+            for _ in range(_MOST_REDIRECTS):
+                url = url.join(path)
+                if (url.scheme, url.netloc) != (self._base.scheme, self._base.netloc):
+                    raise ApiError(400, f"it pointed at another host, {url.host}, which is not given the token")
+                client = _client(may_use_proxy=url.scheme == "https")
+                response = client.request(method, url, json=body, headers=headers, timeout=self._timeout)
+                if not response.has_redirect_location or (method != "GET" and response.status_code in (302, 303)):
+                    break
+                path = response.headers["location"]
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
             was_sent = not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.LocalProtocolError)
             raise ApiError(0, self._clean(f"no answer from {self._base.host}: {error!r}"), was_sent=was_sent) from None
@@ -68,7 +84,8 @@ class Api:
                 each.get("message") or each.get("code") if isinstance(each, dict) else each for each in said["errors"]
             ]
         message = self._clean(f"HTTP {response.status_code}: {'; '.join(map(str, parts))}")
-        return ApiError(response.status_code, message, str(inner.get("code") or ""), hold=_hold(response, message))
+        hold = _hold(response, message, heeds_reset=self._heeds_reset)
+        return ApiError(response.status_code, message, str(inner.get("code") or ""), hold=hold)
 
     def _clean(self, text: str) -> str:
         return one_line(redact(text[:5000], [self._token, repr(self._token)[1:-1]]), 400)
@@ -81,10 +98,10 @@ def parsed(response: httpx.Response, kind: type) -> Any:
     raise ApiError(0, f"HTTP {response.status_code} from {response.url.host}, but not the JSON expected")
 
 
-def _hold(response: httpx.Response, message: str) -> float | None:
+def _hold(response: httpx.Response, message: str, *, heeds_reset: bool) -> float | None:
     """GitHub says 403 as often as 429."""
     headers, now = response.headers, time.time()
-    is_spent = headers.get("x-ratelimit-remaining") == "0"
+    is_spent = heeds_reset and headers.get("x-ratelimit-remaining") == "0"
     is_limited = is_spent or "retry-after" in headers or "rate limit" in message.lower()
     if response.status_code != 429 and not (response.status_code == 403 and is_limited):
         return None
@@ -95,6 +112,7 @@ def _hold(response: httpx.Response, message: str) -> float | None:
 
 
 @functools.cache
-def _client() -> httpx.Client:
+def _client(*, may_use_proxy: bool) -> httpx.Client:
+    """Without TLS, a proxy would read the token."""
     # A kept connection that the server has closed would make a request look lost.
-    return httpx.Client(timeout=_TIMEOUT, limits=httpx.Limits(max_keepalive_connections=0))
+    return httpx.Client(trust_env=may_use_proxy, limits=httpx.Limits(max_keepalive_connections=0))

@@ -51,7 +51,7 @@ class Conversation:
                     else "a recipe made this, so there is nobody to ask"
                 )
                 said = f"Seen, `{request['user']}`: {answer}.\n\n{wording.inert(request['text'][:500])}"
-                self._github.write("POST", self._comments, {"body": f"{mark}\n{said}"})
+                self._post(f"{mark}\n{said}")
             request["is_acknowledged"] = True
             self._save()
 
@@ -69,8 +69,13 @@ class Conversation:
                 raise
             pull.status_comment = 0  # Somebody deleted it.
         if not pull.status_comment:
-            pull.status_comment = int(self._github.write("POST", self._comments, {"body": body})["id"])
+            pull.status_comment = int(self._post(body)["id"])
         pull.posted = short_hash(text)
+
+    def _post(self, body: str) -> Item:
+        comment = self._github.write("POST", self._comments, {"body": body})
+        self._pull.commenter = login_of(comment)
+        return comment
 
     def _judge(self, name: str, item: Item, text: str) -> None:
         if (user := login_of(item)) and self._may_write(user):
@@ -81,8 +86,10 @@ class Conversation:
 
     def _our_comment(self, mark: str) -> Item | None:
         """Looked for before each post, since a reply can be lost. Anybody can copy a mark, so the author counts."""
+        # An app's account is no collaborator, and a person may have opened the PR.
+        ours = (self._pull.commenter, self._pull.author)
         for item in self._github.items(self._comments, {}):
             user = login_of(item)
-            if str(item.get("body")).startswith(mark) and user and (user == self._pull.author or self._may_write(user)):
+            if str(item.get("body")).startswith(mark) and user and (user in ours or self._may_write(user)):
                 return item
         return None

@@ -40,13 +40,15 @@ class Github:
     _wrote_at = 0.0
 
     def __init__(self, api_url: str, token: str, repository: str) -> None:
-        self._api, self._owner = Api(api_url, token, _HEADERS), repository.partition("/")[0]
+        self._api, self._owner = Api(api_url, token, _HEADERS, heeds_reset=True), repository.partition("/")[0]
         self._repo = f"repos/{quote(repository)}"
 
     def pulls_from(self, branch: str) -> list[Item]:
         """The newest first."""
         query = urlencode({"head": f"{self._owner}:{branch}", "state": "all"})
-        return sorted(self.items(f"pulls?{query}", {}), key=lambda pull: -int(pull["number"]))
+        # A filter that is not understood is ignored, and then everybody's pull requests are listed.
+        ours = (pull for pull in self.items(f"pulls?{query}", {}) if _head_of(pull) in (None, branch))
+        return sorted(ours, key=lambda pull: -int(pull["number"]))
 
     def open_pull(self, *, title: str, body: str, head: str, base: str) -> Item:
         try:
@@ -63,25 +65,35 @@ class Github:
         response = self._api.send("GET", path, etag=pages.get(path, [""])[0])
         if response.status_code == 304:
             return None
-        pages[path] = [response.headers.get("etag", ""), ""]
-        return dict(parsed(response, dict))
+        pull = dict(parsed(response, dict))
+        pages[path] = [response.headers.get("etag", "")]
+        return pull
 
     def items(self, path: str, pages: Pages) -> Iterator[Item]:
         """Those on the pages that have changed since `pages` was last given."""
-        url, size = f"{self._repo}/{path}{'&' if '?' in path else '?'}per_page={_PAGE}", _PAGE
-        for _ in range(_MOST_PAGES):
-            etag, following = pages.get(url, ["", ""])
+        url = first = f"{self._repo}/{path}{'&' if '?' in path else '?'}per_page={_PAGE}"
+        for number in range(1, _MOST_PAGES + 1):
+            etag, following, *empty = pages.get(url, ["", ""])
             response = self._api.send("GET", url, etag=etag)
-            following = response.links.get("next", {}).get("url") or (following if response.status_code == 304 else "")
+            # A full last page stays the same when a next one appears, and only the server knows how many fill one.
+            may_hide_more = response.status_code == 304 and not following and not empty
+            if may_hide_more and self._has_news(f"{first}&page={number + 1}", pages):
+                response = self._api.send("GET", url)
             if response.status_code != 304:
-                found = parsed(response, list)
-                size = len(found) if following else size
-                # A full last page stays the same when a next one appears, so its ETag would hide that.
-                etag = response.headers.get("etag", "") if following or len(found) < size else ""
+                found, following = parsed(response, list), response.links.get("next", {}).get("url", "")
                 yield from (each for each in found if isinstance(each, dict))
-            pages[url] = [etag, following]
+                pages[url] = [response.headers.get("etag", ""), following, *([] if found else ["empty"])]
             if not (url := following):
                 return
+
+    def _has_news(self, url: str, pages: Pages) -> bool:
+        """Its ETag is kept apart, since its items are not read here."""
+        name = f"beyond {url}"
+        response = self._api.send("GET", url, etag=pages.get(name, [""])[0])
+        if response.status_code == 304:
+            return False
+        pages[name] = [response.headers.get("etag", "")]
+        return bool(parsed(response, list))
 
     def may_write(self, user: str) -> bool:
         """Asked outright, since `author_association` hides an organisation's private members."""
@@ -99,6 +111,11 @@ class Github:
             return self._api.ask(method, f"{self._repo}/{path}", body)
         finally:
             Github._wrote_at = time.monotonic()
+
+
+def _head_of(pull: Item) -> object:
+    head = pull.get("head")
+    return head.get("ref") if isinstance(head, dict) else None
 
 
 def login_of(item: Item) -> str:

@@ -85,13 +85,15 @@ class Lookout:
 
                 outstanding = tend_errands(state, self._stop, self._on_news)
                 next_at, is_busy = outstanding.next_at, any(Path(each.repo) in repos for each in outstanding.live)
-            return min([next_at, *(self._tend_pull(state, name, repos) for name in pulls)]), is_busy
+            for due, is_worth_staying in (self._tend_pull(state, name, repos) for name in pulls):
+                next_at, is_busy = min(next_at, due), is_busy or is_worth_staying
+            return next_at, is_busy
 
-    def _tend_pull(self, state: State, name: str, repos: Mapping[Path, Repo]) -> float:
+    def _tend_pull(self, state: State, name: str, repos: Mapping[Path, Repo]) -> tuple[float, bool]:
         pull = Pulls(state).shelf.get(name)
         repo = repos.get(Path(pull.repo)) if pull else None
         if not pull or not repo or not repo.trusted or pull.is_over or self._stop.is_set():
-            return math.inf
+            return math.inf, False
         from resolverd.remote.pull_watch import PullWatch
 
         watch, now = PullWatch(state, name, pull, repo, self._stop), time.time()
@@ -99,7 +101,7 @@ class Lookout:
             self._visited.add(name)
             watch.tend()
             self._on_news(repo.path, pull.path)
-        return watch.due(time.time())
+        return watch.due(time.time()), watch.is_briefly_held(time.time())
 
 
 def dismiss_agents_of(state: State, key: str) -> bool:

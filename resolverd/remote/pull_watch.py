@@ -26,6 +26,8 @@ from resolverd.text import one_line
 from resolverd.workspace.git import Git, GitError
 
 _FIRST_RETRY, _LONGEST_RETRY = 5, 300
+# `once` stays for so many rate limits, if each ends within so many seconds.
+_BRIEF_TRIES, _BRIEF_HOLD = 3, 10
 
 
 class PullWatch:
@@ -40,16 +42,25 @@ class PullWatch:
             return math.inf
         if pull.tried != pull.commit or (not pull.failures and pull.state == OPEN and self._is_behind()):
             return now
+        if self.is_briefly_held(now):
+            return max(pull.held_until, min(pull.polled_at, now) + 1)
         backoff = min(_FIRST_RETRY * 2 ** min(pull.failures - 1, 10), _LONGEST_RETRY)
-        return min(pull.polled_at, now) + (backoff if pull.failures else self._repo.settings.github.poll_interval)
+        gap = backoff if pull.failures else self._repo.settings.github.poll_interval
+        return max(min(pull.polled_at, now) + gap, self._pace.free_at(now) if pull.held_until else 0)
+
+    def is_briefly_held(self, now: float) -> bool:
+        pull = self._pull
+        return not pull.is_over and 0 < pull.held_until <= now + _BRIEF_HOLD and pull.failures <= _BRIEF_TRIES
 
     def tend(self) -> None:
         pull = self._pull
+        pull.held_until = 0
         try:
             self._sync()
         except (ApiError, ResolverdError, OSError, LookupError, TypeError, ValueError) as error:
-            if isinstance(error, ApiError) and error.hold:
-                self._pace.hold(time.time() + error.hold)
+            if isinstance(error, ApiError) and error.hold is not None:
+                pull.held_until = time.time() + error.hold
+                self._pace.hold(pull.held_until)
             is_ours = isinstance(error, ApiError | ResolverdError | OSError)
             trouble = one_line(redact(str(error) if is_ours else f"GitHub's answer made no sense: {error!r}"), 500)
             if not pull.failures:
@@ -74,8 +85,8 @@ class PullWatch:
         if pull.state == MERGED or not (is_followed or pull.number):
             pull.is_dropped = not is_followed
             return
-        if self._pace.is_held(time.time()):
-            raise ApiError(0, "GitHub's rate limit has been reached")
+        if self._pace.is_held(now := time.time()):
+            raise ApiError(429, "GitHub's rate limit has been reached", hold=self._pace.free_at(now) - now)
         api_url = self._repo.settings.github.api_url
         github = Github(api_url, find_token(api_url, self._stop), pull.repository)
         self._look_up(github)

@@ -44,6 +44,8 @@ class Pull:
     number: int = 0
     url: str = ""
     author: str = ""
+    # Whose token we have, as our last new comment showed.
+    commenter: str = ""
     state: str = OPEN
     merge_commit: str = ""
     # The merge is in the checkout.
@@ -53,11 +55,13 @@ class Pull:
     trouble: str = ""
     failures: int = 0
     polled_at: float = 0
+    # If the trouble is a rate limit: when that ends.
+    held_until: float = 0
     # What `news` was when the report's notes were last written.
     told: str = ""
     status_comment: int = 0
     posted: str = ""
-    # By URL: the ETag, and the next page.
+    # By URL: the ETag, the next page, and a mark if this one is empty.
     pages: dict[str, list[str]] = field(default_factory=dict)
     # The comments that have been judged, and the requests among them: id, user, text, is_acknowledged, is_done.
     judged: list[str] = field(default_factory=list)
