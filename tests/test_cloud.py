@@ -1,5 +1,6 @@
 """agent: {preset: cursor-cloud}."""
 
+import os
 import shutil
 
 import pytest
@@ -75,9 +76,11 @@ def test_the_guard_applies(world, shop, cloud):
         [(LAUNCH, None, None, {}, 1, False), ("GET /v1/agents/[^/]*$", 502, b"<html>")],
         [(LAUNCH, 500, refusal(500, "internal_error")[1], {}, 1, True), ("GET /v1/agents/[^/]*$", 404, {})],
         [(LAUNCH, 429, {"error": "Too Many Requests"}, {"Retry-After": "0.2"}), (POLL, 503, {}, {}, 3)],
+        [(LAUNCH, None, None, {}, 1, True), ("GET /v1/agents/[^/]*$", 200, {}, {}, 999)],
+        [(POLL, 200, {"status": "RUNNING", "git": 1}), ("archive", *refusal(409, "agent_busy"))],
         [(POLL, 200, b"<html>"), (POLL, 200, {"status": "DREAMING"}), (POLL, 404, {}), ("archive", 500, {})],
     ],
-    ids=["lost-reply", "lost-request", "conflict", "limited", "odd-answers"],
+    ids=["lost-reply", "lost-request", "conflict", "limited", "no-latest-run", "slow-to-stop", "odd-answers"],
 )
 def test_passing_faults_are_ridden_out_with_one_agent(world, shop, cloud, faults):
     for fault in faults:
@@ -147,6 +150,47 @@ def test_after_a_crash_a_later_once_attaches_to_the_same_run(world, shop, cloud,
     cloud.holding = None
     world.once()
     assert report.status == "resolved" and states(cloud) == [("ARCHIVED", "FINISHED")]
+
+
+def test_a_run_that_finished_while_we_were_down_beats_the_deadline(world, shop, cloud):
+    use(world, cloud, timeout=0.01)
+    cloud.fail(LAUNCH, None, takes_effect=True)
+    cloud.fail("GET /v1/agents/[^/]*$", 502)
+    report = report_test_failure(shop)
+    world.once()
+    assert report.status == "resolved" and len(cloud.runs) == 1
+
+
+def test_a_launch_that_keeps_failing_is_unavailable_and_says_why(world, shop, cloud):
+    use(world, cloud, timeout=1)
+    cloud.fail(LAUNCH, *refusal(500, "internal_error"), times=999)
+    report = report_test_failure(shop)
+    world.once()
+    assert report.block["reason"] == "unavailable" and "internal error" in report.notes
+
+
+def test_a_run_whose_key_has_gone_says_so_and_is_taken_up_with_it(world, shop, cloud):
+    use(world, cloud, timeout=1.5)
+    cloud.holding, report = "RUNNING", report_test_failure(shop)
+    daemon = world.daemon()
+    wait_for(lambda: cloud.count(POLL))
+    daemon.kill()
+    del world.env["CURSOR_API_KEY"]
+    daemon = world.daemon()
+    report.wait("failed")
+    assert "CURSOR_API_KEY is not set" in report.notes and daemon.stop() == 0
+    cloud.holding, world.env["CURSOR_API_KEY"] = None, KEY
+    world.once()
+    assert report.status == "resolved" and len(cloud.runs) == 1
+
+
+def test_an_unpushed_branch_starts_from_main_when_origin_names_no_default(world, shop, cloud):
+    cloud.bare.sh("git symbolic-ref HEAD refs/heads/unborn")
+    shop.sh(f"git switch -qc feature; git remote set-url origin {os.path.relpath(cloud.bare.path, shop.path)}")
+    shop.sh("git remote set-url --add origin /no/such/mirror")
+    report = report_test_failure(shop)
+    world.once()
+    assert report.status == "resolved"
 
 
 def test_a_run_outlasts_a_change_of_key(world, shop, cloud):

@@ -17,8 +17,8 @@ from resolverd.inbox.journal import glimpse
 from resolverd.inbox.reports import read_if_report
 from resolverd.outcome import Reason
 from resolverd.process.environment import inherited
-from resolverd.remote.api import Api, ApiError
-from resolverd.remote.cursor import Cursor, check_deadlines, take_refusal
+from resolverd.remote.api import PATIENCE, Api, ApiError
+from resolverd.remote.cursor import Cursor, check_deadlines, end, take_refusal
 from resolverd.remote.errands import Errand, Errands, Sighting
 from resolverd.remote.origin import Origin
 from resolverd.remote.pace import Pace
@@ -30,6 +30,8 @@ from resolverd.workspace.git import Git
 _LONGEST_BACKOFF = 60
 # `once` and `cancel` wait for this many tries at clearing up. The rest is for whoever comes later.
 _BRIEF_TRIES = 3
+# For an answer, once the agent's time is up.
+_LEAST_PATIENCE = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,10 +51,15 @@ def tend_errands(
     ]
     next_at, live = math.inf, []
     for errand, seen in sorted(pairs, key=lambda pair: pair[1].polled_at):
-        if not key or stop.is_set():  # Another process may have the key.
+        if stop.is_set():
             break
-        watch = _Watch(state, Api(errand.api_url, key), errand, seen, stop)
-        due = watch.tend() if _is_wanted(errand, seen) else watch.clear_up()
+        watch = _Watch(state, key, errand, seen, stop)
+        if not key:
+            due = watch.do_without_key()
+        elif _is_wanted(errand, seen):
+            due = watch.tend()
+        else:
+            due = watch.clear_up()
         if watch.has_news:
             on_news(Path(errand.repo), errand.path)
         next_at = min(next_at, due)
@@ -61,9 +68,11 @@ def tend_errands(
 
 
 class _Watch:
-    def __init__(self, state: State, api: Api, errand: Errand, seen: Sighting, stop: threading.Event) -> None:
+    def __init__(self, state: State, key: str, errand: Errand, seen: Sighting, stop: threading.Event) -> None:
         self._errands, self._pace, self._stop = Errands(state), Pace(state, errand.api_url), stop
         self._errand, self._seen = errand, seen
+        left = (seen.start_of(errand) if seen.began_at else time.time()) + errand.timeout - time.time()
+        api = Api(errand.api_url, key, patience=min(max(left, _LEAST_PATIENCE), PATIENCE))
         self._cursor = Cursor(api, errand, seen, self._save)
         self.has_news = self.can_be_left = False
 
@@ -73,17 +82,31 @@ class _Watch:
             self._begin_turn()
         if seen.is_over:
             return math.inf
-        has_looked = self._due(now, is_urgent=not seen.run_id and not seen.sends) <= now
+        is_late, known = now > seen.start_of(errand) + errand.timeout, seen.run_id
+        has_looked = self._due(now, is_urgent=is_late or (not seen.run_id and not seen.sends)) <= now
         if has_looked and (error := self._request(lambda: self._cursor.advance(now))):
             take_refusal(seen, error)
         now = time.time()
         if not seen.is_over:
             held_until = self._pace.free_at(now) if self._pace.is_held(now) else 0
-            check_deadlines(errand, seen, now, held_until=held_until, has_looked=has_looked)
+            # To find the run is not yet to have looked at it.
+            check_deadlines(errand, seen, now, held_until=held_until, has_looked=has_looked and known == seen.run_id)
         if has_looked or seen.is_over:
             self._save()
         self.has_news = seen.is_over
         return math.inf if seen.is_over else min(self._due(now, is_urgent=False), now + 1)
+
+    def do_without_key(self) -> float:
+        """Another process may have it. If none has by the deadline, the report says so rather than wait for ever."""
+        errand, seen = self._errand, self._seen
+        is_unanswered = seen.turn >= 0 and not (seen.turn == errand.turn and seen.is_over)
+        if is_unanswered and time.time() > max(seen.start_of(errand), seen.polled_at) + errand.timeout:
+            if seen.turn != errand.turn:
+                self._begin_turn()
+            end(seen, f"{CLOUD_KEY} is not set; put it in the env_file", "login")
+            self._save()
+            self.has_news = True
+        return math.inf
 
     def clear_up(self) -> float:
         errand, seen, now = self._errand, self._seen, time.time()
@@ -110,6 +133,8 @@ class _Watch:
         if seen.round < rounds:
             seen.earlier_runs += [seen.run_id] if seen.run_id else []
             seen.round, seen.run_id, seen.status, seen.sends, seen.sent_at, seen.is_absent = rounds, "", "", 0, 0, False
+        seen.began_at, seen.last_error = time.time(), ""
+        self._save()
 
     def _due(self, now: float, *, is_urgent: bool) -> float:
         gap, seen = self._errand.poll_interval, self._seen

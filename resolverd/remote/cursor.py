@@ -29,8 +29,6 @@ class Cursor:
             self._launch(now)
         elif seen.round == 1:
             self._attach()
-        elif seen.is_absent:
-            self._follow_up(now)
         else:
             self._look_for_the_follow_up(now)
 
@@ -44,11 +42,12 @@ class Cursor:
             if seen.run_id:
                 self._api.send("POST", f"{self._agent}/runs/{quote(seen.run_id, safe='')}/cancel")
             else:  # A prompt whose reply was lost may have started one.
-                seen.run_id = _text(self._api.ask("GET", self._agent), "latestRunId")
+                seen.run_id = self._latest_run(self._api.ask("GET", self._agent))
                 seen.is_cancelled = not seen.run_id
                 return False
         except ApiError as error:
-            if error.is_passing or error.status == 401:
+            # A cancelled run may take a moment to stop.
+            if error.is_passing or error.status == 401 or error.code == "agent_busy":
                 raise
             if seen.status in _ENDED or seen.is_cancelled or not seen.run_id:
                 return True
@@ -78,24 +77,34 @@ class Cursor:
                 raise
             self._seen.is_absent = True
         else:
-            self._seen.url, self._seen.run_id = _text(agent, "url"), _text(agent, "latestRunId")
+            self._seen.url, self._seen.run_id = _text(agent, "url"), self._latest_run(agent)
+
+    def _latest_run(self, agent: object) -> str:
+        """The agent need not name it."""
+        return _text(agent, "latestRunId") or next(iter(self._runs()), "")
+
+    def _runs(self) -> list[str]:
+        """The newest first."""
+        runs = self._api.ask("GET", f"{self._agent}/runs?limit=100").get("items")
+        if not isinstance(runs, list):
+            raise ApiError(0, "its list of runs had no items")
+        return [name for run in runs if (name := _text(run, "id"))]
 
     def _follow_up(self, now: float) -> None:
         """Its answer is not believed: only a run that the list then shows means that it arrived."""
         self._send(f"{self._agent}/runs", {"prompt": {"text": self._errand.prompts[-1]}}, now)
 
     def _look_for_the_follow_up(self, now: float) -> None:
-        seen, runs = self._seen, self._api.ask("GET", f"{self._agent}/runs?limit=100").get("items")
-        if not isinstance(runs, list):
-            raise ApiError(0, "its list of runs had no items")
-        new = [run for run in runs if _text(run, "id") not in ("", *seen.earlier_runs)]
+        seen = self._seen
+        new = [run for run in self._runs() if run not in seen.earlier_runs]
         patience = min(max(15 * self._errand.poll_interval, 2), 120)
         if new:
-            seen.run_id = _text(new[0], "id")
+            seen.run_id = new[0]
         elif abs(now - seen.sent_at) > patience and seen.sends >= _MOST_SENDS:
             end(seen, f"a follow-up was sent {seen.sends} times, and never started a run")
         elif abs(now - seen.sent_at) > patience:
-            seen.is_absent = True
+            # At once: by our next turn, or after a restart, the run might have appeared after all.
+            self._follow_up(now)
 
     def _send(self, path: str, body: object, now: float) -> dict[str, Any] | None:
         seen = self._seen
@@ -108,6 +117,7 @@ class Cursor:
         except ApiError as error:
             # Our id is taken, or a run is live: it did arrive, some time before.
             if error.status == 409 and error.code not in ("agent_archived", "usage_limit_exceeded"):
+                seen.last_error = str(error)
                 return None
             if not error.is_uncertain:
                 seen.sends, seen.sent_at = before
@@ -119,7 +129,9 @@ class Cursor:
         if seen.status in _ENDED:
             git = run.get("git")
             branches = git.get("branches") if isinstance(git, dict) else None
-            seen.branch = next((name for each in reversed(branches or ()) if (name := _text(each, "branch"))), "")
+            names = [name for each in branches if (name := _text(each, "branch"))] if isinstance(branches, list) else []
+            # The branches are the agent's, so one from an earlier round still stands.
+            seen.branch = names[-1] if names else seen.branch
             seen.result = _text(run, "result")[:64_000]
             end(seen, "" if seen.status == "FINISHED" else f"its run ended as {seen.status}")
 
@@ -143,13 +155,16 @@ def take_refusal(seen: Sighting, error: ApiError) -> None:
 
 def check_deadlines(errand: Errand, seen: Sighting, now: float, *, held_until: float, has_looked: bool) -> None:
     """The last word goes to a look at the run, which may have finished while nobody was watching."""
-    deadline = errand.asked_at + errand.timeout
-    if not seen.may_exist and (seen.failures or held_until > now):
+    deadline = seen.start_of(errand) + errand.timeout
+    # A single launch that is not found may be slow to show.
+    is_refused = seen.is_unlaunched and (seen.failures or seen.sends > 1 or held_until > now)
+    if is_refused:
         # Nothing is paid for, so the waiter is better off with a no.
-        if max(now, held_until) > min(deadline, errand.asked_at + WAITER_SECONDS - 60):
+        if max(now, held_until) > min(deadline, seen.start_of(errand) + WAITER_SECONDS - 60):
             end(seen, seen.last_error or "Cursor asked us to wait", "rate limit" if held_until > now else "network")
     elif now > deadline and (held_until > now or (has_looked and not 0 < seen.failures < _LAST_TRIES)):
-        last = seen.last_error if seen.failures else f"its status was {seen.status or 'not yet known'}"
+        is_unexplained = not seen.failures and (seen.status or not seen.last_error)
+        last = f"its status was {seen.status or 'not yet known'}" if is_unexplained else seen.last_error
         end(seen, f"it timed out after {errand.timeout:g} s ({last})")
 
 

@@ -39,6 +39,8 @@ class Errand:
 class Sighting:
     turn: int = 0
     round: int = 1
+    # When the lookout took this turn up, which after a crash is long after it was asked for.
+    began_at: float = 0
     run_id: str = ""
     earlier_runs: list[str] = field(default_factory=list)
     # Of this round's prompt: how often it may have arrived, when last, and whether we have since seen that it had not.
@@ -62,6 +64,14 @@ class Sighting:
     @property
     def may_exist(self) -> bool:
         return bool(self.run_id or self.earlier_runs or self.sends)
+
+    @property
+    def is_unlaunched(self) -> bool:
+        """Never sent, or looked for since and not found."""
+        return not self.may_exist or (self.round == 1 and self.is_absent)
+
+    def start_of(self, errand: Errand) -> float:
+        return max(errand.asked_at, self.began_at)
 
     @property
     def is_locked_out(self) -> bool:

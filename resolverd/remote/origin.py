@@ -11,6 +11,8 @@ from resolverd.workspace.git import Git, GitError
 _CREDENTIALS = ("SSH_AUTH_SOCK", "GIT_SSH", "GIT_SSH_COMMAND", "GIT_ASKPASS", "DBUS_SESSION_BUS_ADDRESS")
 # A remote of our own, with origin's address and no refspec. It also keeps a password in the URL off the command line.
 _REMOTE = "resolverd-origin"
+# For an origin whose HEAD names no branch.
+_USUAL_DEFAULTS = ("main", "master")
 _URL = re.compile(
     r"(?:[a-z+]+://(?:[^/]*@)?(?P<host>[^/:]+)(?::\d+)?/|(?:[^/@]+@)?(?P<short>[^/:]+):(?!//))?(?P<path>.+?)(?:\.git)?/?"
 )
@@ -50,20 +52,22 @@ class Origin:
     def pushed(self) -> Pushed:
         """The user's branch as origin has it, fetched."""
         names = self._names_of_their_branch()
-        listed = self._git.text("ls-remote", "--symref", _REMOTE, "HEAD", *(f"refs/heads/{name}" for name in names))
-        present = [name for name in names if f"\trefs/heads/{name}\n" in f"{listed}\n"]
+        refs = {name: f"refs/heads/{name}" for name in (*names, *_USUAL_DEFAULTS)}
+        listed = self._git.text("ls-remote", "--symref", _REMOTE, "HEAD", *refs.values())
+        present = [name for name, ref in refs.items() if f"\t{ref}\n" in f"{listed}\n"]
         default = re.search(r"^ref: refs/heads/(.+)\tHEAD$", listed, re.MULTILINE)
-        branch = present[0] if present else default[1] if default else None
+        branch = next(iter(present), None)
+        branch = default[1] if default and branch not in names else branch
         if not branch or not (commit := self.fetch(branch)):
             raise GitError(f"{self._git.cwd}: origin has neither this branch nor a default one; push one")
-        return Pushed(branch, commit, bool(present))
+        return Pushed(branch, commit, branch in names)
 
     def last_seen_pushed(self) -> Pushed | None:
         """For when origin cannot be reached."""
         names, default = self._names_of_their_branch(), []
         with contextlib.suppress(GitError):
             default = [self._git.text("symbolic-ref", "refs/remotes/origin/HEAD").removeprefix("refs/remotes/origin/")]
-        for name in (*names, *default):
+        for name in (*names, *default, *_USUAL_DEFAULTS):
             if commit := self._git.resolve(f"refs/remotes/origin/{name}^{{commit}}"):
                 return Pushed(name, commit, name in names)
         return None
@@ -102,5 +106,6 @@ class Origin:
 
 def _setting(git: Git, key: str) -> str:
     with contextlib.suppress(GitError):
-        return git.text("config", "--get", key)
+        # Of several URLs git fetches from the first, and --get gives the last.
+        return git.text("config", "--get-all", key).partition("\n")[0]
     return ""
