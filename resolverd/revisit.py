@@ -4,6 +4,9 @@ from resolverd import outcome
 from resolverd.changes.records import Records
 from resolverd.fixers import fixer_of, obstacle_to
 from resolverd.gitdir import git_dir, operation_under_way
+from resolverd.inbox.folder import Folder
+from resolverd.inbox.reports import digest_at, open_paths
+from resolverd.ledger.history import Entry
 from resolverd.ledger.ledger import Ledger
 from resolverd.outcome import Reason
 from resolverd.plan import MERGED, PROPOSED, Plan
@@ -20,13 +23,16 @@ _POLL_SECONDS = 4
 _PUBLISHING_PATIENCE = 60
 
 
-def revisit(repo: Repo, report: Report, plan: Plan, ledger: Ledger, now: float) -> Progress | Wait | None:
+def revisit(
+    folder: Folder, repo: Repo, report: Report, plan: Plan, ledger: Ledger, now: float
+) -> Progress | Wait | None:
     """Where to take the climb up again, or when to ask again. None if the report waits on nothing."""
     entry = ledger.history.of(report_key(repo.path, report.digest)) if report.reason == Reason.AWAITING_REVIEW else None
     if entry and entry.duplicate_of and outcome.notes_are_ours(report):
         leader = ledger.history.of(entry.duplicate_of)
-        undecided = leader and leader.reason == Reason.AWAITING_REVIEW
-        return Wait(now) if undecided else Progress(since=now)
+        if not leader or leader.reason != Reason.AWAITING_REVIEW:
+            return Progress(since=now)
+        return _inherit(folder, repo, plan, leader, ledger, now) or Wait(now)
     playbook = next(
         (each.playbook for each in plan.nominations if each.playbook.name == report.resolver.get("playbook")), None
     )
@@ -60,6 +66,19 @@ def refusals(repo: Repo, report: Report, plan: Plan, ledger: Ledger) -> list[Tri
     entry = ledger.history.of(report_key(repo.path, report.digest))
     why = f"not run: the pull request for this error was closed unmerged ({pull.url}). `resolverd retry` overrules that"
     return [] if entry and entry.retried else [Tried(playbook=name, reason=Reason.NOT_FIXED, why=why) for name in names]
+
+
+def _inherit(folder: Folder, repo: Repo, plan: Plan, leader: Entry, ledger: Ledger, now: float) -> Progress | None:
+    """The fix has reached the checkout, but its own report was deleted, so a duplicate must confirm it instead."""
+    if not leader.playbook or all(each.playbook.name != leader.playbook for each in plan.nominations):
+        return None
+    if not (own := git_dir(repo.path)) or operation_under_way(own):
+        return None
+    if not Records(ledger.state, leader.key).is_merged(repo.path):
+        return None
+    if any(digest_at(folder, path) == leader.digest for path in open_paths(folder)):
+        return None
+    return Progress(since=now, playbook=leader.playbook, handle={"stage": MERGED, "heir_of": leader.key})
 
 
 def _after_review(repo: Repo, report: Report, playbook: Playbook, ledger: Ledger, now: float) -> dict[str, str] | None:

@@ -46,7 +46,7 @@ def survey(
     if archived_self(folder, filed.report):
         return Survey(Need.MOVE, _NO_PLAN, None)
     plan = make_plan(repo, filed.report)
-    if filed.report.status is Status.FAILED and (resumed := revisit(repo, filed.report, plan, ledger, now)):
+    if filed.report.status is Status.FAILED and (resumed := revisit(folder, repo, filed.report, plan, ledger, now)):
         found = Survey(resumed, plan, None) if isinstance(resumed, Wait) else Survey(Need.WORK, plan, resumed)
     else:
         progress = record.progress if record and not filed.report.status.finished else None

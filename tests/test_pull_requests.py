@@ -66,6 +66,14 @@ def test_a_pull_request_holds_only_the_fix_and_resolves_once_pulled(world, shop,
     assert (report.status, duplicate.status, len(world.runs)) == ("resolved", "resolved", 1)
 
 
+def test_a_duplicate_resolves_though_the_first_report_was_deleted(world, shop, github):
+    first, duplicate = proposed(world, shop), proposed(world, shop)
+    first.pending.unlink()
+    shop.sh(f"git merge -q {github.pulls[0]['branch']}")
+    world.once()
+    assert (duplicate.status, len(world.runs)) == ("resolved", 1)
+
+
 def test_a_fix_that_needs_unpushed_work_gets_no_pull_request(world, shop, github):
     shop.commit({"rate.py": "RATE = 1\n"})
     hook(

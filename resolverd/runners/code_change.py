@@ -7,10 +7,11 @@ from collections.abc import Callable
 from resolverd.changes.bench import Bench, Results, run_check
 from resolverd.changes.change import Change
 from resolverd.changes.proof import Proven, Rejected
+from resolverd.changes.records import Records
 from resolverd.errors import ResolverdError, explain
 from resolverd.fixers import fixer_of, obstacle_to
 from resolverd.outcome import Proof, Reason
-from resolverd.plan import PROPOSED
+from resolverd.plan import MERGED, PROPOSED
 from resolverd.process.run import Command
 from resolverd.runners import verdict
 from resolverd.runners.attempt import Attempt
@@ -35,7 +36,14 @@ def run_code_change(attempt: Attempt) -> Result:
 def _run(attempt: Attempt) -> Result:
     try:
         if attempt.handle.get("stage"):
-            return land(Workshop(attempt))
+            shop, leader = Workshop(attempt), attempt.handle.get("heir_of")
+            if (
+                leader
+                and attempt.handle["stage"] == MERGED
+                and (fix := Records(attempt.job.ledger.state, leader).fix())
+            ):
+                shop.records.save_fix(fix)
+            return land(shop)
         # A cloud run that is paid for is seen through, whatever has changed since.
         if not attempt.handle.get("agent") and (obstacle := ask_when(attempt) or _unavailable(attempt)):
             return obstacle
