@@ -32,7 +32,7 @@ def test_a_real_cli_fixes_a_bug_and_adds_the_test_when_sent_back(world, name):
     world.once(prefix=cli.prefix)
     assert report.block.get("proof") == "regression-test", report.notes
     assert source(repo) == MENDED and "now tested" in report.notes and "2 rounds" in report.notes
-    assert cli.was_sent("Triage: failed") and cli.was_sent("adds no regression test")
+    assert cli.was_sent("Ran 1 test") and cli.was_sent("adds no regression test")
     assert cli.was_sent("the receipt is wrong") and not cli.was_sent("not for the model")
 
 
