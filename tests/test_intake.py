@@ -70,6 +70,8 @@ def test_each_refusal_says_why_and_files_nothing(site, app):
         (site.post({"Origin": "http://evil.example"}), 403, "another site"),
         (site.post(repo="nope"), 404, "there are: app"),
         (site.get("/reports/nope"), 404, "no report"),
+        (site.get("/nope"), 404, "openapi.json"),
+        (site.get("/report"), 405, "Allow"),
         (site.post(stack_trace="x" * 2_000_000), 413, "1 MiB"),
         (raw(iter([b" " * 600_000] * 2)), 413, "1 MiB"),
         (site.post(repo=str(app.path)), 422, "not a path"),
@@ -163,3 +165,21 @@ def test_without_the_setting_nothing_of_it_is_loaded(world, app):
     daemon = world.start("run")
     wait_for(lambda: '"started"' in daemon.log.read_text())
     assert not [name for name in ("starlette", "uvicorn", "jinja2", "resolverd.web") if name in daemon.log.read_text()]
+
+
+def test_a_refusal_quotes_no_secret(site):
+    for secret in (TOKEN, site.token):
+        replies = [site.post(repo=secret), site.post(repositories={secret: 1}), site.get(f"/reports/{secret}")]
+        assert [(each.status_code, secret in each.text) for each in replies] == [
+            (404, False),
+            (422, False),
+            (404, False),
+        ]
+
+
+def test_a_sender_that_hangs_up_is_no_fault_of_ours(site, app):
+    with socket.create_connection(("127.0.0.1", int(site.url.rpartition(":")[2]))) as sender:
+        request = f"POST /report HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {site.token}\r\n"
+        sender.sendall(f"{request}Content-Length: 99\r\n\r\n{{".encode())
+    wait_for(lambda: 'code="400"' in site.get("/metrics").text)
+    assert not app.folder.exists() and not site.daemon.events("problem")

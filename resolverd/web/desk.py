@@ -14,6 +14,7 @@ from resolverd.errors import ResolverdError, explain
 from resolverd.ledger.ledger import Ledger
 from resolverd.operations.find import Found, listings_to_read, open_ledger
 from resolverd.operations.roster import Line, Roster, fetch
+from resolverd.redact import redact
 from resolverd.repos import Repo, Setup
 from resolverd.text import one_line
 from resolverd.web.keys import Keys
@@ -61,7 +62,7 @@ class Desk:
             line = max(named, key=lambda each: each.filed_at, default=None)
             if line and (found := fetch(repos[line.repo], line)):
                 return found
-        raise HTTPException(404, f"no report is called {one_line(wanted, 80)!r}; it may have been pruned")
+        raise HTTPException(404, f"no report is called {one_line(redact(wanted), 80)!r}; it may have been pruned")
 
     def _look(self) -> View:
         # One of our own: the engine's is not for other threads.

@@ -103,7 +103,9 @@ class Intake:
             if named:
                 return named[0]
         names = ", ".join(sorted(repo.path.name for repo in repos)[:40])
-        raise HTTPException(404, f"no watched repo is called {one_line(name, 80)!r}; there are: {names or 'none'}")
+        raise HTTPException(
+            404, f"no watched repo is called {one_line(redact(name), 80)!r}; there are: {names or 'none'}"
+        )
 
     def _take_a_turn(self) -> None:
         now, most = time.monotonic(), self._desk.loaded().config.http.reports_per_minute

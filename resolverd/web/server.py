@@ -18,6 +18,7 @@ from starlette.staticfiles import StaticFiles
 from resolverd import log
 from resolverd.config import host_and_port
 from resolverd.errors import UsageError, explain
+from resolverd.redact import redact
 from resolverd.repos import Setup
 from resolverd.web import openapi
 from resolverd.web.address import url_of
@@ -26,6 +27,11 @@ from resolverd.web.gate import Gate, refusal
 from resolverd.web.intake import Intake
 from resolverd.web.metrics import Metrics
 from resolverd.web.pages import Pages, render
+
+_IN_OUR_WORDS = {
+    "Not Found": "there is no such route; /openapi.json lists them",
+    "Method Not Allowed": "this route does not take that method; the Allow header says which it does",
+}
 
 
 @contextlib.contextmanager
@@ -107,10 +113,14 @@ def _app(desk: Desk) -> Starlette:
 def _explain(request: Request, error: Exception) -> Response:
     """The one error boundary."""
     if isinstance(error, HTTPException):
-        status, why, headers = error.status_code, error.detail, dict(error.headers or {})
+        status, headers = error.status_code, dict(error.headers or {})
+        why = _IN_OUR_WORDS.get(error.detail, error.detail)
+    elif isinstance(error, ClientDisconnect):
+        status, why, headers = 400, "the request ended before its body did", {}
     else:
         status, why, headers = 500, explain(error, "the web side"), {}
-        if not isinstance(error, ClientDisconnect):
-            log.error("problem", error=why)
+        log.error("problem", error=why)
+    # A refusal may quote the request, and ends up in the sender's CI log.
+    why = redact(why)
     is_for_a_person = "text/html" in request.headers.get("accept", "")
     return render("refused.html", status, why=why) if is_for_a_person else refusal(status, why, headers)
