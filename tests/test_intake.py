@@ -183,3 +183,13 @@ def test_a_sender_that_hangs_up_is_no_fault_of_ours(site, app):
         sender.sendall(f"{request}Content-Length: 99\r\n\r\n{{".encode())
     wait_for(lambda: 'code="400"' in site.get("/metrics").text)
     assert not app.folder.exists() and not site.daemon.events("problem")
+
+
+def test_nulls_and_odd_paths_do_not_cost_the_report(site, app):
+    unset = dict.fromkeys(("answer_wait_ms", "affected_files", "affected_modules", "reproduce", "severity"))
+    assert site.post(**unset).json()["resolution_status"] == "resolved"
+    fields = {"repo": "app", "error_message": "Stuck too", "affected_files": ["", " ", "~a\0", "~\ud800", "a.js"]}
+    reply = site.ask("POST", "/report", content=json.dumps(fields))
+    assert reply.status_code == 201
+    files = app.archive()[reply.json()["error_id"]]["affected_files"]
+    assert "a.js" in files and all(files)

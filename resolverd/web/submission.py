@@ -13,10 +13,12 @@ from resolverd.redact import redact_fields
 from resolverd.report import make_report
 from resolverd.reporter.draft import Draft
 from resolverd.reporter.scrub import scrub
-from resolverd.text import one_line
+from resolverd.text import one_line, printable
 
 LONGEST_WAIT_MS = 6000
 Strings = Annotated[list[str], BeforeValidator(as_list)]
+# Far more than a report keeps. Each costs a look at the disk, while other senders wait their turn.
+_MOST_PLACES = 500
 # Whatever says how a report ended is ours to write, and so is its time, which decides its place in the queue.
 _DROPPED = re.compile(r"(?i)\s*(?:resolver|status|resolution_\w+|resolved_\w+|failed_at|timestamp|idempotency)\s*")
 
@@ -39,6 +41,12 @@ class Submission(BaseModel):
     agent_context: dict[str, Any] | None = None
     repositories: dict[str, dict[str, Any] | None] | None = None
     environment: dict[str, Any] | None = None
+
+    @field_validator("affected_files", "affected_modules")
+    @classmethod
+    def _are_places(cls, given: list[str]) -> list[str]:
+        """A blank, or a character that no path can hold, is not worth losing the report for."""
+        return [place for each in given[:_MOST_PLACES] if (place := printable(each).strip())]
 
     @field_validator("repo")
     @classmethod
@@ -79,9 +87,11 @@ def read_submission(body: bytes) -> Submission:
         given = jsonfile.load(body, "the body")
         if not isinstance(given, dict):
             raise HTTPException(422, "the body must be one JSON object, with repo and error_message")
-        return Submission.model_validate(given)
+        # Many a serialiser writes null for a field that was never set.
+        unset = {name for name in Submission.model_fields if given.get(name) is None}
+        return Submission.model_validate({key: value for key, value in given.items() if key not in unset})
     except ResolverdError as error:
-        raise HTTPException(422, str(error).partition(";")[0]) from None
+        raise HTTPException(422, str(error).partition(";")[0].replace("the file is", "it is")) from None
     except ValidationError as error:
         faults = (
             f"{'.'.join(map(str, each['loc']))}: {each['msg'].removeprefix('Value error, ')}" for each in error.errors()
