@@ -9,6 +9,11 @@ from shop import BROKEN, MEND, MENDED, hook, make_shop, source
 from site_under_test import Site, browser
 from world import TOKEN, wait_for
 
+from resolverd.config import load_config
+from resolverd.operations import analyze, roster
+from resolverd.repos import Setup
+from resolverd.web.desk import Desk
+
 expect.set_options(timeout=30_000)
 
 
@@ -93,3 +98,18 @@ def test_ui_serves_by_itself_and_report_text_stays_text(world, app):
         assert queue.index("Needs you") < queue.index(">Waiting ") < queue.index(">Resolved ")
         assert client.get("/?show=resolved&page=2").text.count(">Old ") == 30
     assert server.stop() == 0
+
+
+def desk_in(world):
+    world.config(state_dir=str(world.state))
+    setup = Setup(load_config(str(world.config_file)), [each["path"] for each in world.settings["repos"]])
+    return Desk(lambda: setup, is_daemon=False)
+
+
+def test_trends_do_not_read_a_failure_twice_nor_count_it_as_open(world, app, monkeypatch):
+    app.file(resolution_status="failed")
+    desk = desk_in(world)
+    with desk.ledger() as ledger:
+        assert analyze.analyze(desk.loaded(), ledger, 0)["by_status"] == {"failed": 1}
+        monkeypatch.setattr(analyze, "read_if_report", None)
+        assert analyze.analyze(desk.loaded(), ledger, 0, desk.lines())["by_status"] == {"failed": 1}

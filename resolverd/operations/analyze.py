@@ -3,14 +3,16 @@
 import os
 import statistics
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
+from resolverd.inbox.folder import RESOLVED
 from resolverd.inbox.reports import open_paths, read_if_report
 from resolverd.ledger.history import Entry
 from resolverd.ledger.ledger import Ledger
 from resolverd.memory.index import index_archives, learn
 from resolverd.operations.find import each_folder, listings_to_read, open_ledger
+from resolverd.operations.roster import Line
 from resolverd.policy import WAITER_SECONDS
 from resolverd.report import Status, report_key
 from resolverd.repos import Setup
@@ -39,24 +41,36 @@ def find_answers(setup: Setup, text: str, limit: int) -> list[dict[str, Any]]:
     ]
 
 
-def catch_up(setup: Setup, ledger: Ledger, problems: list[str]) -> None:
-    """Learn what is in the folders now, so that a question is answered with the daemon down."""
+def catch_up(setup: Setup, ledger: Ledger, problems: list[str], seen: Sequence[Line] = ()) -> set[str]:
+    """Learn what is in the folders now, so that a question is answered with the daemon down.
+
+    Returns the keys of those that stand failed. What has just been `seen` to fail, and is on record, is not read again.
+    """
+    met = ledger.history.select("status IS NOT 'resolved'") if seen else []
+    failed = {line.key for line in seen if line.status is Status.FAILED and not line.path.startswith(f"{RESOLVED}/")}
+    settled = failed.intersection(each.key for each in met)
     for repo, folder in each_folder(setup, listings_to_read(setup, required=False), problems):
         index_archives([repo], ledger.history)
-        for filed in filter(None, (read_if_report(folder, path) for path in open_paths(folder) if repo.trusted)):
+        known = {line.path for line in seen if line.key in settled and line.repo == repo.path}
+        paths = [path for path in open_paths(folder) if repo.trusted and path not in known]
+        for filed in filter(None, (read_if_report(folder, path) for path in paths)):
+            key = report_key(repo.path, filed.report.digest)
+            if filed.report.status is Status.FAILED:
+                failed.add(key)
             if filed.report.status is Status.RESOLVED:
                 learn(repo, filed, ledger.history)
-            elif ledger.history.of(report_key(repo.path, filed.report.digest)):
+            elif ledger.history.of(key):
                 continue
             elif filed.report.status is Status.PENDING:
                 ledger.history.meet(repo.path, filed.report, filed.arrived_at, filed.filed_at)
             else:
                 ledger.history.meet(repo.path, filed.report, None, filed.filed_at)
+    return failed
 
 
-def analyze(setup: Setup, ledger: Ledger, since: float) -> dict[str, Any]:
+def analyze(setup: Setup, ledger: Ledger, since: float, seen: Sequence[Line] = ()) -> dict[str, Any]:
     problems: list[str] = []
-    catch_up(setup, ledger, problems)
+    failed = catch_up(setup, ledger, problems, seen)
     repos = {os.fsencode(listing.path) for listing in listings_to_read(setup)} if setup.arguments else None
     entries = [
         each
@@ -67,7 +81,7 @@ def analyze(setup: Setup, ledger: Ledger, since: float) -> dict[str, Any]:
     return {
         "since": format_time(since) if since else None,
         "reports": len(entries),
-        "by_status": _count(each.status or "open" for each in entries),
+        "by_status": _count(each.status or ("failed" if each.key in failed else "open") for each in entries),
         "by_day": dict(sorted(_count(format_time(each.filed_at)[:10] for each in entries).items())),
         "by_category": _count(each.category for each in entries),
         "by_repo": _count(os.fsdecode(each.repo) for each in entries),

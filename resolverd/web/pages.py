@@ -127,7 +127,7 @@ class Pages:
         days = next((each for each in _PERIODS if str(each) == request.query_params.get("days")), 30)
         now = time.time()
         with self._desk.ledger() as ledger:
-            facts = analyze(self._desk.view().setup, ledger, (now // DAY - days + 1) * DAY)
+            facts = analyze(self._desk.view().setup, ledger, (now // DAY - days + 1) * DAY, self._desk.lines())
         return render(
             "trends.html", facts=facts, days=days, periods=_PERIODS, columns=charts.by_day(facts["by_day"], days, now)
         )
