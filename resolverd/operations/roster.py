@@ -3,17 +3,22 @@
 import contextlib
 import os
 import threading
+import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from resolverd.errors import ResolverdError, explain
-from resolverd.inbox.folder import RESOLVED, Folder, Stamp, is_young, open_folder, stamp, stamp_of
+from resolverd.inbox.folder import PENDING, RESOLVED, Folder, Stamp, is_young, open_folder, stamp, stamp_of
 from resolverd.inbox.reports import Filed, archived_paths, open_paths, read_if_report, read_report
 from resolverd.operations.find import Found
 from resolverd.report import Status, report_key
 from resolverd.repos import Repo
 from resolverd.times import parse_time
+
+# With this many open reports, a look at each file is too slow for every request.
+_CROWD = 1000
+_SWEEP_SECONDS = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +44,10 @@ class _Known:
     lines: dict[str, tuple[Stamp | None, Line | None]] = field(default_factory=dict)
     archived: list[Line] = field(default_factory=list)
     archive_stamp: Stamp | None = None
+    # Those in pending/ that had ended when every file was last looked at.
+    ended: dict[str, Line] = field(default_factory=dict)
+    pending_stamp: Stamp | None = None
+    swept_at: float = 0
 
 
 class Roster:
@@ -61,8 +70,7 @@ class Roster:
 
     def _refresh(self, repo: Repo, folder: Folder, problems: list[str]) -> list[Line]:
         known = self._known.setdefault(repo.report_folder, _Known())
-        paths = open_paths(folder)
-        lines = list(filter(None, (_line(repo, folder, path, known, problems) for path in paths)))
+        paths, lines = _open_lines(repo, folder, known, problems)
         # Nobody edits an archived report in place, so the folder's own time tells.
         now = stamp_of(repo.report_folder / RESOLVED)
         if now is None or now != known.archive_stamp:
@@ -79,6 +87,20 @@ def fetch(repo: Repo, line: Line) -> Found | None:
         filed = read_if_report(folder, line.path) if folder else None
     found = Found(repo, filed) if filed else None
     return found if found and found.key == line.key else None
+
+
+def _open_lines(repo: Repo, folder: Folder, known: _Known, problems: list[str]) -> tuple[list[str], list[Line]]:
+    """Our own writes change the folder's time. In a crowd, only a failure edited in place waits for the next sweep."""
+    now, paths = stamp_of(repo.report_folder / PENDING), open_paths(folder)
+    is_due = now is None or now != known.pending_stamp or time.monotonic() - known.swept_at > _SWEEP_SECONDS
+    ended = {} if is_due or len(paths) < _CROWD else known.ended
+    lines = list(filter(None, (ended.get(path) or _line(repo, folder, path, known, problems) for path in paths)))
+    if not ended:
+        known.ended = {
+            line.path: line for line in lines if line.status.finished and line.path.startswith(f"{PENDING}/")
+        }
+        known.pending_stamp, known.swept_at = None if now is None or is_young(now) else now, time.monotonic()
+    return paths, lines
 
 
 def _line(repo: Repo, folder: Folder, path: str, known: _Known, problems: list[str]) -> Line | None:
