@@ -38,5 +38,5 @@ def modules_in(text: str, given: Iterable[str], files: Sequence[str]) -> list[st
 
 def _in_repo(path: str, repo: Path, cwd: Path) -> str:
     full = Path(os.path.normpath(cwd / os.path.expanduser(path)))
-    is_ours = full.is_relative_to(repo) and (os.path.isabs(path) or path[0] in "~." or os.path.exists(full))
+    is_ours = full.is_relative_to(repo) and (os.path.isabs(path) or path.startswith(("~", ".")) or os.path.exists(full))
     return str(full.relative_to(repo)) if is_ours else posixpath.normpath(path)
