@@ -51,7 +51,3 @@ def main() -> None:
             found += any(each.entry.message == report.message for each in answers)
         ledger.close()
     print(f"median {statistics.median(times):.0f} ms, slowest {max(times):.0f} ms; found {found} of {LOOKUPS}")
-
-
-if __name__ == "__main__":
-    main()

@@ -45,7 +45,3 @@ def main() -> None:
         assert status == 0
         peak = usage.ru_maxrss / (1 << 20 if sys.platform == "darwin" else 1 << 10)
         print(f"{name}: {size:.0f} MB in {seconds:.2f} s, {size / seconds:.1f} MB/s, {peak:.0f} MiB")
-
-
-if __name__ == "__main__":
-    main()

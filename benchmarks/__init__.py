@@ -1,0 +1,1 @@
+"""Measures resolverd from outside, each figure beside its baseline: `python -m benchmarks [PART...]`."""
