@@ -20,7 +20,9 @@ def main() -> None:
         (repo / "state").write_text("broken\n")
         bench.run("sh", "-ec", "git init -q; git add -A; git commit -qm Files", cwd=repo)
         check = 'read -r word < state; [ "$word" = mended ] || { echo "The pump is stuck"; exit 1; }'
-        bench.configure(max_runs_per_error=100, checks={"test": check}, fix_feature_bug={"command": "echo mended > state"})
+        bench.configure(
+            max_runs_per_error=100, checks={"test": check}, fix_feature_bug={"command": "echo mended > state"}
+        )
         adding = f"git worktree add -q --detach {worktree}; git worktree remove {worktree}"
         with bench.daemon():
             runs = [(_fix(bench, folder), bench.run("sh", "-ec", adding, cwd=repo)) for _ in range(_RUNS + 2)]

@@ -82,9 +82,10 @@ def _load(folder: Path) -> tuple[dict[str, Playbook], Mapping[str, str]]:
         files = playbook_files(folder)
     except OSError as error:
         return {}, {"": explain(error, folder)}
+    shipped = bool(files) and folder == packaged("playbooks")
     for file in files:
         try:
-            playbook = load_playbook(file)
+            playbook = load_playbook(file, shipped=shipped)
             if playbook.name in playbooks:
                 raise UsageError(f"{file}: another file in its folder is also named {playbook.name!r}; rename one")
             playbooks[playbook.name] = playbook

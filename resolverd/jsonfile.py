@@ -2,6 +2,7 @@
 
 import json
 import re
+from json.encoder import encode_basestring
 from typing import Any
 
 from resolverd.errors import RefusedError, UnreadableError
@@ -74,8 +75,8 @@ def _deeper_than(value: Any, levels: int) -> bool:
 
 
 def _format(value: Any, margin: str, indent: str) -> str:
-    if isinstance(value, Number):
-        return str(value)
+    if isinstance(value, str):
+        return str(value) if isinstance(value, Number) else encode_basestring(value)
     if not value or not isinstance(value, dict | list):
         return _scalar(value)
     inner = margin + indent

@@ -5,7 +5,7 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, model_validator
 
@@ -13,7 +13,10 @@ from resolverd import log
 from resolverd.model import Flag, Land, Model, RepoPaths, Seconds, Text, Texts, as_list, as_word
 from resolverd.report import Report, short_hash
 from resolverd.text import printable
-from resolverd.yamlfile import load_yaml
+from resolverd.yamlfile import load_shipped_yaml, load_yaml
+
+if TYPE_CHECKING:
+    import regex
 
 _SEARCH_SECONDS = 0.5
 FixerKind = Literal["hook", "agent"]
@@ -117,8 +120,8 @@ class Nomination:
     symptom: str = ""
 
 
-def load_playbook(file: Path) -> Playbook:
-    given = load_yaml(file)
+def load_playbook(file: Path, *, shipped: bool = False) -> Playbook:
+    given = load_shipped_yaml(file) if shipped else load_yaml(file)
     playbook = Playbook.parse(given | {"name": given.get("name") or file.stem}, file)
     playbook._file = file
     return playbook
@@ -137,17 +140,23 @@ def nominate(playbook: Playbook, report: Report, repo: Path) -> Nomination | Non
 
 
 def search(pattern: str, report: Report) -> dict[str, Any] | None:
-    import regex
-
     for text in (report.message, report.trace):
         # Reporters paste terminal output, colour and CRLF included.
         for form in (printable(text), text) if "\x1b" in text or "\r" in text else (text,):
             try:
-                # Unlike re, it can be timed: ".*x" on one minified line would otherwise freeze the daemon.
-                found = regex.search(pattern, form, timeout=_SEARCH_SECONDS)
+                # Giving up the interpreter's lock costs more than searching a short text.
+                found = _timed(pattern).search(form, concurrent=len(form) > 2000, timeout=_SEARCH_SECONDS)
             except TimeoutError:
                 log.warning("pattern-too-slow", pattern=pattern, error_id=report.error_id, effect="taken as no match")
                 return None
             if found:
                 return found.groupdict("")
     return None
+
+
+@functools.lru_cache(maxsize=1000)
+def _timed(pattern: str) -> "regex.Pattern[str]":
+    """Unlike re's, its search can be timed: ".*x" on one minified line would otherwise freeze the daemon."""
+    import regex
+
+    return regex.compile(pattern)

@@ -1,5 +1,6 @@
 """Scrubs secrets from text. Every pattern runs in time linear in the text, which strangers write."""
 
+import functools
 import os
 import re
 from collections.abc import Iterable, Mapping
@@ -7,6 +8,7 @@ from typing import Any
 
 from resolverd.jsonfile import Number
 
+_SHORT = 2000
 MARK = "[REDACTED]"
 _SECRET_WORD = (
     r"(?:passw(?:or)?d|pass(?:phrase|code)|[_-]pass|[_-]pwd|secret|token|credentials?|[_-]auth|(?-i:[a-z]P(?:ass|wd))"
@@ -95,10 +97,18 @@ def redact(text: str, known: Iterable[str] = ()) -> str:
     """`known` are secrets that no pattern could recognise, such as the values of the user's variables."""
     for secret in (*known, *_known):
         text = text.replace(secret, MARK)
+    return _by_shape_again(text) if len(text) <= _SHORT else _by_shape(text)
+
+
+def _by_shape(text: str) -> str:
     text = redact_tokens(text)
     for pattern in _AFTER_A_LABEL:
         text = pattern.sub(rf"\1{MARK}", text)
     return _ASSIGNMENT.sub(_redact_assignment, text)
+
+
+# The same field values, paths and notes come by several times for each report.
+_by_shape_again = functools.lru_cache(maxsize=256)(_by_shape)
 
 
 def redact_tokens(text: str) -> str:

@@ -1,7 +1,6 @@
 """Reports that are waiting on something outside: a fixer to come back, a cloud run, or a review."""
 
 from resolverd import outcome
-from resolverd.changes.records import Records
 from resolverd.fixers import fixer_of, obstacle_to
 from resolverd.gitdir import git_dir, operation_under_way
 from resolverd.inbox.folder import Folder
@@ -74,17 +73,24 @@ def _inherit(folder: Folder, repo: Repo, plan: Plan, leader: Entry, ledger: Ledg
         return None
     if not (own := git_dir(repo.path)) or operation_under_way(own):
         return None
-    if not Records(ledger.state, leader.key).is_merged(repo.path):
+    if not _is_merged(repo, leader.key, ledger):
         return None
     if any(digest_at(folder, path) == leader.digest for path in open_paths(folder)):
         return None
     return Progress(since=now, playbook=leader.playbook, handle={"stage": MERGED, "heir_of": leader.key})
 
 
+def _is_merged(repo: Repo, key: str, ledger: Ledger) -> bool:
+    # It brings in all the code for workspaces, which most runs never need.
+    from resolverd.changes.records import Records
+
+    return Records(ledger.state, key).is_merged(repo.path)
+
+
 def _after_review(repo: Repo, report: Report, playbook: Playbook, ledger: Ledger, now: float) -> dict[str, str] | None:
     key, pull = report_key(repo.path, report.digest), Pulls(ledger.state).of(repo.path, report)
     pull = pull if pull and pull.key == key else None
-    if Records(ledger.state, key).is_merged(repo.path) or (pull and pull.has_arrived):
+    if _is_merged(repo, key, ledger) or (pull and pull.has_arrived):
         return {"stage": MERGED}
     if pull and pull.news != pull.told:
         return {"stage": PROPOSED}

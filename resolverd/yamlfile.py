@@ -37,6 +37,15 @@ def load_yaml(path: Path, *, ours: bool = True) -> dict[str, Any]:
     return documents[0] if documents else {}
 
 
+def load_shipped_yaml(path: Path) -> dict[str, Any]:
+    """A file of the package needs no forgiving, and libyaml reads it ten times as fast. Deep nesting can crash it."""
+    try:
+        found = yaml.load(path.read_bytes(), yaml.CBaseLoader) if yaml.__with_libyaml__ else None
+    except (OSError, yaml.YAMLError):
+        found = None
+    return found if isinstance(found, dict) else load_yaml(path)
+
+
 def _read(path: Path) -> str:
     # Opening a pipe would otherwise wait for a writer.
     with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:

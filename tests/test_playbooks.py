@@ -9,6 +9,9 @@ from pathlib import Path
 import pytest
 from world import TOKEN, contents, is_running, wait_for, words_in
 
+from resolverd.catalog import packaged, playbook_files
+from resolverd.playbook import load_playbook
+
 
 def test_the_climb_goes_by_order_then_name_and_stops_at_the_first_that_holds(world, app):
     report = app.file()
@@ -241,3 +244,9 @@ def test_an_ascii_locale_garbles_nothing(world):
     world.playbook(match={"message": "bad (?P<what>.*)"}, run='echo "é $RESOLVERD_MATCH_WHAT" > "$RESOLVERD_NOTES"')
     world.once()
     assert "é thé" in report.notes
+
+
+def test_a_packaged_playbook_means_the_same_when_a_user_copies_it():
+    files = playbook_files(packaged("playbooks"))
+    assert files
+    assert [load_playbook(file, shipped=True) for file in files] == [load_playbook(file) for file in files]

@@ -1,5 +1,7 @@
 """Parse, call, print. Commands import what they need when they run, so that `--help` stays quick."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -49,9 +51,16 @@ for _command in (
     group.add_command(_command)
 
 
+def _spare_the_collector() -> None:
+    """Imports make many objects and no garbage. Walking them, as they load and again at exit, slows a short command."""
+    gc.set_threshold(30_000)
+    atexit.register(gc.freeze)
+
+
 def main() -> None:
     """The one error boundary."""
     output.tolerate_any_encoding()
+    _spare_the_collector()
     try:
         sys.exit(group.main(prog_name="resolverd", standalone_mode=False) or 0)
     except click.ClickException as error:

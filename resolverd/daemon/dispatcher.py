@@ -18,7 +18,6 @@ from resolverd.outcome import Outcome
 from resolverd.plan import Lane
 from resolverd.report import report_key
 from resolverd.repos import Repo, Setup
-from resolverd.resolve import resolve
 
 Ending = Outcome | Exception | None
 _MOST_THREADS = 300
@@ -97,6 +96,9 @@ class Dispatcher:
         ending: Ending = None
         try:
             with held:
+                # Most runs from cron have nothing to resolve.
+                from resolverd.resolve import resolve
+
                 ending = resolve(job)
         except Exception as error:
             ending = error

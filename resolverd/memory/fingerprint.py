@@ -1,5 +1,6 @@
 """What two reports of one error have in common: the message and the top frame in the repo, less what varies."""
 
+import functools
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -61,7 +62,12 @@ def fingerprint(report: Report, repo: Path) -> str:
 
 def normalised(message: str, roots: Sequence[str] = ()) -> str:
     text = printable(message if len(message) <= 2 * _EACH_END else f"{message[:_EACH_END]}\n{message[-_EACH_END:]}")
-    text = _substitute(_ANYWHERE, _relative(text, roots))
+    return _without_what_varies(_relative(text, roots))
+
+
+@functools.lru_cache(maxsize=64)
+def _without_what_varies(text: str) -> str:
+    text = _substitute(_ANYWHERE, text)
     # Splitting on a group puts the quoted names at the odd places.
     parts = [part if odd % 2 else _substitute(_OUTSIDE_QUOTES, part) for odd, part in enumerate(_QUOTED.split(text))]
     return " ".join("".join(parts).split())
