@@ -1,18 +1,29 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test test-all lint bench soak
 
 demo: .venv/installed
 	$(BIN)/resolverd demo
 
 test: .venv/installed-dev
+	$(BIN)/pytest -n 4 -m 'not slow'
+
+test-all: .venv/installed-dev
 	$(BIN)/pytest -n 4
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+# Both take the names of parts: make bench ARGS='latency startup'
+bench: .venv/installed-dev
+	$(BIN)/python -m benchmarks $(ARGS)
+
+soak: .venv/installed-dev
+	$(BIN)/python -m soak $(ARGS)
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("resolverd needs Python 3.11 or later: make PYTHON=python3.12 ...")'

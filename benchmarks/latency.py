@@ -56,4 +56,5 @@ def _timed_write(file: Path) -> float:
 
 
 def _spread(waits: list[float]) -> str:
-    return f"median {statistics.median(waits):.1f} ms, p99 {statistics.quantiles(waits, n=100, method='inclusive')[98]:.1f} ms"
+    p99 = statistics.quantiles(waits, n=100, method="inclusive")[98]
+    return f"median {statistics.median(waits):.1f} ms, p99 {p99:.1f} ms"

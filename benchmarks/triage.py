@@ -5,7 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 LOGS = Path(__file__).parent.parent / "tests/data/build-logs"
@@ -25,7 +25,7 @@ def mostly_noise(megabytes: int) -> Iterable[str]:
         yield noise + logs[number % len(logs)]
 
 
-CASES = {
+CASES: dict[str, Callable[[], Iterable[str]]] = {
     "mostly noise, 10 MB": lambda: mostly_noise(10),
     "mostly noise, 100 MB": lambda: mostly_noise(100),
     "lines of a megabyte": lambda: ["a.ts(1,1): error TS2322: " * 40_000 + "\n"] * 20,

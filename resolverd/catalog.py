@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from resolverd.config import Config, Settings, default_playbook_dir
+from resolverd.config import Config
 from resolverd.errors import UsageError, explain
 from resolverd.playbook import Playbook, load_playbook
+from resolverd.settings import Settings, default_playbook_dir
 
 REPO_PLAYBOOKS = ".resolverd/playbooks"
 _PACKAGE = Path(__file__).parent

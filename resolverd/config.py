@@ -2,146 +2,15 @@
 
 import os
 import re
-import shlex
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
-from urllib.parse import urlsplit
 
-from platformdirs.unix import Unix
-from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, ValidationInfo, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, model_validator
 
-from resolverd.model import Days, FilePath, Flag, Land, Model, RepoPaths, Seconds, Text, Texts, as_list, as_word
+from resolverd.model import Days, FilePath, Flag, Model, Text, Texts, as_list, as_word
 from resolverd.report import short_hash
-from resolverd.template import check_template
+from resolverd.settings import CLOUD, CLOUD_KEY, FOLDERS, GITHUB_TOKENS, Script, Settings
 from resolverd.yamlfile import load_yaml
-
-# The XDG folders on macOS too, so that one set of instructions serves everyone.
-_FOLDERS = Unix("resolverd")
-CLOUD, CLOUD_KEY = "cursor-cloud", "CURSOR_API_KEY"
-GITHUB_TOKENS = ("GITHUB_TOKEN", "GH_TOKEN")
-_CLOUD_ONLY = {"api_url", "repository", "poll_interval", "push_unpushed"}
-
-
-def default_playbook_dir() -> Path:
-    return _FOLDERS.user_config_path / "playbooks"
-
-
-class WorkspaceSettings(Model):
-    # Pydantic has a method called copy.
-    copy_: RepoPaths = Field(default=(), alias="copy")
-    link: RepoPaths = ()
-    setup: Texts = ()
-
-
-def _command(value: Any) -> Any:
-    """One string is for the shell, and a list is argv. Either way it ends as a script."""
-    if isinstance(value, list) and value and all(isinstance(word, str) for word in value):
-        return shlex.join([os.path.expanduser(value[0]), *value[1:]])
-    return shlex.quote(value) if isinstance(value, str) and value.startswith("/") and os.path.isfile(value) else value
-
-
-def _program(name: str, info: ValidationInfo) -> str:
-    """A bare name is looked for on PATH."""
-    return os.path.join(info.context or "", os.path.expanduser(name)) if "/" in name else name
-
-
-class FixerSettings(Model):
-    """The fix-feature-bug hook, and what the agent shares with it."""
-
-    command: Annotated[Text, BeforeValidator(_command)] | None = None
-    timeout: Seconds = 600
-    idle_timeout: Seconds | None = None
-    max_runs_per_day: int = Field(default=50, ge=0)
-    brief: Annotated[FilePath, AfterValidator(check_template)] | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_bare_command(cls, given: Any) -> Any:
-        key = "preset" if "preset" in cls.model_fields else "command"
-        return {key: given} if isinstance(given, str) else given
-
-
-def _fit_for_a_token(url: str) -> str:
-    parts = urlsplit(url.strip())
-    is_local = parts.hostname in ("localhost", "::1") or re.fullmatch(r"127(?:\.\d+){3}", parts.hostname or "")
-    if not parts.hostname or parts.username or not (parts.scheme == "https" or (parts.scheme == "http" and is_local)):
-        raise ValueError("a token is sent there, so it must be an https URL, or http on loopback, with no user in it")
-    return url.strip().rstrip("/")
-
-
-ApiUrl = Annotated[Text, AfterValidator(_fit_for_a_token)]
-
-
-class GithubSettings(Model):
-    api_url: ApiUrl = "https://api.github.com"
-    # None: from origin's URL.
-    repository: Annotated[str, Field(pattern=r"^[\w.-]+/[\w.-]+$")] | None = None
-    poll_interval: Seconds = 15
-
-
-class AgentSettings(FixerSettings):
-    preset: (
-        Annotated[Literal["claude", "codex", "cursor", "cursor-cloud", "gemini", "opencode"], BeforeValidator(as_word)]
-        | None
-    ) = None
-    model: Text | None = None
-    extra_args: Annotated[tuple[str, ...], BeforeValidator(as_list)] = ()
-    executable: Annotated[Text, AfterValidator(_program)] | None = None
-    timeout: Seconds = 1200
-    max_runs_per_day: int = Field(default=20, ge=0)
-    max_usd_per_day: float = Field(default=10, ge=0)
-    api_url: ApiUrl = "https://api.cursor.com"
-    # None: from origin's URL.
-    repository: Text | None = None
-    # Between any two polls, of all runs together. With a few launches and cancels, that is Cursor's 20 a minute.
-    poll_interval: Seconds = 4
-    push_unpushed: Flag = False
-
-    @model_validator(mode="after")
-    def _names_one_agent(self) -> Self:
-        if bool(self.preset) == bool(self.command):
-            raise ValueError("needs exactly one of preset and command; name the agent to use")
-        if self.command and (stray := sorted({"model", "extra_args", "executable"} & self.model_fields_set)):
-            raise ValueError(f"{stray[0]} is for a preset; with command, write it into the command")
-        others = {"extra_args", "executable", "idle_timeout"} if self.preset == CLOUD else _CLOUD_ONLY
-        if stray := sorted(others & self.model_fields_set):
-            raise ValueError(
-                f"{stray[0]} is {'not' if self.preset == CLOUD else 'only'} for the preset {CLOUD}; remove it"
-            )
-        return self
-
-
-def _off_if_false(value: Any) -> Any:
-    return None if as_word(value) in ("false", "off", "no", "none") else value
-
-
-class Settings(Model):
-    """The keys that can be set for all repos, and again for one."""
-
-    retention_days: Days = 30
-    max_attempts: int = Field(default=3, ge=1)
-    playbook_dirs: Annotated[tuple[FilePath, ...], BeforeValidator(as_list)] = Field(
-        default_factory=lambda: (default_playbook_dir(),)
-    )
-    disabled_playbooks: Texts = ()
-    enabled_playbooks: Texts = ()
-    pass_env: Texts = ()
-    allow_reproduce: Texts = ()
-    # None: whatever the repo shows.
-    checks: dict[str, Text] | None = None
-    check_timeout: Seconds = 600
-    # None: the build check.
-    after_land: Texts | None = None
-    fix_feature_bug: FixerSettings = Field(default_factory=FixerSettings)
-    agent: Annotated[AgentSettings | None, BeforeValidator(_off_if_false)] = None
-    workspace: WorkspaceSettings = Field(default_factory=WorkspaceSettings)
-    protected_paths: Texts = ()
-    unprotected_paths: Texts = ()
-    max_change_lines: int = Field(default=1000, ge=1)
-    max_runs_per_error: int = Field(default=3, ge=1)
-    require_proof: Flag = True
-    land: Land = "apply"
-    github: GithubSettings = Field(default_factory=GithubSettings)
 
 
 class RepoEntry(Settings):
@@ -164,7 +33,7 @@ Event = Annotated[Literal["failed", "regressed", "resolved", "agent-paused"], Be
 
 
 class NotifyTarget(Model):
-    command: Annotated[Text, BeforeValidator(_command)] | None = None
+    command: Script | None = None
     url: Text | None = None
     events: Annotated[tuple[Event, ...], BeforeValidator(as_list)] = ("failed", "regressed", "agent-paused")
 
@@ -217,7 +86,7 @@ class HttpSettings(Model):
 
 class Config(Settings):
     repos: Annotated[tuple[RepoEntry, ...], BeforeValidator(as_list)] = ()
-    state_dir: FilePath = Field(default_factory=lambda: _FOLDERS.user_state_path)
+    state_dir: FilePath = Field(default_factory=lambda: FOLDERS.user_state_path)
     workers: int = Field(default=4, ge=1, le=256)
     agent_workers: int = Field(default=2, ge=1, le=32)
     answer_retention_days: Days = 365
@@ -242,7 +111,7 @@ class Config(Settings):
 
     @property
     def env_path(self) -> Path:
-        return self.env_file or _FOLDERS.user_config_path / "env"
+        return self.env_file or FOLDERS.user_config_path / "env"
 
     @property
     def file(self) -> Path:
@@ -252,7 +121,7 @@ class Config(Settings):
 
 def config_file(named: str | None) -> Path:
     named = named or os.environ.get("RESOLVERD_CONFIG")
-    return Path(os.path.expanduser(named)).absolute() if named else _FOLDERS.user_config_path / "config.yaml"
+    return Path(os.path.expanduser(named)).absolute() if named else FOLDERS.user_config_path / "config.yaml"
 
 
 def load_config(named: str | None) -> Config:

@@ -6,14 +6,14 @@ import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from resolverd.config import CLOUD, CLOUD_KEY, AgentSettings, FixerSettings
-from resolverd.inbox.folder import stamp_of
 from resolverd.ledger.budget import Allowance, Budget
 from resolverd.playbook import FixerKind
 from resolverd.presets.base import Preset
 from resolverd.process.environment import inherited
 from resolverd.report import SEVERITIES, Report, short_hash
 from resolverd.repos import OWN_HOOK, Repo
+from resolverd.settings import CLOUD, CLOUD_KEY, AgentSettings, FixerSettings
+from resolverd.stamps import stamp_of
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,6 +7,7 @@ from textwrap import indent
 
 from resolverd.ledger.history import Entry
 from resolverd.outcome import Outcome, Proof, Reason
+from resolverd.plan import RESTART
 from resolverd.progress import Tried
 from resolverd.redact import redact
 from resolverd.report import Report
@@ -15,7 +16,6 @@ from resolverd.runners.base import Done
 from resolverd.text import one_line, plural
 
 WORKING = "Wait: resolverd is working on this."
-RESTART = "Restart the MCP server"
 _MCP_NAME = re.compile(r"mcp__(\w[\w-]{0,60}?)__|mcp_([A-Za-z0-9][\w-]{0,80})")
 
 

@@ -5,8 +5,8 @@ import os
 from pathlib import Path
 
 from resolverd.errors import UsageError
-from resolverd.inbox.folder import is_young, stamp_of
 from resolverd.names import DEFAULT_FOLDER, FOUNDATION_FILE
+from resolverd.stamps import is_young, stamp_of
 
 
 class Matches:

@@ -18,6 +18,8 @@ from resolverd.repos import Repo
 LANDING, PROPOSED, MERGED = "landing", "proposed", "merged"
 # The step that asks whether a fix for another report covers this one.
 EARLIER_FIX = "earlier-fix"
+# How the notes begin when a fix does nothing until its server is started again.
+RESTART = "Restart the MCP server"
 
 
 class Lane(Enum):
@@ -61,6 +63,11 @@ class Plan:
             return Lane.ANSWER
         proven = progress and progress.playbook == nomination.playbook.name and progress.handle.get("stage")
         return Lane.FIXER if nomination.playbook.fixer and not proven else Lane.RECIPE
+
+
+def awaits_restart(earlier: Entry) -> bool:
+    """Only the first repeat is reminded: after that, the latest answer is the reminder itself."""
+    return earlier.playbook != EARLIER_FIX and (earlier.notes or "").startswith(RESTART)
 
 
 def holds(tried: Sequence[Tried]) -> bool:

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from resolverd.catalog import Catalog
-from resolverd.config import Config, RepoEntry, Settings
+from resolverd.config import Config, RepoEntry
 from resolverd.env_file import read_env_file
 from resolverd.errors import ResolverdError, UsageError
 from resolverd.foundation import Foundation, load_foundation
 from resolverd.patterns import Matches, check_plain_folder, current_repo, is_pattern, is_repo
 from resolverd.playbook import Playbook
+from resolverd.settings import Settings
 from resolverd.state import State
 from resolverd.switches import EVERYWHERE, RepoList
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from resolverd import jsonfile, locks
 from resolverd.errors import UsageError
 from resolverd.files import write_whole
-from resolverd.inbox.folder import stamp_of
+from resolverd.stamps import stamp_of
 from resolverd.state import State
 
 FORMAT = 1

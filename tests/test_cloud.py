@@ -8,7 +8,7 @@ from services import KEY, CursorCloud, refusal, with_origin
 from shop import BROKEN, MEND, MENDED, make_shop, replace, report_test_failure, source
 from world import contents, wait_for
 
-from resolverd.remote.pace import Pace, hold_seconds
+from resolverd.pace import Pace, hold_seconds
 from resolverd.state import State
 
 LAUNCH, POLL, FOLLOW_UP = "POST /v1/agents$", "GET .*/runs/run", "POST .*/runs$"

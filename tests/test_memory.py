@@ -8,7 +8,7 @@ import pytest
 from shop import BROKEN, CHECK, MEND, agent, branches, briefs, make_shop, report_test_failure
 from world import days_ago, wait_for, words_in
 
-from resolverd.memory.fingerprint import fingerprint
+from resolverd.fingerprint import fingerprint
 from resolverd.report import make_report
 
 

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from resolverd.changes.showing import Showing, showing_of
-from resolverd.config import Settings
 from resolverd.errors import ResolverdError
 from resolverd.process.run import Command
+from resolverd.settings import Settings
 from resolverd.shell import Ran, Shell
 from resolverd.text import one_line
 from resolverd.workspace.dependencies import variables_for

@@ -11,7 +11,7 @@ from resolverd.daemon.problems import Problems
 from resolverd.daemon.settling import Settling
 from resolverd.errors import ResolverdError, UnreadableError, explain
 from resolverd.inbox import journal, queue
-from resolverd.inbox.folder import Folder, Stamp, is_young, stamp
+from resolverd.inbox.folder import Folder
 from resolverd.inbox.reports import Filed, name_of, open_paths, read_report
 from resolverd.inbox.twins import join_late_twin, refresh_twin, twin_path
 from resolverd.ledger.ledger import Ledger
@@ -19,6 +19,7 @@ from resolverd.plan import Lane
 from resolverd.policy import Need, Wait
 from resolverd.report import Status
 from resolverd.repos import Repo
+from resolverd.stamps import Stamp, is_young, stamp
 from resolverd.survey import survey
 
 _RETRY_SECONDS = 10

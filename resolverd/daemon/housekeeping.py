@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from resolverd.errors import ResolverdError, explain
-from resolverd.inbox.folder import Folder, open_folder, stamp_of
+from resolverd.inbox.folder import Folder, open_folder
 from resolverd.inbox.prune import is_expired, remove_report, remove_staged_leftovers
 from resolverd.inbox.queue import drop_entries
 from resolverd.inbox.reports import read_all
@@ -17,6 +17,7 @@ from resolverd.ledger.ledger import Ledger
 from resolverd.memory.index import learn
 from resolverd.report import report_key
 from resolverd.repos import Listing, Repo, Setup
+from resolverd.stamps import stamp_of
 from resolverd.times import DAY
 from resolverd.workspace.prune import prune_workspace
 

@@ -3,7 +3,7 @@
 import os
 import time
 
-from resolverd.inbox.folder import Stamp, stamp
+from resolverd.stamps import Stamp, stamp
 
 SETTLE_SECONDS = 1.5
 

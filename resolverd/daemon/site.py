@@ -12,11 +12,12 @@ from resolverd.daemon.backlog import Backlog
 from resolverd.daemon.problems import Problems
 from resolverd.daemon.queue_keeper import QueueKeeper
 from resolverd.errors import ResolverdError, explain
-from resolverd.inbox.folder import PENDING, Folder, Stamp, is_young, open_folder, stamp_of
+from resolverd.inbox.folder import PENDING, Folder, open_folder
 from resolverd.inbox.queue import QUEUE
 from resolverd.ledger.ledger import Ledger
 from resolverd.names import FOUNDATION_FILE
 from resolverd.repos import OWN_HOOK, Listing, Setup
+from resolverd.stamps import Stamp, is_young, stamp_of
 
 _REST_FACTOR = 20
 # Is given a repo, its report folder if it has one, and that folder's inode. Says whether events are coming.

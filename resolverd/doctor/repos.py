@@ -14,7 +14,6 @@ from pathlib import Path
 import psutil
 
 from resolverd.changes.checks import checks_of
-from resolverd.config import CLOUD, CLOUD_KEY, GITHUB_TOKENS
 from resolverd.doctor.finding import Finding, from_error
 from resolverd.errors import ResolverdError, explain
 from resolverd.fixers import Fixer, fixer_of, is_set_up
@@ -25,6 +24,7 @@ from resolverd.ledger.ledger import Ledger
 from resolverd.playbook import FIXER_KINDS
 from resolverd.process.environment import inherited
 from resolverd.repos import Repo, Setup
+from resolverd.settings import CLOUD, CLOUD_KEY, GITHUB_TOKENS
 from resolverd.text import decode
 
 _SHELL_WORDS = {

@@ -8,7 +8,6 @@ import errno
 import functools
 import os
 import stat
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,7 +25,6 @@ WORK = ".resolverd-work"
 LOCKS = "(locks)"
 STAGED_PREFIX = "staged-"
 _DIRECTORY = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
-Stamp = tuple[int, int, int, int]
 
 
 class ChangedError(Exception):
@@ -52,22 +50,6 @@ class File:
     @property
     def access(self) -> Access:
         return Access(stat.S_IMODE(self.status.st_mode), self.status.st_uid, self.status.st_gid)
-
-
-def stamp(status: os.stat_result) -> Stamp:
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-
-
-def is_young(sign: Stamp, margin: float = 2) -> bool:
-    """A file's time is coarse on some disks, so a stamp this young may not change with the next write."""
-    return abs(time.time() - sign[3] / 1e9) < margin
-
-
-def stamp_of(path: Path | str) -> Stamp | None:
-    try:
-        return stamp(os.stat(path))
-    except OSError:
-        return None
 
 
 def open_folder(path: Path, repo: Path) -> "Folder | None":

@@ -5,9 +5,9 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from resolverd.fingerprint import normalised
 from resolverd.ledger.database import Database
 from resolverd.ledger.history import Entry, History
-from resolverd.memory.fingerprint import normalised
 from resolverd.redact import redact
 
 # Ranking costs time for each entry that has a word, so only words rarer than this are searched for.

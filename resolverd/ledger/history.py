@@ -5,8 +5,8 @@ import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from resolverd.fingerprint import fingerprint
 from resolverd.ledger.database import Database
-from resolverd.memory.fingerprint import fingerprint
 from resolverd.outcome import Outcome
 from resolverd.redact import redact
 from resolverd.report import Report, report_key

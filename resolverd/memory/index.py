@@ -6,13 +6,14 @@ from collections.abc import Iterable
 
 from resolverd import smoke
 from resolverd.errors import ResolverdError
-from resolverd.inbox.folder import RESOLVED, Folder, open_folder, stamp_of
+from resolverd.inbox.folder import RESOLVED, Folder, open_folder
 from resolverd.inbox.reports import Filed, archived_paths, name_of, read_if_report
 from resolverd.ledger.history import History
 from resolverd.outcome import Outcome, Proof
 from resolverd.redact import redact
 from resolverd.report import Status
 from resolverd.repos import Repo
+from resolverd.stamps import stamp_of
 from resolverd.text import one_line
 from resolverd.times import DAY, parse_time
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from resolverd.catalog import REPO_PLAYBOOKS, is_selected, playbook_files
-from resolverd.config import Settings
 from resolverd.errors import UsageError
 from resolverd.files import create_whole
 from resolverd.fixers import is_set_up, may_take
@@ -16,6 +15,7 @@ from resolverd.playbook import Playbook, load_playbook, search
 from resolverd.redact import redact
 from resolverd.report import Report, parse_report
 from resolverd.repos import Listing, Repo, Setup
+from resolverd.settings import Settings
 from resolverd.text import one_line
 
 _STARTER = """\

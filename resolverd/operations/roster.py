@@ -9,11 +9,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from resolverd.errors import ResolverdError, explain
-from resolverd.inbox.folder import PENDING, RESOLVED, Folder, Stamp, is_young, open_folder, stamp, stamp_of
+from resolverd.inbox.folder import PENDING, RESOLVED, Folder, open_folder
 from resolverd.inbox.reports import Filed, archived_paths, open_paths, read_if_report, read_report
 from resolverd.operations.find import Found
 from resolverd.report import Status, report_key
 from resolverd.repos import Repo
+from resolverd.stamps import Stamp, is_young, stamp, stamp_of
 from resolverd.times import parse_time
 
 # With this many open reports, a look at each file is too slow for every request.

@@ -9,8 +9,8 @@ from typing import Any
 import httpx
 
 from resolverd import __version__
+from resolverd.pace import hold_seconds
 from resolverd.redact import redact
-from resolverd.remote.pace import hold_seconds
 from resolverd.text import one_line
 
 PATIENCE = 30

@@ -9,20 +9,20 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from resolverd import log
-from resolverd.config import CLOUD_KEY
 from resolverd.errors import ResolverdError
 from resolverd.gitdir import git_dir
 from resolverd.inbox.folder import open_folder
 from resolverd.inbox.journal import glimpse
 from resolverd.inbox.reports import read_if_report
 from resolverd.outcome import Reason
+from resolverd.pace import Pace
 from resolverd.process.environment import inherited
 from resolverd.remote.api import PATIENCE, Api, ApiError
 from resolverd.remote.cursor import Cursor, check_deadlines, end, take_refusal
 from resolverd.remote.errands import Errand, Errands, Sighting
 from resolverd.remote.origin import Origin
-from resolverd.remote.pace import Pace
 from resolverd.report import Status
+from resolverd.settings import CLOUD_KEY
 from resolverd.state import State
 from resolverd.times import DAY
 from resolverd.workspace.git import Git

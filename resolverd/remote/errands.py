@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from resolverd.remote.shelf import Shelf
+from resolverd.shelf import Shelf
 from resolverd.state import State
 
 

@@ -13,8 +13,8 @@ from resolverd.errors import explain
 from resolverd.process.run import StoppedError
 from resolverd.remote.errands import Errands
 from resolverd.remote.pulls import Pulls
-from resolverd.remote.shelf import FOLDER
 from resolverd.repos import Repo
+from resolverd.shelf import FOLDER
 from resolverd.state import State
 
 # Another process of this state_dir may have written an errand, or ended a report.

@@ -22,8 +22,6 @@ _URL = re.compile(
 class Pushed:
     branch: str
     commit: str
-    # False when the user's branch has never been pushed, and this is the default one.
-    is_theirs: bool
 
 
 class Origin:
@@ -60,7 +58,7 @@ class Origin:
         branch = default[1] if default and branch not in names else branch
         if not branch or not (commit := self.fetch(branch)):
             raise GitError(f"{self._git.cwd}: origin has neither this branch nor a default one; push one")
-        return Pushed(branch, commit, branch in names)
+        return Pushed(branch, commit)
 
     def last_seen_pushed(self) -> Pushed | None:
         """For when origin cannot be reached."""
@@ -69,7 +67,7 @@ class Origin:
             default = [self._git.text("symbolic-ref", "refs/remotes/origin/HEAD").removeprefix("refs/remotes/origin/")]
         for name in (*names, *default, *_USUAL_DEFAULTS):
             if commit := self._git.resolve(f"refs/remotes/origin/{name}^{{commit}}"):
-                return Pushed(name, commit, name in names)
+                return Pushed(name, commit)
         return None
 
     def fetch(self, branch: str) -> str | None:

@@ -12,12 +12,12 @@ from resolverd.gitdir import git_dir
 from resolverd.inbox.folder import open_folder
 from resolverd.inbox.reports import read_if_report
 from resolverd.outcome import Reason
+from resolverd.pace import Pace
 from resolverd.redact import redact
 from resolverd.remote.api import ApiError
 from resolverd.remote.conversation import Conversation
 from resolverd.remote.github import Github, Item, find_token, login_of
 from resolverd.remote.origin import Origin
-from resolverd.remote.pace import Pace
 from resolverd.remote.pulls import MERGED, OPEN, REFUSED, Pull, Pulls
 from resolverd.report import short_hash
 from resolverd.repos import Repo

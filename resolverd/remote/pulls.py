@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from resolverd import locks
-from resolverd.memory.fingerprint import fingerprint
-from resolverd.remote.shelf import FOLDER, Shelf
+from resolverd.fingerprint import fingerprint
 from resolverd.report import Report, short_hash
+from resolverd.shelf import FOLDER, Shelf
 from resolverd.state import State
 
 OPEN, MERGED, REFUSED = "open", "merged", "refused"

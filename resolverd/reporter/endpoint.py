@@ -12,7 +12,7 @@ import httpx
 from platformdirs.unix import Unix
 
 from resolverd.errors import ResolverdError, UsageError
-from resolverd.remote.pace import LONGEST_HOLD, hold_seconds
+from resolverd.pace import LONGEST_HOLD, hold_seconds
 from resolverd.report import short_hash
 from resolverd.reporter.compose import compose
 from resolverd.reporter.detect import detect

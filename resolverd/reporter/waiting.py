@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from resolverd.errors import ResolverdError
-from resolverd.inbox.folder import PENDING, RESOLVED, Stamp, open_folder, stamp_of
+from resolverd.inbox.folder import PENDING, RESOLVED, open_folder
 from resolverd.inbox.reports import Filed, read_if_report
 from resolverd.report import Report
 from resolverd.reporter.draft import Receipt
+from resolverd.stamps import Stamp, stamp_of
 
 # A few stats this often cost next to nothing. Unlike a watch, they work on any disk, and count towards no limit.
 TICK = 0.025

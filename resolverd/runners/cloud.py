@@ -9,7 +9,6 @@ from resolverd import log
 from resolverd.changes.bench import Bench, Results
 from resolverd.changes.change import Change, name_some
 from resolverd.changes.proof import Proven, Rejected
-from resolverd.config import AgentSettings
 from resolverd.errors import ResolverdError
 from resolverd.fixers import Fixer
 from resolverd.outcome import Reason
@@ -24,6 +23,7 @@ from resolverd.runners.delegate import Round, pause, what_it_says
 from resolverd.runners.ground import Ground
 from resolverd.runners.steps import sentences
 from resolverd.runners.workshop import Workshop
+from resolverd.settings import AgentSettings
 from resolverd.text import plural
 from resolverd.workspace.git import GitError
 from resolverd.workspace.trees import ConflictError

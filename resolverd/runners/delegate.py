@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from resolverd import log
 from resolverd.changes.bench import Bench, Results
 from resolverd.changes.proof import Rejected
-from resolverd.config import AgentSettings
 from resolverd.fixers import Fixer
 from resolverd.presets.base import Launch, Obstacle, Transcript
 from resolverd.presets.reader import Reader, obstacle_in
@@ -16,6 +15,7 @@ from resolverd.process.run import Command
 from resolverd.runners.attempt import Attempt
 from resolverd.runners.brief import first_brief, second_brief
 from resolverd.runners.ground import Ground
+from resolverd.settings import AgentSettings
 from resolverd.shell import Ran, Shell
 from resolverd.text import last_lines, one_line, plural
 

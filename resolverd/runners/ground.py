@@ -32,4 +32,4 @@ def find_ground(shop: Workshop) -> Ground:
     base = origin.merge_base(tip, origin.fetch(pull.base_branch) or pull.base) or pull.base
     attempt.remember(tip=tip)
     snapshot, start = (git.text("rev-parse", f"{commit}^{{tree}}") for commit in (base, tip))
-    return Ground(snapshot, start, Pushed(pull.branch, tip, is_theirs=True), request["text"], request["where"])
+    return Ground(snapshot, start, Pushed(pull.branch, tip), request["text"], request["where"])

@@ -10,7 +10,7 @@ from resolverd.changes.keep import commit_on, onto
 from resolverd.changes.proof import Proven
 from resolverd.changes.records import Fix
 from resolverd.errors import ResolverdError
-from resolverd.memory.fingerprint import fingerprint
+from resolverd.fingerprint import fingerprint
 from resolverd.outcome import Proof, Reason
 from resolverd.plan import PROPOSED
 from resolverd.remote import wording

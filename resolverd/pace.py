@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from resolverd.remote.shelf import Shelf
 from resolverd.report import short_hash
+from resolverd.shelf import Shelf
 from resolverd.state import State
 from resolverd.times import parse_time
 

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from resolverd import notes, smoke
+from resolverd.fingerprint import fingerprint
 from resolverd.inbox.folder import PENDING, Folder
 from resolverd.inbox.journal import journal_path
 from resolverd.inbox.reports import read_if_report
 from resolverd.ledger.history import Entry, History
-from resolverd.memory.fingerprint import fingerprint
 from resolverd.outcome import Reason
-from resolverd.plan import EARLIER_FIX, Plan
+from resolverd.plan import EARLIER_FIX, Plan, awaits_restart
 from resolverd.playbook import Nomination, Playbook
 from resolverd.policy import Wait
 from resolverd.progress import Tried
@@ -66,11 +66,6 @@ def recall(
 
 def is_recurrence(earlier: Entry, first_seen: float) -> bool:
     return earlier.status == Status.RESOLVED and 0 < first_seen - (earlier.finished_at or 0) <= HOLDS_FOR
-
-
-def awaits_restart(earlier: Entry) -> bool:
-    """Only the first repeat is reminded: after that, the latest answer is the reminder itself."""
-    return earlier.playbook != EARLIER_FIX and (earlier.notes or "").startswith(notes.RESTART)
 
 
 def _ahead(folder: Folder, repo: Repo, report: Report, plan: Plan, history: History, print_: str) -> Iterator[str]:
