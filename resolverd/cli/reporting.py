@@ -205,7 +205,10 @@ def _conclude(
 def mcp() -> None:
     """Serve report, wait, answers and triage to an agent, over stdio."""
     if importlib.util.find_spec("mcp") is None:
-        raise UsageError("the MCP SDK is not installed; install resolverd with its extra: pip install '.[mcp]'")
+        raise UsageError(
+            "the MCP SDK is not installed; install resolverd with its extra: "
+            "pipx install --force '.[mcp]', or pip install '.[mcp]'"
+        )
     from resolverd.mcp_server import make_server
 
     config = named_config()

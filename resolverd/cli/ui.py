@@ -42,7 +42,8 @@ def ui(repos: tuple[str, ...], listen: str | None, no_open: bool) -> None:
 def beside(setup: Callable[[], "Setup"], listen: str, *, is_daemon: bool) -> contextlib.AbstractContextManager[str]:
     if missing := [name for name in _EXTRA if importlib.util.find_spec(name) is None]:
         raise UsageError(
-            f"the page and intake need {missing[0]}; install resolverd with its extra: pip install '.[web]'"
+            f"the page and intake need {missing[0]}; install resolverd with its extra: "
+            "pipx install --force '.[web]', or pip install '.[web]'"
         )
     from resolverd.web.server import serving
 
