@@ -57,6 +57,7 @@ _AFTER_A_LABEL = (
     ),
     re.compile(rf"(<(?i:\w{{0,20}}{_SECRET_WORD})>)[^<\n]{{1,999}}+(?=</)"),
     re.compile(r"(\b(?:IDENTIFIED BY|PASSWORD) ')[^'\n]{1,999}+(?=')"),
+    re.compile(r"(\bmachine\s{1,9}+\S{1,255}+\s{1,9}+login\s{1,9}+\S{1,255}+\s{1,9}+password\s{1,9}+)\S+"),
     # These words also stand in prose and code, so the value must look like a secret too.
     re.compile(
         r"(\b(?i:pwd|pass)[\"']? ?= ?[\"']?|\b(?:pwd|pass)[\"']?: ?[\"'])(?![/~$\[]|\w:\\|\d{1,4}\b)[^\s\"';]{3,}"

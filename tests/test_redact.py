@@ -22,6 +22,7 @@ KEY = f"-----BEGIN RSA {'PRIVATE'} KEY-----\n{SECRET * 6}\n{SECRET}==\n-----END 
             KEY[:80],
         ),
         *(f"postgres://me:{SECRET}@db/x", f"redis://:p@{SECRET}@db", f"https://{SECRET * 3}@example.com/a.git"),
+        f"machine example.com\n  login me\n  password {SECRET}",
         *(f"Authorization: Basic {SECRET}", f"-H 'bearer {SECRET}'", f"Cookie: id={SECRET}", f"/v1?key={SECRET}&a=1"),
         *(
             f"DB_PASSWORD={SECRET}",
