@@ -185,3 +185,8 @@ def test_a_test_that_runs_pytest_does_not_end_the_outer_run():
     at = [n for n, line in enumerate(outer) if line.startswith("___")][-1]
     text = "\n".join([*outer[:at], "--- Captured stdout call ---", "=== test session starts ===", *inner, *outer[at:]])
     assert found(parse_text(text, ROOT)) == expected(FOLDER / "pytest-failures.log")
+
+
+def test_a_vite_log_that_ends_after_its_count_of_errors_still_reports_one():
+    analysis = analyse(parse_text("error during build:\nBuild failed with 2 errors:\n", ROOT))
+    assert len(analysis.diagnostics) == 1

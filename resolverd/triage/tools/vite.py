@@ -43,7 +43,7 @@ def _failure(opening: Opening) -> Reader:
 def _errors(lines: list[str], named_above: Sequence[str] = ()) -> Found:
     if transformed := list(filter(None, map(_ESBUILD.match, lines))):
         return [_at(each, each["message"], None, ERROR) for each in transformed]
-    if lines and _SEVERAL.match(lines[0]):
+    if len(lines) > 1 and _SEVERAL.match(lines[0]):
         starts = [index for index, text in enumerate(lines) if index == 1 or re.match(r"\[[\w :@/-]{4,80}\]", text)]
         return [_diagnostic(lines[start:end], ERROR) for start, end in zip(starts, [*starts[1:], None], strict=True)]
     return [_diagnostic([*lines[:29], *named_above], ERROR)] if lines else []
