@@ -45,7 +45,10 @@ _AFTER_A_LABEL = (
     re.compile(r"(://[\w.%-]{0,256}+:)(?!\d*/|[$\[{<])[^\s@\"']{1,512}+(?=@\w)"),
     re.compile(r"(https?://)[\w-]{20,512}+(?=@)"),
     re.compile(r"(hooks\.slack\.com/services/|discord(?:app)?\.com/api/webhooks/)[\w/-]+"),
-    re.compile(r"((?i:authorization)\\?[\"']?[ \t]{0,9}[:=][ \t]{0,9}\\?[\"']?(?:\w{3,10} )?)[\w.~+/=-]{6,}"),
+    re.compile(
+        r"((?i:authorization)\\?[\"']?[ \t]{0,9}[:=][ \t]{0,9}\\?[\"']?(?:\w{3,10} )?)"
+        r"(?![A-Za-z]{3,10} \[REDACTED\])[\w.~+/=-]{6,}"
+    ),
     re.compile(r"((?i:\bbearer) )(?=[A-Za-z]{0,20}+[\w.~+/=-])[\w.~+/=-]{8,}"),
     re.compile(r"((?i:\bcookie)[\"']?: ?[\"']?)[\w.-]{1,99}+=[^\n\"']*"),
     re.compile(r"([?&](?i:key|sig|signature|x-amz-signature)=)[^\s&\"']{8,}"),
