@@ -13,6 +13,7 @@ from resolverd.inbox.claim import Claim
 from resolverd.inbox.folder import PENDING, RESOLVED, TOP, ChangedError
 from resolverd.inbox.journal import Journal
 from resolverd.inbox.reports import read_if_report
+from resolverd.inbox.rescue import rescue_newer
 from resolverd.job import Job
 from resolverd.memory.index import learn
 from resolverd.memory.known import known_answers, recurrence
@@ -96,5 +97,6 @@ def _clear_checkout(job: Job) -> None:
 def _end_leftovers(job: Job, journal: Journal) -> None:
     if journal.record and (progress := journal.record.progress).owner:
         tree.end_all_of(progress.owner)
+        rescue_newer(job.folder, journal.record)
         job.ledger.attempts.end(job.key, "interrupted", "resolverd was killed")
         journal.save(dataclasses.replace(progress, owner=None, not_before=0, interruptions=progress.interruptions + 1))

@@ -6,6 +6,7 @@ Paths are relative to the folder and one level deep at most: "pending.json", "pe
 import contextlib
 import errno
 import functools
+import hashlib
 import os
 import stat
 from collections.abc import Iterator
@@ -157,7 +158,7 @@ class Folder:
     def remove(self, old: File) -> None:
         """Taken out of its folder before the last look, so that what we delete is what we read."""
         self._expect(old.path, old)
-        aside = _staging_path()
+        aside = _staging_path(old.path)
         self.move(old.path, aside)
         if not self._holds(aside, old):
             try:
@@ -180,6 +181,11 @@ class Folder:
             directory, name = self._spot(path)
             os.unlink(name, dir_fd=directory)
 
+    def staged_for(self, path: str) -> list[str]:
+        """Files on their way to that path, or from it."""
+        prefix = _staging_prefix(path)
+        return [f"{WORK}/{name}" for name in self.names(WORK) if name.startswith(prefix)]
+
     def lock_checkout(self, patience: float = 0) -> SignedLock | None:
         """The lock on the repo's working tree. It lives with the repo, so it binds a resolverd of any config."""
         return SignedLock.take(self.open(f"{LOCKS}/checkout.lock", os.O_RDWR | os.O_CREAT), patience)
@@ -196,7 +202,7 @@ class Folder:
 
     @contextlib.contextmanager
     def _staged(self, target: str, data: bytes, access: Access | None) -> Iterator[tuple[str, File]]:
-        staged = _staging_path()
+        staged = _staging_path(target)
         try:
             with self._naming(target):
                 with open(self.open(staged, os.O_WRONLY | os.O_CREAT | os.O_EXCL), "wb") as file:
@@ -274,5 +280,9 @@ class Folder:
             raise
 
 
-def _staging_path() -> str:
-    return f"{WORK}/{STAGED_PREFIX}{os.urandom(8).hex()}"
+def _staging_path(target: str) -> str:
+    return f"{WORK}/{_staging_prefix(target)}{os.urandom(8).hex()}"
+
+
+def _staging_prefix(target: str) -> str:
+    return f"{STAGED_PREFIX}{hashlib.sha256(os.fsencode(target)).hexdigest()[:16]}-"
