@@ -70,6 +70,19 @@ def make_edits(root: Path, edits: Sequence[Edit]) -> None:
         remove_staged(root, edits)
 
 
+def rescue_saves(root: Path, edits: Iterable[Edit]) -> None:
+    """A kill in the middle of `_swap` can leave somebody's last-moment save under the staged name."""
+    for edit in edits:
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError, EditedError):
+            staged, there = _staged(root, edit.path), read_content(root, edit.path)
+            found, sides = _content_of(staged), (edit.before, edit.after)
+            if found and there in sides:
+                # What we staged ourselves may be cut short or, after a power cut, end in zeros.
+                written = found.data.rstrip(b"\0")
+                if not any(side and side.data.startswith(written) for side in sides):
+                    staged.replace(root / edit.path)
+
+
 def remove_staged(root: Path, edits: Iterable[Edit]) -> None:
     for edit in edits:
         with contextlib.suppress(FileNotFoundError, NotADirectoryError):

@@ -13,6 +13,7 @@ from resolverd.changes.edits import (
     holds,
     make_edits,
     remove_staged,
+    rescue_saves,
     sync_folder,
 )
 from resolverd.errors import RefusedError
@@ -59,6 +60,7 @@ def take_back(root: Path) -> None:
         raise RefusedError(
             f"{file}: damaged, so a fix may be half landed; look at `git diff`, then remove it"
         ) from None
+    rescue_saves(root, edits)
     remove_staged(root, edits)
     make_edits(root, [edit.reversed() for edit in edits if holds(root, edit.path, edit.after)])
     if edited := [edit.path for edit in edits if not holds(root, edit.path, edit.before)]:
