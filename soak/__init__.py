@@ -1,0 +1,1 @@
+"""Faults thrown at real resolverd processes from outside. Linux only."""

@@ -1,0 +1,70 @@
+"""Imports resolverd once and forks for each run, since a thousand cold starts would be most of the soak.
+
+It reads an order a line, and answers with a process id. The process is orphaned at once, so the soak adopts it.
+"""
+
+import contextlib
+import gc
+import importlib
+import json
+import os
+import pkgutil
+import runpy
+import sys
+from typing import Any
+
+from soak.sabotage import Trap, set_trap, shift_clock
+
+_LIBRARIES = ("filelock", "psutil", "regex", "pathspec")
+
+
+def serve() -> Any:
+    """Returns only in a child, with its order."""
+    for line in sys.stdin:
+        reading, writing = os.pipe()
+        if (middle := os.fork()) == 0:
+            if (child := os.fork()) == 0:
+                os.close(reading)
+                os.close(writing)
+                return json.loads(line)
+            os.write(writing, b"%d\n" % child)
+            os._exit(0)
+        os.waitpid(middle, 0)
+        os.write(1, os.read(reading, 32))
+        os.close(reading)
+        os.close(writing)
+    sys.exit()
+
+
+def become_resolverd(order: Any) -> None:
+    os.setsid()
+    os.environ.clear()
+    os.environ.update(order["env"])
+    os.chdir(os.environ["HOME"])
+    with open(os.devnull) as nothing, open(order["log"], "a") as log:
+        for source, target in ((nothing, 0), (log, 1), (log, 2)):
+            os.dup2(source.fileno(), target)
+    if order["clock"]:
+        shift_clock(order["clock"])
+    if order["trap"]:
+        set_trap(Trap(**order["trap"]))
+    sys.argv[1:] = order["arguments"]
+    runpy.run_module("resolverd", run_name="__main__")
+
+
+def _preload() -> None:
+    package = importlib.import_module("resolverd")
+    names = [module.name for module in pkgutil.walk_packages(package.__path__, "resolverd.")]
+    for name in (*_LIBRARIES, *names):
+        if not any(part in name for part in ("__main__", ".web", "mcp", "apprise", ".recipes", ".demo")):
+            with contextlib.suppress(ImportError):
+                importlib.import_module(name)
+    # Or each child's collector would copy every page that it shares with us.
+    gc.freeze()
+    # Caching a late import would count among a child's steps.
+    sys.dont_write_bytecode = True
+
+
+if __name__ == "__main__":
+    _preload()
+    become_resolverd(serve())

@@ -1,0 +1,108 @@
+"""The others who use a repo: reporters, their waiters, and a user with an editor."""
+
+import contextlib
+import fcntl
+import json
+import threading
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from soak.verdict import BrokenError, Invariant, require
+
+FOLDER = ".cursor/error_reports"
+FINISHED = ("resolved", "failed")
+# How a reporter treats the queue.
+MANNERS = ("locking", "in place", "through tmp", "no entry")
+
+
+@dataclass(frozen=True)
+class Filing:
+    folder: Path
+    name: str
+    fields: dict[str, Any]
+    endings: tuple[str, ...]
+
+    def write(self, manner: str) -> None:
+        file = self.folder / "pending" / self.name
+        file.write_text(json.dumps(self.fields | {"resolution_status": "pending"}))
+        file.with_suffix(".md").write_text(f"# Report {self.fields['error_id']}\n\n**Status:** pending\n")
+        if manner != "no entry":
+            _enqueue(self.folder, {"error_id": self.fields["error_id"], "file_path": str(file)}, manner)
+
+    def status(self, if_absent: Invariant = Invariant.MISSING) -> str:
+        """As a waiter finds it: by name, first in pending/ and then in resolved/."""
+        for place in ("pending", "resolved"):
+            with contextlib.suppress(FileNotFoundError):
+                return self._status_in((self.folder / place / self.name).read_bytes())
+        raise BrokenError(if_absent, f"{self.name} is in neither pending/ nor resolved/ of {self.folder}")
+
+    def _status_in(self, data: bytes) -> str:
+        try:
+            found = json.loads(data)
+        except ValueError:
+            raise BrokenError(Invariant.TORN, f"{self.name} holds {data[:80]!r}") from None
+        require(found.get("error_id") == self.fields["error_id"], Invariant.LOST, f"{self.name} is another report")
+        require(found | self.fields == found, Invariant.TORN, f"{self.name} lost some of its reporter's fields")
+        status = str(found.get("resolution_status"))
+        require(status in ("pending", "in_progress", *FINISHED), Invariant.TORN, f"{self.name} is {status}")
+        require(status not in FINISHED or found.get("resolution_notes"), Invariant.TORN, f"{self.name} has no notes")
+        return status
+
+
+class User:
+    """Adds a line to a file at each save, as an editor does: by writing a copy and renaming it."""
+
+    def __init__(self, file: Path) -> None:
+        self.file = file
+        self.lines: list[str] = []
+
+    def save(self) -> None:
+        line, copy = f"# thought {len(self.lines)}", self.file.with_suffix(".swp")
+        copy.write_text(f"{self.file.read_text()}{line}\n")
+        copy.replace(self.file)
+        self.lines.append(line)
+
+    def check(self) -> None:
+        lost = set(self.lines).difference(self.file.read_text().splitlines())
+        require(not lost, Invariant.EDIT, f"{self.file} lacks {sorted(lost)[:5]}")
+
+
+@contextlib.contextmanager
+def meanwhile(action: Callable[[], object], every: float) -> Iterator[None]:
+    """Repeat it on a thread. What it raises is raised at the end of the block."""
+    done = threading.Event()
+    errors: list[Exception] = []
+
+    def repeat() -> None:
+        try:
+            while not done.wait(every):
+                action()
+        except Exception as error:
+            errors.append(error)
+
+    thread = threading.Thread(target=repeat)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
+        if errors:
+            raise errors[0]
+
+
+def _enqueue(folder: Path, entry: dict[str, str], manner: str) -> None:
+    queue = folder / "pending.json"
+    with contextlib.ExitStack() as held:
+        if manner == "locking":
+            fcntl.flock(held.enter_context(open(folder / "pending.json.lock", "a")), fcntl.LOCK_EX)
+        try:
+            entries = json.loads(queue.read_bytes())
+        except (FileNotFoundError, ValueError):
+            entries = []
+        target = folder / "pending.json.tmp" if manner == "through tmp" else queue
+        target.write_text(json.dumps([*entries, entry]))
+        with contextlib.suppress(FileNotFoundError):  # Another careless reporter has renamed it.
+            target.replace(queue)

@@ -1,0 +1,45 @@
+"""The invariants, and how a broken one is told."""
+
+import time
+from collections.abc import Callable
+from enum import StrEnum
+
+
+class Invariant(StrEnum):
+    LOST = "no report lost"
+    TORN = "no report torn"
+    STUCK = "no report stuck"
+    TWICE = "no two runs of one report at once"
+    MISSING = "no waiter found its file missing"
+    EDIT = "no user edit lost"
+    WHOLE = "a landing is whole or absent"
+    QUEUE = "the queue agrees with the reports"
+    PROCESS = "no process leaked"
+    DESCRIPTOR = "no descriptor leaked"
+    THREAD = "no thread leaked"
+    WORKSPACE = "no workspace leaked"
+    MEMORY = "memory flat"
+    CRASH = "no crash"
+    FELT = "each fault really happened"
+
+
+class BrokenError(Exception):
+    def __init__(self, invariant: Invariant, detail: str) -> None:
+        super().__init__(f"{invariant}: {detail}")
+
+
+class UnavailableError(Exception):
+    """This system cannot stage the fault."""
+
+
+def require(holds: object, invariant: Invariant, detail: str) -> None:
+    if not holds:
+        raise BrokenError(invariant, detail)
+
+
+def eventually(complaint: Callable[[], object], invariant: Invariant, seconds: float = 30) -> None:
+    """Wait until there is nothing to complain of."""
+    give_up = time.monotonic() + seconds
+    while found := complaint():
+        require(time.monotonic() < give_up, invariant, f"after {seconds:g} s: {str(found)[:400]}")
+        time.sleep(0.02)
