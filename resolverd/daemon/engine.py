@@ -43,6 +43,7 @@ class Engine:
             self.agenda, stop, lambda *end: self.post(functools.partial(self._ended, *end)), self.wake
         )
         self.swept_at, self._sweeps = 0.0, 0
+        self._clock_offset = time.time() - time.monotonic()
         self._mail: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._hints: dict[Path, set[str | None]] = {}
         self._restless: set[Path] = set()
@@ -100,6 +101,7 @@ class Engine:
     def sweep(self, *, thorough: bool = False) -> None:
         turn, self._sweeps = self._sweeps % _THOROUGH_EVERY, self._sweeps + 1
         thorough |= self._switches_changed()
+        self._start_afresh_if_clock_went_back()
         if turn == 0 or thorough or not self.sites or not self.setup.has_same_matches():
             self._discover()
         for number, (path, site) in enumerate(self.sites.items()):
@@ -141,6 +143,13 @@ class Engine:
         self.tend(at_once=True)
         for ledger in self._ledgers.values():
             ledger.close()
+
+    def _start_afresh_if_clock_went_back(self) -> None:
+        """Each time that a site means to look again at is now too far off, by as much as the clock was moved."""
+        before, self._clock_offset = self._clock_offset, time.time() - time.monotonic()
+        if before - self._clock_offset > SWEEP_SECONDS:
+            for path in list(self.sites):
+                self.drop(path)
 
     def _discover(self) -> None:
         listings = self.setup.listings()
