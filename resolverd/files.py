@@ -7,6 +7,8 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+_STAGED_PREFIX = ".resolverd-"
+
 
 def write_whole(path: Path, data: bytes, mode: int = 0o600, *, replacing: bytes | None = None) -> None:
     """With `replacing`, raises FileExistsError unless that is still what the file holds."""
@@ -22,9 +24,15 @@ def create_whole(path: Path, data: bytes, mode: int = 0o600) -> None:
         os.link(staged, path)
 
 
+def remove_unfinished(folder: Path) -> None:
+    """What killed writers left. The caller must be the folder's only writer."""
+    for staged in folder.glob(f"{_STAGED_PREFIX}*"):
+        staged.unlink(missing_ok=True)
+
+
 @contextlib.contextmanager
 def _staged(path: Path, data: bytes, mode: int) -> Iterator[str]:
-    descriptor, staged = tempfile.mkstemp(dir=path.parent, prefix=".resolverd-")
+    descriptor, staged = tempfile.mkstemp(dir=path.parent, prefix=_STAGED_PREFIX)
     try:
         with open(descriptor, "wb") as file:
             file.write(data)

@@ -17,7 +17,7 @@ from resolverd.changes.edits import (
     sync_folder,
 )
 from resolverd.errors import RefusedError
-from resolverd.files import write_whole
+from resolverd.files import remove_unfinished, write_whole
 from resolverd.gitdir import git_dir
 
 FORMAT = 1
@@ -34,6 +34,7 @@ def provisionally(root: Path, edits: Sequence[Edit]) -> Iterator[None]:
     file = _file(root)
     assert file
     file.parent.mkdir(mode=0o700, exist_ok=True)
+    remove_unfinished(file.parent)
     write_whole(file, json.dumps({"format": FORMAT, "edits": edits_to_json(edits)}).encode())
     try:
         sync_folder(file.parent)
