@@ -51,9 +51,9 @@ def clock(world: World) -> None:
                 time.sleep(5)
             else:
                 _await_run(world, world.file(repo, "slow"))
+            ready.touch()
             world.set_clock(offset)
             world.counts["jumps"] += 1
-            ready.touch()
             world.file(repo)
             world.await_answers(60)
     daemon.stop()
@@ -101,10 +101,7 @@ def memory(world: World, reports: int) -> None:
             for number in range(_BATCH):
                 world.file(repos[number % len(repos)], "quick", "no entry")
             # Looking at every file all the time would take the core from the daemon.
-            give_up = time.monotonic() + 60
-            while world.poll():
-                require(time.monotonic() < give_up, Invariant.STUCK, "a batch of reports took over a minute")
-                time.sleep(0.1)
+            eventually(world.poll, Invariant.STUCK, 60, every=0.2)
         return int(process.memory_info().rss)
 
     warm = work_until(reports // 10)

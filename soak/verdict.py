@@ -37,9 +37,11 @@ def require(holds: object, invariant: Invariant, detail: str) -> None:
         raise BrokenError(invariant, detail)
 
 
-def eventually(complaint: Callable[[], object], invariant: Invariant, seconds: float = 30) -> None:
+def eventually(
+    complaint: Callable[[], object], invariant: Invariant, seconds: float = 30, *, every: float = 0.02
+) -> None:
     """Wait until there is nothing to complain of."""
     give_up = time.monotonic() + seconds
     while found := complaint():
         require(time.monotonic() < give_up, invariant, f"after {seconds:g} s: {str(found)[:400]}")
-        time.sleep(0.02)
+        time.sleep(every)
