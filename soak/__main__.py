@@ -44,7 +44,7 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--short", action="store_true", help="a sample of each part")
     parser.add_argument("--reports", type=int, help="how many the memory part files")
-    parser.add_argument("--step", type=int, default=0, help="where the parts that kill at every step begin")
+    parser.add_argument("--step", type=int, default=0, help="the step, or the pages of room, that a sweep begins at")
     options = parser.parse_args()
     if unknown := set(options.parts) - parts.keys():
         parser.error(f"no part is called {min(unknown)}; choose from {', '.join(parts)}")

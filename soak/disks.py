@@ -44,7 +44,7 @@ def full(world: World) -> None:
             world.file(repo)
             with _filled(world, 0):
                 daemon.send(signal.SIGCONT)
-                eventually(lambda: "No space" not in daemon.output and "no complaint", Invariant.FELT)
+                eventually(lambda: '"problem"' not in daemon.output and "no complaint", Invariant.FELT)
             world.await_answers()
             daemon.stop()
             audit(world)
@@ -126,7 +126,7 @@ def _harm(world: World, harm: str) -> None:
 
 def _rooms(world: World, most: int, *, short_stride: int, stride: int = 1) -> range:
     stride = short_stride if world.short else stride
-    return range(world.random.randrange(stride), most, stride)
+    return range(world.first_step or world.random.randrange(stride), most, stride)
 
 
 @contextlib.contextmanager
