@@ -11,13 +11,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
+from resolverd.fingerprint import fingerprint
 from resolverd.inbox import queue
 from resolverd.inbox.archive import complete_move
 from resolverd.inbox.claim import Claim
 from resolverd.inbox.folder import open_folder
 from resolverd.inbox.journal import Journal
 from resolverd.inbox.reports import name_of, open_paths, read_if_report
-from resolverd.memory.fingerprint import fingerprint
 from resolverd.outcome import Outcome, Proof, Reason
 from resolverd.progress import Progress
 from resolverd.redact import MARK, redact, redact_fields
