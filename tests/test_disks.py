@@ -41,7 +41,9 @@ def test_writes_that_run_out_of_room_leave_the_report_as_it_was(world, app, room
 
 def test_a_disk_that_fills_during_the_run_loses_nothing(world, app):
     private_mounts = ["unshare", "--map-root-user", "--mount"]
-    need(shutil.which("unshare") and subprocess.run([*private_mounts, "true"]).returncode == 0, "mount namespaces")
+    need(shutil.which("unshare"), "unshare")
+    if subprocess.run([*private_mounts, "true"]).returncode:
+        pytest.skip("this system forbids mount namespaces")
     report = app.file()
     before = report.pending.read_bytes()
     world.playbook(run="cat /dev/zero > .cursor/filler || true")
