@@ -82,6 +82,7 @@ def test_the_guard_applies(world, shop, cloud):
     ],
     ids=["lost-reply", "lost-request", "conflict", "limited", "no-latest-run", "slow-to-stop", "odd-answers"],
 )
+@pytest.mark.slow
 def test_passing_faults_are_ridden_out_with_one_agent(world, shop, cloud, faults):
     for fault in faults:
         cloud.fail(*fault)
@@ -100,6 +101,7 @@ def test_passing_faults_are_ridden_out_with_one_agent(world, shop, cloud, faults
         ((429, {}, {"Retry-After": "900"}), "unavailable", "rate limit"),
     ],
 )
+@pytest.mark.slow
 def test_a_refusal_is_a_no_at_once_and_costs_no_run(world, shop, cloud, fault, reason, says):
     cloud.fail(LAUNCH, *fault)
     report = report_test_failure(shop)
@@ -112,6 +114,7 @@ def test_a_refusal_is_a_no_at_once_and_costs_no_run(world, shop, cloud, fault, r
     assert world.json("status")["spend"]["agent"]["runs"] == 0
 
 
+@pytest.mark.slow
 def test_with_no_key_it_waits_for_one(world, shop, cloud):
     report = report_test_failure(shop)
     del world.env["CURSOR_API_KEY"]
@@ -125,6 +128,7 @@ def test_with_no_key_it_waits_for_one(world, shop, cloud):
 @pytest.mark.parametrize(
     ("ending", "result", "reason"), [("ERROR", "", "not-fixed"), ("FINISHED", "VERDICT: not-a-bug", "not-a-bug")]
 )
+@pytest.mark.slow
 def test_a_run_that_ends_with_no_branch(world, shop, cloud, ending, result, reason):
     cloud.scripts, cloud.ending, cloud.result, report = [], ending, result, report_test_failure(shop)
     world.once()
@@ -139,6 +143,7 @@ def test_an_unknown_status_is_live_until_the_timeout_cancels_it(world, shop, clo
 
 
 @pytest.mark.parametrize("loses", ["nothing", "state_dir"])
+@pytest.mark.slow
 def test_after_a_crash_a_later_once_attaches_to_the_same_run(world, shop, cloud, loses):
     cloud.holding, report = "RUNNING", report_test_failure(shop)
     daemon = world.daemon()
@@ -169,6 +174,7 @@ def test_a_launch_that_keeps_failing_is_unavailable_and_says_why(world, shop, cl
     assert report.block["reason"] == "unavailable" and "internal error" in report.notes
 
 
+@pytest.mark.slow
 def test_a_run_whose_key_has_gone_says_so_and_is_taken_up_with_it(world, shop, cloud):
     use(world, cloud, timeout=1.5)
     cloud.holding, report = "RUNNING", report_test_failure(shop)
@@ -184,6 +190,7 @@ def test_a_run_whose_key_has_gone_says_so_and_is_taken_up_with_it(world, shop, c
     assert report.status == "resolved" and len(cloud.runs) == 1
 
 
+@pytest.mark.slow
 def test_an_unpushed_branch_starts_from_main_when_origin_names_no_default(world, shop, cloud):
     cloud.bare.sh("git symbolic-ref HEAD refs/heads/unborn")
     shop.sh(f"git switch -qc feature; git remote set-url origin {os.path.relpath(cloud.bare.path, shop.path)}")
@@ -193,6 +200,7 @@ def test_an_unpushed_branch_starts_from_main_when_origin_names_no_default(world,
     assert report.status == "resolved"
 
 
+@pytest.mark.slow
 def test_a_run_outlasts_a_change_of_key(world, shop, cloud):
     cloud.fail(POLL, 401, {})
     report = report_test_failure(shop)

@@ -66,6 +66,7 @@ def test_once_leaves_a_busy_checkout_to_the_resolverd_that_has_it(world, app):
     assert (behind.status, elsewhere.status) == ("pending", "resolved")
 
 
+@pytest.mark.slow
 def test_a_daemon_and_cron_runs_share_the_work_and_no_waiter_misses_its_file(world):
     repos = [world.repo(f"repo{number}") for number in range(3)]
     world.playbook(run=f"mkdir busy; {world.note_run}; rmdir busy")
@@ -126,6 +127,7 @@ def test_a_successor_ends_the_leftovers_before_any_other_recipe_starts(world, ap
     assert (urgent.status, report.status, report.block["attempts"]) == ("resolved", "resolved", 2)
 
 
+@pytest.mark.slow
 def test_a_second_daemon_takes_over_from_a_killed_one(world, app):
     report = app.file()
     world.playbook(run=f"[ -s {world.trail} ] || {{ echo $$ > {world.trail}; {world.await_gate}; }}")

@@ -15,6 +15,7 @@ def reports_in(repo):
 
 
 @pytest.mark.parametrize("place", ["", "pending", "resolved"])
+@pytest.mark.slow
 def test_a_read_only_folder_is_left_as_it_was_and_other_repos_carry_on(world, app, place):
     report, elsewhere = app.file(), world.repo("other").file()
     (app.folder / "resolved").mkdir()
@@ -29,6 +30,7 @@ def test_a_read_only_folder_is_left_as_it_was_and_other_repos_carry_on(world, ap
 
 
 @pytest.mark.parametrize("room", [0, 100, 2000])
+@pytest.mark.slow
 def test_writes_that_run_out_of_room_leave_the_report_as_it_was(world, app, room):
     report = app.file()
     before = reports_in(app)

@@ -219,6 +219,7 @@ def test_a_page_still_being_written_loses_no_line(world, app):
     ],
     ids=lambda value: value[:20],
 )
+@pytest.mark.slow
 def test_an_unreadable_report_is_named_once_and_left_while_others_go_on(world, app, text, cause):
     bad, good = app.file(), app.file()
     bad.pending.write_text(text)
@@ -229,6 +230,7 @@ def test_an_unreadable_report_is_named_once_and_left_while_others_go_on(world, a
     assert [entry["error_id"] for entry in app.queue()] == [bad.id]
 
 
+@pytest.mark.slow
 def test_a_report_just_under_the_limit_can_still_be_read_after_our_notes(world, app):
     report = app.file(stack_trace="x" * ((1 << 20) - 200))
     world.once()

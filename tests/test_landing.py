@@ -190,6 +190,7 @@ def sabotage(world, step, how, *arguments):
 
 
 @pytest.mark.parametrize("step", range(1, 8))
+@pytest.mark.slow
 def test_a_landing_killed_at_any_step_ends_whole_with_no_second_run(world, step):
     repo = make_shop(world)
     report = report_test_failure(repo)

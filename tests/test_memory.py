@@ -172,6 +172,7 @@ def test_a_recipe_whose_verify_fails_afresh_runs_again_and_a_retry_is_no_recurre
     assert len(world.runs) == 3 and len(world.json("analyze")["regressions"]) == 1 and "Regressed" not in first.notes
 
 
+@pytest.mark.slow
 def test_the_loop_of_report_fix_report_ends_with_a_person(world):
     repo = make_shop(world, max_runs_per_error=2)
     agent(world, f"{MEND}; echo Multiplied.")
@@ -216,6 +217,7 @@ def by_hand(repo, message, notes, days, **fields):
     return repo.file(message, place="resolved", resolution_status="resolved", resolution_notes=notes, **when | fields)
 
 
+@pytest.mark.slow
 def test_answers_from_other_repos_outlive_pruning_and_reach_the_brief_and_the_notes(world, app):
     places = {"affected_files": ["dist/db.js"], "affected_modules": ["db", "ingest"]}
     by_hand(app, "Could not find the table 'orders' in the schema cache", "Reload the schema.", 40)

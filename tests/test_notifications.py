@@ -81,6 +81,7 @@ def webhook():
         server.shutdown()
 
 
+@pytest.mark.slow
 def test_retry_after_holds_back_everything_for_that_url(world, app, webhook):
     world.config_file.with_name("env").write_text("HOOK=hush-hush\n")
     world.config(notify=f"json://127.0.0.1:{webhook.server_port}/${{HOOK}}")

@@ -49,6 +49,7 @@ def on_call(statement):
     ],
     ids=["another-fixed", "fails-differently", "new-failure", "skipped", "exits-0", "aborts"],
 )
+@pytest.mark.slow
 def test_what_only_looks_like_fewer_failures_does_not_land(world, body, says):
     repo = shop_with_another_failure(world)
     report = repo.file(REPORTED)
@@ -65,6 +66,7 @@ def typed_shop(world, check="python -m mypy --cache-dir /dev/null a.py b.py"):
 
 
 @pytest.mark.parametrize(("line", "status"), [(2, "resolved"), (1, "failed")])
+@pytest.mark.slow
 def test_of_identical_errors_it_is_the_reported_one_that_must_go(world, line, status):
     """The build still fails after landing, as it did before."""
     repo, report = typed_shop(world)

@@ -66,6 +66,7 @@ def test_a_pull_request_holds_only_the_fix_and_resolves_once_pulled(world, shop,
     assert (report.status, duplicate.status, len(world.runs)) == ("resolved", "resolved", 1)
 
 
+@pytest.mark.slow
 def test_a_duplicate_resolves_though_the_first_report_was_deleted(world, shop, github):
     first, duplicate = proposed(world, shop), proposed(world, shop)
     first.pending.unlink()
@@ -85,6 +86,7 @@ def test_a_fix_that_needs_unpushed_work_gets_no_pull_request(world, shop, github
     assert github.requests == [] and github.bare.sh("git branch").split() == ["*", "main"]
 
 
+@pytest.mark.slow
 def test_a_closed_pull_request_is_a_refusal_that_is_remembered(world, shop, github):
     report = proposed(world, shop)
     github.pulls[0]["state"] = "closed"
@@ -99,6 +101,7 @@ def test_a_closed_pull_request_is_a_refusal_that_is_remembered(world, shop, gith
 
 
 @pytest.mark.parametrize("fault", ["push", "api", "lost-reply", "no-token"])
+@pytest.mark.slow
 def test_what_cannot_be_published_stays_on_the_branch_and_is_retried(world, shop, github, fault):
     refusing = github.bare.path / "hooks/pre-receive"
     if fault == "push":
@@ -186,6 +189,7 @@ def test_a_rate_limit_keeps_every_process_away(world, shop, github, status, head
     assert len(github.requests) == 1
 
 
+@pytest.mark.slow
 def test_the_token_goes_to_no_other_host(world, shop, github):
     other = GitHub(github.bare)
     proposed(world, shop)
@@ -221,6 +225,7 @@ def test_one_once_opens_the_pull_request_despite(world, shop, github, fault):
 
 
 @pytest.mark.parametrize("earlier", [1, 3])
+@pytest.mark.slow
 def test_a_request_that_begins_a_new_page_is_seen(world, shop, github, earlier):
     proposed(world, shop)
     github.page_size = 2

@@ -97,6 +97,7 @@ test("the average of {prices}", () => assert.equal(averageCents({prices}), {expe
 """
 
 
+@pytest.mark.slow
 def test_a_typescript_mcp_server_that_runs_from_dist_is_fixed_while_somebody_edits(world):
     need(shutil.which("npm"), "npm")
     cli, repo = use(world, "claude"), world.repo("orders")

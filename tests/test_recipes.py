@@ -53,6 +53,7 @@ def test_a_script_gets_its_executable_bit_and_the_index_is_left_alone(world, app
         "Command failed: /bin/sh: line 1: /Users/me/app/run.sh: Permission denied",
     ],
 )
+@pytest.mark.slow
 def test_other_tools_wording_of_the_denial_is_understood(world, app, message):
     app.commit({"run.sh": SCRIPT})
     app.file(message, repositories={"target_repo": {"path": "/Users/me/app"}})
@@ -82,6 +83,7 @@ def test_a_script_with_both_faults_is_mended_whole(world, app):
         ("sh: ./odd.sh: Permission denied", "/no/such/shell, which is not installed"),
     ],
 )
+@pytest.mark.slow
 def test_other_denials_are_declined(world, app, message, says):
     (app.path.parent / "outside.sh").write_text(SCRIPT)
     (app.path / "link.sh").symlink_to("../outside.sh")
@@ -165,6 +167,7 @@ def test_a_missing_key_is_enough_when_the_repo_loads_env(world, app):
         ({}, "node: .env.production: not found\nCouldn't find env file", "no one tracked template"),
     ],
 )
+@pytest.mark.slow
 def test_an_env_that_a_copy_would_not_mend_is_declined(world, app, files, message, says):
     app.commit(LOADER | {".env.example": "PORT=1\n"} | files)
     assert_declined(world, app, app.file(message or "node: .env: not found"), says)

@@ -144,6 +144,7 @@ def test_install_knows_a_file_under_another_root_and_a_dependencys_dependency(wo
     assert step(app, report_failure_of(app, "node node_modules/outer/i.js"), "node-install", "when")[0]
 
 
+@pytest.mark.slow
 def test_install_is_declined_for_what_it_would_not_bring(world, app, project):
     project("npm", GREET, {"a.js": "require('shout')", "b.js": "require('greet/no')", "c.mjs": "import 'prisma'"})
     change_manifest(app, devDependencies={"prisma": "1.0.0"})
@@ -274,6 +275,7 @@ def test_a_package_with_no_manifest_counts_as_installed(world, app, project):
     assert step(app, report, "node-install", "verify")[0] and not step(app, report, "node-stale", "when")[0]
 
 
+@pytest.mark.slow
 def test_workspace_build_satisfies_tsc(world, app, project):
     source = {"packages/web/b.ts": "export { a } from '@acme/lib';", "packages/web/tsconfig.json": {"files": ["b.ts"]}}
     workspace(project, "npm", source)

@@ -116,6 +116,7 @@ def test_uv_installs_the_group_that_has_a_command(app):
     assert app.sh("cd api; uv run greet") == "hello\n"
 
 
+@pytest.mark.slow
 def test_poetry_installs_an_optional_group_into_its_own_environment(app, index):
     group = '[tool.poetry.group.docs]\noptional = true\n[tool.poetry.group.docs.dependencies]\ngreet = "*"\n'
     lock(app, "poetry", {"api/pyproject.toml": pyproject(more=for_poetry(index) + group)})
@@ -163,6 +164,7 @@ def moved_project(app, packages, files):
 
 
 @pytest.mark.parametrize("manager", ["pip", "uv", "poetry"])
+@pytest.mark.slow
 def test_a_moved_environment_is_rebuilt_and_the_old_one_kept(app, index, manager):
     more = '[project.optional-dependencies]\ncli = ["greet"]\n' + for_poetry(index)
     moved_project(app, "greet PyJWT", {"pyproject.toml": pyproject(more=more)})
@@ -177,11 +179,13 @@ def test_a_moved_environment_is_rebuilt_and_the_old_one_kept(app, index, manager
 @pytest.mark.parametrize(
     ("command", "says"), [("greet", "holds spare, which api/requirements.txt does not"), ("gone", "has no `gone`")]
 )
+@pytest.mark.slow
 def test_an_environment_is_not_rebuilt_at_a_loss_or_in_vain(app, command, says):
     moved_project(app, "greet spare", {"requirements.txt": "greet\n"})
     assert_left_alone(app, failure_of(app, f"bash -c api/.venv/bin/{command}"), "broken-venv", says)
 
 
+@pytest.mark.slow
 def test_an_environment_whose_python_was_removed_is_rebuilt(app):
     lock(app, "uv", {"api/pyproject.toml": pyproject()})
     app.sh("cd api; uv sync; ln -sf /gone/python3 .venv/bin/python")
@@ -189,6 +193,7 @@ def test_an_environment_whose_python_was_removed_is_rebuilt(app):
     app.sh("api/.venv/bin/python -c 'import jwt'")
 
 
+@pytest.mark.slow
 def test_a_rebuilt_environment_gets_the_requirements_that_the_old_one_lacked(app):
     app.commit({".gitignore": ".venv\n", "requirements.txt": "PyJWT\n"})
     bare_venv(app, ".")
@@ -208,6 +213,7 @@ def test_a_failed_rebuild_puts_the_old_environment_back(world, app):
 
 
 @pytest.mark.parametrize(("manager", "check"), [("uv", "uv sync --locked"), ("poetry", "poetry install")])
+@pytest.mark.slow
 def test_a_lockfile_is_updated_on_a_branch(world, app, index, manager, check):
     lock(app, manager, {"api/pyproject.toml": pyproject(more=for_poetry(index))})
     app.commit({"api/pyproject.toml": pyproject(dependencies=["PyJWT", "greet"], more=for_poetry(index))})

@@ -205,6 +205,7 @@ def test_a_playbook_files_nothing(world, app):
 
 
 @pytest.mark.parametrize("daemon", [True, False])
+@pytest.mark.slow
 def test_eight_reporters_at_once_lose_nothing(world, app, daemon):
     count = 100 if daemon else 15
     script = "import sys; from resolverd import client\n"
