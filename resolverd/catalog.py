@@ -26,7 +26,7 @@ class Catalog:
     def __init__(self, config: Config) -> None:
         # Any of these keeps an engine from starting. Commands that only look, or stop things, go on.
         self.problems: list[str] = []
-        self._packaged = self._load_all(packaged("playbooks"))
+        self._packaged = self._load_all(packaged("playbooks"), shipped=True)
         self._folders: dict[Path, dict[str, Playbook]] = {}
         per_repo = [folder for entry in config.repos for folder in entry.given().get("playbook_dirs", ())]
         for folder in dict.fromkeys([*config.playbook_dirs, *per_repo]):
@@ -40,8 +40,8 @@ class Catalog:
         if self.problems:
             raise UsageError(self.problems[0])
 
-    def _load_all(self, folder: Path) -> dict[str, Playbook]:
-        playbooks, refused = _load(folder)
+    def _load_all(self, folder: Path, *, shipped: bool = False) -> dict[str, Playbook]:
+        playbooks, refused = _load(folder, shipped=shipped)
         self.problems += refused.values()
         return playbooks
 
@@ -71,19 +71,18 @@ def playbook_files(folder: Path) -> list[Path]:
 
 def is_selected(playbook: Playbook, settings: Settings) -> bool:
     def listed(patterns: tuple[str, ...]) -> bool:
-        return any(fnmatchcase(playbook.name, pattern) for pattern in patterns)
+        return bool(patterns) and any(fnmatchcase(playbook.name, pattern) for pattern in patterns)
 
     return not listed(settings.disabled_playbooks) and (not playbook.opt_in or listed(settings.enabled_playbooks))
 
 
-def _load(folder: Path) -> tuple[dict[str, Playbook], Mapping[str, str]]:
+def _load(folder: Path, *, shipped: bool = False) -> tuple[dict[str, Playbook], Mapping[str, str]]:
     playbooks: dict[str, Playbook] = {}
     refused: dict[str, str] = {}
     try:
         files = playbook_files(folder)
     except OSError as error:
         return {}, {"": explain(error, folder)}
-    shipped = bool(files) and folder == packaged("playbooks")
     for file in files:
         try:
             playbook = load_playbook(file, shipped=shipped)

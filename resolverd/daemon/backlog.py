@@ -20,7 +20,6 @@ from resolverd.policy import Need, Wait
 from resolverd.report import Status
 from resolverd.repos import Repo
 from resolverd.stamps import Stamp, is_young, stamp
-from resolverd.survey import survey
 
 _RETRY_SECONDS = 10
 _NO_REPORT = "0" * 16
@@ -142,6 +141,9 @@ class Backlog:
             return
         self._held_until.pop(digest, None)
         record = claim.record if claim else None
+        # Most runs from cron meet no report.
+        from resolverd.survey import survey
+
         found = survey(folder, self.repo, filed, record, self._ledger, now)
         # Whatever the report needs, a dead owner's commands must be ended and a spent claim removed.
         needs_clearing = claim and (found.progress is None or found.progress.owner)
