@@ -60,8 +60,7 @@ class Engine:
         self.setup, self.ledger = setup, self._ledgers.get(setup.state.path) or Ledger(setup.state)
         self._ledgers[setup.state.path] = self.ledger
         log.also_to(functools.partial(log_file.append, setup.state))
-        for path in list(self.sites):
-            self.drop(path)
+        self._drop_all()
 
     def post(self, task: Callable[[], None]) -> None:
         self._mail.put(task)
@@ -148,8 +147,11 @@ class Engine:
         """Each time that a site means to look again at is now too far off, by as much as the clock was moved."""
         before, self._clock_offset = self._clock_offset, time.time() - time.monotonic()
         if before - self._clock_offset > SWEEP_SECONDS:
-            for path in list(self.sites):
-                self.drop(path)
+            self._drop_all()
+
+    def _drop_all(self) -> None:
+        for path in list(self.sites):
+            self.drop(path)
 
     def _discover(self) -> None:
         listings = self.setup.listings()

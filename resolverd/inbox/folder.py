@@ -6,7 +6,6 @@ Paths are relative to the folder and one level deep at most: "pending.json", "pe
 import contextlib
 import errno
 import functools
-import hashlib
 import os
 import stat
 from collections.abc import Iterator
@@ -18,6 +17,7 @@ from resolverd import syscalls
 from resolverd.errors import RefusedError, ResolverdError
 from resolverd.gitdir import git_dir
 from resolverd.locks import SignedLock
+from resolverd.report import short_hash
 
 TOP, PENDING, RESOLVED = "", "pending", "resolved"
 # Files on their way in or out. Git ignores it.
@@ -285,4 +285,4 @@ def _staging_path(target: str) -> str:
 
 
 def _staging_prefix(target: str) -> str:
-    return f"{STAGED_PREFIX}{hashlib.sha256(os.fsencode(target)).hexdigest()[:16]}-"
+    return f"{STAGED_PREFIX}{short_hash(target)}-"
