@@ -6,9 +6,9 @@ import os
 import selectors
 import signal
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import IO
+from typing import IO, Self
 
 _STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 _TICK = 0.05
@@ -24,19 +24,26 @@ class Relayed:
 
 
 def relay(argv: Sequence[str], copy: IO[bytes]) -> Relayed:
+    # From before the command starts, or an early signal would end us and leave it running.
+    with _Forwarder() as forwarder:
+        return _relay(argv, copy, forwarder)
+
+
+def _relay(argv: Sequence[str], copy: IO[bytes], forwarder: "_Forwarder") -> Relayed:
     try:
         # Our own descriptors close on exec. The rest are the caller's, such as <(...) and make's job server.
         errors = subprocess.STDOUT if _go_to_one_place() else subprocess.PIPE
         child = subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=errors, close_fds=False)
     except OSError as error:
         if error.errno == errno.ENOEXEC:  # A script with no #! line, which a shell would run all the same.
-            return relay(["/bin/sh", "-c", 'exec "$@"', "sh", *argv], copy)
+            return _relay(["/bin/sh", "-c", 'exec "$@"', "sh", *argv], copy, forwarder)
         code, words = _as_a_shell_says(argv[0], error)
         for write in (copy.write, lambda line: os.write(2, line)):
             with contextlib.suppress(OSError):
                 write(os.fsencode(f"{words}\n"))
-        return Relayed(code, was_stopped=False)
-    with child, _forwarding(child) as received:
+        return Relayed(code, was_stopped=bool(forwarder.received))
+    with child:
+        forwarder.to(child)
         lost = _pump(child, copy)
         code = child.wait()
     code = 128 - code if code < 0 else code
@@ -44,7 +51,7 @@ def relay(argv: Sequence[str], copy: IO[bytes]) -> Relayed:
         # The command wrote to our pipe without trouble, so it cannot know that its output went nowhere.
         _write_all(2, f"resolverd: the command's output could not be written: {lost.strerror}\n".encode())
         code = code or 1
-    return Relayed(code, bool(received or lost) or code - 128 in (*_STOPS, signal.SIGPIPE))
+    return Relayed(code, bool(forwarder.received or lost) or code - 128 in (*_STOPS, signal.SIGPIPE))
 
 
 def _go_to_one_place() -> bool:
@@ -62,23 +69,30 @@ def _as_a_shell_says(program: str, error: OSError) -> tuple[int, str]:
     return 127, f"{program}: {'cannot execute: required file not found' if os.path.exists(program) else error.strerror}"
 
 
-@contextlib.contextmanager
-def _forwarding(child: subprocess.Popen[bytes]) -> Iterator[list[int]]:
-    received: list[int] = []
+class _Forwarder:
+    def __init__(self) -> None:
+        self.received: list[int] = []
+        self._child: subprocess.Popen[bytes] | None = None
 
-    def forward(number: int, _frame: object) -> None:
-        received.append(number)
-        # A terminal has sent Ctrl-C to the command already, and a second one often means "quit at once".
-        if number not in (signal.SIGINT, signal.SIGQUIT) or not _is_in_the_foreground():
+    def __enter__(self) -> Self:
+        handled = [number for number in _STOPS if signal.getsignal(number) is not signal.SIG_IGN]
+        self._earlier = {number: signal.signal(number, self._forward) for number in handled}
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for number, handler in self._earlier.items():
+            signal.signal(number, handler)
+
+    def to(self, child: subprocess.Popen[bytes]) -> None:
+        self._child = child
+        for number in list(self.received):
             child.send_signal(number)
 
-    handled = [number for number in _STOPS if signal.getsignal(number) is not signal.SIG_IGN]
-    earlier = {number: signal.signal(number, forward) for number in handled}
-    try:
-        yield received
-    finally:
-        for number, handler in earlier.items():
-            signal.signal(number, handler)
+    def _forward(self, number: int, _frame: object) -> None:
+        self.received.append(number)
+        # A terminal has sent Ctrl-C to the command already, and a second one often means "quit at once".
+        if self._child and (number not in (signal.SIGINT, signal.SIGQUIT) or not _is_in_the_foreground()):
+            self._child.send_signal(number)
 
 
 def _is_in_the_foreground() -> bool:
