@@ -1,13 +1,12 @@
 """What two reports of one error have in common: the message and the top frame in the repo, less what varies."""
 
-import functools
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from resolverd.redact import without_homes
 from resolverd.report import Report, short_hash
-from resolverd.text import printable
+from resolverd.text import compiled, printable
 
 # Tools put the cause at one end or the other of a long log, and all logs of one tool begin alike.
 _EACH_END = 4000
@@ -65,7 +64,6 @@ def normalised(message: str, roots: Sequence[str] = ()) -> str:
     return _without_what_varies(_relative(text, roots))
 
 
-@functools.lru_cache(maxsize=64)
 def _without_what_varies(text: str) -> str:
     text = _substitute(_ANYWHERE, text)
     # Splitting on a group puts the quoted names at the odd places.
@@ -91,5 +89,7 @@ def _relative(text: str, roots: Sequence[str]) -> str:
 
 def _substitute(rules: Sequence[tuple[str, str]], text: str) -> str:
     for pattern, replacement in rules:
-        text = re.sub(pattern, replacement, text)
+        # Most rules find nothing, and a search says so for half the cost.
+        if (rule := compiled(pattern)).search(text):
+            text = rule.sub(replacement, text)
     return text

@@ -33,7 +33,7 @@ def load(data: bytes, where: object) -> Any:
     except json.JSONDecodeError as error:
         cause = f"{error.msg.removesuffix(' at')} at line {error.lineno}" if text.strip() else "the file is empty"
         raise UnreadableError(f"{where}: not valid JSON ({cause}); correct the file or remove it") from None
-    if _deeper_than(value, MAX_DEPTH):
+    if text.count("{") + text.count("[") > MAX_DEPTH and _deeper_than(value, MAX_DEPTH):
         raise too_deep
     return value
 
@@ -55,16 +55,15 @@ def _parse_forgivingly(text: str) -> Any:
             raise error from None
 
 
-def _parse(text: str) -> Any:
-    return json.loads(text, strict=False, parse_float=_float, parse_int=_int, parse_constant=Number)
-
-
 def _float(text: str) -> float | Number:
     return float(text) if repr(float(text)) == text else Number(text)
 
 
 def _int(text: str) -> int | Number:
     return int(text) if len(text) < 100 and text != "-0" else Number(text)
+
+
+_parse = json.JSONDecoder(strict=False, parse_float=_float, parse_int=_int, parse_constant=Number).decode
 
 
 def _deeper_than(value: Any, levels: int) -> bool:
@@ -77,10 +76,12 @@ def _deeper_than(value: Any, levels: int) -> bool:
 def _format(value: Any, margin: str, indent: str) -> str:
     if isinstance(value, str):
         return str(value) if isinstance(value, Number) else encode_basestring(value)
+    if type(value) is int:
+        return str(value)
     if not value or not isinstance(value, dict | list):
         return _scalar(value)
     inner = margin + indent
     if isinstance(value, list):
         return f"[{inner}{f',{inner}'.join([_format(item, inner, indent) for item in value])}{margin}]"
-    pairs = [f"{_scalar(key)}: {_format(item, inner, indent)}" for key, item in value.items()]
+    pairs = [f"{encode_basestring(key)}: {_format(item, inner, indent)}" for key, item in value.items()]
     return f"{{{inner}{f',{inner}'.join(pairs)}{margin}}}"

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from resolverd.jsonfile import Number
+from resolverd.text import compiled
 
 _SHORT = 2000
 MARK = "[REDACTED]"
@@ -17,15 +18,15 @@ _SECRET_WORD = (
 )
 # DB_PASSWORD_PROD is a secret, but PASSWORD_MIN_LENGTH is only about one.
 _QUALIFIER = r"(?:_(?!(?i:url|uri|file|path|dir|length|type|name|id|ttl|count|limit|expir\w*)\b)[A-Za-z0-9]{1,20}){0,3}"
-_SECRET_NAME = re.compile(rf"(?:{_SECRET_WORD}|_key|authorization|cookie){_QUALIFIER}$", re.IGNORECASE)
+_SECRET_NAME = rf"(?i)(?:{_SECRET_WORD}|_key|authorization|cookie){_QUALIFIER}$"
 # Whoever has a webhook's URL can post to it, whatever its variable is called.
 _WEBHOOK = re.compile(r"\w+://[^/\s]+/\S{12,}$")
 KEY_BEGINS = re.compile(r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----")
 KEY_ENDS = re.compile(r"-----END [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----")
 
 # Shapes that are secrets wherever they stand.
-_KEY_BLOCK = re.compile(rf"{KEY_BEGINS.pattern}(?:.*?{KEY_ENDS.pattern}|[\w\s+/=\\:,-]*)", re.DOTALL)
-_TOKEN = re.compile(
+_KEY_BLOCK = rf"(?s){KEY_BEGINS.pattern}(?:.*?{KEY_ENDS.pattern}|[\w\s+/=\\:,-]*)"
+_TOKEN = (
     r"(?:(?<![A-Za-z0-9_-])|(?<=\\[nt])|(?<=%[0-9A-F]{2})|(?<=[\[;]\dm)|(?<=[\[;]\d\dm))(?:"
     r"gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{20,}|glpat-[\w-]{16,}|npm_[A-Za-z0-9]{30,}|pypi-[\w-]{40,}"
     r"|sk-(?:ant|proj|svcacct|or|admin|test|live)-[\w-]{16,}|sk-\w{20,}|[sr]k_(?:live|test)_\w{10,}|whsec_\w{20,}"
@@ -40,37 +41,35 @@ _TOKEN = re.compile(
 _RANDOM = r"(?=[A-Za-z_+=-]{0,40}+\d)(?=[\d_+=-]{0,40}+[A-Za-z])[\w+=-]{16}[\w+/=.-]*"
 # Secrets known by what stands before them, which is the first group and is kept.
 _AFTER_A_LABEL = (
-    re.compile(r"(://[^\s/:]{0,256}+:)[^\s/]{1,512}(?=@)"),
+    r"(://[^\s/:]{0,256}+:)[^\s/]{1,512}(?=@)",
     # A generated password may hold a slash. After digits, or in an IPv6 address, that is a port and a path.
-    re.compile(r"(://[\w.%-]{0,256}+:)(?!\d*/|[$\[{<])[^\s@\"']{1,512}+(?=@\w)"),
-    re.compile(r"(https?://)[\w-]{20,512}+(?=@)"),
-    re.compile(r"(hooks\.slack\.com/services/|discord(?:app)?\.com/api/webhooks/)[\w/-]+"),
-    re.compile(
+    r"(://[\w.%-]{0,256}+:)(?!\d*/|[$\[{<])[^\s@\"']{1,512}+(?=@\w)",
+    r"(https?://)[\w-]{20,512}+(?=@)",
+    r"(hooks\.slack\.com/services/|discord(?:app)?\.com/api/webhooks/)[\w/-]+",
+    (
         r"((?i:authorization)\\?[\"']?[ \t]{0,9}[:=][ \t]{0,9}\\?[\"']?(?:\w{3,10} )?)"
         r"(?![A-Za-z]{3,10} \[REDACTED\])[\w.~+/=-]{6,}"
     ),
-    re.compile(r"((?i:\bbearer) )(?=[A-Za-z]{0,20}+[\w.~+/=-])[\w.~+/=-]{8,}"),
-    re.compile(r"((?i:\bcookie)[\"']?: ?[\"']?)[\w.-]{1,99}+=[^\n\"']*"),
-    re.compile(r"([?&](?i:key|sig|signature|x-amz-signature)=)[^\s&\"']{8,}"),
-    re.compile(r"(\bcurl\b[^\n]{0,200}? (?:-u|--user) ?[\"']?[^\s:]{1,99}+:)[^\s\"']+"),
-    re.compile(r"(\b(?:mysql\w{0,9} (?:[^\n]{0,200}? )?-p|(?:sshpass|docker login[^\n]{0,200}?) -p ))[^\s-]\S*"),
-    re.compile(
+    r"((?i:\bbearer) )(?=[A-Za-z]{0,20}+[\w.~+/=-])[\w.~+/=-]{8,}",
+    r"((?i:\bcookie)[\"']?: ?[\"']?)[\w.-]{1,99}+=[^\n\"']*",
+    r"([?&](?i:key|sig|signature|x-amz-signature)=)[^\s&\"']{8,}",
+    r"(\bcurl\b[^\n]{0,200}? (?:-u|--user) ?[\"']?[^\s:]{1,99}+:)[^\s\"']+",
+    r"(\b(?:mysql\w{0,9} (?:[^\n]{0,200}? )?-p|(?:sshpass|docker login[^\n]{0,200}?) -p ))[^\s-]\S*",
+    (
         rf"(--(?i:[a-z-]{{0,20}}{_SECRET_WORD})(?:[\"'], ?| )[\"']?)"
         r"""(?!-)(?:(?<=")[^"\n]{1,999}+(?=")|(?<=')[^'\n]{1,999}+(?=')|[^\s"']+)"""
     ),
-    re.compile(rf"(<(?i:\w{{0,20}}{_SECRET_WORD})>)[^<\n]{{1,999}}+(?=</)"),
-    re.compile(r"(\b(?:IDENTIFIED BY|PASSWORD) ')[^'\n]{1,999}+(?=')"),
-    re.compile(r"(\bmachine\s{1,9}+\S{1,255}+\s{1,9}+login\s{1,9}+\S{1,255}+\s{1,9}+password\s{1,9}+)\S+"),
+    rf"(<(?i:\w{{0,20}}{_SECRET_WORD})>)[^<\n]{{1,999}}+(?=</)",
+    r"(\b(?:IDENTIFIED BY|PASSWORD) ')[^'\n]{1,999}+(?=')",
+    r"(\bmachine\s{1,9}+\S{1,255}+\s{1,9}+login\s{1,9}+\S{1,255}+\s{1,9}+password\s{1,9}+)\S+",
     # These words also stand in prose and code, so the value must look like a secret too.
-    re.compile(
-        r"(\b(?i:pwd|pass)[\"']? ?= ?[\"']?|\b(?:pwd|pass)[\"']?: ?[\"'])(?![/~$\[]|\w:\\|\d{1,4}\b)[^\s\"';]{3,}"
-    ),
-    re.compile(
+    (r"(\b(?i:pwd|pass)[\"']? ?= ?[\"']?|\b(?:pwd|pass)[\"']?: ?[\"'])(?![/~$\[]|\w:\\|\d{1,4}\b)[^\s\"';]{3,}"),
+    (
         r"((?:(?i:(?:token|secret|passw(?:or)?d)(?:_?(?:value|hash))?|(?:api|access)[ _-]?key|\bauth|\bjwt|signature"
         rf"|\bsession_?id)(?: is)?[\"']?(?: ?[:=] ?| |%3D)|\bBasic |[a-z]Key[\"']? ?[:=] ?)[\"']?){_RANDOM}"
     ),
 )
-_ASSIGNMENT = re.compile(
+_ASSIGNMENT = (
     rf"((?:(?i:{_SECRET_WORD})|_KEY){_QUALIFIER}(?:\\?[\"'])?\]?[ \t]{{0,9}}"
     # The sign may follow a type, and the value a string's prefix.
     r"""(?:: ?(?:str|string|String|bytes|SecretStr) ?(?==))?(=>|:=|=(?!=)|:(?!:))[ \t]{0,9}(?:[bfru](?=["']))?)"""
@@ -79,14 +78,18 @@ _ASSIGNMENT = re.compile(
     r"""|["']?[^\s"'&]++(?:["'&](?![\w.\[\]-]{1,99}+=|amp;)\w[^\s"'&]*+)*+)"""
 )
 # "Unexpected token: '}'" and "bin/get-token: Permission denied" are what the error is, not secrets.
-_PROSE = re.compile(r"(?:(?:unexpected|invalid|illegal|unknown|missing|expected|bad) |/[\w.-]{0,40})$", re.IGNORECASE)
-_NO_VALUE = re.compile(
-    r"(?:null|none|nil|undefined|true|false|str|string|\W{0,3}|\[REDACTED\].*)[,;)}]*", re.IGNORECASE
-)
-_HOME = re.compile(
+_PROSE = r"(?i)(?:(?:unexpected|invalid|illegal|unknown|missing|expected|bad) |/[\w.-]{0,40})$"
+_NO_VALUE = r"(?i)(?:null|none|nil|undefined|true|false|str|string|\W{0,3}|\[REDACTED\].*)[,;)}]*"
+_HOME = (
     r"(?:(?<![\w.~/-])|(?<=file://)|(?<= -[IL])|(?<=\\[nt]))"
     r"(?:/?[A-Za-z]:[\\/]{1,2}Users[\\/]{1,2}(?:[^\\/\n:'\"]{1,64}(?=[\\/])|[\w.-]{1,64})"
     r"|(?:/mnt/[a-z]|/var)?/(?:Users|home)/[\w.@-]{1,64}|/root(?=/))"
+)
+
+# Every label above holds one of these, in some case. Most text holds none, and is spared the patterns.
+_LABEL_WORDS = (
+    *("://", "hooks.slack", "discord", "auth", "bearer", "basic ", "cookie", "key", "sig", "jwt", "session"),
+    *("curl", "mysql", "docker login", "identified by", "pass", "pwd", "secret", "token", "credential"),
 )
 
 _known: list[str] = []
@@ -106,9 +109,17 @@ def redact(text: str, known: Iterable[str] = ()) -> str:
 
 def _by_shape(text: str) -> str:
     text = redact_tokens(text)
+    return _by_label(text) if _may_hold_a_label(text) else text
+
+
+def _may_hold_a_label(text: str) -> bool:
+    return not text.isascii() or any(map(text.lower().__contains__, _LABEL_WORDS))
+
+
+def _by_label(text: str) -> str:
     for pattern in _AFTER_A_LABEL:
-        text = pattern.sub(rf"\1{MARK}", text)
-    return _ASSIGNMENT.sub(_redact_assignment, text)
+        text = compiled(pattern).sub(_redact_after_label, text)
+    return compiled(_ASSIGNMENT).sub(_redact_assignment, text)
 
 
 # The same field values, paths and notes come by several times for each report.
@@ -117,7 +128,7 @@ _by_shape_again = functools.lru_cache(maxsize=256)(_by_shape)
 
 def redact_tokens(text: str) -> str:
     """Only what is certainly a secret: private keys, and tokens with a vendor's prefix."""
-    return _TOKEN.sub(MARK, _KEY_BLOCK.sub(MARK, text))
+    return compiled(_TOKEN).sub(MARK, compiled(_KEY_BLOCK).sub(MARK, text))
 
 
 def without_homes(text: str) -> str:
@@ -125,10 +136,12 @@ def without_homes(text: str) -> str:
     home = os.path.expanduser("~").rstrip("/")
     if home.count("/") > 1:
         text = re.sub(rf"(?<![\w.-]){re.escape(home)}(?![\w.-])", "~", text)
-    return _HOME.sub("~", text)
+    return compiled(_HOME).sub("~", text)
 
 
 def redact_fields(value: Any, known: Iterable[str] = ()) -> Any:
+    if isinstance(value, str):
+        return value if isinstance(value, Number) else redact(value, known)
     if isinstance(value, Mapping):
         return {
             redact_tokens(key): MARK
@@ -136,13 +149,11 @@ def redact_fields(value: Any, known: Iterable[str] = ()) -> Any:
             else redact_fields(item, known)
             for key, item in value.items()
         }
-    if isinstance(value, list):
-        return [redact_fields(item, known) for item in value]
-    return redact(value, known) if isinstance(value, str) and not isinstance(value, Number) else value
+    return [redact_fields(item, known) for item in value] if isinstance(value, list) else value
 
 
 def is_secret_name(name: str) -> bool:
-    return bool(_SECRET_NAME.search(name[-60:]))
+    return _may_hold_a_label(name) and bool(compiled(_SECRET_NAME).search(name[-60:]))
 
 
 def secrets_in(environment: Mapping[str, str]) -> tuple[str, ...]:
@@ -152,12 +163,17 @@ def secrets_in(environment: Mapping[str, str]) -> tuple[str, ...]:
     return tuple(sorted(values, key=len, reverse=True))
 
 
+def _redact_after_label(found: re.Match[str]) -> str:
+    return found[1] + MARK
+
+
 def _redact_assignment(found: re.Match[str]) -> str:
     label, sign, value = found.groups()
     before = found.string[max(found.start() - 42, 0) : found.start()]
     # "Invalid password: hunter22" does go on to quote it.
     quotes_it = label.lower().startswith("passw") and before.endswith(" ") and not value.isalpha()
-    if _NO_VALUE.fullmatch(value.strip("\\\"'")) or (sign == ":" and _PROSE.search(before) and not quotes_it):
+    is_prose = sign == ":" and compiled(_PROSE).search(before)
+    if compiled(_NO_VALUE).fullmatch(value.strip("\\\"'")) or (is_prose and not quotes_it):
         return found[0]
     quote = next((quote for quote in ('\\"', '"', "'") if value.startswith(quote) and value.endswith(quote)), "")
     return f"{label}{quote}{MARK}{quote}"

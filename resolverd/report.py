@@ -1,5 +1,6 @@
 """What a report is: the fields as the reporter wrote them, and what they mean."""
 
+import functools
 import hashlib
 import re
 import shlex
@@ -166,6 +167,8 @@ def digest_of(fields: Mapping[str, Any], name: str) -> str:
 
 
 def _text(value: Any) -> str:
+    if type(value) is str:
+        return value
     if value is None:
         return ""
     if isinstance(value, list):
@@ -182,4 +185,9 @@ def _mapping(value: Any) -> Mapping[str, Any]:
 
 
 def _word(value: Any) -> str:
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", _text(value)[:100])).lower()
+    return _letters(_text(value)[:100])
+
+
+@functools.lru_cache(maxsize=64)
+def _letters(text: str) -> str:
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", text)).lower()

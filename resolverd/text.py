@@ -1,6 +1,7 @@
 """Text as people save it, and text that is safe to show."""
 
 import codecs
+import functools
 import os
 import re
 
@@ -14,6 +15,12 @@ _MARKS = (
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+@functools.cache
+def compiled(pattern: str) -> re.Pattern[str]:
+    """For our own long patterns. Compiling them all on import would slow a command that needs none."""
+    return re.compile(pattern)
 
 
 def decode(data: bytes) -> str:
@@ -57,6 +64,8 @@ def for_the_os(text: str) -> str:
 
 def printable(text: str) -> str:
     """Without escape sequences and control characters, so that it cannot steer a terminal."""
+    if text.isprintable():
+        return text
     return _CONTROL.sub("", _ESCAPE.sub("", text).replace("\r\n", "\n").replace("\r", "\n"))
 
 

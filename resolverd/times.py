@@ -8,6 +8,7 @@ from resolverd.errors import UsageError
 DAY = 86_400.0
 _FIRST = datetime(1990, 1, 1, tzinfo=UTC).timestamp()
 _LAST = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
+_USUAL = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?Z")
 _COMPACT = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)(?:[T_ -]?(\d\d)(\d\d)(\d\d)?)?Z?")
 
 
@@ -16,7 +17,7 @@ def parse_time(value: object) -> float | None:
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         return None
     text = str(value).strip().upper()
-    for reader in (_compact, _epoch, _iso, _mail):
+    for reader in (datetime.fromisoformat,) if _USUAL.fullmatch(text) else (_compact, _epoch, _iso, _mail):
         try:
             moment = reader(text)
             seconds = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()

@@ -40,6 +40,10 @@ KEY = f"-----BEGIN RSA {'PRIVATE'} KEY-----\n{SECRET * 6}\n{SECRET}==\n-----END 
         *(f"Invalid API key: {SECRET * 2}", f"Invalid token: {SECRET * 2}", f"stripeKey: '{SECRET * 2}'"),
         *(f"\x1b[31m{TOKEN[:4]}{SECRET * 4}", f"GOCSPX-{SECRET * 3}", f"sk-{SECRET}-{SECRET}"),
         f"invalid password: {SECRET}",
+        *(f"hooks.slack.com/services/T0/{SECRET}", f"discord.com/api/webhooks/1/{SECRET}", f"/a?sig={SECRET}"),
+        *(f"sshpass -p {SECRET} ssh", f"docker login -u me -p {SECRET}", f"CREATE USER a IDENTIFIED BY '{SECRET}'"),
+        *(f"jwt={SECRET * 2}", f"sessionId: {SECRET * 2}", f"Basic {SECRET * 2}", f"signature={SECRET * 2}"),
+        *(f"credentials={SECRET}", f"NPM_AUTH={SECRET}", f"\u017fecret={SECRET}"),
     ],
 )
 def test_secrets_are_scrubbed_once(text):
