@@ -6,8 +6,7 @@ import json
 import os
 import sys
 import time
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
 
 from resolverd.redact import redact
 from resolverd.text import one_line
@@ -45,39 +44,26 @@ def _emit(level: str, event: str, details: dict[str, object]) -> None:
         for key, value in details.items()
         if value is not None
     }
+    line = json.dumps({"timestamp": format_time(time.time()), "level": level, "event": event, **safe})
     # A full disk or a closed pipe under the log must not stop a report halfway.
     if _Outlets.stderr:
         with contextlib.suppress(OSError):
-            getattr(_logger(), level)(event, **safe)
+            render = _for_people()
+            sys.stderr.write(f"{render(level, event, safe) if render else line}\n")
+            sys.stderr.flush()
     if _Outlets.file:
         with contextlib.suppress(OSError):
-            _Outlets.file(json.dumps({"timestamp": format_time(time.time()), "level": level, "event": event, **safe}))
-
-
-class _Stderr:
-    """Looks up sys.stderr for each line, since a progress display swaps it while it runs."""
-
-    def write(self, text: str) -> None:
-        sys.stderr.write(text)
-
-    def flush(self) -> None:
-        sys.stderr.flush()
+            _Outlets.file(line)
 
 
 @functools.cache
-def _logger() -> Any:
-    # structlog takes longer to import than a run with nothing to do takes in all.
-    import structlog
+def _for_people() -> Callable[[str, str, Mapping[str, object]], str] | None:
+    if not os.isatty(2):
+        return None
+    # structlog takes a third as long to import as a run with nothing to do takes in all.
+    from structlog.dev import ConsoleRenderer
 
-    stream: Any = _Stderr()
-    processors: list[Any] = [structlog.processors.add_log_level]
-    if os.isatty(2):
-        processors += [
-            structlog.processors.TimeStamper(fmt="%H:%M:%S", utc=False),
-            structlog.dev.ConsoleRenderer(
-                colors=not os.environ.get("NO_COLOR"), pad_event_to=10, sort_keys=False, pad_level=False
-            ),
-        ]
-    else:
-        processors += [structlog.processors.TimeStamper(fmt="iso"), structlog.processors.JSONRenderer()]
-    return structlog.wrap_logger(structlog.WriteLogger(stream), processors=processors).bind()
+    render = ConsoleRenderer(colors=not os.environ.get("NO_COLOR"), pad_event_to=10, sort_keys=False, pad_level=False)
+    return lambda level, event, details: render(
+        None, level, {**details, "timestamp": time.strftime("%H:%M:%S"), "level": level, "event": event}
+    )

@@ -5,8 +5,8 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from resolverd import locks, log
 from resolverd.errors import ResolverdError, UsageError
@@ -14,6 +14,12 @@ from resolverd.ledger.schema import MIGRATIONS
 from resolverd.state import State
 
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+class _Result(NamedTuple):
+    rows: list[Any]
+    changed: bool
+    new_id: int | None
 
 
 class Database:
@@ -34,32 +40,26 @@ class Database:
                 self._version(connection)
 
     def read(self, sql: str, values: Sequence[object] = ()) -> list[Any]:
-        return self.execute(sql, values) if self._file.exists() else []
+        """Makes no ledger where there is none."""
+        inode = self._current_inode()
+        return self._run(sql, values, inode).rows if inode else []
 
     def execute(self, sql: str, values: Sequence[object] = ()) -> list[Any]:
-        with self._lock, self._explained():
-            try:
-                return self._connect().execute(sql, values).fetchall()
-            except sqlite3.DatabaseError as error:
-                if getattr(error, "sqlite_errorcode", 0) & 0xFF not in _DAMAGE:
-                    raise
-                self._set_aside()
-                return self._connect().execute(sql, values).fetchall()
+        return self._run(sql, values, self._current_inode()).rows
 
     def insert(self, sql: str, values: Sequence[object], *, durable: bool = False) -> int | None:
         """The new row's id, if the statement made one. `durable` has it survive a power cut too."""
         with self._lock:
             if durable:
                 self.execute("PRAGMA synchronous = FULL")
-            self.execute(sql, values)
-            ((count, row),) = self.execute("SELECT changes(), last_insert_rowid()")
+            result = self._run(sql, values, self._current_inode())
             if durable:
                 self.execute("PRAGMA synchronous = NORMAL")
-            return row if count else None
+        return result.new_id if result.changed else None
 
     def update(self, sql: str, values: Sequence[object]) -> bool:
         """Whether it changed a row."""
-        return self.insert(sql, values) is not None
+        return self._run(sql, values, self._current_inode()).changed
 
     def was_lost(self) -> bool:
         """Logs with no ledger beside them mean that there was one."""
@@ -76,9 +76,22 @@ class Database:
                 self._connection.close()
                 self._connection = None
 
+    def _run(self, sql: str, values: Sequence[object], inode: int | None) -> _Result:
+        """`inode` is the file's as it stands, since it may have been deleted or replaced under us."""
+        with self._lock:
+            try:
+                try:
+                    current = self._connection if self._inode == inode else None
+                    return _result(current or self._connect(), sql, values)
+                except sqlite3.DatabaseError as error:
+                    if getattr(error, "sqlite_errorcode", 0) & 0xFF not in _DAMAGE:
+                        raise
+                    self._set_aside()
+                    return _result(self._connect(), sql, values)
+            except sqlite3.Error as error:
+                raise ResolverdError(f"{self._file}: {error}; check the disk's space and this user's access") from None
+
     def _connect(self) -> sqlite3.Connection:
-        if self._connection and self._inode == self._current_inode():
-            return self._connection
         self.close()
         self.state.create()
         # Switching to WAL fails at once, whatever the timeout, if another process is doing the same.
@@ -131,9 +144,7 @@ class Database:
         except FileNotFoundError:
             return None
 
-    @contextlib.contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.Error as error:
-            raise ResolverdError(f"{self._file}: {error}; check the disk's space and this user's access") from None
+
+def _result(connection: sqlite3.Connection, sql: str, values: Sequence[object]) -> _Result:
+    cursor = connection.execute(sql, values)
+    return _Result(cursor.fetchall(), cursor.rowcount > 0, cursor.lastrowid)
