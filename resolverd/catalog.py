@@ -61,12 +61,12 @@ class Catalog:
         return sorted(known.values(), key=lambda playbook: (playbook.order, playbook.name)), tuple(refused.values())
 
 
-def playbook_files(folder: Path) -> list[Path]:
+def playbook_files(folder: Path | str) -> list[Path]:
     try:
         names = sorted(os.listdir(folder))
     except (FileNotFoundError, NotADirectoryError):
         return []
-    return [folder / name for name in names if name.lower().endswith((".yaml", ".yml")) and name[0] not in ".#~"]
+    return [Path(folder, name) for name in names if name.lower().endswith((".yaml", ".yml")) and name[0] not in ".#~"]
 
 
 def is_selected(playbook: Playbook, settings: Settings) -> bool:

@@ -97,11 +97,9 @@ class Config(Settings):
 
     def variable_names(self) -> tuple[str, ...]:
         """All that some repo's commands are given beyond the usual ones, and the keys that we use ourselves."""
-        from resolverd.presets import PRESETS
-
         every = (self, *self.repos)
         named = [each.agent.preset for each in every if each.agent and each.agent.preset]
-        presets = [(CLOUD_KEY,) if name == CLOUD else PRESETS[name].variables for name in named]
+        presets = list(map(_keys_of, named))
         presets += [GITHUB_TOKENS for each in every if each.land == "pr" or "github" in each.model_fields_set]
         return tuple(name for names in (*(each.pass_env for each in every), *presets) for name in names)
 
@@ -117,6 +115,12 @@ class Config(Settings):
     def file(self) -> Path:
         """Where the config was looked for, whether or not it is there."""
         return self._file
+
+
+def _keys_of(preset: str) -> tuple[str, ...]:
+    from resolverd.presets import PRESETS
+
+    return (CLOUD_KEY,) if preset == CLOUD else PRESETS[preset].variables
 
 
 def config_file(named: str | None) -> Path:

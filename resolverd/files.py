@@ -1,4 +1,4 @@
-"""Writing a file outside a report folder so that nobody sees half of it."""
+"""Reading and writing all of a file, and outside a report folder writing one so that nobody sees half of it."""
 
 import contextlib
 import errno
@@ -8,6 +8,32 @@ from collections.abc import Iterator
 from pathlib import Path
 
 _STAGED_PREFIX = ".resolverd-"
+
+
+def read_to_end(descriptor: int, expected: int) -> bytes:
+    """Without a file object, which costs several times as many system calls."""
+    pieces = []
+    while piece := os.read(descriptor, max(expected, 8192)):
+        pieces.append(piece)
+    return b"".join(pieces)
+
+
+def write_out(descriptor: int, data: bytes) -> None:
+    """A disk that is filling takes part of a write, and complains only of the next."""
+    while data:
+        data = data[os.write(descriptor, data) :]
+
+
+def write_plainly(path: Path, data: bytes) -> None:
+    """For a scratch file, which nobody reads meanwhile and which need not outlive us."""
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
+    try:
+        write_out(descriptor, data)
+    except OSError as error:
+        error.filename = str(path)
+        raise
+    finally:
+        os.close(descriptor)
 
 
 def write_whole(path: Path, data: bytes, mode: int = 0o600, *, replacing: bytes | None = None) -> None:

@@ -5,15 +5,18 @@ import shlex
 import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from resolverd.ledger.budget import Allowance, Budget
 from resolverd.playbook import FixerKind
-from resolverd.presets.base import Preset
 from resolverd.process.environment import inherited
 from resolverd.report import SEVERITIES, Report, short_hash
 from resolverd.repos import OWN_HOOK, Repo
 from resolverd.settings import CLOUD, CLOUD_KEY, AgentSettings, FixerSettings
 from resolverd.stamps import stamp_of
+
+if TYPE_CHECKING:
+    from resolverd.presets.base import Preset
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,7 +25,7 @@ class Fixer:
     settings: FixerSettings
     # A script for the shell, or for a preset its executable.
     command: str
-    preset: Preset | None
+    preset: "Preset | None"
     variables: Mapping[str, str]
     allowance: Allowance
 

@@ -1,5 +1,6 @@
 """Where a checkout's git files are. Read rather than asked of git, because nothing may run in an untrusted repo."""
 
+import functools
 import os
 from pathlib import Path
 
@@ -15,7 +16,9 @@ _OPERATIONS = {
 
 def git_dir(checkout: Path) -> Path | None:
     """The checkout's own: for a linked worktree or a submodule, the folder that its .git file names."""
-    found = checkout / ".git"
+    found = _dot_git(checkout)
+    if os.path.isfile(f"{found}/HEAD"):
+        return found
     if os.path.isfile(found):
         found = checkout / _path_in(found).removeprefix("gitdir:").strip()
     return found if os.path.isfile(found / "HEAD") else None
@@ -29,6 +32,12 @@ def common_dir(own: Path) -> Path:
 def operation_under_way(own: Path) -> str | None:
     """While one is, the working tree is git's, and an edit of ours would be swept into its result."""
     return next((name for sign, name in _OPERATIONS.items() if os.path.exists(own / sign)), None)
+
+
+@functools.lru_cache(maxsize=4096)
+def _dot_git(checkout: Path) -> Path:
+    """Joining paths costs more than the stat that follows, and this is asked several times for each report."""
+    return checkout / ".git"
 
 
 def _path_in(file: Path) -> str:

@@ -1,9 +1,11 @@
 """One report, handed to a worker, with all that the worker needs."""
 
+import os
 import threading
 from dataclasses import dataclass
 from pathlib import Path
 
+from resolverd.gist import Gist
 from resolverd.inbox.folder import Folder
 from resolverd.ledger.ledger import Ledger
 from resolverd.locks import SignedLock
@@ -22,7 +24,7 @@ class Halt:
 
     @property
     def cancelled(self) -> bool:
-        return self.cancellable and self._request.exists()
+        return self.cancellable and os.access(self._request, os.F_OK)
 
     def is_set(self) -> bool:
         return self._shutdown.is_set() or self.cancelled
@@ -39,6 +41,7 @@ class Job:
     digest: str
     key: str
     lane: Lane
+    gist: Gist | None
     # Held on the job's behalf, in every lane that runs commands. A code change gives it up once it has its snapshot.
     checkout: SignedLock | None
     ledger: Ledger

@@ -1,6 +1,5 @@
 """What config and playbooks share: value types, and errors that name the file, the key and the remedy."""
 
-import difflib
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -42,6 +41,8 @@ class Model(BaseModel):
 
     @classmethod
     def unknown_key(cls, key: str) -> str:
+        import difflib
+
         (nearest,) = difflib.get_close_matches(key.lower(), cls.key_names(), n=1, cutoff=0)
         return f"unknown key {one_line(key, 60)!r}; the nearest valid one is {nearest!r}"
 

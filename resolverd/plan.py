@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
-from resolverd import smoke
 from resolverd.catalog import packaged
-from resolverd.fixers import may_take
+from resolverd.gist import Gist, gist_of
 from resolverd.ledger.history import Entry
 from resolverd.outcome import Outcome
-from resolverd.playbook import Nomination, Playbook, nominate
+from resolverd.playbook import Nomination, Playbook, finds_its_files
 from resolverd.progress import Progress, Tried
 from resolverd.report import Report, make_report, short_hash
 from resolverd.repos import Repo
@@ -32,6 +31,7 @@ class Lane(Enum):
 
 @dataclass(frozen=True, slots=True)
 class Plan:
+    gist: Gist
     nominations: tuple[Nomination, ...]
     # Changes whenever a report that we could not try deserves another look.
     basis: str
@@ -96,11 +96,10 @@ def with_symptom(plan: Plan, repo: Repo, report: Report, symptom: str) -> Plan:
     return replace(plan, nominations=tuple(ordered))
 
 
-def make_plan(repo: Repo, report: Report) -> Plan:
-    playbooks = [smoke.smoke_playbook()] if report.message == smoke.MESSAGE and repo.trusted else repo.playbooks
-    usable = (each for each in playbooks if each.fixer is None or may_take(repo, each.fixer, report))
-    nominations = tuple(filter(None, (nominate(playbook, report, repo.path) for playbook in usable)))
+def make_plan(repo: Repo, report: Report, earlier: Gist | None = None) -> Plan:
+    gist = gist_of(repo, report, earlier)
+    nominations = tuple(each for each in gist.nominations if finds_its_files(each.playbook, repo.path))
     circumstances = [str(repo.trusted), *(each.playbook.digest for each in nominations)]
     if nominations:
-        circumstances.append(repr(repo.settings.model_dump(exclude_defaults=True, exclude={"retention_days"})))
-    return Plan(nominations, short_hash(*circumstances))
+        circumstances.append(repo.settings_digest)
+    return Plan(gist, nominations, short_hash(*circumstances))

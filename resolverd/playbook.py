@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, model_validator
 
 from resolverd import log
+from resolverd.errors import UsageError
 from resolverd.model import Flag, Land, Model, RepoPaths, Seconds, Text, Texts, as_list, as_word
 from resolverd.report import Report, short_hash
 from resolverd.text import printable
@@ -25,14 +26,9 @@ Category = Annotated[Literal["build", "runtime", "test", "dependency", "configur
 Severity = Annotated[Literal["critical", "high", "medium", "low"], BeforeValidator(as_word)]
 
 
-def _compiles(pattern: str) -> str:
-    # A block scalar ends in a newline that nobody means to match.
-    pattern = pattern.rstrip("\n")
-    try:
-        re.compile(pattern)
-    except (re.error, OverflowError, RecursionError) as error:
-        raise ValueError(f"not a valid regular expression ({error}); put a backslash before literal symbols") from None
-    return pattern
+def _without_last_newline(pattern: str) -> str:
+    """A block scalar ends in one that nobody means to match."""
+    return pattern.rstrip("\n")
 
 
 def _plain_name(name: str) -> str:
@@ -44,7 +40,7 @@ def _plain_name(name: str) -> str:
 class Match(Model):
     category: Annotated[tuple[Category, ...], BeforeValidator(as_list)] = ()
     severity: Annotated[tuple[Severity, ...], BeforeValidator(as_list)] = ()
-    message: Annotated[str, AfterValidator(_compiles)] | None = None
+    message: Annotated[str, AfterValidator(_without_last_newline)] | None = None
     exists: RepoPaths = ()
 
 
@@ -124,19 +120,34 @@ def load_playbook(file: Path, *, shipped: bool = False) -> Playbook:
     given = load_shipped_yaml(file) if shipped else load_yaml(file)
     playbook = Playbook.parse(given | {"name": given.get("name") or file.stem}, file)
     playbook._file = file
+    # Our own are compiled by the tests, and doing it again would slow every run.
+    if playbook.match.message and not shipped:
+        _require_valid(playbook.match.message, file)
     return playbook
 
 
-def nominate(playbook: Playbook, report: Report, repo: Path) -> Nomination | None:
+def _require_valid(pattern: str, file: Path) -> None:
+    try:
+        re.compile(pattern)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise UsageError(
+            f"{file}: match.message: not a valid regular expression ({error}); put a backslash before literal symbols"
+        ) from None
+
+
+def nominate(playbook: Playbook, report: Report) -> Nomination | None:
+    """By all of its `match` but `exists`, which is for `finds_its_files`."""
     match = playbook.match
     if match.category and report.category not in match.category:
         return None
     if match.severity and report.severity not in match.severity:
         return None
     groups = {} if match.message is None else search(match.message, report)
-    if groups is None or not all(os.path.exists(repo / path) for path in match.exists):
-        return None
-    return Nomination(playbook, groups)
+    return None if groups is None else Nomination(playbook, groups)
+
+
+def finds_its_files(playbook: Playbook, repo: Path) -> bool:
+    return all(os.path.exists(repo / path) for path in playbook.match.exists)
 
 
 def search(pattern: str, report: Report) -> dict[str, Any] | None:

@@ -40,7 +40,7 @@ class Progress:
     symptom: str = ""
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        return {name: getattr(self, name) for name in self.__slots__} | {"tried": list(map(asdict, self.tried))}
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Progress":

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from resolverd import notes, smoke
-from resolverd.fingerprint import fingerprint
-from resolverd.inbox.folder import PENDING, Folder
+from resolverd.inbox.folder import Folder
 from resolverd.inbox.journal import journal_path
+from resolverd.inbox.places import PENDING
 from resolverd.inbox.reports import read_if_report
 from resolverd.ledger.history import Entry, History
 from resolverd.outcome import Reason
@@ -35,7 +35,7 @@ def recall(
         return plan
     key = report_key(repo.path, report.digest)
     own = history.of(key)
-    print_ = own.fingerprint if own else fingerprint(report, repo.path)
+    print_ = own.fingerprint if own else plan.gist.fingerprint
     first_seen, retried = own.first_seen if own and own.first_seen else arrived_at, bool(own and own.retried)
     plan = replace(plan, particulars=_particulars(repo, report, plan))
     if not (own and own.leads) and any(

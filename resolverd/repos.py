@@ -13,6 +13,7 @@ from resolverd.errors import ResolverdError, UsageError
 from resolverd.foundation import Foundation, load_foundation
 from resolverd.patterns import Matches, check_plain_folder, current_repo, is_pattern, is_repo
 from resolverd.playbook import Playbook
+from resolverd.report import short_hash
 from resolverd.settings import Settings
 from resolverd.state import State
 from resolverd.switches import EVERYWHERE, RepoList
@@ -29,7 +30,7 @@ class Listing:
     exact: bool
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@dataclass(frozen=True, kw_only=True)
 class Repo:
     path: Path
     report_folder: Path
@@ -43,6 +44,11 @@ class Repo:
     @property
     def resolving(self) -> bool:
         return self.foundation.error_debugging.enabled
+
+    @functools.cached_property
+    def settings_digest(self) -> str:
+        """Of those that bear on whether a report can be resolved."""
+        return short_hash(repr(self.settings.model_dump(exclude_defaults=True, exclude={"retention_days"})))
 
 
 class Setup:

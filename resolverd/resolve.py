@@ -10,8 +10,9 @@ from resolverd.climb import climb
 from resolverd.errors import ResolverdError
 from resolverd.inbox.archive import complete_move
 from resolverd.inbox.claim import Claim
-from resolverd.inbox.folder import PENDING, RESOLVED, TOP, ChangedError
+from resolverd.inbox.folder import ChangedError
 from resolverd.inbox.journal import Journal
+from resolverd.inbox.places import PENDING, RESOLVED, TOP
 from resolverd.inbox.reports import read_if_report
 from resolverd.inbox.rescue import rescue_newer
 from resolverd.job import Job
@@ -22,6 +23,7 @@ from resolverd.plan import EARLIER_FIX, Plan
 from resolverd.policy import Need
 from resolverd.process import tree
 from resolverd.progress import Progress
+from resolverd.report import Report
 from resolverd.survey import survey
 
 
@@ -35,7 +37,7 @@ def resolve(job: Job) -> Outcome | None:
         _end_leftovers(job, journal)
         filed = read_if_report(job.folder, job.path)
         filed = filed if filed and filed.report.digest == job.digest else None
-        found = survey(job.folder, job.repo, filed, journal.record, job.ledger, time.time())
+        found = survey(job.folder, job.repo, filed, journal.record, job.ledger, time.time(), job.gist)
         if found.progress is None:
             journal.discard()
         if filed and found.need is Need.MOVE:
@@ -51,7 +53,8 @@ def resolve(job: Job) -> Outcome | None:
         try:
             progress = dataclasses.replace(found.progress or Progress(since=time.time()), owner=tree.new_owner())
             if filed:
-                job.ledger.history.meet(job.repo.path, filed.report, min(filed.arrived_at, time.time()), filed.filed_at)
+                seen_at, print_ = min(filed.arrived_at, time.time()), found.plan.gist.fingerprint
+                job.ledger.history.meet(job.repo.path, filed.report, seen_at, filed.filed_at, print_)
             claim.begin(filed, progress, notes.WORKING, new_attempt=not progress.not_before)
             ending = climb(job, claim, found.plan)
             return _finish(job, claim, found.plan, ending) if ending else None
@@ -63,16 +66,21 @@ def resolve(job: Job) -> Outcome | None:
 
 def _finish(job: Job, claim: Claim, plan: Plan, ending: Outcome) -> Outcome | None:
     report, ending, now = claim.report, _with_the_past(job, claim, plan, ending), time.time()
-    about = {"repo": job.repo.path, "error_id": report.error_id}
-    if not claim.finish(ending):
-        log.info("superseded", **about, cause="somebody else finished or removed it")
-        return None
+    if claim.finish(ending, lambda: _make_known(job, report, plan, ending, now)):
+        return ending
+    log.info("superseded", repo=job.repo.path, error_id=report.error_id, cause="somebody else finished or removed it")
+    return None
+
+
+def _make_known(job: Job, report: Report, plan: Plan, ending: Outcome, now: float) -> None:
     # The answer is given. A ledger that cannot take it costs only what we would have remembered.
     with contextlib.suppress(ResolverdError):
         job.ledger.history.finish(job.key, ending, now, plan.particulars)
+    about = {"repo": job.repo.path, "error_id": report.error_id}
     log.info(ending.status, **about, playbook=ending.playbook, proof=ending.proof, reason=ending.reason)
     job.announcer.finished(job.repo.path, job.key, report, ending)
-    return ending
+    # The repo's next report needs this answer on record, but need not wait while the files are put away.
+    job.release_checkout()
 
 
 def _with_the_past(job: Job, claim: Claim, plan: Plan, ending: Outcome) -> Outcome:
@@ -90,7 +98,7 @@ def _clear_checkout(job: Job) -> None:
     if job.checkout and (owner := job.checkout.abandoned_by()):
         tree.end_all_of(owner)
         job.checkout.sign(0)
-    if job.checkout and job.repo.trusted:
+    if job.checkout and job.repo.trusted and landing_journal.is_unfinished(job.repo.path):
         landing_journal.take_back(job.repo.path)
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from resolverd.files import write_plainly
 from resolverd.ledger.attempt_log import AttemptLog
 from resolverd.process.run import Command, Limits, Stop, run
 from resolverd.process.tree import Tree
@@ -68,6 +69,8 @@ class Shell:
     log: AttemptLog
     stop: Stop
     notes_file: Path
+    # As for `process.run.run`.
+    before_start: Callable[[], None] = lambda: None
 
     def within(self, cwd: Path, variables: Mapping[str, str]) -> "Shell":
         return replace(self, cwd=cwd, env={**self.env, **variables})
@@ -87,7 +90,7 @@ class Shell:
             self.log.feed(chunk)
             also_to(chunk)
 
-        self.notes_file.write_bytes(b"")
+        write_plainly(self.notes_file, b"")
         self.log.note(f"--- {label}: {command}")
         try:
             ended = run(
@@ -99,6 +102,7 @@ class Shell:
                 stop=self.stop,
                 output=output,
                 leave_running=leave_running,
+                before_start=self.before_start,
             )
         finally:
             logged = self.log.end_command()
@@ -112,7 +116,7 @@ class Shell:
         return clean if len(clean) <= MAX_NOTES else f"{clean[:MAX_NOTES]} [cut]"
 
     def _read_notes(self) -> str:
-        if not self.notes_file.is_file():
+        if not os.path.isfile(self.notes_file) or not os.path.getsize(self.notes_file):
             return ""
         with self.notes_file.open("rb") as file:
             return self.clip(decode(file.read(MAX_NOTES * 8)))

@@ -1,6 +1,7 @@
 """state_dir: what resolverd keeps for itself, outside the repos."""
 
 import contextlib
+import functools
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ class State:
     def ledger_file(self) -> Path:
         return self.path / "ledger.sqlite3"
 
-    @property
+    @functools.cached_property
     def log_file(self) -> Path:
         return self.path / "events.log"
 
@@ -25,7 +26,7 @@ class State:
         return self.path / "workspaces" / short_hash(str(repo))
 
     def cancel_request(self, key: str) -> Path:
-        return self.path / "requests" / f"cancel-{key}"
+        return self.path / f"requests/cancel-{key}"
 
     def create(self) -> None:
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)

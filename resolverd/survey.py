@@ -4,6 +4,7 @@ the claim; a dry run only asks."""
 from dataclasses import dataclass, replace
 
 from resolverd import policy
+from resolverd.gist import Gist
 from resolverd.inbox.archive import archived_self
 from resolverd.inbox.claim import is_displaced
 from resolverd.inbox.folder import Folder
@@ -31,21 +32,27 @@ class Survey:
         return self.plan.lane(self.progress) if self.need is Need.WORK else Lane.ANSWER
 
 
-_NO_PLAN = Plan((), "")
+_NO_PLAN = Plan(Gist(0, (), ""), (), "")
 
 
 def survey(
-    folder: Folder, repo: Repo, filed: Filed | None, record: Record | None, ledger: Ledger, now: float
+    folder: Folder,
+    repo: Repo,
+    filed: Filed | None,
+    record: Record | None,
+    ledger: Ledger,
+    now: float,
+    gist: Gist | None = None,
 ) -> Survey:
     """`filed` is None when the report is no longer at its path, and `record` when it was never claimed."""
     if filed is None:
         if record is None or not is_displaced(folder, record):
             return Survey(Need.NOTHING, _NO_PLAN, None)
-        found = Survey(policy.due(record.progress, now), make_plan(repo, record.report), record.progress)
+        found = Survey(policy.due(record.progress, now), make_plan(repo, record.report, gist), record.progress)
         return _with_memory(found, folder, repo, record.report, ledger, record.progress.since, now)
     if archived_self(folder, filed.report):
         return Survey(Need.MOVE, _NO_PLAN, None)
-    plan = make_plan(repo, filed.report)
+    plan = make_plan(repo, filed.report, gist)
     if filed.report.status is Status.FAILED and (resumed := revisit(folder, repo, filed.report, plan, ledger, now)):
         found = Survey(resumed, plan, None) if isinstance(resumed, Wait) else Survey(Need.WORK, plan, resumed)
     else:

@@ -1,5 +1,6 @@
 """run and once as processes: order, signals, kills, and repos that come and go."""
 
+import json
 import os
 import shutil
 import signal
@@ -7,6 +8,13 @@ import threading
 
 import pytest
 from world import as_ordinary_user, days_ago, is_running, wait_for
+
+from resolverd.config import load_config
+from resolverd.daemon import site
+from resolverd.daemon.agenda import Agenda
+from resolverd.daemon.problems import Problems
+from resolverd.ledger.ledger import Ledger
+from resolverd.repos import Setup
 
 
 def test_severity_then_age_over_all_repos(world):
@@ -247,3 +255,52 @@ def test_a_pattern_that_would_take_forever_is_no_match(world, app):
     report = app.file("a" * 60 + "!")
     world.playbook(match={"message": "^(a|aa)+$"})
     assert "pattern-too-slow" in world.once().stderr and report.block["reason"] == "no-playbook"
+
+
+def test_a_report_edited_while_it_waits_is_matched_as_it_now_reads(world, app):
+    world.gated_playbook(match={"message": "pump"})
+    world.playbook("valves", match={"message": "valve"}, order=10, run="true")
+    app.file(severity="high")
+    edited = app.file("The other pump")
+    running = world.start("once")
+    wait_for(lambda: world.runs)
+    # In place, so that its folder shows no change, and `once` has no events.
+    edited.pending.write_text(json.dumps(edited.read() | {"stack_trace": "at valve"}))
+    world.gate.touch()
+    assert running.process.wait(30) == 0 and edited.block["playbook"] == "valves"
+
+
+def test_a_file_that_an_earlier_recipe_made_counts_for_exists(world, app):
+    world.playbook("make", match={"message": "first"}, run="touch made")
+    world.playbook("use", match={"exists": "made"}, order=10)
+    world.playbook("otherwise", order=55)
+    app.file("first", severity="high")
+    second = app.file("second")
+    world.once()
+    assert second.block["playbook"] == "use"
+
+
+@pytest.mark.parametrize("trouble", ["queue", "claim", "playbook"])
+def test_a_quiet_repo_is_looked_at_on_its_turn_if_anything_has_changed(world, app, monkeypatch, trouble):
+    (app.folder / "pending").mkdir(parents=True)
+    app.set_queue([])
+    world.config(state_dir=str(world.state), playbook_dirs=[], env_file=str(world.root / "env"))
+    monkeypatch.setattr(site, "is_young", lambda sign: False)
+    setup, agenda = Setup(load_config(str(world.config_file))), Agenda()
+    watched = site.Site(setup.listings()[app.path], setup, Ledger(setup.state), agenda, Problems())
+
+    def is_noticed():
+        watched.sweep(thorough=False, its_turn=True, watch=lambda *_: True)
+        noticed = watched.is_restless
+        watched.tend(at_once=True)
+        watched.sweep(thorough=False, its_turn=False, watch=lambda *_: True)
+        return noticed
+
+    assert [is_noticed(), is_noticed()] == [True, False]
+    files = {
+        "queue": ".cursor/error_reports/pending.json",
+        "claim": f".git/resolverd/claim-{'a' * 16}",
+        "playbook": ".resolverd/playbooks/new.yaml",
+    }
+    app.write({files[trouble]: "[ ]\n\n"})
+    assert is_noticed() and bool(agenda) == (trouble == "claim")

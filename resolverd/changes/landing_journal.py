@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -21,11 +22,12 @@ from resolverd.files import remove_unfinished, write_whole
 from resolverd.gitdir import git_dir
 
 FORMAT = 1
+_NAME = "resolverd/landing.json"
 
 
 def is_unfinished(root: Path) -> bool:
-    file = _file(root)
-    return file is not None and file.exists()
+    own = git_dir(root)
+    return own is not None and os.access(f"{own}/{_NAME}", os.F_OK)
 
 
 @contextlib.contextmanager
@@ -71,4 +73,4 @@ def take_back(root: Path) -> None:
 
 def _file(root: Path) -> Path | None:
     own = git_dir(root)
-    return own / "resolverd/landing.json" if own else None
+    return own / _NAME if own else None

@@ -26,6 +26,9 @@ from resolverd.cli import (
 from resolverd.cli.options import config_option
 from resolverd.errors import ResolverdError, explain
 
+# In objects made and not yet freed.
+_FIRST_COLLECTION, _LATER_COLLECTIONS = 200_000, 2000
+
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="resolverd", message="%(prog)s %(version)s")
@@ -53,7 +56,8 @@ for _command in (
 
 def _spare_the_collector() -> None:
     """Imports make many objects and no garbage. Walking them, as they load and again at exit, slows a short command."""
-    gc.set_threshold(30_000)
+    gc.set_threshold(_FIRST_COLLECTION)
+    gc.callbacks.append(lambda _phase, _counts: gc.set_threshold(_LATER_COLLECTIONS))
     atexit.register(gc.freeze)
 
 

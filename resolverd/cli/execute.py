@@ -5,7 +5,6 @@ import dataclasses
 import os
 import shlex
 import sys
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
@@ -16,7 +15,6 @@ from resolverd.cli import output
 from resolverd.cli.options import config_option, load_setup, named_config
 from resolverd.cli.reporting import timeout_option
 from resolverd.errors import ResolverdError, explain
-from resolverd.process.relay import relay
 
 if TYPE_CHECKING:
     from resolverd.reporter.filing import Filing
@@ -33,6 +31,10 @@ def execute(argv: tuple[str, ...], timeout: float | None) -> int:
     With no daemon, the report is resolved here and now. Exits with the command's code.
     """
     click.get_current_context().call_on_close(_drop_unread_messages)
+    import tempfile
+
+    from resolverd.process.relay import relay
+
     with tempfile.TemporaryFile() as printed:
         ran = relay(argv, printed)
         if not ran.code or ran.was_stopped:
@@ -101,8 +103,8 @@ def _answer(filing: "Filing", timeout: float | None) -> "Whereabouts":
 
 def _resolve_here(at: "Whereabouts", timeout: float) -> None:
     from resolverd import log
-    from resolverd.daemon.drain import resolve_one
     from resolverd.daemon.signals import Signals
+    from resolverd.daemon.single import resolve_one
 
     log.keep_off_stderr()
     setup = load_setup([str(at.repo)], to_work=True)

@@ -1,6 +1,7 @@
 """run, once and demo."""
 
 import contextlib
+import os
 import sys
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
@@ -69,6 +70,8 @@ def once(repos: tuple[str, ...], dry_run: bool, as_json: bool) -> int:
     if dry_run:
         return _preview(load_setup(repos, to_work=True), as_json)
     signals = Signals(reload_on_hangup=False)
+    # We use none, and looking for them reads every installed package's entry points.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     from resolverd.daemon.drain import drain
     from resolverd.report import Status
 

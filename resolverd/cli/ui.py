@@ -2,7 +2,6 @@
 
 import contextlib
 import importlib.util
-import socket
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -58,6 +57,8 @@ def _daemons_address(setup: "Setup") -> str | None:
     if not setup.config.http.listen or not live_daemons(setup.state):
         return None
     host, port = host_and_port(setup.config.http.listen)
+    import socket
+
     with contextlib.suppress(OSError), socket.create_connection((reachable(host), port), timeout=2):
         return url_of(host, port)
     return None

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from resolverd.gist import Gist
 from resolverd.plan import Lane
 
 
@@ -15,6 +16,7 @@ class Ticket:
     repo: Path = field(compare=False)
     digest: str = field(compare=False)
     lane: Lane = field(compare=False)
+    gist: Gist | None = field(default=None, compare=False)
 
 
 class Agenda:

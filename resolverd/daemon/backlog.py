@@ -10,6 +10,7 @@ from resolverd.daemon.agenda import Agenda, Ticket
 from resolverd.daemon.problems import Problems
 from resolverd.daemon.settling import Settling
 from resolverd.errors import ResolverdError, UnreadableError, explain
+from resolverd.gist import Gist
 from resolverd.inbox import journal, queue
 from resolverd.inbox.folder import Folder
 from resolverd.inbox.reports import Filed, name_of, open_paths, read_report
@@ -148,7 +149,7 @@ class Backlog:
         # Whatever the report needs, a dead owner's commands must be ended and a spent claim removed.
         needs_clearing = claim and (found.progress is None or found.progress.owner)
         if found.need in (Need.WORK, Need.MOVE) or needs_clearing:
-            self._offer(digest, filed, record, found.lane)
+            self._offer(digest, filed, record, found.lane, found.plan.gist)
         elif isinstance(found.need, Wait):
             self._look_again_at[subject] = found.need.until
         elif filed and filed.report.status is Status.FAILED and outcome.notes_are_ours(filed.report):
@@ -157,7 +158,7 @@ class Backlog:
             if filed.report.reason in outcome.UNTRIED and any(each.match.exists for each in self.repo.playbooks):
                 self._look_again_at[subject] = now + _RETRY_SECONDS
 
-    def _offer(self, digest: str, filed: Filed | None, record: journal.Record | None, lane: Lane) -> None:
+    def _offer(self, digest: str, filed: Filed | None, record: journal.Record | None, lane: Lane, gist: Gist) -> None:
         if filed:
             rank, path = policy.rank(filed.report, filed.filed_at), filed.path
         elif record:
@@ -166,7 +167,7 @@ class Backlog:
             return  # A claim with nothing in it, whose report has a ticket of its own.
         else:
             rank, path = (0, 0), ""
-        self._agenda.offer(Ticket(rank, path, self.repo.path, digest, lane))
+        self._agenda.offer(Ticket(rank, path, self.repo.path, digest, lane, gist))
 
     def _look_at_twin(self, folder: Folder, path: str) -> None:
         report_path, status = f"{path[:-3]}.json", folder.status(path)

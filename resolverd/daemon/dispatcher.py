@@ -5,8 +5,8 @@ import functools
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from resolverd.daemon.agenda import Agenda, Ticket
 from resolverd.inbox.folder import open_folder
@@ -19,6 +19,9 @@ from resolverd.plan import Lane
 from resolverd.report import report_key
 from resolverd.repos import Repo, Setup
 
+if TYPE_CHECKING:
+    from concurrent.futures import ThreadPoolExecutor
+
 Ending = Outcome | Exception | None
 _MOST_THREADS = 300
 
@@ -29,8 +32,7 @@ class Dispatcher:
     ) -> None:
         """`on_end`, and `wake` when a checkout comes free, are called from a worker's thread."""
         self._agenda, self._stop, self._on_end, self._wake = agenda, stop, on_end, wake
-        # Threads are made as they are needed; each lane's width is kept by counting, so a reload can change it.
-        self._pool = ThreadPoolExecutor(_MOST_THREADS, "worker")
+        self._pool: ThreadPoolExecutor | None = None
         self._checkouts: dict[Path, SignedLock] = {}
         # Since when another process has had each checkout that we want.
         self.locked_out: dict[Path, float] = {}
@@ -45,7 +47,16 @@ class Dispatcher:
         self.locked_out = {path: self.locked_out.get(path, time.monotonic()) for path in refused}
 
     def join(self) -> None:
-        self._pool.shutdown()
+        if self._pool:
+            self._pool.shutdown()
+
+    def _workers(self) -> "ThreadPoolExecutor":
+        """Threads are made as they are needed; each lane's width is kept by counting, so a reload can change it."""
+        if self._pool is None:
+            from concurrent.futures import ThreadPoolExecutor
+
+            self._pool = ThreadPoolExecutor(_MOST_THREADS, "worker")
+        return self._pool
 
     def _next(self, widths: dict[Lane, int], refused: set[Path]) -> Ticket | None:
         """The best over all lanes with room, so that a stream of recipes cannot keep a checkout from a graver bug."""
@@ -84,12 +95,13 @@ class Dispatcher:
                 path=ticket.path,
                 digest=ticket.digest,
                 lane=ticket.lane,
+                gist=ticket.gist,
                 checkout=checkout,
                 ledger=ledger,
                 announcer=announcer,
                 stop=Halt(self._stop, ledger.state.cancel_request(key)),
             )
-            self._pool.submit(self._work, ticket, job, held.pop_all())
+            self._workers().submit(self._work, ticket, job, held.pop_all())
         return True
 
     def _work(self, ticket: Ticket, job: Job, held: contextlib.ExitStack) -> None:

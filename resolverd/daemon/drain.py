@@ -12,13 +12,11 @@ from resolverd.daemon.housekeeping import prune
 from resolverd.daemon.postman import Postman
 from resolverd.daemon.signals import Signals
 from resolverd.report import Status
-from resolverd.reporter.waiting import Whereabouts, look
 from resolverd.repos import Setup
 
 _CHECKOUT_PATIENCE = 3
 # For half-written files and the queue's lock, once the work is done.
 _RESTLESS_PATIENCE = 15
-_EAGER_SWEEP_SECONDS = 0.5
 
 
 @dataclass
@@ -45,7 +43,10 @@ def drain(setup: Setup, signals: Signals, show: Callable[[Summary], None]) -> Su
             if found_work:
                 engine.learn_answers()
             _work(engine, summary, show)
-        pruning = prune(setup, engine.unpaused(), engine.ledger, signals.stop)
+        just_read = engine.repos()
+        pruning = prune(
+            setup, [just_read.get(each.path, each) for each in engine.unpaused()], engine.ledger, signals.stop
+        )
         engine.pruned(pruning)
         summary.pruned = len(pruning.removed)
         _work(engine, summary, show)
@@ -54,29 +55,6 @@ def drain(setup: Setup, signals: Signals, show: Callable[[Summary], None]) -> Su
         engine.close()
     summary.problems = engine.problems.messages()
     return summary
-
-
-def resolve_one(setup: Setup, signals: Signals, at: Whereabouts, timeout: float) -> list[str]:
-    """Returns any problems. Work under way is seen through whatever the timeout, since nobody else would finish it."""
-    engine = Engine(setup, signals.stop, retry_after=math.inf)
-    engine.agenda.only, signals.wake = at.report.digest, engine.wake
-    postman, give_up = Postman(engine), time.monotonic() + timeout
-    try:
-        engine.sweep(thorough=True)
-        engine.step(0)
-        while not signals.stop.is_set() and any(site.backlog for site in engine.sites.values()):
-            if not engine.agenda.running and not engine.lookout.is_busy:
-                seen = look(at)
-                is_stuck = engine.problems.is_about(at.report.digest)
-                if not seen or seen.report.status.finished or is_stuck or time.monotonic() > give_up:
-                    break
-            if time.monotonic() - engine.swept_at > _EAGER_SWEEP_SECONDS:
-                engine.sweep()
-            engine.step(0.1)
-    finally:
-        postman.finish()
-        engine.close()
-    return engine.problems.messages()
 
 
 def _work(engine: Engine, summary: Summary, show: Callable[[Summary], None]) -> None:

@@ -15,8 +15,8 @@ from resolverd.daemon.housekeeping import Pruning
 from resolverd.daemon.problems import Problems
 from resolverd.daemon.site import Site, Watch
 from resolverd.errors import ResolverdError, explain
-from resolverd.inbox.folder import PENDING
 from resolverd.inbox.journal import journal_path
+from resolverd.inbox.places import PENDING
 from resolverd.inbox.queue import QUEUE
 from resolverd.inbox.reports import is_open_path, name_of
 from resolverd.ledger.ledger import Ledger
@@ -26,7 +26,7 @@ from resolverd.remote.lookout import Lookout
 from resolverd.repos import Listing, Repo, Setup
 
 SWEEP_SECONDS = 2
-# Each repo gets a thorough look once in this many sweeps, a few repos at a time.
+# Each repo has its turn for a closer look once in this many sweeps, a few repos at a time.
 _THOROUGH_EVERY = 60
 _TICK_SECONDS = 0.025
 
@@ -48,7 +48,7 @@ class Engine:
         self._hints: dict[Path, set[str | None]] = {}
         self._restless: set[Path] = set()
         self._ledgers: dict[Path, Ledger] = {}
-        self.lookout = Lookout(lambda: self.setup.state, self._repos, self.hint, stop)
+        self.lookout = Lookout(lambda: self.setup.state, self.repos, self.hint, stop)
         self.use(setup)
 
     @property
@@ -106,7 +106,7 @@ class Engine:
         for number, (path, site) in enumerate(self.sites.items()):
             if self.stop.is_set():
                 break
-            site.sweep(thorough=thorough or number % _THOROUGH_EVERY == turn, watch=self.watch)
+            site.sweep(thorough=thorough, its_turn=number % _THOROUGH_EVERY == turn, watch=self.watch)
             if site.is_restless:
                 self._restless.add(path)
         self.swept_at = time.monotonic()
@@ -115,7 +115,7 @@ class Engine:
     def learn_answers(self) -> None:
         """Safe from another thread."""
         with contextlib.suppress(ResolverdError):  # The reports that need the ledger will name what is wrong with it.
-            index_archives((repo for repo in self._repos().values() if not self.stop.is_set()), self.ledger.history)
+            index_archives((repo for repo in self.repos().values() if not self.stop.is_set()), self.ledger.history)
 
     def unpaused(self) -> list[Listing]:
         return [site.listing for site in list(self.sites.values()) if not self.setup.is_paused(site.path)]
@@ -161,7 +161,7 @@ class Engine:
             if path not in self.sites:
                 self.sites[path] = Site(listing, self.setup, self.ledger, self.agenda, self.problems)
 
-    def _repos(self) -> dict[Path, Repo]:
+    def repos(self) -> dict[Path, Repo]:
         """Those being resolved. Safe from another thread."""
         return {path: backlog.repo for path, site in list(self.sites.items()) if (backlog := site.backlog)}
 

@@ -19,7 +19,6 @@ from resolverd.report import report_key
 from resolverd.repos import Listing, Repo, Setup
 from resolverd.stamps import stamp_of
 from resolverd.times import DAY
-from resolverd.workspace.prune import prune_workspace
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,15 +37,16 @@ class Pruning:
 
 
 def prune(
-    setup: Setup, listings: Iterable[Listing], ledger: Ledger, stop: threading.Event, *, dry_run: bool = False
+    setup: Setup, repos: Iterable[Listing | Repo], ledger: Ledger, stop: threading.Event, *, dry_run: bool = False
 ) -> Pruning:
+    """A `Repo` must have just been read: an old `retention_days` could cost reports. A `Listing` is read here."""
     pruning = Pruning()
     retention: dict[Path, float] = {}
-    for listing in listings:
+    for each in repos:
         try:
-            if stop.is_set() or not setup.trusts(listing):
+            if stop.is_set() or not (each.trusted if isinstance(each, Repo) else setup.trusts(each)):
                 continue
-            repo = setup.repo(listing)
+            repo = each if isinstance(each, Repo) else setup.repo(each)
             retention[ledger.state.workspace_home(repo.path)] = repo.settings.retention_days
             if (
                 repo.resolving
@@ -56,7 +56,7 @@ def prune(
                 with folder:
                     _prune_repo(repo, folder, ledger, stop, pruning, dry_run)
         except (ResolverdError, OSError) as error:
-            pruning.problems.append(explain(error, listing.path))
+            pruning.problems.append(explain(error, each.path))
     if not dry_run:
         with contextlib.suppress(ResolverdError):
             ledger.outbox.prune(time.time())
@@ -64,6 +64,8 @@ def prune(
                 ledger.history.prune(time.time() - days * DAY)
         _remove_stale_scratch(setup.state.path / "scratch")
         for home in setup.state.path.glob("workspaces/*"):
+            from resolverd.workspace.prune import prune_workspace
+
             try:
                 prune_workspace(home, retention.get(home, setup.config.retention_days))
             except OSError as error:

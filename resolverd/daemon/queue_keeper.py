@@ -12,7 +12,7 @@ from resolverd.inbox.folder import Folder
 _BATCH_SECONDS = 0.05
 _LOCK_PATIENCE = 10
 # A long queue is rewritten less often, so that rewriting takes the same share of our time at any length.
-_REST_FACTOR = 20
+_REST_FACTOR = 50
 
 
 class QueueKeeper:

@@ -1,6 +1,7 @@
 """`resolverd run`: the engine, fed by file events and a schedule until it is told to stop."""
 
 import functools
+import gc
 import importlib
 import logging
 import os
@@ -36,6 +37,9 @@ def serve(setup: Setup, load: Callable[[], Setup], signals: Signals) -> None:
     engine.watch = Watcher(engine.hint).keep
     engine.sweep()
     engine.learn_answers()
+    # Nearly all that is alive by now stays so, and no report should wait while the collector walks it again.
+    gc.collect()
+    gc.freeze()
     scheduler, postman, presence = _schedule(engine), Postman(engine), Presence()
     try:
         presence.keep(engine.setup)

@@ -7,12 +7,14 @@ from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
 from resolverd.catalog import REPO_PLAYBOOKS, playbook_files
+from resolverd.changes import landing_journal
 from resolverd.daemon.agenda import Agenda
 from resolverd.daemon.backlog import Backlog
 from resolverd.daemon.problems import Problems
 from resolverd.daemon.queue_keeper import QueueKeeper
 from resolverd.errors import ResolverdError, explain
-from resolverd.inbox.folder import PENDING, Folder, open_folder
+from resolverd.inbox.folder import Folder, open_folder
+from resolverd.inbox.places import PENDING, WORK, locks_path
 from resolverd.inbox.queue import QUEUE
 from resolverd.ledger.ledger import Ledger
 from resolverd.names import FOUNDATION_FILE
@@ -35,6 +37,7 @@ class Site:
         self._foundation_stamp: Stamp | None = None
         self._repo_signs: object = None
         self._folder_signs: tuple[Stamp | None, ...] = ()
+        self._scanned_signs: list[Stamp | None] | None = None
         self._rest_until = 0.0
         self._idle: tuple[str, int, str, Stamp] | None = None
 
@@ -43,11 +46,12 @@ class Site:
         """Something needs another look within a moment, rather than at the next sweep."""
         return self.backlog is not None and (self._queue.dirty or bool(self.backlog.settling.paths()))
 
-    def sweep(self, *, thorough: bool, watch: Watch) -> None:
-        """One stat when all is quiet."""
-        if not thorough and self._is_quiet(watch):
+    def sweep(self, *, thorough: bool, its_turn: bool, watch: Watch) -> None:
+        """One stat when all is quiet. On its turn a few more, and a thorough look if they show anything."""
+        known = self.backlog
+        if not thorough and self._is_quiet(watch) and (not its_turn or self._is_as_scanned()):
             return
-        known, self._idle = self.backlog, None
+        thorough, self._idle = thorough or its_turn, None
         if thorough or known is None or known.has_reports or stamp_of(self._foundation_file) != self._foundation_stamp:
             self._refresh()
         if self.backlog is None:
@@ -61,6 +65,7 @@ class Site:
         if thorough or self.backlog is not known or (stale and time.monotonic() >= self._rest_until):
             young = any(sign and is_young(sign) for sign in signs)
             self._folder_signs = () if young else signs
+            self._scanned_signs = self._rarer_signs(place)
             self.scan()
         if due := self.backlog.due(time.time()):
             self.look(due)
@@ -109,11 +114,25 @@ class Site:
                     self._problems.clear(subject)
 
     def _is_quiet(self, watch: Watch) -> bool:
-        """No reports, a live watch, and pending/ as it was. The rest can wait for a thorough sweep."""
+        """No reports, a live watch, and pending/ as it was. The rest can wait for its turn."""
         if self._idle is None:
             return False
         place, inode, pending, sign = self._idle
         return stamp_of(pending) == sign and watch(self.path, place, inode)
+
+    def _is_as_scanned(self) -> bool:
+        assert self._idle
+        known = self.backlog
+        self._refresh()
+        signs = self._rarer_signs(self._idle[0])
+        return self.backlog is known and signs is not None and signs == self._scanned_signs
+
+    def _rarer_signs(self, place: str) -> list[Stamp | None] | None:
+        """Of all that a scan reads besides pending/. None if they cannot vouch for it."""
+        locks = locks_path(self.path) or f"{place}/{WORK}"
+        signs = [stamp_of(place), stamp_of(f"{place}/{QUEUE}"), stamp_of(locks)]
+        is_unsettled = any(sign and is_young(sign) for sign in signs)
+        return None if is_unsettled or (signs[2] and landing_journal.is_unfinished(self.path)) else signs
 
     def _refresh(self) -> None:
         """Reread the repo's own settings and playbooks if they changed, as they do when a branch is switched."""
@@ -138,9 +157,10 @@ class Site:
 
     def _playbook_stamps(self) -> list[Stamp | None]:
         try:
-            return [stamp_of(file) for file in (self.path / OWN_HOOK, *playbook_files(self.path / REPO_PLAYBOOKS))]
+            playbooks = playbook_files(f"{self.path}/{REPO_PLAYBOOKS}")
         except OSError:
             return [None]
+        return [stamp_of(f"{self.path}/{OWN_HOOK}"), *map(stamp_of, playbooks)]
 
     def _open(self) -> Folder | None:
         assert self.backlog is not None

@@ -13,7 +13,7 @@ from watchdog.observers import Observer
 from watchdog.observers.api import ObservedWatch
 
 from resolverd import log
-from resolverd.inbox.folder import PENDING
+from resolverd.inbox.places import PENDING
 from resolverd.inbox.queue import QUEUE
 from resolverd.inbox.reports import is_open_path
 

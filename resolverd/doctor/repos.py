@@ -18,7 +18,8 @@ from resolverd.doctor.finding import Finding, from_error
 from resolverd.errors import ResolverdError, explain
 from resolverd.fixers import Fixer, fixer_of, is_set_up
 from resolverd.gitdir import git_dir
-from resolverd.inbox.folder import PENDING, RESOLVED, TOP, Folder, open_folder
+from resolverd.inbox.folder import Folder, open_folder
+from resolverd.inbox.places import PENDING, RESOLVED, TOP
 from resolverd.inbox.reports import open_paths, read_report
 from resolverd.ledger.ledger import Ledger
 from resolverd.playbook import FIXER_KINDS

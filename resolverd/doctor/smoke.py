@@ -8,8 +8,9 @@ from pathlib import Path
 
 from resolverd import smoke
 from resolverd.doctor.finding import Finding
-from resolverd.inbox.folder import PENDING, RESOLVED, Folder, open_folder
+from resolverd.inbox.folder import Folder, open_folder
 from resolverd.inbox.journal import Journal
+from resolverd.inbox.places import PENDING, RESOLVED
 from resolverd.inbox.prune import dismantle, remove_report
 from resolverd.inbox.queue import drop_entries
 from resolverd.inbox.reports import Filed, read_if_report

@@ -2,10 +2,11 @@
 
 import contextlib
 import itertools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from resolverd.inbox.folder import PENDING, RESOLVED, Access, ChangedError, File, Folder
+from resolverd.inbox.folder import Access, ChangedError, File, Folder
+from resolverd.inbox.places import PENDING, RESOLVED
 from resolverd.inbox.reports import Filed, read_if_report
 from resolverd.inbox.twins import read_twin, twin_path, write_twin
 from resolverd.report import Report, Status, dump_report, make_report
@@ -21,15 +22,23 @@ def archived_self(folder: Folder, report: Report) -> Filed | None:
     return None
 
 
-def archive(folder: Folder, filed: Filed, fields: Mapping[str, Any]) -> None:
-    twin = read_twin(folder, filed.path)
-    _store(folder, make_report(fields, filed.report.name), filed.file.access, twin, decode(twin.data) if twin else "")
+def archive(
+    folder: Folder, filed: Filed, fields: Mapping[str, Any], on_stored: Callable[[], None] = lambda: None
+) -> None:
+    """`on_stored` is called once the finish stands. What is left by then, any successor could complete."""
+    report, twin = make_report(fields, filed.report.name), read_twin(folder, filed.path)
+    path = _store(folder, report, filed.file.access)
+    on_stored()
+    write_twin(folder, path, report, decode(twin.data) if twin else "", (twin or filed.file).access)
+    folder.sync(RESOLVED)
     _remove_with_twin(folder, filed, twin)
 
 
 def archive_displaced(folder: Folder, report: Report, twin_text: str, access: Access) -> None:
     """For a report whose file a newer one has overwritten. The newer keeps the name."""
-    _store(folder, make_report(report.fields, report.free_name), access, None, twin_text)
+    renamed = make_report(report.fields, report.free_name)
+    write_twin(folder, _store(folder, renamed, access), renamed, twin_text, access)
+    folder.sync(RESOLVED)
 
 
 def complete_move(folder: Folder, filed: Filed) -> None:
@@ -72,7 +81,7 @@ def _is_filed_again(filed: Filed, done: Filed) -> bool:
     return bare and filed.report.status is Status.PENDING and filed.file.status.st_mtime > done.file.status.st_mtime
 
 
-def _store(folder: Folder, report: Report, access: Access, twin: File | None, twin_text: str) -> None:
+def _store(folder: Folder, report: Report, access: Access) -> str:
     path, data = f"{RESOLVED}/{report.name}", dump_report(report.fields)
     holder = read_if_report(folder, path)
     if holder and holder.report.digest == report.digest:
@@ -83,8 +92,7 @@ def _store(folder: Folder, report: Report, access: Access, twin: File | None, tw
         if folder.status(path):
             _move_aside(folder, path, holder)
         folder.create(path, data, access)
-    write_twin(folder, path, report, twin_text, twin.access if twin else access)
-    folder.sync(RESOLVED)
+    return path
 
 
 def _move_aside(folder: Folder, path: str, holder: Filed | None) -> None:

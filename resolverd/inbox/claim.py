@@ -9,8 +9,9 @@ from typing import Any
 from resolverd import outcome
 from resolverd.errors import RefusedError, ResolverdError, UnreadableError
 from resolverd.inbox.archive import archive, archive_displaced, archived_self
-from resolverd.inbox.folder import RESOLVED, ChangedError, File, Folder
+from resolverd.inbox.folder import ChangedError, File, Folder
 from resolverd.inbox.journal import Journal, Record
+from resolverd.inbox.places import RESOLVED
 from resolverd.inbox.reports import Filed, digest_at, read_report
 from resolverd.inbox.twins import read_twin, refresh_twin
 from resolverd.outcome import Fields, Outcome
@@ -60,6 +61,10 @@ class Claim:
     def save(self, **changes: Any) -> None:
         self._journal.save(dataclasses.replace(self.progress, **changes))
 
+    def secure(self) -> None:
+        """Must return before any command runs. `begin` leaves it to be done while the first one's shell starts."""
+        self._journal.sync()
+
     def is_wanted(self) -> bool:
         """False once somebody else has finished the report or removed it."""
         return self._find() is not None
@@ -72,9 +77,9 @@ class Claim:
         self._write(lambda report: outcome.released(report, notes))
         self.save(owner=None, **changes)
 
-    def finish(self, result: Outcome) -> bool:
-        """False if somebody else's finish came first, and stands."""
-        ours = self._write(lambda report: outcome.finished(report, result, time.time()))
+    def finish(self, result: Outcome, on_stored: Callable[[], None] = lambda: None) -> bool:
+        """False if somebody else's finish came first, and stands. `on_stored` is called as soon as ours does."""
+        ours = self._write(lambda report: outcome.finished(report, result, time.time()), on_stored)
         self._journal.discard()
         return ours
 
@@ -89,7 +94,7 @@ class Claim:
                 paid = bool(self.progress.handle.get("launched"))
                 self.save(owner=None, interruptions=self.progress.interruptions + paid)
 
-    def _write(self, edit: Callable[[Report], Fields]) -> bool:
+    def _write(self, edit: Callable[[Report], Fields], on_stored: Callable[[], None] = lambda: None) -> bool:
         for _ in range(_TRIES):
             found = self._find()
             if found is None:
@@ -97,10 +102,11 @@ class Claim:
             with contextlib.suppress(ChangedError):
                 if isinstance(found, Filed):
                     untouched = self._written and self._written.data == found.file.data
-                    written = store(self.folder, found, edit(found.report))
+                    written = store(self.folder, found, edit(found.report), on_stored)
                     self._written = written if untouched else None
                 elif (report := make_report(edit(found), found.name)).status.finished:
                     archive_displaced(self.folder, report, self._record.twin_text, self._record.access)
+                    on_stored()
                 return True
         raise ResolverdError(f"{self.folder.where(self._record.path)}: keeps changing; stop whatever rewrites it")
 
@@ -137,13 +143,14 @@ def is_displaced(folder: Folder, record: Record) -> bool:
     return taken and archived_self(folder, record.report) is None
 
 
-def store(folder: Folder, filed: Filed, fields: Fields) -> File | None:
+def store(folder: Folder, filed: Filed, fields: Fields, on_stored: Callable[[], None] = lambda: None) -> File | None:
     """Write a report's new state where that state belongs. Returns the file, unless it moved to the archive."""
     report = make_report(fields, filed.report.name)
     if report.status is Status.RESOLVED and not filed.archived:
-        archive(folder, filed, fields)
+        archive(folder, filed, fields, on_stored)
         return None
     file = folder.replace(filed.file, dump_report(fields))
+    on_stored()
     if report.status.finished or filed.report.status.finished:
         refresh_twin(folder, Filed(report, file))
     return file

@@ -7,7 +7,8 @@ from pathlib import Path
 from resolverd import jsonfile
 from resolverd.errors import ResolverdError, UnreadableError, UsageError
 from resolverd.inbox import queue
-from resolverd.inbox.folder import PENDING, ChangedError, Folder, open_folder
+from resolverd.inbox.folder import ChangedError, Folder, open_folder
+from resolverd.inbox.places import PENDING
 from resolverd.inbox.reports import Filed
 from resolverd.inbox.twins import twin_path
 from resolverd.report import Report, dump_report

@@ -8,12 +8,15 @@ import contextlib
 import json
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
 from resolverd import locks
 from resolverd.errors import RefusedError, UnreadableError
-from resolverd.inbox.folder import LOCKS, WORK, Access, Folder
+from resolverd.files import write_out
+from resolverd.inbox.folder import Access, Folder
+from resolverd.inbox.places import LOCKS, WORK
 from resolverd.inbox.reports import Filed, is_open_path, name_of
 from resolverd.progress import Progress
 from resolverd.report import Report, parse_report
@@ -70,6 +73,7 @@ class Journal:
     def __init__(self, folder: Folder, digest: str, descriptor: int) -> None:
         self._folder, self._path, self._descriptor = folder, journal_path(digest), descriptor
         self.record = _read(descriptor, digest, folder)
+        self._is_synced = True
         # A second name for the file that the claim replaced. A full disk has no room to write it back.
         self.original = f"{WORK}/original-{digest}"
 
@@ -100,9 +104,11 @@ class Journal:
             os.close(self._descriptor)
 
     def begin(self, filed: Filed, twin_text: str, progress: Progress) -> None:
+        """It outlives a kill from here on, and a power cut once it is synced."""
         access, text = filed.file.access, decode(filed.file.data)
         head = {"format": FORMAT, "path": filed.path, "access": access, "report": text, "twin": twin_text}
-        os.ftruncate(self._descriptor, 0)
+        if os.fstat(self._descriptor).st_size:
+            os.ftruncate(self._descriptor, 0)
         self._append(f"{json.dumps(head)}\n{json.dumps(progress.to_json())}")
         self.record = Record(filed.path, filed.report, twin_text, access, progress)
 
@@ -110,16 +116,27 @@ class Journal:
         assert self.record
         # The newline goes first, so that a line torn by a crash cannot swallow this one.
         self._append(f"\n{json.dumps(progress.to_json())}")
+        self.sync()
         self.record = replace(self.record, progress=progress)
+
+    def sync(self) -> None:
+        if not self._is_synced:
+            with self._naming():
+                os.fsync(self._descriptor)
+            self._is_synced = True
 
     def discard(self) -> None:
         self.record = None
 
     def _append(self, text: str) -> None:
+        self._is_synced = False
+        with self._naming():
+            write_out(self._descriptor, text.encode())
+
+    @contextlib.contextmanager
+    def _naming(self) -> Iterator[None]:
         try:
-            with open(self._descriptor, "ab", closefd=False) as file:
-                file.write(text.encode())
-            os.fsync(self._descriptor)
+            yield
         except OSError as error:
             error.filename = self._folder.where(self._path)
             raise
@@ -127,8 +144,11 @@ class Journal:
 
 def _read(descriptor: int, digest: str, folder: Folder) -> Record | None:
     """None for one that was never finished, since nothing was done on the strength of it."""
+    size = os.fstat(descriptor).st_size
+    if not size:
+        return None
     where = folder.where(journal_path(digest))
-    head_line, *lines = os.pread(descriptor, min(os.fstat(descriptor).st_size, _MAX_BYTES), 0).split(b"\n")
+    head_line, *lines = os.pread(descriptor, min(size, _MAX_BYTES), 0).split(b"\n")
     damaged = (ValueError, KeyError, TypeError, AttributeError, RecursionError, UnreadableError)
     with contextlib.suppress(*damaged):
         head = json.loads(head_line)

@@ -5,7 +5,8 @@ import os
 import shutil
 import time
 
-from resolverd.inbox.folder import PENDING, RESOLVED, STAGED_PREFIX, WORK, ChangedError, Folder
+from resolverd.inbox.folder import STAGED_PREFIX, ChangedError, Folder
+from resolverd.inbox.places import PENDING, RESOLVED, WORK
 from resolverd.inbox.queue import LOCK, QUEUE
 from resolverd.inbox.reports import Filed
 from resolverd.inbox.twins import read_twin

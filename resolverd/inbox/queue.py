@@ -9,8 +9,9 @@ from typing import Any
 
 from resolverd import jsonfile, locks
 from resolverd.errors import RefusedError, ResolverdError, UnreadableError
-from resolverd.inbox.folder import RESOLVED, ChangedError, File, Folder
+from resolverd.inbox.folder import ChangedError, File, Folder
 from resolverd.inbox.git_exclude import exclude_our_files
+from resolverd.inbox.places import RESOLVED
 from resolverd.inbox.reports import Filed, name_of, open_paths
 from resolverd.times import format_time, parse_time
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from resolverd import jsonfile
 from resolverd.errors import ResolverdError, explain
-from resolverd.inbox.folder import PENDING, RESOLVED, TOP, File, Folder, TooLargeError
+from resolverd.inbox.folder import File, Folder, TooLargeError
+from resolverd.inbox.places import PENDING, RESOLVED, TOP
 from resolverd.report import MAX_REWRITTEN_BYTES, Report, digest_of, parse_report, too_large
 
 

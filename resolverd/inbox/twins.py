@@ -3,7 +3,8 @@
 import contextlib
 
 from resolverd import markdown
-from resolverd.inbox.folder import RESOLVED, Access, ChangedError, File, Folder, TooLargeError
+from resolverd.inbox.folder import Access, ChangedError, File, Folder, TooLargeError
+from resolverd.inbox.places import RESOLVED
 from resolverd.inbox.reports import Filed, name_of, read_if_report
 from resolverd.report import Report
 from resolverd.text import decode

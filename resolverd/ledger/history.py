@@ -89,9 +89,9 @@ class History:
             AND started_at > ? AND repo = ? AND fingerprint = ? AND key != ? AND reason IS NOT 'unavailable'"""
         return int(next(iter(self._database.read(sql, (since, os.fsencode(repo), print_, besides))), [0])[0])
 
-    def meet(self, repo: Path, report: Report, first_seen: float | None, filed_at: float) -> str:
-        """Only the first meeting counts. Returns the report's key."""
-        key = report_key(repo, report.digest)
+    def meet(self, repo: Path, report: Report, first_seen: float | None, filed_at: float, print_: str = "") -> str:
+        """Only the first meeting counts. Returns the report's key. `print_` is its fingerprint, if that is known."""
+        key, print_ = report_key(repo, report.digest), print_ or fingerprint(report, repo)
         places = [
             [one_line(redact(each)) for each in part[:20]] for part in (report.affected_files, report.affected_modules)
         ]
@@ -100,7 +100,7 @@ class History:
             (key, repo, name, digest, fingerprint, error_id, category, message, places, filed_at, first_seen)
             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
             (
-                *(key, os.fsencode(repo), os.fsencode(report.name), report.digest, fingerprint(report, repo)),
+                *(key, os.fsencode(repo), os.fsencode(report.name), report.digest, print_),
                 *(one_line(redact(report.error_id)), report.category),
                 *(one_line(redact(report.message[: 20 * _LONGEST_MESSAGE]), _LONGEST_MESSAGE), json.dumps(places)),
                 *(filed_at, first_seen),
@@ -138,8 +138,8 @@ class History:
         sql = "SELECT name FROM reports WHERE repo = ? AND status = 'resolved'"
         return {os.fsdecode(name) for (name,) in self._database.read(sql, (os.fsencode(repo),))}
 
-    def indexed_at(self) -> dict[Path, float]:
-        return {Path(os.fsdecode(repo)): at for repo, at in self._database.read("SELECT repo, at FROM indexed")}
+    def indexed_at(self) -> dict[str, float]:
+        return {os.fsdecode(repo): at for repo, at in self._database.read("SELECT repo, at FROM indexed")}
 
     def note_indexed(self, repo: Path, moment: float) -> None:
         self._database.execute("INSERT OR REPLACE INTO indexed VALUES (?, ?)", (os.fsencode(repo), moment))

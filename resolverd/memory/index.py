@@ -6,7 +6,8 @@ from collections.abc import Iterable
 
 from resolverd import smoke
 from resolverd.errors import ResolverdError
-from resolverd.inbox.folder import RESOLVED, Folder, open_folder
+from resolverd.inbox.folder import Folder, open_folder
+from resolverd.inbox.places import RESOLVED
 from resolverd.inbox.reports import Filed, archived_paths, name_of, read_if_report
 from resolverd.ledger.history import History
 from resolverd.outcome import Outcome, Proof
@@ -25,7 +26,7 @@ def index_archives(repos: Iterable[Repo], history: History) -> None:
     """Only trusted repos: what is learnt goes into other repos' briefs. An archive that is as it was costs a stat."""
     indexed_at = history.indexed_at()
     for repo in repos:
-        stamp, since, now = stamp_of(repo.report_folder / RESOLVED), indexed_at.get(repo.path, 0), time.time()
+        stamp, since, now = stamp_of(f"{repo.report_folder}/{RESOLVED}"), indexed_at.get(str(repo.path), 0), time.time()
         if not repo.trusted or stamp is None or stamp[3] / 1e9 < since - _MARGIN <= now:
             continue
         try:

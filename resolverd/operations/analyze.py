@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from resolverd.inbox.folder import RESOLVED
+from resolverd.inbox.places import RESOLVED
 from resolverd.inbox.reports import open_paths, read_if_report
 from resolverd.ledger.history import Entry
 from resolverd.ledger.ledger import Ledger

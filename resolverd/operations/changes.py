@@ -23,7 +23,7 @@ from resolverd.operations.find import Found
 from resolverd.process.environment import inherited
 from resolverd.process.tree import end_all_of, new_owner
 from resolverd.redact import secrets_in
-from resolverd.remote.lookout import dismiss_agents_of
+from resolverd.remote.rounds import dismiss_agents_of
 from resolverd.shell import Shell
 
 _PATIENCE = 15

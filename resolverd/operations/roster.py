@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from resolverd.errors import ResolverdError, explain
-from resolverd.inbox.folder import PENDING, RESOLVED, Folder, open_folder
+from resolverd.inbox.folder import Folder, open_folder
+from resolverd.inbox.places import PENDING, RESOLVED
 from resolverd.inbox.reports import Filed, archived_paths, open_paths, read_if_report, read_report
 from resolverd.operations.find import Found
 from resolverd.report import Status, report_key

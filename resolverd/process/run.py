@@ -87,7 +87,9 @@ def run(
     stop: Stop,
     output: Callable[[bytes], None],
     leave_running: bool = False,
+    before_start: Callable[[], None] = lambda: None,
 ) -> Exit:
+    """`before_start` is called while the shell loads, and the command waits for it."""
     if stop.is_set():
         raise StoppedError
     mark, started = tree.new_mark(owner), time.monotonic()
@@ -105,6 +107,7 @@ def run(
         family, code = tree.Tree(child.pid, mark, started), None
         try:
             tree.apply_mark(child.pid, mark)
+            before_start()
             with contextlib.suppress(BrokenPipeError):  # A syntax error ends the shell before the gate.
                 child.stdin.write(b"\n")
             os.set_blocking(child.stdout.fileno(), False)

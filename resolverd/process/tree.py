@@ -50,8 +50,8 @@ class Tree:
     def _candidates(self) -> Iterable[int]:
         """Ids are handed out in rising order, so a short command needs no walk over the process table."""
         if sys.platform == "linux" and time.monotonic() - self.started < 1:
-            with contextlib.suppress(OSError, ValueError), open("/proc/loadavg", "rb") as load:
-                newest = int(load.read().split()[-1])
+            with contextlib.suppress(OSError, ValueError), open("/proc/loadavg", "rb", buffering=0) as load:
+                newest = int(load.read(200).split()[-1])
                 if 0 <= newest - self.leader < 500:
                     return range(self.leader, newest + 1)
         return _all_pids()

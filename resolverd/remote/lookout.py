@@ -1,25 +1,19 @@
 """The one thread that talks to remote services, so that no worker waits on them. It sleeps while there are none."""
 
-import contextlib
-import math
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from resolverd import locks, log
+from resolverd import log
 from resolverd.errors import explain
-from resolverd.process.run import StoppedError
-from resolverd.remote.errands import Errands
-from resolverd.remote.pulls import Pulls
 from resolverd.repos import Repo
 from resolverd.shelf import FOLDER
 from resolverd.state import State
 
 # Another process of this state_dir may have written an errand, or ended a report.
 _LONGEST_SLEEP = 2
-_CLEARING_PATIENCE = 20
 
 
 class Lookout:
@@ -33,14 +27,12 @@ class Lookout:
         self._state, self._repos, self._on_news, self._stop = state, repos, on_news, stop
         self._wanted, self._guard = threading.Event(), threading.Lock()
         self._thread: threading.Thread | None = None
-        # Each PR is looked at once as we start, whenever it was last.
-        self._visited: set[str] = set()
         self._complaint = ""
         # Whether `once` has something here to stay for.
         self.is_busy = False
 
     def wake(self) -> None:
-        if self._thread is None and not os.path.isdir(self._state().path / FOLDER):
+        if self._thread is None and not os.path.isdir(f"{self._state().path}/{FOLDER}"):
             return
         with self._guard:
             self.is_busy = True
@@ -56,10 +48,14 @@ class Lookout:
             self._thread.join(1)
 
     def _work(self) -> None:
+        from resolverd.process.run import StoppedError
+        from resolverd.remote.rounds import Rounds
+
+        rounds = Rounds(self._on_news, self._stop)
         while not self._stop.is_set():
             self._wanted.clear()
             try:
-                next_at, is_busy = self._round()
+                next_at, is_busy = rounds.make(self._state(), self._repos)
             except StoppedError:
                 return
             except Exception as error:
@@ -70,59 +66,3 @@ class Lookout:
             with self._guard:
                 self.is_busy = is_busy or self._wanted.is_set()
             self._wanted.wait(min(max(next_at - time.time(), 0.005), _LONGEST_SLEEP))
-
-    def _round(self) -> tuple[float, bool]:
-        state = self._state()
-        has_errands, pulls = bool(Errands(state).wanted.names()), Pulls(state).shelf.names()
-        if not has_errands and not pulls:
-            return math.inf, False
-        with _turn(state) as is_ours:
-            if not is_ours:
-                return time.time() + 0.05, True
-            next_at, is_busy, repos = math.inf, False, self._repos()
-            if has_errands:
-                from resolverd.remote.cloud_watch import tend_errands
-
-                outstanding = tend_errands(state, self._stop, self._on_news)
-                next_at, is_busy = outstanding.next_at, any(Path(each.repo) in repos for each in outstanding.live)
-            for due, is_worth_staying in (self._tend_pull(state, name, repos) for name in pulls):
-                next_at, is_busy = min(next_at, due), is_busy or is_worth_staying
-            return next_at, is_busy
-
-    def _tend_pull(self, state: State, name: str, repos: Mapping[Path, Repo]) -> tuple[float, bool]:
-        pull = Pulls(state).shelf.get(name)
-        repo = repos.get(Path(pull.repo)) if pull else None
-        if not pull or not repo or not repo.trusted or pull.is_over or self._stop.is_set():
-            return math.inf, False
-        from resolverd.remote.pull_watch import PullWatch
-
-        watch, now = PullWatch(state, name, pull, repo, self._stop), time.time()
-        if name not in self._visited or watch.due(now) <= now:
-            self._visited.add(name)
-            watch.tend()
-            self._on_news(repo.path, pull.path)
-        return watch.due(time.time()), watch.is_briefly_held(time.time())
-
-
-def dismiss_agents_of(state: State, key: str) -> bool:
-    """For a command that has just ended a report, with perhaps no daemon to see to its agent. False if one is left."""
-    errands, give_up = Errands(state), time.monotonic() + _CLEARING_PATIENCE
-    while any(each.key == key for each in errands.all()):
-        from resolverd.remote.cloud_watch import tend_errands
-
-        with _turn(state) as is_ours:
-            live = tend_errands(state, threading.Event(), lambda repo, path: None, only=key).live if is_ours else None
-        if live == [] or time.monotonic() > give_up:
-            return not any(each.key == key for each in errands.all())
-        time.sleep(0.05)
-    return True
-
-
-@contextlib.contextmanager
-def _turn(state: State) -> Iterator[bool]:
-    """One process at a time, which is what makes the request budget a shared one."""
-    descriptor = os.open(state.folder(FOLDER) / "lookout.lock", os.O_RDWR | os.O_CREAT, 0o600)
-    try:
-        yield locks.acquire(descriptor)
-    finally:
-        os.close(descriptor)

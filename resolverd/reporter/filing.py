@@ -6,7 +6,7 @@ from pathlib import Path
 
 from resolverd.errors import UsageError
 from resolverd.inbox.filing import file_report, require_fit
-from resolverd.inbox.folder import PENDING
+from resolverd.inbox.places import PENDING
 from resolverd.names import FOUNDATION_FILE
 from resolverd.report import SEVERITIES, Report
 from resolverd.reporter.compose import compose, page

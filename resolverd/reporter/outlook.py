@@ -6,7 +6,7 @@ from pathlib import Path
 
 from resolverd.config import default_config, load_config
 from resolverd.errors import ResolverdError
-from resolverd.inbox.folder import RESOLVED
+from resolverd.inbox.places import RESOLVED
 from resolverd.ledger.ledger import Ledger
 from resolverd.memory.index import index_archives
 from resolverd.memory.known import known_answers

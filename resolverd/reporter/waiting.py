@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from resolverd.errors import ResolverdError
-from resolverd.inbox.folder import PENDING, RESOLVED, open_folder
+from resolverd.inbox.folder import open_folder
+from resolverd.inbox.places import PENDING, RESOLVED
 from resolverd.inbox.reports import Filed, read_if_report
 from resolverd.report import Report
 from resolverd.reporter.draft import Receipt

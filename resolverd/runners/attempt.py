@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from resolverd import outcome
+from resolverd.files import write_plainly
 from resolverd.inbox.claim import Claim
 from resolverd.job import Job
 from resolverd.ledger.attempt_log import AttemptLog
@@ -28,10 +29,11 @@ class Attempt:
         fields |= {"error_message": nomination.symptom, "stack_trace": ""} if nomination.symptom else {}
         self.plan, self._symptom = plan, nomination.symptom
         self.redacted_fields = redact_fields(fields, log.secrets)
-        (scratch / "report.json").write_bytes(dump_report(self.redacted_fields))
+        copy = scratch / "report.json"
+        write_plainly(copy, dump_report(self.redacted_fields))
         env = {
             **inherited(job.repo.settings.pass_env),
-            "RESOLVERD_REPORT": str(scratch / "report.json"),
+            "RESOLVERD_REPORT": str(copy),
             "RESOLVERD_ERROR_ID": as_variable(log.scrub(self.report.error_id)),
             "RESOLVERD_REPO": str(job.repo.path),
             **own_python(),
@@ -39,7 +41,13 @@ class Attempt:
         }
         assert claim.progress.owner
         self.shell = Shell(
-            cwd=job.repo.path, env=env, owner=claim.progress.owner, log=log, stop=job.stop, notes_file=scratch / "notes"
+            cwd=job.repo.path,
+            env=env,
+            owner=claim.progress.owner,
+            log=log,
+            stop=job.stop,
+            notes_file=scratch / "notes",
+            before_start=claim.secure,
         )
 
     @property
