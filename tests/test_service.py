@@ -220,3 +220,25 @@ def test_no_edit_to_the_unit_is_lost_to_a_reinstall_even_one_that_fails(world, a
     world.gate.touch()
     world.cli(*install, code=1)
     assert unit.read_text() == "second edit" and "first edit" in [file.read_text() for file in unit.parent.iterdir()]
+
+
+@pytest.fixture
+def install(world, app):
+    """Under the stand-in for this system's own manager, which is the one that `status` and `doctor` ask."""
+    world.tool("systemctl", "true")
+    world.tool("launchctl", '[ "$1" != print ]')
+
+    def installed(*options):
+        world.cli("service", "install", *options)
+        return list(map(Path, world.json("service", "status")["files"]))
+
+    return installed
+
+
+def test_the_advice_to_start_the_service_comes_only_once_it_is_installed(world, install):
+    def advice():
+        return [world.cli("status").stdout, world.cli("doctor", "--smoke", code=1).stdout]
+
+    assert all("service install" in said and "service start" not in said for said in advice())
+    install()
+    assert all("`resolverd service start`" in said for said in advice())

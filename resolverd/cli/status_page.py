@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from resolverd.cli import output
+from resolverd.service.managers import how_to_start, manager_for
 from resolverd.text import one_line, plural
 from resolverd.times import format_span
 
@@ -20,7 +21,7 @@ def status_page(facts: dict[str, Any], *, with_times: bool = True) -> str:
     up += ["none; a timer is installed to run `once` every minute"] if facts["timer"] and not up else []
     spend = facts["spend"]
     head = [
-        f"Daemon: {', '.join(up) or 'not running. Start it with `resolverd service start`, or `resolverd run`.'}",
+        f"Daemon: {', '.join(up) or f'not running. Start it with {how_to_start(manager_for())}.'}",
         f"Spend in 24 h: ${spend['agent']['usd']:.2f}, {plural(spend['agent']['runs'], 'agent run')}, "
         f"{plural(spend['hook']['runs'], 'hook run')}",
     ]

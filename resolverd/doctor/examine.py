@@ -13,7 +13,7 @@ from resolverd.operations.find import listings_to_read
 from resolverd.operations.status import is_unwatched, stale_daemons
 from resolverd.presence import live_daemons
 from resolverd.repos import Listing, Repo, Setup
-from resolverd.service.managers import has_timer, is_installed, manager_for
+from resolverd.service.managers import has_timer, how_to_start, is_installed, manager_for
 from resolverd.text import plural
 
 # Long enough for a repo's recipe ahead of ours, and for a timer to come round.
@@ -84,7 +84,7 @@ def _smoke(setup: Setup, ledger: Ledger, repos: list[Repo]) -> Iterator[Finding]
     candidates = [repo for repo in repos if repo.path in watched and not setup.is_paused(repo.path)]
     if not daemons and not has_timer(manager):
         yield Finding(
-            "fail", "smoke", "no daemon is running to take a report", "resolverd service start, or resolverd run"
+            "fail", "smoke", "no daemon is running to take a report", f"start one with {how_to_start(manager)}"
         )
     elif not candidates:
         yield Finding(

@@ -156,6 +156,12 @@ def has_timer(manager: Manager) -> bool:
     return is_installed(manager) and "once" in manager.read()[0]
 
 
+def how_to_start(manager: Manager) -> str:
+    if is_installed(manager):
+        return "`resolverd service start`, or `resolverd run`"
+    return "`resolverd run`, or `resolverd service install`"
+
+
 def _call(argv: list[str], *, check: bool = True) -> tuple[int, str]:
     otherwise = "where there is no service manager, use `resolverd service print cron`"
     try:
