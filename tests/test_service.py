@@ -242,3 +242,13 @@ def test_the_advice_to_start_the_service_comes_only_once_it_is_installed(world, 
     assert all("service install" in said and "service start" not in said for said in advice())
     install()
     assert all("`resolverd service start`" in said for said in advice())
+
+
+def test_status_works_with_a_damaged_unit(world, install):
+    unit = install("--timer")[0]
+    assert world.json("status")["timer"]
+    unit.write_text('ExecStart="resolverd once')
+    assert not world.json("status")["timer"]
+    assert any(
+        each["area"] == "service" for each in world.json("doctor", code=1)["findings"] if each["level"] == "fail"
+    )

@@ -8,6 +8,7 @@ import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Protocol
+from xml.parsers.expat import ExpatError
 
 from platformdirs.unix import Unix
 
@@ -153,7 +154,10 @@ def is_installed(manager: Manager) -> bool:
 
 
 def has_timer(manager: Manager) -> bool:
-    return is_installed(manager) and "once" in manager.read()[0]
+    try:
+        return is_installed(manager) and "once" in manager.read()[0]
+    except (OSError, ValueError, ExpatError):  # A unit that cannot be read runs nothing, and `doctor` says so.
+        return False
 
 
 def how_to_start(manager: Manager) -> str:
