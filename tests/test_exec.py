@@ -63,6 +63,23 @@ def test_a_fix_that_does_not_hold_is_run_only_once_more(world, app):
     assert run(world, app, "sh", "-c", "echo tried; exit 4", code=4).stdout == "tried\ntried\n"
 
 
+def test_it_does_not_deny_the_retry_that_it_makes(world, app):
+    world.playbook()
+    said = run(world, app, "false", code=1).stderr
+    assert "unverified" in said and "running it again" in said and "not retried" not in said
+
+
+@pytest.mark.parametrize("command", [("exec", "sh", "-c", "echo Pump stuck; false"), ("report", "-m", "Pump stuck")])
+def test_a_known_answer_is_printed_once(world, app, command):
+    app.file("Pump stuck", place="resolved", resolution_status="resolved", resolution_notes="Kick it.")
+    world.json("answers", "Pump stuck")
+    world.daemon()
+    done = world.cli(*command, cwd=app.path, code=1)
+    assert (done.stdout + done.stderr).count("Kick it.") == 1
+    (failed,) = world.json("list", "--status", "failed")["reports"]
+    assert "Kick it." in world.json("show", failed["key"])["resolution_notes"]
+
+
 def test_our_own_trouble_does_not_replace_the_commands_code(world, app):
     assert "not in a git repo" in world.cli("exec", "sh", "-c", "exit 5", code=5).stderr
     world.config(wrong_key=1)

@@ -42,14 +42,14 @@ def execute(argv: tuple[str, ...], timeout: float | None) -> int:
         from resolverd.reporter.filing import WithheldError
 
         try:
-            answer = _answer(_file(argv, ran.code, printed), timeout)
+            at, known_answer = _answer(_file(argv, ran.code, printed), timeout)
         except (ResolverdError, OSError, WithheldError) as error:
             # Whatever went wrong on our side, the caller is owed the command's own code.
             output.warn(
                 f"nothing was filed: {error}" if isinstance(error, WithheldError) else explain(error, Path.cwd())
             )
             return ran.code
-        if not _tell(answer):
+        if not _tell(at, known_answer):
             return ran.code
         output.complain("running it again")
         return relay(argv, printed).code
@@ -82,7 +82,8 @@ def _file(argv: Sequence[str], code: int, printed: IO[bytes]) -> "Filing":
     return file_draft(draft, cwd)
 
 
-def _answer(filing: "Filing", timeout: float | None) -> "Whereabouts":
+def _answer(filing: "Filing", timeout: float | None) -> tuple["Whereabouts", str | None]:
+    """The report after the wait, and the known answer that was printed before it."""
     from resolverd.reporter.outlook import outlook_for
     from resolverd.reporter.waiting import wait_for
 
@@ -90,15 +91,16 @@ def _answer(filing: "Filing", timeout: float | None) -> "Whereabouts":
     outlook = outlook_for(at, named_config())
     output.complain(f"filed {at.report.error_id}: {at.report.message}")
     if outlook.known_answer:
-        output.complain(f"known answer: {outlook.known_answer}")
+        output.complain(f"known answer: {_for_a_rerun(outlook.known_answer)}")
     if outlook.is_paused:
         output.warn(outlook.warning(at.repo) or "")
-        return at
-    if outlook.is_watched:
-        return wait_for(at, rules.timeout(timeout), rules.poll_interval(None))
-    output.complain("no daemon watches this repo, so it is being resolved here")
-    _resolve_here(at, rules.timeout(timeout))
-    return wait_for(at, 0, 0)
+    elif outlook.is_watched:
+        at = wait_for(at, rules.timeout(timeout), rules.poll_interval(None))
+    else:
+        output.complain("no daemon watches this repo, so it is being resolved here")
+        _resolve_here(at, rules.timeout(timeout))
+        at = wait_for(at, 0, 0)
+    return at, outlook.known_answer
 
 
 def _resolve_here(at: "Whereabouts", timeout: float) -> None:
@@ -116,13 +118,19 @@ def _resolve_here(at: "Whereabouts", timeout: float) -> None:
         raise click.exceptions.Exit(128 + signals.stopped_by)
 
 
-def _tell(at: "Whereabouts") -> bool:
+def _for_a_rerun(notes: str) -> str:
+    """That sentence is about the playbook's proof. Here it would deny what we do next."""
+    return notes.replace(" The original call was not retried.", "")
+
+
+def _tell(at: "Whereabouts", known_answer: str | None) -> bool:
     from resolverd.operations.reporting import outcome_text
 
     report = at.report
     if report.status.finished:
+        outcome = _for_a_rerun(output.unrepeated(outcome_text(report), known_answer))
         with contextlib.suppress(OSError):  # Whoever read it may have gone, as `head` does.
-            output.say(f"resolverd: {outcome_text(report)}", err=True)
+            output.say(f"resolverd: {outcome}", err=True)
     else:
         output.warn(f"the report is still {report.status}; `resolverd wait {report.error_id}` waits for it")
     return report.status == "resolved"

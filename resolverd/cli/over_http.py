@@ -1,7 +1,7 @@
 """report and wait, when they are given an endpoint."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from resolverd.cli import output
 from resolverd.cli.options import named_config
@@ -39,7 +39,7 @@ def _connect(url: str) -> tuple["Endpoint", "Rules"]:
     return Endpoint(url, config=named_config()), rules_for(source, source)
 
 
-def _conclude(seen: "Receipt", as_json: bool, facts: dict[str, object], *, has_waited: bool) -> int:
+def _conclude(seen: "Receipt", as_json: bool, facts: dict[str, Any], *, has_waited: bool) -> int:
     timed_out = has_waited and seen.status not in ("resolved", "failed")
     warnings = [
         f"timed out; the report is still {seen.status}. `resolverd wait {seen.error_id}` waits again"
@@ -51,5 +51,5 @@ def _conclude(seen: "Receipt", as_json: bool, facts: dict[str, object], *, has_w
         outcome = {"resolution_status": seen.status, "resolution_notes": seen.notes, "timed_out": timed_out}
         output.say_json({**about, "url": seen.file, **outcome, **facts, "warnings": warnings})
     elif has_waited and not timed_out:
-        output.say(f"{seen.status.capitalize()}. {seen.notes}")
+        output.say(output.unrepeated(f"{seen.status.capitalize()}. {seen.notes}", facts.get("known_answer")))
     return int(seen.status == "failed")

@@ -196,7 +196,7 @@ def _conclude(
         timed_out = has_waited and not at.report.status.finished
         output.say_json(as_data(at) | facts | {"timed_out": timed_out, "warnings": warnings})
     elif has_waited and (at.report.status.finished or at.report.notes):
-        output.say(outcome_text(at.report))
+        output.say(output.unrepeated(outcome_text(at.report), facts.get("known_answer")))
     return int(at.report.status == "failed")
 
 
