@@ -1,7 +1,10 @@
 """The operator's commands."""
 
 import os
+import subprocess
+import sys
 
+import pytest
 from world import contents, days_ago, wait_for
 
 from resolverd import __version__
@@ -9,6 +12,19 @@ from resolverd import __version__
 
 def test_version(world):
     assert world.cli("--version").stdout == f"resolverd {__version__}\n"
+
+
+@pytest.mark.parametrize(
+    ("command", "code", "messages"),
+    [("list", 141, 0), ("--help", 141, 0), ("triage /dev/null --json", 141, 0), ("show nothing --json", 2, 1)],
+)
+def test_a_closed_pipe_ends_a_command_quietly(world, app, command, code, messages):
+    reader, writer = os.pipe()
+    os.close(reader)
+    argv = [sys.executable, "-m", "resolverd", *command.split()]
+    done = subprocess.run(argv, cwd=world.root, env=world.env, stdout=writer, stderr=subprocess.PIPE, timeout=60)
+    os.close(writer)
+    assert (done.returncode, len(done.stderr.splitlines())) == (code, messages)
 
 
 def test_once_on_a_terminal_shows_readable_events_and_a_summary(world, app):

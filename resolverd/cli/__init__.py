@@ -66,7 +66,9 @@ def main() -> None:
     output.tolerate_any_encoding()
     _spare_the_collector()
     try:
-        sys.exit(group.main(prog_name="resolverd", standalone_mode=False) or 0)
+        with output.ending_at_a_closed_pipe():
+            code = group.main(prog_name="resolverd", standalone_mode=False)
+        sys.exit(code or 0)
     except click.ClickException as error:
         error.show()
         output.error_as_json(error.format_message())
@@ -80,3 +82,5 @@ def main() -> None:
         output.complain(message, details)
         output.error_as_json(message, details)
         sys.exit(error.exit_code if isinstance(error, ResolverdError) else 1)
+    finally:
+        output.drop_unwritten()

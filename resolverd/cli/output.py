@@ -7,7 +7,7 @@ import os
 import shutil
 import sys
 import textwrap
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import click
 
@@ -15,6 +15,7 @@ from resolverd.text import one_line, printable
 
 _COLOURS = {"critical": "red", "high": "yellow", "resolved": "green", "failed": "red", "in_progress": "cyan"}
 _COLOURS |= {"ok": "green", "yes": "green", "warn": "yellow", "fail": "red", "no": "red"}
+_CLOSED_PIPE = 141
 
 
 def tolerate_any_encoding() -> None:
@@ -22,6 +23,33 @@ def tolerate_any_encoding() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+
+
+@contextlib.contextmanager
+def ending_at_a_closed_pipe() -> Iterator[None]:
+    """With no message, and the code of a tool that SIGPIPE ended. The signal itself would end the daemon too."""
+    stdout = sys.stdout
+    try:
+        yield
+        if stdout and not stdout.closed:
+            stdout.flush()
+    except BrokenPipeError:
+        sys.exit(_CLOSED_PIPE)
+    except SystemExit:
+        # Click catches the error inside a command, and exits 1. The only sign is that it has wrapped the stream.
+        if sys.stdout is not stdout:
+            sys.exit(_CLOSED_PIPE)
+        raise
+
+
+def drop_unwritten() -> None:
+    """Python would try again as it exits, print the error, and exit 120 in place of our code."""
+    for stream in (sys.__stdout__, sys.__stderr__):
+        if stream and not stream.closed:
+            try:
+                stream.flush()
+            except OSError:
+                os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def say(text: str = "", *, err: bool = False) -> None:
