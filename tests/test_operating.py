@@ -51,6 +51,16 @@ def test_status_finds_the_repos_that_a_daemon_was_given(world):
     assert [each["path"] for each in world.json("status")["repos"]] == [str(repo.path)]
 
 
+@pytest.mark.parametrize("command", ["status", "list", "analyze", "doctor"])
+def test_repos_of_one_name_are_told_apart(world, command):
+    long = "a-name-that-is-longer-than-its-column"
+    names = ["work/api", "play/api", "web", f"{long}-1", f"{long}-2"]
+    for name in names:
+        world.repo(name).file()
+    world.cli("pause")
+    assert set(names) <= set(world.cli(command).stdout.replace(":", " ").split())
+
+
 def test_status_watch_prints_again_when_something_changes(world, app):
     watching = world.start("status", "--watch")
     wait_for(lambda: "Daemon:" in watching.log.read_text())

@@ -82,16 +82,16 @@ def _headlines(facts: dict[str, Any]) -> Iterator[str]:
 
 
 def _sections(facts: dict[str, Any]) -> Iterator[Section]:
-    def name(path: str) -> str:
-        return one_line(os.path.basename(path), 24)
+    from resolverd.operations.find import distinct_names
 
+    names = distinct_names(facts["by_repo"])
     yield (
         "Recurring errors",
         ("Times", "Repo", "Error"),
-        [(e["count"], name(e["repo"]), e["error_message"]) for e in facts["recurring"]],
+        [(e["count"], names[e["repo"]], e["error_message"]) for e in facts["recurring"]],
     )
     regressions = [
-        (e["key"][:8], e["regression_of"][:8], name(e["repo"]), e["error_message"]) for e in facts["regressions"]
+        (e["key"][:8], e["regression_of"][:8], names[e["repo"]], e["error_message"]) for e in facts["regressions"]
     ]
     yield "Regressions", ("Report", "After", "Repo", "Error"), regressions
     playbooks = [
@@ -107,7 +107,7 @@ def _sections(facts: dict[str, Any]) -> Iterator[Section]:
     yield "Playbooks", ("Name", "Done", "Failed", "Declined", "Success"), playbooks
     yield "By day", ("Day", "Reports"), list(facts["by_day"].items())[::-1]
     yield "By category", ("Category", "Reports"), list(facts["by_category"].items())
-    yield "By repo", ("Repo", "Reports"), [(name(path), count) for path, count in facts["by_repo"].items()]
+    yield "By repo", ("Repo", "Reports"), [(names[path], count) for path, count in facts["by_repo"].items()]
 
 
 def _markdown_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:

@@ -36,27 +36,27 @@ def list_reports(repos: tuple[str, ...], as_json: bool, limit: int | None, **fil
     A filter that is given twice takes either value.
     """
     from resolverd.operations.details import summary_of
-    from resolverd.operations.find import Filter, all_reports
+    from resolverd.operations.find import Filter, all_reports, distinct_names
 
     wanted = Filter.of(**filters)
     reports = all_reports(load_setup(repos))
-    reports.found = list(filter(wanted.takes, reports.found))[:limit]
-    summaries = [summary_of(found) for found in reports.found]
+    summaries = [summary_of(found) for found in list(filter(wanted.takes, reports.found))[:limit]]
     if as_json:
         output.say_json({"reports": summaries, "problems": reports.problems})
     elif summaries:
         # An id can take half of a terminal's line, and a key serves as well.
         with_id = not sys.stdout.isatty() or shutil.get_terminal_size().columns >= 120
+        names = distinct_names({str(found.repo.path) for found in reports.found}, 20)
         rows = [
             (
                 each["key"][:8],
                 *([one_line(each["error_id"], 36)] if with_id else []),
-                one_line(found.repo.path.name, 20),
+                names[each["repo"]],
                 each["severity"],
                 each["resolution_status"],
                 each["error_message"],
             )
-            for found, each in zip(reports.found, summaries, strict=True)
+            for each in summaries
         ]
         output.table(("KEY", *(["ID"] if with_id else []), "REPO", "SEVERITY", "STATUS", "ERROR"), rows)
     else:

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from resolverd.cli import output
+from resolverd.operations.find import distinct_names
 from resolverd.service.managers import how_to_start, manager_for
-from resolverd.text import one_line, plural
+from resolverd.text import plural
 from resolverd.times import format_span
 
 # Past this many, repos with nothing to show are only counted.
@@ -19,30 +20,32 @@ def status_page(facts: dict[str, Any], *, with_times: bool = True) -> str:
 
     up = [f"up for {span(each['seconds'])} (pid {each['pid']})" for each in facts["daemons"]]
     up += ["none; a timer is installed to run `once` every minute"] if facts["timer"] and not up else []
-    spend = facts["spend"]
+    spend, names = facts["spend"], distinct_names(repo["path"] for repo in facts["repos"])
     head = [
         f"Daemon: {', '.join(up) or f'not running. Start it with {how_to_start(manager_for())}.'}",
         f"Spend in 24 h: ${spend['agent']['usd']:.2f}, {plural(spend['agent']['runs'], 'agent run')}, "
         f"{plural(spend['hook']['runs'], 'hook run')}",
     ]
     running = [
-        (each["key"][:8], _name(repo), each["playbook"] or "?", span(each["seconds"]), each["error_message"])
+        (each["key"][:8], names[repo["path"]], each["playbook"] or "?", span(each["seconds"]), each["error_message"])
         for repo in facts["repos"]
         for each in repo["running"]
     ]
     attention = [
-        output.wrapped(line, "- ") for line in _needing_attention(facts) if with_times or "tried again" not in line
+        output.wrapped(line, "- ")
+        for line in _needing_attention(facts, names)
+        if with_times or "tried again" not in line
     ]
     sections = [
         head,
-        _queues(facts["repos"]),
+        _queues(facts["repos"], names),
         output.table_lines(("RUNNING", "REPO", "PLAYBOOK", "FOR", "ERROR"), running) if running else [],
         ["Needs attention", *attention] if attention else [],
     ]
     return "\n\n".join("\n".join(section) for section in sections if section)
 
 
-def _queues(repos: list[dict[str, Any]]) -> list[str]:
+def _queues(repos: list[dict[str, Any]], names: dict[str, str]) -> list[str]:
     if not repos:
         return ["No repos. List them in the config; with none yet, `resolverd init DIR` does."]
     shown = [
@@ -52,7 +55,7 @@ def _queues(repos: list[dict[str, Any]]) -> list[str]:
     ]
     rows = [
         (
-            _name(repo),
+            names[repo["path"]],
             *(str(count or "-") for count in (*repo["waiting"].values(), repo["failed"].total())),
             repo["state"],
         )
@@ -64,7 +67,7 @@ def _queues(repos: list[dict[str, Any]]) -> list[str]:
     )
 
 
-def _needing_attention(facts: dict[str, Any]) -> Iterator[str]:
+def _needing_attention(facts: dict[str, Any], names: dict[str, str]) -> Iterator[str]:
     yield from facts["problems"]
     if facts["paused"]:
         yield "All work is paused, and reports wait: resolverd resume"
@@ -73,7 +76,7 @@ def _needing_attention(facts: dict[str, Any]) -> Iterator[str]:
     if (notifications := facts["notifications"])["error"]:
         yield f"{plural(notifications['unsent'], 'notification')} unsent: {notifications['error']}"
     for repo in facts["repos"]:
-        name, path = _name(repo), shlex.quote(repo["path"])
+        name, path = names[repo["path"]], shlex.quote(repo["path"])
         if repo["state"] == "untrusted":
             yield f"{name} is untrusted, so nothing runs there: resolverd trust {path}"
         elif repo["state"] == "paused" and not facts["paused"]:
@@ -86,7 +89,3 @@ def _needing_attention(facts: dict[str, Any]) -> Iterator[str]:
             reasons = ", ".join(f"{count} {reason}" for reason, count in repo["failed"].items())
             yield f"{name} has failed reports: {reasons}."
         yield from repo["problems"]
-
-
-def _name(repo: dict[str, Any]) -> str:
-    return one_line(repo["path"].rpartition("/")[2], 24)

@@ -9,7 +9,7 @@ from resolverd.doctor.repos import examine_fixers, examine_repo, keys_that_a_ser
 from resolverd.doctor.smoke import smoke_test
 from resolverd.errors import ResolverdError, explain
 from resolverd.ledger.ledger import Ledger
-from resolverd.operations.find import listings_to_read
+from resolverd.operations.find import distinct_names, listings_to_read
 from resolverd.operations.status import is_unwatched, stale_daemons
 from resolverd.presence import live_daemons
 from resolverd.repos import Listing, Repo, Setup
@@ -43,10 +43,11 @@ def _examine(setup: Setup, ledger: Ledger, smoke: bool) -> Iterator[Finding]:
     # Reading a damaged ledger would replace it, and the doctor only looks.
     usable = ledger if all(finding.level != "fail" for finding in state) else None
     listings = listings_to_read(setup, required=False) if usable else list(setup.listings().values())
-    troubled = 0
+    troubled, names = 0, distinct_names((str(listing.path) for listing in listings), 200)
     for listing in listings:
-        findings = list(_guarded(f"repo {listing.path.name}", _one_repo(setup, listing, usable, repos, programs)))
-        troubled += any(finding.level != "ok" and finding.area.startswith("repo") for finding in findings)
+        area = f"repo {names[str(listing.path)]}"
+        findings = list(_guarded(area, _one_repo(area, setup, listing, usable, repos, programs)))
+        troubled += any(finding.level != "ok" and finding.area == area for finding in findings)
         yield from findings
     if not listings:
         yield Finding(
@@ -62,14 +63,12 @@ def _examine(setup: Setup, ledger: Ledger, smoke: bool) -> Iterator[Finding]:
 
 
 def _one_repo(
-    setup: Setup, listing: Listing, ledger: Ledger | None, repos: list[Repo], programs: set[str]
+    area: str, setup: Setup, listing: Listing, ledger: Ledger | None, repos: list[Repo], programs: set[str]
 ) -> Iterator[Finding]:
     repo = setup.repo(listing)
-    yield from examine_repo(setup, repo)
+    yield from examine_repo(area, setup, repo)
     if is_unwatched(setup, repo.path):
-        yield Finding(
-            "warn", f"repo {repo.path.name}", "nothing watches it", f"add it to `repos` in {setup.config.file}"
-        )
+        yield Finding("warn", area, "nothing watches it", f"add it to `repos` in {setup.config.file}")
     if repo.trusted and repo.resolving:
         yield from keys_that_a_service_lacks(setup, repo) if is_installed(manager_for()) else ()
         repos.append(repo)

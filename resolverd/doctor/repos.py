@@ -55,13 +55,14 @@ _SHELL_WORDS = {
 }
 
 
-def examine_repo(setup: Setup, repo: Repo) -> Iterator[Finding]:
-    area, quoted = f"repo {repo.path.name}", shlex.quote(str(repo.path))
+def examine_repo(area: str, setup: Setup, repo: Repo) -> Iterator[Finding]:
     if not repo.resolving:
         yield Finding("ok", area, "resolving is turned off in its foundation-config.yaml")
         return
     if not repo.trusted:
-        yield Finding("warn", area, "not trusted, so its reports fail", f"resolverd trust {quoted}")
+        yield Finding(
+            "warn", area, "not trusted, so its reports fail", f"resolverd trust {shlex.quote(str(repo.path))}"
+        )
     elif setup.is_paused(repo.path):
         yield Finding("warn", area, "paused, so its reports wait", "resolverd resume")
     yield from (from_error(area, why) for why in repo.refused_playbooks)

@@ -1,8 +1,10 @@
 """Finding reports across the repos."""
 
 import contextlib
+import os
 import time
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -137,6 +139,15 @@ def find_report(setup: Setup, wanted: str) -> Found:
         unread = f" ({reports.problems[0]})" if reports.problems else ""
         raise UsageError(f"no report is called {one_line(wanted)!r}; `resolverd list` shows them{unread}")
     return matches[0]
+
+
+def distinct_names(paths: Iterable[str], width: int = 24) -> dict[str, str]:
+    """Each repo's folder name, cut to `width`; for those that would look alike, as much of the path as differs."""
+    names = {path: one_line(os.path.basename(path), width) for path in paths}
+    for depth in range(1, max((path.count("/") for path in names), default=0) + 2):
+        uses = Counter(names.values())
+        names |= {path: one_line("/".join(path.split("/")[-depth:])) for path, name in names.items() if uses[name] > 1}
+    return names
 
 
 def _names(found: Found) -> tuple[str, ...]:
