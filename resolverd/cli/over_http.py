@@ -33,9 +33,9 @@ def wait(url: str, error_id: str, timeout: float | None, as_json: bool) -> int:
 def _connect(url: str) -> tuple["Endpoint", "Rules"]:
     from resolverd.reporter.endpoint import Endpoint
     from resolverd.reporter.rules import rules_for
-    from resolverd.reporter.siblings import repo_around
+    from resolverd.reporter.siblings import source_of
 
-    source = repo_around(Path.cwd()) or Path.cwd()
+    source = source_of(Path.cwd())
     return Endpoint(url, config=named_config()), rules_for(source, source)
 
 

@@ -76,7 +76,7 @@ def examine_repo(area: str, setup: Setup, repo: Repo) -> Iterator[Finding]:
 
 
 def examine_fixers(repo: Repo, ledger: Ledger) -> Iterator[Finding]:
-    for fixer in (fixer_of(repo, kind) for kind in FIXER_KINDS if repo.trusted and is_set_up(repo, kind)):
+    for fixer in _fixers(repo):
         program = fixer.command if fixer.preset else program_of(fixer.command)
         if fixer.is_cloud and not fixer.variables.get(CLOUD_KEY):
             yield Finding("fail", "agent", f"{CLOUD_KEY} is not set", "put it in the env_file")
@@ -108,11 +108,10 @@ def keys_that_a_service_lacks(setup: Setup, repo: Repo) -> Iterator[Finding]:
 
 def programs_needed(repo: Repo) -> Iterator[str]:
     """By bare name, and so found through PATH."""
-    fixers = [fixer_of(repo, kind) for kind in FIXER_KINDS if is_set_up(repo, kind)]
     commands = [
         *checks_of(repo).values(),
         *(repo.settings.after_land or ()),
-        *(fixer.settings.command or "" for fixer in fixers),
+        *(fixer.settings.command or "" for fixer in _fixers(repo)),
     ]
     yield from (program for program in map(program_of, commands) if program and "/" not in program)
     if (agent := repo.settings.agent) and agent.preset not in (None, CLOUD) and "/" not in (agent.executable or ""):
@@ -130,6 +129,10 @@ def program_of(command: str) -> str | None:
 
 def find_program(program: str, cwd: Path) -> str | None:
     return shutil.which(cwd / program if "/" in program else program)
+
+
+def _fixers(repo: Repo) -> list[Fixer]:
+    return [fixer_of(repo, kind) for kind in FIXER_KINDS if is_set_up(repo, kind)]
 
 
 def _examine_folder(area: str, folder: Folder) -> Iterator[Finding]:

@@ -17,6 +17,7 @@ from resolverd.outcome import Reason
 from resolverd.patterns import current_repo
 from resolverd.presence import live_daemons
 from resolverd.report import report_key
+from resolverd.reporter.waiting import Whereabouts
 from resolverd.repos import Listing, Repo, Setup
 from resolverd.text import one_line
 from resolverd.times import parse_since
@@ -36,6 +37,10 @@ class Found:
     @property
     def file(self) -> Path:
         return self.repo.report_folder / self.filed.path
+
+    @property
+    def whereabouts(self) -> Whereabouts:
+        return Whereabouts(self.repo.path, self.repo.report_folder, self.filed.path, self.filed.report)
 
 
 @dataclass

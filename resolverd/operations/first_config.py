@@ -14,7 +14,7 @@ from resolverd.errors import ResolverdError, UsageError, explain
 from resolverd.inbox.folder import open_folder
 from resolverd.inbox.prune import is_expired
 from resolverd.inbox.reports import read_all
-from resolverd.patterns import Matches, check_plain_folder, is_pattern, is_repo
+from resolverd.patterns import Matches, check_plain_folder, current_repo, is_pattern, is_repo
 from resolverd.presets import PRESETS
 from resolverd.repos import Listing, Setup
 from resolverd.text import one_line
@@ -34,8 +34,7 @@ class Sighting:
 def find_entries(folders: Sequence[str]) -> dict[str, list[Path]]:
     """The config's entries, each with the repos that it finds now."""
     if not folders:
-        here = Path.cwd()
-        around = next(filter(is_repo, (here, *here.parents)), None)
+        here, around = Path.cwd(), current_repo()
         if around and around != Path.home():
             return {str(around): [around]}
         usual = [os.path.realpath(Path.home() / name) for name in _USUAL_FOLDERS]

@@ -11,14 +11,14 @@ from resolverd.redact import redact
 from resolverd.report import Report
 from resolverd.reporter.later import find_nearby
 from resolverd.reporter.rules import Rules, rules_for
-from resolverd.reporter.siblings import repo_around, siblings_of
+from resolverd.reporter.siblings import siblings_of, source_of
 from resolverd.reporter.waiting import Whereabouts
 from resolverd.repos import Setup
 
 
 def locate(wanted: str, cwd: Path, setup: Callable[[], Setup], *, nearby: bool = True) -> tuple[Whereabouts, Rules]:
     """In the repos that other commands look in, and in the siblings where a reporter may have filed it."""
-    source = repo_around(cwd) or cwd.resolve()
+    source = source_of(cwd)
     at = find_nearby(wanted, source) if nearby else None
     if at is None:
         usual = setup()
@@ -29,7 +29,7 @@ def locate(wanted: str, cwd: Path, setup: Callable[[], Setup], *, nearby: bool =
             if isinstance(error, AmbiguousError) or not nearby or not siblings:
                 raise
             found = find_report(Setup(usual.config, siblings), wanted)
-        at = Whereabouts(found.repo.path, found.repo.report_folder, found.filed.path, found.filed.report)
+        at = found.whereabouts
     with contextlib.suppress(UsageError):
         return at, rules_for(source, at.repo)
     return at, Rules()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from resolverd.errors import UsageError
 from resolverd.files import create_whole
-from resolverd.reporter.siblings import repo_around
+from resolverd.reporter.siblings import source_of
 
 CLIENTS = {"cursor": ".cursor", "claude": ".claude"}
 
@@ -14,7 +14,7 @@ CLIENTS = {"cursor": ".cursor", "claude": ".claude"}
 def write_skills(words: Sequence[str]) -> Iterator[tuple[Path, bool]]:
     """Each word is a client or a folder. Yields each file, and whether it was written or was there already."""
     clients = [word for word in words if word in CLIENTS] or list(CLIENTS)
-    folders = [Path(word).expanduser() for word in words if word not in CLIENTS] or [repo_around(Path()) or Path.cwd()]
+    folders = [Path(word).expanduser() for word in words if word not in CLIENTS] or [source_of(Path.cwd())]
     if missing := [folder for folder in folders if not folder.is_dir()]:
         raise UsageError(f"{missing[0]}: not a folder; name a repo, or one of {', '.join(CLIENTS)}")
     text = resources.files("resolverd").joinpath("skill.md").read_bytes()

@@ -19,7 +19,7 @@ from resolverd.reporter.detect import detect
 from resolverd.reporter.draft import Draft, Receipt
 from resolverd.reporter.filing import admit, refuse_a_loop
 from resolverd.reporter.rules import rules_for
-from resolverd.reporter.siblings import repo_around, siblings_of
+from resolverd.reporter.siblings import siblings_of, source_of
 from resolverd.text import decode, one_line
 
 # Proxies commonly close a request that is silent for a minute.
@@ -47,7 +47,7 @@ class Endpoint:
 
     def file(self, draft: Draft, cwd: Path) -> Receipt:
         refuse_a_loop()
-        source = repo_around(cwd) or cwd.resolve()
+        source = source_of(cwd)
         rules = rules_for(source, source)
         may_detect = draft.target is None and draft.may_detect and rules.auto_detect
         found = detect(draft, source, siblings_of(source), rules.mcp_server_mapping) if may_detect else None

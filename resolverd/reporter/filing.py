@@ -13,7 +13,7 @@ from resolverd.reporter.compose import compose, page
 from resolverd.reporter.detect import detect
 from resolverd.reporter.draft import Draft
 from resolverd.reporter.rules import Rules, rules_for
-from resolverd.reporter.siblings import refusal, repo_around, sibling_named, siblings_of
+from resolverd.reporter.siblings import refusal, repo_around, sibling_named, siblings_of, source_of
 from resolverd.reporter.switch import is_inside_a_playbook
 from resolverd.reporter.waiting import Whereabouts
 
@@ -34,7 +34,7 @@ class Filing:
 
 def file_draft(draft: Draft, cwd: Path) -> Filing:
     refuse_a_loop()
-    source = repo_around(cwd) or cwd.resolve()
+    source = source_of(cwd)
     target, detected_by, warnings = _choose(draft, source)
     try:
         rules = rules_for(source, target)

@@ -10,7 +10,7 @@ from resolverd.inbox.folder import open_folder
 from resolverd.inbox.reports import archived_paths, name_of, open_paths, read_if_report
 from resolverd.reporter.draft import Receipt
 from resolverd.reporter.rules import rules_for
-from resolverd.reporter.siblings import repo_around, siblings_of
+from resolverd.reporter.siblings import siblings_of, source_of
 from resolverd.reporter.waiting import Whereabouts, wait_for
 from resolverd.text import one_line
 
@@ -18,7 +18,7 @@ from resolverd.text import one_line
 def wait_again(
     filed: Receipt | str, cwd: str | os.PathLike[str], timeout: float | None, endpoint: str | None, token: str | None
 ) -> Receipt:
-    source = repo_around(Path(cwd)) or Path(cwd).resolve()
+    source = source_of(Path(cwd))
     if isinstance(filed, Receipt):
         endpoint = filed.file.rpartition("/reports/")[0] if filed.file.startswith("http") else None
     if endpoint:

@@ -19,6 +19,11 @@ def repo_around(folder: Path) -> Path | None:
     return next((each for each in (folder, *folder.parents) if _is_repo(each)), None)
 
 
+def source_of(cwd: Path) -> Path:
+    """Where a reporter counts as being: its repo, or outside any its folder."""
+    return repo_around(cwd) or cwd.resolve()
+
+
 def siblings_of(source: Path) -> dict[str, Path]:
     """By name, itself included. Agents often work in a worktree kept elsewhere, so its main checkout's count too."""
     found: dict[str, Path] = {}

@@ -60,8 +60,7 @@ class Intake:
         if not seconds >= 0:
             raise HTTPException(422, "wait must be a number of seconds, 0 or more")
         found = await run_in_threadpool(self._desk.find, request.path_params["id"])
-        at = Whereabouts(found.repo.path, found.repo.report_folder, found.filed.path, found.filed.report)
-        at = await self._wait(at, min(seconds, LONGEST_POLL))
+        at = await self._wait(found.whereabouts, min(seconds, LONGEST_POLL))
         return _json(_reply(at, await run_in_threadpool(self._known_answer, at)))
 
     def _file(self, submission: Submission, resend_key: str) -> Whereabouts:
@@ -75,7 +74,7 @@ class Intake:
                 found = fetch(repo, earlier[0]) or self._desk.find(earlier[0].key)
                 if found.filed.report.fields.get("idempotency") != sent:
                     raise HTTPException(422, "this Idempotency-Key was used for another report; use a new one")
-                return Whereabouts(repo.path, repo.report_folder, found.filed.path, found.filed.report)
+                return found.whereabouts
             self._take_a_turn()
             try:
                 return self._write(submission, repo, tag, sent)
