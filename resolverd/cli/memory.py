@@ -58,18 +58,26 @@ def analyze(since: str | None, markdown: bool, repos: tuple[str, ...], as_json: 
     if as_json:
         output.say_json(facts)
     else:
-        output.say("\n".join(["# resolverd's reports\n"] * markdown + [f"- {line}" for line in _headlines(facts)]))
-        for title, header, rows in _sections(facts):
-            if rows:
-                cells = [[str(cell) for cell in row] for row in rows[:_MOST_ROWS]]
-                lines = (
-                    _markdown_table(header, cells)
-                    if markdown
-                    else output.table_lines([each.upper() for each in header], cells)
-                )
-                more = [f"\n{len(rows) - _MOST_ROWS} more are in --json."] * (len(rows) > _MOST_ROWS)
-                output.say("\n".join([f"\n## {title}\n" if markdown else f"\n{title}", *lines, *more]))
+        output.say("\n".join(_page(facts, markdown)))
     return output.exit_code(facts["problems"])
+
+
+def _page(facts: dict[str, Any], markdown: bool) -> Iterator[str]:
+    if markdown:
+        yield "# resolverd's reports\n"
+    yield from (f"- {line}" for line in _headlines(facts))
+    for title, header, rows in _sections(facts):
+        if not rows:
+            continue
+        cells = [[str(cell) for cell in row] for row in rows[:_MOST_ROWS]]
+        if markdown:
+            yield f"\n## {title}\n"
+            yield from _markdown_table(header, cells)
+        else:
+            yield f"\n{title}"
+            yield from output.table_lines([each.upper() for each in header], cells)
+        if len(rows) > _MOST_ROWS:
+            yield f"\n{len(rows) - _MOST_ROWS} more are in --json."
 
 
 def _headlines(facts: dict[str, Any]) -> Iterator[str]:

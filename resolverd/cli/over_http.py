@@ -41,11 +41,10 @@ def _connect(url: str) -> tuple["Endpoint", "Rules"]:
 
 def _conclude(seen: "Receipt", as_json: bool, facts: dict[str, Any], *, has_waited: bool) -> int:
     timed_out = has_waited and seen.status not in ("resolved", "failed")
-    warnings = [
-        f"timed out; the report is still {seen.status}. `resolverd wait {seen.error_id}` waits again"
-    ] * timed_out
-    for warning in warnings:
-        output.warn(warning)
+    warnings = []
+    if timed_out:
+        warnings.append(f"timed out; the report is still {seen.status}. `resolverd wait {seen.error_id}` waits again")
+        output.warn(warnings[0])
     if as_json:
         about = {"error_id": seen.error_id, "category": seen.category, "severity": seen.severity, "target": seen.repo}
         outcome = {"resolution_status": seen.status, "resolution_notes": seen.notes, "timed_out": timed_out}

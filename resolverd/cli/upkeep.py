@@ -53,9 +53,8 @@ def pause(repos: tuple[str, ...]) -> None:
     """
     from resolverd.operations import upkeep
 
-    paused = ", ".join(map(str, upkeep.pause(load_setup(repos, at_all_costs=True)))) or (
-        "nothing" if repos else "all repos"
-    )
+    named = ", ".join(map(str, upkeep.pause(load_setup(repos, at_all_costs=True))))
+    paused = (named or "nothing") if repos else "all repos"
     output.say(f"Paused {paused}. To go on: resolverd resume")
 
 

@@ -142,18 +142,19 @@ def _examine_folder(area: str, folder: Folder) -> Iterator[Finding]:
             read_report(folder, path)
         except (ResolverdError, OSError) as error:
             yield from_error(area, explain(error, folder.where(path)), "warn")
+    if pid := _other_resolver(folder):
+        message = f"another resolver is at work: {folder.where('watcher.pid')} names the live process {pid}"
+        yield Finding("warn", area, message, "stop it, or both will act on each report")
+
+
+def _other_resolver(folder: Folder) -> int | None:
     with contextlib.suppress(ResolverdError, ValueError, OverflowError, psutil.Error):
-        file = folder.read("watcher.pid", 100)
-        # A process younger than the file has only inherited the number.
-        watcher = psutil.Process(int(decode(file.data))) if file else None
-        if (
-            file
-            and watcher
-            and watcher.status() != psutil.STATUS_ZOMBIE
-            and watcher.create_time() < file.status.st_mtime + 5
-        ):
-            message = f"another resolver is at work: {folder.where('watcher.pid')} names the live process {watcher.pid}"
-            yield Finding("warn", area, message, "stop it, or both will act on each report")
+        if file := folder.read("watcher.pid", 100):
+            watcher = psutil.Process(int(decode(file.data)))
+            # A process younger than the file has only inherited the number.
+            if watcher.status() != psutil.STATUS_ZOMBIE and watcher.create_time() < file.status.st_mtime + 5:
+                return watcher.pid
+    return None
 
 
 def _examine_checks(area: str, repo: Repo) -> Iterator[Finding]:

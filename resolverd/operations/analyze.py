@@ -59,12 +59,10 @@ def catch_up(setup: Setup, ledger: Ledger, problems: list[str], seen: Sequence[L
                 failed.add(key)
             if filed.report.status is Status.RESOLVED:
                 learn(repo, filed, ledger.history)
-            elif ledger.history.of(key):
-                continue
-            elif filed.report.status is Status.PENDING:
-                ledger.history.meet(repo.path, filed.report, filed.arrived_at, filed.filed_at)
-            else:
-                ledger.history.meet(repo.path, filed.report, None, filed.filed_at)
+            elif not ledger.history.of(key):
+                # Once it has been rewritten, its file no longer shows when it came.
+                arrived_at = filed.arrived_at if filed.report.status is Status.PENDING else None
+                ledger.history.meet(repo.path, filed.report, arrived_at, filed.filed_at)
     return failed
 
 

@@ -1,4 +1,4 @@
-"""A person's word on a run or its fix: cancel it, undo it, or let paid runs go on."""
+"""A person's word on a run or its fix: cancel it, or undo it."""
 
 import contextlib
 import threading

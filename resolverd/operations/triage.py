@@ -69,14 +69,17 @@ def _source_around(root: str, diagnostic: Diagnostic) -> list[str]:
         is_hidden = any(part.startswith(".") for part in file.relative_to(top).parts) or file.suffix in (".pem", ".key")
         if not is_hidden and file.is_file() and file.stat().st_size <= _LARGEST_SOURCE:
             lines = decode(file.read_bytes()).replace("\r\n", "\n").removesuffix("\n").split("\n")
-            around = range(max(diagnostic.line - 2, 1), min(diagnostic.line + 2, len(lines)) + 1)
-            return [
-                f"{'>' if at == diagnostic.line else ' '} {at:4} | {redact(lines[at - 1][:1000])[:160]}".replace(
-                    "\r", ""
-                )
-                for at in (around if diagnostic.line in around else ())
-            ]
+            return _excerpt(lines, diagnostic.line)
     return []
+
+
+def _excerpt(lines: list[str], marked: int) -> list[str]:
+    if not 1 <= marked <= len(lines):  # The file has changed since the log was written.
+        return []
+    return [
+        f"{'>' if at == marked else ' '} {at:4} | {redact(lines[at - 1][:1000])[:160]}".replace("\r", "")
+        for at in range(max(marked - 2, 1), min(marked + 2, len(lines)) + 1)
+    ]
 
 
 def as_data(analysis: Analysis, project: advice.Project) -> dict[str, Any]:

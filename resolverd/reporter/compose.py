@@ -40,7 +40,8 @@ def compose(draft: Draft, *, cwd: Path, source: Path, target: Path, trace_limit:
     raw = redact(f"{draft.message[:20_000]}\n{draft.trace[:100_000]}", known)
     files = [clean(path) for path in files_in(raw, draft.files, target, cwd)]
     modules = modules_in(f"{draft.command or ''}\n{message}", draft.modules, files)
-    error_id = str(uuid7(now))[: -len(tag) or None] + tag
+    random_id = str(uuid7(now))
+    error_id = random_id[:-12] + tag if tag else random_id
     fields: dict[str, Any] = {
         "error_id": error_id,
         "timestamp": format_time(now),

@@ -66,11 +66,11 @@ def send(draft: Draft, cwd: str | os.PathLike[str] | None = None) -> Delivery | 
     _guard_forks()
     draft = dataclasses.replace(draft, target=draft.target or chosen.target, endpoint=endpoint_url(draft.endpoint))
     folder = os.path.abspath(cwd or chosen.cwd or ".")
-    delivery: Delivery | None = Delivery(time.monotonic())
-    is_new = True
     if draft.is_automatic:
         key = hash((draft.message, draft.command, draft.target, folder))
         delivery, is_new = _Process.limiter.admit(key, chosen, time.monotonic())
+    else:
+        delivery, is_new = Delivery(time.monotonic()), True
     if delivery and is_new:
         _Process.under_way.difference_update([each for each in _Process.under_way.copy() if each.done.is_set()])
         _Process.under_way.add(delivery)

@@ -16,8 +16,9 @@ def watch(client: Any, lowest_status: int, body_bytes: int) -> None:
             with embedded.quietly():
                 # A streamed body is the caller's to read, so it is neither taken nor waited for.
                 body = response.content[:body_bytes] if response.is_stream_consumed else b""
-                # The cut may have gone through a secret, half of which would match no pattern.
-                body = body.rpartition(b" ")[0] or body[:-200] if len(body) == body_bytes else body
+                if len(body) == body_bytes:
+                    # The cut may have gone through a secret, half of which would match no pattern.
+                    body = body.rpartition(b" ")[0] or body[:-200]
                 _report(request, f"HTTP {response.status_code}", body.decode("utf-8", "replace"))
         return response
 
