@@ -1,6 +1,8 @@
 """status, logs, pause, list's filters, show and playbooks."""
 
+import contextlib
 import json
+import os
 import re
 
 import pytest
@@ -8,6 +10,9 @@ from shop import MEND, agent, hook, make_shop, report_test_failure
 from world import days_ago, wait_for
 
 from resolverd import log_file
+from resolverd.cli.status_page import status_page
+from resolverd.ledger.budget import Allowance
+from resolverd.ledger.ledger import Ledger
 from resolverd.operations.logs import event_lines
 from resolverd.state import State
 
@@ -67,6 +72,16 @@ def test_status_watch_prints_again_when_something_changes(world, app):
     world.cli("pause")
     wait_for(lambda: "All work is paused" in watching.log.read_text())
     assert watching.log.read_text().count("Daemon:") == 2
+
+
+def test_a_fixers_pause_is_a_change_of_status_and_its_countdown_is_not(world, monkeypatch):
+    monkeypatch.setattr(os, "environ", world.env)
+    facts, allowance = world.json("status"), Allowance(kind="agent", identity="x", runs=1, usd=None)
+    with contextlib.closing(Ledger(State(world.state))) as ledger:
+        ledger.budget.pause(allowance, "its login failed", 0)
+        held = [[{"fixer": "agent", "why": ledger.budget.obstacle(allowance, now)}] for now in (1, 30)]
+    free, early, late = (status_page(facts | {"unavailable": each}, with_times=False) for each in ([], *held))
+    assert held[0] != held[1] and free != early == late
 
 
 def test_a_pause_lets_the_running_report_end_and_holds_the_rest(world, app):

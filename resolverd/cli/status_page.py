@@ -1,5 +1,6 @@
 """`resolverd status` as text."""
 
+import re
 import shlex
 from collections.abc import Iterator
 from typing import Any
@@ -12,9 +13,12 @@ from resolverd.times import format_span
 
 # Past this many, repos with nothing to show are only counted.
 _FEW_REPOS = 12
+_COUNTDOWN = re.compile(r"tried again in [^,]*")
 
 
 def status_page(facts: dict[str, Any], *, with_times: bool = True) -> str:
+    """Without its times, two pages are equal if only the clock has moved between them."""
+
     def span(seconds: float) -> str:
         return format_span(seconds) if with_times else ""
 
@@ -32,9 +36,8 @@ def status_page(facts: dict[str, Any], *, with_times: bool = True) -> str:
         for each in repo["running"]
     ]
     attention = [
-        output.wrapped(line, "- ")
+        output.wrapped(line if with_times else _COUNTDOWN.sub("", line), "- ")
         for line in _needing_attention(facts, names)
-        if with_times or "tried again" not in line
     ]
     sections = [
         head,
