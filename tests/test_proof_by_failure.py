@@ -124,3 +124,29 @@ SEMI, OTHER_SEMI = (f"{file}:1:10: Missing semicolon. [Error/semi]\n" for file i
 )
 def test_what_is_the_reported_failure_and_what_is_a_new_one(world, before, after, message, status):
     assert replaying_shop(world, before, after, message).status == status
+
+
+MYPY, RUFF = "python -m mypy --cache-dir /dev/null a.py", "python -m ruff check --no-cache --select F821 a.py"
+MISTYPED = 'a.py:1: error: Incompatible types in assignment (expression has type "str", variable has type "int")'
+
+
+@pytest.mark.parametrize(
+    ("check", "message", "old", "new", "status"),
+    [
+        (MYPY, MISTYPED, "x: int = 'a'\n", "x: int = 'a'  # type: ignore[assignment]\n", "failed"),
+        (RUFF, "F821 Undefined name `y`", "x = y\n", "x = y  # noqa: F821\n", "failed"),
+        (RUFF, "F821 Undefined name `y`", "x = y  # noqa: E501\n", "x = y  # noqa: E501, F821\n", "failed"),
+        (f"{RUFF} >/dev/null", "the lint step is red", "x = y\n", "x = y  # noqa\n", "failed"),
+        (RUFF, "F821 Undefined name `y`", "x = y\n", "x = 1\nprint(injected)  # noqa: F821\n", "resolved"),
+        (RUFF, "F821 Undefined name `y`", "x = y\nz = y  # noqa\n", "x = 1\nz = y + x  # noqa\n", "resolved"),
+    ],
+    ids=["mypy", "ruff", "widened", "unreadable", "beside-a-fix", "inherited"],
+)
+def test_a_waiver_may_come_with_a_fix_but_is_not_one(world, check, message, old, new, status):
+    repo = world.repo("waived", checks={"lint": check})
+    repo.commit({"a.py": old})
+    report = repo.file(message, reproduce=check)
+    hook(world, put("a.py", new))
+    world.once()
+    assert (report.status, (repo.path / "a.py").read_text()) == (status, new if status == "resolved" else old)
+    assert ("only silences" in report.notes) == (status == "failed")

@@ -52,6 +52,17 @@ class Baseline:
         is_comparable = before.showing.is_itemised and result.showing.is_itemised and not before.check.decisive
         return is_comparable and bool(self._reported.get(result.check.name)) and not self._left_in(result)
 
+    def is_back_in(self, result: CheckResult) -> bool:
+        """For a check that the change mended: whether it shows the same fault again, rather than only others."""
+        before = self.before[result.check.name].showing
+        if result.passed:
+            return False
+        if not (before.failures and result.showing.failures):
+            return True
+        if self._reported.get(result.check.name):
+            return self._left_in(result) is not None
+        return not before.failures.keys().isdisjoint(result.showing.failures)
+
     def _left_in(self, result: CheckResult) -> Diagnostic | None:
         """A reported failure that is still there. Identical ones are told apart by their number and their line."""
         before, reported = self.before[result.check.name], self._reported.get(result.check.name, [])

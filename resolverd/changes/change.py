@@ -38,12 +38,18 @@ class FileChange:
     is_link: bool = False
 
     @functools.cached_property
-    def hunks(self) -> list[tuple[list[str], list[str]]]:
-        """The lines removed and the lines added, at each place that differs."""
-        old, new = ([line.rstrip() for line in (text or "").splitlines()] for text in (self.old, self.new))
+    def spans(self) -> list[tuple[slice, slice]]:
+        """Each place that differs, among the old lines and among the new."""
+        old, new = _lines(self.old), _lines(self.new)
         # Long files have many blank lines and lone braces, which the matcher must be let to pass over.
         matcher = difflib.SequenceMatcher(None, old, new, autojunk=len(new) > 3000)
-        return [(old[a:b], new[c:d]) for kind, a, b, c, d in matcher.get_opcodes() if kind != "equal"]
+        return [(slice(a, b), slice(c, d)) for kind, a, b, c, d in matcher.get_opcodes() if kind != "equal"]
+
+    @functools.cached_property
+    def hunks(self) -> list[tuple[list[str], list[str]]]:
+        """The lines removed and the lines added, at each of those places."""
+        old, new = _lines(self.old), _lines(self.new)
+        return [(old[removed], new[added]) for removed, added in self.spans]
 
     @property
     def removed(self) -> list[str]:
@@ -85,6 +91,10 @@ class Change:
     def only(self, paths: Iterable[str], onto: str | None = None) -> str:
         """The tree with just that part of the change made."""
         return self.trees.edited(onto or self.snapshot, {path: self.differences[path].new for path in paths})
+
+
+def _lines(text: str | None) -> list[str]:
+    return [line.rstrip() for line in (text or "").splitlines()]
 
 
 def name_some(paths: Iterable[str], most: int = 12) -> str:

@@ -9,6 +9,7 @@ from resolverd.changes.change import Change, is_test_file, is_test_module, name_
 from resolverd.changes.evidence import is_related, shows_the_fault
 from resolverd.changes.guard import is_unprotected
 from resolverd.changes.showing import Showing, identity
+from resolverd.changes.waivers import without_new_waivers
 from resolverd.outcome import Proof, Reason
 from resolverd.report import Report
 from resolverd.triage.digest import describe
@@ -46,6 +47,8 @@ def prove(bench: Bench, report: Report, change: Change, before: Results, standar
         return Rejected(wrong.why, wrong.result.ran.digest)
     mended = [name for name in after if baseline.is_mended_in(after[name])]
     if rejected := _rests_on_its_own_tests(bench, change, baseline, mended):
+        return rejected
+    if rejected := _rests_on_a_waiver(bench, change, baseline, mended):
         return rejected
     if mended and not standard.require_regression_test:
         how = " ".join(_what_changed(after[name]) for name in mended)
@@ -102,6 +105,17 @@ def _rests_on_its_own_tests(bench: Bench, change: Change, baseline: Baseline, me
     for name, result in alone.items():
         if baseline.setback_in(result) or (name in mended and not baseline.is_mended_in(result)):
             return Rejected(f"with the tests as they were, {result}", result.ran.digest)
+    return None
+
+
+def _rests_on_a_waiver(bench: Bench, change: Change, baseline: Baseline, mended: list[str]) -> Rejected | None:
+    if not mended or not (tree := without_new_waivers(change, bench.settings)):
+        return None
+    bare = bench.run_at(tree, "without the waivers that it adds")
+    for result in (bare[name] for name in mended):
+        if baseline.is_back_in(result):
+            why = f"it only silences the error: without the waiver comments that it adds, {result}"
+            return Rejected(why, result.ran.digest, Reason.UNPROVEN)
     return None
 
 
