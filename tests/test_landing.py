@@ -160,6 +160,25 @@ def test_a_file_keeps_its_line_endings(world, autocrlf):
     assert (repo.path / "till.py").read_bytes() == MENDED.replace("\n", "\r\n").encode()
 
 
+@pytest.mark.parametrize(
+    ("local", "change", "status", "after"),
+    [
+        (f"{BROKEN}KEY = 1  # local\n", MEND, "resolved", f"{MENDED}KEY = 1  # local\n"),
+        (BROKEN.replace("count\n", "count\n    pass  # local\n"), MEND, "failed", None),
+        (f"{BROKEN}KEY = 1  # local\n", f"{MEND}; mkdir till; mv till.py till/__init__.py", "failed", None),
+    ],
+    ids=["apart", "adjacent", "deleted"],
+)
+def test_what_a_clean_filter_hides_from_git_is_not_lost(world, local, change, status, after):
+    repo = make_shop(world)
+    repo.sh("git config filter.local.clean \"sed '/# local$/d'\"")
+    repo.commit({".gitattributes": "till.py filter=local\n", "till.py": local})
+    report = report_test_failure(repo)
+    hook(world, change)
+    world.once()
+    assert (report.status, source(repo)) == (status, after or local)
+
+
 # Runs the real command, and fails or dies at the Nth change to the working tree.
 SABOTAGE = """
 import errno, os, sys

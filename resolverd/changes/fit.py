@@ -5,7 +5,7 @@ from pathlib import Path
 
 from resolverd.changes.change import Change
 from resolverd.changes.edits import Content, Edit, EditedError, read_content
-from resolverd.workspace.trees import ConflictError, Entry, Trees
+from resolverd.workspace.trees import ConflictError, Difference, Entry, Trees
 
 _FILE, _EXECUTABLE = 0o100644, 0o100755
 
@@ -17,13 +17,15 @@ def fit(change: Change) -> list[Edit]:
         live = read_content(trees.git.cwd, path)
         stored = _as_stored(trees, path, live)
         try:
-            merged = trees.merge(difference, stored)
+            if (merged := trees.merge(difference, stored)) == stored:
+                continue
+            after = _as_checked_out(trees, path, merged, live, stored) if merged else None
+            if live and stored and stored.is_file:
+                after = _with_what_git_does_not_see(trees, path, live, stored, after)
         except ConflictError:
             raise EditedError(path) from None
-        if merged != stored:
-            after = _as_checked_out(trees, path, merged, live, stored) if merged else None
-            floor = "." if live else next(str(each) for each in Path(path).parents if (trees.git.cwd / each).is_dir())
-            edits.append(Edit(path, live, after, floor))
+        floor = "." if live else next(str(each) for each in Path(path).parents if (trees.git.cwd / each).is_dir())
+        edits.append(Edit(path, live, after, floor))
     return edits
 
 
@@ -42,12 +44,37 @@ def _as_checked_out(trees: Trees, path: str, entry: Entry, live: Content | None,
     if not entry.is_file:
         return Content(stat.S_IFLNK, trees.read(entry))
     if not (live and stored and stored.is_file):
-        return Content(entry.mode, trees.git("cat-file", "--filters", f"--path={path}", entry.oid))
+        return Content(entry.mode, _smudged(trees, path, entry))
     data, was = trees.read(entry), trees.read(stored)
     if was != live.data and was.replace(b"\n", b"\r\n") == live.data:
-        data = data.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
+        data = _with_lf(data).replace(b"\n", b"\r\n")
     elif was != live.data:
-        data = trees.git("cat-file", "--filters", f"--path={path}", entry.oid)
+        data = _smudged(trees, path, entry)
     if entry.mode == stored.mode:
         return Content(live.mode, data)
     return Content(live.mode | (live.mode & 0o444) >> 2 if entry.mode == _EXECUTABLE else live.mode & ~0o111, data)
+
+
+def _with_what_git_does_not_see(
+    trees: Trees, path: str, live: Content, stored: Entry, after: Content | None
+) -> Content | None:
+    """A clean filter may drop part of a file, such as a notebook's outputs, of which this is the only copy."""
+    if _with_lf(trees.read(stored)) == _with_lf(live.data):
+        return after
+    restored = _smudged(trees, path, stored)
+    if _with_lf(restored) == _with_lf(live.data):
+        return after
+    if after is None or not stat.S_ISREG(after.mode):
+        raise ConflictError
+    old, new, theirs = (Entry(_FILE, trees.write(data)) for data in (restored, after.data, live.data))
+    merged = trees.merge(Difference(old, new), theirs)
+    assert merged
+    return Content(after.mode, trees.read(merged))
+
+
+def _smudged(trees: Trees, path: str, entry: Entry) -> bytes:
+    return trees.git("cat-file", "--filters", f"--path={path}", entry.oid)
+
+
+def _with_lf(data: bytes) -> bytes:
+    return data.replace(b"\r\n", b"\n")
