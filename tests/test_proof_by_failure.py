@@ -1,7 +1,7 @@
 """In a repo that has other failures, proof compares them one by one."""
 
 import pytest
-from shop import BROKEN, MEND, MENDED, NOTICES, OVERLOOKS, briefs, hook, make_shop, put, replace, source
+from shop import BROKEN, MEND, MENDED, NOTICES, OVERLOOKS, branches, briefs, hook, make_shop, put, replace, source
 
 PYTEST = {"test": "python -m pytest -q -p no:cacheprovider"}
 LABEL = "import till\n\n\ndef test_label():\n    assert till.label() == 'USD'\n\n\ndef test_length():\n"
@@ -31,6 +31,20 @@ def test_a_regression_test_counts_beside_another_failure(world):
     hook(world, f"{MEND}\n{put('tests/test_new.py', NOTICES)}")
     world.once()
     assert (report.status, report.block["proof"]) == ("resolved", "regression-test")
+
+
+def test_a_duplicate_that_inherits_a_fix_must_see_its_own_command_pass(world):
+    repo = make_shop(world, checks=PYTEST, land="branch")
+    repo.commit({"tests/test_label.py": LABEL})
+    first = repo.file(REPORTED)
+    hook(world, MEND)
+    world.once()
+    duplicate = repo.file(REPORTED, reproduce=PYTEST["test"])
+    world.once()
+    first.pending.unlink()
+    repo.sh(f"git merge -q {branches(repo)[0]}")
+    world.once()
+    assert duplicate.status == "failed" and "Yet in the live checkout" in duplicate.notes
 
 
 def on_call(statement):

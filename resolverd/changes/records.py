@@ -39,6 +39,9 @@ class Fix:
     still_failing: Mapping[str, Showing] = field(default_factory=dict)
 
     def allows(self, result: CheckResult) -> bool:
+        """The fix may have been proven for another report, which did not ask that this check pass outright."""
+        if result.check.decisive:
+            return result.passed
         return is_no_worse(self.still_failing.get(str(result.check.command)), result.showing)
 
 

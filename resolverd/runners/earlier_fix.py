@@ -15,10 +15,11 @@ from resolverd.runners.workshop import checks_for
 def run_earlier_fix(attempt: Attempt) -> Done | Declined:
     checks, earlier = checks_for(attempt), attempt.plan.recurs
     wanted = [check for check in checks if check.decisive]
-    fix = Records(attempt.job.ledger.state, earlier.key).fix() if earlier and awaits_restart(earlier) else None
-    if fix:
+    records = Records(attempt.job.ledger.state, earlier.key) if earlier and awaits_restart(earlier) else None
+    fix = records.fix() if records else None
+    if records and fix:
         wanted += [check for check in checks if check.name in fix.witnesses and not check.decisive]
-        edits = Records(attempt.job.ledger.state, earlier.key).landing() if earlier else []
+        edits = records.landing()
         # A regression test that was reverted along with its fix no longer fails.
         if not all(os.path.lexists(attempt.repo.path / edit.path) for edit in edits if edit.after) or any(
             holds(attempt.repo.path, edit.path, edit.before) for edit in edits
@@ -28,7 +29,7 @@ def run_earlier_fix(attempt: Attempt) -> Done | Declined:
         return Declined("nothing is left that could show that the earlier fix holds")
     for check in wanted:
         result = run_check(attempt.shell, check, "in the live checkout")
-        if not (fix.allows(result) if fix and not check.decisive else result.passed):
+        if not (fix.allows(result) if fix else result.passed):
             return Declined(f"an earlier fix does not cover this: {result}")
     passing = ", ".join(map(str, wanted))
     if fix and earlier:
