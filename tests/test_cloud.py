@@ -1,7 +1,11 @@
 """agent: {preset: cursor-cloud}."""
 
+import contextlib
 import os
 import shutil
+import socket
+import threading
+import time
 
 import pytest
 from services import KEY, CursorCloud, refusal, with_origin
@@ -9,6 +13,7 @@ from shop import BROKEN, MEND, MENDED, make_shop, replace, report_test_failure, 
 from world import contents, wait_for
 
 from resolverd.pace import Pace, hold_seconds
+from resolverd.remote.api import Api, ApiError
 from resolverd.state import State
 
 LAUNCH, POLL, FOLLOW_UP = "POST /v1/agents$", "GET .*/runs/run", "POST .*/runs$"
@@ -264,6 +269,26 @@ def test_a_follow_up_that_never_arrives_ends(world, shop, cloud):
 )
 def test_retry_after(header, seconds):
     assert hold_seconds(header, 1_767_225_600) == seconds
+
+
+@pytest.mark.parametrize(
+    "start", [b"X-Slow: ", b"Content-Length: 999\r\n\r\n", b"\r\n{}"], ids=["head", "body", "unsized"]
+)
+def test_a_reply_that_drips_is_given_up_on(start):
+    def drip():
+        with server.accept()[0] as client, contextlib.suppress(OSError):
+            client.recv(1 << 16)
+            client.sendall(b"HTTP/1.1 200 OK\r\n" + start)
+            for _ in range(100):
+                time.sleep(0.1)
+                client.sendall(b" ")
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        threading.Thread(target=drip, daemon=True).start()
+        began = time.monotonic()
+        with pytest.raises(ApiError, match="took over 1 s") as raised:
+            Api(f"http://127.0.0.1:{server.getsockname()[1]}", KEY, patience=1).ask("POST", "v1/agents")
+    assert raised.value.is_uncertain and time.monotonic() - began < 8
 
 
 def test_the_request_budget_is_shared_and_allows_a_short_burst(tmp_path):

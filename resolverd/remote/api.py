@@ -2,8 +2,10 @@
 
 import contextlib
 import functools
+import socket
+import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import httpx
@@ -41,7 +43,7 @@ class Api:
     ) -> None:
         """`heeds_reset` is for a service whose x-ratelimit-reset is known to be a time at which to come back."""
         self._base, self._token, self._heeds_reset = httpx.URL(base.rstrip("/") + "/"), token, heeds_reset
-        self._timeout = httpx.Timeout(patience, connect=min(patience, 10))
+        self._patience, self._timeout = patience, httpx.Timeout(patience, connect=min(patience, 10))
         self._headers = {
             "Authorization": f"Bearer {token}",
             "User-Agent": f"resolverd/{__version__}",
@@ -58,7 +60,10 @@ class Api:
                 if (url.scheme, url.netloc) != (self._base.scheme, self._base.netloc):
                     raise ApiError(400, f"it pointed at another host, {url.host}, which is not given the token")
                 client = _client(may_use_proxy=url.scheme == "https")
-                response = client.request(method, url, json=body, headers=headers, timeout=self._timeout)
+                with _cut_off_after(self._patience) as trace:
+                    response = client.request(
+                        method, url, json=body, headers=headers, timeout=self._timeout, extensions={"trace": trace}
+                    )
                 if not response.has_redirect_location or (method != "GET" and response.status_code in (302, 303)):
                     break
                 path = response.headers["location"]
@@ -109,6 +114,35 @@ def _hold(response: httpx.Response, message: str, *, heeds_reset: bool) -> float
     if "retry-after" not in headers and is_spent and reset.isdecimal() and int(reset) > now - 60:
         return hold_seconds(str(max(int(reset) + 1 - now, 1)), now)
     return hold_seconds(headers.get("retry-after"), now)
+
+
+@contextlib.contextmanager
+def _cut_off_after(seconds: float) -> Iterator[Callable[[str, Mapping[str, Any]], None]]:
+    """Yields a trace for one request. httpx times each read, so a reply that drips would never time out."""
+    is_late = threading.Event()
+
+    def cut(connection: socket.socket) -> None:
+        is_late.set()
+        with contextlib.suppress(OSError):
+            connection.shutdown(socket.SHUT_RDWR)
+
+    def trace(event: str, details: Mapping[str, Any]) -> None:
+        if event.endswith(".connect_tcp.complete"):
+            # A duplicate, since TLS takes the original's descriptor over.
+            connection = cleanup.enter_context(details["return_value"].get_extra_info("socket").dup())
+            timer = threading.Timer(seconds, cut, [connection])
+            timer.daemon = True
+            timer.start()
+            cleanup.callback(timer.join)
+            cleanup.callback(timer.cancel)
+
+    try:
+        with contextlib.ExitStack() as cleanup:
+            yield trace
+    finally:
+        # Also with no error, since a body of no stated length looks whole when it is cut.
+        if is_late.is_set():
+            raise httpx.ReadTimeout(f"the reply took over {seconds:g} s")
 
 
 @functools.cache
