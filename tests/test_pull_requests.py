@@ -2,6 +2,8 @@
 
 import re
 import shutil
+import subprocess
+import sys
 import time
 
 import pytest
@@ -117,6 +119,31 @@ def test_what_cannot_be_published_stays_on_the_branch_and_is_retried(world, shop
     world.tool("gh", f'[ "$*" = "auth token --hostname 127.0.0.1" ] && echo {GITHUB_TOKEN}')
     world.once()
     assert [each["html_url"] in report.notes for each in github.pulls] == [True] and len(world.runs) == 1
+
+
+# Runs the real command, with less time for the programs that the lookout starts.
+IMPATIENT = """
+from resolverd.cli import main
+from resolverd.remote import github, pull_watch
+
+github.PATIENCE = pull_watch.LOOKOUT_PATIENCE = 2
+main()
+"""
+
+
+@pytest.mark.parametrize("program", ["git", "gh"])
+def test_a_program_that_hangs_does_not_hold_the_lookout(world, shop, github, program):
+    if program == "git":
+        github.bare.write({"hooks/pre-receive": "#!/bin/sh\nsleep 100\n"})
+        github.bare.sh("chmod +x hooks/pre-receive")
+    else:
+        del world.env["GITHUB_TOKEN"]
+        world.tool("gh", "sleep 100")
+    report = report_test_failure(shop)
+    subprocess.run(
+        [sys.executable, "-c", IMPATIENT, "once"], env=world.env, capture_output=True, timeout=40, check=True
+    )
+    assert report.block["reason"] == "awaiting-review" and "tried again" in report.notes
 
 
 def test_an_existing_pull_request_is_used_and_no_push_is_forced(world, shop, github):

@@ -20,7 +20,7 @@ from resolverd.process.environment import inherited
 from resolverd.remote.api import PATIENCE, Api, ApiError
 from resolverd.remote.cursor import Cursor, check_deadlines, end, take_refusal
 from resolverd.remote.errands import Errand, Errands, Sighting
-from resolverd.remote.origin import Origin
+from resolverd.remote.origin import LOOKOUT_PATIENCE, Origin
 from resolverd.report import Status
 from resolverd.settings import CLOUD_KEY
 from resolverd.state import State
@@ -160,7 +160,7 @@ class _Watch:
         repo = Path(self._errand.repo)
         if self._errand.owns_ref and (own := git_dir(repo)):
             try:
-                Origin(Git.at(repo, own, self._stop)).push("", self._errand.ref)
+                Origin(Git.at(repo, own, self._stop, LOOKOUT_PATIENCE)).push("", self._errand.ref)
             except ResolverdError as error:
                 log.warning("branch-left", repo=repo, branch=self._errand.ref, cause=str(error))
 

@@ -11,7 +11,7 @@ from urllib.parse import quote, urlencode, urlsplit
 from resolverd import redact
 from resolverd.process.capture import capture
 from resolverd.process.environment import inherited
-from resolverd.remote.api import Api, ApiError, parsed
+from resolverd.remote.api import PATIENCE, Api, ApiError, parsed
 from resolverd.settings import GITHUB_TOKENS
 
 _HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
@@ -28,7 +28,8 @@ def find_token(api_url: str, stop: threading.Event) -> str:
     if not token and (gh := shutil.which("gh", path=env["PATH"])):
         # By host, or the token for github.com would be sent to whatever api_url names.
         host = (urlsplit(api_url).hostname or "").removeprefix("api.")
-        done = capture([gh, "auth", "token", "--hostname", host], cwd=Path("/"), env=env, stdin=b"", stop=stop)
+        argv = [gh, "auth", "token", "--hostname", host]
+        done = capture(argv, cwd=Path("/"), env=env, stdin=b"", stop=stop, patience=PATIENCE)
         token = "" if done.returncode else done.stdout.decode("ascii", "ignore").strip()
     if not token:
         raise ApiError(401, "there is no GitHub token; put GITHUB_TOKEN in the env_file, or run `gh auth login`")

@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 from resolverd.process.environment import inherited
 from resolverd.workspace.git import Git, GitError
 
+# For the lookout's git. Its one thread serves every repo, and it only ever moves a fix's few objects.
+LOOKOUT_PATIENCE = 60
 # How git proves who the user is. Commands of playbooks do not get these.
 _CREDENTIALS = ("SSH_AUTH_SOCK", "GIT_SSH", "GIT_SSH_COMMAND", "GIT_ASKPASS", "DBUS_SESSION_BUS_ADDRESS")
 # A remote of our own, with origin's address and no refspec. It also keeps a password in the URL off the command line.

@@ -17,7 +17,7 @@ from resolverd.redact import redact
 from resolverd.remote.api import ApiError
 from resolverd.remote.conversation import Conversation
 from resolverd.remote.github import Github, Item, find_token, login_of
-from resolverd.remote.origin import Origin
+from resolverd.remote.origin import LOOKOUT_PATIENCE, Origin
 from resolverd.remote.pulls import MERGED, OPEN, REFUSED, Pull, Pulls
 from resolverd.report import short_hash
 from resolverd.repos import Repo
@@ -77,7 +77,7 @@ class PullWatch:
         pull, own = self._pull, git_dir(self._repo.path)
         if own is None:
             raise GitError(f"{self._repo.path}: no longer a git repo")
-        git, is_followed = Git.at(self._repo.path, own, self._stop), self._is_followed()
+        git, is_followed = Git.at(self._repo.path, own, self._stop, LOOKOUT_PATIENCE), self._is_followed()
         if pull.state == MERGED:
             pull.has_arrived = (
                 bool(pull.merge_commit) and Origin(git).merge_base(pull.merge_commit, "HEAD") == pull.merge_commit

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from resolverd.errors import ResolverdError
-from resolverd.process.capture import capture
+from resolverd.process.capture import PATIENCE, capture
 from resolverd.process.environment import inherited
 from resolverd.process.run import Stop
 from resolverd.text import last_lines
@@ -35,12 +35,15 @@ class Git:
     cwd: Path
     env: Mapping[str, str]
     stop: Stop
+    # In seconds, for each command.
+    patience: float = PATIENCE
 
     @classmethod
-    def at(cls, checkout: Path, git_dir: Path, stop: Stop) -> "Git":
+    def at(cls, checkout: Path, git_dir: Path, stop: Stop, patience: float = PATIENCE) -> "Git":
         """Both folders are always named, so that git never goes looking for a repo and finds the wrong one."""
         own = inherited(("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM"))
-        return cls(checkout, {**own, **_AUTHOR, "GIT_DIR": str(git_dir), "GIT_WORK_TREE": str(checkout)}, stop)
+        env = {**own, **_AUTHOR, "GIT_DIR": str(git_dir), "GIT_WORK_TREE": str(checkout)}
+        return cls(checkout, env, stop, patience)
 
     def using(self, **variables: Path) -> "Git":
         return replace(self, env={**self.env, **{name: str(path) for name, path in variables.items()}})
@@ -49,7 +52,8 @@ class Git:
         return replace(self.using(GIT_WORK_TREE=tree, GIT_INDEX_FILE=index), cwd=tree)
 
     def __call__(self, *arguments: str, stdin: bytes = b"") -> bytes:
-        done = capture(["git", *_OPTIONS, *arguments], cwd=self.cwd, env=self.env, stdin=stdin, stop=self.stop)
+        argv = ["git", *_OPTIONS, *arguments]
+        done = capture(argv, cwd=self.cwd, env=self.env, stdin=stdin, stop=self.stop, patience=self.patience)
         if done.returncode:
             raise GitError(f"{self.cwd}: git {arguments[0]} failed: {last_lines(os.fsdecode(done.stderr), 2)}")
         return done.stdout
