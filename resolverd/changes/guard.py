@@ -62,6 +62,11 @@ def adds_secret(file: FileChange, known: Sequence[str]) -> bool:
     return any(is_secret(line) and line.strip() not in old for line in file.added)
 
 
+def shows_secret(patch: str, known: Sequence[str]) -> bool:
+    """For a patch too large to judge line by line, so only a vendor's own shape or a known value counts."""
+    return _has_a_token(patch) or any(secret in patch for secret in known)
+
+
 def is_unprotected(path: str, settings: Settings) -> bool:
     return _matches(settings.unprotected_paths, path)
 
@@ -98,8 +103,8 @@ def _matches(patterns: Sequence[str], path: str) -> bool:
     )
 
 
-def _has_a_token(line: str) -> bool:
-    return redact_tokens(line) != line
+def _has_a_token(text: str) -> bool:
+    return redact_tokens(text) != text
 
 
 def _is_secret(line: str) -> bool:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from resolverd.changes import guard
 from resolverd.changes.change import Change
 from resolverd.changes.records import Records
-from resolverd.redact import redact, redact_tokens
+from resolverd.redact import redact
 from resolverd.report import Report
 from resolverd.text import one_line
 from resolverd.workspace.checkout import Checkout
@@ -31,19 +31,17 @@ def keep(
     """Returns a sentence that says where it is."""
     if change.size > _LARGEST_PATCH:
         return "The change was too large to keep."
-    patch, why = change.trees.patch(change.snapshot, change.tree), "it needs uncommitted work, so no branch can hold it"
+    patch, is_large = change.trees.patch(change.snapshot, change.tree), guard.too_large(change)
     text = patch.decode("utf-8", "replace")
-    if guard.too_large(change):
-        has_secret, why = (
-            redact_tokens(text) != text or any(each in text for each in secrets),
-            "it is too large for a branch",
-        )
+    if is_large:
+        has_secret = guard.shows_secret(text, secrets)
     else:
         has_secret = any(guard.adds_secret(file, secrets) for file in change.files)
+    why = "it is too large for a branch" if is_large else "it needs uncommitted work, so no branch can hold it"
     if has_secret:
         # A branch is one push away from publishing it.
         patch, why = redact(text, secrets).encode(), "its secrets are scrubbed"
-    elif stands_alone and not guard.too_large(change):
+    elif stands_alone and not is_large:
         with contextlib.suppress(ConflictError, GitError):
             subject = one_line(redact(report.message, secrets), 65)
             return f"The change is on the branch {_branch(change, checkout, subject, records.key)}."

@@ -8,12 +8,13 @@ import uuid
 from resolverd import log
 from resolverd.changes.bench import Bench, Results
 from resolverd.changes.change import Change, name_some
+from resolverd.changes.guard import shows_secret
+from resolverd.changes.keep import onto
 from resolverd.changes.proof import Proven, Rejected
 from resolverd.errors import ResolverdError
 from resolverd.fixers import Fixer
 from resolverd.outcome import Reason
 from resolverd.process.run import StoppedError
-from resolverd.redact import redact_tokens
 from resolverd.remote.errands import Errand, Errands, Sighting
 from resolverd.remote.origin import Origin
 from resolverd.runners import verdict
@@ -99,7 +100,7 @@ class Cloud:
         if not self._settings.push_unpushed:
             return pushed.branch, pushed.commit, caveat
         patch = checkout.trees.patch(pushed.commit, snapshot).decode("utf-8", "replace")
-        if redact_tokens(patch) != patch or any(secret in patch for secret in self._attempt.log.secrets):
+        if shows_secret(patch, self._attempt.log.secrets):
             return pushed.branch, pushed.commit, f"{caveat} They hold a secret, so they were not pushed."
         branch = _base_branch(agent_id)
         if not (commit := origin.fetch(branch)):
@@ -132,7 +133,7 @@ class Cloud:
         attempt.log.note(f"--- {errand.agent_id} {seen.url}: {seen.trouble or seen.status}\n{seen.result}")
         if errand.run and not seen.run_id and not seen.sends:
             self._budget.refund(errand.run)
-        done, cost = self._round(errand, seen), f"{plural(len(errand.prompts), 'round')}; Cursor reports no price"
+        done, cost = self._round(seen), f"{plural(len(errand.prompts), 'round')}; Cursor reports no price"
         change = Change(shop.checkout.trees, self._ground.snapshot, self._ground.snapshot)
         if seen.obstacle == "set-up" or seen.is_locked_out or (seen.obstacle and not seen.branch):
             return Failed(done.unavailable, reason=Reason.UNAVAILABLE, paused=seen.obstacle != "set-up")
@@ -156,7 +157,7 @@ class Cloud:
         failed = verdict.failure(shop, change, done, rejected, cost if seen.may_exist else "")
         return dataclasses.replace(failed, why=sentences(failed.why, errand.caveat))
 
-    def _round(self, errand: Errand, seen: Sighting) -> Round:
+    def _round(self, seen: Sighting) -> Round:
         scrub = self._attempt.log.scrub
         if seen.obstacle == "set-up":
             return Round(unavailable=scrub(seen.trouble))
@@ -169,12 +170,10 @@ class Cloud:
         )
 
     def _another_round(self, errand: Errand, rejected: Rejected, done: Round) -> Later | None:
-        if len(errand.prompts) >= _ROUNDS or rejected.hopeless or done.trouble or done.unavailable:
+        if len(errand.prompts) >= _ROUNDS or not verdict.is_worth_another_round(self._shop, rejected, done):
             return None
         brief = second_brief(self._attempt, rejected, self._bench.workspace.path, None)
-        return (
-            self._ask(errand, brief + cloud_terms(has_unseen_work=False)) if self._attempt.claim.is_wanted() else None
-        )
+        return self._ask(errand, brief + cloud_terms(has_unseen_work=False))
 
     def _fetch(self, errand: Errand, seen: Sighting) -> Change:
         """What the agent changed on its branch, made to the ground as it is now."""
@@ -189,10 +188,8 @@ class Cloud:
             raise GitError(f"origin has no branch {seen.branch}; is `repository` this repo's origin?")
         # The branch may have moved between our looking and the agent's cloning.
         base = origin.merge_base(tip, origin.fetch(errand.ref) or errand.base)
-        made = trees.diff(base if base and base != tip else errand.base, tip)
-        there = trees.entries(ground.start, made) if made else {}
-        edits = {path: trees.merge(difference, there.get(path)) for path, difference in made.items()}
-        return Change(trees, ground.snapshot, trees.edited(ground.start, edits))
+        made = Change(trees, base if base and base != tip else errand.base, tip)
+        return Change(trees, ground.snapshot, trees.edited(ground.start, onto(ground.start, made)))
 
     def _fetch_patiently(self, errand: Errand, seen: Sighting) -> Change:
         for tries in range(1, _FETCH_TRIES):

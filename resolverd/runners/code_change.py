@@ -117,13 +117,7 @@ def _rounds(
             if isinstance(judged, Proven):
                 return verdict.hand_over(shop, change, judged, done, cost(), sorted(bench.noise))
             rejected = judged
-        if (
-            number == count
-            or rejected.hopeless
-            or done.trouble
-            or done.unavailable
-            or not shop.attempt.claim.is_wanted()
-        ):
+        if number == count or not verdict.is_worth_another_round(shop, rejected, done):
             break
         bench.prepare(change.tree, committed=snapshot)
         start = bench.workspace.read_tree()

@@ -54,11 +54,9 @@ class Delegate:
     @property
     def cost(self) -> str:
         usd, rounds = self._transcript.cost_usd, plural(self._rounds, "round")
-        return (
-            f"{f'${usd:.2f}' if usd >= 0.005 else 'under a cent'}, in {rounds}"
-            if usd
-            else f"{rounds}; the {self._fixer.kind} reports no price"
-        )
+        if not usd:
+            return f"{rounds}; the {self._fixer.kind} reports no price"
+        return f"${usd:.2f}, in {rounds}" if usd >= 0.005 else f"under a cent, in {rounds}"
 
     def work(self, rejected: Rejected | None) -> Round:
         fixer, now = self._fixer, time.time()
@@ -123,9 +121,8 @@ class Delegate:
 
     def _not_started(self, ran: Ran) -> Obstacle | None:
         """The same codes come from a script that did start, and then missed a command of its own."""
-        program = os.path.basename(self._fixer.command if self._fixer.preset else self._fixer.command.split()[0]).strip(
-            "'"
-        )
+        path = self._fixer.command if self._fixer.preset else self._fixer.command.split()[0]
+        program = os.path.basename(path).strip("'")
         if ran.code in _CANNOT_START and ran.output.startswith("sh: ") and program in ran.output:
             return Obstacle("start", f"{program} {_CANNOT_START[ran.code]}")
         return None

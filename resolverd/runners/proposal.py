@@ -43,10 +43,8 @@ def propose(shop: Workshop, fix: Fix, change: Change) -> Later:
     except ConflictError:
         raise NoPullError("it edits lines that are not pushed yet, so no pull request can hold it") from None
     proof, how = _prove_on(shop, fix, change, on_base)
-    title, branch = (
-        wording.subject(attempt.report.message),
-        f"resolverd/fix-{fingerprint(attempt.report, attempt.repo.path)[:12]}",
-    )
+    title = wording.subject(attempt.report.message)
+    branch = f"resolverd/fix-{fingerprint(attempt.report, attempt.repo.path)[:12]}"
     commit = commit_on(base, on_base, checkout, f"{title}\n\nMade for resolverd's report {attempt.job.key}.\n")
     entry, is_steerable = attempt.job.ledger.history.of(attempt.job.key), attempt.playbook.fixer is not None
     error = attempt.log.scrub(attempt.report.message)
@@ -79,7 +77,7 @@ def amend(shop: Workshop, fix: Fix, change: Change) -> Later:
     attempt, git = shop.attempt, shop.checkout.theirs.git
     tip = attempt.handle["tip"]
     step = Change(change.trees, tip, change.tree)
-    said = f"{wording.inert(fix.summary)}" if fix.summary else ""
+    said = wording.inert(fix.summary) if fix.summary else ""
     with _answering(shop) as pull:
         if pull and step.differences:
             pull.commit = commit_on(tip, step, shop.checkout, "Revise as asked in review\n")

@@ -20,6 +20,10 @@ def has_given_up(done: Round, change: Change) -> bool:
     return done.failed or (not change.differences and (done.is_no_bug or done.needs_person))
 
 
+def is_worth_another_round(shop: Workshop, rejected: Rejected, done: Round) -> bool:
+    return not (rejected.hopeless or done.trouble or done.unavailable) and shop.attempt.claim.is_wanted()
+
+
 def judge(shop: Workshop, bench: Bench, change: Change, before: Results) -> Proven | Rejected:
     if not change.differences:
         return Rejected("it changed nothing (ignored files, dependencies and submodules do not count)")
