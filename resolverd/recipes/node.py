@@ -5,7 +5,7 @@ import json
 import os
 import re
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -61,9 +61,17 @@ class Package:
     def declared(self) -> dict[str, str]:
         return {name: wanted for section in SECTIONS for name, wanted in self.table(section).items()}
 
+    @property
+    def required(self) -> dict[str, str]:
+        """What is declared, less what an install may leave out."""
+        return self.table("dependencies") | self.table("devDependencies")
+
     def upwards(self) -> list[Path]:
         """A parent checkout's node_modules would satisfy Node, but is not this repo's install."""
         return outside.upwards(self.case, self.folder)
+
+    def with_those_above(self) -> "list[Package]":
+        return [Package(self.case, folder) for folder in self.upwards()]
 
     @property
     def pnp(self) -> Path | None:
@@ -96,7 +104,7 @@ class Package:
         return next(filter(Path.is_file, (each / "node_modules/.bin" / name for each in self.upwards())), None)
 
     def need_install(self) -> None:
-        for name in self.table("dependencies") | self.table("devDependencies"):
+        for name in self.required:
             if not self.installed(name):
                 raise NoError(f"{name}, which {self} declares, is not installed; that comes first")
 
@@ -216,6 +224,14 @@ def packages(case: Case) -> list[Package]:
     if not ours:
         raise NoError("git tracks no package.json here")
     return [Package(case, case.root / path.parent) for path in ours]
+
+
+def projects_of(some: Iterable[Package]) -> list[Project]:
+    return list({each.project.folder: each.project for each in some}.values())
+
+
+def locked_projects(case: Case) -> list[Project]:
+    return [project for each in packages(case) if (project := Project(case, each.folder)).lockfiles]
 
 
 def owner(case: Case, path: Path) -> Package | None:

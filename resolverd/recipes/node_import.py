@@ -149,13 +149,16 @@ def origin(case: Case, but: str = "") -> Path | None:
     return None
 
 
+def origin_package(case: Case, but: str = "") -> Package | None:
+    return owner(case, source) if (source := origin(case, but)) else None
+
+
 def importers(case: Case, *names: str, but: str = "") -> list[tuple[Package, Package, str]]:
     """Who wants one of these packages, whose manifest declares it, and under which name."""
-    source = origin(case, but)
-    known = owner(case, source) if source else None
-    if known:
-        above = [Package(case, folder) for folder in known.upwards()]
-        found = [(known, each, name) for each in above for name in names if name in each.declared][:1]
+    if known := origin_package(case, but):
+        found = [(known, each, name) for each in known.with_those_above() for name in names if name in each.declared][
+            :1
+        ]
     else:
         found = [(each, each, name) for each in packages(case) for name in names if name in each.declared]
     if not found:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from resolverd.recipes import workspace_build
 from resolverd.recipes.case import Case, NoError
-from resolverd.recipes.node import NAME, Package, call, owner, packages
-from resolverd.recipes.node_import import Import, asking_dependency, importers, origin
+from resolverd.recipes.node import NAME, Package, call, owner, packages, projects_of
+from resolverd.recipes.node_import import Import, asking_dependency, importers, origin_package
 from resolverd.recipes.node_tree import install, locked_version, need_safe_install
 
 _LISTED = re.compile(rf"missing: ({NAME})@.{{1,200}}, required by")
@@ -56,14 +56,13 @@ def when(case: Case) -> None:
             locked_version(need.declarer, need.name)
         elif not (lock := need.declarer.project.lock).lists(need.name):
             raise NoError(f"{need.name}, which {need.importer} declares, is not in {lock.file.name}")
-    for project in {need.declarer.project.folder: need.declarer.project for need in unmet}.values():
+    for project in projects_of(need.declarer for need in unmet):
         need_safe_install(project)
 
 
 def run(case: Case) -> str:
     unmet = [need for need in _needs(case) if not need.is_met]
-    projects = {need.declarer.project.folder: need.declarer.project for need in unmet}
-    notes = [install(project) for project in projects.values()]
+    notes = [install(project) for project in projects_of(need.declarer for need in unmet)]
     if Import.of(case):
         # Linking a workspace package is not enough for the import to work.
         members = filter(None, (need.declarer.source_of(need.name) for need in unmet))
@@ -95,9 +94,8 @@ def _needs(case: Case) -> list[Need]:
         if unknown := set(listed) - {need.name for need in declared}:
             raise NoError(f"{min(unknown)} is not declared in any package.json")
         return declared
-    source = origin(case)
-    known = owner(case, source) if source else None
-    around = [Package(case, folder) for folder in known.upwards()] if known else packages(case)
+    known = origin_package(case)
+    around = known.with_those_above() if known else packages(case)
     if found := _COMMAND.search(case.text):
         command = found[found.lastindex or 0]
         needs = [
@@ -109,10 +107,9 @@ def _needs(case: Case) -> list[Need]:
         if not needs:
             raise NoError(f"no package that is declared here is known to provide the command {command}")
         return needs
-    if _NOTHING_INSTALLED.search(case.text):
-        required = ((each, each.table("dependencies") | each.table("devDependencies")) for each in around)
-        if needs := [Need(each, each, name) for each, names in required for name in names]:
-            return needs
+    needs = [Need(each, each, name) for each in around for name in each.required]
+    if needs and _NOTHING_INSTALLED.search(case.text):
+        return needs
     raise NoError("the error names no package or command that a package.json declares")
 
 

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from resolverd.recipes.case import Case, NoError
-from resolverd.recipes.node import LOCKFILES, NAME, Project, call, must, owner, packages
-from resolverd.recipes.node_import import origin
+from resolverd.recipes.node import NAME, Project, call, locked_projects, must
+from resolverd.recipes.node_import import origin_package
 from resolverd.recipes.node_lock import Lock, Pin
 from resolverd.text import one_line
 
@@ -96,12 +96,8 @@ def _behind(case: Case) -> list[Project]:
 
 
 def _projects(case: Case) -> list[Project]:
-    source = origin(case)
-    if source and (package := owner(case, source)) and package.folder != case.root:
-        found = [package.project]
-    else:
-        locked = [each for each in packages(case) if any((each.folder / name).is_file() for name in LOCKFILES)]
-        found = [each.project for each in locked]
+    package = origin_package(case)
+    found = [package.project] if package and package.folder != case.root else locked_projects(case)
     fitting = [project for project in found if _SIGNS[project.lock.tool] in case.text]
     if not fitting:
         raise NoError("no lockfile here was written by the tool that complains; it may be the wrong tool or version")

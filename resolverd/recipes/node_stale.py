@@ -3,7 +3,7 @@
 import re
 
 from resolverd.recipes.case import Case, NoError
-from resolverd.recipes.node import NAME, Package, call, owner, packages
+from resolverd.recipes.node import NAME, Package, call, owner, packages, projects_of
 from resolverd.recipes.node_import import Import, importers, origin
 from resolverd.recipes.node_tree import install, locked_version, need_safe_install
 from resolverd.recipes.outside import text_of
@@ -21,14 +21,14 @@ def when(case: Case) -> None:
     stale = _stale(case)
     if not stale:
         raise NoError(f"{_suspects(case)[0][2]} is installed at the version that the lockfile pins")
-    for project in {declarer.project.folder: declarer.project for declarer, _ in stale}.values():
+    for project in projects_of(declarer for declarer, _ in stale):
         need_safe_install(project)
 
 
 def run(case: Case) -> str:
     stale = _stale(case)
-    projects = {declarer.project.folder: declarer.project for declarer, _ in stale}
-    return " ".join([*(f"{fault}." for _, fault in stale), *map(install, projects.values())])
+    projects = projects_of(declarer for declarer, _ in stale)
+    return " ".join([*(f"{fault}." for _, fault in stale), *map(install, projects)])
 
 
 def verify(case: Case) -> None:
@@ -66,7 +66,7 @@ def _imported_by_the_caller(case: Case) -> list[tuple[Package, Package, str]]:
     if not source or not (importer := owner(case, source)):
         raise NoError("the error names no file of a Node package")
     imported = set(re.findall(rf"""(?:from |require\(|import\()['"]({NAME})['"]""", text_of(source)))
-    above = [Package(case, folder) for folder in importer.upwards()]
+    above = importer.with_those_above()
     if not (found := [(importer, each, name) for each in above for name in each.declared if name in imported]):
         raise NoError(f"{source.relative_to(case.root)} imports no declared package")
     return found

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from resolverd.recipes.case import Case, NoError
-from resolverd.recipes.node import LOCKFILES, NAME, Project, call, manifest_in, packages
+from resolverd.recipes.node import NAME, Project, call, locked_projects, manifest_in
 from resolverd.recipes.node_tree import install, need_safe_install
 from resolverd.text import one_line
 
@@ -71,12 +71,9 @@ def _choose(case: Case) -> tuple[str, list[tuple[Project, list[Path]]]]:
     if ours not in (each.replace("musl", "") for each in _PLATFORM.findall(name)):
         raise NoError(f"{name} is not for this machine ({ours}), so the error came from a container or another host")
     users = []
-    for project in (Project(case, each.folder) for each in packages(case)):
-        if any((project.folder / each).is_file() for each in LOCKFILES):
-            hosts = [
-                each for each in project.contents() if name in (manifest_in(each).get("optionalDependencies") or {})
-            ]
-            users += [(project, hosts)] if hosts else []
+    for project in locked_projects(case):
+        hosts = [each for each in project.contents() if name in (manifest_in(each).get("optionalDependencies") or {})]
+        users += [(project, hosts)] if hosts else []
     if not users:
         raise NoError(f"nothing that is installed here has {name} as an optional dependency")
     return name, users

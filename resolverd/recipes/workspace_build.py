@@ -5,7 +5,7 @@ from pathlib import Path
 
 from resolverd.recipes.case import Case, NoError
 from resolverd.recipes.node import Package, inside, is_ignored, must, owner, packages
-from resolverd.recipes.node_import import Import, file_for, origin
+from resolverd.recipes.node_import import Import, file_for, origin_package
 from resolverd.recipes.node_tree import watched
 
 
@@ -76,8 +76,7 @@ def _choose(case: Case) -> tuple[Import, Package, Package]:
     if not name and wanted.spec.startswith("/") and (path := inside(case, wanted.spec)):
         name = holder.manifest.get("name") if (holder := owner(case, path)) else None
     named = [each for each in packages(case) if name and each.manifest.get("name") == name]
-    source = origin(case, but=wanted.spec)
-    known = owner(case, source) if source else None
+    known = origin_package(case, but=wanted.spec)
     users = [each for each in packages(case) if name in each.declared and each.source_of(str(name)) in named]
     members = [
         each
