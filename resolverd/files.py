@@ -12,9 +12,9 @@ _STAGED_PREFIX = ".resolverd-"
 
 def read_to_end(descriptor: int, expected: int) -> bytes:
     """Without a file object, which costs several times as many system calls."""
-    pieces = []
-    while piece := os.read(descriptor, max(expected, 8192)):
-        pieces.append(piece)
+    pieces = [os.read(descriptor, expected + 1)]
+    while len(pieces[0]) != expected and pieces[-1]:
+        pieces.append(os.read(descriptor, 1 << 16))
     return b"".join(pieces)
 
 

@@ -2,15 +2,17 @@
 
 import contextlib
 import functools
+import math
 import queue
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 
 from resolverd import log, log_file
 from resolverd.daemon.agenda import Agenda, Ticket
 from resolverd.daemon.dispatcher import Dispatcher, Ending
+from resolverd.daemon.hints import Hints
 from resolverd.daemon.housekeeping import Pruning
 from resolverd.daemon.problems import Problems
 from resolverd.daemon.site import Site, Watch
@@ -45,7 +47,7 @@ class Engine:
         self.swept_at, self._sweeps = 0.0, 0
         self._clock_offset = time.time() - time.monotonic()
         self._mail: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
-        self._hints: dict[Path, set[str | None]] = {}
+        self._hints = Hints()
         self._restless: set[Path] = set()
         self._ledgers: dict[Path, Ledger] = {}
         self.lookout = Lookout(lambda: self.setup.state, self.repos, self.hint, stop)
@@ -53,7 +55,7 @@ class Engine:
 
     @property
     def is_restless(self) -> bool:
-        return bool(self._restless)
+        return bool(self._restless or self._hints)
 
     def use(self, setup: Setup) -> None:
         """Reports under way finish by the set-up that they began with."""
@@ -69,22 +71,17 @@ class Engine:
         self.post(lambda: None)
 
     def hint(self, repo: Path, path: str | None) -> None:
-        self.post(lambda: self._hints.setdefault(repo, set()).add(path))
+        self.post(functools.partial(self._hinted, repo, path))
 
     def step(self, timeout: float) -> None:
         """Wait for something to happen, take in all that has, and start whatever can start."""
-        if self._restless or self.dispatcher.locked_out:
+        if self.is_restless or self.dispatcher.locked_out:
             timeout = min(timeout, _TICK_SECONDS)
         with contextlib.suppress(queue.Empty):
             self._mail.get(timeout=timeout)()
             for _ in range(self._mail.qsize()):
                 self._mail.get_nowait()()
-        hints, self._hints = self._hints, {}
-        for repo in hints.keys() & self.sites.keys():
-            if None in hints[repo]:
-                self.sites[repo].scan()
-            self.sites[repo].look(list(filter(None, hints[repo])))
-            self._restless.add(repo)
+        self._follow(self._hints.take(time.monotonic()))
         # A pause holds from the moment that its command returns, not from the next sweep.
         if self.agenda and self._switches_changed():
             self.sweep(thorough=True)
@@ -93,6 +90,8 @@ class Engine:
         self.tend()
 
     def tend(self, *, at_once: bool = False) -> None:
+        if at_once:
+            self._follow(self._hints.take(math.inf))
         for repo in self._restless:
             self.sites[repo].tend(at_once=at_once)
         self._restless = {repo for repo in self._restless if self.sites[repo].is_restless}
@@ -143,6 +142,18 @@ class Engine:
         for ledger in self._ledgers.values():
             ledger.close()
 
+    def _hinted(self, repo: Path, path: str | None) -> None:
+        """Most events for a report under way are our own writes, and looking at once would slow its worker."""
+        is_under_way = any((each.repo, each.path) == (repo, path) for each in self.agenda.running.values())
+        self._hints.add(repo, [path], not_before=time.monotonic() + _TICK_SECONDS if is_under_way else 0)
+
+    def _follow(self, hints: Mapping[Path, Collection[str | None]]) -> None:
+        for repo in hints.keys() & self.sites.keys():
+            if None in hints[repo]:
+                self.sites[repo].scan()
+            self.sites[repo].look(list(filter(None, hints[repo])))
+            self._restless.add(repo)
+
     def _start_afresh_if_clock_went_back(self) -> None:
         """Each time that a site means to look again at is now too far off, by as much as the clock was moved."""
         before, self._clock_offset = self._clock_offset, time.time() - time.monotonic()
@@ -184,7 +195,9 @@ class Engine:
         if isinstance(ending, Outcome):
             self.on_outcome(ending)
         places = filter(is_open_path, (name_of(ticket.path), f"{PENDING}/{name_of(ticket.path)}"))
-        self._hints.setdefault(ticket.repo, set()).update([*places, journal_path(ticket.digest)])
+        # One that has its answer needs only striking off, which costs less for many at a time.
+        not_before = time.monotonic() + _TICK_SECONDS if isinstance(ending, Outcome) else 0
+        self._hints.add(ticket.repo, [*places, journal_path(ticket.digest)], not_before)
 
     def _switches_changed(self) -> bool:
         changed = False

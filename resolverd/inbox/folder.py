@@ -45,13 +45,22 @@ class File:
 def open_folder(path: Path, repo: Path) -> "Folder | None":
     """None if the repo has no report folder. We never make one."""
     try:
-        os.stat(path)
-        real = os.path.realpath(path)
-        if not real.startswith(os.path.join(repo, "")):
-            raise ResolverdError(f"{path}: leads outside the repo, to {real}; make it a real folder inside the repo")
-        return Folder(path, repo, real)
+        return Folder(path, repo, _real_path(path, repo))
     except (FileNotFoundError, NotADirectoryError):
         return None
+
+
+def _real_path(path: Path, repo: Path) -> str:
+    inside, step = os.path.join(repo, ""), str(path)
+    while step.startswith(inside) and not stat.S_ISLNK(os.lstat(step).st_mode):
+        step = step.rpartition("/")[0]
+    if f"{step}/" == inside:
+        return str(path)
+    os.stat(path)
+    real = os.path.realpath(path)
+    if not real.startswith(inside):
+        raise ResolverdError(f"{path}: leads outside the repo, to {real}; make it a real folder inside the repo")
+    return real
 
 
 class Folder(Places):
