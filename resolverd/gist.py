@@ -26,6 +26,6 @@ def gist_of(repo: Repo, report: Report, earlier: Gist | None = None) -> Gist:
     if earlier and earlier.checksum == checksum:
         return earlier
     playbooks = [smoke.smoke_playbook()] if report.message == smoke.MESSAGE and repo.trusted else repo.playbooks
-    nominations = filter(None, (nominate(playbook, report) for playbook in playbooks))
+    nominations = nominate(playbooks, report)
     usable = (each for each in nominations if not (kind := each.playbook.fixer) or may_take(repo, kind, report))
     return Gist(checksum, tuple(usable), fingerprint(report, repo.path))

@@ -3,23 +3,19 @@
 import functools
 import os
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, model_validator
 
-from resolverd import log
 from resolverd.errors import UsageError
 from resolverd.model import Flag, Land, Model, RepoPaths, Seconds, Text, Texts, as_list, as_word
 from resolverd.report import Report, short_hash
-from resolverd.text import printable
+from resolverd.searching import Searchable, vouch_for
 from resolverd.yamlfile import load_shipped_yaml, load_yaml
 
-if TYPE_CHECKING:
-    import regex
-
-_SEARCH_SECONDS = 0.5
 FixerKind = Literal["hook", "agent"]
 FIXER_KINDS: tuple[FixerKind, ...] = ("hook", "agent")
 Category = Annotated[Literal["build", "runtime", "test", "dependency", "configuration"], BeforeValidator(as_word)]
@@ -121,7 +117,9 @@ def load_playbook(file: Path, *, shipped: bool = False) -> Playbook:
     playbook = Playbook.parse(given | {"name": given.get("name") or file.stem}, file)
     playbook._file = file
     # Our own are compiled by the tests, and doing it again would slow every run.
-    if playbook.match.message and not shipped:
+    if playbook.match.message and shipped:
+        vouch_for(playbook.match.message)
+    elif playbook.match.message:
         _require_valid(playbook.match.message, file)
     return playbook
 
@@ -135,39 +133,19 @@ def _require_valid(pattern: str, file: Path) -> None:
         ) from None
 
 
-def nominate(playbook: Playbook, report: Report) -> Nomination | None:
-    """By all of its `match` but `exists`, which is for `finds_its_files`."""
-    match = playbook.match
-    if match.category and report.category not in match.category:
-        return None
-    if match.severity and report.severity not in match.severity:
-        return None
-    groups = {} if match.message is None else search(match.message, report)
-    return None if groups is None else Nomination(playbook, groups)
+def nominate(playbooks: Iterable[Playbook], report: Report) -> Iterator[Nomination]:
+    """By all of their `match` but `exists`, which is for `finds_its_files`."""
+    text = Searchable(report)
+    for playbook in playbooks:
+        match = playbook.match
+        if match.category and report.category not in match.category:
+            continue
+        if match.severity and report.severity not in match.severity:
+            continue
+        groups = {} if match.message is None else text.search(match.message)
+        if groups is not None:
+            yield Nomination(playbook, groups)
 
 
 def finds_its_files(playbook: Playbook, repo: Path) -> bool:
     return all(os.path.exists(repo / path) for path in playbook.match.exists)
-
-
-def search(pattern: str, report: Report) -> dict[str, Any] | None:
-    for text in (report.message, report.trace):
-        # Reporters paste terminal output, colour and CRLF included.
-        for form in (printable(text), text) if "\x1b" in text or "\r" in text else (text,):
-            try:
-                # Giving up the interpreter's lock costs more than searching a short text.
-                found = _timed(pattern).search(form, concurrent=len(form) > 2000, timeout=_SEARCH_SECONDS)
-            except TimeoutError:
-                log.warning("pattern-too-slow", pattern=pattern, error_id=report.error_id, effect="taken as no match")
-                return None
-            if found:
-                return found.groupdict("")
-    return None
-
-
-@functools.lru_cache(maxsize=1000)
-def _timed(pattern: str) -> "regex.Pattern[str]":
-    """Unlike re's, its search can be timed: ".*x" on one minified line would otherwise freeze the daemon."""
-    import regex
-
-    return regex.compile(pattern)

@@ -69,8 +69,6 @@ class Shell:
     log: AttemptLog
     stop: Stop
     notes_file: Path
-    # As for `process.run.run`.
-    before_start: Callable[[], None] = lambda: None
 
     def within(self, cwd: Path, variables: Mapping[str, str]) -> "Shell":
         return replace(self, cwd=cwd, env={**self.env, **variables})
@@ -102,7 +100,6 @@ class Shell:
                 stop=self.stop,
                 output=output,
                 leave_running=leave_running,
-                before_start=self.before_start,
             )
         finally:
             logged = self.log.end_command()

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import os
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -36,7 +37,7 @@ class State:
     def folder(self, name: str) -> Path:
         """Made on demand, since state_dir may be deleted under a running daemon."""
         folder = self.path / name
-        if not folder.is_dir():
+        if not os.path.isdir(folder):
             self.create()
             folder.mkdir(mode=0o700, exist_ok=True)
         return folder

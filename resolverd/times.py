@@ -1,6 +1,7 @@
 """Times are seconds since the epoch inside, and ISO 8601 at the edge."""
 
 import re
+import time
 from datetime import UTC, datetime
 
 from resolverd.errors import UsageError
@@ -42,7 +43,7 @@ def parse_since(text: str, now: float) -> float:
 
 
 def format_time(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
 
 
 def format_span(seconds: float) -> str:

@@ -75,5 +75,8 @@ class Agenda:
     def end(self, ticket: Ticket) -> None:
         del self.running[ticket.repo, ticket.digest]
 
+    def lanes_in_demand(self) -> list[Lane]:
+        return [lane for lane, heaps in self._heaps.items() if heaps]
+
     def running_in(self, lane: Lane) -> int:
         return sum(ticket.lane is lane for ticket in self.running.values())

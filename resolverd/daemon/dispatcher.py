@@ -60,7 +60,7 @@ class Dispatcher:
 
     def _next(self, widths: dict[Lane, int], refused: set[Path]) -> Ticket | None:
         """The best over all lanes with room, so that a stream of recipes cannot keep a checkout from a graver bug."""
-        open_lanes = [lane for lane in Lane if self._agenda.running_in(lane) < widths[lane]]
+        open_lanes = [lane for lane in self._agenda.lanes_in_demand() if self._agenda.running_in(lane) < widths[lane]]
         firsts = (self._agenda.first(lane, functools.partial(self._is_free, lane, refused)) for lane in open_lanes)
         return min(filter(None, firsts), default=None)
 

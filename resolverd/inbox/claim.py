@@ -47,23 +47,16 @@ class Claim:
         """`filed` is None for a report that survives only in its journal. Raises ChangedError if it is out of date."""
         if self._journal.record:
             self._journal.save(progress)
+            if filed:
+                self._mark(filed, notes, new_attempt)
         else:
             assert filed
             twin = read_twin(self.folder, filed.path)
-            self._journal.begin(filed, decode(twin.data) if twin else "", progress)
-        if filed:
-            with contextlib.suppress(OSError):
-                self.folder.unlink(self._journal.original)
-                self.folder.link(filed.path, self._journal.original)
-            fields = outcome.claimed(filed.report, notes, new_attempt=new_attempt)
-            self._written = self.folder.replace(filed.file, dump_report(fields))
+            with self._journal.beginning(filed, decode(twin.data) if twin else "", progress):
+                self._mark(filed, notes, new_attempt)
 
     def save(self, **changes: Any) -> None:
         self._journal.save(dataclasses.replace(self.progress, **changes))
-
-    def secure(self) -> None:
-        """Must return before any command runs. `begin` leaves it to be done while the first one's shell starts."""
-        self._journal.sync()
 
     def is_wanted(self) -> bool:
         """False once somebody else has finished the report or removed it."""
@@ -93,6 +86,13 @@ class Claim:
                 # Starting over would launch the fixer again, which must not go on without end.
                 paid = bool(self.progress.handle.get("launched"))
                 self.save(owner=None, interruptions=self.progress.interruptions + paid)
+
+    def _mark(self, filed: Filed, notes: str, new_attempt: bool) -> None:
+        with contextlib.suppress(OSError):
+            self.folder.unlink(self._journal.original)
+            self.folder.link(filed.path, self._journal.original)
+        fields = outcome.claimed(filed.report, notes, new_attempt=new_attempt)
+        self._written = self.folder.replace(filed.file, dump_report(fields))
 
     def _write(self, edit: Callable[[Report], Fields], on_stored: Callable[[], None] = lambda: None) -> bool:
         for _ in range(_TRIES):

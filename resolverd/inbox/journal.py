@@ -5,12 +5,13 @@ a rename would part the file from its lock.
 """
 
 import contextlib
+import functools
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from resolverd import locks
 from resolverd.errors import RefusedError, UnreadableError
@@ -21,6 +22,9 @@ from resolverd.inbox.reports import Filed, is_open_path, name_of
 from resolverd.progress import Progress
 from resolverd.report import Report, parse_report
 from resolverd.text import decode
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
 
 FORMAT = 1
 _PATH = re.compile(rf"{re.escape(LOCKS)}/claim-([0-9a-f]{{16}})")
@@ -73,7 +77,6 @@ class Journal:
     def __init__(self, folder: Folder, digest: str, descriptor: int) -> None:
         self._folder, self._path, self._descriptor = folder, journal_path(digest), descriptor
         self.record = _read(descriptor, digest, folder)
-        self._is_synced = True
         # A second name for the file that the claim replaced. A full disk has no room to write it back.
         self.original = f"{WORK}/original-{digest}"
 
@@ -103,43 +106,44 @@ class Journal:
         finally:
             os.close(self._descriptor)
 
-    def begin(self, filed: Filed, twin_text: str, progress: Progress) -> None:
-        """It outlives a kill from here on, and a power cut once it is synced."""
+    @contextlib.contextmanager
+    def beginning(self, filed: Filed, twin_text: str, progress: Progress) -> Iterator[None]:
+        """It is written before the block, and synced during it: a disk serves two syncs at once for little more."""
         access, text = filed.file.access, decode(filed.file.data)
         head = {"format": FORMAT, "path": filed.path, "access": access, "report": text, "twin": twin_text}
         if os.fstat(self._descriptor).st_size:
             os.ftruncate(self._descriptor, 0)
-        self._append(f"{json.dumps(head)}\n{json.dumps(progress.to_json())}")
+        self._call(write_out, f"{json.dumps(head)}\n{json.dumps(progress.to_json())}".encode())
         self.record = Record(filed.path, filed.report, twin_text, access, progress)
+        syncing = _syncers().submit(self._call, os.fsync)
+        try:
+            yield
+        finally:
+            syncing.result()
 
     def save(self, progress: Progress) -> None:
         assert self.record
         # The newline goes first, so that a line torn by a crash cannot swallow this one.
-        self._append(f"\n{json.dumps(progress.to_json())}")
-        self.sync()
+        self._call(write_out, f"\n{json.dumps(progress.to_json())}".encode())
+        self._call(os.fsync)
         self.record = replace(self.record, progress=progress)
-
-    def sync(self) -> None:
-        if not self._is_synced:
-            with self._naming():
-                os.fsync(self._descriptor)
-            self._is_synced = True
 
     def discard(self) -> None:
         self.record = None
 
-    def _append(self, text: str) -> None:
-        self._is_synced = False
-        with self._naming():
-            write_out(self._descriptor, text.encode())
-
-    @contextlib.contextmanager
-    def _naming(self) -> Iterator[None]:
+    def _call(self, function: Callable[..., None], *arguments: bytes) -> None:
         try:
-            yield
+            function(self._descriptor, *arguments)
         except OSError as error:
             error.filename = self._folder.where(self._path)
             raise
+
+
+@functools.cache
+def _syncers() -> "Executor":
+    from concurrent.futures import ThreadPoolExecutor
+
+    return ThreadPoolExecutor(thread_name_prefix="sync")
 
 
 def _read(descriptor: int, digest: str, folder: Folder) -> Record | None:

@@ -115,6 +115,8 @@ class Database:
         version = self._version(connection)
         connection.execute("PRAGMA journal_mode = WAL")
         connection.execute("PRAGMA synchronous = NORMAL")
+        # A report writes some thirty pages, so the default would stop to sync the ledger for one in thirty.
+        connection.execute("PRAGMA wal_autocheckpoint = 4000")
         for number, statements in enumerate(MIGRATIONS[version:], version + 1):
             connection.executescript(f"BEGIN; {'; '.join(statements)}; PRAGMA user_version = {number}; COMMIT")
 

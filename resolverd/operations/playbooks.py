@@ -11,10 +11,11 @@ from resolverd.files import create_whole
 from resolverd.fixers import is_set_up, may_take
 from resolverd.operations.find import find_report
 from resolverd.patterns import current_repo
-from resolverd.playbook import Playbook, load_playbook, search
+from resolverd.playbook import Playbook, load_playbook
 from resolverd.redact import redact
 from resolverd.report import Report, parse_report
 from resolverd.repos import Listing, Repo, Setup
+from resolverd.searching import Searchable
 from resolverd.settings import Settings
 from resolverd.text import one_line
 
@@ -110,7 +111,7 @@ def explain_match(playbook: Playbook, report: Report, shelf: Shelf) -> list[Cond
         if wanted:
             found.append(Condition(name, value in wanted, f"the report's is {value}; it takes {', '.join(wanted)}"))
     if match.message is not None:
-        groups = search(match.message, report)
+        groups = Searchable(report).search(match.message)
         captured = "".join(
             f"; RESOLVERD_MATCH_{name.upper()}={one_line(redact(text), 60)}" for name, text in (groups or {}).items()
         )

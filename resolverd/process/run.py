@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-import selectors
+import select
 import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -87,9 +87,7 @@ def run(
     stop: Stop,
     output: Callable[[bytes], None],
     leave_running: bool = False,
-    before_start: Callable[[], None] = lambda: None,
 ) -> Exit:
-    """`before_start` is called while the shell loads, and the command waits for it."""
     if stop.is_set():
         raise StoppedError
     mark, started = tree.new_mark(owner), time.monotonic()
@@ -107,7 +105,6 @@ def run(
         family, code = tree.Tree(child.pid, mark, started), None
         try:
             tree.apply_mark(child.pid, mark)
-            before_start()
             with contextlib.suppress(BrokenPipeError):  # A syntax error ends the shell before the gate.
                 child.stdin.write(b"\n")
             os.set_blocking(child.stdout.fileno(), False)
@@ -128,20 +125,21 @@ def _follow(
     output: Callable[[bytes], None],
 ) -> tuple[int | None, str]:
     """Until the command exits, which is not when its output closes: a background child may hold that open."""
-    with selectors.PollSelector() as selector, contextlib.ExitStack() as cleanup:
-        selector.register(pipe, selectors.EVENT_READ)
+    with contextlib.ExitStack() as cleanup:
+        poller = select.poll()
+        poller.register(pipe, select.POLLIN)
         wait = 0.01
         with contextlib.suppress(AttributeError, OSError):
             exit_notice = getattr(os, "pidfd_open")(child.pid)  # noqa: B009 (Linux only)
             cleanup.callback(os.close, exit_notice)
-            selector.register(exit_notice, selectors.EVENT_READ)
+            poller.register(exit_notice, select.POLLIN)
             wait = _SLICE_SECONDS
         spent, heard_at, last, limit = 0.0, 0.0, time.monotonic(), None
         while not limit and not stop.is_set():
-            if any(key.fileobj is pipe for key, _ in selector.select(wait)):
+            if pipe.fileno() in dict(poller.poll(wait * 1000)):
                 heard_at = spent
                 if not _read_what_is_there(pipe, output):
-                    selector.unregister(pipe)
+                    poller.unregister(pipe)
             if child.poll() is not None:
                 break
             # A long gap between two looks means that we were suspended, which the command must not pay for.

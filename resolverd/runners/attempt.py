@@ -47,7 +47,6 @@ class Attempt:
             log=log,
             stop=job.stop,
             notes_file=scratch / "notes",
-            before_start=claim.secure,
         )
 
     @property
