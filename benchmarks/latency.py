@@ -1,52 +1,79 @@
 """From a report's rename into pending/ to its playbook's first word, among 100 repos."""
 
+import contextlib
 import json
 import os
 import random
 import shutil
 import statistics
 import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from benchmarks.rig import Rig, rig, synced_write
 
-_SAMPLES, _PAUSE = 200, 0.12
+_SAMPLES, _PAUSE = 500, 0.1
+Measure = Callable[[], float]
 
 
 def main() -> None:
-    with rig() as bench:
-        folders, fifo = bench.repos(100), bench.home / "fifo"
-        os.mkfifo(fifo)
-        says, places = f"echo > {fifo}", [str(folder / "pending") for folder in folders]
-        bench.recipe(says)
-        with bench.daemon():
-            ours = _measure(bench, folders, fifo, _SAMPLES)
-        loop = f"inotifywait -m -e moved_to \"$@\" | while read -r _; do sh -c '{says}'; done"
-        with bench.running("sh", "-c", loop, "sh", *places, ready="established"):
-            bare = _measure(bench, folders, fifo, _SAMPLES)
-        write = statistics.median(_timed_write(bench.home / "synced") for _ in range(_SAMPLES))
-        baseline = statistics.median(bare) + write
-        print(f"resolverd: {_spread(ours)}; {statistics.median(ours) / baseline:.1f}x the baseline")
-        print(f"baseline: {baseline:.1f} ms, being inotifywait and sh ({_spread(bare)}) and a write of {write:.1f} ms")
-        if shutil.which("watchexec"):
-            watches = [word for place in places for word in ("--watch", place)]
-            with bench.running("watchexec", "--postpone", "--shell=sh", *watches, says):
-                time.sleep(2)
-                print(f"watchexec as shipped: {_spread(_measure(bench, folders, fifo, 50))}")
+    with _watched(_by_resolverd) as resolverd, _watched(_by_inotifywait) as inotifywait, rig() as bench:
+        ours, bare, writes = _in_turn(_SAMPLES, resolverd, inotifywait, lambda: _timed_write(bench.home / "synced"))
+        in_a_row = statistics.median(_timed_write(bench.home / "synced") for _ in range(_SAMPLES))
+    write = statistics.median(writes)
+    baseline = statistics.median(bare) + write
+    print(f"resolverd: {_spread(ours)}; {statistics.median(ours) / baseline:.1f}x the baseline")
+    print(f"baseline: {baseline:.1f} ms, being inotifywait and sh ({_spread(bare)}) and a write of {write:.1f} ms")
+    warm = statistics.median(ours) / (statistics.median(bare) + in_a_row)
+    print(f"with no pause between them, writes take {in_a_row:.1f} ms, which would make it {warm:.1f}x")
+    if shutil.which("watchexec"):
+        with _watched(_by_watchexec) as watchexec:
+            time.sleep(2)
+            print(f"watchexec as shipped: {_spread(_in_turn(50, watchexec)[0])}")
 
 
-def _measure(bench: Rig, folders: list[Path], fifo: Path, count: int) -> list[float]:
-    chance, waits = random.Random(1), []
-    with open(os.open(fifo, os.O_RDWR), "rb", buffering=0) as words:
-        for _ in range(count):
+def _in_turn(count: int, *measures: Measure) -> list[list[float]]:
+    """Each after the same pause, and all over the same minutes, since a shared machine's speed drifts."""
+    taken: list[list[float]] = [[] for _ in measures]
+    for _ in range(count):
+        for measure, times in zip(measures, taken, strict=True):
             time.sleep(_PAUSE)
+            times.append(measure())
+    return taken
+
+
+@contextlib.contextmanager
+def _watched(start: Callable[[Rig, str, list[str]], contextlib.AbstractContextManager[object]]) -> Iterator[Measure]:
+    with rig() as bench:
+        places, fifo = [folder / "pending" for folder in bench.repos(100)], bench.home / "fifo"
+        os.mkfifo(fifo)
+        chance = random.Random(1)
+
+        def measure() -> float:
             name, report = bench.report()
             (staged := bench.home / name).write_text(json.dumps(report))
-            target, started = chance.choice(folders) / "pending" / name, time.perf_counter()
+            target, started = chance.choice(places) / name, time.perf_counter()
             staged.rename(target)
             words.read(100)
-            waits.append((time.perf_counter() - started) * 1000)
-    return waits
+            return (time.perf_counter() - started) * 1000
+
+        with start(bench, f"echo > {fifo}", list(map(str, places))), open(fifo, "r+b", buffering=0) as words:
+            yield measure
+
+
+def _by_resolverd(bench: Rig, command: str, _places: list[str]) -> contextlib.AbstractContextManager[object]:
+    bench.recipe(command)
+    return bench.daemon()
+
+
+def _by_inotifywait(bench: Rig, command: str, places: list[str]) -> contextlib.AbstractContextManager[object]:
+    loop = f"inotifywait -m -e moved_to \"$@\" | while read -r _; do sh -c '{command}'; done"
+    return bench.running("sh", "-c", loop, "sh", *places, ready="established")
+
+
+def _by_watchexec(bench: Rig, command: str, places: list[str]) -> contextlib.AbstractContextManager[object]:
+    watches = [word for place in places for word in ("--watch", place)]
+    return bench.running("watchexec", "--postpone", "--shell=sh", *watches, command)
 
 
 def _timed_write(file: Path) -> float:
