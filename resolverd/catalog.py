@@ -10,7 +10,8 @@ from resolverd.errors import UsageError, explain
 from resolverd.playbook import Playbook, load_playbook
 from resolverd.settings import Settings, default_playbook_dir
 
-REPO_PLAYBOOKS = ".resolverd/playbooks"
+_REPO_FOLDER = ".resolverd"
+REPO_PLAYBOOKS = f"{_REPO_FOLDER}/playbooks"
 _PACKAGE = Path(__file__).parent
 
 
@@ -28,6 +29,8 @@ class Catalog:
         self.problems: list[str] = []
         self._packaged = self._load_all(packaged("playbooks"), shipped=True)
         self._folders: dict[Path, dict[str, Playbook]] = {}
+        # Most repos have no playbooks of their own, and share one list.
+        self._by_choice: dict[object, tuple[Playbook, ...]] = {}
         per_repo = [folder for entry in config.repos for folder in entry.given().get("playbook_dirs", ())]
         for folder in dict.fromkeys([*config.playbook_dirs, *per_repo]):
             if folder != default_playbook_dir() and not os.path.isdir(folder):
@@ -47,6 +50,14 @@ class Catalog:
 
     def for_repo(self, repo: Path, settings: Settings) -> tuple[tuple[Playbook, ...], tuple[str, ...]]:
         """The playbooks in the order they are tried, and why any of the repo's own were refused."""
+        if os.access(f"{repo}/{_REPO_FOLDER}", os.F_OK):
+            return self._selected(repo, settings)
+        choice = (settings.playbook_dirs, settings.enabled_playbooks, settings.disabled_playbooks)
+        if choice not in self._by_choice:
+            self._by_choice[choice] = self._selected(None, settings)[0]
+        return self._by_choice[choice], ()
+
+    def _selected(self, repo: Path | None, settings: Settings) -> tuple[tuple[Playbook, ...], tuple[str, ...]]:
         known, refused = self.known(repo, settings)
         return tuple(playbook for playbook in known if is_selected(playbook, settings)), refused
 

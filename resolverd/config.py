@@ -92,7 +92,7 @@ class Config(Settings):
     answer_retention_days: Days = 365
     env_file: FilePath | None = None
     notify: Annotated[tuple[NotifyTarget, ...], BeforeValidator(as_list)] = ()
-    http: HttpSettings = Field(default_factory=HttpSettings)
+    http: HttpSettings = Field(default_factory=HttpSettings.defaults)
     _file: Path = PrivateAttr()
 
     def variable_names(self) -> tuple[str, ...]:

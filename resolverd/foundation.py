@@ -58,13 +58,13 @@ class BugFix(_Section):
 
 
 class Foundation(_Section):
-    bug_fix: BugFix = Field(default_factory=BugFix)
-    error_reporting: ErrorReporting = Field(default_factory=ErrorReporting)
-    error_debugging: ErrorDebugging = Field(default_factory=ErrorDebugging)
+    bug_fix: BugFix = Field(default_factory=BugFix.defaults)
+    error_reporting: ErrorReporting = Field(default_factory=ErrorReporting.defaults)
+    error_debugging: ErrorDebugging = Field(default_factory=ErrorDebugging.defaults)
 
 
 class _File(_Section):
-    development: Foundation = Field(default_factory=Foundation)
+    development: Foundation = Field(default_factory=Foundation.defaults)
 
 
 def load_foundation(repo: Path) -> Foundation | None:

@@ -10,7 +10,7 @@ from resolverd.inbox.folder import Folder
 from resolverd.ledger.ledger import Ledger
 from resolverd.locks import SignedLock
 from resolverd.notify.events import Announcer
-from resolverd.plan import Lane
+from resolverd.policy import Lane
 from resolverd.repos import Repo
 
 

@@ -6,7 +6,7 @@ import io
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import anyio
 from mcp.server import MCPServer
@@ -18,6 +18,7 @@ from resolverd.errors import ResolverdError, UsageError, explain
 from resolverd.operations.analyze import find_answers
 from resolverd.operations.reporting import as_data, locate
 from resolverd.operations.triage import absolute_root, project_at, triage_file, triage_stream
+from resolverd.report import Category, Severity
 from resolverd.reporter.draft import Draft
 from resolverd.reporter.filing import WithheldError, file_draft
 from resolverd.reporter.outlook import outlook_for
@@ -33,8 +34,6 @@ _INSTRUCTIONS = (
 # Clients commonly give a call one minute.
 _WAIT_SECONDS = 50
 _LOG_ENDINGS = (".log", ".txt", ".out")
-Category = Literal["build", "runtime", "test", "dependency", "configuration"]
-Severity = Literal["critical", "high", "medium", "low"]
 
 
 def make_server(load_setup: Callable[[], Setup], config: str | None) -> MCPServer[Any]:

@@ -36,6 +36,11 @@ class Model(BaseModel):
         return {key: value for key, value in given.items() if value is not None}
 
     @classmethod
+    def defaults(cls) -> Self:
+        """Unchecked, since building a validator for each section that a file leaves out would slow every run."""
+        return cls.model_construct()
+
+    @classmethod
     def key_names(cls) -> list[str]:
         return [field.alias or name for name, field in cls.model_fields.items()]
 

@@ -9,6 +9,7 @@ from resolverd.report import FORMAT, Report, Status, short_hash
 from resolverd.times import format_time
 
 Fields = dict[str, Any]
+NOT_RETRIED = "The original call was not retried."
 _FINISH_KEYS = ("resolved_at", "resolved_by", "failed_at")
 _BASES_KEPT = 8
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from enum import Enum, auto
 
 from resolverd.catalog import packaged
 from resolverd.gist import Gist, gist_of
 from resolverd.ledger.history import Entry
 from resolverd.outcome import Outcome
 from resolverd.playbook import Nomination, Playbook, finds_its_files
+from resolverd.policy import Lane
 from resolverd.progress import Progress, Tried
 from resolverd.report import Report, make_report, short_hash
 from resolverd.repos import Repo
@@ -19,14 +19,6 @@ LANDING, PROPOSED, MERGED = "landing", "proposed", "merged"
 EARLIER_FIX = "earlier-fix"
 # How the notes begin when a fix does nothing until its server is started again.
 RESTART = "Restart the MCP server"
-
-
-class Lane(Enum):
-    # Answers that need no command. They have a thread of their own, so that a no never waits behind a slow recipe.
-    ANSWER = auto()
-    RECIPE = auto()
-    # Hooks and agents.
-    FIXER = auto()
 
 
 @dataclass(frozen=True, slots=True)

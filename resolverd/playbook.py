@@ -12,14 +12,12 @@ from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, model_
 
 from resolverd.errors import UsageError
 from resolverd.model import Flag, Land, Model, RepoPaths, Seconds, Text, Texts, as_list, as_word
-from resolverd.report import Report, short_hash
+from resolverd.report import Category, Report, Severity, short_hash
 from resolverd.searching import Searchable, vouch_for
 from resolverd.yamlfile import load_shipped_yaml, load_yaml
 
 FixerKind = Literal["hook", "agent"]
 FIXER_KINDS: tuple[FixerKind, ...] = ("hook", "agent")
-Category = Annotated[Literal["build", "runtime", "test", "dependency", "configuration"], BeforeValidator(as_word)]
-Severity = Annotated[Literal["critical", "high", "medium", "low"], BeforeValidator(as_word)]
 
 
 def _without_last_newline(pattern: str) -> str:
@@ -34,8 +32,8 @@ def _plain_name(name: str) -> str:
 
 
 class Match(Model):
-    category: Annotated[tuple[Category, ...], BeforeValidator(as_list)] = ()
-    severity: Annotated[tuple[Severity, ...], BeforeValidator(as_list)] = ()
+    category: Annotated[tuple[Annotated[Category, BeforeValidator(as_word)], ...], BeforeValidator(as_list)] = ()
+    severity: Annotated[tuple[Annotated[Severity, BeforeValidator(as_word)], ...], BeforeValidator(as_list)] = ()
     message: Annotated[str, AfterValidator(_without_last_newline)] | None = None
     exists: RepoPaths = ()
 
@@ -49,7 +47,7 @@ class Playbook(Model):
     name: Annotated[str, AfterValidator(_plain_name)]
     description: str = ""
     order: int = 50
-    match: Match = Field(default_factory=Match)
+    match: Match = Field(default_factory=Match.defaults)
     when: Text | None = None
     run: Texts = ()
     hook: Delegation | None = None

@@ -19,6 +19,14 @@ class Need(Enum):
     WORK = auto()
 
 
+class Lane(Enum):
+    # Answers that need no command. They have a thread of their own, so that a no never waits behind a slow recipe.
+    ANSWER = auto()
+    RECIPE = auto()
+    # Hooks and agents.
+    FIXER = auto()
+
+
 @dataclass(frozen=True, slots=True)
 class Wait:
     until: float

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args
 
 from resolverd import jsonfile
 from resolverd.errors import RefusedError, UnreadableError
@@ -20,8 +20,10 @@ FORMAT = 1
 MAX_BYTES = 1 << 20
 # Our notes, and re-encoding as UTF-8, must not push a report that we accepted past the limit.
 MAX_REWRITTEN_BYTES = 4 * MAX_BYTES
-SEVERITIES = ("critical", "high", "medium", "low")
-CATEGORIES = ("build", "runtime", "test", "dependency", "configuration")
+Severity = Literal["critical", "high", "medium", "low"]
+Category = Literal["build", "runtime", "test", "dependency", "configuration"]
+SEVERITIES: tuple[str, ...] = get_args(Severity)
+CATEGORIES: tuple[str, ...] = get_args(Category)
 _FREE_NAME = re.compile(r"(.+)~([0-9a-f]{8})(\.json)", re.IGNORECASE | re.DOTALL)
 
 

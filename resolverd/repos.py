@@ -62,7 +62,7 @@ class Setup:
         self.variables = read_env_file(config.env_path)
         self.arguments = [os.path.abspath(os.path.expanduser(argument)) for argument in arguments]
         self._defaults = Settings.model_construct(**{key: getattr(self.config, key) for key in Settings.model_fields})
-        self._no_foundation = Foundation()
+        self._no_foundation = Foundation.defaults()
         self._matches: list[Matches] = []
 
     @functools.cached_property

@@ -133,13 +133,13 @@ class Settings(Model):
     check_timeout: Seconds = 600
     # None: the build check.
     after_land: Texts | None = None
-    fix_feature_bug: FixerSettings = Field(default_factory=FixerSettings)
+    fix_feature_bug: FixerSettings = Field(default_factory=FixerSettings.defaults)
     agent: Annotated[AgentSettings | None, BeforeValidator(_off_if_false)] = None
-    workspace: WorkspaceSettings = Field(default_factory=WorkspaceSettings)
+    workspace: WorkspaceSettings = Field(default_factory=WorkspaceSettings.defaults)
     protected_paths: Texts = ()
     unprotected_paths: Texts = ()
     max_change_lines: int = Field(default=1000, ge=1)
     max_runs_per_error: int = Field(default=3, ge=1)
     require_proof: Flag = True
     land: Land = "apply"
-    github: GithubSettings = Field(default_factory=GithubSettings)
+    github: GithubSettings = Field(default_factory=GithubSettings.defaults)

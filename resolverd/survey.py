@@ -11,8 +11,8 @@ from resolverd.inbox.folder import Folder
 from resolverd.inbox.journal import Record
 from resolverd.inbox.reports import Filed
 from resolverd.ledger.ledger import Ledger
-from resolverd.plan import Lane, Plan, make_plan, with_symptom
-from resolverd.policy import Need, Wait
+from resolverd.plan import Plan, make_plan, with_symptom
+from resolverd.policy import Lane, Need, Wait
 from resolverd.progress import Progress
 from resolverd.recall import recall
 from resolverd.report import Report, Status

@@ -2,9 +2,7 @@
 
 import contextlib
 import dataclasses
-import os
 import shlex
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
@@ -30,7 +28,6 @@ def execute(argv: tuple[str, ...], timeout: float | None) -> int:
 
     With no daemon, the report is resolved here and now. Exits with the command's code.
     """
-    click.get_current_context().call_on_close(_drop_unread_messages)
     import tempfile
 
     from resolverd.process.relay import relay
@@ -53,15 +50,6 @@ def execute(argv: tuple[str, ...], timeout: float | None) -> int:
             return ran.code
         output.complain("running it again")
         return relay(argv, printed).code
-
-
-def _drop_unread_messages() -> None:
-    """Python exits 120 if it cannot flush them, in place of the command's code."""
-    try:
-        if sys.stderr:
-            sys.stderr.flush()
-    except OSError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
 
 
 def _file(argv: Sequence[str], code: int, printed: IO[bytes]) -> "Filing":
@@ -120,7 +108,9 @@ def _resolve_here(at: "Whereabouts", timeout: float) -> None:
 
 def _for_a_rerun(notes: str) -> str:
     """That sentence is about the playbook's proof. Here it would deny what we do next."""
-    return notes.replace(" The original call was not retried.", "")
+    from resolverd.outcome import NOT_RETRIED
+
+    return notes.replace(f" {NOT_RETRIED}", "")
 
 
 def _tell(at: "Whereabouts", known_answer: str | None) -> bool:

@@ -10,7 +10,7 @@ from resolverd.cli.options import config_option, json_option, load_setup
 from resolverd.text import decode, one_line
 
 if TYPE_CHECKING:
-    from resolverd.operations.playbooks import Shelf
+    from resolverd.operations.playbooks import Selection
     from resolverd.playbook import Playbook
 
 repo_option = click.option("--repo", metavar="REPO", help="Default: the current one, if any.")
@@ -27,17 +27,17 @@ def playbooks() -> None:
 @config_option
 def list_playbooks(repo: str | None, as_json: bool) -> int:
     """List playbooks in the order they are tried."""
-    shelf = _shelf(repo)
-    summaries = [_summary(playbook, shelf) for playbook in shelf.playbooks]
+    selection = _selection(repo)
+    summaries = [_summary(playbook, selection) for playbook in selection.playbooks]
     if as_json:
-        output.say_json({"playbooks": summaries, "problems": shelf.refused})
+        output.say_json({"playbooks": summaries, "problems": selection.refused})
     else:
         rows = [
-            (str(each.order), each.name, f"Off: {off}" if (off := shelf.why_off(each)) else each.description)
-            for each in shelf.playbooks
+            (str(each.order), each.name, f"Off: {off}" if (off := selection.why_off(each)) else each.description)
+            for each in selection.playbooks
         ]
         output.table(("ORDER", "NAME", "DOES"), rows)
-    return output.exit_code(shelf.refused)
+    return output.exit_code(selection.refused)
 
 
 @playbooks.command()
@@ -47,11 +47,11 @@ def list_playbooks(repo: str | None, as_json: bool) -> int:
 @config_option
 def show(name: str, repo: str | None, as_json: bool) -> None:
     """Print a playbook's file."""
-    shelf = _shelf(repo)
-    playbook = shelf.named(name)
+    selection = _selection(repo)
+    playbook = selection.named(name)
     text = decode(playbook.file.read_bytes())
     if as_json:
-        output.say_json(playbook.model_dump(mode="json") | _summary(playbook, shelf) | {"text": text})
+        output.say_json(playbook.model_dump(mode="json") | _summary(playbook, selection) | {"text": text})
     else:
         output.say(f"# {one_line(str(playbook.file), 500)}\n{text.rstrip()}")
 
@@ -83,9 +83,9 @@ def test(name: str, wanted: str, repo: str | None, as_json: bool) -> None:
     """
     from resolverd.operations.playbooks import explain_match, report_to_test
 
-    report, shelf = report_to_test(load_setup([repo] if repo else []), wanted)
-    playbook = shelf.named(name)
-    conditions = explain_match(playbook, report, shelf)
+    report, selection = report_to_test(load_setup([repo] if repo else []), wanted)
+    playbook = selection.named(name)
+    conditions = explain_match(playbook, report, selection)
     matches = all(each.holds for each in conditions)
     if as_json:
         output.say_json(
@@ -101,14 +101,14 @@ def test(name: str, wanted: str, repo: str | None, as_json: bool) -> None:
         output.say("Its `when` or `verify`, which were not run, may yet decline.")
 
 
-def _shelf(repo: str | None) -> "Shelf":
-    from resolverd.operations.playbooks import shelf_for
+def _selection(repo: str | None) -> "Selection":
+    from resolverd.operations.playbooks import selection_for
 
-    return shelf_for(load_setup([repo] if repo else []))
+    return selection_for(load_setup([repo] if repo else []))
 
 
-def _summary(playbook: "Playbook", shelf: "Shelf") -> dict[str, object]:
-    off = shelf.why_off(playbook)
+def _summary(playbook: "Playbook", selection: "Selection") -> dict[str, object]:
+    off = selection.why_off(playbook)
     return {
         "name": playbook.name,
         "order": playbook.order,

@@ -15,6 +15,7 @@ import click
 from resolverd.cli import output, over_http
 from resolverd.cli.options import config_option, json_option, load_setup, named_config, repo_option
 from resolverd.errors import UsageError, explain
+from resolverd.report import CATEGORIES, SEVERITIES
 
 if TYPE_CHECKING:
     from resolverd.reporter.draft import Draft
@@ -22,8 +23,8 @@ if TYPE_CHECKING:
     from resolverd.reporter.rules import Rules
     from resolverd.reporter.waiting import Whereabouts
 
-_CATEGORIES = click.Choice(["build", "runtime", "test", "dependency", "configuration"], case_sensitive=False)
-_SEVERITIES = click.Choice(["critical", "high", "medium", "low"], case_sensitive=False)
+_CATEGORIES = click.Choice(CATEGORIES, case_sensitive=False)
+_SEVERITIES = click.Choice(SEVERITIES, case_sensitive=False)
 _LONGEST_TRACE_FILE = 64 << 20
 
 

@@ -123,7 +123,7 @@ def _progress() -> Iterator[Callable[["Summary"], None]]:
 
 def _preview(setup: "Setup", as_json: bool) -> int:
     from resolverd.operations.details import summary_of
-    from resolverd.operations.find import open_ledger
+    from resolverd.operations.find import distinct_names, open_ledger
     from resolverd.operations.preview import preview
 
     with open_ledger(setup) as ledger:
@@ -138,9 +138,10 @@ def _preview(setup: "Setup", as_json: bool) -> int:
         reports = [summary_of(step.found) | {"action": step.action, "playbooks": step.playbooks} for step in steps]
         output.say_json({"reports": reports, "problems": problems})
     elif steps:
+        names = distinct_names({str(step.found.repo.path) for step in steps})
         rows = [
             (
-                step.found.repo.path.name,
+                names[str(step.found.repo.path)],
                 one_line(step.found.filed.report.error_id, 36),
                 step.found.filed.report.severity,
                 words.get(step.action) or f"try {', then '.join(step.playbooks)}",

@@ -4,9 +4,12 @@ import heapq
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from resolverd.gist import Gist
-from resolverd.plan import Lane
+from resolverd.policy import Lane
+
+if TYPE_CHECKING:
+    from resolverd.gist import Gist
 
 
 @dataclass(frozen=True, order=True, slots=True)
@@ -16,7 +19,7 @@ class Ticket:
     repo: Path = field(compare=False)
     digest: str = field(compare=False)
     lane: Lane = field(compare=False)
-    gist: Gist | None = field(default=None, compare=False)
+    gist: "Gist | None" = field(default=None, compare=False)
 
 
 class Agenda:

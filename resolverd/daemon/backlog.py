@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from resolverd import outcome, policy
 from resolverd.changes import landing_journal
@@ -10,17 +11,18 @@ from resolverd.daemon.agenda import Agenda, Ticket
 from resolverd.daemon.problems import Problems
 from resolverd.daemon.settling import Settling
 from resolverd.errors import ResolverdError, UnreadableError, explain
-from resolverd.gist import Gist
 from resolverd.inbox import journal, queue
 from resolverd.inbox.folder import Folder
 from resolverd.inbox.reports import Filed, name_of, open_paths, read_report
 from resolverd.inbox.twins import join_late_twin, refresh_twin, twin_path
 from resolverd.ledger.ledger import Ledger
-from resolverd.plan import Lane
-from resolverd.policy import Need, Wait
+from resolverd.policy import Lane, Need, Wait
 from resolverd.report import Status
 from resolverd.repos import Repo
 from resolverd.stamps import Stamp, is_young, stamp
+
+if TYPE_CHECKING:
+    from resolverd.gist import Gist
 
 _RETRY_SECONDS = 10
 _NO_REPORT = "0" * 16
@@ -158,7 +160,7 @@ class Backlog:
             if filed.report.reason in outcome.UNTRIED and any(each.match.exists for each in self.repo.playbooks):
                 self._look_again_at[subject] = now + _RETRY_SECONDS
 
-    def _offer(self, digest: str, filed: Filed | None, record: journal.Record | None, lane: Lane, gist: Gist) -> None:
+    def _offer(self, digest: str, filed: Filed | None, record: journal.Record | None, lane: Lane, gist: "Gist") -> None:
         if filed:
             rank, path = policy.rank(filed.report, filed.filed_at), filed.path
         elif record:

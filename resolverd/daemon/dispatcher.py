@@ -10,17 +10,18 @@ from typing import TYPE_CHECKING
 
 from resolverd.daemon.agenda import Agenda, Ticket
 from resolverd.inbox.folder import open_folder
-from resolverd.job import Halt, Job
 from resolverd.ledger.ledger import Ledger
 from resolverd.locks import SignedLock
 from resolverd.notify.events import Announcer
 from resolverd.outcome import Outcome
-from resolverd.plan import Lane
+from resolverd.policy import Lane
 from resolverd.report import report_key
 from resolverd.repos import Repo, Setup
 
 if TYPE_CHECKING:
     from concurrent.futures import ThreadPoolExecutor
+
+    from resolverd.job import Job
 
 Ending = Outcome | Exception | None
 _MOST_THREADS = 300
@@ -69,6 +70,8 @@ class Dispatcher:
 
     def _start(self, ticket: Ticket, repo: Repo, ledger: Ledger, announcer: Announcer) -> bool:
         """False if another process has the checkout."""
+        from resolverd.job import Halt, Job
+
         with contextlib.ExitStack() as held:
             checkout, failure = None, None
             try:
@@ -104,7 +107,7 @@ class Dispatcher:
             self._workers().submit(self._work, ticket, job, held.pop_all())
         return True
 
-    def _work(self, ticket: Ticket, job: Job, held: contextlib.ExitStack) -> None:
+    def _work(self, ticket: Ticket, job: "Job", held: contextlib.ExitStack) -> None:
         ending: Ending = None
         try:
             with held:

@@ -62,6 +62,8 @@ def repair_queue(
     folder: Folder, file: File | None, entries: list[Any], known: Mapping[str, Entry], now: float
 ) -> float | None:
     """Bring the queue in line with the folder, in one rewrite for any number of reports. Returns when to look again."""
+    if not entries and not known:
+        return None
     repair = plan_repair(
         entries,
         present={name_of(path) for path in open_paths(folder)},

@@ -43,7 +43,7 @@ class Condition:
 
 
 @dataclass(frozen=True)
-class Shelf:
+class Selection:
     """Every playbook that a repo could use, or with no repo those that all share."""
 
     repo: Repo | None
@@ -75,7 +75,7 @@ class Shelf:
         return found
 
 
-def shelf_for(setup: Setup, repo: Repo | None = None) -> Shelf:
+def selection_for(setup: Setup, repo: Repo | None = None) -> Selection:
     """For the repo given, else the one asked for, else the current one."""
     if repo is None and setup.arguments:
         setup.require_repos()
@@ -84,26 +84,26 @@ def shelf_for(setup: Setup, repo: Repo | None = None) -> Shelf:
         repo = setup.repo(setup.listings().get(here, Listing(here, None, exact=True)))
     settings = repo.settings if repo else setup.config
     playbooks, refused = setup.catalog.known(repo.path if repo else None, settings)
-    return Shelf(repo, settings, playbooks, (*setup.catalog.problems, *refused))
+    return Selection(repo, settings, playbooks, (*setup.catalog.problems, *refused))
 
 
-def report_to_test(setup: Setup, wanted: str) -> tuple[Report, Shelf]:
+def report_to_test(setup: Setup, wanted: str) -> tuple[Report, Selection]:
     """A report's file anywhere, or an ID."""
     file = Path(wanted).absolute()
     if not os.path.isfile(file):
         found = find_report(setup, wanted)
-        return found.filed.report, shelf_for(setup, found.repo)
+        return found.filed.report, selection_for(setup, found.repo)
     listings = (
         []
         if setup.arguments
         else [each for path, each in setup.listings().items() if file.resolve().is_relative_to(path)]
     )
     repo = setup.repo(max(listings, key=lambda each: len(each.path.parts))) if listings else None
-    return parse_report(file.read_bytes(), file.name, file), shelf_for(setup, repo)
+    return parse_report(file.read_bytes(), file.name, file), selection_for(setup, repo)
 
 
-def explain_match(playbook: Playbook, report: Report, shelf: Shelf) -> list[Condition]:
-    match, repo, found = playbook.match, shelf.repo, []
+def explain_match(playbook: Playbook, report: Report, selection: Selection) -> list[Condition]:
+    match, repo, found = playbook.match, selection.repo, []
     for name, wanted, value in (
         ("category", match.category, report.category),
         ("severity", match.severity, report.severity),
@@ -123,7 +123,7 @@ def explain_match(playbook: Playbook, report: Report, shelf: Shelf) -> list[Cond
     for path in match.exists:
         there = os.path.exists(root / path)
         found.append(Condition("exists", there, f"{root / path} {'is there' if there else 'is missing'}"))
-    if off := shelf.why_off(playbook):
+    if off := selection.why_off(playbook):
         found.append(Condition("enabled", False, off))
     elif repo and playbook.fixer and not may_take(repo, playbook.fixer, report):
         found.append(

@@ -12,7 +12,7 @@ from resolverd.changes.keep import onto
 from resolverd.changes.rebuild import Setback, rebuild
 from resolverd.changes.records import Fix
 from resolverd.errors import explain
-from resolverd.outcome import Proof, Reason
+from resolverd.outcome import NOT_RETRIED, Proof, Reason
 from resolverd.plan import MERGED, PROPOSED
 from resolverd.runners import proposal
 from resolverd.runners.base import Done, Failed, Later, Result
@@ -171,7 +171,7 @@ def _final(shop: Workshop, why: str, fix: Fix, output: str = "", reason: Reason 
 
 def _done(shop: Workshop, fix: Fix, what: str, undo: str, *, ours: bool = True) -> Done:
     shop.attempt.disown_servers()
-    retried = f"{shop.reproduction} passes there." if shop.reproduction else "The original call was not retried."
+    retried = f"{shop.reproduction} passes there." if shop.reproduction else NOT_RETRIED
     how = fix.how if ours else "What failed on our snapshot passes on the checkout as it is now."
     lines = [
         f"{fix.playbook}: {fix.summary}" if fix.summary and ours else "",

@@ -3,7 +3,7 @@
 import contextlib
 import os
 
-from resolverd.outcome import Proof
+from resolverd.outcome import NOT_RETRIED, Proof
 from resolverd.process.run import Command
 from resolverd.runners.attempt import Attempt
 from resolverd.runners.base import Declined, Done, Failed, Result, Uncovered
@@ -62,7 +62,7 @@ def _judge(attempt: Attempt, notes: str) -> Done | Failed | Uncovered:
     if command is None:
         if not playbook.verify:
             evidence.append("The fix is unverified: the playbook exited 0, but it has no verify.")
-        evidence.append("The original call was not retried.")
+        evidence.append(NOT_RETRIED)
     elif not (retried := attempt.run("reproduce", command)).passed:
         failed = _failed(f"it ran, but {quoted(command)} then {retried.ending}", retried, notes)
         mended = f"{notes or playbook.description.strip() or 'its verify passes now.'} "
