@@ -4,9 +4,10 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
+
+from benchmarks.rig import RESOLVERD
 
 LOGS = Path(__file__).parent.parent / "tests/data/build-logs"
 MEGABYTE = 1_000_000
@@ -38,10 +39,7 @@ def main() -> None:
         with tempfile.NamedTemporaryFile("w") as log:
             log.writelines(make())
             log.flush()
-            started = time.perf_counter()
-            command = [sys.executable, "-m", "resolverd", "triage", "--json", log.name]
-            _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
-            seconds, size = time.perf_counter() - started, os.path.getsize(log.name) / MEGABYTE
-        assert status == 0
-        peak = usage.ru_maxrss / (1 << 20 if sys.platform == "darwin" else 1 << 10)
+            command = [sys.executable, "-m", "benchmarks.peak", RESOLVERD, "triage", "--json", log.name]
+            seconds, peak = map(float, subprocess.check_output(command).split())
+            size = os.path.getsize(log.name) / MEGABYTE
         print(f"{name}: {size:.0f} MB in {seconds:.2f} s, {size / seconds:.1f} MB/s, {peak:.0f} MiB")
