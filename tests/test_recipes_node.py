@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -296,6 +297,29 @@ GENERATE = "mkdir -p src/generated && touch src/generated/api.js"
 def test_generated_code_is_made_by_the_repos_script(world, app, project):
     project("pnpm", GREET | {"scripts": {"codegen": GENERATE}}, GENERATOR, folder="web")
     assert_mended(world, app, "node web/src/a.js", "generated-client")
+
+
+@pytest.mark.parametrize(
+    "state",
+    [
+        "true",
+        "touch new; git add -N new",
+        "touch .git/index.lock",
+        "echo a >other; git add other; git commit -qm a; git checkout -qb b @~; echo b >other; git add other; "
+        "git commit -qm b; ! git merge -",
+    ],
+    ids=["plain", "intent to add", "locked index", "merge conflict"],
+)
+def test_an_edit_that_the_repos_script_overwrites_can_be_had_back(world, app, project, state):
+    scripts = {"codegen": f"{GENERATE} && echo generated >schema.txt"}
+    project("npm", GREET | {"scripts": scripts}, GENERATOR | {"schema.txt": "old\n", "todo.txt": "old\n"})
+    app.sh(f"{state}; echo mine >schema.txt; echo mine >todo.txt")
+    index = (app.path / ".git/index").read_bytes()
+    report = report_failure_of(app, "node src/a.js")
+    world.once()
+    assert report.status == "resolved" and "Meanwhile schema.txt changed" in report.notes, report.notes
+    assert app.sh(re.search("`(git show .*?)`", report.notes)[1].replace("FILE", "schema.txt")) == "mine\n"
+    assert (app.path / ".git/index").read_bytes() == index
 
 
 def test_generated_code_is_declined_if_the_script_would_touch_a_database(world, app, project):

@@ -45,9 +45,10 @@ class Case:
             raise NoError("this is not a git repo that we can read")
         return frozenset(os.fsdecode(listed.stdout).split("\0")[:-1])
 
-    def git(self, *arguments: str) -> subprocess.CompletedProcess[bytes]:
+    def git(self, *arguments: str, index: Path | None = None) -> subprocess.CompletedProcess[bytes]:
+        env = os.environ | {"GIT_INDEX_FILE": str(index)} if index else None
         # This process is itself one of a playbook's commands, so its children are timed and ended with it.
-        return subprocess.run(["git", *arguments], cwd=self.root, capture_output=True, check=False)
+        return subprocess.run(["git", *arguments], cwd=self.root, env=env, capture_output=True, check=False)
 
     def is_ignored(self, path: str) -> bool:
         return self.git("check-ignore", "-q", "--", f"./{path}").returncode == 0

@@ -7,7 +7,7 @@ from pathlib import Path
 from resolverd.recipes.case import Case, NoError
 from resolverd.recipes.node import Package, inside, must, owner
 from resolverd.recipes.node_import import Import, file_for, importers, origin, would_be_ignored
-from resolverd.recipes.node_tree import watched
+from resolverd.recipes.tracked import watched
 from resolverd.text import decode, one_line
 
 _PRISMA = re.compile(r"@prisma/client|\.prisma/client")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from resolverd.recipes.case import Case, NoError
 from resolverd.recipes.node import NAME, Package, call, inside, must, owner
-from resolverd.recipes.node_tree import watched
+from resolverd.recipes.tracked import watched
 from resolverd.text import decode, one_line
 
 _MODULE = re.compile(r"The module '([^'\n]{1,1000}\.node)'")

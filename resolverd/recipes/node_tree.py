@@ -1,12 +1,12 @@
 """Changing what is installed, without losing anything that a person put there."""
 
 import os
-from collections.abc import Callable
 from pathlib import Path
 
-from resolverd.recipes.case import Case, NoError
+from resolverd.recipes.case import NoError
 from resolverd.recipes.node import Package, Project, children, is_ignored, must
 from resolverd.recipes.node_lock import SECTIONS
+from resolverd.recipes.tracked import watched
 
 _STAMPS = (".package-lock.json", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml")
 # Install scripts go on writing for a while after the package manager's stamp.
@@ -48,21 +48,6 @@ def install(project: Project, *flags: str) -> str:
         # `npm ci` empties node_modules first, and leaves it so if a download fails.
         command = command.replace("npm ci", "npm install --no-save")
     return watched(project.case, lambda: f"Ran {must(project.folder, *command.split(), *flags)} for {project.top}.")
-
-
-def watched(case: Case, action: Callable[[], str]) -> str:
-    """Runs the repo's own scripts, and says where to get back any tracked file that they rewrite."""
-    # This makes a commit that nothing points to, and leaves the stash alone.
-    saved = (case.git("stash", "create").stdout or case.git("rev-parse", "HEAD").stdout).decode().strip()
-
-    def damage() -> str:
-        changed = os.fsdecode(case.git("diff", "--name-only", "-z", saved, "--").stdout).split("\0")[:-1]
-        return f" Meanwhile {', '.join(changed[:10])} changed; commit {saved[:12]} has the old text." if changed else ""
-
-    try:
-        return action() + damage()
-    except NoError as no:
-        raise NoError(f"{no}{damage()}") from None
 
 
 def locked_version(declarer: Package, name: str) -> str:

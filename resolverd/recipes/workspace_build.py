@@ -6,7 +6,7 @@ from pathlib import Path
 from resolverd.recipes.case import Case, NoError
 from resolverd.recipes.node import Package, inside, is_ignored, must, owner, packages
 from resolverd.recipes.node_import import Import, file_for, origin_package
-from resolverd.recipes.node_tree import watched
+from resolverd.recipes.tracked import watched
 
 
 def when(case: Case) -> None:
