@@ -4,6 +4,7 @@ import codecs
 import functools
 import os
 import re
+from pathlib import Path
 
 # UTF-32's little-endian mark begins with UTF-16's, so it goes first.
 _MARKS = (
@@ -30,6 +31,11 @@ def decode(data: bytes) -> str:
     except UnicodeDecodeError:
         text = _STRAY_BYTE.sub(_as_windows_1252, data.decode("utf-8", "surrogateescape"))
     return text.lstrip("\ufeff")
+
+
+def text_of(file: Path) -> str:
+    """Empty if there is no such file."""
+    return decode(file.read_bytes()) if os.path.isfile(file) else ""
 
 
 def wide_encoding(data: bytes) -> str | None:

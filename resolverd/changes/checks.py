@@ -1,7 +1,6 @@
 """A repo's checks: those that the config names, else those that the repo shows."""
 
 import contextlib
-import os
 import re
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 from resolverd import jsonfile
 from resolverd.errors import ResolverdError
 from resolverd.repos import Repo
-from resolverd.text import decode
+from resolverd.text import text_of
 
 BUILD = "build"
 _SCRIPTS = (BUILD, "typecheck", "type-check", "lint", "test")
@@ -42,10 +41,6 @@ def package_json(text: str | None) -> dict[str, Any]:
 def scripts_in(root: Path) -> dict[str, str]:
     scripts = package_json(text_of(root / "package.json")).get("scripts")
     return {name: str(script) for name, script in scripts.items()} if isinstance(scripts, dict) else {}
-
-
-def text_of(file: Path) -> str:
-    return decode(file.read_bytes()) if os.path.isfile(file) else ""
 
 
 def _package_scripts(root: Path) -> dict[str, str]:

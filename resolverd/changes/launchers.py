@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from resolverd.changes.change import FileChange
-from resolverd.changes.checks import package_json, scripts_in, text_of
+from resolverd.changes.checks import package_json, scripts_in
+from resolverd.text import text_of
 
 # In .gitignore's syntax.
 PROTECTED = (

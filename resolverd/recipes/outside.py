@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 
 from resolverd.recipes.case import Case, NoError
-from resolverd.text import decode, last_lines
+from resolverd.text import last_lines
 
 Words = Sequence[str | Path]
 
@@ -40,11 +40,6 @@ def program(name: str) -> str:
     if found := shutil.which(name):
         return found
     raise NoError(f"{name} is not on resolverd's PATH")
-
-
-def text_of(file: Path) -> str:
-    # Each step is a process of its own, and importing this from the checks would triple its start-up.
-    return decode(file.read_bytes()) if os.path.isfile(file) else ""
 
 
 def in_repo(case: Case, mentioned: str) -> str | None:
