@@ -200,12 +200,13 @@ def test_a_lost_ledger_pauses_the_agent_until_resume(world):
     assert report.status == "resolved"
 
 
-def test_a_ledger_of_the_first_schema_is_migrated_whole(world):
+@pytest.mark.parametrize("version", range(1, len(MIGRATIONS)))
+def test_a_ledger_of_an_earlier_schema_is_migrated_whole(world, version):
     report = report_test_failure(make_shop(world))
     key = world.json("show", report.id)["key"]
     world.state.mkdir(parents=True)
     with contextlib.closing(sqlite3.connect(world.state / "ledger.sqlite3")) as ledger, ledger:
-        ledger.executescript(f"{';'.join(MIGRATIONS[0])}; PRAGMA user_version = 1")
+        ledger.executescript(f"{';'.join(map(';'.join, MIGRATIONS[:version]))}; PRAGMA user_version = {version}")
         ledger.execute("INSERT INTO attempts VALUES (1, ?, x'2f', 'e', 'earlier', 1e9, 1e9, 'failed', '')", [key])
     agent(world, MEND)
     world.once()

@@ -2,6 +2,7 @@
 
 import contextlib
 import sqlite3
+import time
 from pathlib import Path
 
 import pytest
@@ -241,6 +242,21 @@ def test_answers_from_other_repos_outlive_pruning_and_reach_the_brief_and_the_no
     world.config(answer_retention_days=30)
     world.cli("prune")
     assert world.json("answers", "schema cache")["answers"] == []
+
+
+def test_a_long_archive_of_old_files_that_is_moved_into_place_is_learnt_whole(world, app):
+    elsewhere = world.repo("elsewhere", listed=False)
+    for number in range(1100):
+        by_hand(elsewhere, f"The valve 'v{number}' leaks", "Tighten it.", 1)
+    # Moving a folder leaves its files' times alone, so only their names can show that they are new.
+    written = time.time()
+    wait_for(lambda: time.time() > written + 2.5)
+    (app.folder / "resolved").mkdir(parents=True)
+    assert world.json("answers", "valve")["answers"] == []
+    (elsewhere.folder / "resolved").rename(app.folder / "resolved")
+    assert world.json("answers", "valve")["answers"]
+    with contextlib.closing(sqlite3.connect(world.state / "ledger.sqlite3")) as ledger:
+        assert ledger.execute("SELECT count(*) FROM reports WHERE status = 'resolved'").fetchone() == (1100,)
 
 
 def test_analyze(world, app):

@@ -6,6 +6,7 @@ Paths are relative to the folder and one level deep at most: "pending.json", "pe
 import contextlib
 import errno
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Self
 
@@ -55,6 +56,16 @@ class Places:
             return os.listdir(self._place(place))
         except FileNotFoundError:
             return []
+        except OSError as error:
+            raise self._named(error, place) from None
+
+    def each_name(self, place: str) -> Iterator[str]:
+        """For a place that may hold too many to list at once."""
+        try:
+            with os.scandir(self._place(place)) as entries:
+                yield from (entry.name for entry in entries)
+        except FileNotFoundError:
+            return
         except OSError as error:
             raise self._named(error, place) from None
 

@@ -46,8 +46,8 @@ def open_paths(folder: Folder, extension: str = ".json") -> list[str]:
     return [path for path in paths if is_open_path(path, extension)]
 
 
-def archived_paths(folder: Folder) -> list[str]:
-    return [f"{RESOLVED}/{name}" for name in folder.names(RESOLVED) if _is_named(name, ".json")]
+def archived_paths(folder: Folder) -> Iterator[str]:
+    return (f"{RESOLVED}/{name}" for name in folder.each_name(RESOLVED) if _is_named(name, ".json"))
 
 
 def name_of(path: str) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -134,9 +135,11 @@ class History:
         sql = "UPDATE reports SET retried = 1, finished_at = NULL, status = NULL, reason = NULL WHERE key = ?"
         self._database.read(sql, (key,))
 
-    def resolved_names(self, repo: Path) -> set[str]:
-        sql = "SELECT name FROM reports WHERE repo = ? AND status = 'resolved'"
-        return {os.fsdecode(name) for (name,) in self._database.read(sql, (os.fsencode(repo),))}
+    def resolved_among(self, repo: Path, names: Collection[str]) -> set[str]:
+        marks = ", ".join("?" * len(names))
+        sql = f"SELECT name FROM reports WHERE repo = ? AND status = 'resolved' AND name IN ({marks})"
+        rows = self._database.read(sql, [os.fsencode(repo), *map(os.fsencode, names)])
+        return {os.fsdecode(name) for (name,) in rows}
 
     def indexed_at(self) -> dict[str, float]:
         return {os.fsdecode(repo): at for repo, at in self._database.read("SELECT repo, at FROM indexed")}

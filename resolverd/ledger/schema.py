@@ -90,4 +90,5 @@ MIGRATIONS = (
         END""",
         "CREATE TRIGGER answer_pruned AFTER DELETE ON reports BEGIN DELETE FROM answers WHERE rowid = old.id; END",
     ),
+    ("CREATE INDEX reports_by_name ON reports (repo, name) WHERE status = 'resolved'",),
 )

@@ -1,8 +1,9 @@
 """Learns the answers in each repo's resolved/, whoever wrote them, before pruning takes them."""
 
 import dataclasses
+import itertools
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from resolverd import smoke
 from resolverd.errors import ResolverdError
@@ -20,6 +21,8 @@ from resolverd.times import DAY, parse_time
 
 # A disk's clock may be this coarse.
 _MARGIN = 2
+# Older SQLites take 999 values to a statement.
+_BATCH = 500
 
 
 def index_archives(repos: Iterable[Repo], history: History) -> None:
@@ -66,13 +69,17 @@ def learn(repo: Repo, filed: Filed, history: History) -> None:
 
 
 def _index(repo: Repo, folder: Folder, history: History, since: float) -> None:
-    known = history.resolved_names(repo.path)
+    """In the order of filing. Each is read twice, so that a long archive is never all in memory."""
+    new = filter(None, (read_if_report(folder, path) for path in _new_paths(repo, folder, history, since)))
+    for _, path in sorted((filed.filed_at, filed.path) for filed in new):
+        if filed := read_if_report(folder, path):
+            learn(repo, filed, history)
 
-    def is_new(path: str) -> bool:
-        return name_of(path) not in known or (
-            (status := folder.status(path)) is not None and status.st_ctime > since - _MARGIN
-        )
 
-    new = filter(None, (read_if_report(folder, path) for path in archived_paths(folder) if is_new(path)))
-    for filed in sorted(new, key=lambda filed: filed.filed_at):
-        learn(repo, filed, history)
+def _new_paths(repo: Repo, folder: Folder, history: History, since: float) -> Iterator[str]:
+    paths = archived_paths(folder)
+    while batch := list(itertools.islice(paths, _BATCH)):
+        known = history.resolved_among(repo.path, list(map(name_of, batch)))
+        for path in batch:
+            if name_of(path) not in known or ((status := folder.status(path)) and status.st_ctime > since - _MARGIN):
+                yield path

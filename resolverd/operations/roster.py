@@ -76,7 +76,7 @@ class Roster:
         # Nobody edits an archived report in place, so the folder's own time tells.
         now = stamp_of(repo.report_folder / RESOLVED)
         if now is None or now != known.archive_stamp:
-            archive = archived_paths(folder)
+            archive = list(archived_paths(folder))
             known.archived = list(filter(None, (_line(repo, folder, path, known, []) for path in archive)))
             known.archive_stamp = None if now is None or is_young(now) else now
             known.lines = {path: known.lines[path] for path in (*paths, *archive) if path in known.lines}
