@@ -98,7 +98,7 @@ def _clear_checkout(job: Job) -> None:
     if job.checkout and (owner := job.checkout.abandoned_by()):
         tree.end_all_of(owner)
         job.checkout.sign(0)
-    if job.checkout and job.repo.trusted and landing_journal.is_unfinished(job.repo.path):
+    if job.checkout and job.repo.trusted:
         landing_journal.take_back(job.repo.path)
 
 

@@ -55,10 +55,10 @@ def execute(argv: tuple[str, ...], timeout: float | None) -> int:
 def _file(argv: Sequence[str], code: int, printed: IO[bytes]) -> "Filing":
     from resolverd.reporter.filing import file_draft
     from resolverd.reporter.from_log import draft_from_log
-    from resolverd.reporter.siblings import repo_around
+    from resolverd.reporter.siblings import source_of
 
     cwd, line = Path.cwd().resolve(), shlex.join(argv)
-    repo = repo_around(cwd) or cwd
+    repo = source_of(cwd)
     printed.seek(0)
     draft = dataclasses.replace(
         draft_from_log(printed, cwd, f"`{line}` exited {code}"),

@@ -52,12 +52,7 @@ class Places:
         self._is_work_hidden = False
 
     def names(self, place: str) -> list[str]:
-        try:
-            return os.listdir(self._place(place))
-        except FileNotFoundError:
-            return []
-        except OSError as error:
-            raise self._named(error, place) from None
+        return list(self.each_name(place))
 
     def each_name(self, place: str) -> Iterator[str]:
         """For a place that may hold too many to list at once."""
