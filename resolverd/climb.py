@@ -13,14 +13,14 @@ from resolverd.ledger.attempt_log import AttemptLog
 from resolverd.outcome import Outcome, Proof, Reason
 from resolverd.plan import EARLIER_FIX, LANDING, Plan, follows_on, holds, with_symptom
 from resolverd.playbook import Nomination, Playbook
-from resolverd.process.environment import inherited
-from resolverd.process.run import StoppedError
 from resolverd.progress import Progress, Tried
 from resolverd.redact import secrets_in
 from resolverd.runners.attempt import Attempt
 from resolverd.runners.base import Declined, Done, Failed, Later, Result, Runner, Uncovered
 from resolverd.runners.recipe import run_recipe
-from resolverd.text import last_lines
+from resolverd.util.process.environment import inherited
+from resolverd.util.process.run import StoppedError
+from resolverd.util.text import last_lines
 
 # How many faults in a row one report may uncover.
 _MOST_STEPS = 4

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from resolverd.errors import UsageError, explain
-from resolverd.files import write_whole
-from resolverd.text import decode, for_the_os, unfenced
+from resolverd.util.files import write_whole
+from resolverd.util.text import decode, for_the_os, unfenced
 
 
 def read_env_file(file: Path) -> dict[str, str]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from resolverd.redact import without_homes
 from resolverd.report import Report, short_hash
-from resolverd.text import compiled, printable
+from resolverd.util.text import compiled, printable
 
 # Tools put the cause at one end or the other of a long log, and all logs of one tool begin alike.
 _EACH_END = 4000

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 
 from resolverd.ledger.budget import Allowance, Budget
 from resolverd.playbook import FixerKind
-from resolverd.process.environment import inherited
 from resolverd.report import SEVERITIES, Report, short_hash
 from resolverd.repos import OWN_HOOK, Repo
 from resolverd.settings import CLOUD, CLOUD_KEY, AgentSettings, FixerSettings
-from resolverd.stamps import stamp_of
+from resolverd.util.files import stamp_of
+from resolverd.util.process.environment import inherited
 
 if TYPE_CHECKING:
     from resolverd.presets.base import Preset

@@ -8,10 +8,10 @@ from pathlib import Path
 from resolverd.gist import Gist
 from resolverd.inbox.folder import Folder
 from resolverd.ledger.ledger import Ledger
-from resolverd.locks import SignedLock
 from resolverd.notify.events import Announcer
 from resolverd.policy import Lane
 from resolverd.repos import Repo
+from resolverd.util.locks import SignedLock
 
 
 class Halt:

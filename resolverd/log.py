@@ -9,8 +9,8 @@ import time
 from collections.abc import Callable, Mapping
 
 from resolverd.redact import redact
-from resolverd.text import one_line
-from resolverd.times import format_time
+from resolverd.util.text import one_line
+from resolverd.util.times import format_time
 
 
 class _Outlets:

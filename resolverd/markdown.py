@@ -4,7 +4,7 @@ import re
 
 from resolverd.redact import redact
 from resolverd.report import Report
-from resolverd.text import printable
+from resolverd.util.text import printable
 
 _BEGIN, _END = "<!-- resolverd -->", "<!-- /resolverd -->"
 _GENERATED = "<!-- resolverd wrote this page: the report came without one -->"

@@ -17,7 +17,7 @@ from pydantic import (
 )
 
 from resolverd.errors import UsageError
-from resolverd.text import for_the_os, one_line
+from resolverd.util.text import for_the_os, one_line
 
 
 class Model(BaseModel):

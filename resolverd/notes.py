@@ -13,7 +13,7 @@ from resolverd.redact import redact
 from resolverd.report import Report
 from resolverd.repos import Repo
 from resolverd.runners.base import Done
-from resolverd.text import one_line, plural
+from resolverd.util.text import one_line, plural
 
 WORKING = "Wait: resolverd is working on this."
 _MCP_NAME = re.compile(r"mcp__(\w[\w-]{0,60}?)__|mcp_([A-Za-z0-9][\w-]{0,80})")

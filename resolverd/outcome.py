@@ -6,7 +6,7 @@ from typing import Any
 
 from resolverd.progress import Tried
 from resolverd.report import FORMAT, Report, Status, short_hash
-from resolverd.times import format_time
+from resolverd.util.times import format_time
 
 Fields = dict[str, Any]
 NOT_RETRIED = "The original call was not retried."

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from resolverd.report import short_hash
 from resolverd.shelf import Shelf
 from resolverd.state import State
-from resolverd.times import parse_time
+from resolverd.util.times import parse_time
 
 DEFAULT_HOLD, LONGEST_HOLD = 60, 3600
 # So many launches or cancels may go ahead of their turn. The polls after them wait the longer.

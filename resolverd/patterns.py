@@ -6,7 +6,7 @@ from pathlib import Path
 
 from resolverd.errors import UsageError
 from resolverd.names import DEFAULT_FOLDER, FOUNDATION_FILE
-from resolverd.stamps import is_young, stamp_of
+from resolverd.util.files import is_young, stamp_of
 
 
 class Matches:

@@ -8,9 +8,10 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from resolverd import __version__, locks
+from resolverd import __version__
 from resolverd.repos import Setup
 from resolverd.state import State
+from resolverd.util import locks
 
 
 @dataclass(frozen=True, kw_only=True)

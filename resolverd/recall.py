@@ -18,8 +18,8 @@ from resolverd.progress import Tried
 from resolverd.report import Report, Status, report_key, short_hash
 from resolverd.repos import Repo
 from resolverd.runners.reproduce import permitted_command
-from resolverd.text import plural
-from resolverd.times import DAY
+from resolverd.util.text import plural
+from resolverd.util.times import DAY
 
 # An error that is back within this long of being resolved was not fixed.
 HOLDS_FOR = DAY

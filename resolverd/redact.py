@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from resolverd.jsonfile import Number
-from resolverd.text import compiled
+from resolverd.util.jsonfile import Number
+from resolverd.util.text import compiled
 
 _SHORT = 2000
 MARK = "[REDACTED]"

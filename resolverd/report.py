@@ -11,10 +11,10 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-from resolverd import jsonfile
 from resolverd.errors import RefusedError, UnreadableError
-from resolverd.text import one_line
-from resolverd.times import parse_time
+from resolverd.util import jsonfile
+from resolverd.util.text import one_line
+from resolverd.util.times import parse_time
 
 FORMAT = 1
 MAX_BYTES = 1 << 20

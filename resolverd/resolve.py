@@ -21,10 +21,10 @@ from resolverd.memory.known import known_answers, recurrence
 from resolverd.outcome import Outcome, Reason
 from resolverd.plan import EARLIER_FIX, Plan
 from resolverd.policy import Need
-from resolverd.process import tree
 from resolverd.progress import Progress
 from resolverd.report import Report
 from resolverd.survey import survey
+from resolverd.util.process import tree
 
 
 def resolve(job: Job) -> Outcome | None:

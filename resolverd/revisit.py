@@ -2,7 +2,6 @@
 
 from resolverd import outcome
 from resolverd.fixers import fixer_of, obstacle_to
-from resolverd.gitdir import git_dir, operation_under_way
 from resolverd.inbox.folder import Folder
 from resolverd.inbox.reports import digest_at, open_paths
 from resolverd.ledger.history import Entry
@@ -16,6 +15,7 @@ from resolverd.remote.errands import Errands
 from resolverd.remote.pulls import REFUSED, Pulls
 from resolverd.report import Report, report_key
 from resolverd.repos import Repo
+from resolverd.util.gitdir import git_dir, operation_under_way
 
 _POLL_SECONDS = 4
 # After this the waiter is told that the fix is on a branch, without the pull request.

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from resolverd import log
 from resolverd.report import Report
-from resolverd.text import compiled, printable
+from resolverd.util.text import compiled, printable
 
 if TYPE_CHECKING:
     import regex

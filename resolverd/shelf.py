@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from resolverd.errors import RefusedError
-from resolverd.files import write_whole
 from resolverd.state import State
+from resolverd.util.files import write_whole
 
 FORMAT = 1
 FOLDER = "remote"

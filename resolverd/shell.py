@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from resolverd.files import write_plainly
 from resolverd.ledger.attempt_log import AttemptLog
-from resolverd.process.run import Command, Limits, Stop, run
-from resolverd.process.tree import Tree
-from resolverd.text import decode, last_lines
+from resolverd.util.files import write_plainly
+from resolverd.util.process.run import Command, Limits, Stop, run
+from resolverd.util.process.tree import Tree
+from resolverd.util.text import decode, last_lines
 
 if TYPE_CHECKING:
     from resolverd.triage.model import Parsed

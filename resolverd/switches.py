@@ -3,11 +3,10 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from resolverd import jsonfile, locks
 from resolverd.errors import UsageError
-from resolverd.files import write_whole
-from resolverd.stamps import stamp_of
 from resolverd.state import State
+from resolverd.util import jsonfile, locks
+from resolverd.util.files import stamp_of, write_whole
 
 FORMAT = 1
 EVERYWHERE = Path("*")

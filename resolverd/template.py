@@ -3,7 +3,7 @@
 from pathlib import Path
 from string import Template
 
-from resolverd.text import decode
+from resolverd.util.text import decode
 
 PACKAGED = Path(__file__).with_name("brief.md")
 NAMES = (

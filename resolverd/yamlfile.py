@@ -10,7 +10,7 @@ from typing import Any
 import yaml
 
 from resolverd.errors import UsageError, explain
-from resolverd.text import decode, one_line, unfenced
+from resolverd.util.text import decode, one_line, unfenced
 
 MAX_BYTES = 1 << 20
 MAX_VALUES = 200_000

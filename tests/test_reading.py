@@ -6,11 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from resolverd import jsonfile, markdown, policy
+from resolverd import markdown, policy
 from resolverd.errors import ResolverdError
 from resolverd.progress import Progress
 from resolverd.report import make_report, parse_report
-from resolverd.times import format_time, parse_time
+from resolverd.util import jsonfile
+from resolverd.util.times import format_time, parse_time
 
 REPORT = '{\n  "error_id": "1",\n  "severity": "high",\n  "error_message": "café // “x”"\n}\n'
 

@@ -16,7 +16,7 @@ import psutil
 import pytest
 import yaml
 
-from resolverd.times import DAY, format_time
+from resolverd.util.times import DAY, format_time
 
 PROJECT = Path(__file__).parent.parent
 TOKEN = "ghp_" + "a1B2" * 9

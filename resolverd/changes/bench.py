@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 from resolverd.changes.showing import Showing, showing_of
 from resolverd.errors import ResolverdError
-from resolverd.process.run import Command
 from resolverd.settings import Settings
 from resolverd.shell import Ran, Shell
-from resolverd.text import one_line
+from resolverd.util.process.run import Command
+from resolverd.util.text import one_line
 from resolverd.workspace.dependencies import variables_for
 from resolverd.workspace.private import Workspace
 

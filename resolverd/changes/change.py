@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from resolverd.text import decode, one_line
+from resolverd.util.text import decode, one_line
 from resolverd.workspace.trees import Difference, Trees
 
 _SCRIPT = r"(?:[cm]?[jt]sx?|sh|bats|rs|rb)"

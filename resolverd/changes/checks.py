@@ -5,10 +5,10 @@ import re
 from pathlib import Path
 from typing import Any
 
-from resolverd import jsonfile
 from resolverd.errors import ResolverdError
 from resolverd.repos import Repo
-from resolverd.text import text_of
+from resolverd.util import jsonfile
+from resolverd.util.text import text_of
 
 BUILD = "build"
 _SCRIPTS = (BUILD, "typecheck", "type-check", "lint", "test")

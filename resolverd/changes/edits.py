@@ -10,8 +10,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from resolverd import syscalls
 from resolverd.report import short_hash
+from resolverd.util import syscalls
 
 
 class Content(NamedTuple):

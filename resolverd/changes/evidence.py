@@ -6,7 +6,7 @@ from itertools import islice
 
 from resolverd.redact import redact
 from resolverd.report import Report
-from resolverd.text import printable
+from resolverd.util.text import printable
 
 # Words that any failure has, and that therefore tie it to no report.
 _COMMON = frozenset(

@@ -12,7 +12,7 @@ from resolverd.changes.launchers import PROTECTED, changes_check_settings
 from resolverd.changes.weakening import inline_weakening, weakening
 from resolverd.redact import is_secret_name, redact_tokens
 from resolverd.settings import Settings
-from resolverd.text import one_line
+from resolverd.util.text import one_line
 
 MOST_FILES = 100
 MOST_BYTES = 5 << 20

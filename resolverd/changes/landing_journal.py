@@ -18,8 +18,8 @@ from resolverd.changes.edits import (
     sync_folder,
 )
 from resolverd.errors import RefusedError
-from resolverd.files import remove_unfinished, write_whole
-from resolverd.gitdir import git_dir
+from resolverd.util.files import remove_unfinished, write_whole
+from resolverd.util.gitdir import git_dir
 
 FORMAT = 1
 _NAME = "resolverd/landing.json"

@@ -10,7 +10,7 @@ from typing import Any
 
 from resolverd.changes.change import FileChange
 from resolverd.changes.checks import package_json, scripts_in
-from resolverd.text import text_of
+from resolverd.util.text import text_of
 
 # In .gitignore's syntax.
 PROTECTED = (

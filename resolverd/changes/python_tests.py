@@ -4,7 +4,7 @@ import ast
 import re
 import warnings
 
-from resolverd.text import one_line
+from resolverd.util.text import one_line
 
 # Names by which a test runner is steered, rather than given one more test.
 _HOOKS = re.compile(r"load_tests|pytest_\w+|__(?:call|getattr|getattribute)__")

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from resolverd.changes.checks import BUILD, checks_of
 from resolverd.changes.showing import Showing, is_no_worse, showing_of
-from resolverd.process.run import Command
 from resolverd.repos import Repo
 from resolverd.shell import Shell
-from resolverd.text import one_line
+from resolverd.util.process.run import Command
+from resolverd.util.text import one_line
 
 
 @dataclass(frozen=True, slots=True)

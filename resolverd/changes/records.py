@@ -12,10 +12,10 @@ from resolverd.changes.change import FileChange
 from resolverd.changes.edits import Edit, edits_from_json, edits_to_json
 from resolverd.changes.showing import Showing, is_no_worse
 from resolverd.errors import RefusedError
-from resolverd.files import write_whole
 from resolverd.report import short_hash
 from resolverd.state import State
-from resolverd.text import decode
+from resolverd.util.files import write_whole
+from resolverd.util.text import decode
 
 FORMAT = 1
 

@@ -5,7 +5,7 @@ from collections import Counter
 
 from resolverd.changes.change import FileChange
 from resolverd.changes.python_tests import parse_python, python_weakening
-from resolverd.text import one_line
+from resolverd.util.text import one_line
 
 # Matched with strings taken out, so that xit("name", ...) reads as "xit(,".
 _SKIP = re.compile(

@@ -30,7 +30,7 @@ def execute(argv: tuple[str, ...], timeout: float | None) -> int:
     """
     import tempfile
 
-    from resolverd.process.relay import relay
+    from resolverd.util.process.relay import relay
 
     with tempfile.TemporaryFile() as printed:
         ran = relay(argv, printed)

@@ -11,8 +11,8 @@ import click
 from resolverd.cli import output
 from resolverd.cli.options import config_option, json_option, load_setup, repo_option
 from resolverd.errors import UsageError
-from resolverd.text import one_line
-from resolverd.times import format_span, parse_since
+from resolverd.util.text import one_line
+from resolverd.util.times import format_span, parse_since
 
 _MOST_ROWS = 20
 Section = tuple[str, Sequence[str], Sequence[Sequence[object]]]

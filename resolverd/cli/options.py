@@ -39,8 +39,8 @@ def load_setup(
 ) -> "Setup":
     from resolverd import redact
     from resolverd.config import load_config, salvage_config
-    from resolverd.process.environment import inherited, use_env_file
     from resolverd.repos import Setup
+    from resolverd.util.process.environment import inherited, use_env_file
 
     try:
         setup = Setup(load_config(config or named_config()), repos)

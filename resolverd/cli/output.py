@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import click
 
-from resolverd.text import one_line, printable
+from resolverd.util.text import one_line, printable
 
 _COLOURS = {"critical": "red", "high": "yellow", "resolved": "green", "failed": "red", "in_progress": "cyan"}
 _COLOURS |= {"ok": "green", "yes": "green", "warn": "yellow", "fail": "red", "no": "red"}

@@ -7,7 +7,7 @@ import click
 
 from resolverd.cli import output
 from resolverd.cli.options import config_option, json_option, load_setup
-from resolverd.text import decode, one_line
+from resolverd.util.text import decode, one_line
 
 if TYPE_CHECKING:
     from resolverd.operations.playbooks import Selection

@@ -125,7 +125,7 @@ def wait_later(
 
 def _draft(message: str | None, stack_trace_file: str | None, log: str | None, **rest: Any) -> "Draft":
     from resolverd.reporter.draft import Draft
-    from resolverd.text import decode
+    from resolverd.util.text import decode
 
     if message is None and log is None:
         raise UsageError("there is nothing to report; give --message TEXT or --log FILE")

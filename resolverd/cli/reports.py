@@ -9,7 +9,7 @@ import click
 from resolverd.cli import output
 from resolverd.cli.options import complete_id, config_option, json_option, load_setup, open_report, repo_option
 from resolverd.report import CATEGORIES, SEVERITIES
-from resolverd.text import one_line
+from resolverd.util.text import one_line
 
 id_argument = click.argument("wanted", metavar="ID", shell_complete=complete_id)
 _ID_HELP = "ID is an error id, a key from `resolverd list`, a file name, or the start of one."

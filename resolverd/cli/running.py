@@ -12,7 +12,7 @@ from resolverd.cli import output
 from resolverd.cli.options import config_option, json_option, load_setup, repos_argument
 from resolverd.cli.ui import beside
 from resolverd.daemon.signals import Signals
-from resolverd.text import one_line, plural
+from resolverd.util.text import one_line, plural
 
 if TYPE_CHECKING:
     from resolverd.daemon.drain import Summary

@@ -11,7 +11,7 @@ import click
 from resolverd.cli import output
 from resolverd.cli.options import config_option, json_option, load_setup, named_config, repos_argument
 from resolverd.errors import UsageError
-from resolverd.text import one_line, plural
+from resolverd.util.text import one_line, plural
 
 if TYPE_CHECKING:
     from resolverd.operations.first_config import Sighting
@@ -45,9 +45,9 @@ def init(folders: tuple[str, ...], yes: bool, agent: str | None, skill: bool) ->
             output.say(f"Wrote {file}" if is_new else f"{file} exists already, and is left as it is.")
         return
     from resolverd.config import config_file, default_config
-    from resolverd.files import create_whole
     from resolverd.operations import first_config
     from resolverd.repos import Setup
+    from resolverd.util.files import create_whole
 
     file = config_file(named_config())
     if os.path.lexists(file):

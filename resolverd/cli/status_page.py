@@ -8,8 +8,8 @@ from typing import Any
 from resolverd.cli import output
 from resolverd.operations.find import distinct_names
 from resolverd.service.managers import how_to_start, manager_for
-from resolverd.text import plural
-from resolverd.times import format_span
+from resolverd.util.text import plural
+from resolverd.util.times import format_span
 
 # Past this many, repos with nothing to show are only counted.
 _FEW_REPOS = 12

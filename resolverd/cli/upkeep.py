@@ -4,7 +4,7 @@ import click
 
 from resolverd.cli import output
 from resolverd.cli.options import config_option, json_option, load_setup, repos_argument
-from resolverd.text import one_line
+from resolverd.util.text import one_line
 
 
 @click.command()

@@ -6,7 +6,7 @@ from typing import Any
 
 from resolverd.cli.output import wrapped
 from resolverd.operations.details import proof_in_words
-from resolverd.text import one_line
+from resolverd.util.text import one_line
 
 _LINKS = {"duplicate_of": "same as", "regression_of": "recurs", "regressed_by": "regressed"}
 

@@ -10,7 +10,7 @@ import click
 from resolverd.cli import output
 from resolverd.cli.options import complete_id, config_option, json_option, load_setup, open_report, repo_option
 from resolverd.errors import UsageError
-from resolverd.text import one_line
+from resolverd.util.text import one_line
 
 
 @click.command()
@@ -92,7 +92,7 @@ def _parsed(line: str) -> dict[str, Any] | None:
 
 
 def _readable(line: str) -> str:
-    from resolverd.times import parse_time
+    from resolverd.util.times import parse_time
 
     event = _parsed(line) or {"event": line}
     moment = time.strftime("%b %d %H:%M:%S", time.localtime(parse_time(event.pop("timestamp", None)) or 0))

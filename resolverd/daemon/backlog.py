@@ -19,7 +19,7 @@ from resolverd.ledger.ledger import Ledger
 from resolverd.policy import Lane, Need, Wait
 from resolverd.report import Status
 from resolverd.repos import Repo
-from resolverd.stamps import Stamp, is_young, stamp
+from resolverd.util.files import Stamp, is_young, stamp
 
 if TYPE_CHECKING:
     from resolverd.gist import Gist

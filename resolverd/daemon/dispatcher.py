@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING
 from resolverd.daemon.agenda import Agenda, Ticket
 from resolverd.inbox.folder import open_folder
 from resolverd.ledger.ledger import Ledger
-from resolverd.locks import SignedLock
 from resolverd.notify.events import Announcer
 from resolverd.outcome import Outcome
 from resolverd.policy import Lane
 from resolverd.report import report_key
 from resolverd.repos import Repo, Setup
+from resolverd.util.locks import SignedLock
 
 if TYPE_CHECKING:
     from concurrent.futures import ThreadPoolExecutor

@@ -17,8 +17,8 @@ from resolverd.ledger.ledger import Ledger
 from resolverd.memory.index import learn
 from resolverd.report import report_key
 from resolverd.repos import Listing, Repo, Setup
-from resolverd.stamps import stamp_of
-from resolverd.times import DAY
+from resolverd.util.files import stamp_of
+from resolverd.util.times import DAY
 
 
 @dataclass(frozen=True, slots=True)

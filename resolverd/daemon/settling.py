@@ -3,7 +3,7 @@
 import os
 import time
 
-from resolverd.stamps import Stamp, stamp
+from resolverd.util.files import Stamp, stamp
 
 SETTLE_SECONDS = 1.5
 

@@ -19,7 +19,7 @@ from resolverd.inbox.queue import QUEUE
 from resolverd.ledger.ledger import Ledger
 from resolverd.names import FOUNDATION_FILE
 from resolverd.repos import OWN_HOOK, Listing, Setup
-from resolverd.stamps import Stamp, is_young, stamp_of
+from resolverd.util.files import Stamp, is_young, stamp_of
 
 _REST_FACTOR = 20
 # Is given a repo, its report folder if it has one, and that folder's inode. Says whether events are coming.

@@ -9,7 +9,7 @@ from pathlib import Path
 from resolverd.demo.faults import FAULTS, Fault
 from resolverd.demo.stage import Stage
 from resolverd.errors import ResolverdError
-from resolverd.text import last_lines
+from resolverd.util.text import last_lines
 
 Say = Callable[[str], None]
 

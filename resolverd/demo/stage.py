@@ -14,10 +14,10 @@ from typing import Any
 from resolverd.demo.faults import Fault
 from resolverd.errors import ResolverdError
 from resolverd.names import DEFAULT_FOLDER
-from resolverd.process.run import Command, Limits, run
-from resolverd.process.tree import new_owner
-from resolverd.text import last_lines
-from resolverd.times import format_time
+from resolverd.util.process.run import Command, Limits, run
+from resolverd.util.process.tree import new_owner
+from resolverd.util.text import last_lines
+from resolverd.util.times import format_time
 
 _PATIENCE = 60
 

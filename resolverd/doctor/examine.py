@@ -14,7 +14,7 @@ from resolverd.operations.status import is_unwatched, stale_daemons
 from resolverd.presence import live_daemons
 from resolverd.repos import Listing, Repo, Setup
 from resolverd.service.managers import has_timer, how_to_start, is_installed, manager_for
-from resolverd.text import plural
+from resolverd.util.text import plural
 
 # Long enough for a repo's recipe ahead of ours, and for a timer to come round.
 _DAEMON_PATIENCE, _TIMER_PATIENCE = 20, 80

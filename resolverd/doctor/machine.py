@@ -16,9 +16,9 @@ from resolverd.doctor.repos import find_program, program_of
 from resolverd.ledger.ledger import Ledger
 from resolverd.notify.courier import url_of
 from resolverd.presence import live_daemons
-from resolverd.process.capture import capture
 from resolverd.service.managers import Manager, is_installed
 from resolverd.state import State
+from resolverd.util.process.capture import capture
 
 # The report folder, pending/, resolved/ and our own.
 _WATCHES_PER_REPO = 4

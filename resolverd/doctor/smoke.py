@@ -17,8 +17,8 @@ from resolverd.inbox.reports import Filed, read_if_report
 from resolverd.ledger.ledger import Ledger
 from resolverd.report import Status, dump_report, make_report, report_key
 from resolverd.repos import Repo
-from resolverd.text import one_line
-from resolverd.times import format_time
+from resolverd.util.text import one_line
+from resolverd.util.times import format_time
 
 _NO_ANSWER = (
     "see `resolverd status` and `resolverd logs`. On macOS, let the service read that folder in System Settings, "

@@ -10,7 +10,7 @@ from resolverd.inbox.places import PENDING, RESOLVED
 from resolverd.inbox.reports import Filed, read_if_report
 from resolverd.inbox.twins import read_twin, twin_path, write_twin
 from resolverd.report import Report, Status, dump_report, make_report
-from resolverd.text import decode
+from resolverd.util.text import decode
 
 
 def archived_self(folder: Folder, report: Report) -> Filed | None:

@@ -17,7 +17,7 @@ from resolverd.inbox.twins import read_twin, refresh_twin
 from resolverd.outcome import Fields, Outcome
 from resolverd.progress import Progress
 from resolverd.report import Report, Status, dump_report, make_report
-from resolverd.text import decode
+from resolverd.util.text import decode
 
 _SETTLE_SECONDS = 1.0
 _TRIES = 20

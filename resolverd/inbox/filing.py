@@ -4,7 +4,6 @@ import os
 import time
 from pathlib import Path
 
-from resolverd import jsonfile
 from resolverd.errors import ResolverdError, UnreadableError, UsageError
 from resolverd.inbox import queue
 from resolverd.inbox.folder import ChangedError, Folder, open_folder
@@ -12,6 +11,7 @@ from resolverd.inbox.places import PENDING
 from resolverd.inbox.reports import Filed
 from resolverd.inbox.twins import twin_path
 from resolverd.report import Report, dump_report
+from resolverd.util import jsonfile
 
 _LOCK_PATIENCE = 5
 # A reporter that takes no lock may be halfway through the queue.

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from resolverd import syscalls
 from resolverd.errors import RefusedError, ResolverdError
-from resolverd.files import read_to_end, write_out
 from resolverd.inbox.places import WORK, Places
 from resolverd.report import short_hash
+from resolverd.util import syscalls
+from resolverd.util.files import read_to_end, write_out
 
 STAGED_PREFIX = "staged-"
 

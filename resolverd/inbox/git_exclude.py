@@ -4,7 +4,7 @@ import contextlib
 import os
 from pathlib import Path
 
-from resolverd.gitdir import common_dir, git_dir
+from resolverd.util.gitdir import common_dir, git_dir
 
 PATTERNS = (b"pending.json.lock", b"pending.json.unreadable-*")
 

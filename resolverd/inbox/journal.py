@@ -13,15 +13,15 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
-from resolverd import locks
 from resolverd.errors import RefusedError, UnreadableError
-from resolverd.files import write_out
 from resolverd.inbox.folder import Access, Folder
 from resolverd.inbox.places import LOCKS, WORK
 from resolverd.inbox.reports import Filed, is_open_path, name_of
 from resolverd.progress import Progress
 from resolverd.report import Report, parse_report
-from resolverd.text import decode
+from resolverd.util import locks
+from resolverd.util.files import write_out
+from resolverd.util.text import decode
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor

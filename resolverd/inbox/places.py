@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Self
 
-from resolverd.gitdir import git_dir
-from resolverd.locks import SignedLock
-from resolverd.syscalls import Spot
+from resolverd.util.gitdir import git_dir
+from resolverd.util.locks import SignedLock
+from resolverd.util.syscalls import Spot
 
 TOP, PENDING, RESOLVED = "", "pending", "resolved"
 # Files on their way in or out. Git ignores it.

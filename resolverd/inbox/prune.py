@@ -12,7 +12,7 @@ from resolverd.inbox.reports import Filed
 from resolverd.inbox.twins import read_twin
 from resolverd.outcome import Reason
 from resolverd.report import Report, Status
-from resolverd.times import DAY, parse_time
+from resolverd.util.times import DAY, parse_time
 
 
 def is_expired(report: Report, modified_at: float, retention_days: float, now: float) -> bool:

@@ -7,13 +7,13 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from resolverd import jsonfile, locks
 from resolverd.errors import RefusedError, ResolverdError, UnreadableError
 from resolverd.inbox.folder import ChangedError, File, Folder
 from resolverd.inbox.git_exclude import exclude_our_files
 from resolverd.inbox.places import RESOLVED
 from resolverd.inbox.reports import Filed, name_of, open_paths
-from resolverd.times import format_time, parse_time
+from resolverd.util import jsonfile, locks
+from resolverd.util.times import format_time, parse_time
 
 QUEUE, LOCK = "pending.json", "pending.json.lock"
 MAX_BYTES = 64 << 20

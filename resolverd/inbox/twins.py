@@ -7,7 +7,7 @@ from resolverd.inbox.folder import Access, ChangedError, File, Folder, TooLargeE
 from resolverd.inbox.places import RESOLVED
 from resolverd.inbox.reports import Filed, name_of, read_if_report
 from resolverd.report import Report
-from resolverd.text import decode
+from resolverd.util.text import decode
 
 MAX_BYTES = 16 << 20
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from resolverd.redact import KEY_BEGINS, KEY_ENDS, MARK, redact
-from resolverd.text import printable
+from resolverd.util.text import printable
 
 HEAD_BYTES = 512 << 10
 TAIL_BYTES = 64 << 10

@@ -11,7 +11,7 @@ from pathlib import Path
 from resolverd.errors import ResolverdError
 from resolverd.ledger.database import Database
 from resolverd.redact import redact
-from resolverd.text import one_line
+from resolverd.util.text import one_line
 
 
 @dataclass(frozen=True, slots=True)

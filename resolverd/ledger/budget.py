@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from resolverd.ledger.database import Database
-from resolverd.times import DAY, format_span
+from resolverd.util.times import DAY, format_span
 
 _FIRST_PAUSE = 60
 _LONGEST_PAUSE = 3600

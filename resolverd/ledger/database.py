@@ -8,10 +8,11 @@ import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from resolverd import locks, log
+from resolverd import log
 from resolverd.errors import ResolverdError, UsageError
 from resolverd.ledger.schema import MIGRATIONS
 from resolverd.state import State
+from resolverd.util import locks
 
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 

@@ -11,7 +11,7 @@ from resolverd.ledger.database import Database
 from resolverd.outcome import Outcome
 from resolverd.redact import redact
 from resolverd.report import Report, report_key
-from resolverd.text import one_line, printable
+from resolverd.util.text import one_line, printable
 
 _LONGEST_MESSAGE, _LONGEST_NOTES = 1000, 20_000
 

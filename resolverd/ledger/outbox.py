@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from resolverd.ledger.database import Database
-from resolverd.times import DAY
+from resolverd.util.times import DAY
 
 # Sent ones are remembered this long, to know a repeat. One still unsent is news to nobody by then.
 _KEPT_SECONDS = 7 * DAY

@@ -15,9 +15,9 @@ from resolverd.outcome import Outcome, Proof
 from resolverd.redact import redact
 from resolverd.report import Status
 from resolverd.repos import Repo
-from resolverd.stamps import stamp_of
-from resolverd.text import one_line
-from resolverd.times import DAY, parse_time
+from resolverd.util.files import stamp_of
+from resolverd.util.text import one_line
+from resolverd.util.times import DAY, parse_time
 
 # A disk's clock may be this coarse.
 _MARGIN = 2

@@ -6,8 +6,8 @@ from resolverd.ledger.answers import Answer
 from resolverd.ledger.history import Entry
 from resolverd.ledger.ledger import Ledger
 from resolverd.report import Report
-from resolverd.text import one_line
-from resolverd.times import format_time
+from resolverd.util.text import one_line
+from resolverd.util.times import format_time
 
 _MOST = 3
 

@@ -15,12 +15,12 @@ from resolverd import log
 from resolverd.config import Config, NotifyTarget
 from resolverd.ledger.ledger import Ledger
 from resolverd.ledger.outbox import Letter
-from resolverd.process.environment import as_variable, inherited
-from resolverd.process.run import Command, Limits, StoppedError, run
-from resolverd.process.tree import new_owner
 from resolverd.redact import redact, secrets_in
-from resolverd.text import last_lines, one_line
-from resolverd.times import DAY
+from resolverd.util.process.environment import as_variable, inherited
+from resolverd.util.process.run import Command, Limits, StoppedError, run
+from resolverd.util.process.tree import new_owner
+from resolverd.util.text import last_lines, one_line
+from resolverd.util.times import DAY
 
 _TIMEOUT = 30
 _RETRY_AFTER = re.compile(r"^Retry-After: *(.{1,60}?)\s*$", re.IGNORECASE | re.MULTILINE)

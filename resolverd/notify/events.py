@@ -11,7 +11,7 @@ from resolverd.ledger.outbox import Outbox
 from resolverd.outcome import UNTRIED, Outcome
 from resolverd.redact import redact
 from resolverd.report import Report
-from resolverd.text import one_line, printable
+from resolverd.util.text import one_line, printable
 
 _LONGEST_BODY = 3000
 

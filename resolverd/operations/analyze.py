@@ -16,7 +16,7 @@ from resolverd.operations.roster import Line
 from resolverd.policy import WAITER_SECONDS
 from resolverd.report import Status, report_key
 from resolverd.repos import Setup
-from resolverd.times import format_time
+from resolverd.util.times import format_time
 
 
 def find_answers(setup: Setup, text: str, limit: int) -> list[dict[str, Any]]:

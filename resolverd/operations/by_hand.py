@@ -16,9 +16,9 @@ from resolverd.inbox.reports import Filed, name_of, open_paths, read_if_report
 from resolverd.ledger.ledger import Ledger
 from resolverd.operations.find import Found
 from resolverd.outcome import Outcome
-from resolverd.process.tree import end_all_of
 from resolverd.redact import redact
 from resolverd.report import Status
+from resolverd.util.process.tree import end_all_of
 
 
 def retry(found: Found, ledger: Ledger) -> None:

@@ -20,11 +20,11 @@ from resolverd.ledger.attempt_log import AttemptLog
 from resolverd.ledger.ledger import Ledger
 from resolverd.operations.by_hand import changing
 from resolverd.operations.find import Found
-from resolverd.process.environment import inherited
-from resolverd.process.tree import end_all_of, new_owner
 from resolverd.redact import secrets_in
 from resolverd.remote.rounds import dismiss_agents_of
 from resolverd.shell import Shell
+from resolverd.util.process.environment import inherited
+from resolverd.util.process.tree import end_all_of, new_owner
 
 _PATIENCE = 15
 

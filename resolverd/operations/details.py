@@ -10,8 +10,8 @@ from resolverd.ledger.attempts import AttemptRow
 from resolverd.ledger.ledger import Ledger
 from resolverd.operations.find import Found
 from resolverd.redact import redact
-from resolverd.text import one_line
-from resolverd.times import format_span, format_time, parse_time
+from resolverd.util.text import one_line
+from resolverd.util.times import format_span, format_time, parse_time
 
 _MEANINGS = {
     "reproduced": "A command that showed the fault failed before the fix, and passed after.",

@@ -19,8 +19,8 @@ from resolverd.presence import live_daemons
 from resolverd.report import report_key
 from resolverd.reporter.waiting import Whereabouts
 from resolverd.repos import Listing, Repo, Setup
-from resolverd.text import one_line
-from resolverd.times import parse_since
+from resolverd.util.text import one_line
+from resolverd.util.times import parse_since
 
 _MOST_CANDIDATES = 20
 

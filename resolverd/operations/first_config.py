@@ -17,7 +17,7 @@ from resolverd.inbox.reports import read_all
 from resolverd.patterns import Matches, check_plain_folder, current_repo, is_pattern, is_repo
 from resolverd.presets import PRESETS
 from resolverd.repos import Listing, Setup
-from resolverd.text import one_line
+from resolverd.util.text import one_line
 
 _USUAL_FOLDERS = ("Projects", "projects", "code", "Code", "src", "dev", "repos", "Developer", "work")
 

@@ -13,7 +13,7 @@ from resolverd.inbox.reports import read_if_report
 from resolverd.ledger.ledger import Ledger
 from resolverd.operations.find import Found
 from resolverd.state import State
-from resolverd.times import format_time
+from resolverd.util.times import format_time
 
 _POLL_SECONDS = 0.1
 

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from resolverd.catalog import REPO_PLAYBOOKS, is_selected, playbook_files
 from resolverd.errors import UsageError
-from resolverd.files import create_whole
 from resolverd.fixers import is_set_up, may_take
 from resolverd.operations.find import find_report
 from resolverd.patterns import current_repo
@@ -17,7 +16,8 @@ from resolverd.report import Report, parse_report
 from resolverd.repos import Listing, Repo, Setup
 from resolverd.searching import Searchable
 from resolverd.settings import Settings
-from resolverd.text import one_line
+from resolverd.util.files import create_whole
+from resolverd.util.text import one_line
 
 _STARTER = """\
 description: Say what this mends, in one sentence.

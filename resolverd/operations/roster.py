@@ -15,8 +15,8 @@ from resolverd.inbox.reports import Filed, archived_paths, open_paths, read_if_r
 from resolverd.operations.find import Found
 from resolverd.report import Status, report_key
 from resolverd.repos import Repo
-from resolverd.stamps import Stamp, is_young, stamp, stamp_of
-from resolverd.times import parse_time
+from resolverd.util.files import Stamp, is_young, stamp, stamp_of
+from resolverd.util.times import parse_time
 
 # With this many open reports, a look at each file is too slow for every request.
 _CROWD = 1000

@@ -5,8 +5,8 @@ from importlib import resources
 from pathlib import Path
 
 from resolverd.errors import UsageError
-from resolverd.files import create_whole
 from resolverd.reporter.siblings import source_of
+from resolverd.util.files import create_whole
 
 CLIENTS = {"cursor": ".cursor", "claude": ".claude"}
 

@@ -21,8 +21,8 @@ from resolverd.report import SEVERITIES, Status, report_key
 from resolverd.repos import Listing, Repo, Setup
 from resolverd.service.managers import has_timer, manager_for
 from resolverd.switches import EVERYWHERE
-from resolverd.text import one_line
-from resolverd.times import format_time
+from resolverd.util.text import one_line
+from resolverd.util.times import format_time
 
 
 def status(setup: Setup, ledger: Ledger) -> dict[str, Any]:

@@ -9,13 +9,13 @@ from typing import IO, Any
 
 from resolverd.errors import UsageError, explain
 from resolverd.redact import redact
-from resolverd.text import decode
 from resolverd.triage import advice
 from resolverd.triage.analyse import Analysis, Group, Status, analyse, by_code, by_module
 from resolverd.triage.model import Diagnostic
 from resolverd.triage.parse import parse
 from resolverd.triage.paths import is_absolute, normal
 from resolverd.triage.source import BinaryError, read_pieces
+from resolverd.util.text import decode
 
 _LARGEST_SOURCE = 2 << 20
 _NODE_INSTALLS = {"pnpm-lock.yaml": "pnpm install", "yarn.lock": "yarn install", "bun.lock": "bun install"}

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from resolverd.redact import without_homes
 from resolverd.report import Report
-from resolverd.text import printable
+from resolverd.util.text import printable
 
 _FROM_HOME = re.compile(r"(?<![\w.~-])~/[^/\s'\":]+")
 

@@ -8,7 +8,7 @@ from resolverd.recipes.case import Case, NoError
 from resolverd.recipes.node import Package, inside, must, owner
 from resolverd.recipes.node_import import Import, file_for, importers, origin, would_be_ignored
 from resolverd.recipes.tracked import watched
-from resolverd.text import decode, one_line
+from resolverd.util.text import decode, one_line
 
 _PRISMA = re.compile(r"@prisma/client|\.prisma/client")
 _GENERATED = re.compile(r"(?:^|[/_.-])(?:generated|gen)(?:[/_.-]|$)")

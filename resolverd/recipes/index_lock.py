@@ -7,9 +7,9 @@ from pathlib import Path
 
 import psutil
 
-from resolverd.gitdir import git_dir, operation_under_way
 from resolverd.recipes.case import Case, NoError
 from resolverd.recipes.outside import in_repo, process_in
+from resolverd.util.gitdir import git_dir, operation_under_way
 
 _NAMED = re.compile(r"Unable to create '([^'\n]{1,1000}/index\.lock)': File exists")
 _STALE_MINUTES = 10

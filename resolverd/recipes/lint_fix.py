@@ -8,7 +8,7 @@ from pathlib import Path
 from resolverd.recipes.case import Case, NoError
 from resolverd.recipes.linters import LINTERS, Batch, Linter
 from resolverd.recipes.outside import in_repo, must, upwards
-from resolverd.text import plural, text_of
+from resolverd.util.text import plural, text_of
 
 _MOST_FILES = 30
 _RUFF_TALLY = re.compile(r"Found (\d{1,9}) errors\.\s{1,5}\[\*\] (\d{1,9}) fixable")

@@ -10,7 +10,7 @@ from typing import Any
 
 from resolverd.recipes.case import NoError
 from resolverd.recipes.outside import call, must
-from resolverd.text import last_lines
+from resolverd.util.text import last_lines
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,10 @@ import os
 import posixpath
 import re
 
-from resolverd.files import create_whole
 from resolverd.recipes.case import Case, NoError
 from resolverd.redact import is_secret_name
-from resolverd.text import decode
+from resolverd.util.files import create_whole
+from resolverd.util.text import decode
 
 _TEMPLATES = {".env.example", ".env.sample", ".env.template", ".env.dist", "env.example", "example.env", "sample.env"}
 _FILE_IS_MISSING = re.compile(r"not found|find env file|No environment file|No such file|ENOENT", re.IGNORECASE)

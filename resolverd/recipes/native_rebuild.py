@@ -6,7 +6,7 @@ from pathlib import Path
 from resolverd.recipes.case import Case, NoError
 from resolverd.recipes.node import NAME, Package, call, inside, must, owner
 from resolverd.recipes.tracked import watched
-from resolverd.text import decode, one_line
+from resolverd.util.text import decode, one_line
 
 _MODULE = re.compile(r"The module '([^'\n]{1,1000}\.node)'")
 _REQUIRED = re.compile(r"requires\s+NODE_MODULE_VERSION (\d{1,6})")

@@ -15,7 +15,7 @@ import yaml
 from resolverd.recipes import outside
 from resolverd.recipes.case import Case, NoError
 from resolverd.recipes.node_lock import SECTIONS, Lock, load_yaml
-from resolverd.text import decode
+from resolverd.util.text import decode
 
 NAME = r"(?:@\w[\w.-]{0,100}/)?\w[\w.-]{0,200}"
 LOCKFILES = {"npm-shrinkwrap.json": "npm", "package-lock.json": "npm", "pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn"}

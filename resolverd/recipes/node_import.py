@@ -7,7 +7,7 @@ from pathlib import Path
 
 from resolverd.recipes.case import Case, NoError
 from resolverd.recipes.node import NAME, Package, call, inside, is_ignored, owner, packages
-from resolverd.text import one_line
+from resolverd.util.text import one_line
 
 _SPEC = r"""['"]{1,2}(?P<spec>[^'"\n]{1,500})['"]{1,2}"""
 _MEMBER = r"""['"](?P<member>[\w$]{1,200})['"]"""

@@ -10,7 +10,7 @@ from typing import Any
 import yaml
 
 from resolverd.recipes.case import NoError
-from resolverd.text import decode
+from resolverd.util.text import decode
 
 SECTIONS = ("dependencies", "devDependencies", "optionalDependencies")
 _PNPM_KEY = re.compile(r"/?((?:@[^/]+/)?[^/@]+)[@/]([^(_]+)")

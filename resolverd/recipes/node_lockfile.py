@@ -11,7 +11,7 @@ from resolverd.recipes.case import Case, NoError
 from resolverd.recipes.node import NAME, Project, call, locked_projects, must
 from resolverd.recipes.node_import import origin_package
 from resolverd.recipes.node_lock import Lock, Pin
-from resolverd.text import one_line
+from resolverd.util.text import one_line
 
 _SIGNS = {
     "npm": "can only install packages when your package.json",

@@ -6,7 +6,7 @@ from resolverd.recipes.case import Case, NoError
 from resolverd.recipes.node import NAME, Package, call, owner, packages, projects_of
 from resolverd.recipes.node_import import Import, importers, origin
 from resolverd.recipes.node_tree import install, locked_version, need_safe_install
-from resolverd.text import text_of
+from resolverd.util.text import text_of
 
 _INVALID = re.compile(rf"invalid: ({NAME})@")
 _NOT_CALLABLE = re.compile(r"([\w$]{1,200})\)? is not a (?:function|constructor)")

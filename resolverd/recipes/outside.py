@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 
 from resolverd.recipes.case import Case, NoError
-from resolverd.text import last_lines
+from resolverd.util.text import last_lines
 
 Words = Sequence[str | Path]
 

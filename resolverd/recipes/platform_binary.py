@@ -6,7 +6,7 @@ from pathlib import Path
 from resolverd.recipes.case import Case, NoError
 from resolverd.recipes.node import NAME, Project, call, locked_projects, manifest_in
 from resolverd.recipes.node_tree import install, need_safe_install
-from resolverd.text import one_line
+from resolverd.util.text import one_line
 
 _WANTED = re.compile(rf"""(?:Cannot find module|needs the|The package|Unable to resolve)\s{{1,5}}['"]?({NAME})""")
 _PLATFORM = re.compile(r"(?:linux|darwin|win32|freebsd|android)(?:musl)?-(?:x64|arm64|arm|ia32|ppc64|s390x|riscv64)\b")

@@ -9,7 +9,7 @@ from pathlib import Path
 from resolverd.recipes.case import NoError
 from resolverd.recipes.outside import call, must, program, upwards
 from resolverd.recipes.python_project import Declared, Project, table
-from resolverd.text import last_lines
+from resolverd.util.text import last_lines
 
 ENV_NAMES = (".venv", "venv", "env")
 # A launcher whose interpreter has a long path, or a space in it, starts through sh.

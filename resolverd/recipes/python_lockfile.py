@@ -6,7 +6,7 @@ from resolverd.recipes.case import Case, NoError
 from resolverd.recipes.outside import must, program
 from resolverd.recipes.python_env import lock_is_stale
 from resolverd.recipes.python_project import LOCKFILES, Project, suspects, table
-from resolverd.text import text_of
+from resolverd.util.text import text_of
 
 
 def when(case: Case) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 from resolverd.recipes.case import Case, NoError
 from resolverd.recipes.outside import in_repo, upwards
 from resolverd.recipes.requirements import canonical, lines_of, local_folder, requirement_name
-from resolverd.text import text_of
+from resolverd.util.text import text_of
 
 LOCKFILES = {"uv": "uv.lock", "poetry": "poetry.lock"}
 _MANIFEST = re.compile(r"(?:^|/)(pyproject\.toml|(?:[\w-]+[-_])?requirements[\w.-]*\.txt|requirements/[\w.-]+\.txt)$")

@@ -5,7 +5,7 @@ import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from resolverd.text import text_of
+from resolverd.util.text import text_of
 
 _NAME = re.compile(r"[ \t]*([A-Za-z0-9][\w.-]*)[ \t]*(?:$|[\[<>=!~;@(#\\])")
 _INCLUDE = re.compile(r"(?:-r|--requirement)[ =]*(\S+)")

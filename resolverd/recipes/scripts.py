@@ -5,8 +5,8 @@ import re
 import shutil
 import stat
 
-from resolverd.files import write_whole
 from resolverd.recipes.case import Case, NoError
+from resolverd.util.files import write_whole
 
 _MOST_LINES = 200
 

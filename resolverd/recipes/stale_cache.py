@@ -8,7 +8,7 @@ from pathlib import Path
 
 from resolverd.recipes.case import Case, NoError
 from resolverd.recipes.outside import in_repo, process_in
-from resolverd.text import decode, plural
+from resolverd.util.text import decode, plural
 
 _NEXT_ERROR = re.compile(
     r"(?<![^\s'\"])([^\s'\"]{0,500}?)(\.next/(?:dev/)?types)/(\S{1,500}?\.ts)[(:]\d{1,9}[,:]\d{1,9}\)?[\s:-]{1,9}"

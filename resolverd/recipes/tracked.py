@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from resolverd.recipes.case import Case, NoError
-from resolverd.text import last_lines
+from resolverd.util.text import last_lines
 
 
 def watched(case: Case, action: Callable[[], str]) -> str:

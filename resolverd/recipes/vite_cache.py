@@ -5,7 +5,7 @@ from pathlib import Path
 
 from resolverd.recipes.case import Case, NoError
 from resolverd.recipes.outside import in_repo, must, process_in, upwards
-from resolverd.text import text_of
+from resolverd.util.text import text_of
 
 _MISSING = re.compile(r'does not exist at "([^"\n]{0,500}?)node_modules/\.vite/deps/([\w@.-]{1,200})')
 _CACHE = "node_modules/.vite/deps"

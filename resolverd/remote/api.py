@@ -13,7 +13,7 @@ import httpx
 from resolverd import __version__
 from resolverd.pace import hold_seconds
 from resolverd.redact import redact
-from resolverd.text import one_line
+from resolverd.util.text import one_line
 
 PATIENCE = 30
 _MOST_REDIRECTS = 5

@@ -10,13 +10,11 @@ from pathlib import Path
 
 from resolverd import log
 from resolverd.errors import ResolverdError
-from resolverd.gitdir import git_dir
 from resolverd.inbox.folder import open_folder
 from resolverd.inbox.journal import glimpse
 from resolverd.inbox.reports import read_if_report
 from resolverd.outcome import Reason
 from resolverd.pace import Pace
-from resolverd.process.environment import inherited
 from resolverd.remote.api import PATIENCE, Api, ApiError
 from resolverd.remote.cursor import Cursor, check_deadlines, end, take_refusal
 from resolverd.remote.errands import Errand, Errands, Sighting
@@ -24,7 +22,9 @@ from resolverd.remote.origin import LOOKOUT_PATIENCE, Origin
 from resolverd.report import Status
 from resolverd.settings import CLOUD_KEY
 from resolverd.state import State
-from resolverd.times import DAY
+from resolverd.util.gitdir import git_dir
+from resolverd.util.process.environment import inherited
+from resolverd.util.times import DAY
 from resolverd.workspace.git import Git
 
 _LONGEST_BACKOFF = 60

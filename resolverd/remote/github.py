@@ -9,10 +9,10 @@ from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
 from resolverd import redact
-from resolverd.process.capture import capture
-from resolverd.process.environment import inherited
 from resolverd.remote.api import PATIENCE, Api, ApiError, parsed
 from resolverd.settings import GITHUB_TOKENS
+from resolverd.util.process.capture import capture
+from resolverd.util.process.environment import inherited
 
 _HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
 _PAGE, _MOST_PAGES = 100, 100

@@ -48,8 +48,8 @@ class Lookout:
             self._thread.join(1)
 
     def _work(self) -> None:
-        from resolverd.process.run import StoppedError
         from resolverd.remote.rounds import Rounds
+        from resolverd.util.process.run import StoppedError
 
         rounds = Rounds(self._on_news, self._stop)
         while not self._stop.is_set():

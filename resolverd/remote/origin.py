@@ -4,7 +4,7 @@ import contextlib
 import re
 from dataclasses import dataclass, replace
 
-from resolverd.process.environment import inherited
+from resolverd.util.process.environment import inherited
 from resolverd.workspace.git import Git, GitError
 
 # For the lookout's git. Its one thread serves every repo, and it only ever moves a fix's few objects.

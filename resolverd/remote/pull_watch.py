@@ -8,7 +8,6 @@ import time
 
 from resolverd import log
 from resolverd.errors import ResolverdError
-from resolverd.gitdir import git_dir
 from resolverd.inbox.folder import open_folder
 from resolverd.inbox.reports import read_if_report
 from resolverd.outcome import Reason
@@ -22,7 +21,8 @@ from resolverd.remote.pulls import MERGED, OPEN, REFUSED, Pull, Pulls
 from resolverd.report import short_hash
 from resolverd.repos import Repo
 from resolverd.state import State
-from resolverd.text import one_line
+from resolverd.util.gitdir import git_dir
+from resolverd.util.text import one_line
 from resolverd.workspace.git import Git, GitError
 
 _FIRST_RETRY, _LONGEST_RETRY = 5, 300

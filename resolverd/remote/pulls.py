@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from resolverd import locks
 from resolverd.fingerprint import fingerprint
 from resolverd.report import Report, short_hash
 from resolverd.shelf import FOLDER, Shelf
 from resolverd.state import State
+from resolverd.util import locks
 
 OPEN, MERGED, REFUSED = "open", "merged", "refused"
 

@@ -8,12 +8,12 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
-from resolverd import locks
 from resolverd.remote.errands import Errands
 from resolverd.remote.pulls import Pulls
 from resolverd.repos import Repo
 from resolverd.shelf import FOLDER
 from resolverd.state import State
+from resolverd.util import locks
 
 _CLEARING_PATIENCE = 20
 

@@ -4,7 +4,7 @@ import re
 
 from resolverd.markdown import fenced
 from resolverd.reporter.scrub import scrub_and_cut
-from resolverd.text import one_line
+from resolverd.util.text import one_line
 
 # Each of our comments begins with one of these, and no comment that does is taken for a request.
 MARK = "<!-- resolverd:"

@@ -17,8 +17,8 @@ from resolverd.reporter.classify import category_of, severity_of
 from resolverd.reporter.draft import Draft
 from resolverd.reporter.scrub import scrub, scrub_and_cut
 from resolverd.reporter.siblings import remote_url
-from resolverd.text import one_line
-from resolverd.times import format_time
+from resolverd.util.text import one_line
+from resolverd.util.times import format_time
 
 # With these, and four bytes to a character, a report stays under the protocol's 1 MiB.
 _LONGEST_MESSAGE, _LONGEST_TRACE, _LONGEST_FIELD = 10_000, 100_000, 1000

@@ -20,7 +20,7 @@ from resolverd.reporter.draft import Draft, Receipt
 from resolverd.reporter.filing import admit, refuse_a_loop
 from resolverd.reporter.rules import rules_for
 from resolverd.reporter.siblings import siblings_of, source_of
-from resolverd.text import decode, one_line
+from resolverd.util.text import decode, one_line
 
 # Proxies commonly close a request that is silent for a minute.
 _LONG_POLL = 25

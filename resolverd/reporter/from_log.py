@@ -7,13 +7,13 @@ from typing import IO
 
 from resolverd.errors import UsageError
 from resolverd.reporter.draft import Draft
-from resolverd.text import one_line, printable
 from resolverd.triage.analyse import Analysis, Status, analyse
 from resolverd.triage.digest import describe, summary
 from resolverd.triage.parse import parse
 from resolverd.triage.source import BinaryError, read_pieces
 from resolverd.triage.tools import TOOLS
 from resolverd.triage.tools.base import Kind
+from resolverd.util.text import one_line, printable
 
 # Output up to this long goes into the trace whole. Recipes know a fault by the tool's own words.
 _SHORT, _KEPT_END = 4500, 2500

@@ -12,7 +12,7 @@ from resolverd.reporter.draft import Receipt
 from resolverd.reporter.rules import rules_for
 from resolverd.reporter.siblings import siblings_of, source_of
 from resolverd.reporter.waiting import Whereabouts, wait_for
-from resolverd.text import one_line
+from resolverd.util.text import one_line
 
 
 def wait_again(

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from resolverd.redact import MARK, redact, without_homes
-from resolverd.text import printable
+from resolverd.util.text import printable
 
 # Not a remote such as git@host:path, a URL's user and host, or icon@2x.png.
 _EMAIL = re.compile(

@@ -7,8 +7,8 @@ import re
 from pathlib import Path
 
 from resolverd.errors import UsageError
-from resolverd.gitdir import common_dir, git_dir
-from resolverd.text import decode, one_line
+from resolverd.util.gitdir import common_dir, git_dir
+from resolverd.util.text import decode, one_line
 
 _NAME = re.compile(r"(?!\.$)(?!.*\.\.)[A-Za-z0-9._-]{1,255}")
 _MOST_LISTED = 40

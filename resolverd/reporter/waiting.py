@@ -11,7 +11,7 @@ from resolverd.inbox.places import PENDING, RESOLVED
 from resolverd.inbox.reports import Filed, read_if_report
 from resolverd.report import Report
 from resolverd.reporter.draft import Receipt
-from resolverd.stamps import Stamp, stamp_of
+from resolverd.util.files import Stamp, stamp_of
 
 # A few stats this often cost next to nothing. Unlike a watch, they work on any disk, and count towards no limit.
 TICK = 0.025

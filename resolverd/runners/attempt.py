@@ -5,18 +5,18 @@ from pathlib import Path
 from typing import Any
 
 from resolverd import outcome
-from resolverd.files import write_plainly
 from resolverd.inbox.claim import Claim
 from resolverd.job import Job
 from resolverd.ledger.attempt_log import AttemptLog
 from resolverd.plan import Plan
 from resolverd.playbook import Nomination
-from resolverd.process.environment import as_variable, inherited, own_python
-from resolverd.process.run import Command
-from resolverd.process.tree import new_owner
 from resolverd.redact import MARK, redact_fields
 from resolverd.report import dump_report
 from resolverd.shell import Ran, Shell
+from resolverd.util.files import write_plainly
+from resolverd.util.process.environment import as_variable, inherited, own_python
+from resolverd.util.process.run import Command
+from resolverd.util.process.tree import new_owner
 
 
 class Attempt:

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from resolverd import jsonfile
 from resolverd.changes.bench import Results
 from resolverd.changes.proof import Rejected
 from resolverd.changes.records import Records
@@ -16,6 +15,7 @@ from resolverd.runners.attempt import Attempt
 from resolverd.runners.ground import Ground
 from resolverd.template import read_template
 from resolverd.triage.digest import digest
+from resolverd.util import jsonfile
 
 # Some CLIs take a prompt that begins with / or ! for a command, so ours always has the first word.
 _OPENING = "This is a task from resolverd.\n\n"

@@ -14,7 +14,6 @@ from resolverd.changes.proof import Proven, Rejected
 from resolverd.errors import ResolverdError
 from resolverd.fixers import Fixer
 from resolverd.outcome import Reason
-from resolverd.process.run import StoppedError
 from resolverd.remote.errands import Errand, Errands, Sighting
 from resolverd.remote.origin import Origin
 from resolverd.runners import verdict
@@ -25,7 +24,8 @@ from resolverd.runners.ground import Ground
 from resolverd.runners.steps import sentences
 from resolverd.runners.workshop import Workshop
 from resolverd.settings import AgentSettings
-from resolverd.text import plural
+from resolverd.util.process.run import StoppedError
+from resolverd.util.text import plural
 from resolverd.workspace.git import GitError
 from resolverd.workspace.trees import ConflictError
 

@@ -12,7 +12,6 @@ from resolverd.errors import ResolverdError, explain
 from resolverd.fixers import fixer_of, obstacle_to
 from resolverd.outcome import Proof, Reason
 from resolverd.plan import MERGED, PROPOSED
-from resolverd.process.run import Command
 from resolverd.runners import verdict
 from resolverd.runners.attempt import Attempt
 from resolverd.runners.base import Declined, Done, Failed, Later, Result
@@ -21,6 +20,7 @@ from resolverd.runners.ground import Ground, find_ground
 from resolverd.runners.landing import land
 from resolverd.runners.steps import ask_when, later
 from resolverd.runners.workshop import Workshop
+from resolverd.util.process.run import Command
 
 
 def run_code_change(attempt: Attempt) -> Result:

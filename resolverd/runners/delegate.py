@@ -11,13 +11,13 @@ from resolverd.changes.proof import Rejected
 from resolverd.fixers import Fixer
 from resolverd.presets.base import Launch, Obstacle, Transcript
 from resolverd.presets.reader import Reader, obstacle_in
-from resolverd.process.run import Command
 from resolverd.runners.attempt import Attempt
 from resolverd.runners.brief import first_brief, second_brief
 from resolverd.runners.ground import Ground
 from resolverd.settings import AgentSettings
 from resolverd.shell import Ran, Shell
-from resolverd.text import last_lines, one_line, plural
+from resolverd.util.process.run import Command
+from resolverd.util.text import last_lines, one_line, plural
 
 # Presets print an event for each step. Any other command may rightly say nothing until it is done.
 _PRESET_IDLE_SECONDS = 600

@@ -4,13 +4,13 @@ import contextlib
 import os
 
 from resolverd.outcome import NOT_RETRIED, Proof
-from resolverd.process.run import Command
 from resolverd.runners.attempt import Attempt
 from resolverd.runners.base import Declined, Done, Failed, Result, Uncovered
 from resolverd.runners.reproduce import permitted_command
 from resolverd.runners.steps import ask_when, later, quoted, sentences
 from resolverd.shell import Ran
-from resolverd.text import last_lines
+from resolverd.util.process.run import Command
+from resolverd.util.text import last_lines
 
 
 def run_recipe(attempt: Attempt) -> Result:

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from resolverd.changes.checks import checks_of
-from resolverd.process.run import Command
 from resolverd.repos import Repo
+from resolverd.util.process.run import Command
 
 
 def permitted_command(words: Sequence[str], repo: Repo) -> Command | None:

@@ -4,11 +4,11 @@ import time
 
 from resolverd import policy
 from resolverd.outcome import Reason
-from resolverd.process.run import Command
 from resolverd.runners.attempt import Attempt
 from resolverd.runners.base import Declined, Failed, Later
 from resolverd.shell import Ran
-from resolverd.text import last_lines, one_line
+from resolverd.util.process.run import Command
+from resolverd.util.text import last_lines, one_line
 
 
 def ask_when(attempt: Attempt) -> Declined | Failed | None:

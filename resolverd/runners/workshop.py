@@ -9,9 +9,9 @@ from resolverd.changes.checks import checks_of
 from resolverd.changes.guard import too_large
 from resolverd.changes.keep import keep
 from resolverd.changes.records import Records
-from resolverd.process.run import Command
 from resolverd.runners.attempt import Attempt
 from resolverd.runners.reproduce import permitted_command
+from resolverd.util.process.run import Command
 from resolverd.workspace.checkout import Checkout
 from resolverd.workspace.private import workspace_for
 

@@ -10,10 +10,10 @@ from pathlib import Path
 from resolverd.config import Config
 from resolverd.env_file import add_to_env_file
 from resolverd.errors import ResolverdError, UsageError
-from resolverd.files import write_whole
-from resolverd.process.environment import inherited
 from resolverd.service.managers import Manager, is_installed
 from resolverd.service.units import Invocation
+from resolverd.util.files import write_whole
+from resolverd.util.process.environment import inherited
 
 
 @dataclass(frozen=True, kw_only=True)

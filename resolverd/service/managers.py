@@ -13,10 +13,10 @@ from xml.parsers.expat import ExpatError
 from platformdirs.unix import Unix
 
 from resolverd.errors import ResolverdError
-from resolverd.process.capture import capture
 from resolverd.service import units
 from resolverd.service.units import DAEMON_UNIT, ONCE_UNIT, PLIST, TIMER_UNIT, Invocation
-from resolverd.text import last_lines
+from resolverd.util.process.capture import capture
+from resolverd.util.text import last_lines
 
 
 class Manager(Protocol):

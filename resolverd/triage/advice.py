@@ -5,12 +5,12 @@ import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from resolverd.text import plural
 from resolverd.triage.analyse import Group
 from resolverd.triage.causes import Fault
 from resolverd.triage.model import Diagnostic
 from resolverd.triage.tools import TOOLS
 from resolverd.triage.tools.base import Kind
+from resolverd.util.text import plural
 
 Quote = Callable[[str], str]
 

@@ -1,10 +1,10 @@
 """An analysis in a few plain lines, for a report's notes and an agent's brief."""
 
-from resolverd.text import last_lines, one_line
 from resolverd.triage import advice
 from resolverd.triage.analyse import Analysis, Group, analyse
 from resolverd.triage.model import UNKNOWN_TOOL, Diagnostic, Parsed
 from resolverd.triage.report import status_line
+from resolverd.util.text import last_lines, one_line
 
 
 def digest(parsed: Parsed, output: str, *, roomy: bool = False) -> str:

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 
 from resolverd.markdown import fenced
 from resolverd.redact import redact
-from resolverd.text import one_line, plural
 from resolverd.triage import advice
 from resolverd.triage.analyse import Analysis, Group, Status, by_code, by_module
 from resolverd.triage.model import Diagnostic
 from resolverd.triage.tools import TOOLS
+from resolverd.util.text import one_line, plural
 
 _SHORT, _LARGE = 10, 100
 _DETAILED, _MOST_COUNTED, _MOST_MODULES = 10, 200, 30

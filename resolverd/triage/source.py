@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import IO
 
 from resolverd.errors import UnreadableError
-from resolverd.text import decode, wide_encoding
+from resolverd.util.text import decode, wide_encoding
 
 PIECE = 1 << 20
 # ESLint's JSON is one line. Of a longer one, only the start is kept.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from resolverd.operations.roster import Line
 from resolverd.outcome import Reason
 from resolverd.report import SEVERITIES, Status
-from resolverd.times import DAY
+from resolverd.util.times import DAY
 
 PAGE = 100
 _GLANCE = 12

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from resolverd.times import DAY, format_time
+from resolverd.util.times import DAY, format_time
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,7 +16,7 @@ from resolverd.operations.find import Found, listings_to_read, open_ledger
 from resolverd.operations.roster import Line, Roster, fetch
 from resolverd.redact import redact
 from resolverd.repos import Repo, Setup
-from resolverd.text import one_line
+from resolverd.util.text import one_line
 from resolverd.web.keys import Keys
 
 FRESH_SECONDS = 3

@@ -16,7 +16,6 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
-from resolverd import jsonfile
 from resolverd.errors import ResolverdError, UsageError
 from resolverd.inbox.filing import require_fit
 from resolverd.memory.known import known_answers
@@ -28,7 +27,8 @@ from resolverd.reporter.filing import deliver
 from resolverd.reporter.rules import rules_for
 from resolverd.reporter.waiting import TICK, Whereabouts, sightings
 from resolverd.repos import Repo
-from resolverd.text import one_line
+from resolverd.util import jsonfile
+from resolverd.util.text import one_line
 from resolverd.web.desk import FRESH_SECONDS, Desk
 from resolverd.web.submission import Submission, read_submission
 

@@ -10,8 +10,8 @@ from typing import Self
 
 from resolverd import redact
 from resolverd.errors import UsageError, explain
-from resolverd.files import create_whole
-from resolverd.text import decode
+from resolverd.util.files import create_whole
+from resolverd.util.text import decode
 
 _TICKET_SECONDS = 600
 

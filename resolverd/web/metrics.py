@@ -11,7 +11,7 @@ from prometheus_client.registry import Collector
 
 from resolverd.playbook import FIXER_KINDS
 from resolverd.presence import live_daemons
-from resolverd.text import one_line
+from resolverd.util.text import one_line
 from resolverd.web.desk import Desk
 
 

@@ -24,8 +24,8 @@ from resolverd.operations.logs import attempt_lines
 from resolverd.operations.outputs import before_and_after
 from resolverd.presence import live_daemons
 from resolverd.redact import redact
-from resolverd.text import one_line, plural, printable
-from resolverd.times import DAY, format_span, format_time
+from resolverd.util.text import one_line, plural, printable
+from resolverd.util.times import DAY, format_span, format_time
 from resolverd.web import board, charts
 from resolverd.web.desk import Desk
 from resolverd.web.intake import read_body

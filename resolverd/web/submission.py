@@ -6,14 +6,14 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 from starlette.exceptions import HTTPException
 
-from resolverd import jsonfile
 from resolverd.errors import ResolverdError
 from resolverd.model import as_list
 from resolverd.redact import redact_fields
 from resolverd.report import make_report
 from resolverd.reporter.draft import Draft
 from resolverd.reporter.scrub import scrub
-from resolverd.text import one_line, printable
+from resolverd.util import jsonfile
+from resolverd.util.text import one_line, printable
 
 LONGEST_WAIT_MS = 6000
 Strings = Annotated[list[str], BeforeValidator(as_list)]

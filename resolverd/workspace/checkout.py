@@ -10,11 +10,11 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from resolverd.errors import ResolverdError
-from resolverd.files import write_whole
-from resolverd.gitdir import common_dir, git_dir, operation_under_way
-from resolverd.process.run import Stop
 from resolverd.repos import Repo
 from resolverd.state import State
+from resolverd.util.files import write_whole
+from resolverd.util.gitdir import common_dir, git_dir, operation_under_way
+from resolverd.util.process.run import Stop
 from resolverd.workspace.git import Git, GitError, nul_ended
 from resolverd.workspace.trees import Trees
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from resolverd.errors import ResolverdError
-from resolverd.process.capture import PATIENCE, capture
-from resolverd.process.environment import inherited
-from resolverd.process.run import Stop
-from resolverd.text import last_lines
+from resolverd.util.process.capture import PATIENCE, capture
+from resolverd.util.process.environment import inherited
+from resolverd.util.process.run import Stop
+from resolverd.util.text import last_lines
 
 # The user's config is kept for its line endings, filters and ignore rules. These parts of it would run their hooks,
 # or write to their .git on behalf of an index that is not theirs.

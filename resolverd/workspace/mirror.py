@@ -14,7 +14,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from resolverd.process.run import Stop, StoppedError
+from resolverd.util.process.run import Stop, StoppedError
 
 # Where installers record absolute paths: launchers, and the hooks of editable installs.
 _MAY_NAME_THE_REPO = re.compile(

@@ -8,9 +8,9 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from resolverd.locks import SignedLock
-from resolverd.process.tree import end_all_of
 from resolverd.settings import WorkspaceSettings
+from resolverd.util.locks import SignedLock
+from resolverd.util.process.tree import end_all_of
 from resolverd.workspace.checkout import Checkout, changed_paths, is_source, stage
 from resolverd.workspace.dependencies import expand, find_dependencies, outermost
 from resolverd.workspace.git import GitError

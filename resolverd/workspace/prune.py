@@ -5,8 +5,8 @@ import os
 import time
 from pathlib import Path
 
-from resolverd import locks
-from resolverd.times import DAY
+from resolverd.util import locks
+from resolverd.util.times import DAY
 from resolverd.workspace.mirror import remove
 
 # They are only a cache, and a large one, so they go after this long even where reports are kept for ever.

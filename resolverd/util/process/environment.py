@@ -6,7 +6,7 @@ import sys
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 
-from resolverd.text import for_the_os
+from resolverd.util.text import for_the_os
 
 ALLOWED = (
     *("PATH", "HOME", "USER", "LOGNAME", "SHELL", "TMPDIR", "TZ", "LANG", "LANGUAGE", "LC_*", "XDG_*"),

@@ -6,7 +6,7 @@ from json.encoder import encode_basestring
 from typing import Any
 
 from resolverd.errors import RefusedError, UnreadableError
-from resolverd.text import decode, unfenced
+from resolverd.util.text import decode, unfenced
 
 MAX_DEPTH = 64
 # Strings are matched first, so that nothing inside one is taken for a comment, a comma or a quote.

@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from resolverd.process.run import Stop, StoppedError
+from resolverd.util.process.run import Stop, StoppedError
 
 PATIENCE = 600
 _SLICE_SECONDS = 0.2

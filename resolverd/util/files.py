@@ -4,6 +4,7 @@ import contextlib
 import errno
 import os
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -69,3 +70,22 @@ def _staged(path: Path, data: bytes, mode: int) -> Iterator[str]:
     finally:
         with contextlib.suppress(FileNotFoundError):
             os.unlink(staged)
+
+
+Stamp = tuple[int, int, int, int]
+
+
+def stamp(status: os.stat_result) -> Stamp:
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def is_young(sign: Stamp, margin: float = 2) -> bool:
+    """A file's time is coarse on some disks, so a stamp this young may not change with the next write."""
+    return abs(time.time() - sign[3] / 1e9) < margin
+
+
+def stamp_of(path: Path | str) -> Stamp | None:
+    try:
+        return stamp(os.stat(path))
+    except OSError:
+        return None

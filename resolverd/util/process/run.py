@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Protocol
 
-from resolverd.process import tree
+from resolverd.util.process import tree
 
 # The shell waits here until it carries its mark, so that no child can be born without one.
 _GATE = "read -r _; exec </dev/null; "

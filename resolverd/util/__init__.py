@@ -1,0 +1,1 @@
+"""General helpers for files, locks, text, times and processes. Nothing here knows about reports."""
