@@ -8,8 +8,8 @@ import time
 from pathlib import Path
 
 from resolverd.ledger.ledger import Ledger
-from resolverd.outcome import Outcome
-from resolverd.report import Report, make_report
+from resolverd.reports.outcome import Outcome
+from resolverd.reports.report import Report, make_report
 from resolverd.state import State
 
 ENTRIES, LOOKUPS = 100_000, 300

@@ -87,7 +87,7 @@ def wait(filed: Receipt | str | None, *, timeout: float | None = None) -> Receip
 def redact(text: str) -> tuple[str, bool]:
     """The text without secrets, e-mail addresses and home folders, and whether there were any."""
     with _embedded.quietly():
-        from resolverd.reporter.scrub import scrub
+        from resolverd.redact import scrub
 
         clean = scrub(text)
         return clean, clean != text

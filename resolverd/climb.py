@@ -7,14 +7,14 @@ import time
 from resolverd import log, notes
 from resolverd.errors import ResolverdError, explain
 from resolverd.fixers import fixer_of
-from resolverd.inbox.claim import Claim
 from resolverd.job import Job
 from resolverd.ledger.attempt_log import AttemptLog
-from resolverd.outcome import Outcome, Proof, Reason
 from resolverd.plan import EARLIER_FIX, LANDING, Plan, follows_on, holds, with_symptom
 from resolverd.playbook import Nomination, Playbook
-from resolverd.progress import Progress, Tried
 from resolverd.redact import secrets_in
+from resolverd.reports.folder.claim import Claim
+from resolverd.reports.outcome import Outcome, Proof, Reason
+from resolverd.reports.progress import Progress, Tried
 from resolverd.runners.attempt import Attempt
 from resolverd.runners.base import Declined, Done, Failed, Later, Result, Runner, Uncovered
 from resolverd.runners.recipe import run_recipe

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, model_validator
 
 from resolverd.model import Days, FilePath, Flag, Model, Text, Texts, as_list, as_word
-from resolverd.report import short_hash
+from resolverd.reports.report import short_hash
 from resolverd.settings import CLOUD, CLOUD_KEY, FOLDERS, GITHUB_TOKENS, Script, Settings
 from resolverd.yamlfile import load_yaml
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from resolverd.ledger.budget import Allowance, Budget
 from resolverd.playbook import FixerKind
-from resolverd.report import SEVERITIES, Report, short_hash
+from resolverd.reports.report import SEVERITIES, Report, short_hash
 from resolverd.repos import OWN_HOOK, Repo
 from resolverd.settings import CLOUD, CLOUD_KEY, AgentSettings, FixerSettings
 from resolverd.util.files import stamp_of

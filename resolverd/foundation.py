@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, ValidationInfo
 
 from resolverd.model import Days, Flag, Model, Text, as_list, as_word
-from resolverd.names import DEFAULT_FOLDER, FOUNDATION_FILE
+from resolverd.reports.locations import DEFAULT_FOLDER, FOUNDATION_FILE
 from resolverd.yamlfile import load_yaml
 
 

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from resolverd import smoke
-from resolverd.fingerprint import fingerprint
 from resolverd.fixers import may_take
 from resolverd.playbook import Nomination, nominate
-from resolverd.report import Report
+from resolverd.reports.fingerprint import fingerprint
+from resolverd.reports.report import Report
 from resolverd.repos import Repo
 
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from resolverd.gist import Gist
-from resolverd.inbox.folder import Folder
 from resolverd.ledger.ledger import Ledger
 from resolverd.notify.events import Announcer
-from resolverd.policy import Lane
+from resolverd.reports.folder.files import Folder
+from resolverd.reports.policy import Lane
 from resolverd.repos import Repo
 from resolverd.util.locks import SignedLock
 

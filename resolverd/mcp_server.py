@@ -18,12 +18,12 @@ from resolverd.errors import ResolverdError, UsageError, explain
 from resolverd.operations.analyze import find_answers
 from resolverd.operations.reporting import as_data, locate
 from resolverd.operations.triage import absolute_root, project_at, triage_file, triage_stream
-from resolverd.report import Category, Severity
 from resolverd.reporter.draft import Draft
 from resolverd.reporter.filing import WithheldError, file_draft
 from resolverd.reporter.outlook import outlook_for
 from resolverd.reporter.rules import Rules
 from resolverd.reporter.waiting import Whereabouts, wait_for
+from resolverd.reports.report import Category, Severity
 from resolverd.repos import Setup
 from resolverd.triage.report import markdown
 

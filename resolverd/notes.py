@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from textwrap import indent
 
 from resolverd.ledger.history import Entry
-from resolverd.outcome import Outcome, Proof, Reason
 from resolverd.plan import RESTART
-from resolverd.progress import Tried
 from resolverd.redact import redact
-from resolverd.report import Report
+from resolverd.reports.outcome import Outcome, Proof, Reason
+from resolverd.reports.progress import Tried
+from resolverd.reports.report import Report
 from resolverd.repos import Repo
 from resolverd.runners.base import Done
 from resolverd.util.text import one_line, plural

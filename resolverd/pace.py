@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from resolverd.report import short_hash
+from resolverd.reports.report import short_hash
 from resolverd.shelf import Shelf
 from resolverd.state import State
 from resolverd.util.times import parse_time

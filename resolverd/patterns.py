@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from resolverd.errors import UsageError
-from resolverd.names import DEFAULT_FOLDER, FOUNDATION_FILE
+from resolverd.reports.locations import DEFAULT_FOLDER, FOUNDATION_FILE
 from resolverd.util.files import is_young, stamp_of
 
 

@@ -12,7 +12,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, model_
 
 from resolverd.errors import UsageError
 from resolverd.model import Flag, Land, Model, RepoPaths, Seconds, Text, Texts, as_list, as_word
-from resolverd.report import Category, Report, Severity, short_hash
+from resolverd.reports.report import Category, Report, Severity, short_hash
 from resolverd.searching import Searchable, vouch_for
 from resolverd.yamlfile import load_shipped_yaml, load_yaml
 

@@ -5,17 +5,17 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from resolverd import notes, smoke
-from resolverd.inbox.folder import Folder
-from resolverd.inbox.journal import journal_path
-from resolverd.inbox.places import PENDING
-from resolverd.inbox.reports import read_if_report
 from resolverd.ledger.history import Entry, History
-from resolverd.outcome import Reason
 from resolverd.plan import EARLIER_FIX, Plan, awaits_restart
 from resolverd.playbook import Nomination, Playbook
-from resolverd.policy import Wait
-from resolverd.progress import Tried
-from resolverd.report import Report, Status, report_key, short_hash
+from resolverd.reports.folder.claim_file import journal_path
+from resolverd.reports.folder.directories import PENDING
+from resolverd.reports.folder.files import Folder
+from resolverd.reports.folder.read import read_if_report
+from resolverd.reports.outcome import Reason
+from resolverd.reports.policy import Wait
+from resolverd.reports.progress import Tried
+from resolverd.reports.report import Report, Status, report_key, short_hash
 from resolverd.repos import Repo
 from resolverd.runners.reproduce import permitted_command
 from resolverd.util.text import plural

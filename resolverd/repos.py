@@ -13,7 +13,7 @@ from resolverd.errors import ResolverdError, UsageError
 from resolverd.foundation import Foundation, load_foundation
 from resolverd.patterns import Matches, check_plain_folder, current_repo, is_pattern, is_repo
 from resolverd.playbook import Playbook
-from resolverd.report import short_hash
+from resolverd.reports.report import short_hash
 from resolverd.settings import Settings
 from resolverd.state import State
 from resolverd.switches import EVERYWHERE, RepoList

@@ -8,21 +8,20 @@ from resolverd import log, notes
 from resolverd.changes import landing_journal
 from resolverd.climb import climb
 from resolverd.errors import ResolverdError
-from resolverd.inbox.archive import complete_move
-from resolverd.inbox.claim import Claim
-from resolverd.inbox.folder import ChangedError
-from resolverd.inbox.journal import Journal
-from resolverd.inbox.places import PENDING, RESOLVED, TOP
-from resolverd.inbox.reports import read_if_report
-from resolverd.inbox.rescue import rescue_newer
 from resolverd.job import Job
 from resolverd.memory.index import learn
 from resolverd.memory.known import known_answers, recurrence
-from resolverd.outcome import Outcome, Reason
 from resolverd.plan import EARLIER_FIX, Plan
-from resolverd.policy import Need
-from resolverd.progress import Progress
-from resolverd.report import Report
+from resolverd.reports.folder.archive import complete_move
+from resolverd.reports.folder.claim import Claim, rescue_newer
+from resolverd.reports.folder.claim_file import Journal
+from resolverd.reports.folder.directories import PENDING, RESOLVED, TOP
+from resolverd.reports.folder.files import ChangedError
+from resolverd.reports.folder.read import read_if_report
+from resolverd.reports.outcome import Outcome, Reason
+from resolverd.reports.policy import Need
+from resolverd.reports.progress import Progress
+from resolverd.reports.report import Report
 from resolverd.survey import survey
 from resolverd.util.process import tree
 

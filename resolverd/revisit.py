@@ -1,19 +1,19 @@
 """Reports that are waiting on something outside: a fixer to come back, a cloud run, or a review."""
 
-from resolverd import outcome
 from resolverd.fixers import fixer_of, obstacle_to
-from resolverd.inbox.folder import Folder
-from resolverd.inbox.reports import digest_at, open_paths
 from resolverd.ledger.history import Entry
 from resolverd.ledger.ledger import Ledger
-from resolverd.outcome import Reason
 from resolverd.plan import MERGED, PROPOSED, Plan
 from resolverd.playbook import Playbook
-from resolverd.policy import Wait
-from resolverd.progress import Progress, Tried
 from resolverd.remote.errands import Errands
 from resolverd.remote.pulls import REFUSED, Pulls
-from resolverd.report import Report, report_key
+from resolverd.reports import outcome
+from resolverd.reports.folder.files import Folder
+from resolverd.reports.folder.read import digest_at, open_paths
+from resolverd.reports.outcome import Reason
+from resolverd.reports.policy import Wait
+from resolverd.reports.progress import Progress, Tried
+from resolverd.reports.report import Report, report_key
 from resolverd.repos import Repo
 from resolverd.util.gitdir import git_dir, operation_under_way
 

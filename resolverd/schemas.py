@@ -4,9 +4,9 @@ from typing import Any
 
 from resolverd.config import Config
 from resolverd.model import Model
-from resolverd.outcome import Proof, Reason
 from resolverd.playbook import Playbook
-from resolverd.report import CATEGORIES, FORMAT, SEVERITIES, Status
+from resolverd.reports.outcome import Proof, Reason
+from resolverd.reports.report import CATEGORIES, FORMAT, SEVERITIES, Status
 
 Schema = dict[str, Any]
 _TEXT, _TEXTS = {"type": "string"}, {"type": "array", "items": {"type": "string"}}

@@ -4,7 +4,7 @@ import functools
 from typing import TYPE_CHECKING, Any
 
 from resolverd import log
-from resolverd.report import Report
+from resolverd.reports.report import Report
 from resolverd.util.text import compiled, printable
 
 if TYPE_CHECKING:

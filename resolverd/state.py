@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from resolverd.report import short_hash
+from resolverd.reports.report import short_hash
 
 
 @dataclass(frozen=True)

@@ -3,19 +3,19 @@ the claim; a dry run only asks."""
 
 from dataclasses import dataclass, replace
 
-from resolverd import policy
 from resolverd.gist import Gist
-from resolverd.inbox.archive import archived_self
-from resolverd.inbox.claim import is_displaced
-from resolverd.inbox.folder import Folder
-from resolverd.inbox.journal import Record
-from resolverd.inbox.reports import Filed
 from resolverd.ledger.ledger import Ledger
 from resolverd.plan import Plan, make_plan, with_symptom
-from resolverd.policy import Lane, Need, Wait
-from resolverd.progress import Progress
 from resolverd.recall import recall
-from resolverd.report import Report, Status
+from resolverd.reports import policy
+from resolverd.reports.folder.archive import archived_self
+from resolverd.reports.folder.claim import is_displaced
+from resolverd.reports.folder.claim_file import Record
+from resolverd.reports.folder.files import Folder
+from resolverd.reports.folder.read import Filed
+from resolverd.reports.policy import Lane, Need, Wait
+from resolverd.reports.progress import Progress
+from resolverd.reports.report import Report, Status
 from resolverd.repos import Repo
 from resolverd.revisit import is_away, refusals, revisit
 

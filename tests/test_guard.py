@@ -6,7 +6,7 @@ from resolverd.changes.change import FileChange
 from resolverd.changes.evidence import is_related, shows_the_fault
 from resolverd.changes.guard import Rules, objections
 from resolverd.changes.launchers import launchers_of
-from resolverd.report import make_report
+from resolverd.reports.report import make_report
 from resolverd.settings import Settings
 
 PY = """import pytest

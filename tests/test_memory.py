@@ -9,8 +9,8 @@ import pytest
 from shop import BROKEN, CHECK, MEND, agent, branches, briefs, make_shop, report_test_failure
 from world import days_ago, wait_for, words_in
 
-from resolverd.fingerprint import fingerprint
-from resolverd.report import make_report
+from resolverd.reports.fingerprint import fingerprint
+from resolverd.reports.report import make_report
 
 
 def print_of(message, trace=""):

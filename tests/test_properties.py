@@ -11,17 +11,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
-from resolverd.fingerprint import fingerprint
-from resolverd.inbox import queue
-from resolverd.inbox.archive import complete_move
-from resolverd.inbox.claim import Claim
-from resolverd.inbox.folder import open_folder
-from resolverd.inbox.journal import Journal
-from resolverd.inbox.reports import name_of, open_paths, read_if_report
-from resolverd.outcome import Outcome, Proof, Reason
-from resolverd.progress import Progress
 from resolverd.redact import MARK, redact, redact_fields
-from resolverd.report import Status, make_report
+from resolverd.reports.fingerprint import fingerprint
+from resolverd.reports.folder import index
+from resolverd.reports.folder.archive import complete_move
+from resolverd.reports.folder.claim import Claim
+from resolverd.reports.folder.claim_file import Journal
+from resolverd.reports.folder.files import open_folder
+from resolverd.reports.folder.read import name_of, open_paths, read_if_report
+from resolverd.reports.outcome import Outcome, Proof, Reason
+from resolverd.reports.progress import Progress
+from resolverd.reports.report import Status, make_report
 
 SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=100)
 FINISHED = ("resolved", "failed")
@@ -118,9 +118,9 @@ class ReportFolder(RuleBasedStateMachine):
     @rule()
     def repair_queue(self):
         reports = {name_of(path): read_if_report(self.folder, path) for path in open_paths(self.folder)}
-        known = {name: queue.entry_for(self.folder, filed) for name, filed in reports.items()}
-        file = queue.read_queue(self.folder)
-        queue.repair_queue(self.folder, file, queue.parse_queue(self.folder, file), known, time.time())
+        known = {name: index.entry_for(self.folder, filed) for name, filed in reports.items()}
+        file = index.read_queue(self.folder)
+        index.repair_queue(self.folder, file, index.parse_queue(self.folder, file), known, time.time())
         listed = sorted(entry["error_id"] for entry in self.read("", "pending.json") or [])
         assert listed == sorted(filed.report.error_id for filed in reports.values())
 

@@ -6,7 +6,7 @@ import os
 import pytest
 from world import contents, days_ago, wait_for
 
-from resolverd.inbox.queue import GRACE_SECONDS, plan_repair
+from resolverd.reports.folder.index import GRACE_SECONDS, plan_repair
 
 NOW = 2e9
 

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from resolverd import markdown, policy
 from resolverd.errors import ResolverdError
-from resolverd.progress import Progress
-from resolverd.report import make_report, parse_report
+from resolverd.reports import markdown, policy
+from resolverd.reports.progress import Progress
+from resolverd.reports.report import make_report, parse_report
 from resolverd.util import jsonfile
 from resolverd.util.times import format_time, parse_time
 

@@ -7,7 +7,7 @@ from resolverd.changes.bench import CheckResult, Results
 from resolverd.changes.evidence import is_related, shares_message
 from resolverd.changes.reported import find_reported
 from resolverd.changes.showing import identity, setback
-from resolverd.report import Report
+from resolverd.reports.report import Report
 from resolverd.triage.digest import describe
 from resolverd.triage.model import Diagnostic
 

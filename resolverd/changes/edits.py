@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from resolverd.report import short_hash
+from resolverd.reports.report import short_hash
 from resolverd.util import syscalls
 
 

@@ -5,7 +5,7 @@ import re
 from itertools import islice
 
 from resolverd.redact import redact
-from resolverd.report import Report
+from resolverd.reports.report import Report
 from resolverd.util.text import printable
 
 # Words that any failure has, and that therefore tie it to no report.

@@ -10,7 +10,7 @@ from resolverd.changes import guard
 from resolverd.changes.change import Change
 from resolverd.changes.records import Records
 from resolverd.redact import redact
-from resolverd.report import Report
+from resolverd.reports.report import Report
 from resolverd.util.text import one_line
 from resolverd.workspace.checkout import Checkout
 from resolverd.workspace.git import GitError

@@ -10,8 +10,8 @@ from resolverd.changes.evidence import is_related, shows_the_fault
 from resolverd.changes.guard import is_unprotected
 from resolverd.changes.showing import Showing, identity
 from resolverd.changes.waivers import without_new_waivers
-from resolverd.outcome import Proof, Reason
-from resolverd.report import Report
+from resolverd.reports.outcome import Proof, Reason
+from resolverd.reports.report import Report
 from resolverd.triage.digest import describe
 
 

@@ -12,7 +12,7 @@ from resolverd.changes.change import FileChange
 from resolverd.changes.edits import Edit, edits_from_json, edits_to_json
 from resolverd.changes.showing import Showing, is_no_worse
 from resolverd.errors import RefusedError
-from resolverd.report import short_hash
+from resolverd.reports.report import short_hash
 from resolverd.state import State
 from resolverd.util.files import write_whole
 from resolverd.util.text import decode

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from resolverd.changes.evidence import cleaned, files_in, is_telling, runs_of, words_of
-from resolverd.report import Report
+from resolverd.reports.report import Report
 from resolverd.triage.model import BROKEN_SUITE, Diagnostic
 from resolverd.triage.tools import TOOLS
 from resolverd.triage.tools.base import Kind

@@ -108,7 +108,7 @@ def _resolve_here(at: "Whereabouts", timeout: float) -> None:
 
 def _for_a_rerun(notes: str) -> str:
     """That sentence is about the playbook's proof. Here it would deny what we do next."""
-    from resolverd.outcome import NOT_RETRIED
+    from resolverd.reports.outcome import NOT_RETRIED
 
     return notes.replace(f" {NOT_RETRIED}", "")
 

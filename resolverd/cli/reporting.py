@@ -15,7 +15,7 @@ import click
 from resolverd.cli import output, over_http
 from resolverd.cli.options import config_option, json_option, load_setup, named_config, repo_option
 from resolverd.errors import UsageError, explain
-from resolverd.report import CATEGORIES, SEVERITIES
+from resolverd.reports.report import CATEGORIES, SEVERITIES
 
 if TYPE_CHECKING:
     from resolverd.reporter.draft import Draft

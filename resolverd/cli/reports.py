@@ -8,7 +8,7 @@ import click
 
 from resolverd.cli import output
 from resolverd.cli.options import complete_id, config_option, json_option, load_setup, open_report, repo_option
-from resolverd.report import CATEGORIES, SEVERITIES
+from resolverd.reports.report import CATEGORIES, SEVERITIES
 from resolverd.util.text import one_line
 
 id_argument = click.argument("wanted", metavar="ID", shell_complete=complete_id)

@@ -73,7 +73,7 @@ def once(repos: tuple[str, ...], dry_run: bool, as_json: bool) -> int:
     # We use none, and looking for them reads every installed package's entry points.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     from resolverd.daemon.drain import drain
-    from resolverd.report import Status
+    from resolverd.reports.report import Status
 
     setup = load_setup(repos, to_work=True)
     with _progress() as show:

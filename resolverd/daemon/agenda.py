@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from resolverd.policy import Lane
+from resolverd.reports.policy import Lane
 
 if TYPE_CHECKING:
     from resolverd.gist import Gist

@@ -5,19 +5,19 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from resolverd import outcome, policy
 from resolverd.changes import landing_journal
 from resolverd.daemon.agenda import Agenda, Ticket
 from resolverd.daemon.problems import Problems
 from resolverd.daemon.settling import Settling
 from resolverd.errors import ResolverdError, UnreadableError, explain
-from resolverd.inbox import journal, queue
-from resolverd.inbox.folder import Folder
-from resolverd.inbox.reports import Filed, name_of, open_paths, read_report
-from resolverd.inbox.twins import join_late_twin, refresh_twin, twin_path
 from resolverd.ledger.ledger import Ledger
-from resolverd.policy import Lane, Need, Wait
-from resolverd.report import Status
+from resolverd.reports import outcome, policy
+from resolverd.reports.folder import claim_file, index
+from resolverd.reports.folder.files import Folder
+from resolverd.reports.folder.markdown_copy import join_late_twin, refresh_twin, twin_path
+from resolverd.reports.folder.read import Filed, name_of, open_paths, read_report
+from resolverd.reports.policy import Lane, Need, Wait
+from resolverd.reports.report import Status
 from resolverd.repos import Repo
 from resolverd.util.files import Stamp, is_young, stamp
 
@@ -32,7 +32,7 @@ _NO_REPORT = "0" * 16
 class _Seen:
     stamp: Stamp | None
     digest: str | None = None
-    entry: queue.Entry | None = None
+    entry: index.Entry | None = None
 
 
 class Backlog:
@@ -52,7 +52,7 @@ class Backlog:
         self._look_again_at.clear()
         self.settling = Settling()
 
-    def entries(self) -> dict[str, queue.Entry]:
+    def entries(self) -> dict[str, index.Entry]:
         return {name_of(path): seen.entry for path, seen in self._seen.items() if seen.entry}
 
     def due(self, now: float) -> list[str]:
@@ -66,7 +66,7 @@ class Backlog:
         present = open_paths(folder)
         changed = [path for path in present if self._has_changed(folder, path)]
         twins = set(open_paths(folder, ".md")).difference(map(twin_path, present))
-        self.look(folder, [*changed, *(self._seen.keys() - present), *twins, *journal.journal_paths(folder)])
+        self.look(folder, [*changed, *(self._seen.keys() - present), *twins, *claim_file.journal_paths(folder)])
         # Whoever takes the checkout's lock takes such a landing back, but no report may be left to do so.
         waiting = (self.repo.path, _NO_REPORT) in self._agenda.running or self._held_until.get(
             _NO_REPORT, 0
@@ -81,7 +81,7 @@ class Backlog:
             try:
                 if path.endswith(".md"):
                     self._look_at_twin(folder, path)
-                elif digest := journal.digest_in(path):
+                elif digest := claim_file.digest_in(path):
                     self._look_at_claim(folder, digest)
                 else:
                     self._look_at_report(folder, path)
@@ -119,26 +119,26 @@ class Backlog:
         self.settling.forget(path)
         self._problems.clear(folder.where(path))
         if filed:
-            self._seen[path] = _Seen(aged, filed.report.digest, queue.entry_for(folder, filed))
+            self._seen[path] = _Seen(aged, filed.report.digest, index.entry_for(folder, filed))
         return filed
 
     def _look_at_claim(self, folder: Folder, digest: str) -> None:
         """A claim matters by itself only when its report was overwritten, or went while its owner was dead."""
-        if (self.repo.path, digest) in self._agenda.running or not (claim := journal.glimpse(folder, digest)):
+        if (self.repo.path, digest) in self._agenda.running or not (claim := claim_file.glimpse(folder, digest)):
             return
         path = claim.record.path if claim.record else ""
         if path and path not in self._seen and folder.status(path):
             self._look_at_report(folder, path)
         if path in self.settling.paths():
-            self._look_again_at[journal.journal_path(digest)] = 0
+            self._look_again_at[claim_file.journal_path(digest)] = 0
         elif self._seen.get(path, _Seen(None)).digest != digest:
             self._consider(folder, digest, None)
 
     def _consider(self, folder: Folder, digest: str, filed: Filed | None) -> None:
         if (self.repo.path, digest) in self._agenda.running:
             return
-        now, subject = time.time(), filed.path if filed else journal.journal_path(digest)
-        claim = journal.glimpse(folder, digest)
+        now, subject = time.time(), filed.path if filed else claim_file.journal_path(digest)
+        claim = claim_file.glimpse(folder, digest)
         if (claim and claim.held) or self._held_until.get(digest, 0) > now:
             self._look_again_at[subject] = self._held_until.get(digest, 0)
             return
@@ -160,7 +160,9 @@ class Backlog:
             if filed.report.reason in outcome.UNTRIED and any(each.match.exists for each in self.repo.playbooks):
                 self._look_again_at[subject] = now + _RETRY_SECONDS
 
-    def _offer(self, digest: str, filed: Filed | None, record: journal.Record | None, lane: Lane, gist: "Gist") -> None:
+    def _offer(
+        self, digest: str, filed: Filed | None, record: claim_file.Record | None, lane: Lane, gist: "Gist"
+    ) -> None:
         if filed:
             rank, path = policy.rank(filed.report, filed.filed_at), filed.path
         elif record:

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from resolverd.daemon.agenda import Agenda, Ticket
-from resolverd.inbox.folder import open_folder
 from resolverd.ledger.ledger import Ledger
 from resolverd.notify.events import Announcer
-from resolverd.outcome import Outcome
-from resolverd.policy import Lane
-from resolverd.report import report_key
+from resolverd.reports.folder.files import open_folder
+from resolverd.reports.outcome import Outcome
+from resolverd.reports.policy import Lane
+from resolverd.reports.report import report_key
 from resolverd.repos import Repo, Setup
 from resolverd.util.locks import SignedLock
 

@@ -11,7 +11,7 @@ from resolverd.daemon.engine import SWEEP_SECONDS, Engine
 from resolverd.daemon.housekeeping import prune
 from resolverd.daemon.postman import Postman
 from resolverd.daemon.signals import Signals
-from resolverd.report import Status
+from resolverd.reports.report import Status
 from resolverd.repos import Setup
 
 _CHECKOUT_PATIENCE = 3

@@ -17,14 +17,14 @@ from resolverd.daemon.housekeeping import Pruning
 from resolverd.daemon.problems import Problems
 from resolverd.daemon.site import Site, Watch
 from resolverd.errors import ResolverdError, explain
-from resolverd.inbox.journal import journal_path
-from resolverd.inbox.places import PENDING
-from resolverd.inbox.queue import QUEUE
-from resolverd.inbox.reports import is_open_path, name_of
 from resolverd.ledger.ledger import Ledger
 from resolverd.memory.index import index_archives
-from resolverd.outcome import Outcome
 from resolverd.remote.lookout import Lookout
+from resolverd.reports.folder.claim_file import journal_path
+from resolverd.reports.folder.directories import PENDING
+from resolverd.reports.folder.index import QUEUE
+from resolverd.reports.folder.read import is_open_path, name_of
+from resolverd.reports.outcome import Outcome
 from resolverd.repos import Listing, Repo, Setup
 
 SWEEP_SECONDS = 2

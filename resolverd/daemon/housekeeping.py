@@ -9,13 +9,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from resolverd.errors import ResolverdError, explain
-from resolverd.inbox.folder import Folder, open_folder
-from resolverd.inbox.prune import is_expired, remove_report, remove_staged_leftovers
-from resolverd.inbox.queue import drop_entries
-from resolverd.inbox.reports import read_all
 from resolverd.ledger.ledger import Ledger
 from resolverd.memory.index import learn
-from resolverd.report import report_key
+from resolverd.reports.folder.files import Folder, open_folder
+from resolverd.reports.folder.index import drop_entries
+from resolverd.reports.folder.prune import is_expired, remove_report, remove_staged_leftovers
+from resolverd.reports.folder.read import read_all
+from resolverd.reports.report import report_key
 from resolverd.repos import Listing, Repo, Setup
 from resolverd.util.files import stamp_of
 from resolverd.util.times import DAY

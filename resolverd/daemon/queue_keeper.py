@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping
 from resolverd import log
 from resolverd.daemon.settling import Settling
 from resolverd.errors import ResolverdError, UnreadableError
-from resolverd.inbox import queue
-from resolverd.inbox.folder import Folder
+from resolverd.reports.folder import index
+from resolverd.reports.folder.files import Folder
 
 _BATCH_SECONDS = 0.05
 _LOCK_PATIENCE = 10
@@ -32,17 +32,17 @@ class QueueKeeper:
     def is_due(self) -> bool:
         return self.dirty and time.monotonic() >= self._not_before
 
-    def repair(self, folder: Folder, known: Callable[[], Mapping[str, queue.Entry]]) -> None:
+    def repair(self, folder: Folder, known: Callable[[], Mapping[str, index.Entry]]) -> None:
         started, spent = time.monotonic(), time.thread_time()
         self.dirty = False
         try:
             self._repair(folder, known())
             self._busy_since = None
-        except queue.BusyError:
+        except index.BusyError:
             self._busy_since = self._busy_since or started
             if started - self._busy_since > _LOCK_PATIENCE:
                 self.look_again_at = time.time()
-                where = folder.where(queue.LOCK)
+                where = folder.where(index.LOCK)
                 raise ResolverdError(
                     f"{where}: held for over {_LOCK_PATIENCE} s; end the process that holds it"
                 ) from None
@@ -50,17 +50,17 @@ class QueueKeeper:
         finally:
             self._not_before = time.monotonic() + max(_BATCH_SECONDS, (time.thread_time() - spent) * _REST_FACTOR)
 
-    def _repair(self, folder: Folder, known: Mapping[str, queue.Entry]) -> None:
-        file = queue.read_queue(folder)
+    def _repair(self, folder: Folder, known: Mapping[str, index.Entry]) -> None:
+        file = index.read_queue(folder)
         try:
-            entries = queue.parse_queue(folder, file)
+            entries = index.parse_queue(folder, file)
         except UnreadableError:
             assert file
-            if self._settling.has_settled(queue.QUEUE, file.status):
+            if self._settling.has_settled(index.QUEUE, file.status):
                 log.warning(
-                    "queue-rebuilt", file=folder.where(queue.QUEUE), kept_as=queue.rebuild_queue(folder, file, known)
+                    "queue-rebuilt", file=folder.where(index.QUEUE), kept_as=index.rebuild_queue(folder, file, known)
                 )
             else:
                 self.dirty = True
         else:
-            self.look_again_at = queue.repair_queue(folder, file, entries, known, time.time())
+            self.look_again_at = index.repair_queue(folder, file, entries, known, time.time())

@@ -13,9 +13,9 @@ from watchdog.observers import Observer
 from watchdog.observers.api import ObservedWatch
 
 from resolverd import log
-from resolverd.inbox.places import PENDING
-from resolverd.inbox.queue import QUEUE
-from resolverd.inbox.reports import is_open_path
+from resolverd.reports.folder.directories import PENDING
+from resolverd.reports.folder.index import QUEUE
+from resolverd.reports.folder.read import is_open_path
 
 # A path in the folder, or None to look at all of it.
 Hint = Callable[[Path, str | None], None]

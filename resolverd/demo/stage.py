@@ -13,7 +13,7 @@ from typing import Any
 
 from resolverd.demo.faults import Fault
 from resolverd.errors import ResolverdError
-from resolverd.names import DEFAULT_FOLDER
+from resolverd.reports.locations import DEFAULT_FOLDER
 from resolverd.util.process.run import Command, Limits, run
 from resolverd.util.process.tree import new_owner
 from resolverd.util.text import last_lines

@@ -17,11 +17,11 @@ from resolverd.changes.checks import checks_of
 from resolverd.doctor.finding import Finding, from_error
 from resolverd.errors import ResolverdError, explain
 from resolverd.fixers import Fixer, fixer_of, is_set_up
-from resolverd.inbox.folder import Folder, open_folder
-from resolverd.inbox.places import PENDING, RESOLVED, TOP
-from resolverd.inbox.reports import open_paths, read_report
 from resolverd.ledger.ledger import Ledger
 from resolverd.playbook import FIXER_KINDS
+from resolverd.reports.folder.directories import PENDING, RESOLVED, TOP
+from resolverd.reports.folder.files import Folder, open_folder
+from resolverd.reports.folder.read import open_paths, read_report
 from resolverd.repos import Repo, Setup
 from resolverd.settings import CLOUD, CLOUD_KEY, GITHUB_TOKENS
 from resolverd.util.gitdir import git_dir

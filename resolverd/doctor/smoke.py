@@ -8,14 +8,14 @@ from pathlib import Path
 
 from resolverd import smoke
 from resolverd.doctor.finding import Finding
-from resolverd.inbox.folder import Folder, open_folder
-from resolverd.inbox.journal import Journal
-from resolverd.inbox.places import PENDING, RESOLVED
-from resolverd.inbox.prune import dismantle, remove_report
-from resolverd.inbox.queue import drop_entries
-from resolverd.inbox.reports import Filed, read_if_report
 from resolverd.ledger.ledger import Ledger
-from resolverd.report import Status, dump_report, make_report, report_key
+from resolverd.reports.folder.claim_file import Journal
+from resolverd.reports.folder.directories import PENDING, RESOLVED
+from resolverd.reports.folder.files import Folder, open_folder
+from resolverd.reports.folder.index import drop_entries
+from resolverd.reports.folder.prune import dismantle, remove_report
+from resolverd.reports.folder.read import Filed, read_if_report
+from resolverd.reports.report import Status, dump_report, make_report, report_key
 from resolverd.repos import Repo
 from resolverd.util.text import one_line
 from resolverd.util.times import format_time

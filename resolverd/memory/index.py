@@ -7,13 +7,13 @@ from collections.abc import Iterable, Iterator
 
 from resolverd import smoke
 from resolverd.errors import ResolverdError
-from resolverd.inbox.folder import Folder, open_folder
-from resolverd.inbox.places import RESOLVED
-from resolverd.inbox.reports import Filed, archived_paths, name_of, read_if_report
 from resolverd.ledger.history import History
-from resolverd.outcome import Outcome, Proof
 from resolverd.redact import redact
-from resolverd.report import Status
+from resolverd.reports.folder.directories import RESOLVED
+from resolverd.reports.folder.files import Folder, open_folder
+from resolverd.reports.folder.read import Filed, archived_paths, name_of, read_if_report
+from resolverd.reports.outcome import Outcome, Proof
+from resolverd.reports.report import Status
 from resolverd.repos import Repo
 from resolverd.util.files import stamp_of
 from resolverd.util.text import one_line

@@ -5,7 +5,7 @@ import os
 from resolverd.ledger.answers import Answer
 from resolverd.ledger.history import Entry
 from resolverd.ledger.ledger import Ledger
-from resolverd.report import Report
+from resolverd.reports.report import Report
 from resolverd.util.text import one_line
 from resolverd.util.times import format_time
 

@@ -8,9 +8,9 @@ from resolverd import log, smoke
 from resolverd.config import NotifyTarget
 from resolverd.errors import ResolverdError, explain
 from resolverd.ledger.outbox import Outbox
-from resolverd.outcome import UNTRIED, Outcome
 from resolverd.redact import redact
-from resolverd.report import Report
+from resolverd.reports.outcome import UNTRIED, Outcome
+from resolverd.reports.report import Report
 from resolverd.util.text import one_line, printable
 
 _LONGEST_BODY = 3000

@@ -6,15 +6,15 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from resolverd.inbox.places import RESOLVED
-from resolverd.inbox.reports import open_paths, read_if_report
 from resolverd.ledger.history import Entry
 from resolverd.ledger.ledger import Ledger
 from resolverd.memory.index import index_archives, learn
 from resolverd.operations.find import each_folder, listings_to_read, open_ledger
 from resolverd.operations.roster import Line
-from resolverd.policy import WAITER_SECONDS
-from resolverd.report import Status, report_key
+from resolverd.reports.folder.directories import RESOLVED
+from resolverd.reports.folder.read import open_paths, read_if_report
+from resolverd.reports.policy import WAITER_SECONDS
+from resolverd.reports.report import Status, report_key
 from resolverd.repos import Setup
 from resolverd.util.times import format_time
 

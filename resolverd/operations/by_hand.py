@@ -5,19 +5,19 @@ import getpass
 import time
 from collections.abc import Iterator
 
-from resolverd import outcome
 from resolverd.errors import ResolverdError, UsageError
-from resolverd.inbox import queue
-from resolverd.inbox.archive import archived_self, complete_move, unarchive
-from resolverd.inbox.claim import store
-from resolverd.inbox.folder import ChangedError, Folder, open_folder
-from resolverd.inbox.journal import Journal
-from resolverd.inbox.reports import Filed, name_of, open_paths, read_if_report
 from resolverd.ledger.ledger import Ledger
 from resolverd.operations.find import Found
-from resolverd.outcome import Outcome
 from resolverd.redact import redact
-from resolverd.report import Status
+from resolverd.reports import outcome
+from resolverd.reports.folder import index
+from resolverd.reports.folder.archive import archived_self, complete_move, unarchive
+from resolverd.reports.folder.claim import store
+from resolverd.reports.folder.claim_file import Journal
+from resolverd.reports.folder.files import ChangedError, Folder, open_folder
+from resolverd.reports.folder.read import Filed, name_of, open_paths, read_if_report
+from resolverd.reports.outcome import Outcome
+from resolverd.reports.report import Status
 from resolverd.util.process.tree import end_all_of
 
 
@@ -58,10 +58,10 @@ def resolve_by_hand(found: Found, notes: str) -> None:
 def _true_up_queue(folder: Folder) -> None:
     """A queue that is busy or unreadable is left for the engine, which can wait for it."""
     reports = filter(None, (read_if_report(folder, path) for path in open_paths(folder)))
-    known = {name_of(filed.path): queue.entry_for(folder, filed) for filed in reports}
-    with contextlib.suppress(queue.BusyError, ResolverdError):
-        file = queue.read_queue(folder)
-        queue.repair_queue(folder, file, queue.parse_queue(folder, file), known, time.time())
+    known = {name_of(filed.path): index.entry_for(folder, filed) for filed in reports}
+    with contextlib.suppress(index.BusyError, ResolverdError):
+        file = index.read_queue(folder)
+        index.repair_queue(folder, file, index.parse_queue(folder, file), known, time.time())
 
 
 @contextlib.contextmanager

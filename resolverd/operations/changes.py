@@ -4,24 +4,25 @@ import contextlib
 import threading
 import time
 
-from resolverd import log, notes, outcome
+from resolverd import log, notes
 from resolverd.changes import landing_journal
 from resolverd.changes.change import name_some
 from resolverd.changes.edits import EditedError, holds
 from resolverd.changes.rebuild import rebuild
 from resolverd.changes.records import Records
 from resolverd.errors import ResolverdError, UsageError
-from resolverd.inbox.archive import unarchive
-from resolverd.inbox.claim import store
-from resolverd.inbox.folder import Folder
-from resolverd.inbox.journal import Journal
-from resolverd.inbox.reports import read_if_report
 from resolverd.ledger.attempt_log import AttemptLog
 from resolverd.ledger.ledger import Ledger
 from resolverd.operations.by_hand import changing
 from resolverd.operations.find import Found
 from resolverd.redact import secrets_in
 from resolverd.remote.rounds import dismiss_agents_of
+from resolverd.reports import outcome
+from resolverd.reports.folder.archive import unarchive
+from resolverd.reports.folder.claim import store
+from resolverd.reports.folder.claim_file import Journal
+from resolverd.reports.folder.files import Folder
+from resolverd.reports.folder.read import read_if_report
 from resolverd.shell import Shell
 from resolverd.util.process.environment import inherited
 from resolverd.util.process.tree import end_all_of, new_owner

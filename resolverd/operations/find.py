@@ -8,16 +8,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from resolverd import policy
 from resolverd.errors import ResolverdError, UsageError, explain
-from resolverd.inbox.folder import Folder, open_folder
-from resolverd.inbox.reports import Filed, read_all
 from resolverd.ledger.ledger import Ledger
-from resolverd.outcome import Reason
 from resolverd.patterns import current_repo
 from resolverd.presence import live_daemons
-from resolverd.report import report_key
 from resolverd.reporter.waiting import Whereabouts
+from resolverd.reports import policy
+from resolverd.reports.folder.files import Folder, open_folder
+from resolverd.reports.folder.read import Filed, read_all
+from resolverd.reports.outcome import Reason
+from resolverd.reports.report import report_key
 from resolverd.repos import Listing, Repo, Setup
 from resolverd.util.text import one_line
 from resolverd.util.times import parse_since

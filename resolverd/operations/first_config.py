@@ -11,11 +11,11 @@ from pathlib import Path
 
 from resolverd.changes.checks import checks_of
 from resolverd.errors import ResolverdError, UsageError, explain
-from resolverd.inbox.folder import open_folder
-from resolverd.inbox.prune import is_expired
-from resolverd.inbox.reports import read_all
 from resolverd.patterns import Matches, check_plain_folder, current_repo, is_pattern, is_repo
 from resolverd.presets import PRESETS
+from resolverd.reports.folder.files import open_folder
+from resolverd.reports.folder.prune import is_expired
+from resolverd.reports.folder.read import read_all
 from resolverd.repos import Listing, Setup
 from resolverd.util.text import one_line
 

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from resolverd import log_file
-from resolverd.inbox.folder import open_folder
-from resolverd.inbox.reports import read_if_report
 from resolverd.ledger.ledger import Ledger
 from resolverd.operations.find import Found
+from resolverd.reports.folder.files import open_folder
+from resolverd.reports.folder.read import read_if_report
 from resolverd.state import State
 from resolverd.util.times import format_time
 

@@ -12,7 +12,7 @@ from resolverd.operations.find import find_report
 from resolverd.patterns import current_repo
 from resolverd.playbook import Playbook, load_playbook
 from resolverd.redact import redact
-from resolverd.report import Report, parse_report
+from resolverd.reports.report import Report, parse_report
 from resolverd.repos import Listing, Repo, Setup
 from resolverd.searching import Searchable
 from resolverd.settings import Settings

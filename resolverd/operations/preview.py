@@ -3,14 +3,14 @@
 import time
 from dataclasses import dataclass
 
-from resolverd import policy
 from resolverd.errors import ResolverdError, explain
-from resolverd.inbox.folder import Folder
-from resolverd.inbox.journal import glimpse
-from resolverd.inbox.reports import Filed, open_paths, read_report
 from resolverd.ledger.ledger import Ledger
 from resolverd.operations.find import Found, each_folder
-from resolverd.policy import Need, Wait
+from resolverd.reports import policy
+from resolverd.reports.folder.claim_file import glimpse
+from resolverd.reports.folder.files import Folder
+from resolverd.reports.folder.read import Filed, open_paths, read_report
+from resolverd.reports.policy import Need, Wait
 from resolverd.repos import Repo, Setup
 from resolverd.survey import survey
 

@@ -8,11 +8,11 @@ from typing import Any
 from resolverd.errors import UsageError
 from resolverd.operations.find import AmbiguousError, find_report
 from resolverd.redact import redact
-from resolverd.report import Report
 from resolverd.reporter.later import find_nearby
 from resolverd.reporter.rules import Rules, rules_for
 from resolverd.reporter.siblings import siblings_of, source_of
 from resolverd.reporter.waiting import Whereabouts
+from resolverd.reports.report import Report
 from resolverd.repos import Setup
 
 

@@ -7,17 +7,17 @@ from typing import Any
 
 from resolverd.errors import ResolverdError, explain
 from resolverd.fixers import fixer_of, is_set_up
-from resolverd.inbox import queue
-from resolverd.inbox.folder import Folder, open_folder
-from resolverd.inbox.journal import glimpse
-from resolverd.inbox.reports import Filed, open_paths, read_report
 from resolverd.ledger.ledger import Ledger
 from resolverd.operations.find import listings_to_read
 from resolverd.patterns import current_repo
 from resolverd.playbook import FIXER_KINDS
 from resolverd.presence import live_daemons
 from resolverd.redact import redact
-from resolverd.report import SEVERITIES, Status, report_key
+from resolverd.reports.folder import index
+from resolverd.reports.folder.claim_file import glimpse
+from resolverd.reports.folder.files import Folder, open_folder
+from resolverd.reports.folder.read import Filed, open_paths, read_report
+from resolverd.reports.report import SEVERITIES, Status, report_key
 from resolverd.repos import Listing, Repo, Setup
 from resolverd.service.managers import has_timer, manager_for
 from resolverd.switches import EVERYWHERE
@@ -118,9 +118,9 @@ def _count(repo: Repo, folder: Folder, ledger: Ledger, facts: dict[str, Any], no
         except (ResolverdError, OSError) as error:
             facts["problems"].append(explain(error, folder.where(path)))
     try:
-        queue.parse_queue(folder, queue.read_queue(folder))
+        index.parse_queue(folder, index.read_queue(folder))
     except (ResolverdError, OSError) as error:
-        facts["problems"].append(explain(error, folder.where(queue.QUEUE)))
+        facts["problems"].append(explain(error, folder.where(index.QUEUE)))
 
 
 def _running(repo: Repo, folder: Folder, filed: Filed, ledger: Ledger, now: float) -> dict[str, Any] | None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from resolverd.errors import explain
 from resolverd.recipes.case import Case, NoError
-from resolverd.report import parse_report
+from resolverd.reports.report import parse_report
 
 
 def main(recipe: str, step: str) -> int:

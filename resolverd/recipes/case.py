@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from resolverd.redact import without_homes
-from resolverd.report import Report
+from resolverd.reports.report import Report
 from resolverd.util.text import printable
 
 _FROM_HOME = re.compile(r"(?<![\w.~-])~/[^/\s'\":]+")

@@ -10,16 +10,16 @@ from pathlib import Path
 
 from resolverd import log
 from resolverd.errors import ResolverdError
-from resolverd.inbox.folder import open_folder
-from resolverd.inbox.journal import glimpse
-from resolverd.inbox.reports import read_if_report
-from resolverd.outcome import Reason
 from resolverd.pace import Pace
 from resolverd.remote.api import PATIENCE, Api, ApiError
 from resolverd.remote.cursor import Cursor, check_deadlines, end, take_refusal
 from resolverd.remote.errands import Errand, Errands, Sighting
 from resolverd.remote.origin import LOOKOUT_PATIENCE, Origin
-from resolverd.report import Status
+from resolverd.reports.folder.claim_file import glimpse
+from resolverd.reports.folder.files import open_folder
+from resolverd.reports.folder.read import read_if_report
+from resolverd.reports.outcome import Reason
+from resolverd.reports.report import Status
 from resolverd.settings import CLOUD_KEY
 from resolverd.state import State
 from resolverd.util.gitdir import git_dir

@@ -7,7 +7,7 @@ from resolverd.remote import wording
 from resolverd.remote.api import ApiError
 from resolverd.remote.github import Github, Item, login_of
 from resolverd.remote.pulls import Pull
-from resolverd.report import short_hash
+from resolverd.reports.report import short_hash
 
 _LONGEST_REQUEST = 10_000
 

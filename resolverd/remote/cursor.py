@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping
 from typing import Any
 from urllib.parse import quote
 
-from resolverd.policy import WAITER_SECONDS
 from resolverd.remote.api import Api, ApiError
 from resolverd.remote.errands import Errand, Sighting
+from resolverd.reports.policy import WAITER_SECONDS
 
 # Any other status, known or not, is live until the deadline.
 _ENDED = ("FINISHED", "ERROR", "CANCELLED", "EXPIRED")

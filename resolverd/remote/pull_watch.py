@@ -8,9 +8,6 @@ import time
 
 from resolverd import log
 from resolverd.errors import ResolverdError
-from resolverd.inbox.folder import open_folder
-from resolverd.inbox.reports import read_if_report
-from resolverd.outcome import Reason
 from resolverd.pace import Pace
 from resolverd.redact import redact
 from resolverd.remote.api import ApiError
@@ -18,7 +15,10 @@ from resolverd.remote.conversation import Conversation
 from resolverd.remote.github import Github, Item, find_token, login_of
 from resolverd.remote.origin import LOOKOUT_PATIENCE, Origin
 from resolverd.remote.pulls import MERGED, OPEN, REFUSED, Pull, Pulls
-from resolverd.report import short_hash
+from resolverd.reports.folder.files import open_folder
+from resolverd.reports.folder.read import read_if_report
+from resolverd.reports.outcome import Reason
+from resolverd.reports.report import short_hash
 from resolverd.repos import Repo
 from resolverd.state import State
 from resolverd.util.gitdir import git_dir

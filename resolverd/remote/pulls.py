@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from resolverd.fingerprint import fingerprint
-from resolverd.report import Report, short_hash
+from resolverd.reports.fingerprint import fingerprint
+from resolverd.reports.report import Report, short_hash
 from resolverd.shelf import FOLDER, Shelf
 from resolverd.state import State
 from resolverd.util import locks

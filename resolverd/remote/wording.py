@@ -2,8 +2,8 @@
 
 import re
 
-from resolverd.markdown import fenced
-from resolverd.reporter.scrub import scrub_and_cut
+from resolverd.redact import scrub_and_cut
+from resolverd.reports.markdown import fenced
 from resolverd.util.text import one_line
 
 # Each of our comments begins with one of these, and no comment that does is taken for a request.

@@ -13,13 +13,13 @@ from platformdirs.unix import Unix
 
 from resolverd.errors import ResolverdError, UsageError
 from resolverd.pace import LONGEST_HOLD, hold_seconds
-from resolverd.report import short_hash
 from resolverd.reporter.compose import compose
 from resolverd.reporter.detect import detect
 from resolverd.reporter.draft import Draft, Receipt
 from resolverd.reporter.filing import admit, refuse_a_loop
 from resolverd.reporter.rules import rules_for
 from resolverd.reporter.siblings import siblings_of, source_of
+from resolverd.reports.report import short_hash
 from resolverd.util.text import decode, one_line
 
 # Proxies commonly close a request that is silent for a minute.

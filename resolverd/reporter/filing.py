@@ -5,10 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from resolverd.errors import UsageError
-from resolverd.inbox.filing import file_report, require_fit
-from resolverd.inbox.places import PENDING
-from resolverd.names import FOUNDATION_FILE
-from resolverd.report import SEVERITIES, Report
 from resolverd.reporter.compose import compose, page
 from resolverd.reporter.detect import detect
 from resolverd.reporter.draft import Draft
@@ -16,6 +12,10 @@ from resolverd.reporter.rules import Rules, rules_for
 from resolverd.reporter.siblings import refusal, repo_around, sibling_named, siblings_of, source_of
 from resolverd.reporter.switch import is_inside_a_playbook
 from resolverd.reporter.waiting import Whereabouts
+from resolverd.reports.folder.directories import PENDING
+from resolverd.reports.folder.filing import file_report, require_fit
+from resolverd.reports.locations import FOUNDATION_FILE
+from resolverd.reports.report import SEVERITIES, Report
 
 
 class WithheldError(Exception):

@@ -6,12 +6,12 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from resolverd.errors import ResolverdError, UsageError
-from resolverd.inbox.folder import open_folder
-from resolverd.inbox.reports import archived_paths, name_of, open_paths, read_if_report
 from resolverd.reporter.draft import Receipt
 from resolverd.reporter.rules import rules_for
 from resolverd.reporter.siblings import siblings_of, source_of
 from resolverd.reporter.waiting import Whereabouts, wait_for
+from resolverd.reports.folder.files import open_folder
+from resolverd.reports.folder.read import archived_paths, name_of, open_paths, read_if_report
 from resolverd.util.text import one_line
 
 

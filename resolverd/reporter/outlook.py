@@ -6,13 +6,13 @@ from pathlib import Path
 
 from resolverd.config import default_config, load_config
 from resolverd.errors import ResolverdError
-from resolverd.inbox.places import RESOLVED
 from resolverd.ledger.ledger import Ledger
 from resolverd.memory.index import index_archives
 from resolverd.memory.known import known_answers
 from resolverd.presence import Daemon, daemons_elsewhere, live_daemons
-from resolverd.report import report_key
 from resolverd.reporter.waiting import Whereabouts
+from resolverd.reports.folder.directories import RESOLVED
+from resolverd.reports.report import report_key
 from resolverd.repos import Setup
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from resolverd.names import DEFAULT_FOLDER, FOUNDATION_FILE
+from resolverd.reports.locations import DEFAULT_FOLDER, FOUNDATION_FILE
 
 
 @dataclass(frozen=True, kw_only=True)

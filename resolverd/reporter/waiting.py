@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from resolverd.errors import ResolverdError
-from resolverd.inbox.folder import open_folder
-from resolverd.inbox.places import PENDING, RESOLVED
-from resolverd.inbox.reports import Filed, read_if_report
-from resolverd.report import Report
 from resolverd.reporter.draft import Receipt
+from resolverd.reports.folder.directories import PENDING, RESOLVED
+from resolverd.reports.folder.files import open_folder
+from resolverd.reports.folder.read import Filed, read_if_report
+from resolverd.reports.report import Report
 from resolverd.util.files import Stamp, stamp_of
 
 # A few stats this often cost next to nothing. Unlike a watch, they work on any disk, and count towards no limit.

@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from resolverd import outcome
-from resolverd.inbox.claim import Claim
 from resolverd.job import Job
 from resolverd.ledger.attempt_log import AttemptLog
 from resolverd.plan import Plan
 from resolverd.playbook import Nomination
 from resolverd.redact import MARK, redact_fields
-from resolverd.report import dump_report
+from resolverd.reports import outcome
+from resolverd.reports.folder.claim import Claim
+from resolverd.reports.report import dump_report
 from resolverd.shell import Ran, Shell
 from resolverd.util.files import write_plainly
 from resolverd.util.process.environment import as_variable, inherited, own_python

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
-from resolverd.outcome import Proof, Reason
+from resolverd.reports.outcome import Proof, Reason
 
 if TYPE_CHECKING:
     from resolverd.runners.attempt import Attempt

@@ -13,9 +13,9 @@ from resolverd.changes.keep import onto
 from resolverd.changes.proof import Proven, Rejected
 from resolverd.errors import ResolverdError
 from resolverd.fixers import Fixer
-from resolverd.outcome import Reason
 from resolverd.remote.errands import Errand, Errands, Sighting
 from resolverd.remote.origin import Origin
+from resolverd.reports.outcome import Reason
 from resolverd.runners import verdict
 from resolverd.runners.base import Failed, Later, Result
 from resolverd.runners.brief import cloud_terms, first_brief, second_brief

@@ -10,8 +10,8 @@ from resolverd.changes.proof import Proven, Rejected
 from resolverd.changes.records import Records
 from resolverd.errors import ResolverdError, explain
 from resolverd.fixers import fixer_of, obstacle_to
-from resolverd.outcome import Proof, Reason
 from resolverd.plan import MERGED, PROPOSED
+from resolverd.reports.outcome import Proof, Reason
 from resolverd.runners import verdict
 from resolverd.runners.attempt import Attempt
 from resolverd.runners.base import Declined, Done, Failed, Later, Result

@@ -5,8 +5,8 @@ import os
 from resolverd.changes.bench import run_check
 from resolverd.changes.edits import holds
 from resolverd.changes.records import Records
-from resolverd.outcome import Proof
 from resolverd.plan import awaits_restart
+from resolverd.reports.outcome import Proof
 from resolverd.runners.attempt import Attempt
 from resolverd.runners.base import Declined, Done
 from resolverd.runners.workshop import checks_for

@@ -12,8 +12,8 @@ from resolverd.changes.keep import onto
 from resolverd.changes.rebuild import Setback, rebuild
 from resolverd.changes.records import Fix
 from resolverd.errors import explain
-from resolverd.outcome import NOT_RETRIED, Proof, Reason
 from resolverd.plan import MERGED, PROPOSED
+from resolverd.reports.outcome import NOT_RETRIED, Proof, Reason
 from resolverd.runners import proposal
 from resolverd.runners.base import Done, Failed, Later, Result
 from resolverd.runners.steps import sentences

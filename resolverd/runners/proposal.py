@@ -10,12 +10,12 @@ from resolverd.changes.keep import commit_on, onto
 from resolverd.changes.proof import Proven
 from resolverd.changes.records import Fix
 from resolverd.errors import ResolverdError
-from resolverd.fingerprint import fingerprint
-from resolverd.outcome import Proof, Reason
 from resolverd.plan import PROPOSED
 from resolverd.remote import wording
 from resolverd.remote.origin import Origin
 from resolverd.remote.pulls import MERGED, REFUSED, Pull, Pulls, name_for
+from resolverd.reports.fingerprint import fingerprint
+from resolverd.reports.outcome import Proof, Reason
 from resolverd.runners import verdict
 from resolverd.runners.base import Failed, Later
 from resolverd.runners.steps import sentences

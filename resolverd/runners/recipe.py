@@ -3,7 +3,7 @@
 import contextlib
 import os
 
-from resolverd.outcome import NOT_RETRIED, Proof
+from resolverd.reports.outcome import NOT_RETRIED, Proof
 from resolverd.runners.attempt import Attempt
 from resolverd.runners.base import Declined, Done, Failed, Result, Uncovered
 from resolverd.runners.reproduce import permitted_command

@@ -2,8 +2,8 @@
 
 import time
 
-from resolverd import policy
-from resolverd.outcome import Reason
+from resolverd.reports import policy
+from resolverd.reports.outcome import Reason
 from resolverd.runners.attempt import Attempt
 from resolverd.runners.base import Declined, Failed, Later
 from resolverd.shell import Ran

@@ -8,8 +8,8 @@ from resolverd.changes.change import Change
 from resolverd.changes.launchers import JUDGE_NAME, launchers_of
 from resolverd.changes.proof import Proven, Rejected, Standard, prove
 from resolverd.changes.records import Fix
-from resolverd.outcome import Reason
 from resolverd.plan import LANDING
+from resolverd.reports.outcome import Reason
 from resolverd.runners.base import Failed, Later
 from resolverd.runners.delegate import Round
 from resolverd.runners.steps import sentences

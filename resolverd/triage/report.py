@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from resolverd.markdown import fenced
 from resolverd.redact import redact
+from resolverd.reports.markdown import fenced
 from resolverd.triage import advice
 from resolverd.triage.analyse import Analysis, Group, Status, by_code, by_module
 from resolverd.triage.model import Diagnostic

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from resolverd.operations.roster import Line
-from resolverd.outcome import Reason
-from resolverd.report import SEVERITIES, Status
+from resolverd.reports.outcome import Reason
+from resolverd.reports.report import SEVERITIES, Status
 from resolverd.util.times import DAY
 
 PAGE = 100

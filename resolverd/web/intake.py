@@ -17,15 +17,15 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from resolverd.errors import ResolverdError, UsageError
-from resolverd.inbox.filing import require_fit
 from resolverd.memory.known import known_answers
 from resolverd.operations.roster import fetch
 from resolverd.redact import redact
-from resolverd.report import MAX_BYTES, dump_report, report_key, short_hash
 from resolverd.reporter.compose import compose, describe_repo
 from resolverd.reporter.filing import deliver
 from resolverd.reporter.rules import rules_for
 from resolverd.reporter.waiting import TICK, Whereabouts, sightings
+from resolverd.reports.folder.filing import require_fit
+from resolverd.reports.report import MAX_BYTES, dump_report, report_key, short_hash
 from resolverd.repos import Repo
 from resolverd.util import jsonfile
 from resolverd.util.text import one_line

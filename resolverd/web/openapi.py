@@ -3,7 +3,7 @@
 from typing import Any
 
 from resolverd import __version__
-from resolverd.report import CATEGORIES, SEVERITIES, Status
+from resolverd.reports.report import CATEGORIES, SEVERITIES, Status
 from resolverd.web.intake import LONGEST_POLL
 from resolverd.web.submission import Submission
 

@@ -8,10 +8,9 @@ from starlette.exceptions import HTTPException
 
 from resolverd.errors import ResolverdError
 from resolverd.model import as_list
-from resolverd.redact import redact_fields
-from resolverd.report import make_report
+from resolverd.redact import redact_fields, scrub
 from resolverd.reporter.draft import Draft
-from resolverd.reporter.scrub import scrub
+from resolverd.reports.report import make_report
 from resolverd.util import jsonfile
 from resolverd.util.text import one_line, printable
 

@@ -3,7 +3,7 @@
 import re
 
 from resolverd.redact import redact
-from resolverd.report import Report
+from resolverd.reports.report import Report
 from resolverd.util.text import printable
 
 _BEGIN, _END = "<!-- resolverd -->", "<!-- /resolverd -->"

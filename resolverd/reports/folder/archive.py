@@ -5,11 +5,11 @@ import itertools
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from resolverd.inbox.folder import Access, ChangedError, File, Folder
-from resolverd.inbox.places import PENDING, RESOLVED
-from resolverd.inbox.reports import Filed, read_if_report
-from resolverd.inbox.twins import read_twin, twin_path, write_twin
-from resolverd.report import Report, Status, dump_report, make_report
+from resolverd.reports.folder.directories import PENDING, RESOLVED
+from resolverd.reports.folder.files import Access, ChangedError, File, Folder
+from resolverd.reports.folder.markdown_copy import read_twin, twin_path, write_twin
+from resolverd.reports.folder.read import Filed, read_if_report
+from resolverd.reports.report import Report, Status, dump_report, make_report
 from resolverd.util.text import decode
 
 

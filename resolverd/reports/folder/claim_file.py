@@ -14,11 +14,11 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
 from resolverd.errors import RefusedError, UnreadableError
-from resolverd.inbox.folder import Access, Folder
-from resolverd.inbox.places import LOCKS, WORK
-from resolverd.inbox.reports import Filed, is_open_path, name_of
-from resolverd.progress import Progress
-from resolverd.report import Report, parse_report
+from resolverd.reports.folder.directories import LOCKS, WORK
+from resolverd.reports.folder.files import Access, Folder
+from resolverd.reports.folder.read import Filed, is_open_path, name_of
+from resolverd.reports.progress import Progress
+from resolverd.reports.report import Report, parse_report
 from resolverd.util import locks
 from resolverd.util.files import write_out
 from resolverd.util.text import decode

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from resolverd.redact import without_homes
-from resolverd.report import Report, short_hash
+from resolverd.reports.report import Report, short_hash
 from resolverd.util.text import compiled, printable
 
 # Tools put the cause at one end or the other of a long log, and all logs of one tool begin alike.

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from resolverd.errors import RefusedError, ResolverdError
-from resolverd.inbox.places import WORK, Places
-from resolverd.report import short_hash
+from resolverd.reports.folder.directories import WORK, Places
+from resolverd.reports.report import short_hash
 from resolverd.util import syscalls
 from resolverd.util.files import read_to_end, write_out
 

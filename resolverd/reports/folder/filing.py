@@ -5,12 +5,12 @@ import time
 from pathlib import Path
 
 from resolverd.errors import ResolverdError, UnreadableError, UsageError
-from resolverd.inbox import queue
-from resolverd.inbox.folder import ChangedError, Folder, open_folder
-from resolverd.inbox.places import PENDING
-from resolverd.inbox.reports import Filed
-from resolverd.inbox.twins import twin_path
-from resolverd.report import Report, dump_report
+from resolverd.reports.folder import index
+from resolverd.reports.folder.directories import PENDING
+from resolverd.reports.folder.files import ChangedError, Folder, open_folder
+from resolverd.reports.folder.markdown_copy import twin_path
+from resolverd.reports.folder.read import Filed
+from resolverd.reports.report import Report, dump_report
 from resolverd.util import jsonfile
 
 _LOCK_PATIENCE = 5
@@ -47,18 +47,18 @@ def file_report(path: Path, repo: Path, report: Report, page: str) -> str | None
         folder.sync(PENDING)
         try:
             _enqueue(folder, filed)
-        except queue.BusyError:
-            return f"{folder.where(queue.QUEUE)} stayed busy"
+        except index.BusyError:
+            return f"{folder.where(index.QUEUE)} stayed busy"
         except (ResolverdError, OSError) as error:
             return str(error)
     return None
 
 
 def _enqueue(folder: Folder, filed: Filed) -> None:
-    entry = queue.entry_for(folder, filed)
+    entry = index.entry_for(folder, filed)
     for left in reversed(range(_TRIES)):
         try:
-            with queue.locked(folder, _LOCK_PATIENCE):
+            with index.locked(folder, _LOCK_PATIENCE):
                 _append(folder, filed, entry)
             return
         except ChangedError:
@@ -67,15 +67,15 @@ def _enqueue(folder: Folder, filed: Filed) -> None:
             if not left:
                 raise
         time.sleep(_PAUSE)
-    raise queue.BusyError
+    raise index.BusyError
 
 
-def _append(folder: Folder, filed: Filed, entry: queue.Entry) -> None:
-    old = queue.read_queue(folder)
-    entries = queue.parse_queue(folder, old)
+def _append(folder: Folder, filed: Filed, entry: index.Entry) -> None:
+    old = index.read_queue(folder)
+    entries = index.parse_queue(folder, old)
     # A daemon may have listed it, or even archived it, already.
     if folder.status(filed.path) and not (old and filed.report.name.encode() in old.data):
         data = jsonfile.dump([*entries, entry])
-        folder.replace(old, data) if old else folder.create(queue.QUEUE, data)
+        folder.replace(old, data) if old else folder.create(index.QUEUE, data)
     elif old is None:
-        folder.create(queue.QUEUE, jsonfile.dump([]))
+        folder.create(index.QUEUE, jsonfile.dump([]))

@@ -2,11 +2,11 @@
 
 import contextlib
 
-from resolverd import markdown
-from resolverd.inbox.folder import Access, ChangedError, File, Folder, TooLargeError
-from resolverd.inbox.places import RESOLVED
-from resolverd.inbox.reports import Filed, name_of, read_if_report
-from resolverd.report import Report
+from resolverd.reports import markdown
+from resolverd.reports.folder.directories import RESOLVED
+from resolverd.reports.folder.files import Access, ChangedError, File, Folder, TooLargeError
+from resolverd.reports.folder.read import Filed, name_of, read_if_report
+from resolverd.reports.report import Report
 from resolverd.util.text import decode
 
 MAX_BYTES = 16 << 20

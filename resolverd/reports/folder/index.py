@@ -5,14 +5,15 @@ import hashlib
 import os
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from resolverd.errors import RefusedError, ResolverdError, UnreadableError
-from resolverd.inbox.folder import ChangedError, File, Folder
-from resolverd.inbox.git_exclude import exclude_our_files
-from resolverd.inbox.places import RESOLVED
-from resolverd.inbox.reports import Filed, name_of, open_paths
+from resolverd.reports.folder.directories import RESOLVED
+from resolverd.reports.folder.files import ChangedError, File, Folder
+from resolverd.reports.folder.read import Filed, name_of, open_paths
 from resolverd.util import jsonfile, locks
+from resolverd.util.gitdir import common_dir, git_dir
 from resolverd.util.times import format_time, parse_time
 
 QUEUE, LOCK = "pending.json", "pending.json.lock"
@@ -164,3 +165,18 @@ def _is_archived(folder: Folder, name: str) -> bool:
         return name.lower().endswith(".json") and folder.status(f"{RESOLVED}/{name}") is not None
     except (OSError, ValueError):  # Not a name that a file can have.
         return False
+
+
+PATTERNS = (b"pending.json.lock", b"pending.json.unreadable-*")
+
+
+def exclude_our_files(folder: Path) -> None:
+    # Tidiness is not worth failing a report for, so a read-only .git is passed over.
+    with contextlib.suppress(OSError):
+        if own := next(filter(None, map(git_dir, folder.parents)), None):
+            info = common_dir(own) / "info"
+            info.mkdir(exist_ok=True)
+            with open(os.open(info / "exclude", os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666), "r+b") as file:
+                present = file.read().splitlines()
+                if missing := [pattern for pattern in PATTERNS if pattern not in present]:
+                    file.write(b"\n".join([b"", b"# resolverd", *missing, b""]))

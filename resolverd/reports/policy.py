@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from resolverd import outcome
-from resolverd.progress import Progress
-from resolverd.report import SEVERITIES, Report, Status
+from resolverd.reports import outcome
+from resolverd.reports.progress import Progress
+from resolverd.reports.report import SEVERITIES, Report, Status
 
 WAITER_SECONDS = 300
 FOREIGN_CLAIM_SECONDS = 3600

@@ -5,13 +5,13 @@ import os
 import shutil
 import time
 
-from resolverd.inbox.folder import STAGED_PREFIX, ChangedError, Folder
-from resolverd.inbox.places import PENDING, RESOLVED, WORK
-from resolverd.inbox.queue import LOCK, QUEUE
-from resolverd.inbox.reports import Filed
-from resolverd.inbox.twins import read_twin
-from resolverd.outcome import Reason
-from resolverd.report import Report, Status
+from resolverd.reports.folder.directories import PENDING, RESOLVED, WORK
+from resolverd.reports.folder.files import STAGED_PREFIX, ChangedError, Folder
+from resolverd.reports.folder.index import LOCK, QUEUE
+from resolverd.reports.folder.markdown_copy import read_twin
+from resolverd.reports.folder.read import Filed
+from resolverd.reports.outcome import Reason
+from resolverd.reports.report import Report, Status
 from resolverd.util.times import DAY, parse_time
 
 

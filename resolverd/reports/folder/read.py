@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from resolverd.errors import ResolverdError, explain
-from resolverd.inbox.folder import File, Folder, TooLargeError
-from resolverd.inbox.places import PENDING, RESOLVED, TOP
-from resolverd.report import MAX_REWRITTEN_BYTES, Report, digest_of, parse_report, too_large
+from resolverd.reports.folder.directories import PENDING, RESOLVED, TOP
+from resolverd.reports.folder.files import File, Folder, TooLargeError
+from resolverd.reports.report import MAX_REWRITTEN_BYTES, Report, digest_of, parse_report, too_large
 from resolverd.util import jsonfile
 
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from resolverd.progress import Tried
-from resolverd.report import FORMAT, Report, Status, short_hash
+from resolverd.reports.progress import Tried
+from resolverd.reports.report import FORMAT, Report, Status, short_hash
 from resolverd.util.times import format_time
 
 Fields = dict[str, Any]

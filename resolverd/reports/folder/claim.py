@@ -2,21 +2,22 @@
 
 import contextlib
 import dataclasses
+import os
 import time
 from collections.abc import Callable
 from typing import Any
 
-from resolverd import outcome
 from resolverd.errors import RefusedError, ResolverdError, UnreadableError
-from resolverd.inbox.archive import archive, archive_displaced, archived_self
-from resolverd.inbox.folder import ChangedError, File, Folder
-from resolverd.inbox.journal import Journal, Record
-from resolverd.inbox.places import RESOLVED
-from resolverd.inbox.reports import Filed, digest_at, read_report
-from resolverd.inbox.twins import read_twin, refresh_twin
-from resolverd.outcome import Fields, Outcome
-from resolverd.progress import Progress
-from resolverd.report import Report, Status, dump_report, make_report
+from resolverd.reports import outcome
+from resolverd.reports.folder.archive import archive, archive_displaced, archived_self
+from resolverd.reports.folder.claim_file import Journal, Record, journal_path
+from resolverd.reports.folder.directories import RESOLVED
+from resolverd.reports.folder.files import ChangedError, File, Folder
+from resolverd.reports.folder.markdown_copy import read_twin, refresh_twin
+from resolverd.reports.folder.read import Filed, digest_at, name_of, read_if_report, read_report
+from resolverd.reports.outcome import Fields, Outcome
+from resolverd.reports.progress import Progress
+from resolverd.reports.report import MAX_REWRITTEN_BYTES, Report, Status, dump_report, make_report, parse_report
 from resolverd.util.text import decode
 
 _SETTLE_SECONDS = 1.0
@@ -154,3 +155,24 @@ def store(folder: Folder, filed: Filed, fields: Fields, on_stored: Callable[[], 
     if report.status.finished or filed.report.status.finished:
         refresh_twin(folder, Filed(report, file))
     return file
+
+
+def rescue_newer(folder: Folder, record: Record) -> None:
+    """For a claim whose owner was killed."""
+    for staged in folder.staged_for(record.path):
+        with contextlib.suppress(ResolverdError, ChangedError):
+            if file := folder.read(staged, MAX_REWRITTEN_BYTES):
+                report = parse_report(file.data, name_of(record.path), folder.where(staged))
+                # With a claim, ours included, it is safe in that claim's journal.
+                if not folder.status(journal_path(report.digest)) and not archived_self(folder, report):
+                    _put_back(folder, staged, report, record)
+
+
+def _put_back(folder: Folder, staged: str, report: Report, record: Record) -> None:
+    there = read_if_report(folder, record.path)
+    if there and there.report.digest == record.report.digest:
+        folder.swap_in(staged, there.file)
+    elif not folder.status(record.path):
+        folder.move(staged, record.path)
+    elif not there or there.report.digest != report.digest:
+        folder.move(staged, os.path.join(os.path.dirname(record.path), report.free_name))
