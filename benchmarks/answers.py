@@ -7,10 +7,10 @@ import tempfile
 import time
 from pathlib import Path
 
+from resolverd.config.state_dir import State
 from resolverd.ledger.ledger import Ledger
 from resolverd.reports.outcome import Outcome
 from resolverd.reports.report import Report, make_report
-from resolverd.state import State
 
 ENTRIES, LOOKUPS = 100_000, 300
 

@@ -5,12 +5,12 @@ import dataclasses
 import time
 
 from resolverd import log, notes
+from resolverd.config.playbook import Nomination, Playbook
 from resolverd.errors import ResolverdError, explain
 from resolverd.fixers import fixer_of
 from resolverd.job import Job
 from resolverd.ledger.attempt_log import AttemptLog
 from resolverd.plan import EARLIER_FIX, LANDING, Plan, follows_on, holds, with_symptom
-from resolverd.playbook import Nomination, Playbook
 from resolverd.redact import secrets_in
 from resolverd.reports.folder.claim import Claim
 from resolverd.reports.outcome import Outcome, Proof, Reason

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from resolverd import smoke
+from resolverd.config.playbook import Nomination, nominate
+from resolverd.config.repos import Repo
 from resolverd.fixers import may_take
-from resolverd.playbook import Nomination, nominate
 from resolverd.reports.fingerprint import fingerprint
 from resolverd.reports.report import Report
-from resolverd.repos import Repo
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,12 +5,12 @@ import threading
 from dataclasses import dataclass
 from pathlib import Path
 
+from resolverd.config.repos import Repo
 from resolverd.gist import Gist
 from resolverd.ledger.ledger import Ledger
 from resolverd.notify.events import Announcer
 from resolverd.reports.folder.files import Folder
 from resolverd.reports.policy import Lane
-from resolverd.repos import Repo
 from resolverd.util.locks import SignedLock
 
 

@@ -6,7 +6,7 @@ import itertools
 import os
 from pathlib import Path
 
-from resolverd.state import State
+from resolverd.config.state_dir import State
 
 MAX_BYTES = 5 << 20
 KEPT = 3

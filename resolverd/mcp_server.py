@@ -14,6 +14,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
 from resolverd import __version__
+from resolverd.config.repos import Setup
 from resolverd.errors import ResolverdError, UsageError, explain
 from resolverd.operations.analyze import find_answers
 from resolverd.operations.reporting import as_data, locate
@@ -24,7 +25,6 @@ from resolverd.reporter.outlook import outlook_for
 from resolverd.reporter.rules import Rules
 from resolverd.reporter.waiting import Whereabouts, wait_for
 from resolverd.reports.report import Category, Severity
-from resolverd.repos import Setup
 from resolverd.triage.report import markdown
 
 _INSTRUCTIONS = (

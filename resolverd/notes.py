@@ -5,13 +5,13 @@ import shlex
 from collections.abc import Sequence
 from textwrap import indent
 
+from resolverd.config.repos import Repo
 from resolverd.ledger.history import Entry
 from resolverd.plan import RESTART
 from resolverd.redact import redact
 from resolverd.reports.outcome import Outcome, Proof, Reason
 from resolverd.reports.progress import Tried
 from resolverd.reports.report import Report
-from resolverd.repos import Repo
 from resolverd.runners.base import Done
 from resolverd.util.text import one_line, plural
 

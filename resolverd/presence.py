@@ -9,8 +9,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from resolverd import __version__
-from resolverd.repos import Setup
-from resolverd.state import State
+from resolverd.config.repos import Setup
+from resolverd.config.state_dir import State
 from resolverd.util import locks
 
 

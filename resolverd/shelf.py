@@ -6,8 +6,8 @@ import os
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+from resolverd.config.state_dir import State
 from resolverd.errors import RefusedError
-from resolverd.state import State
 from resolverd.util.files import write_whole
 
 FORMAT = 1

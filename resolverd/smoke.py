@@ -2,7 +2,7 @@
 
 import functools
 
-from resolverd.playbook import Playbook
+from resolverd.config.playbook import Playbook
 
 MESSAGE = "resolverd doctor: a smoke test, which needs no fix"
 

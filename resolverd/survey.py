@@ -3,6 +3,7 @@ the claim; a dry run only asks."""
 
 from dataclasses import dataclass, replace
 
+from resolverd.config.repos import Repo
 from resolverd.gist import Gist
 from resolverd.ledger.ledger import Ledger
 from resolverd.plan import Plan, make_plan, with_symptom
@@ -16,7 +17,6 @@ from resolverd.reports.folder.read import Filed
 from resolverd.reports.policy import Lane, Need, Wait
 from resolverd.reports.progress import Progress
 from resolverd.reports.report import Report, Status
-from resolverd.repos import Repo
 from resolverd.revisit import is_away, refusals, revisit
 
 

@@ -12,9 +12,9 @@ from services import KEY, CursorCloud, refusal, with_origin
 from shop import BROKEN, MEND, MENDED, make_shop, replace, report_test_failure, source
 from world import contents, wait_for
 
+from resolverd.config.state_dir import State
 from resolverd.pace import Pace, hold_seconds
 from resolverd.remote.api import Api, ApiError
-from resolverd.state import State
 
 LAUNCH, POLL, FOLLOW_UP = "POST /v1/agents$", "GET .*/runs/run", "POST .*/runs$"
 WRONG = replace("till.py", "price + count", "price - count")

@@ -4,9 +4,9 @@ import pytest
 import yaml
 from world import PROJECT, contents, days_ago
 
-from resolverd.config import Config, load_config
+from resolverd.config.file import Config, load_config
+from resolverd.config.playbook import load_playbook
 from resolverd.errors import UsageError
-from resolverd.playbook import load_playbook
 
 CONFIG = "repos:\n  - path: café\n    retention_days: 7\nworkers: 2\n"
 SAVED = {

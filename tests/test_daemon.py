@@ -9,12 +9,12 @@ import threading
 import pytest
 from world import as_ordinary_user, days_ago, is_running, wait_for
 
-from resolverd.config import load_config
+from resolverd.config.file import load_config
+from resolverd.config.repos import Setup
 from resolverd.daemon import site
 from resolverd.daemon.agenda import Agenda
 from resolverd.daemon.problems import Problems
 from resolverd.ledger.ledger import Ledger
-from resolverd.repos import Setup
 
 
 def test_severity_then_age_over_all_repos(world):

@@ -6,8 +6,8 @@ from resolverd.changes.change import FileChange
 from resolverd.changes.evidence import is_related, shows_the_fault
 from resolverd.changes.guard import Rules, objections
 from resolverd.changes.launchers import launchers_of
+from resolverd.config.settings import Settings
 from resolverd.reports.report import make_report
-from resolverd.settings import Settings
 
 PY = """import pytest
 from till import total

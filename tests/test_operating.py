@@ -11,10 +11,10 @@ from world import days_ago, wait_for
 
 from resolverd import log_file
 from resolverd.cli.status_page import status_page
+from resolverd.config.state_dir import State
 from resolverd.ledger.budget import Allowance
 from resolverd.ledger.ledger import Ledger
 from resolverd.operations.logs import event_lines
-from resolverd.state import State
 
 HOSTILE = "\x1b]0;title\x07\x1b[2J[bold]loud[/oops]"
 

@@ -10,9 +10,9 @@ from shop import BROKEN, MEND, MENDED, hook, make_shop, source
 from site_under_test import Site, browser
 from world import TOKEN, wait_for
 
-from resolverd.config import load_config
+from resolverd.config.file import load_config
+from resolverd.config.repos import Setup
 from resolverd.operations import analyze, roster
-from resolverd.repos import Setup
 from resolverd.web.desk import Desk
 
 expect.set_options(timeout=30_000)

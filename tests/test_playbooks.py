@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 from world import TOKEN, contents, is_running, wait_for, words_in
 
-from resolverd.catalog import packaged, playbook_files
-from resolverd.playbook import load_playbook
+from resolverd.config.playbook import load_playbook
+from resolverd.config.playbook_loader import packaged, playbook_files
 
 
 def test_the_climb_goes_by_order_then_name_and_stops_at_the_first_that_holds(world, app):

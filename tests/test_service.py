@@ -13,7 +13,7 @@ import pytest
 from shop import MEND, make_shop, report_test_failure, script
 from world import PROJECT, need
 
-from resolverd.env_file import add_to_env_file, read_env_file
+from resolverd.config.env_file import add_to_env_file, read_env_file
 from resolverd.errors import UsageError
 from resolverd.service.units import read_systemd_unit
 

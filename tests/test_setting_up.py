@@ -11,8 +11,8 @@ import pytest
 import yaml
 from world import PROJECT, as_ordinary_user, contents, days_ago
 
+from resolverd.config.schemas import schema
 from resolverd.doctor.machine import examine_watches
-from resolverd.schemas import schema
 
 
 @pytest.fixture

@@ -11,8 +11,8 @@ from shop import BROKEN, CHECK, MEND, MENDED, NOTICES, hook, make_shop, replace,
 from world import Repo, contents, need, wait_for
 
 from resolverd.changes.checks import checks_of
-from resolverd.config import load_config
-from resolverd.repos import Listing, Setup
+from resolverd.config.file import load_config
+from resolverd.config.repos import Listing, Setup
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from resolverd.changes.showing import Showing, showing_of
+from resolverd.config.settings import Settings
 from resolverd.errors import ResolverdError
-from resolverd.settings import Settings
 from resolverd.shell import Ran, Shell
 from resolverd.util.process.run import Command
 from resolverd.util.text import one_line

@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 from typing import Any
 
+from resolverd.config.repos import Repo
 from resolverd.errors import ResolverdError
-from resolverd.repos import Repo
 from resolverd.util import jsonfile
 from resolverd.util.text import text_of
 

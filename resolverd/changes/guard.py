@@ -10,8 +10,8 @@ from pathspec import GitIgnoreSpec
 from resolverd.changes.change import Change, FileChange, is_test_file
 from resolverd.changes.launchers import PROTECTED, changes_check_settings
 from resolverd.changes.weakening import inline_weakening, weakening
+from resolverd.config.settings import Settings
 from resolverd.redact import is_secret_name, redact_tokens
-from resolverd.settings import Settings
 from resolverd.util.text import one_line
 
 MOST_FILES = 100

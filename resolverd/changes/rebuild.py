@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from resolverd.changes.checks import BUILD, checks_of
 from resolverd.changes.showing import Showing, is_no_worse, showing_of
-from resolverd.repos import Repo
+from resolverd.config.repos import Repo
 from resolverd.shell import Shell
 from resolverd.util.process.run import Command
 from resolverd.util.text import one_line

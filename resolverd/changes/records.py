@@ -11,9 +11,9 @@ from resolverd.changes.bench import CheckResult
 from resolverd.changes.change import FileChange
 from resolverd.changes.edits import Edit, edits_from_json, edits_to_json
 from resolverd.changes.showing import Showing, is_no_worse
+from resolverd.config.state_dir import State
 from resolverd.errors import RefusedError
 from resolverd.reports.report import short_hash
-from resolverd.state import State
 from resolverd.util.files import write_whole
 from resolverd.util.text import decode
 

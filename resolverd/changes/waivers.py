@@ -5,7 +5,7 @@ from collections import Counter
 
 from resolverd.changes.change import Change, FileChange, is_test_file
 from resolverd.changes.guard import is_unprotected
-from resolverd.settings import Settings
+from resolverd.config.settings import Settings
 from resolverd.workspace.trees import Entry
 
 _WAIVER = re.compile(

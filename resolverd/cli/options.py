@@ -11,9 +11,9 @@ from resolverd.cli import output
 from resolverd.errors import ResolverdError, UsageError
 
 if TYPE_CHECKING:
+    from resolverd.config.repos import Setup
     from resolverd.ledger.ledger import Ledger
     from resolverd.operations.find import Found
-    from resolverd.repos import Setup
 
 
 def _remember_config(context: click.Context, _option: click.Parameter, value: str | None) -> None:
@@ -38,8 +38,8 @@ def load_setup(
     repos: Sequence[str] = (), *, to_work: bool = False, at_all_costs: bool = False, config: str | None = None
 ) -> "Setup":
     from resolverd import redact
-    from resolverd.config import load_config, salvage_config
-    from resolverd.repos import Setup
+    from resolverd.config.file import load_config, salvage_config
+    from resolverd.config.repos import Setup
     from resolverd.util.process.environment import inherited, use_env_file
 
     try:

@@ -10,8 +10,8 @@ from resolverd.cli.options import config_option, json_option, load_setup
 from resolverd.util.text import decode, one_line
 
 if TYPE_CHECKING:
+    from resolverd.config.playbook import Playbook
     from resolverd.operations.playbooks import Selection
-    from resolverd.playbook import Playbook
 
 repo_option = click.option("--repo", metavar="REPO", help="Default: the current one, if any.")
 

@@ -15,8 +15,8 @@ from resolverd.daemon.signals import Signals
 from resolverd.util.text import one_line, plural
 
 if TYPE_CHECKING:
+    from resolverd.config.repos import Setup
     from resolverd.daemon.drain import Summary
-    from resolverd.repos import Setup
 
 
 def _quieten(_context: click.Context, _option: click.Parameter, quiet: bool) -> None:

@@ -105,7 +105,7 @@ def status(manager_name: str | None, as_json: bool) -> None:
 @config_option
 def print_unit(kind: str, timer: bool, as_json: bool) -> None:
     """Print what would be installed, or a line for your crontab."""
-    from resolverd.config import load_config
+    from resolverd.config.file import load_config
     from resolverd.service.managers import manager_for
     from resolverd.service.units import Invocation, cron_line
 

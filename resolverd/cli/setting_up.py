@@ -44,9 +44,9 @@ def init(folders: tuple[str, ...], yes: bool, agent: str | None, skill: bool) ->
         for file, is_new in write_skills(folders):
             output.say(f"Wrote {file}" if is_new else f"{file} exists already, and is left as it is.")
         return
-    from resolverd.config import config_file, default_config
+    from resolverd.config.file import config_file, default_config
+    from resolverd.config.repos import Setup
     from resolverd.operations import first_config
-    from resolverd.repos import Setup
     from resolverd.util.files import create_whole
 
     file = config_file(named_config())
@@ -103,7 +103,7 @@ def doctor(repos: tuple[str, ...], smoke: bool, as_json: bool) -> int:
 @json_option
 def schema(name: str, as_json: bool) -> None:
     """Print a JSON Schema, for your editor."""
-    from resolverd import schemas
+    from resolverd.config import schemas
 
     output.say_json(schemas.schema(name))
 

@@ -13,7 +13,7 @@ from resolverd.daemon.signals import Signals
 from resolverd.errors import UsageError
 
 if TYPE_CHECKING:
-    from resolverd.repos import Setup
+    from resolverd.config.repos import Setup
 
 _EXTRA = ("starlette", "uvicorn", "jinja2", "prometheus_client")
 
@@ -50,7 +50,7 @@ def beside(setup: Callable[[], "Setup"], listen: str, *, is_daemon: bool) -> con
 
 
 def _daemons_address(setup: "Setup") -> str | None:
-    from resolverd.config import host_and_port
+    from resolverd.config.file import host_and_port
     from resolverd.presence import live_daemons
     from resolverd.web.address import reachable, url_of
 

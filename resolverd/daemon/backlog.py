@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from resolverd.changes import landing_journal
+from resolverd.config.repos import Repo
 from resolverd.daemon.agenda import Agenda, Ticket
 from resolverd.daemon.problems import Problems
 from resolverd.daemon.settling import Settling
@@ -18,7 +19,6 @@ from resolverd.reports.folder.markdown_copy import join_late_twin, refresh_twin,
 from resolverd.reports.folder.read import Filed, name_of, open_paths, read_report
 from resolverd.reports.policy import Lane, Need, Wait
 from resolverd.reports.report import Status
-from resolverd.repos import Repo
 from resolverd.util.files import Stamp, is_young, stamp
 
 if TYPE_CHECKING:

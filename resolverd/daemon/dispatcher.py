@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from resolverd.config.repos import Repo, Setup
 from resolverd.daemon.agenda import Agenda, Ticket
 from resolverd.ledger.ledger import Ledger
 from resolverd.notify.events import Announcer
@@ -15,7 +16,6 @@ from resolverd.reports.folder.files import open_folder
 from resolverd.reports.outcome import Outcome
 from resolverd.reports.policy import Lane
 from resolverd.reports.report import report_key
-from resolverd.repos import Repo, Setup
 from resolverd.util.locks import SignedLock
 
 if TYPE_CHECKING:

@@ -7,12 +7,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from resolverd.config.repos import Setup
 from resolverd.daemon.engine import SWEEP_SECONDS, Engine
 from resolverd.daemon.housekeeping import prune
 from resolverd.daemon.postman import Postman
 from resolverd.daemon.signals import Signals
 from resolverd.reports.report import Status
-from resolverd.repos import Setup
 
 _CHECKOUT_PATIENCE = 3
 # For half-written files and the queue's lock, once the work is done.

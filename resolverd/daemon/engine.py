@@ -10,6 +10,7 @@ from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 
 from resolverd import log, log_file
+from resolverd.config.repos import Listing, Repo, Setup
 from resolverd.daemon.agenda import Agenda, Ticket
 from resolverd.daemon.dispatcher import Dispatcher, Ending
 from resolverd.daemon.hints import Hints
@@ -25,7 +26,6 @@ from resolverd.reports.folder.directories import PENDING
 from resolverd.reports.folder.index import QUEUE
 from resolverd.reports.folder.read import is_open_path, name_of
 from resolverd.reports.outcome import Outcome
-from resolverd.repos import Listing, Repo, Setup
 
 SWEEP_SECONDS = 2
 # Each repo has its turn for a closer look once in this many sweeps, a few repos at a time.

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from resolverd.config.repos import Listing, Repo, Setup
 from resolverd.errors import ResolverdError, explain
 from resolverd.ledger.ledger import Ledger
 from resolverd.memory.index import learn
@@ -16,7 +17,6 @@ from resolverd.reports.folder.index import drop_entries
 from resolverd.reports.folder.prune import is_expired, remove_report, remove_staged_leftovers
 from resolverd.reports.folder.read import read_all
 from resolverd.reports.report import report_key
-from resolverd.repos import Listing, Repo, Setup
 from resolverd.util.files import stamp_of
 from resolverd.util.times import DAY
 

@@ -12,6 +12,7 @@ from datetime import UTC, datetime
 from apscheduler.schedulers.background import BackgroundScheduler
 
 from resolverd import __version__, log
+from resolverd.config.repos import Setup
 from resolverd.daemon.engine import SWEEP_SECONDS, Engine
 from resolverd.daemon.housekeeping import prune
 from resolverd.daemon.postman import Postman
@@ -20,7 +21,6 @@ from resolverd.daemon.systemd import Systemd
 from resolverd.daemon.watcher import Watcher
 from resolverd.errors import explain
 from resolverd.presence import Presence
-from resolverd.repos import Setup
 
 _PRUNE_SECONDS = 3600
 _LEARN_SECONDS = 60

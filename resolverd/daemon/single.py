@@ -3,11 +3,11 @@
 import math
 import time
 
+from resolverd.config.repos import Setup
 from resolverd.daemon.engine import Engine
 from resolverd.daemon.postman import Postman
 from resolverd.daemon.signals import Signals
 from resolverd.reporter.waiting import Whereabouts, look
-from resolverd.repos import Setup
 
 _EAGER_SWEEP_SECONDS = 0.5
 

@@ -6,8 +6,9 @@ import time
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
-from resolverd.catalog import REPO_PLAYBOOKS, playbook_files
 from resolverd.changes import landing_journal
+from resolverd.config.playbook_loader import REPO_PLAYBOOKS, playbook_files
+from resolverd.config.repos import OWN_HOOK, Listing, Setup
 from resolverd.daemon.agenda import Agenda
 from resolverd.daemon.backlog import Backlog
 from resolverd.daemon.problems import Problems
@@ -18,7 +19,6 @@ from resolverd.reports.folder.directories import PENDING, WORK, locks_path
 from resolverd.reports.folder.files import Folder, open_folder
 from resolverd.reports.folder.index import QUEUE
 from resolverd.reports.locations import FOUNDATION_FILE
-from resolverd.repos import OWN_HOOK, Listing, Setup
 from resolverd.util.files import Stamp, is_young, stamp_of
 
 _REST_FACTOR = 20

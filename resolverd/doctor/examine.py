@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Callable, Iterable, Iterator
 
+from resolverd.config.repos import Listing, Repo, Setup
 from resolverd.doctor import machine
 from resolverd.doctor.finding import Finding, from_error
 from resolverd.doctor.repos import examine_fixers, examine_repo, keys_that_a_service_lacks, programs_needed
@@ -12,7 +13,6 @@ from resolverd.ledger.ledger import Ledger
 from resolverd.operations.find import distinct_names, listings_to_read
 from resolverd.operations.status import is_unwatched, stale_daemons
 from resolverd.presence import live_daemons
-from resolverd.repos import Listing, Repo, Setup
 from resolverd.service.managers import has_timer, how_to_start, is_installed, manager_for
 from resolverd.util.text import plural
 

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable, Iterator
 
 from resolverd import smoke
+from resolverd.config.repos import Repo
 from resolverd.errors import ResolverdError
 from resolverd.ledger.history import History
 from resolverd.redact import redact
@@ -14,7 +15,6 @@ from resolverd.reports.folder.files import Folder, open_folder
 from resolverd.reports.folder.read import Filed, archived_paths, name_of, read_if_report
 from resolverd.reports.outcome import Outcome, Proof
 from resolverd.reports.report import Status
-from resolverd.repos import Repo
 from resolverd.util.files import stamp_of
 from resolverd.util.text import one_line
 from resolverd.util.times import DAY, parse_time

@@ -12,7 +12,7 @@ from pathlib import Path
 from string import Template
 
 from resolverd import log
-from resolverd.config import Config, NotifyTarget
+from resolverd.config.file import Config, NotifyTarget
 from resolverd.ledger.ledger import Ledger
 from resolverd.ledger.outbox import Letter
 from resolverd.redact import redact, secrets_in

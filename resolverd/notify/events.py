@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from resolverd import log, smoke
-from resolverd.config import NotifyTarget
+from resolverd.config.file import NotifyTarget
 from resolverd.errors import ResolverdError, explain
 from resolverd.ledger.outbox import Outbox
 from resolverd.redact import redact

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from resolverd.config.repos import Setup
 from resolverd.ledger.history import Entry
 from resolverd.ledger.ledger import Ledger
 from resolverd.memory.index import index_archives, learn
@@ -15,7 +16,6 @@ from resolverd.reports.folder.directories import RESOLVED
 from resolverd.reports.folder.read import open_paths, read_if_report
 from resolverd.reports.policy import WAITER_SECONDS
 from resolverd.reports.report import Status, report_key
-from resolverd.repos import Setup
 from resolverd.util.times import format_time
 
 

@@ -8,9 +8,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from resolverd.config.discovery import current_repo
+from resolverd.config.repos import Listing, Repo, Setup
 from resolverd.errors import ResolverdError, UsageError, explain
 from resolverd.ledger.ledger import Ledger
-from resolverd.patterns import current_repo
 from resolverd.presence import live_daemons
 from resolverd.reporter.waiting import Whereabouts
 from resolverd.reports import policy
@@ -18,7 +19,6 @@ from resolverd.reports.folder.files import Folder, open_folder
 from resolverd.reports.folder.read import Filed, read_all
 from resolverd.reports.outcome import Reason
 from resolverd.reports.report import report_key
-from resolverd.repos import Listing, Repo, Setup
 from resolverd.util.text import one_line
 from resolverd.util.times import parse_since
 

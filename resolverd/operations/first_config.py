@@ -10,13 +10,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from resolverd.changes.checks import checks_of
+from resolverd.config.discovery import Matches, check_plain_folder, current_repo, is_pattern, is_repo
+from resolverd.config.repos import Listing, Setup
 from resolverd.errors import ResolverdError, UsageError, explain
-from resolverd.patterns import Matches, check_plain_folder, current_repo, is_pattern, is_repo
 from resolverd.presets import PRESETS
 from resolverd.reports.folder.files import open_folder
 from resolverd.reports.folder.prune import is_expired
 from resolverd.reports.folder.read import read_all
-from resolverd.repos import Listing, Setup
 from resolverd.util.text import one_line
 
 _USUAL_FOLDERS = ("Projects", "projects", "code", "Code", "src", "dev", "repos", "Developer", "work")

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from resolverd import log_file
+from resolverd.config.state_dir import State
 from resolverd.ledger.ledger import Ledger
 from resolverd.operations.find import Found
 from resolverd.reports.folder.files import open_folder
 from resolverd.reports.folder.read import read_if_report
-from resolverd.state import State
 from resolverd.util.times import format_time
 
 _POLL_SECONDS = 0.1

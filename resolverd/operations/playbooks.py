@@ -5,17 +5,16 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from resolverd.catalog import REPO_PLAYBOOKS, is_selected, playbook_files
+from resolverd.config.discovery import current_repo
+from resolverd.config.playbook import Playbook, Searchable, load_playbook
+from resolverd.config.playbook_loader import REPO_PLAYBOOKS, is_selected, playbook_files
+from resolverd.config.repos import Listing, Repo, Setup
+from resolverd.config.settings import Settings
 from resolverd.errors import UsageError
 from resolverd.fixers import is_set_up, may_take
 from resolverd.operations.find import find_report
-from resolverd.patterns import current_repo
-from resolverd.playbook import Playbook, load_playbook
 from resolverd.redact import redact
 from resolverd.reports.report import Report, parse_report
-from resolverd.repos import Listing, Repo, Setup
-from resolverd.searching import Searchable
-from resolverd.settings import Settings
 from resolverd.util.files import create_whole
 from resolverd.util.text import one_line
 

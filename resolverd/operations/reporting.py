@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from resolverd.config.repos import Setup
 from resolverd.errors import UsageError
 from resolverd.operations.find import AmbiguousError, find_report
 from resolverd.redact import redact
@@ -13,7 +14,6 @@ from resolverd.reporter.rules import Rules, rules_for
 from resolverd.reporter.siblings import siblings_of, source_of
 from resolverd.reporter.waiting import Whereabouts
 from resolverd.reports.report import Report
-from resolverd.repos import Setup
 
 
 def locate(wanted: str, cwd: Path, setup: Callable[[], Setup], *, nearby: bool = True) -> tuple[Whereabouts, Rules]:

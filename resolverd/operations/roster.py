@@ -8,13 +8,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from resolverd.config.repos import Repo
 from resolverd.errors import ResolverdError, explain
 from resolverd.operations.find import Found
 from resolverd.reports.folder.directories import PENDING, RESOLVED
 from resolverd.reports.folder.files import Folder, open_folder
 from resolverd.reports.folder.read import Filed, archived_paths, open_paths, read_if_report, read_report
 from resolverd.reports.report import Status, report_key
-from resolverd.repos import Repo
 from resolverd.util.files import Stamp, is_young, stamp, stamp_of
 from resolverd.util.times import parse_time
 

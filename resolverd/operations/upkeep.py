@@ -3,12 +3,12 @@
 import threading
 from pathlib import Path
 
+from resolverd.config.discovery import current_repo
+from resolverd.config.repo_lists import EVERYWHERE
+from resolverd.config.repos import Setup
 from resolverd.daemon.housekeeping import Pruning, prune
 from resolverd.errors import UsageError
 from resolverd.operations.find import open_ledger
-from resolverd.patterns import current_repo
-from resolverd.repos import Setup
-from resolverd.switches import EVERYWHERE
 
 
 def set_trust(setup: Setup, trusted: bool) -> list[Path]:

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from resolverd import log
+from resolverd.config.settings import CLOUD_KEY
+from resolverd.config.state_dir import State
 from resolverd.errors import ResolverdError
 from resolverd.pace import Pace
 from resolverd.remote.api import PATIENCE, Api, ApiError
@@ -20,8 +22,6 @@ from resolverd.reports.folder.files import open_folder
 from resolverd.reports.folder.read import read_if_report
 from resolverd.reports.outcome import Reason
 from resolverd.reports.report import Status
-from resolverd.settings import CLOUD_KEY
-from resolverd.state import State
 from resolverd.util.gitdir import git_dir
 from resolverd.util.process.environment import inherited
 from resolverd.util.times import DAY

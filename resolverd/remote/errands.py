@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from resolverd.config.state_dir import State
 from resolverd.shelf import Shelf
-from resolverd.state import State
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,8 +9,8 @@ from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
 from resolverd import redact
+from resolverd.config.settings import GITHUB_TOKENS
 from resolverd.remote.api import PATIENCE, Api, ApiError, parsed
-from resolverd.settings import GITHUB_TOKENS
 from resolverd.util.process.capture import capture
 from resolverd.util.process.environment import inherited
 

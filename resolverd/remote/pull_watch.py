@@ -7,6 +7,8 @@ import threading
 import time
 
 from resolverd import log
+from resolverd.config.repos import Repo
+from resolverd.config.state_dir import State
 from resolverd.errors import ResolverdError
 from resolverd.pace import Pace
 from resolverd.redact import redact
@@ -19,8 +21,6 @@ from resolverd.reports.folder.files import open_folder
 from resolverd.reports.folder.read import read_if_report
 from resolverd.reports.outcome import Reason
 from resolverd.reports.report import short_hash
-from resolverd.repos import Repo
-from resolverd.state import State
 from resolverd.util.gitdir import git_dir
 from resolverd.util.text import one_line
 from resolverd.workspace.git import Git, GitError

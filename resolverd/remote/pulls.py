@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from resolverd.config.state_dir import State
 from resolverd.reports.fingerprint import fingerprint
 from resolverd.reports.report import Report, short_hash
 from resolverd.shelf import FOLDER, Shelf
-from resolverd.state import State
 from resolverd.util import locks
 
 OPEN, MERGED, REFUSED = "open", "merged", "refused"

@@ -8,11 +8,11 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
+from resolverd.config.repos import Repo
+from resolverd.config.state_dir import State
 from resolverd.remote.errands import Errands
 from resolverd.remote.pulls import Pulls
-from resolverd.repos import Repo
 from resolverd.shelf import FOLDER
-from resolverd.state import State
 from resolverd.util import locks
 
 _CLEARING_PATIENCE = 20

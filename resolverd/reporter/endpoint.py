@@ -130,7 +130,7 @@ class Endpoint:
 
     def _local_token(self, named_config: str | None) -> str:
         """Only for the very address that this machine's config listens on."""
-        from resolverd.config import host_and_port, load_config
+        from resolverd.config.file import host_and_port, load_config
 
         with contextlib.suppress(ResolverdError, OSError):
             config = load_config(named_config)

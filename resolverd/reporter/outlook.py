@@ -4,7 +4,8 @@ import contextlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from resolverd.config import default_config, load_config
+from resolverd.config.file import default_config, load_config
+from resolverd.config.repos import Setup
 from resolverd.errors import ResolverdError
 from resolverd.ledger.ledger import Ledger
 from resolverd.memory.index import index_archives
@@ -13,7 +14,6 @@ from resolverd.presence import Daemon, daemons_elsewhere, live_daemons
 from resolverd.reporter.waiting import Whereabouts
 from resolverd.reports.folder.directories import RESOLVED
 from resolverd.reports.report import report_key
-from resolverd.repos import Setup
 
 
 @dataclass(frozen=True, slots=True)

@@ -47,6 +47,6 @@ def rules_for(source: Path, target: Path) -> Rules:
 def _stated_in(repo: Path) -> dict[str, Any]:
     if not os.path.exists(repo / FOUNDATION_FILE):
         return {}
-    from resolverd.foundation import load_reporting
+    from resolverd.config.foundation import load_reporting
 
     return load_reporting(repo)

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from resolverd.config.playbook import Nomination
 from resolverd.job import Job
 from resolverd.ledger.attempt_log import AttemptLog
 from resolverd.plan import Plan
-from resolverd.playbook import Nomination
 from resolverd.redact import MARK, redact_fields
 from resolverd.reports import outcome
 from resolverd.reports.folder.claim import Claim

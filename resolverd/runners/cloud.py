@@ -11,6 +11,7 @@ from resolverd.changes.change import Change, name_some
 from resolverd.changes.guard import shows_secret
 from resolverd.changes.keep import onto
 from resolverd.changes.proof import Proven, Rejected
+from resolverd.config.settings import AgentSettings
 from resolverd.errors import ResolverdError
 from resolverd.fixers import Fixer
 from resolverd.remote.errands import Errand, Errands, Sighting
@@ -23,7 +24,6 @@ from resolverd.runners.delegate import Round, pause, what_it_says
 from resolverd.runners.ground import Ground
 from resolverd.runners.steps import sentences
 from resolverd.runners.workshop import Workshop
-from resolverd.settings import AgentSettings
 from resolverd.util.process.run import StoppedError
 from resolverd.util.text import plural
 from resolverd.workspace.git import GitError

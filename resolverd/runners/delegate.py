@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 from resolverd import log
 from resolverd.changes.bench import Bench, Results
 from resolverd.changes.proof import Rejected
+from resolverd.config.settings import AgentSettings
 from resolverd.fixers import Fixer
 from resolverd.presets.base import Launch, Obstacle, Transcript
 from resolverd.presets.reader import Reader, obstacle_in
 from resolverd.runners.attempt import Attempt
 from resolverd.runners.brief import first_brief, second_brief
 from resolverd.runners.ground import Ground
-from resolverd.settings import AgentSettings
 from resolverd.shell import Ran, Shell
 from resolverd.util.process.run import Command
 from resolverd.util.text import last_lines, one_line, plural

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from resolverd.changes.checks import checks_of
-from resolverd.repos import Repo
+from resolverd.config.repos import Repo
 from resolverd.util.process.run import Command
 
 

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from resolverd.config import Config
-from resolverd.env_file import add_to_env_file
+from resolverd.config.env_file import add_to_env_file
+from resolverd.config.file import Config
 from resolverd.errors import ResolverdError, UsageError
 from resolverd.service.managers import Manager, is_installed
 from resolverd.service.units import Invocation

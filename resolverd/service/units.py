@@ -9,8 +9,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from resolverd.catalog import packaged
-from resolverd.config import Config
+from resolverd.config.file import Config
+from resolverd.config.playbook_loader import packaged
 from resolverd.errors import UsageError
 
 DAEMON_UNIT, ONCE_UNIT, TIMER_UNIT = "resolverd.service", "resolverd-once.service", "resolverd-once.timer"

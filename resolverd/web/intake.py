@@ -16,6 +16,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
+from resolverd.config.repos import Repo
 from resolverd.errors import ResolverdError, UsageError
 from resolverd.memory.known import known_answers
 from resolverd.operations.roster import fetch
@@ -26,7 +27,6 @@ from resolverd.reporter.rules import rules_for
 from resolverd.reporter.waiting import TICK, Whereabouts, sightings
 from resolverd.reports.folder.filing import require_fit
 from resolverd.reports.report import MAX_BYTES, dump_report, report_key, short_hash
-from resolverd.repos import Repo
 from resolverd.util import jsonfile
 from resolverd.util.text import one_line
 from resolverd.web.desk import FRESH_SECONDS, Desk

@@ -9,7 +9,7 @@ from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from resolverd.playbook import FIXER_KINDS
+from resolverd.config.playbook import FIXER_KINDS
 from resolverd.presence import live_daemons
 from resolverd.util.text import one_line
 from resolverd.web.desk import Desk

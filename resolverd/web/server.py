@@ -16,10 +16,10 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from resolverd import log
-from resolverd.config import host_and_port
+from resolverd.config.file import host_and_port
+from resolverd.config.repos import Setup
 from resolverd.errors import UsageError, explain
 from resolverd.redact import redact
-from resolverd.repos import Setup
 from resolverd.web import openapi
 from resolverd.web.address import url_of
 from resolverd.web.desk import Desk

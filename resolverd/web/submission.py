@@ -6,8 +6,8 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 from starlette.exceptions import HTTPException
 
+from resolverd.config.validation import as_list
 from resolverd.errors import ResolverdError
-from resolverd.model import as_list
 from resolverd.redact import redact_fields, scrub
 from resolverd.reporter.draft import Draft
 from resolverd.reports.report import make_report

@@ -9,9 +9,9 @@ from collections.abc import Callable
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from resolverd.config.repos import Repo
+from resolverd.config.state_dir import State
 from resolverd.errors import ResolverdError
-from resolverd.repos import Repo
-from resolverd.state import State
 from resolverd.util.files import write_whole
 from resolverd.util.gitdir import common_dir, git_dir, operation_under_way
 from resolverd.util.process.run import Stop

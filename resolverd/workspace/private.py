@@ -8,7 +8,7 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from resolverd.settings import WorkspaceSettings
+from resolverd.config.settings import WorkspaceSettings
 from resolverd.util.locks import SignedLock
 from resolverd.util.process.tree import end_all_of
 from resolverd.workspace.checkout import Checkout, changed_paths, is_source, stage

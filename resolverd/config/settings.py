@@ -10,8 +10,20 @@ from urllib.parse import urlsplit
 from platformdirs.unix import Unix
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
-from resolverd.model import Days, FilePath, Flag, Land, Model, RepoPaths, Seconds, Text, Texts, as_list, as_word
-from resolverd.template import check_template
+from resolverd.config.brief_template import check_template
+from resolverd.config.validation import (
+    Days,
+    FilePath,
+    Flag,
+    Land,
+    Model,
+    RepoPaths,
+    Seconds,
+    Text,
+    Texts,
+    as_list,
+    as_word,
+)
 
 # The XDG folders on macOS too, so that one set of instructions serves everyone.
 FOLDERS = Unix("resolverd")

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from resolverd.config.state_dir import State
 from resolverd.errors import UsageError
-from resolverd.state import State
 from resolverd.util import jsonfile, locks
 from resolverd.util.files import stamp_of, write_whole
 

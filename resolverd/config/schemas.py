@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from resolverd.config import Config
-from resolverd.model import Model
-from resolverd.playbook import Playbook
+from resolverd.config.file import Config
+from resolverd.config.playbook import Playbook
+from resolverd.config.validation import Model
 from resolverd.reports.outcome import Proof, Reason
 from resolverd.reports.report import CATEGORIES, FORMAT, SEVERITIES, Status
 

@@ -6,15 +6,16 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, model_validator
 
+from resolverd import log
+from resolverd.config.validation import Flag, Land, Model, RepoPaths, Seconds, Text, Texts, as_list, as_word
+from resolverd.config.yamlfile import load_shipped_yaml, load_yaml
 from resolverd.errors import UsageError
-from resolverd.model import Flag, Land, Model, RepoPaths, Seconds, Text, Texts, as_list, as_word
 from resolverd.reports.report import Category, Report, Severity, short_hash
-from resolverd.searching import Searchable, vouch_for
-from resolverd.yamlfile import load_shipped_yaml, load_yaml
+from resolverd.util.text import compiled, printable
 
 FixerKind = Literal["hook", "agent"]
 FIXER_KINDS: tuple[FixerKind, ...] = ("hook", "agent")
@@ -147,3 +148,52 @@ def nominate(playbooks: Iterable[Playbook], report: Report) -> Iterator[Nominati
 
 def finds_its_files(playbook: Playbook, repo: Path) -> bool:
     return all(os.path.exists(repo / path) for path in playbook.match.exists)
+
+
+if TYPE_CHECKING:
+    import regex
+
+_SEARCH_SECONDS = 0.5
+_SHORT = 2000
+_vouched_for: set[str] = set()
+
+
+def vouch_for(pattern: str) -> None:
+    """It is quick on any short text, so there it needs no timer, which would cost more than the search."""
+    _vouched_for.add(pattern)
+
+
+class Searchable:
+    def __init__(self, report: Report) -> None:
+        self._error_id = report.error_id
+        # Reporters paste terminal output, colour and CRLF included.
+        self._forms = [
+            form
+            for text in (report.message, report.trace)
+            for form in ((printable(text), text) if "\x1b" in text or "\r" in text else (text,))
+        ]
+
+    def search(self, pattern: str) -> dict[str, Any] | None:
+        """What it captures in the message, or else in the trace."""
+        for form in self._forms:
+            if len(form) <= _SHORT and pattern in _vouched_for:
+                if quick := compiled(pattern).search(form):
+                    return quick.groupdict("")
+                continue
+            try:
+                # Giving up the interpreter's lock costs more than searching a short text.
+                found = _timed(pattern).search(form, concurrent=len(form) > _SHORT, timeout=_SEARCH_SECONDS)
+            except TimeoutError:
+                log.warning("pattern-too-slow", pattern=pattern, error_id=self._error_id, effect="taken as no match")
+                return None
+            if found:
+                return found.groupdict("")
+        return None
+
+
+@functools.lru_cache(maxsize=1000)
+def _timed(pattern: str) -> "regex.Pattern[str]":
+    """Unlike re's, its search can be timed: ".*x" on one minified line would otherwise freeze the daemon."""
+    import regex
+
+    return regex.compile(pattern)

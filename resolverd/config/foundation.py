@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, ValidationInfo
 
-from resolverd.model import Days, Flag, Model, Text, as_list, as_word
+from resolverd.config.validation import Days, Flag, Model, Text, as_list, as_word
+from resolverd.config.yamlfile import load_yaml
 from resolverd.reports.locations import DEFAULT_FOLDER, FOUNDATION_FILE
-from resolverd.yamlfile import load_yaml
 
 
 def _inside_the_repo(folder: str, info: ValidationInfo) -> str:

@@ -6,17 +6,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from resolverd.catalog import Catalog
-from resolverd.config import Config, RepoEntry
-from resolverd.env_file import read_env_file
+from resolverd.config.discovery import Matches, check_plain_folder, current_repo, is_pattern, is_repo
+from resolverd.config.env_file import read_env_file
+from resolverd.config.file import Config, RepoEntry
+from resolverd.config.foundation import Foundation, load_foundation
+from resolverd.config.playbook import Playbook
+from resolverd.config.playbook_loader import Catalog
+from resolverd.config.repo_lists import EVERYWHERE, RepoList
+from resolverd.config.settings import Settings
+from resolverd.config.state_dir import State
 from resolverd.errors import ResolverdError, UsageError
-from resolverd.foundation import Foundation, load_foundation
-from resolverd.patterns import Matches, check_plain_folder, current_repo, is_pattern, is_repo
-from resolverd.playbook import Playbook
 from resolverd.reports.report import short_hash
-from resolverd.settings import Settings
-from resolverd.state import State
-from resolverd.switches import EVERYWHERE, RepoList
 
 OWN_HOOK = ".resolverd/fix-feature-bug"
 

@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from resolverd.config import Config
+from resolverd.config.file import Config
+from resolverd.config.playbook import Playbook, load_playbook
+from resolverd.config.settings import Settings, default_playbook_dir
 from resolverd.errors import UsageError, explain
-from resolverd.playbook import Playbook, load_playbook
-from resolverd.settings import Settings, default_playbook_dir
 
 _REPO_FOLDER = ".resolverd"
 REPO_PLAYBOOKS = f"{_REPO_FOLDER}/playbooks"
-_PACKAGE = Path(__file__).parent
+_PACKAGE = Path(__file__).parent.parent
 
 
 def packaged(folder: str) -> Path:

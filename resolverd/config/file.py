@@ -7,10 +7,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, model_validator
 
-from resolverd.model import Days, FilePath, Flag, Model, Text, Texts, as_list, as_word
+from resolverd.config.settings import CLOUD, CLOUD_KEY, FOLDERS, GITHUB_TOKENS, Script, Settings
+from resolverd.config.validation import Days, FilePath, Flag, Model, Text, Texts, as_list, as_word
+from resolverd.config.yamlfile import load_yaml
 from resolverd.reports.report import short_hash
-from resolverd.settings import CLOUD, CLOUD_KEY, FOLDERS, GITHUB_TOKENS, Script, Settings
-from resolverd.yamlfile import load_yaml
 
 
 class RepoEntry(Settings):

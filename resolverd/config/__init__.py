@@ -1,0 +1,1 @@
+"""What the user writes or switches: the config, playbooks, repos and trust."""
