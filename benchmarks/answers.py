@@ -8,9 +8,9 @@ import time
 from pathlib import Path
 
 from resolverd.config.state_dir import State
-from resolverd.ledger.ledger import Ledger
 from resolverd.reports.outcome import Outcome
 from resolverd.reports.report import Report, make_report
+from resolverd.state.ledger.ledger import Ledger
 
 ENTRIES, LOOKUPS = 100_000, 300
 

@@ -9,7 +9,6 @@ from resolverd.config.playbook import Nomination, Playbook
 from resolverd.errors import ResolverdError, explain
 from resolverd.fixers import fixer_of
 from resolverd.job import Job
-from resolverd.ledger.attempt_log import AttemptLog
 from resolverd.plan import EARLIER_FIX, LANDING, Plan, follows_on, holds, with_symptom
 from resolverd.redact import secrets_in
 from resolverd.reports.folder.claim import Claim
@@ -18,6 +17,7 @@ from resolverd.reports.progress import Progress, Tried
 from resolverd.runners.attempt import Attempt
 from resolverd.runners.base import Declined, Done, Failed, Later, Result, Runner, Uncovered
 from resolverd.runners.recipe import run_recipe
+from resolverd.state.ledger.attempt_log import AttemptLog
 from resolverd.util.process.environment import inherited
 from resolverd.util.process.run import StoppedError
 from resolverd.util.text import last_lines

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 from resolverd.config.playbook import FixerKind
 from resolverd.config.repos import OWN_HOOK, Repo
 from resolverd.config.settings import CLOUD, CLOUD_KEY, AgentSettings, FixerSettings
-from resolverd.ledger.budget import Allowance, Budget
 from resolverd.reports.report import SEVERITIES, Report, short_hash
+from resolverd.state.ledger.budget import Allowance, Budget
 from resolverd.util.files import stamp_of
 from resolverd.util.process.environment import inherited
 

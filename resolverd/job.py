@@ -7,10 +7,10 @@ from pathlib import Path
 
 from resolverd.config.repos import Repo
 from resolverd.gist import Gist
-from resolverd.ledger.ledger import Ledger
-from resolverd.notify.events import Announcer
 from resolverd.reports.folder.files import Folder
 from resolverd.reports.policy import Lane
+from resolverd.state.ledger.ledger import Ledger
+from resolverd.state.notifications.events import Announcer
 from resolverd.util.locks import SignedLock
 
 

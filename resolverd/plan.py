@@ -7,11 +7,11 @@ from resolverd.config.playbook import Nomination, Playbook, finds_its_files
 from resolverd.config.playbook_loader import packaged
 from resolverd.config.repos import Repo
 from resolverd.gist import Gist, gist_of
-from resolverd.ledger.history import Entry
 from resolverd.reports.outcome import Outcome
 from resolverd.reports.policy import Lane
 from resolverd.reports.progress import Progress, Tried
 from resolverd.reports.report import Report, make_report, short_hash
+from resolverd.state.ledger.history import Entry
 
 # The stages of a code change that come after its proof. None needs a fixer.
 LANDING, PROPOSED, MERGED = "landing", "proposed", "merged"

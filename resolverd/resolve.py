@@ -9,8 +9,6 @@ from resolverd.changes import landing_journal
 from resolverd.climb import climb
 from resolverd.errors import ResolverdError
 from resolverd.job import Job
-from resolverd.memory.index import learn
-from resolverd.memory.known import known_answers, recurrence
 from resolverd.plan import EARLIER_FIX, Plan
 from resolverd.reports.folder.archive import complete_move
 from resolverd.reports.folder.claim import Claim, rescue_newer
@@ -22,6 +20,7 @@ from resolverd.reports.outcome import Outcome, Reason
 from resolverd.reports.policy import Need
 from resolverd.reports.progress import Progress
 from resolverd.reports.report import Report
+from resolverd.state.known_answers import known_answers, learn, recurrence
 from resolverd.survey import survey
 from resolverd.util.process import tree
 

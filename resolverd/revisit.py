@@ -3,8 +3,6 @@
 from resolverd.config.playbook import Playbook
 from resolverd.config.repos import Repo
 from resolverd.fixers import fixer_of, obstacle_to
-from resolverd.ledger.history import Entry
-from resolverd.ledger.ledger import Ledger
 from resolverd.plan import MERGED, PROPOSED, Plan
 from resolverd.remote.errands import Errands
 from resolverd.remote.pulls import REFUSED, Pulls
@@ -15,6 +13,8 @@ from resolverd.reports.outcome import Reason
 from resolverd.reports.policy import Wait
 from resolverd.reports.progress import Progress, Tried
 from resolverd.reports.report import Report, report_key
+from resolverd.state.ledger.history import Entry
+from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.gitdir import git_dir, operation_under_way
 
 _POLL_SECONDS = 4

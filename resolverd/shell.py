@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from resolverd.ledger.attempt_log import AttemptLog
+from resolverd.state.ledger.attempt_log import AttemptLog
 from resolverd.util.files import write_plainly
 from resolverd.util.process.run import Command, Limits, Stop, run
 from resolverd.util.process.tree import Tree

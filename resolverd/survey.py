@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 from resolverd.config.repos import Repo
 from resolverd.gist import Gist
-from resolverd.ledger.ledger import Ledger
 from resolverd.plan import Plan, make_plan, with_symptom
 from resolverd.recall import recall
 from resolverd.reports import policy
@@ -18,6 +17,7 @@ from resolverd.reports.policy import Lane, Need, Wait
 from resolverd.reports.progress import Progress
 from resolverd.reports.report import Report, Status
 from resolverd.revisit import is_away, refusals, revisit
+from resolverd.state.ledger.ledger import Ledger
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,7 +14,7 @@ from resolverd.config.repos import Setup
 from resolverd.daemon import site
 from resolverd.daemon.agenda import Agenda
 from resolverd.daemon.problems import Problems
-from resolverd.ledger.ledger import Ledger
+from resolverd.state.ledger.ledger import Ledger
 
 
 def test_severity_then_age_over_all_repos(world):

@@ -7,8 +7,8 @@ import pytest
 from shop import BROKEN, MEND, MENDED, agent, briefs, hook, make_shop, report_test_failure, script, source
 from world import PROJECT, TOKEN, is_running, wait_for, words_in
 
-from resolverd.ledger.budget import pause_seconds
-from resolverd.ledger.schema import MIGRATIONS
+from resolverd.state.ledger.budget import pause_seconds
+from resolverd.state.ledger.schema import MIGRATIONS
 
 SAMPLES = PROJECT / "tests/data/agent-output"
 

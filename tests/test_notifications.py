@@ -11,7 +11,7 @@ import pytest
 from shop import agent, make_shop
 from world import TOKEN, contents, wait_for, words_in
 
-from resolverd.notify.courier import backoff, retry_after
+from resolverd.state.notifications.deliver import backoff, retry_after
 
 
 def time_passes(world, seconds):

@@ -9,12 +9,12 @@ import pytest
 from shop import MEND, agent, hook, make_shop, report_test_failure
 from world import days_ago, wait_for
 
-from resolverd import log_file
 from resolverd.cli.status_page import status_page
 from resolverd.config.state_dir import State
-from resolverd.ledger.budget import Allowance
-from resolverd.ledger.ledger import Ledger
 from resolverd.operations.logs import event_lines
+from resolverd.state import event_log
+from resolverd.state.ledger.budget import Allowance
+from resolverd.state.ledger.ledger import Ledger
 
 HOSTILE = "\x1b]0;title\x07\x1b[2J[bold]loud[/oops]"
 
@@ -150,15 +150,15 @@ def test_events_are_kept_whoever_logged_them_and_can_be_followed(world, app):
 def test_the_event_log_rotates_without_losing_a_followers_line(tmp_path, monkeypatch):
     monkeypatch.setattr(log_file, "MAX_BYTES", 50)
     state = State(tmp_path)
-    log_file.append(state, "line 0")
+    event_log.append(state, "line 0")
     following, seen = event_lines(state, 1, follow=True), []
     for start in range(1, 61, 6):
         seen.append(next(following))
         for number in range(start, start + 6):
-            log_file.append(state, f"line {number}")
+            event_log.append(state, f"line {number}")
         seen += [next(following) for _ in range(5)]
     following.close()
-    assert seen == [f"line {number}" for number in range(60)] and len(list(tmp_path.iterdir())) == 1 + log_file.KEPT
+    assert seen == [f"line {number}" for number in range(60)] and len(list(tmp_path.iterdir())) == 1 + event_log.KEPT
     assert list(event_lines(state, 15, follow=False)) == [f"line {number}" for number in range(46, 61)]
 
 

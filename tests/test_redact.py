@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from world import TOKEN
 
-from resolverd.ledger.attempt_log import AttemptLog
 from resolverd.redact import MARK, redact, redact_fields
+from resolverd.state.ledger.attempt_log import AttemptLog
 
 SECRET = "Zq81mVt0Lk"
 KEY = f"-----BEGIN RSA {'PRIVATE'} KEY-----\n{SECRET * 6}\n{SECRET}==\n-----END RSA {'PRIVATE'} KEY-----"

@@ -12,8 +12,8 @@ from resolverd.errors import ResolverdError, UsageError
 
 if TYPE_CHECKING:
     from resolverd.config.repos import Setup
-    from resolverd.ledger.ledger import Ledger
     from resolverd.operations.find import Found
+    from resolverd.state.ledger.ledger import Ledger
 
 
 def _remember_config(context: click.Context, _option: click.Parameter, value: str | None) -> None:

@@ -51,7 +51,7 @@ def beside(setup: Callable[[], "Setup"], listen: str, *, is_daemon: bool) -> con
 
 def _daemons_address(setup: "Setup") -> str | None:
     from resolverd.config.file import host_and_port
-    from resolverd.presence import live_daemons
+    from resolverd.state.daemons import live_daemons
     from resolverd.web.address import reachable, url_of
 
     if not setup.config.http.listen or not live_daemons(setup.state):

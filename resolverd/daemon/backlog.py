@@ -11,7 +11,6 @@ from resolverd.daemon.agenda import Agenda, Ticket
 from resolverd.daemon.problems import Problems
 from resolverd.daemon.settling import Settling
 from resolverd.errors import ResolverdError, UnreadableError, explain
-from resolverd.ledger.ledger import Ledger
 from resolverd.reports import outcome, policy
 from resolverd.reports.folder import claim_file, index
 from resolverd.reports.folder.files import Folder
@@ -19,6 +18,7 @@ from resolverd.reports.folder.markdown_copy import join_late_twin, refresh_twin,
 from resolverd.reports.folder.read import Filed, name_of, open_paths, read_report
 from resolverd.reports.policy import Lane, Need, Wait
 from resolverd.reports.report import Status
+from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.files import Stamp, is_young, stamp
 
 if TYPE_CHECKING:

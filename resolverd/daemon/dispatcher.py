@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 
 from resolverd.config.repos import Repo, Setup
 from resolverd.daemon.agenda import Agenda, Ticket
-from resolverd.ledger.ledger import Ledger
-from resolverd.notify.events import Announcer
 from resolverd.reports.folder.files import open_folder
 from resolverd.reports.outcome import Outcome
 from resolverd.reports.policy import Lane
 from resolverd.reports.report import report_key
+from resolverd.state.ledger.ledger import Ledger
+from resolverd.state.notifications.events import Announcer
 from resolverd.util.locks import SignedLock
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 
-from resolverd import log, log_file
+from resolverd import log
 from resolverd.config.repos import Listing, Repo, Setup
 from resolverd.daemon.agenda import Agenda, Ticket
 from resolverd.daemon.dispatcher import Dispatcher, Ending
@@ -18,14 +18,15 @@ from resolverd.daemon.housekeeping import Pruning
 from resolverd.daemon.problems import Problems
 from resolverd.daemon.site import Site, Watch
 from resolverd.errors import ResolverdError, explain
-from resolverd.ledger.ledger import Ledger
-from resolverd.memory.index import index_archives
 from resolverd.remote.lookout import Lookout
 from resolverd.reports.folder.claim_file import journal_path
 from resolverd.reports.folder.directories import PENDING
 from resolverd.reports.folder.index import QUEUE
 from resolverd.reports.folder.read import is_open_path, name_of
 from resolverd.reports.outcome import Outcome
+from resolverd.state import event_log
+from resolverd.state.known_answers import index_archives
+from resolverd.state.ledger.ledger import Ledger
 
 SWEEP_SECONDS = 2
 # Each repo has its turn for a closer look once in this many sweeps, a few repos at a time.
@@ -61,7 +62,7 @@ class Engine:
         """Reports under way finish by the set-up that they began with."""
         self.setup, self.ledger = setup, self._ledgers.get(setup.state.path) or Ledger(setup.state)
         self._ledgers[setup.state.path] = self.ledger
-        log.also_to(functools.partial(log_file.append, setup.state))
+        log.also_to(functools.partial(event_log.append, setup.state))
         self._drop_all()
 
     def post(self, task: Callable[[], None]) -> None:

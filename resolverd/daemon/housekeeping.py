@@ -10,13 +10,13 @@ from pathlib import Path
 
 from resolverd.config.repos import Listing, Repo, Setup
 from resolverd.errors import ResolverdError, explain
-from resolverd.ledger.ledger import Ledger
-from resolverd.memory.index import learn
 from resolverd.reports.folder.files import Folder, open_folder
 from resolverd.reports.folder.index import drop_entries
 from resolverd.reports.folder.prune import is_expired, remove_report, remove_staged_leftovers
 from resolverd.reports.folder.read import read_all
 from resolverd.reports.report import report_key
+from resolverd.state.known_answers import learn
+from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.files import stamp_of
 from resolverd.util.times import DAY
 

@@ -29,7 +29,7 @@ class Postman:
                 self._deliver()
 
     def _deliver(self) -> None:
-        from resolverd.notify.courier import deliver_due
+        from resolverd.state.notifications.deliver import deliver_due
 
         try:
             deliver_due(self._engine.setup.config, self._engine.ledger, self._engine.stop)

@@ -20,7 +20,7 @@ from resolverd.daemon.signals import Signals
 from resolverd.daemon.systemd import Systemd
 from resolverd.daemon.watcher import Watcher
 from resolverd.errors import explain
-from resolverd.presence import Presence
+from resolverd.state.daemons import Presence
 
 _PRUNE_SECONDS = 3600
 _LEARN_SECONDS = 60

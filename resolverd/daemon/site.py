@@ -14,11 +14,11 @@ from resolverd.daemon.backlog import Backlog
 from resolverd.daemon.problems import Problems
 from resolverd.daemon.queue_keeper import QueueKeeper
 from resolverd.errors import ResolverdError, explain
-from resolverd.ledger.ledger import Ledger
 from resolverd.reports.folder.directories import PENDING, WORK, locks_path
 from resolverd.reports.folder.files import Folder, open_folder
 from resolverd.reports.folder.index import QUEUE
 from resolverd.reports.locations import FOUNDATION_FILE
+from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.files import Stamp, is_young, stamp_of
 
 _REST_FACTOR = 20

@@ -9,11 +9,11 @@ from resolverd.doctor.finding import Finding, from_error
 from resolverd.doctor.repos import examine_fixers, examine_repo, keys_that_a_service_lacks, programs_needed
 from resolverd.doctor.smoke import smoke_test
 from resolverd.errors import ResolverdError, explain
-from resolverd.ledger.ledger import Ledger
 from resolverd.operations.find import distinct_names, listings_to_read
 from resolverd.operations.status import is_unwatched, stale_daemons
-from resolverd.presence import live_daemons
 from resolverd.service.managers import has_timer, how_to_start, is_installed, manager_for
+from resolverd.state.daemons import live_daemons
+from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.text import plural
 
 # Long enough for a repo's recipe ahead of ours, and for a timer to come round.

@@ -14,10 +14,10 @@ from resolverd.config.file import Config
 from resolverd.config.state_dir import State
 from resolverd.doctor.finding import Finding
 from resolverd.doctor.repos import find_program, program_of
-from resolverd.ledger.ledger import Ledger
-from resolverd.notify.courier import url_of
-from resolverd.presence import live_daemons
 from resolverd.service.managers import Manager, is_installed
+from resolverd.state.daemons import live_daemons
+from resolverd.state.ledger.ledger import Ledger
+from resolverd.state.notifications.deliver import url_of
 from resolverd.util.process.capture import capture
 
 # The report folder, pending/, resolved/ and our own.

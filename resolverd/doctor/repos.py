@@ -20,10 +20,10 @@ from resolverd.config.settings import CLOUD, CLOUD_KEY, GITHUB_TOKENS
 from resolverd.doctor.finding import Finding, from_error
 from resolverd.errors import ResolverdError, explain
 from resolverd.fixers import Fixer, fixer_of, is_set_up
-from resolverd.ledger.ledger import Ledger
 from resolverd.reports.folder.directories import PENDING, RESOLVED, TOP
 from resolverd.reports.folder.files import Folder, open_folder
 from resolverd.reports.folder.read import open_paths, read_report
+from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.gitdir import git_dir
 from resolverd.util.process.environment import inherited
 from resolverd.util.text import decode

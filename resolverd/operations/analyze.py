@@ -7,15 +7,15 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from resolverd.config.repos import Setup
-from resolverd.ledger.history import Entry
-from resolverd.ledger.ledger import Ledger
-from resolverd.memory.index import index_archives, learn
 from resolverd.operations.find import each_folder, listings_to_read, open_ledger
 from resolverd.operations.roster import Line
 from resolverd.reports.folder.directories import RESOLVED
 from resolverd.reports.folder.read import open_paths, read_if_report
 from resolverd.reports.policy import WAITER_SECONDS
 from resolverd.reports.report import Status, report_key
+from resolverd.state.known_answers import index_archives, learn
+from resolverd.state.ledger.history import Entry
+from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.times import format_time
 
 

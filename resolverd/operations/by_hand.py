@@ -6,7 +6,6 @@ import time
 from collections.abc import Iterator
 
 from resolverd.errors import ResolverdError, UsageError
-from resolverd.ledger.ledger import Ledger
 from resolverd.operations.find import Found
 from resolverd.redact import redact
 from resolverd.reports import outcome
@@ -18,6 +17,7 @@ from resolverd.reports.folder.files import ChangedError, Folder, open_folder
 from resolverd.reports.folder.read import Filed, name_of, open_paths, read_if_report
 from resolverd.reports.outcome import Outcome
 from resolverd.reports.report import Status
+from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.process.tree import end_all_of
 
 

@@ -11,8 +11,6 @@ from resolverd.changes.edits import EditedError, holds
 from resolverd.changes.rebuild import rebuild
 from resolverd.changes.records import Records
 from resolverd.errors import ResolverdError, UsageError
-from resolverd.ledger.attempt_log import AttemptLog
-from resolverd.ledger.ledger import Ledger
 from resolverd.operations.by_hand import changing
 from resolverd.operations.find import Found
 from resolverd.redact import secrets_in
@@ -24,6 +22,8 @@ from resolverd.reports.folder.claim_file import Journal
 from resolverd.reports.folder.files import Folder
 from resolverd.reports.folder.read import read_if_report
 from resolverd.shell import Shell
+from resolverd.state.ledger.attempt_log import AttemptLog
+from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.process.environment import inherited
 from resolverd.util.process.tree import end_all_of, new_owner
 

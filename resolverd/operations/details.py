@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from resolverd.changes.records import Records
-from resolverd.ledger.attempts import AttemptRow
-from resolverd.ledger.ledger import Ledger
 from resolverd.operations.find import Found
 from resolverd.redact import redact
 from resolverd.reports import outcome
+from resolverd.state.ledger.attempts import AttemptRow
+from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.text import one_line
 from resolverd.util.times import format_span, format_time, parse_time
 

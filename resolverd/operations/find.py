@@ -11,14 +11,14 @@ from pathlib import Path
 from resolverd.config.discovery import current_repo
 from resolverd.config.repos import Listing, Repo, Setup
 from resolverd.errors import ResolverdError, UsageError, explain
-from resolverd.ledger.ledger import Ledger
-from resolverd.presence import live_daemons
 from resolverd.reporter.waiting import Whereabouts
 from resolverd.reports import policy
 from resolverd.reports.folder.files import Folder, open_folder
 from resolverd.reports.folder.read import Filed, read_all
 from resolverd.reports.outcome import Reason
 from resolverd.reports.report import report_key
+from resolverd.state.daemons import live_daemons
+from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.text import one_line
 from resolverd.util.times import parse_since
 

@@ -7,12 +7,12 @@ from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 
-from resolverd import log_file
 from resolverd.config.state_dir import State
-from resolverd.ledger.ledger import Ledger
 from resolverd.operations.find import Found
 from resolverd.reports.folder.files import open_folder
 from resolverd.reports.folder.read import read_if_report
+from resolverd.state import event_log
+from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.times import format_time
 
 _POLL_SECONDS = 0.1
@@ -21,7 +21,7 @@ _POLL_SECONDS = 0.1
 def event_lines(state: State, count: int, *, follow: bool) -> Iterator[str]:
     tail = _Tail(state.log_file)
     lines = tail.lines()
-    for file in log_file.older(state.log_file):
+    for file in event_log.older(state.log_file):
         if len(lines) < count:
             with contextlib.closing(_Tail(file)) as rotated:
                 lines = rotated.lines() + lines

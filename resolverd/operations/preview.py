@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 from resolverd.config.repos import Repo, Setup
 from resolverd.errors import ResolverdError, explain
-from resolverd.ledger.ledger import Ledger
 from resolverd.operations.find import Found, each_folder
 from resolverd.reports import policy
 from resolverd.reports.folder.claim_file import glimpse
 from resolverd.reports.folder.files import Folder
 from resolverd.reports.folder.read import Filed, open_paths, read_report
 from resolverd.reports.policy import Need, Wait
+from resolverd.state.ledger.ledger import Ledger
 from resolverd.survey import survey
 
 

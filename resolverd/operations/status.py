@@ -11,9 +11,7 @@ from resolverd.config.repo_lists import EVERYWHERE
 from resolverd.config.repos import Listing, Repo, Setup
 from resolverd.errors import ResolverdError, explain
 from resolverd.fixers import fixer_of, is_set_up
-from resolverd.ledger.ledger import Ledger
 from resolverd.operations.find import listings_to_read
-from resolverd.presence import live_daemons
 from resolverd.redact import redact
 from resolverd.reports.folder import index
 from resolverd.reports.folder.claim_file import glimpse
@@ -21,6 +19,8 @@ from resolverd.reports.folder.files import Folder, open_folder
 from resolverd.reports.folder.read import Filed, open_paths, read_report
 from resolverd.reports.report import SEVERITIES, Status, report_key
 from resolverd.service.managers import has_timer, manager_for
+from resolverd.state.daemons import live_daemons
+from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.text import one_line
 from resolverd.util.times import format_time
 

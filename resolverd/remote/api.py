@@ -11,8 +11,8 @@ from typing import Any
 import httpx
 
 from resolverd import __version__
-from resolverd.pace import hold_seconds
 from resolverd.redact import redact
+from resolverd.state.rate_limit import hold_seconds
 from resolverd.util.text import one_line
 
 PATIENCE = 30

@@ -12,7 +12,6 @@ from resolverd import log
 from resolverd.config.settings import CLOUD_KEY
 from resolverd.config.state_dir import State
 from resolverd.errors import ResolverdError
-from resolverd.pace import Pace
 from resolverd.remote.api import PATIENCE, Api, ApiError
 from resolverd.remote.cursor import Cursor, check_deadlines, end, take_refusal
 from resolverd.remote.errands import Errand, Errands, Sighting
@@ -22,6 +21,7 @@ from resolverd.reports.folder.files import open_folder
 from resolverd.reports.folder.read import read_if_report
 from resolverd.reports.outcome import Reason
 from resolverd.reports.report import Status
+from resolverd.state.rate_limit import Pace
 from resolverd.util.gitdir import git_dir
 from resolverd.util.process.environment import inherited
 from resolverd.util.times import DAY

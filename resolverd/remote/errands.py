@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from resolverd.config.state_dir import State
-from resolverd.shelf import Shelf
+from resolverd.state.records import Shelf
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,7 +10,7 @@ from resolverd import log
 from resolverd.config.repos import Repo
 from resolverd.config.state_dir import State
 from resolverd.errors import explain
-from resolverd.shelf import FOLDER
+from resolverd.state.records import FOLDER
 
 # Another process of this state_dir may have written an errand, or ended a report.
 _LONGEST_SLEEP = 2

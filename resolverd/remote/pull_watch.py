@@ -10,7 +10,6 @@ from resolverd import log
 from resolverd.config.repos import Repo
 from resolverd.config.state_dir import State
 from resolverd.errors import ResolverdError
-from resolverd.pace import Pace
 from resolverd.redact import redact
 from resolverd.remote.api import ApiError
 from resolverd.remote.conversation import Conversation
@@ -21,6 +20,7 @@ from resolverd.reports.folder.files import open_folder
 from resolverd.reports.folder.read import read_if_report
 from resolverd.reports.outcome import Reason
 from resolverd.reports.report import short_hash
+from resolverd.state.rate_limit import Pace
 from resolverd.util.gitdir import git_dir
 from resolverd.util.text import one_line
 from resolverd.workspace.git import Git, GitError

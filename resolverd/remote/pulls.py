@@ -9,7 +9,7 @@ from typing import Any
 from resolverd.config.state_dir import State
 from resolverd.reports.fingerprint import fingerprint
 from resolverd.reports.report import Report, short_hash
-from resolverd.shelf import FOLDER, Shelf
+from resolverd.state.records import FOLDER, Shelf
 from resolverd.util import locks
 
 OPEN, MERGED, REFUSED = "open", "merged", "refused"

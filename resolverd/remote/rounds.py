@@ -12,7 +12,7 @@ from resolverd.config.repos import Repo
 from resolverd.config.state_dir import State
 from resolverd.remote.errands import Errands
 from resolverd.remote.pulls import Pulls
-from resolverd.shelf import FOLDER
+from resolverd.state.records import FOLDER
 from resolverd.util import locks
 
 _CLEARING_PATIENCE = 20

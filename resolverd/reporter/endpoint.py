@@ -12,7 +12,6 @@ import httpx
 from platformdirs.unix import Unix
 
 from resolverd.errors import ResolverdError, UsageError
-from resolverd.pace import LONGEST_HOLD, hold_seconds
 from resolverd.reporter.compose import compose
 from resolverd.reporter.detect import detect
 from resolverd.reporter.draft import Draft, Receipt
@@ -20,6 +19,7 @@ from resolverd.reporter.filing import admit, refuse_a_loop
 from resolverd.reporter.rules import rules_for
 from resolverd.reporter.siblings import siblings_of, source_of
 from resolverd.reports.report import short_hash
+from resolverd.state.rate_limit import LONGEST_HOLD, hold_seconds
 from resolverd.util.text import decode, one_line
 
 # Proxies commonly close a request that is silent for a minute.

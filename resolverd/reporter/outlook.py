@@ -7,13 +7,12 @@ from pathlib import Path
 from resolverd.config.file import default_config, load_config
 from resolverd.config.repos import Setup
 from resolverd.errors import ResolverdError
-from resolverd.ledger.ledger import Ledger
-from resolverd.memory.index import index_archives
-from resolverd.memory.known import known_answers
-from resolverd.presence import Daemon, daemons_elsewhere, live_daemons
 from resolverd.reporter.waiting import Whereabouts
 from resolverd.reports.folder.directories import RESOLVED
 from resolverd.reports.report import report_key
+from resolverd.state.daemons import Daemon, daemons_elsewhere, live_daemons
+from resolverd.state.known_answers import index_archives, known_answers
+from resolverd.state.ledger.ledger import Ledger
 
 
 @dataclass(frozen=True, slots=True)

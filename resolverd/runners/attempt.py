@@ -6,13 +6,13 @@ from typing import Any
 
 from resolverd.config.playbook import Nomination
 from resolverd.job import Job
-from resolverd.ledger.attempt_log import AttemptLog
 from resolverd.plan import Plan
 from resolverd.redact import MARK, redact_fields
 from resolverd.reports import outcome
 from resolverd.reports.folder.claim import Claim
 from resolverd.reports.report import dump_report
 from resolverd.shell import Ran, Shell
+from resolverd.state.ledger.attempt_log import AttemptLog
 from resolverd.util.files import write_plainly
 from resolverd.util.process.environment import as_variable, inherited, own_python
 from resolverd.util.process.run import Command

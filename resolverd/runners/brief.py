@@ -9,11 +9,11 @@ from resolverd.changes.bench import Results
 from resolverd.changes.proof import Rejected
 from resolverd.changes.records import Records
 from resolverd.config.brief_template import read_template
-from resolverd.memory.known import known_answers, recurrence
 from resolverd.redact import without_homes
 from resolverd.reports.markdown import fenced
 from resolverd.runners.attempt import Attempt
 from resolverd.runners.ground import Ground
+from resolverd.state.known_answers import known_answers, recurrence
 from resolverd.triage.digest import digest
 from resolverd.util import jsonfile
 

@@ -18,7 +18,6 @@ from starlette.responses import Response
 
 from resolverd.config.repos import Repo
 from resolverd.errors import ResolverdError, UsageError
-from resolverd.memory.known import known_answers
 from resolverd.operations.roster import fetch
 from resolverd.redact import redact
 from resolverd.reporter.compose import compose, describe_repo
@@ -27,6 +26,7 @@ from resolverd.reporter.rules import rules_for
 from resolverd.reporter.waiting import TICK, Whereabouts, sightings
 from resolverd.reports.folder.filing import require_fit
 from resolverd.reports.report import MAX_BYTES, dump_report, report_key, short_hash
+from resolverd.state.known_answers import known_answers
 from resolverd.util import jsonfile
 from resolverd.util.text import one_line
 from resolverd.web.desk import FRESH_SECONDS, Desk

@@ -10,7 +10,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from resolverd.config.playbook import FIXER_KINDS
-from resolverd.presence import live_daemons
+from resolverd.state.daemons import live_daemons
 from resolverd.util.text import one_line
 from resolverd.web.desk import Desk
 

@@ -15,15 +15,15 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from resolverd.changes.records import Records
 from resolverd.errors import ResolverdError
-from resolverd.ledger.ledger import Ledger
 from resolverd.operations import by_hand, changes
 from resolverd.operations.analyze import analyze
 from resolverd.operations.details import details_of, proof_in_words
 from resolverd.operations.find import Found
 from resolverd.operations.logs import attempt_lines
 from resolverd.operations.outputs import before_and_after
-from resolverd.presence import live_daemons
 from resolverd.redact import redact
+from resolverd.state.daemons import live_daemons
+from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.text import one_line, plural, printable
 from resolverd.util.times import DAY, format_span, format_time
 from resolverd.web import board, charts

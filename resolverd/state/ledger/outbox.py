@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from resolverd.ledger.database import Database
+from resolverd.state.ledger.database import Database
 from resolverd.util.times import DAY
 
 # Sent ones are remembered this long, to know a repeat. One still unsent is news to nobody by then.

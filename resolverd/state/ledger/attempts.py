@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from resolverd.errors import ResolverdError
-from resolverd.ledger.database import Database
 from resolverd.redact import redact
+from resolverd.state.ledger.database import Database
 from resolverd.util.text import one_line
 
 

@@ -7,10 +7,10 @@ from pathlib import Path
 from resolverd import log, smoke
 from resolverd.config.file import NotifyTarget
 from resolverd.errors import ResolverdError, explain
-from resolverd.ledger.outbox import Outbox
 from resolverd.redact import redact
 from resolverd.reports.outcome import UNTRIED, Outcome
 from resolverd.reports.report import Report
+from resolverd.state.ledger.outbox import Outbox
 from resolverd.util.text import one_line, printable
 
 _LONGEST_BODY = 3000

@@ -13,9 +13,9 @@ from string import Template
 
 from resolverd import log
 from resolverd.config.file import Config, NotifyTarget
-from resolverd.ledger.ledger import Ledger
-from resolverd.ledger.outbox import Letter
 from resolverd.redact import redact, secrets_in
+from resolverd.state.ledger.ledger import Ledger
+from resolverd.state.ledger.outbox import Letter
 from resolverd.util.process.environment import as_variable, inherited
 from resolverd.util.process.run import Command, Limits, StoppedError, run
 from resolverd.util.process.tree import new_owner
@@ -80,7 +80,7 @@ def _send(
         # In a variable, because arguments can be read by every user of the machine.
         env["_RESOLVERD_URL"] = url_of(target)
         hidden = [env["_RESOLVERD_URL"], *hidden]
-        command = Command.argv([sys.executable, "-Pm", "resolverd.notify.by_apprise"])
+        command = Command.argv([sys.executable, "-Pm", "resolverd.state.notifications.by_apprise"])
     output = bytearray()
 
     def keep_the_start(chunk: bytes) -> None:

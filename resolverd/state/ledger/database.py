@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from resolverd import log
 from resolverd.config.state_dir import State
 from resolverd.errors import ResolverdError, UsageError
-from resolverd.ledger.schema import MIGRATIONS
+from resolverd.state.ledger.schema import MIGRATIONS
 from resolverd.util import locks
 
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)

@@ -1,23 +1,48 @@
-"""Learns the answers in each repo's resolved/, whoever wrote them, before pruning takes them."""
+"""Known answers and recurrences, in words for a brief or for notes."""
 
 import dataclasses
 import itertools
+import os
 import time
 from collections.abc import Iterable, Iterator
 
 from resolverd import smoke
 from resolverd.config.repos import Repo
 from resolverd.errors import ResolverdError
-from resolverd.ledger.history import History
 from resolverd.redact import redact
 from resolverd.reports.folder.directories import RESOLVED
 from resolverd.reports.folder.files import Folder, open_folder
 from resolverd.reports.folder.read import Filed, archived_paths, name_of, read_if_report
 from resolverd.reports.outcome import Outcome, Proof
-from resolverd.reports.report import Status
+from resolverd.reports.report import Report, Status
+from resolverd.state.ledger.answers import Answer
+from resolverd.state.ledger.history import Entry, History
+from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.files import stamp_of
 from resolverd.util.text import one_line
-from resolverd.util.times import DAY, parse_time
+from resolverd.util.times import DAY, format_time, parse_time
+
+_MOST = 3
+
+
+def known_answers(ledger: Ledger, report: Report, key: str) -> list[str]:
+    places = (report.affected_files, report.affected_modules)
+    return list(map(_told, ledger.answers.find(report.message, places, limit=_MOST, besides=key)))
+
+
+def recurrence(earlier: Entry) -> str:
+    by = f"by {earlier.playbook}" if earlier.playbook else "by hand"
+    when = format_time(earlier.finished_at or 0)
+    return (
+        f"Regressed: {earlier.error_id} ({earlier.key[:8]}) was this error, resolved {by} at {when}. That did not hold."
+    )
+
+
+def _told(answer: Answer) -> str:
+    entry = answer.entry
+    where = one_line(os.path.basename(os.fsdecode(entry.repo)))
+    return f"{entry.error_id} in {where} ({answer.likeness}; {answer.label}): {one_line(entry.notes or '', 600)}"
+
 
 # A disk's clock may be this coarse.
 _MARGIN = 2

@@ -6,11 +6,11 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from resolverd.ledger.database import Database
 from resolverd.redact import redact
 from resolverd.reports.fingerprint import fingerprint
 from resolverd.reports.outcome import Outcome
 from resolverd.reports.report import Report, report_key
+from resolverd.state.ledger.database import Database
 from resolverd.util.text import one_line, printable
 
 _LONGEST_MESSAGE, _LONGEST_NOTES = 1000, 20_000

@@ -5,10 +5,10 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from resolverd.ledger.database import Database
-from resolverd.ledger.history import Entry, History
 from resolverd.redact import redact
 from resolverd.reports.fingerprint import normalised
+from resolverd.state.ledger.database import Database
+from resolverd.state.ledger.history import Entry, History
 
 # Ranking costs time for each entry that has a word, so only words rarer than this are searched for.
 _MOST_RANKED = 1500

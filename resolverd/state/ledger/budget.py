@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from resolverd.ledger.database import Database
+from resolverd.state.ledger.database import Database
 from resolverd.util.times import DAY, format_span
 
 _FIRST_PAUSE = 60

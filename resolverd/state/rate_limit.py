@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from resolverd.config.state_dir import State
 from resolverd.reports.report import short_hash
-from resolverd.shelf import Shelf
+from resolverd.state.records import Shelf
 from resolverd.util.times import parse_time
 
 DEFAULT_HOLD, LONGEST_HOLD = 60, 3600

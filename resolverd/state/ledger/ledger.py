@@ -1,12 +1,12 @@
 """All that we keep in state_dir about reports, as one thing to hand around."""
 
 from resolverd.config.state_dir import State
-from resolverd.ledger.answers import Answers
-from resolverd.ledger.attempts import Attempts
-from resolverd.ledger.budget import Budget
-from resolverd.ledger.database import Database
-from resolverd.ledger.history import History
-from resolverd.ledger.outbox import Outbox
+from resolverd.state.ledger.answers import Answers
+from resolverd.state.ledger.attempts import Attempts
+from resolverd.state.ledger.budget import Budget
+from resolverd.state.ledger.database import Database
+from resolverd.state.ledger.history import History
+from resolverd.state.ledger.outbox import Outbox
 
 
 class Ledger:
