@@ -7,7 +7,7 @@ import time
 from resolverd import log, notes
 from resolverd.config.playbook import Nomination, Playbook
 from resolverd.errors import ResolverdError, explain
-from resolverd.fixers import fixer_of
+from resolverd.fixes.agents.fixer import fixer_of
 from resolverd.job import Job
 from resolverd.plan import EARLIER_FIX, LANDING, Plan, follows_on, holds, with_symptom
 from resolverd.redact import secrets_in

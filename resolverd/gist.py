@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from resolverd import smoke
 from resolverd.config.playbook import Nomination, nominate
 from resolverd.config.repos import Repo
-from resolverd.fixers import may_take
+from resolverd.fixes.agents.fixer import may_take
 from resolverd.reports.fingerprint import fingerprint
 from resolverd.reports.report import Report
 

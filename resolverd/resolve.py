@@ -5,9 +5,9 @@ import dataclasses
 import time
 
 from resolverd import log, notes
-from resolverd.changes import landing_journal
 from resolverd.climb import climb
 from resolverd.errors import ResolverdError
+from resolverd.fixes.landing import journal as landing_journal
 from resolverd.job import Job
 from resolverd.plan import EARLIER_FIX, Plan
 from resolverd.reports.folder.archive import complete_move

@@ -2,10 +2,10 @@
 
 from resolverd.config.playbook import Playbook
 from resolverd.config.repos import Repo
-from resolverd.fixers import fixer_of, obstacle_to
+from resolverd.fixes.agents.fixer import fixer_of, obstacle_to
+from resolverd.fixes.remote.cloud_runs import Errands
+from resolverd.fixes.remote.pulls import REFUSED, Pulls
 from resolverd.plan import MERGED, PROPOSED, Plan
-from resolverd.remote.errands import Errands
-from resolverd.remote.pulls import REFUSED, Pulls
 from resolverd.reports import outcome
 from resolverd.reports.folder.files import Folder
 from resolverd.reports.folder.read import digest_at, open_paths
@@ -82,7 +82,7 @@ def _inherit(folder: Folder, repo: Repo, plan: Plan, leader: Entry, ledger: Ledg
 
 def _is_merged(repo: Repo, key: str, ledger: Ledger) -> bool:
     # It brings in all the code for workspaces, which most runs never need.
-    from resolverd.changes.records import Records
+    from resolverd.fixes.landing.records import Records
 
     return Records(ledger.state, key).is_merged(repo.path)
 

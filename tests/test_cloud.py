@@ -13,7 +13,7 @@ from shop import BROKEN, MEND, MENDED, make_shop, replace, report_test_failure, 
 from world import contents, wait_for
 
 from resolverd.config.state_dir import State
-from resolverd.remote.api import Api, ApiError
+from resolverd.fixes.remote.api import Api, ApiError
 from resolverd.state.rate_limit import Pace, hold_seconds
 
 LAUNCH, POLL, FOLLOW_UP = "POST /v1/agents$", "GET .*/runs/run", "POST .*/runs$"

@@ -2,11 +2,11 @@
 
 import pytest
 
-from resolverd.changes.change import FileChange
-from resolverd.changes.evidence import is_related, shows_the_fault
-from resolverd.changes.guard import Rules, objections
-from resolverd.changes.launchers import launchers_of
 from resolverd.config.settings import Settings
+from resolverd.fixes.change import FileChange
+from resolverd.fixes.guard.check_config import launchers_of
+from resolverd.fixes.guard.rules import Rules, objections
+from resolverd.fixes.proof.matching import is_related, shows_the_fault
 from resolverd.reports.report import make_report
 
 PY = """import pytest

@@ -15,9 +15,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from model_server import refuse, run, say, write
 
-from resolverd.presets import PRESETS
-from resolverd.presets.base import Launch, Transcript, commands_in
-from resolverd.presets.reader import MAX_LINE_BYTES, Reader, obstacle_in
+from resolverd.fixes.agents import PRESETS
+from resolverd.fixes.agents.base import Launch, Transcript, commands_in
+from resolverd.fixes.agents.reader import MAX_LINE_BYTES, Reader, obstacle_in
 
 SAMPLES = Path(__file__).parent / "data/agent-output"
 ALARMING = "Error: Invalid API key. unexpected status 401. You've hit your usage limit. Request rejected (429)"

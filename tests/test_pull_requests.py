@@ -12,7 +12,7 @@ from services import GITHUB_TOKEN, KEY, CursorCloud, GitHub, push_from_elsewhere
 from shop import BROKEN, MEND, MENDED, branches, briefs, hook, make_shop, replace, report_test_failure, source
 from world import contents, wait_for
 
-from resolverd.remote.wording import request_in
+from resolverd.fixes.remote.pr_text import request_in
 
 # Mends the bug, and does as a request says.
 OBEY = f"""env > "$HOME/hook-env"; {MEND}

@@ -10,9 +10,9 @@ import pytest
 from shop import BROKEN, CHECK, MEND, MENDED, NOTICES, hook, make_shop, replace, report_test_failure, source
 from world import Repo, contents, need, wait_for
 
-from resolverd.changes.checks import checks_of
 from resolverd.config.file import load_config
 from resolverd.config.repos import Listing, Setup
+from resolverd.fixes.checks.discover import checks_of
 
 
 @pytest.mark.parametrize(

@@ -133,7 +133,7 @@ def undo(wanted: str, repos: tuple[str, ...]) -> None:
 
     Refuses if one of its files has been edited since.
     """
-    from resolverd.changes.change import name_some
+    from resolverd.fixes.change import name_some
     from resolverd.operations import changes
 
     with open_report(wanted, repos) as (found, ledger):

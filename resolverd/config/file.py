@@ -118,7 +118,7 @@ class Config(Settings):
 
 
 def _keys_of(preset: str) -> tuple[str, ...]:
-    from resolverd.presets import PRESETS
+    from resolverd.fixes.agents import PRESETS
 
     return (CLOUD_KEY,) if preset == CLOUD else PRESETS[preset].variables
 

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from resolverd.changes import landing_journal
 from resolverd.config.repos import Repo
 from resolverd.daemon.agenda import Agenda, Ticket
 from resolverd.daemon.problems import Problems
 from resolverd.daemon.settling import Settling
 from resolverd.errors import ResolverdError, UnreadableError, explain
+from resolverd.fixes.landing import journal
 from resolverd.reports import outcome, policy
 from resolverd.reports.folder import claim_file, index
 from resolverd.reports.folder.files import Folder
@@ -71,7 +71,7 @@ class Backlog:
         waiting = (self.repo.path, _NO_REPORT) in self._agenda.running or self._held_until.get(
             _NO_REPORT, 0
         ) > time.time()
-        if self.repo.trusted and not waiting and landing_journal.is_unfinished(self.repo.path):
+        if self.repo.trusted and not waiting and journal.is_unfinished(self.repo.path):
             self._agenda.offer(Ticket((0, 0), "", self.repo.path, _NO_REPORT, Lane.RECIPE))
 
     def look(self, folder: Folder, paths: Iterable[str]) -> None:

@@ -18,7 +18,7 @@ from resolverd.daemon.housekeeping import Pruning
 from resolverd.daemon.problems import Problems
 from resolverd.daemon.site import Site, Watch
 from resolverd.errors import ResolverdError, explain
-from resolverd.remote.lookout import Lookout
+from resolverd.fixes.remote.poller import Lookout
 from resolverd.reports.folder.claim_file import journal_path
 from resolverd.reports.folder.directories import PENDING
 from resolverd.reports.folder.index import QUEUE

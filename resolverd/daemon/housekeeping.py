@@ -64,7 +64,7 @@ def prune(
                 ledger.history.prune(time.time() - days * DAY)
         _remove_stale_scratch(setup.state.path / "scratch")
         for home in setup.state.path.glob("workspaces/*"):
-            from resolverd.workspace.prune import prune_workspace
+            from resolverd.fixes.workspace.prune import prune_workspace
 
             try:
                 prune_workspace(home, retention.get(home, setup.config.retention_days))

@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
-from resolverd.changes import landing_journal
 from resolverd.config.playbook_loader import REPO_PLAYBOOKS, playbook_files
 from resolverd.config.repos import OWN_HOOK, Listing, Setup
 from resolverd.daemon.agenda import Agenda
@@ -14,6 +13,7 @@ from resolverd.daemon.backlog import Backlog
 from resolverd.daemon.problems import Problems
 from resolverd.daemon.queue_keeper import QueueKeeper
 from resolverd.errors import ResolverdError, explain
+from resolverd.fixes.landing import journal
 from resolverd.reports.folder.directories import PENDING, WORK, locks_path
 from resolverd.reports.folder.files import Folder, open_folder
 from resolverd.reports.folder.index import QUEUE
@@ -132,7 +132,7 @@ class Site:
         locks = locks_path(self.path) or f"{place}/{WORK}"
         signs = [stamp_of(place), stamp_of(f"{place}/{QUEUE}"), stamp_of(locks)]
         is_unsettled = any(sign and is_young(sign) for sign in signs)
-        return None if is_unsettled or (signs[2] and landing_journal.is_unfinished(self.path)) else signs
+        return None if is_unsettled or (signs[2] and journal.is_unfinished(self.path)) else signs
 
     def _refresh(self) -> None:
         """Reread the repo's own settings and playbooks if they changed, as they do when a branch is switched."""

@@ -5,16 +5,16 @@ import threading
 import time
 
 from resolverd import log, notes
-from resolverd.changes import landing_journal
-from resolverd.changes.change import name_some
-from resolverd.changes.edits import EditedError, holds
-from resolverd.changes.rebuild import rebuild
-from resolverd.changes.records import Records
 from resolverd.errors import ResolverdError, UsageError
+from resolverd.fixes.change import name_some
+from resolverd.fixes.landing import journal as landing_journal
+from resolverd.fixes.landing.after_land import rebuild
+from resolverd.fixes.landing.edits import EditedError, holds
+from resolverd.fixes.landing.records import Records
+from resolverd.fixes.remote.poll import dismiss_agents_of
 from resolverd.operations.by_hand import changing
 from resolverd.operations.find import Found
 from resolverd.redact import secrets_in
-from resolverd.remote.rounds import dismiss_agents_of
 from resolverd.reports import outcome
 from resolverd.reports.folder.archive import unarchive
 from resolverd.reports.folder.claim import store

@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from resolverd.changes.records import Records
+from resolverd.fixes.landing.records import Records
 from resolverd.operations.find import Found
 from resolverd.redact import redact
 from resolverd.reports import outcome

@@ -9,11 +9,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from resolverd.changes.checks import checks_of
 from resolverd.config.discovery import Matches, check_plain_folder, current_repo, is_pattern, is_repo
 from resolverd.config.repos import Listing, Setup
 from resolverd.errors import ResolverdError, UsageError, explain
-from resolverd.presets import PRESETS
+from resolverd.fixes.agents import PRESETS
+from resolverd.fixes.checks.discover import checks_of
 from resolverd.reports.folder.files import open_folder
 from resolverd.reports.folder.prune import is_expired
 from resolverd.reports.folder.read import read_all

@@ -11,7 +11,7 @@ from resolverd.config.playbook_loader import REPO_PLAYBOOKS, is_selected, playbo
 from resolverd.config.repos import Listing, Repo, Setup
 from resolverd.config.settings import Settings
 from resolverd.errors import UsageError
-from resolverd.fixers import is_set_up, may_take
+from resolverd.fixes.agents.fixer import is_set_up, may_take
 from resolverd.operations.find import find_report
 from resolverd.redact import redact
 from resolverd.reports.report import Report, parse_report

@@ -10,7 +10,7 @@ from resolverd.config.playbook import FIXER_KINDS
 from resolverd.config.repo_lists import EVERYWHERE
 from resolverd.config.repos import Listing, Repo, Setup
 from resolverd.errors import ResolverdError, explain
-from resolverd.fixers import fixer_of, is_set_up
+from resolverd.fixes.agents.fixer import fixer_of, is_set_up
 from resolverd.operations.find import listings_to_read
 from resolverd.redact import redact
 from resolverd.reports.folder import index

@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from resolverd.changes.bench import Results
-from resolverd.changes.proof import Rejected
-from resolverd.changes.records import Records
 from resolverd.config.brief_template import read_template
+from resolverd.fixes.checks.run import Results
+from resolverd.fixes.landing.records import Records
+from resolverd.fixes.proof.prove import Rejected
 from resolverd.redact import without_homes
 from resolverd.reports.markdown import fenced
 from resolverd.runners.attempt import Attempt

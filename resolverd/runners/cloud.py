@@ -6,16 +6,18 @@ import time
 import uuid
 
 from resolverd import log
-from resolverd.changes.bench import Bench, Results
-from resolverd.changes.change import Change, name_some
-from resolverd.changes.guard import shows_secret
-from resolverd.changes.keep import onto
-from resolverd.changes.proof import Proven, Rejected
 from resolverd.config.settings import AgentSettings
 from resolverd.errors import ResolverdError
-from resolverd.fixers import Fixer
-from resolverd.remote.errands import Errand, Errands, Sighting
-from resolverd.remote.origin import Origin
+from resolverd.fixes.agents.fixer import Fixer
+from resolverd.fixes.change import Change, name_some
+from resolverd.fixes.checks.run import Bench, Results
+from resolverd.fixes.guard.rules import shows_secret
+from resolverd.fixes.landing.branch import onto
+from resolverd.fixes.proof.prove import Proven, Rejected
+from resolverd.fixes.remote.cloud_runs import Errand, Errands, Sighting
+from resolverd.fixes.remote.origin import Origin
+from resolverd.fixes.workspace.git import GitError
+from resolverd.fixes.workspace.trees import ConflictError
 from resolverd.reports.outcome import Reason
 from resolverd.runners import verdict
 from resolverd.runners.base import Failed, Later, Result
@@ -26,8 +28,6 @@ from resolverd.runners.steps import sentences
 from resolverd.runners.workshop import Workshop
 from resolverd.util.process.run import StoppedError
 from resolverd.util.text import plural
-from resolverd.workspace.git import GitError
-from resolverd.workspace.trees import ConflictError
 
 _ROUNDS = 2
 _FETCH_TRIES = 4

@@ -4,12 +4,12 @@ import os
 import time
 from collections.abc import Callable
 
-from resolverd.changes.bench import Bench, Results, run_check
-from resolverd.changes.change import Change
-from resolverd.changes.proof import Proven, Rejected
-from resolverd.changes.records import Records
 from resolverd.errors import ResolverdError, explain
-from resolverd.fixers import fixer_of, obstacle_to
+from resolverd.fixes.agents.fixer import fixer_of, obstacle_to
+from resolverd.fixes.change import Change
+from resolverd.fixes.checks.run import Bench, Results, run_check
+from resolverd.fixes.landing.records import Records
+from resolverd.fixes.proof.prove import Proven, Rejected
 from resolverd.plan import MERGED, PROPOSED
 from resolverd.reports.outcome import Proof, Reason
 from resolverd.runners import verdict

@@ -6,12 +6,12 @@ import time
 from dataclasses import dataclass, replace
 
 from resolverd import log
-from resolverd.changes.bench import Bench, Results
-from resolverd.changes.proof import Rejected
 from resolverd.config.settings import AgentSettings
-from resolverd.fixers import Fixer
-from resolverd.presets.base import Launch, Obstacle, Transcript
-from resolverd.presets.reader import Reader, obstacle_in
+from resolverd.fixes.agents.base import Launch, Obstacle, Transcript
+from resolverd.fixes.agents.fixer import Fixer
+from resolverd.fixes.agents.reader import Reader, obstacle_in
+from resolverd.fixes.checks.run import Bench, Results
+from resolverd.fixes.proof.prove import Rejected
 from resolverd.runners.attempt import Attempt
 from resolverd.runners.brief import first_brief, second_brief
 from resolverd.runners.ground import Ground

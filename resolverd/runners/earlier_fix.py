@@ -2,9 +2,9 @@
 
 import os
 
-from resolverd.changes.bench import run_check
-from resolverd.changes.edits import holds
-from resolverd.changes.records import Records
+from resolverd.fixes.checks.run import run_check
+from resolverd.fixes.landing.edits import holds
+from resolverd.fixes.landing.records import Records
 from resolverd.plan import awaits_restart
 from resolverd.reports.outcome import Proof
 from resolverd.runners.attempt import Attempt

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from resolverd.errors import ResolverdError
-from resolverd.remote.origin import Origin, Pushed
-from resolverd.remote.pulls import Pulls
+from resolverd.fixes.remote.origin import Origin, Pushed
+from resolverd.fixes.remote.pulls import Pulls
 from resolverd.runners.workshop import Workshop
 
 

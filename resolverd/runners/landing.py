@@ -3,22 +3,22 @@
 import re
 import time
 
-from resolverd.changes import landing_journal
-from resolverd.changes.bench import run_check
-from resolverd.changes.change import Change, is_test_file, name_some
-from resolverd.changes.edits import Edit, EditedError, holds
-from resolverd.changes.fit import fit
-from resolverd.changes.keep import onto
-from resolverd.changes.rebuild import Setback, rebuild
-from resolverd.changes.records import Fix
 from resolverd.errors import explain
+from resolverd.fixes.change import Change, is_test_file, name_some
+from resolverd.fixes.checks.run import run_check
+from resolverd.fixes.landing import journal
+from resolverd.fixes.landing.after_land import Setback, rebuild
+from resolverd.fixes.landing.branch import onto
+from resolverd.fixes.landing.edits import Edit, EditedError, holds
+from resolverd.fixes.landing.merge import fit
+from resolverd.fixes.landing.records import Fix
+from resolverd.fixes.workspace.trees import ConflictError
 from resolverd.plan import MERGED, PROPOSED
 from resolverd.reports.outcome import NOT_RETRIED, Proof, Reason
 from resolverd.runners import proposal
 from resolverd.runners.base import Done, Failed, Later, Result
 from resolverd.runners.steps import sentences
 from resolverd.runners.workshop import Workshop
-from resolverd.workspace.trees import ConflictError
 
 _BUILT = re.compile(r"(?:^|/)(?:dist|build|out|target)/")
 # A new file is somebody's edit if it looks like one, rather than like a log or an artefact.
@@ -103,11 +103,11 @@ def _passes(shop: Workshop, fix: Fix, tree: str, stage: str) -> bool:
 
 def _apply(shop: Workshop, fix: Fix, change: Change, edits: list[Edit]) -> Result:
     root, undo = shop.attempt.repo.path, f"To take it back: resolverd undo {shop.records.key[:8]}"
-    with landing_journal.provisionally(root, edits):
+    with journal.provisionally(root, edits):
         setback = _recheck(shop, fix)
         others = _edited_by_others(shop, fix, change) if setback else []
         if setback and not others:
-            landing_journal.take_back(root)
+            journal.take_back(root)
             rebuilt = rebuild(shop.attempt.shell, shop.attempt.repo, {})
             after = f"Rebuilding then failed too: {rebuilt.why}" if rebuilt else ""
             why = f"the fix was proven, but in the live checkout {setback.why}, so it was taken back"

@@ -5,23 +5,23 @@ import re
 import time
 from collections.abc import Iterator
 
-from resolverd.changes.change import Change
-from resolverd.changes.keep import commit_on, onto
-from resolverd.changes.proof import Proven
-from resolverd.changes.records import Fix
 from resolverd.errors import ResolverdError
+from resolverd.fixes.change import Change
+from resolverd.fixes.landing.branch import commit_on, onto
+from resolverd.fixes.landing.records import Fix
+from resolverd.fixes.proof.prove import Proven
+from resolverd.fixes.remote import pr_text
+from resolverd.fixes.remote.origin import Origin
+from resolverd.fixes.remote.pulls import MERGED, REFUSED, Pull, Pulls, name_for
+from resolverd.fixes.workspace.git import Git, GitError
+from resolverd.fixes.workspace.trees import ConflictError
 from resolverd.plan import PROPOSED
-from resolverd.remote import wording
-from resolverd.remote.origin import Origin
-from resolverd.remote.pulls import MERGED, REFUSED, Pull, Pulls, name_for
 from resolverd.reports.fingerprint import fingerprint
 from resolverd.reports.outcome import Proof, Reason
 from resolverd.runners import verdict
 from resolverd.runners.base import Failed, Later
 from resolverd.runners.steps import sentences
 from resolverd.runners.workshop import Workshop
-from resolverd.workspace.git import Git, GitError
-from resolverd.workspace.trees import ConflictError
 
 
 class NoPullError(ResolverdError):
@@ -43,7 +43,7 @@ def propose(shop: Workshop, fix: Fix, change: Change) -> Later:
     except ConflictError:
         raise NoPullError("it edits lines that are not pushed yet, so no pull request can hold it") from None
     proof, how = _prove_on(shop, fix, change, on_base)
-    title = wording.subject(attempt.report.message)
+    title = pr_text.subject(attempt.report.message)
     branch = f"resolverd/fix-{fingerprint(attempt.report, attempt.repo.path)[:12]}"
     commit = commit_on(base, on_base, checkout, f"{title}\n\nMade for resolverd's report {attempt.job.key}.\n")
     entry, is_steerable = attempt.job.ledger.history.of(attempt.job.key), attempt.playbook.fixer is not None
@@ -60,7 +60,7 @@ def propose(shop: Workshop, fix: Fix, change: Change) -> Later:
         base=base,
         commit=commit,
         title=title,
-        body=wording.pull_body(
+        body=pr_text.pull_body(
             error=error, cause=fix.summary, proof=proof, how=how, cost=fix.cost, is_steerable=is_steerable
         ),
         status=f"Proven as `{proof}` at {commit[:7]}, and awaiting review.",
@@ -77,7 +77,7 @@ def amend(shop: Workshop, fix: Fix, change: Change) -> Later:
     attempt, git = shop.attempt, shop.checkout.theirs.git
     tip = attempt.handle["tip"]
     step = Change(change.trees, tip, change.tree)
-    said = wording.inert(fix.summary) if fix.summary else ""
+    said = pr_text.inert(fix.summary) if fix.summary else ""
     with _answering(shop) as pull:
         if pull and step.differences:
             pull.commit = commit_on(tip, step, shop.checkout, "Revise as asked in review\n")
@@ -95,7 +95,7 @@ def turn_down(shop: Workshop, why: str, output: str) -> Later:
     """For a request that got no proven answer. The fix that awaits review is as good as it was."""
     with _answering(shop) as pull:
         if pull:
-            told = wording.inert(shop.attempt.log.scrub(f"{why}\n{output}"))
+            told = pr_text.inert(shop.attempt.log.scrub(f"{why}\n{output}"))
             pull.status = f"The last request got no proven change, so the branch is as it was.\n\n{told}"
     return _await_the_lookout(shop)
 

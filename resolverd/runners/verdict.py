@@ -2,12 +2,12 @@
 
 import time
 
-from resolverd.changes import guard
-from resolverd.changes.bench import Bench, Results
-from resolverd.changes.change import Change
-from resolverd.changes.launchers import JUDGE_NAME, launchers_of
-from resolverd.changes.proof import Proven, Rejected, Standard, prove
-from resolverd.changes.records import Fix
+from resolverd.fixes.change import Change
+from resolverd.fixes.checks.run import Bench, Results
+from resolverd.fixes.guard import rules as guard
+from resolverd.fixes.guard.check_config import JUDGE_NAME, launchers_of
+from resolverd.fixes.landing.records import Fix
+from resolverd.fixes.proof.prove import Proven, Rejected, Standard, prove
 from resolverd.plan import LANDING
 from resolverd.reports.outcome import Reason
 from resolverd.runners.base import Failed, Later

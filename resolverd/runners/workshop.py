@@ -3,17 +3,16 @@
 import contextlib
 from collections.abc import Iterator
 
-from resolverd.changes.bench import Bench, Check
-from resolverd.changes.change import Change
-from resolverd.changes.checks import checks_of
-from resolverd.changes.guard import too_large
-from resolverd.changes.keep import keep
-from resolverd.changes.records import Records
+from resolverd.fixes.change import Change
+from resolverd.fixes.checks.discover import checks_of, permitted_command
+from resolverd.fixes.checks.run import Bench, Check
+from resolverd.fixes.guard.rules import too_large
+from resolverd.fixes.landing.branch import keep
+from resolverd.fixes.landing.records import Records
+from resolverd.fixes.workspace.checkout import Checkout
+from resolverd.fixes.workspace.private import workspace_for
 from resolverd.runners.attempt import Attempt
-from resolverd.runners.reproduce import permitted_command
 from resolverd.util.process.run import Command
-from resolverd.workspace.checkout import Checkout
-from resolverd.workspace.private import workspace_for
 
 
 class Workshop:

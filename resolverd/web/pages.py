@@ -13,8 +13,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from resolverd.changes.records import Records
 from resolverd.errors import ResolverdError
+from resolverd.fixes.landing.records import Records
 from resolverd.operations import by_hand, changes
 from resolverd.operations.analyze import analyze
 from resolverd.operations.details import details_of, proof_in_words

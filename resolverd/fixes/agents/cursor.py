@@ -1,0 +1,58 @@
+"""Cursor's CLI. It talks only to Cursor's own servers, so this follows its documentation and its users' reports."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from resolverd.fixes.agents.base import Launch, Obstacle, Preset, Transcript, brief, list_at, note_session, text_at
+from resolverd.fixes.agents.reader import obstacle_in
+
+# Anchored, so that a message is not mistaken for one that merely quotes it.
+_LOGIN = re.compile(r"\W*(?:(?:Error|Warning): )?(?:Authentication required|The provided API key is invalid)")
+_ERROR = re.compile(r"\w*Error: ")
+
+
+def _arguments(launch: Launch) -> list[str]:
+    # Without --force it would run no check. This allows every command.
+    arguments = ["-p", "--force", "--trust", "--output-format", "stream-json", "--workspace", str(launch.workspace)]
+    if launch.model:
+        arguments += ["--model", launch.model]
+    if launch.session:
+        arguments += ["--resume", launch.session]
+    return [*arguments, *launch.extra_args]
+
+
+def _read_event(transcript: Transcript, event: Mapping[str, Any]) -> None:
+    note_session(transcript, text_at(event, "session_id"))
+    kind = event.get("type")
+    if kind in ("assistant", "tool_call"):
+        transcript.obstacle, transcript.error = None, ""
+        words = "".join(text_at(block, "text") for block in list_at(event, "message", "content"))
+        transcript.summary = words or transcript.summary
+    elif kind == "result":
+        transcript.finished = True
+        if event.get("is_error"):
+            transcript.error = brief(text_at(event, "result")) or "The run failed"
+            _read_text(transcript, transcript.error)
+        else:
+            # The result is everything it said, joined, so the last message makes the better summary.
+            transcript.summary = transcript.summary or text_at(event, "result")
+            transcript.obstacle, transcript.error = None, ""
+
+
+def _read_text(transcript: Transcript, line: str) -> None:
+    if _LOGIN.match(line):
+        transcript.obstacle = Obstacle("login", brief(line))
+    elif _ERROR.match(line):
+        transcript.obstacle, transcript.error = obstacle_in(line) or transcript.obstacle, brief(line)
+
+
+PRESET = Preset(
+    # The older name comes first, since other programs are called "agent" too.
+    executables=("cursor-agent", "agent"),
+    variables=("CURSOR_API_KEY", "CURSOR_CONFIG_DIR"),
+    keys=("CURSOR_API_KEY",),
+    arguments=_arguments,
+    read_event=_read_event,
+    read_text=_read_text,
+)

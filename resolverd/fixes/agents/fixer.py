@@ -1,0 +1,90 @@
+"""The two things that we hand a bug to, the fix-feature-bug hook and the agent, as one repo has them set up."""
+
+import os
+import shlex
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from resolverd.config.playbook import FixerKind
+from resolverd.config.repos import OWN_HOOK, Repo
+from resolverd.config.settings import CLOUD, CLOUD_KEY, AgentSettings, FixerSettings
+from resolverd.reports.report import SEVERITIES, Report, short_hash
+from resolverd.state.ledger.budget import Allowance, Budget
+from resolverd.util.files import stamp_of
+from resolverd.util.process.environment import inherited
+
+if TYPE_CHECKING:
+    from resolverd.fixes.agents.base import Preset
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fixer:
+    kind: FixerKind
+    settings: FixerSettings
+    # A script for the shell, or for a preset its executable.
+    command: str
+    preset: "Preset | None"
+    variables: Mapping[str, str]
+    allowance: Allowance
+
+    @property
+    def is_cloud(self) -> bool:
+        return isinstance(self.settings, AgentSettings) and self.settings.preset == CLOUD
+
+
+def may_take(repo: Repo, kind: FixerKind, report: Report) -> bool:
+    reporting = repo.foundation.error_reporting
+    threshold = reporting.severity_threshold
+    if threshold != "none" and SEVERITIES.index(report.severity) > SEVERITIES.index(threshold):
+        return False
+    return is_set_up(repo, kind) and (kind == "agent" or reporting.auto_classify_bugs)
+
+
+def is_set_up(repo: Repo, kind: FixerKind) -> bool:
+    if kind == "agent":
+        # Finding a CLI on PATH is not consent to spend money.
+        return repo.settings.agent is not None
+    return bool(repo.settings.fix_feature_bug.command or repo.has_own_hook)
+
+
+def fixer_of(repo: Repo, kind: FixerKind) -> Fixer:
+    settings = repo.settings.fix_feature_bug if kind == "hook" else repo.settings.agent
+    assert settings
+    command, preset, usd = settings.command or f"./{OWN_HOOK}", None, None
+    keys: tuple[str, ...] = ()
+    if isinstance(settings, AgentSettings) and settings.preset == CLOUD:
+        command, keys = "", (CLOUD_KEY,)
+    elif isinstance(settings, AgentSettings) and settings.preset:
+        from resolverd.fixes.agents import PRESETS
+
+        preset, usd = PRESETS[settings.preset], settings.max_usd_per_day
+        names = (settings.executable,) if settings.executable else preset.executables
+        command = next(filter(None, map(shutil.which, names)), names[0])
+        keys = preset.variables
+    variables = inherited((*repo.settings.pass_env, *keys))
+    program = command if preset else _first_word(command)
+    own = "" if os.path.isabs(program) or kind == "agent" else str(repo.path)
+    signs = (settings.model_dump(), own, program and stamp_of(repo.path / program), _credentials(variables))
+    allowance = Allowance(kind=kind, identity=short_hash(repr(signs)), runs=settings.max_runs_per_day, usd=usd)
+    return Fixer(kind=kind, settings=settings, command=command, preset=preset, variables=variables, allowance=allowance)
+
+
+def obstacle_to(fixer: Fixer, budget: Budget, now: float) -> str | None:
+    """Why it cannot run now, with the remedy."""
+    if fixer.is_cloud and not fixer.variables.get(CLOUD_KEY, "").strip():
+        return f"{CLOUD_KEY} is not set; put it in the env_file"
+    return budget.obstacle(fixer.allowance, now)
+
+
+def _credentials(variables: Mapping[str, str]) -> list[tuple[str, str]]:
+    """Not the variables that every command gets: those differ between cron and a shell, which share one pause."""
+    return sorted(item for item in variables.items() if item[0] not in inherited(()))
+
+
+def _first_word(script: str) -> str:
+    try:
+        return shlex.split(script)[0]
+    except (ValueError, IndexError):
+        return script

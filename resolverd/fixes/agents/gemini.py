@@ -1,0 +1,82 @@
+"""Google's Gemini CLI."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from resolverd.fixes.agents.base import Launch, Obstacle, Preset, Transcript, brief, commands_in, note_session, text_at
+from resolverd.fixes.agents.reader import api_obstacle
+
+MAX_SUMMARY = 100_000
+_RETRY = re.compile(r"Attempt \d+ failed(?: with status (\d{3}))?")
+
+
+def _arguments(launch: Launch) -> list[str]:
+    arguments = ["--output-format", "stream-json", "--approval-mode", "auto_edit", "--skip-trust"]
+    # The option is split at every comma, so a command that holds one cannot be named.
+    arguments += [
+        f"--allowed-tools=run_shell_command({each})" for each in commands_in(launch.checks) if "," not in each
+    ]
+    if launch.model:
+        arguments += ["--model", launch.model]
+    if launch.session:
+        arguments += ["--resume", launch.session]
+    return [*arguments, *launch.extra_args]
+
+
+def _read_event(transcript: Transcript, event: Mapping[str, Any]) -> None:
+    kind = event.get("type")
+    if kind == "init":
+        note_session(transcript, text_at(event, "session_id"))
+    elif kind == "tool_use":
+        # Its words come in fragments, and those before a tool call are not its last.
+        transcript.obstacle, transcript.summary = None, ""
+    elif kind == "message" and event.get("role") == "assistant":
+        transcript.obstacle, transcript.summary = None, (transcript.summary + text_at(event, "content"))[-MAX_SUMMARY:]
+    elif kind == "result":
+        transcript.finished = True
+        if event.get("status") == "error":
+            transcript.error = brief(text_at(event, "error", "message")) or "The run failed"
+            transcript.obstacle = _obstacle(None, transcript.error)
+        else:
+            transcript.obstacle = None
+
+
+def _read_text(transcript: Transcript, line: str) -> None:
+    # For minutes of retries, these lines on stderr are the only sign.
+    if retry := _RETRY.match(line):
+        if obstacle := _obstacle(int(retry[1]) if retry[1] else None, line):
+            transcript.obstacle = replace(obstacle, certain=False)
+    elif line.startswith(("Please set an Auth method", "When using Gemini API, you must specify")):
+        transcript.obstacle, transcript.error = Obstacle("login", brief(line)), brief(line)
+
+
+def _obstacle(status: int | None, message: str) -> Obstacle | None:
+    if "fetch failed" in message:
+        return Obstacle("network", brief(message), certain=False)
+    return api_obstacle(status, message)
+
+
+PRESET = Preset(
+    executables=("gemini",),
+    variables=(
+        "GEMINI_API_KEY",
+        "GEMINI_CLI_HOME",
+        "GEMINI_MODEL",
+        "GOOGLE_API_KEY",
+        "GOOGLE_APPLICATION_CREDENTIALS",
+        "GOOGLE_CLOUD_LOCATION",
+        "GOOGLE_CLOUD_PROJECT",
+        "GOOGLE_GEMINI_BASE_URL",
+        "GOOGLE_GENAI_USE_GCA",
+        "GOOGLE_GENAI_USE_VERTEXAI",
+    ),
+    keys=("GEMINI_API_KEY",),
+    logins=(".gemini/oauth_creds.json", ".gemini/settings.json", ".gemini/.env"),
+    arguments=_arguments,
+    read_event=_read_event,
+    read_text=_read_text,
+    # It exits with the HTTP status, of which one byte survives.
+    obstacle_codes={41: "login", 401 % 256: "login", 429 % 256: "rate limit"},
+)

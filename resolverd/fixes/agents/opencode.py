@@ -1,0 +1,97 @@
+"""opencode."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from resolverd.fixes.agents.base import (
+    Launch,
+    Obstacle,
+    Preset,
+    Transcript,
+    brief,
+    commands_in,
+    dig,
+    money_at,
+    note_session,
+    text_at,
+)
+from resolverd.fixes.agents.reader import api_obstacle
+
+# The "small" model only writes the conversation's title.
+_FAILED_REQUEST = re.compile(r'timestamp=\S+ level=ERROR \S+ message="stream error" [^"]* small=false [^"]*"(.*)"')
+
+
+def _arguments(launch: Launch) -> list[str]:
+    # While it retries, only its log says so.
+    arguments = ["run", "--format", "json", "--print-logs", "--log-level", "ERROR"]
+    if launch.model:
+        arguments += ["--model", launch.model]
+    if launch.session:
+        arguments += ["--session", launch.session]
+    return [*arguments, *launch.extra_args]
+
+
+def _environment(launch: Launch) -> dict[str, str]:
+    # The last rule that matches wins. A star cannot be escaped, so the narrowest wildcard stands in for it.
+    shell = {"*": "deny"} | {f"{command.replace('*', '?')} *": "allow" for command in commands_in(launch.checks)}
+    # Denied outright, since a question that nobody answers ends the run.
+    denied = dict.fromkeys(("external_directory", "webfetch", "websearch"), "deny")
+    return {"OPENCODE_PERMISSION": json.dumps({"bash": shell} | denied)}
+
+
+def _read_event(transcript: Transcript, event: Mapping[str, Any]) -> None:
+    note_session(transcript, text_at(event, "sessionID"))
+    kind = event.get("type")
+    if kind in ("step_start", "tool_use", "text"):
+        transcript.obstacle, transcript.error, transcript.finished = None, "", False
+        if kind == "text":
+            transcript.summary = text_at(event, "part", "text") or transcript.summary
+    elif kind == "step_finish":
+        if (cost := money_at(event, "part", "cost")) is not None:
+            transcript.cost_usd = (transcript.cost_usd or 0.0) + cost
+        transcript.finished = text_at(event, "part", "reason") == "stop"
+    elif kind == "error":
+        name, message = text_at(event, "error", "name"), text_at(event, "error", "data", "message")
+        transcript.error = brief(message or name) or "The run failed"
+        if name == "ProviderAuthError":
+            transcript.obstacle = Obstacle("login", transcript.error)
+        else:
+            transcript.obstacle = api_obstacle(dig(event, "error", "data", "statusCode"), message)
+
+
+def _read_text(transcript: Transcript, line: str) -> None:
+    if not (failure := _FAILED_REQUEST.match(line)):
+        return
+    # The log leaves out the HTTP status.
+    message = brief(failure[1])
+    if obstacle := api_obstacle(None, message):
+        transcript.obstacle = obstacle
+    elif re.search(r"rate.?limit|too many requests|overloaded", message, re.IGNORECASE):
+        transcript.obstacle = Obstacle("rate limit", message, certain=False)
+    elif "Cannot connect" in message:
+        transcript.obstacle = Obstacle("network", message, certain=False)
+
+
+PRESET = Preset(
+    executables=("opencode",),
+    variables=(
+        "ANTHROPIC_API_KEY",
+        "GEMINI_API_KEY",
+        "GOOGLE_GENERATIVE_AI_API_KEY",
+        "OPENAI_API_KEY",
+        "OPENCODE_API_KEY",
+        "OPENCODE_CONFIG",
+        "OPENCODE_CONFIG_CONTENT",
+        "OPENCODE_CONFIG_DIR",
+        "OPENCODE_DISABLE_AUTOUPDATE",
+        "OPENCODE_DISABLE_MODELS_FETCH",
+        "OPENROUTER_API_KEY",
+    ),
+    keys=("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENCODE_CONFIG_CONTENT"),
+    arguments=_arguments,
+    environment=_environment,
+    read_event=_read_event,
+    read_text=_read_text,
+)

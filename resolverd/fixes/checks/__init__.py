@@ -1,0 +1,1 @@
+"""A repo's checks: finding them, running them, and comparing their results."""

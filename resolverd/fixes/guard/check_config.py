@@ -1,0 +1,114 @@
+"""What launches or configures a check. Changing it could make the check pass by asking for less."""
+
+import configparser
+import os
+import re
+import tomllib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from resolverd.fixes.change import FileChange
+from resolverd.fixes.checks.discover import package_json, scripts_in
+from resolverd.util.text import text_of
+
+# In .gitignore's syntax.
+PROTECTED = (
+    *("/.github/workflows/", "/.github/actions/", "/.ci/", "/.circleci/", "/.buildkite/", "/.husky/", "/.githooks/"),
+    *(".gitlab-ci.yml", ".travis.yml", "azure-pipelines.yml", "bitbucket-pipelines.yml", "Jenkinsfile"),
+    *(".pre-commit-config.yaml", ".gitattributes", ".gitmodules", "/.resolverd/", "/foundation-config.yaml"),
+    *("[Mm]akefile", "GNUmakefile", "*.mk", "[Jj]ustfile", "Taskfile.y*ml", "turbo.json", ".npmrc", ".yarnrc*"),
+    *("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", "tox.ini", "noxfile.py", "sitecustomize.py", "*.pth"),
+    *("mypy.ini", ".mypy.ini", "ruff.toml", ".ruff.toml", ".flake8", ".coveragerc", "pyrightconfig.json"),
+    *("jest.config.*", "jest.setup.*", "vitest.config.*", "vitest.workspace.*", "vitest.setup.*", ".mocharc*"),
+    *("playwright.config.*", "karma.conf.*", "tsconfig*.json", "eslint.config.*", ".eslintrc*", ".eslintignore"),
+    # What a coding agent's CLI would run, unasked, the next time that somebody starts it here.
+    *("/.claude/settings*.json", "/.cursor/hooks.json", "/.cursor/mcp.json", "/.mcp.json", "/.codex/", "/.gemini/"),
+)
+_PACKAGE_KEYS = ("scripts", "jest", "mocha", "ava", "vitest", "nyc", "c8", "eslintConfig")
+_TOOLS = ("pytest", "mypy", "ruff", "tox", "coverage", "flake8", "pyright", "poe", "pdm", "hatch", "taskipy")
+_INTERPRETER = re.compile(r"(?:.*/)?(?:(?:ba|da|z)?sh|python[\d.]*|node|tsx|ts-node|ruby|perl|deno|bun|source|\.)")
+# `python app.py` runs the very code that is to be fixed. A launcher is known by its name or its place.
+_LAUNCHER_NAME = re.compile(
+    r"\.(?:ba)?sh$|(?:^|[/_.-])(?:tests?|checks?|build|lint|verify|ci|run\w*|scripts|tools)(?:[/_.-]|$)"
+)
+# A report's own command often runs the very script that is at fault, so only one that sounds like a judge counts.
+JUDGE_NAME = re.compile(r"(?:^|[/_.-])(?:tests?|checks?|lint|verify|ci|repro\w*)(?:[/_.-]|$)")
+_TOOL = re.compile(r"npx|node|jest|vitest|mocha|pytest|tsc|eslint|ruff|mypy|playwright")
+_GIVEN_CONFIG = re.compile(r" (?:-c|-p|-r|--config|--config-file|--project|--import|--require)[ =](\S+\.\w+)")
+
+
+def launchers_of(commands: Iterable[str], root: Path, names: re.Pattern[str] = _LAUNCHER_NAME) -> set[str]:
+    """The repo's scripts that those commands start, directly or through package scripts, make and other scripts."""
+    found: set[str] = set()
+    scripts, pending, seen = scripts_in(root), list(commands), set()
+    while pending:
+        command = pending.pop()
+        if command in seen:
+            continue
+        seen.add(command)
+        for words in (re.findall(r"[^\s'\"@]+", part) for part in re.split(r"[;&|\n()]+", command)):
+            words = [word for word in words if not re.match(r"\w+=|exec$|then$|do$", word)]
+            if words[:1] in (["npm"], ["pnpm"], ["yarn"], ["bun"]):
+                pending += [scripts.get(f"{stage}{word}", "") for word in words[1:] for stage in ("pre", "", "post")]
+            if words and _TOOL.fullmatch(os.path.basename(words[0])):
+                found.update(os.path.normpath(path) for path in _GIVEN_CONFIG.findall(" ".join(words)))
+            if words[:1] == ["make"]:
+                pending.append(text_of(root / "Makefile"))
+            if "-m" in words[:-1] and _INTERPRETER.fullmatch(words[0]):
+                found |= _stand_ins(words[words.index("-m") + 1], root)
+            elif (program := _program_in(words, root)) and names.search(program):
+                found.add(program)
+                # A script that a launcher starts may be the code under test, so only its package scripts are followed.
+                pending += re.findall(r"\b(?:npm|pnpm|yarn|make|python[\d.]* -m) [^\n]*", text_of(root / program))
+    return found
+
+
+def changes_check_settings(file: FileChange) -> bool:
+    """These files also declare dependencies, which a fix may change."""
+    read = {"package.json": _package_settings, "pyproject.toml": _tool_tables, "setup.cfg": _tool_sections}
+    name = os.path.basename(file.path)
+    if name.startswith("vite.config."):  # Vitest reads its settings there too.
+        return any(re.search(r"\btest['\"]?\s*:", text or "") for text in (file.old, file.new))
+    if name not in read:
+        return False
+    try:
+        after = read[name](file.new or "")
+    except (ValueError, configparser.Error):
+        return True
+    try:
+        return read[name](file.old or "") != after
+    except (ValueError, configparser.Error):
+        return False  # The broken file is what the change mends.
+
+
+def _program_in(words: list[str], root: Path) -> str | None:
+    if words and _INTERPRETER.fullmatch(words[0]):
+        # After --check or -n, the file is being looked at rather than run.
+        words = [] if {"--check", "-n", "-c"} & set(words) else [word for word in words[1:] if word[0] != "-"]
+    path = os.path.relpath(root / words[0], root) if words else ".."
+    return path if not path.startswith("..") and os.path.isfile(root / path) else None
+
+
+def _stand_ins(module: str, root: Path) -> set[str]:
+    """`python -m pytest` would run a pytest.py that a change put in the repo."""
+    name = module.partition(".")[0]
+    if os.path.exists(root / name) or os.path.exists(root / f"{name}.py"):
+        return set()
+    return {f"{folder}{name}{rest}" for folder in ("", "src/") for rest in (".py", "/__init__.py", "/__main__.py")}
+
+
+def _package_settings(text: str) -> dict[str, Any]:
+    if text.strip() and not package_json(text) and text.strip() != "{}":
+        raise ValueError(text)
+    return {key: value for key, value in package_json(text).items() if key in _PACKAGE_KEYS}
+
+
+def _tool_tables(text: str) -> dict[str, Any]:
+    return {name: table for name, table in dict(tomllib.loads(text).get("tool", {})).items() if name in _TOOLS}
+
+
+def _tool_sections(text: str) -> dict[str, Any]:
+    parser = configparser.ConfigParser(interpolation=None)
+    parser.read_string(text)
+    return {name: dict(parser[name]) for name in parser.sections() if any(tool in name for tool in _TOOLS)}

@@ -1,0 +1,121 @@
+"""Reads a change's diff for what must keep it from landing, whatever the checks say."""
+
+import os
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+from pathspec import GitIgnoreSpec
+
+from resolverd.config.settings import Settings
+from resolverd.fixes.change import Change, FileChange, is_test_file
+from resolverd.fixes.guard.check_config import PROTECTED, changes_check_settings
+from resolverd.fixes.guard.tests import inline_weakening, weakening
+from resolverd.redact import is_secret_name, redact_tokens
+from resolverd.util.text import one_line
+
+MOST_FILES = 100
+MOST_BYTES = 5 << 20
+# Their length says nothing of how much a person would have to review.
+_LOCKFILE = re.compile(r"(?:\.lock|-lock\.(?:json|yaml)|go\.sum)$")
+_LITERAL = re.compile(r"""(?<![\w-])([\w-]{1,60}+)["']?[ \t]{0,9}[:=][ \t]{0,9}["']([\w+/=.!@#$%^&*-]{16,200}+)["']""")
+_FILE_WIDE_WAIVER = re.compile(
+    r"(?m)^[ \t]*(?://+|/\*+|#)[ \t]*"
+    r"(?:@ts-nocheck|eslint-disable(?!-)"
+    r"|mypy: *(?:ignore-errors|disable-error-code)|(?:ruff|flake8): *noqa|type: *ignore)"
+)
+_URL_PASSWORD = re.compile(r"://[^\s/:@]{1,99}+:(?!password@)[^\s/@${<]{6,99}+@(?!localhost|127\.)[\w-]+\.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rules:
+    settings: Settings
+    report_folder: str
+    launchers: Collection[str]
+    # The values of the user's secret variables.
+    secrets: Sequence[str]
+
+
+def too_large(change: Change) -> str | None:
+    """Asked first, since the rest reads every file."""
+    if len(change.differences) > MOST_FILES:
+        return f"it changes {len(change.differences)} files, over the limit of {MOST_FILES}"
+    if change.size > MOST_BYTES:
+        return f"the files that it changes come to over {MOST_BYTES >> 20} MiB"
+    return None
+
+
+def objections(files: Sequence[FileChange], rules: Rules) -> list[str]:
+    found = [f"{one_line(file.path)} {why}" for file in files for why in _objections_to(file, rules)]
+    lines = sum(len(file.added) + len(file.removed) for file in files if not _LOCKFILE.search(file.path))
+    if lines > rules.settings.max_change_lines:
+        found.append(f"it changes {lines} lines, over max_change_lines ({rules.settings.max_change_lines})")
+    return found
+
+
+def adds_secret(file: FileChange, known: Sequence[str]) -> bool:
+    old, added = file.old or "", "\n".join(file.added)
+    if any(secret in added and secret not in old for secret in known):
+        return True
+    # Tests are full of made-up passwords, so there only a vendor's own shape counts.
+    is_secret = _has_a_token if is_test_file(file.path) else _is_secret
+    return any(is_secret(line) and line.strip() not in old for line in file.added)
+
+
+def shows_secret(patch: str, known: Sequence[str]) -> bool:
+    """For a patch too large to judge line by line, so only a vendor's own shape or a known value counts."""
+    return _has_a_token(patch) or any(secret in patch for secret in known)
+
+
+def is_unprotected(path: str, settings: Settings) -> bool:
+    return _matches(settings.unprotected_paths, path)
+
+
+def _objections_to(file: FileChange, rules: Rules) -> Iterator[str]:
+    if adds_secret(file, rules.secrets):
+        yield "would hold a secret"
+    if file.is_link and os.path.normpath(os.path.join(os.path.dirname(file.path), file.new or "")).startswith(
+        ("/", "..")
+    ):
+        yield "is a link out of the repo"
+    if f"{file.path}/".startswith(f"{rules.report_folder}/") or rules.report_folder.startswith(f"{file.path}/"):
+        yield "is in the report folder"
+    elif is_unprotected(file.path, rules.settings):
+        return
+    elif _matches((*PROTECTED, *rules.settings.protected_paths), file.path):
+        yield "is protected"
+    elif is_test_file(file.path) and file.path not in rules.launchers:
+        yield from filter(None, [weakening(file)])
+    elif file.path in rules.launchers or changes_check_settings(file):
+        # A test that is run directly is its own launcher, and may still be added to.
+        if not is_test_file(file.path) or weakening(file):
+            yield "launches or configures a check"
+    elif why := inline_weakening(file):
+        yield why
+    elif len(_FILE_WIDE_WAIVER.findall(file.new or "")) > len(_FILE_WIDE_WAIVER.findall(file.old or "")):
+        yield "would turn a checker off for the whole file"
+
+
+def _matches(patterns: Sequence[str], path: str) -> bool:
+    # macOS opens Conftest.py for conftest.py.
+    return GitIgnoreSpec.from_lines([pattern.removeprefix("./").lower() for pattern in patterns]).match_file(
+        path.lower()
+    )
+
+
+def _has_a_token(text: str) -> bool:
+    return redact_tokens(text) != text
+
+
+def _is_secret(line: str) -> bool:
+    """Stricter than what we scrub from logs, since `password = request.form["password"]` is ordinary code."""
+    if _has_a_token(line) or _URL_PASSWORD.search(line):
+        return True
+    return any(
+        is_secret_name(name)
+        and not re.search("(?i)cache|storage|page|sort|lock|idempotency", name)
+        and len(set(value)) > 10
+        and re.search(r"\d", value)
+        and not re.search("test|fake|dummy", value)
+        for name, value in _LITERAL.findall(line)
+    )

@@ -1,0 +1,88 @@
+"""Keeps a change that is not landed: on a branch if it stands on HEAD by itself, else as a patch."""
+
+import contextlib
+import itertools
+import re
+import shlex
+from collections.abc import Sequence
+
+from resolverd.fixes.change import Change
+from resolverd.fixes.guard import rules
+from resolverd.fixes.landing.records import Records
+from resolverd.fixes.workspace.checkout import Checkout
+from resolverd.fixes.workspace.git import GitError
+from resolverd.fixes.workspace.trees import ConflictError, Entry
+from resolverd.redact import redact
+from resolverd.reports.report import Report
+from resolverd.util.text import one_line
+
+_LARGEST_PATCH = 50 << 20
+
+
+def keep(
+    change: Change,
+    checkout: Checkout,
+    report: Report,
+    records: Records,
+    playbook: str,
+    secrets: Sequence[str],
+    stands_alone: bool,
+) -> str:
+    """Returns a sentence that says where it is."""
+    if change.size > _LARGEST_PATCH:
+        return "The change was too large to keep."
+    patch, is_large = change.trees.patch(change.snapshot, change.tree), rules.too_large(change)
+    text = patch.decode("utf-8", "replace")
+    if is_large:
+        has_secret = rules.shows_secret(text, secrets)
+    else:
+        has_secret = any(rules.adds_secret(file, secrets) for file in change.files)
+    why = "it is too large for a branch" if is_large else "it needs uncommitted work, so no branch can hold it"
+    if has_secret:
+        # A branch is one push away from publishing it.
+        patch, why = redact(text, secrets).encode(), "its secrets are scrubbed"
+    elif stands_alone and not is_large:
+        with contextlib.suppress(ConflictError, GitError):
+            subject = one_line(redact(report.message, secrets), 65)
+            return f"The change is on the branch {_branch(change, checkout, subject, records.key)}."
+    return f"The change is kept as a patch ({why}): git apply {shlex.quote(str(records.save_patch(playbook, patch)))}"
+
+
+def onto(head: str, change: Change) -> dict[str, Entry | None]:
+    """The change's files as they would be on that commit. Raises ConflictError."""
+    committed = change.trees.entries(head, change.differences)
+    return {
+        path: change.trees.merge(difference, committed.get(path)) for path, difference in change.differences.items()
+    }
+
+
+def commit_on(parent: str, change: Change, checkout: Checkout, message: str) -> str:
+    """A commit in the user's repo, of the change and nothing else. Raises ConflictError, also if it would be empty."""
+    ours, theirs = change.trees, checkout.theirs
+    copied = {
+        path: Entry(entry.mode, theirs.write(ours.read(entry))) if entry else None
+        for path, entry in onto(parent, change).items()
+    }
+    tree = theirs.edited(parent, copied)
+    if tree == theirs.git.resolve(f"{parent}^{{tree}}"):
+        raise ConflictError
+    return theirs.commit(tree, parent, message)
+
+
+def _branch(change: Change, checkout: Checkout, subject: str, key: str) -> str:
+    """Only the fix, on HEAD: the snapshot holds the user's uncommitted work, and never enters their repo."""
+    head, theirs = checkout.head(), checkout.theirs
+    if head is None:
+        raise ConflictError
+    commit = commit_on(head, change, checkout, f"Fix: {subject}\n\nMade for resolverd's report {key}.\n")
+    tree = theirs.git.resolve(f"{commit}^{{tree}}")
+    slug = "-".join(re.findall(r"[a-z0-9]+", subject.lower()))[:32].rstrip("-") or "fix"
+    for number in itertools.count(1):
+        name = f"resolverd/{slug}-{key[:6]}{f'-{number}' if number > 1 else ''}"
+        there = theirs.git.resolve(f"refs/heads/{name}^{{tree}}")
+        if there is None:
+            # The empty old value means that the branch must not exist, so none is ever moved.
+            theirs.git("update-ref", f"refs/heads/{name}", commit, "")
+        if there in (None, tree):
+            break
+    return name

@@ -1,0 +1,1 @@
+"""Decides from the checks' results whether a change fixes the reported error."""

@@ -1,0 +1,125 @@
+"""The part of GitHub's REST API that one pull request needs."""
+
+import shutil
+import threading
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, urlencode, urlsplit
+
+from resolverd import redact
+from resolverd.config.settings import GITHUB_TOKENS
+from resolverd.fixes.remote.api import PATIENCE, Api, ApiError, parsed
+from resolverd.util.process.capture import capture
+from resolverd.util.process.environment import inherited
+
+_HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
+_PAGE, _MOST_PAGES = 100, 100
+# GitHub asks for this between requests that write.
+_WRITE_GAP = 1
+Item = dict[str, Any]
+Pages = dict[str, list[str]]
+
+
+def find_token(api_url: str, stop: threading.Event) -> str:
+    token = next(filter(None, map(inherited(GITHUB_TOKENS).get, GITHUB_TOKENS)), "").strip()
+    env = inherited(("GH_CONFIG_DIR", "GH_ENTERPRISE_TOKEN", "DBUS_SESSION_BUS_ADDRESS"))
+    if not token and (gh := shutil.which("gh", path=env["PATH"])):
+        # By host, or the token for github.com would be sent to whatever api_url names.
+        host = (urlsplit(api_url).hostname or "").removeprefix("api.")
+        argv = [gh, "auth", "token", "--hostname", host]
+        done = capture(argv, cwd=Path("/"), env=env, stdin=b"", stop=stop, patience=PATIENCE)
+        token = "" if done.returncode else done.stdout.decode("ascii", "ignore").strip()
+    if not token:
+        raise ApiError(401, "there is no GitHub token; put GITHUB_TOKEN in the env_file, or run `gh auth login`")
+    redact.know([token])
+    return token
+
+
+class Github:
+    _wrote_at = 0.0
+
+    def __init__(self, api_url: str, token: str, repository: str) -> None:
+        self._api, self._owner = Api(api_url, token, _HEADERS, heeds_reset=True), repository.partition("/")[0]
+        self._repo = f"repos/{quote(repository)}"
+
+    def pulls_from(self, branch: str) -> list[Item]:
+        """The newest first."""
+        query = urlencode({"head": f"{self._owner}:{branch}", "state": "all"})
+        # A filter that is not understood is ignored, and then everybody's pull requests are listed.
+        ours = (pull for pull in self.items(f"pulls?{query}", {}) if _head_of(pull) in (None, branch))
+        return sorted(ours, key=lambda pull: -int(pull["number"]))
+
+    def open_pull(self, *, title: str, body: str, head: str, base: str) -> Item:
+        try:
+            return self.write("POST", "pulls", {"title": title, "body": body, "head": head, "base": base})
+        except ApiError as error:
+            # It may exist already, and the refusal does not give its number.
+            opened = [pull for pull in self.pulls_from(head) if pull["state"] == "open"] if error.status == 422 else []
+            if not opened:
+                raise
+            return opened[0]
+
+    def pull_if_changed(self, number: int, pages: Pages) -> Item | None:
+        path = f"{self._repo}/pulls/{number}"
+        response = self._api.send("GET", path, etag=pages.get(path, [""])[0])
+        if response.status_code == 304:
+            return None
+        pull = dict(parsed(response, dict))
+        pages[path] = [response.headers.get("etag", "")]
+        return pull
+
+    def items(self, path: str, pages: Pages) -> Iterator[Item]:
+        """Those on the pages that have changed since `pages` was last given."""
+        url = first = f"{self._repo}/{path}{'&' if '?' in path else '?'}per_page={_PAGE}"
+        for number in range(1, _MOST_PAGES + 1):
+            etag, following, *empty = pages.get(url, ["", ""])
+            response = self._api.send("GET", url, etag=etag)
+            # A full last page stays the same when a next one appears, and only the server knows how many fill one.
+            may_hide_more = response.status_code == 304 and not following and not empty
+            if may_hide_more and self._has_news(f"{first}&page={number + 1}", pages):
+                response = self._api.send("GET", url)
+            if response.status_code != 304:
+                found, following = parsed(response, list), response.links.get("next", {}).get("url", "")
+                yield from (each for each in found if isinstance(each, dict))
+                pages[url] = [response.headers.get("etag", ""), following, *([] if found else ["empty"])]
+            if not (url := following):
+                return
+
+    def _has_news(self, url: str, pages: Pages) -> bool:
+        """Its ETag is kept apart, since its items are not read here."""
+        name = f"beyond {url}"
+        response = self._api.send("GET", url, etag=pages.get(name, [""])[0])
+        if response.status_code == 304:
+            return False
+        pages[name] = [response.headers.get("etag", "")]
+        return bool(parsed(response, list))
+
+    def may_write(self, user: str) -> bool:
+        """Asked outright, since `author_association` hides an organisation's private members."""
+        try:
+            answer = self._api.ask("GET", f"{self._repo}/collaborators/{quote(user, safe='')}/permission")
+        except ApiError as error:
+            if error.status != 404:
+                raise
+            return False
+        return answer.get("permission") in ("admin", "maintain", "write")
+
+    def write(self, method: str, path: str, body: object) -> Item:
+        time.sleep(min(max(Github._wrote_at + _WRITE_GAP - time.monotonic(), 0), _WRITE_GAP))
+        try:
+            return self._api.ask(method, f"{self._repo}/{path}", body)
+        finally:
+            Github._wrote_at = time.monotonic()
+
+
+def _head_of(pull: Item) -> object:
+    head = pull.get("head")
+    return head.get("ref") if isinstance(head, dict) else None
+
+
+def login_of(item: Item) -> str:
+    """Empty for a deleted account."""
+    user = item.get("user")
+    return str(user.get("login") or "") if isinstance(user, dict) else ""

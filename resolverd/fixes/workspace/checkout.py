@@ -1,0 +1,146 @@
+"""The user's checkout, which is only ever read here: its index is copied, and new objects go to a store of ours."""
+
+import contextlib
+import os
+import shutil
+import stat
+import time
+from collections.abc import Callable
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from resolverd.config.repos import Repo
+from resolverd.config.state_dir import State
+from resolverd.errors import ResolverdError
+from resolverd.fixes.workspace.git import Git, GitError, nul_ended
+from resolverd.fixes.workspace.trees import Trees
+from resolverd.util.files import write_whole
+from resolverd.util.gitdir import common_dir, git_dir, operation_under_way
+from resolverd.util.process.run import Stop
+
+QUIET_SECONDS = 0.5
+_QUIET_PATIENCE = 3
+# An untracked file this large is data, not source, and would be stored again for every snapshot.
+_LARGEST_UNTRACKED = 20 << 20
+# Left out of snapshots even where the repo forgets to ignore them.
+_CACHES = {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".DS_Store"}
+DEPENDENCY_FOLDERS = {"node_modules", ".venv", "venv"}
+
+
+class Checkout:
+    def __init__(self, repo: Repo, state: State, scratch: Path, stop: Stop) -> None:
+        own = git_dir(repo.path)
+        if own is None:
+            raise ResolverdError(f"{repo.path}: not the root of a git repo, which a code change needs; run git init")
+        self.path, self.git_dir, self.common_dir = repo.path, own, common_dir(own)
+        self.report_folder = os.path.relpath(os.path.realpath(repo.report_folder), repo.path)
+        state.folder("workspaces")
+        self.home = state.workspace_home(repo.path)
+        self.objects = self.home / "objects"
+        (self.objects / "info").mkdir(parents=True, exist_ok=True)
+        self._point_at_their_objects()
+        os.utime(self.home)
+        # Writes to the user's repo. Only a branch is made with it.
+        self.theirs = Trees(Git.at(repo.path, own, stop), scratch)
+        self.trees = Trees(self.theirs.git.using(GIT_OBJECT_DIRECTORY=self.objects), scratch)
+        self._index = scratch / "snapshot-index"
+        self._git = self.trees.git.using(GIT_INDEX_FILE=self._index)
+
+    def head(self) -> str | None:
+        """None in a repo with no commit."""
+        return self.trees.git.resolve("HEAD^{commit}")
+
+    def operation_under_way(self) -> str | None:
+        return operation_under_way(self.git_dir)
+
+    def snapshot(self, *, when_quiet: bool = True) -> str:
+        """The tree of the checkout as it is: uncommitted and untracked files in, the report folder out."""
+        give_up = time.monotonic() + _QUIET_PATIENCE
+        while True:
+            self._copy_index()
+            changed = changed_paths(self._git, self._belongs)
+            if not when_quiet or self._is_quiet(changed) or time.monotonic() > give_up:
+                break
+            time.sleep(0.1)
+        if reports := self._git.paths("ls-files", "-z", "--", self.report_folder):
+            self._git("update-index", "-z", "--force-remove", "--stdin", stdin=nul_ended(reports))
+        return stage(self._git, [path for path in changed if not self.is_report(path)])
+
+    def _belongs(self, path: str) -> bool:
+        """For an untracked file. A .env may point at a real database, so it comes only when asked for."""
+        name = os.path.basename(path)
+        is_env = name == ".env" or (
+            fnmatchcase(name, ".env.*") and not name.endswith(("example", "sample", "template"))
+        )
+        with contextlib.suppress(OSError):
+            small = os.lstat(self.path / path).st_size <= _LARGEST_UNTRACKED
+            return small and not is_env and is_source(path) and not self.is_report(path)
+        return False
+
+    def is_report(self, path: str) -> bool:
+        return path.startswith(f"{self.report_folder}/")
+
+    def _is_quiet(self, changed: list[str]) -> bool:
+        now = time.time()
+        for path in changed:
+            with contextlib.suppress(OSError):
+                if not self.is_report(path) and abs(now - os.lstat(self.path / path).st_ctime) < QUIET_SECONDS:
+                    return False
+        return not (self.git_dir / "index.lock").exists()
+
+    def _copy_index(self) -> None:
+        self._index.unlink(missing_ok=True)
+        with contextlib.suppress(FileNotFoundError):
+            # With its time, which git compares with each file's to know whether it may skip reading it.
+            shutil.copy2(self.git_dir / "index", self._index)
+
+    def _point_at_their_objects(self) -> None:
+        alternates, wanted = self.objects / "info/alternates", os.fsencode(f"{self.common_dir.resolve()}/objects\n")
+        if not alternates.exists() or alternates.read_bytes() != wanted:
+            write_whole(alternates, wanted)
+
+
+def is_source(path: str) -> bool:
+    return (_CACHES | DEPENDENCY_FOLDERS).isdisjoint(path.split("/"))
+
+
+def changed_paths(git: Git, belongs: Callable[[str], bool]) -> list[str]:
+    """The files that differ from the index. `belongs` chooses among those that are new and not ignored."""
+    listed = git.paths("ls-files", "-z", "-t", "--modified", "--deleted", "--others", "--exclude-standard")
+    # Git lists a repo inside this one with a slash, and a submodule as modified. Neither is ours to record.
+    return list(
+        dict.fromkeys(
+            line[2:]
+            for line in listed
+            if (line[0] != "?" or (belongs(line[2:]) and _is_storable(git.cwd / line[2:])))
+            and not os.path.exists(git.cwd / line[2:] / ".git")
+        )
+    )
+
+
+def stage(git: Git, paths: list[str]) -> str:
+    """Bring the index up to date with those files, and return its tree."""
+    for last_try in (False, False, True):
+        present = {path for path in paths if _is_storable(git.cwd / path) and not _is_behind_a_link(git.cwd, path)}
+        try:
+            if gone := [path for path in paths if path not in present]:
+                git("update-index", "-z", "--force-remove", "--stdin", stdin=nul_ended(gone))
+            if present:
+                git("update-index", "-z", "--add", "--remove", "--replace", "--stdin", stdin=nul_ended(sorted(present)))
+            break
+        except GitError:  # A file that is being written can shrink or go while git reads it.
+            if last_try:
+                raise
+    return git.text("write-tree")
+
+
+def _is_storable(path: Path) -> bool:
+    try:
+        mode = os.lstat(path).st_mode
+    except OSError:
+        return False
+    return stat.S_ISLNK(mode) or (stat.S_ISREG(mode) and os.access(path, os.R_OK))
+
+
+def _is_behind_a_link(root: Path, path: str) -> bool:
+    return any(os.path.islink(root / parent) for parent in Path(path).parents[:-1])

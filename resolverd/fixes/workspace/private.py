@@ -1,0 +1,115 @@
+"""A private checkout under state_dir. Each repo has a few, used again and again, by one run at a time."""
+
+import contextlib
+import itertools
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from resolverd.config.settings import WorkspaceSettings
+from resolverd.fixes.workspace.checkout import Checkout, changed_paths, is_source, stage
+from resolverd.fixes.workspace.dependencies import expand, find_dependencies, outermost
+from resolverd.fixes.workspace.git import GitError
+from resolverd.fixes.workspace.mirror import Mirror, remove
+from resolverd.util.locks import SignedLock
+from resolverd.util.process.tree import end_all_of
+
+
+@contextlib.contextmanager
+def workspace_for(checkout: Checkout, settings: WorkspaceSettings, owner: int) -> Iterator["Workspace"]:
+    for number in itertools.count():
+        lock = SignedLock.take(os.open(checkout.home / f"{number}.lock", os.O_RDWR | os.O_CREAT, 0o600))
+        if lock:
+            break
+    assert lock
+    with contextlib.closing(lock):
+        if dead := lock.abandoned_by():
+            end_all_of(dead)
+        lock.sign(owner)
+        try:
+            yield Workspace(checkout, checkout.home / str(number), settings)
+        finally:
+            lock.sign(0)
+
+
+class Workspace:
+    """We read and reset it through the user's git config and an index of our own, never through its .git.
+
+    That one is the fixer's to use or wreck. It shares the user's objects, and none of their refs, stash or hooks.
+    """
+
+    def __init__(self, checkout: Checkout, slot: Path, settings: WorkspaceSettings) -> None:
+        self._checkout, self._index = checkout, slot / "index"
+        # Named as the repo is, since some tools go by the folder's name.
+        self.path = slot / "tree" / checkout.path.name
+        self._git = checkout.trees.git.in_tree(self.path, self._index)
+        self._links = expand(checkout.path, settings.link)
+        wanted = outermost([*self._links, *find_dependencies(checkout), *expand(checkout.path, settings.copy_)])
+        self._links = [path for path in self._links if path in wanted]
+        self._copies = [path for path in wanted if path not in self._links]
+        self._head = checkout.head()
+        (slot / "index.lock").unlink(missing_ok=True)
+
+    def restore(self, tree: str, *, committed: str | None = None) -> None:
+        """Make it hold that tree and the dependencies, and nothing else. Its own git takes `committed` for HEAD."""
+        try:
+            self._check_out(tree)
+        except (GitError, OSError):  # Whatever the last run did to it, an empty folder will do.
+            remove(self.path)
+            remove(self._index)
+            self._check_out(tree)
+        mirror = Mirror(self._checkout.path, self.path, self._git.stop)
+        for path in filter(self._is_inside, self._copies):
+            mirror.update(path)
+        for path in filter(self._is_inside, self._links):
+            (self.path / path).parent.mkdir(parents=True, exist_ok=True)
+            remove(self.path / path)
+            (self.path / path).symlink_to(self._checkout.path / path)
+        self._make_repo(committed or tree)
+        if committed:
+            self._git.using(GIT_INDEX_FILE=self.path / ".git/index")("read-tree", committed)
+
+    def changed(self) -> list[str]:
+        """Since it was last restored or read, less whatever is ignored or was provided."""
+        provided = tuple(f"{path}/" for path in (*self._copies, *self._links))
+        return [path for path in changed_paths(self._git, is_source) if not f"{path}/".startswith(provided)]
+
+    def read_tree(self) -> str:
+        return stage(self._git, self.changed())
+
+    def _check_out(self, tree: str) -> None:
+        if self.path.is_symlink():
+            self.path.unlink()
+        self.path.mkdir(parents=True, exist_ok=True)
+        remove(self.path / ".git")
+        for link in filter(self._is_inside, self._links):
+            remove(self.path / link)
+        self._git("read-tree", "--reset", "-u", tree)
+        kept = [re.sub(r"([][*?\\ ])", r"\\\1", f"--exclude=/{path}") for path in self._copies]
+        self._git("clean", "-ffdxq", *kept)
+
+    def _is_inside(self, path: str) -> bool:
+        """A link in the tree could lead a copy out of the workspace, and even back onto its original."""
+        return Path(os.path.realpath((self.path / path).parent)).is_relative_to(os.path.realpath(self.path))
+
+    def _make_repo(self, tree: str) -> None:
+        """Written by hand, as `git init` would bring in the user's template and its hooks."""
+        commit = self._checkout.trees.commit(tree, self._head, "Snapshot of the working tree")
+        newer = "\trepositoryformatversion = 1\n[extensions]\n\tobjectformat = sha256\n" if len(commit) == 64 else ""
+        files = {
+            "HEAD": "ref: refs/heads/work\n",
+            "refs/heads/work": f"{commit}\n",
+            "objects/info/alternates": f"{self._checkout.objects}\n",
+            "config": f"[core]\n\thooksPath = /dev/null\n{newer}",
+        }
+        own = self.path / ".git"
+        (own / "info").mkdir(parents=True)
+        for name, text in files.items():
+            (own / name).parent.mkdir(parents=True, exist_ok=True)
+            (own / name).write_bytes(os.fsencode(text))
+        shutil.copy2(self._index, own / "index")
+        for name in ("info/exclude", "shallow"):
+            with contextlib.suppress(FileNotFoundError):
+                shutil.copyfile(self._checkout.common_dir / name, own / name)

@@ -1,0 +1,29 @@
+"""Removes the workspaces, and the snapshots, that have not been used for a while."""
+
+import contextlib
+import os
+import time
+from pathlib import Path
+
+from resolverd.fixes.workspace.mirror import remove
+from resolverd.util import locks
+from resolverd.util.times import DAY
+
+# They are only a cache, and a large one, so they go after this long even where reports are kept for ever.
+LONGEST_DAYS = 7
+
+
+def prune_workspace(home: Path, retention_days: float) -> None:
+    now = time.time()
+    with contextlib.suppress(FileNotFoundError), contextlib.ExitStack() as held:
+        for lock in home.glob("*.lock"):
+            descriptor = os.open(lock, os.O_RDWR)
+            held.callback(os.close, descriptor)
+            if not locks.acquire(descriptor):
+                return
+        if now - home.stat().st_mtime > min(retention_days or LONGEST_DAYS, LONGEST_DAYS) * DAY:
+            remove(home)
+        # Git renews an object's time whenever a snapshot needs it again.
+        for stored in home.glob("objects/??/*"):
+            if now - stored.stat().st_mtime > LONGEST_DAYS * DAY:
+                stored.unlink()

@@ -1,0 +1,100 @@
+"""Trees and blobs, apart from any working tree."""
+
+import os
+import stat
+import tempfile
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from resolverd.fixes.workspace.git import Git, GitError, nul_ended
+
+SUBMODULE = 0o160000
+
+
+class Entry(NamedTuple):
+    mode: int
+    oid: str
+
+    @property
+    def is_file(self) -> bool:
+        return stat.S_ISREG(self.mode)
+
+
+class Difference(NamedTuple):
+    old: Entry | None
+    new: Entry | None
+
+
+@dataclass(frozen=True)
+class Trees:
+    git: Git
+    scratch: Path
+
+    def diff(self, old: str, new: str) -> dict[str, Difference]:
+        fields = self.git.paths("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=all", old, new)
+        differences = {}
+        for header, path in zip(fields[::2], fields[1::2], strict=True):
+            old_mode, new_mode, old_oid, new_oid, _ = header[1:].split()
+            differences[path] = Difference(_entry(old_mode, old_oid), _entry(new_mode, new_oid))
+        return differences
+
+    def entries(self, tree: str, paths: Iterable[str]) -> dict[str, Entry]:
+        listed = (line.split("\t", 1) for line in self.git.paths("ls-tree", "-z", tree, "--", *paths))
+        return {path: Entry(int(about.split()[0], 8), about.split()[2]) for about, path in listed}
+
+    def edited(self, tree: str, changes: Mapping[str, Entry | None]) -> str:
+        # Removals first, so that a file can take the place of a folder.
+        lines = [f"0 {'0' * len(tree)}\t{path}" for path, entry in changes.items() if entry is None]
+        lines += [f"{entry.mode:o} {entry.oid}\t{path}" for path, entry in changes.items() if entry]
+        with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
+            git = self.git.using(GIT_INDEX_FILE=Path(folder, "index"))
+            git("read-tree", tree)
+            git("update-index", "-z", "--index-info", stdin=nul_ended(lines))
+            return git.text("write-tree")
+
+    def read(self, entry: Entry) -> bytes:
+        return self.git("cat-file", "blob", entry.oid)
+
+    def write(self, data: bytes) -> str:
+        return self.git.text("hash-object", "-w", "--no-filters", "--stdin", stdin=data)
+
+    def total_size(self, entries: Iterable[Entry]) -> int:
+        asked = "".join(f"{entry.oid}\n" for entry in entries).encode()
+        return sum(map(int, self.git("cat-file", "--batch-check=%(objectsize)", stdin=asked).split()))
+
+    def patch(self, old: str, new: str) -> bytes:
+        return self.git("diff-tree", "-p", "--binary", "--full-index", "--no-renames", old, new)
+
+    def readable_diff(self, old: str, new: str) -> str:
+        return self.git("diff-tree", "-p", "--no-renames", old, new)[: 1 << 20].decode("utf-8", "replace")
+
+    def commit(self, tree: str, parent: str | None, message: str) -> str:
+        parents = ("-p", parent) if parent else ()
+        return self.git.text("commit-tree", "--no-gpg-sign", *parents, tree, stdin=message.encode("utf-8", "replace"))
+
+    def merge(self, change: Difference, theirs: Entry | None) -> Entry | None:
+        """What `theirs` becomes when the change is made to it. Raises ConflictError."""
+        old, new = change
+        if theirs in (old, new):
+            return new
+        if not (old and new and theirs and old.is_file and new.is_file and theirs.is_file):
+            raise ConflictError
+        with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
+            files = [Path(folder, name) for name in ("theirs", "old", "new")]
+            for file, entry in zip(files, (theirs, old, new), strict=True):
+                file.write_bytes(self.read(entry))
+            try:
+                merged = self.git("merge-file", "--stdout", *map(os.fspath, files))
+            except GitError:
+                raise ConflictError from None
+        return Entry(theirs.mode if old.mode == new.mode else new.mode, self.write(merged))
+
+
+class ConflictError(Exception):
+    """Two changes to one file cannot both be kept."""
+
+
+def _entry(mode: str, oid: str) -> Entry | None:
+    return Entry(int(mode, 8), oid) if int(mode, 8) else None
