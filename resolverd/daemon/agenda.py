@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from resolverd.reports.policy import Lane
 
 if TYPE_CHECKING:
-    from resolverd.gist import Gist
+    from resolverd.resolver.plan import Gist
 
 
 @dataclass(frozen=True, order=True, slots=True)

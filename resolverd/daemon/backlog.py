@@ -22,7 +22,7 @@ from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.files import Stamp, is_young, stamp
 
 if TYPE_CHECKING:
-    from resolverd.gist import Gist
+    from resolverd.resolver.plan import Gist
 
 _RETRY_SECONDS = 10
 _NO_REPORT = "0" * 16
@@ -145,7 +145,7 @@ class Backlog:
         self._held_until.pop(digest, None)
         record = claim.record if claim else None
         # Most runs from cron meet no report.
-        from resolverd.survey import survey
+        from resolverd.resolver.next_step import survey
 
         found = survey(folder, self.repo, filed, record, self._ledger, now)
         # Whatever the report needs, a dead owner's commands must be ended and a spent claim removed.

@@ -21,7 +21,7 @@ from resolverd.util.locks import SignedLock
 if TYPE_CHECKING:
     from concurrent.futures import ThreadPoolExecutor
 
-    from resolverd.job import Job
+    from resolverd.resolver.job import Job
 
 Ending = Outcome | Exception | None
 _MOST_THREADS = 300
@@ -70,7 +70,7 @@ class Dispatcher:
 
     def _start(self, ticket: Ticket, repo: Repo, ledger: Ledger, announcer: Announcer) -> bool:
         """False if another process has the checkout."""
-        from resolverd.job import Halt, Job
+        from resolverd.resolver.job import Halt, Job
 
         with contextlib.ExitStack() as held:
             checkout, failure = None, None
@@ -112,7 +112,7 @@ class Dispatcher:
         try:
             with held:
                 # Most runs from cron have nothing to resolve.
-                from resolverd.resolve import resolve
+                from resolverd.resolver.resolve import resolve
 
                 ending = resolve(job)
         except Exception as error:

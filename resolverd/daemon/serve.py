@@ -32,7 +32,7 @@ def serve(setup: Setup, load: Callable[[], Setup], signals: Signals) -> None:
     engine = Engine(setup, signals.stop, retry_after=_RETRY_SECONDS)
     signals.wake = engine.wake
     # The first report should not wait for what is imported on first use.
-    for module in ("ctypes", "filelock", "psutil", "regex", "resolverd.resolve"):
+    for module in ("ctypes", "filelock", "psutil", "regex", "resolverd.resolver.resolve"):
         importlib.import_module(module)
     engine.watch = Watcher(engine.hint).keep
     engine.sweep()

@@ -6,7 +6,6 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from resolverd import smoke
 from resolverd.config.repos import Repo
 from resolverd.doctor.finding import Finding
 from resolverd.reports.folder.claim_file import Journal
@@ -16,6 +15,7 @@ from resolverd.reports.folder.index import drop_entries
 from resolverd.reports.folder.prune import dismantle, remove_report
 from resolverd.reports.folder.read import Filed, read_if_report
 from resolverd.reports.report import Status, dump_report, make_report, report_key
+from resolverd.resolver import smoke
 from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.text import one_line
 from resolverd.util.times import format_time

@@ -4,7 +4,7 @@ import contextlib
 import threading
 import time
 
-from resolverd import log, notes
+from resolverd import log
 from resolverd.errors import ResolverdError, UsageError
 from resolverd.fixes.change import name_some
 from resolverd.fixes.landing import journal as landing_journal
@@ -21,6 +21,7 @@ from resolverd.reports.folder.claim import store
 from resolverd.reports.folder.claim_file import Journal
 from resolverd.reports.folder.files import Folder
 from resolverd.reports.folder.read import read_if_report
+from resolverd.resolver import notes
 from resolverd.shell import Shell
 from resolverd.state.ledger.attempt_log import AttemptLog
 from resolverd.state.ledger.ledger import Ledger

@@ -11,8 +11,8 @@ from resolverd.reports.folder.claim_file import glimpse
 from resolverd.reports.folder.files import Folder
 from resolverd.reports.folder.read import Filed, open_paths, read_report
 from resolverd.reports.policy import Need, Wait
+from resolverd.resolver.next_step import survey
 from resolverd.state.ledger.ledger import Ledger
-from resolverd.survey import survey
 
 
 @dataclass(frozen=True, slots=True)

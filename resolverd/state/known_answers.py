@@ -6,7 +6,6 @@ import os
 import time
 from collections.abc import Iterable, Iterator
 
-from resolverd import smoke
 from resolverd.config.repos import Repo
 from resolverd.errors import ResolverdError
 from resolverd.redact import redact
@@ -15,6 +14,7 @@ from resolverd.reports.folder.files import Folder, open_folder
 from resolverd.reports.folder.read import Filed, archived_paths, name_of, read_if_report
 from resolverd.reports.outcome import Outcome, Proof
 from resolverd.reports.report import Report, Status
+from resolverd.resolver import smoke
 from resolverd.state.ledger.answers import Answer
 from resolverd.state.ledger.history import Entry, History
 from resolverd.state.ledger.ledger import Ledger

@@ -4,12 +4,13 @@ import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from resolverd import log, smoke
+from resolverd import log
 from resolverd.config.file import NotifyTarget
 from resolverd.errors import ResolverdError, explain
 from resolverd.redact import redact
 from resolverd.reports.outcome import UNTRIED, Outcome
 from resolverd.reports.report import Report
+from resolverd.resolver import smoke
 from resolverd.state.ledger.outbox import Outbox
 from resolverd.util.text import one_line, printable
 

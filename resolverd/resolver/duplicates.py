@@ -4,11 +4,9 @@ import functools
 from collections.abc import Iterator
 from dataclasses import replace
 
-from resolverd import notes, smoke
 from resolverd.config.playbook import Nomination, Playbook
 from resolverd.config.repos import Repo
 from resolverd.fixes.checks.discover import permitted_command
-from resolverd.plan import EARLIER_FIX, Plan, awaits_restart
 from resolverd.reports.folder.claim_file import journal_path
 from resolverd.reports.folder.directories import PENDING
 from resolverd.reports.folder.files import Folder
@@ -17,6 +15,8 @@ from resolverd.reports.outcome import Reason
 from resolverd.reports.policy import Wait
 from resolverd.reports.progress import Tried
 from resolverd.reports.report import Report, Status, report_key, short_hash
+from resolverd.resolver import notes, smoke
+from resolverd.resolver.plan import EARLIER_FIX, Plan, awaits_restart
 from resolverd.state.ledger.history import Entry, History
 from resolverd.util.text import plural
 from resolverd.util.times import DAY

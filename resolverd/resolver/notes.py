@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from textwrap import indent
 
 from resolverd.config.repos import Repo
-from resolverd.plan import RESTART
 from resolverd.redact import redact
 from resolverd.reports.outcome import Outcome, Proof, Reason
 from resolverd.reports.progress import Tried
 from resolverd.reports.report import Report
-from resolverd.runners.base import Done
+from resolverd.resolver.plan import RESTART
+from resolverd.resolver.runners.base import Done
 from resolverd.state.ledger.history import Entry
 from resolverd.util.text import one_line, plural
 

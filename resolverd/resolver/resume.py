@@ -5,7 +5,6 @@ from resolverd.config.repos import Repo
 from resolverd.fixes.agents.fixer import fixer_of, obstacle_to
 from resolverd.fixes.remote.cloud_runs import Errands
 from resolverd.fixes.remote.pulls import REFUSED, Pulls
-from resolverd.plan import MERGED, PROPOSED, Plan
 from resolverd.reports import outcome
 from resolverd.reports.folder.files import Folder
 from resolverd.reports.folder.read import digest_at, open_paths
@@ -13,6 +12,7 @@ from resolverd.reports.outcome import Reason
 from resolverd.reports.policy import Wait
 from resolverd.reports.progress import Progress, Tried
 from resolverd.reports.report import Report, report_key
+from resolverd.resolver.plan import MERGED, PROPOSED, Plan
 from resolverd.state.ledger.history import Entry
 from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.gitdir import git_dir, operation_under_way

@@ -5,11 +5,11 @@ import os
 from resolverd.fixes.checks.run import run_check
 from resolverd.fixes.landing.edits import holds
 from resolverd.fixes.landing.records import Records
-from resolverd.plan import awaits_restart
 from resolverd.reports.outcome import Proof
-from resolverd.runners.attempt import Attempt
-from resolverd.runners.base import Declined, Done
-from resolverd.runners.workshop import checks_for
+from resolverd.resolver.plan import awaits_restart
+from resolverd.resolver.runners.attempt import Attempt
+from resolverd.resolver.runners.base import Declined, Done
+from resolverd.resolver.runners.fix_context import checks_for
 
 
 def run_earlier_fix(attempt: Attempt) -> Done | Declined:

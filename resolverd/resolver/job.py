@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from resolverd.config.repos import Repo
-from resolverd.gist import Gist
 from resolverd.reports.folder.files import Folder
 from resolverd.reports.policy import Lane
+from resolverd.resolver.plan import Gist
 from resolverd.state.ledger.ledger import Ledger
 from resolverd.state.notifications.events import Announcer
 from resolverd.util.locks import SignedLock

@@ -4,8 +4,8 @@ import time
 
 from resolverd.reports import policy
 from resolverd.reports.outcome import Reason
-from resolverd.runners.attempt import Attempt
-from resolverd.runners.base import Declined, Failed, Later
+from resolverd.resolver.runners.attempt import Attempt
+from resolverd.resolver.runners.base import Declined, Failed, Later
 from resolverd.shell import Ran
 from resolverd.util.process.run import Command
 from resolverd.util.text import last_lines, one_line

@@ -2,16 +2,20 @@
 
 import contextlib
 from collections.abc import Iterator
+from dataclasses import dataclass
 
+from resolverd.errors import ResolverdError
 from resolverd.fixes.change import Change
 from resolverd.fixes.checks.discover import checks_of, permitted_command
 from resolverd.fixes.checks.run import Bench, Check
 from resolverd.fixes.guard.rules import too_large
 from resolverd.fixes.landing.branch import keep
 from resolverd.fixes.landing.records import Records
+from resolverd.fixes.remote.origin import Origin, Pushed
+from resolverd.fixes.remote.pulls import Pulls
 from resolverd.fixes.workspace.checkout import Checkout
 from resolverd.fixes.workspace.private import workspace_for
-from resolverd.runners.attempt import Attempt
+from resolverd.resolver.runners.attempt import Attempt
 from resolverd.util.process.run import Command
 
 
@@ -65,3 +69,30 @@ def checks_for(attempt: Attempt) -> list[Check]:
     if playbook.verify:
         checks.append(Check("verify", Command(playbook.verify), playbook.timeout, decisive=True))
     return checks
+
+
+@dataclass(frozen=True, slots=True)
+class Ground:
+    # The tree that the change is proven against, and the one that its maker starts from.
+    snapshot: str
+    start: str
+    # For a request: the PR's branch, what was asked, and about which lines.
+    pull: Pushed | None = None
+    request: str = ""
+    about: str = ""
+
+
+def find_ground(shop: Workshop) -> Ground:
+    attempt, git = shop.attempt, shop.checkout.theirs.git
+    if not (wanted := attempt.handle.get("request")):
+        snapshot = shop.checkout.snapshot()
+        return Ground(snapshot, snapshot)
+    pull, origin = Pulls(attempt.job.ledger.state).of(attempt.repo.path, attempt.report), Origin(git)
+    request = next((each for each in pull.requests if each["id"] == wanted), None) if pull else None
+    if not pull or not request or not (tip := origin.fetch(pull.branch)):
+        raise ResolverdError("the pull request's branch is gone")
+    # People may have pushed to the branch, or merged its base into it.
+    base = origin.merge_base(tip, origin.fetch(pull.base_branch) or pull.base) or pull.base
+    attempt.remember(tip=tip)
+    snapshot, start = (git.text("rev-parse", f"{commit}^{{tree}}") for commit in (base, tip))
+    return Ground(snapshot, start, Pushed(pull.branch, tip), request["text"], request["where"])

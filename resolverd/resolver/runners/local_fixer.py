@@ -12,9 +12,9 @@ from resolverd.fixes.agents.fixer import Fixer
 from resolverd.fixes.agents.reader import Reader, obstacle_in
 from resolverd.fixes.checks.run import Bench, Results
 from resolverd.fixes.proof.prove import Rejected
-from resolverd.runners.attempt import Attempt
-from resolverd.runners.brief import first_brief, second_brief
-from resolverd.runners.ground import Ground
+from resolverd.resolver.runners.attempt import Attempt
+from resolverd.resolver.runners.brief import first_brief, second_brief
+from resolverd.resolver.runners.fix_context import Ground
 from resolverd.shell import Ran, Shell
 from resolverd.util.process.run import Command
 from resolverd.util.text import last_lines, one_line, plural

@@ -13,12 +13,12 @@ from resolverd.fixes.landing.edits import Edit, EditedError, holds
 from resolverd.fixes.landing.merge import fit
 from resolverd.fixes.landing.records import Fix
 from resolverd.fixes.workspace.trees import ConflictError
-from resolverd.plan import MERGED, PROPOSED
 from resolverd.reports.outcome import NOT_RETRIED, Proof, Reason
-from resolverd.runners import proposal
-from resolverd.runners.base import Done, Failed, Later, Result
-from resolverd.runners.steps import sentences
-from resolverd.runners.workshop import Workshop
+from resolverd.resolver.plan import MERGED, PROPOSED
+from resolverd.resolver.runners import pull_request
+from resolverd.resolver.runners.base import Done, Failed, Later, Result
+from resolverd.resolver.runners.fix_context import Workshop
+from resolverd.resolver.runners.steps import sentences
 
 _BUILT = re.compile(r"(?:^|/)(?:dist|build|out|target)/")
 # A new file is somebody's edit if it looks like one, rather than like a log or an artefact.
@@ -32,13 +32,13 @@ def land(shop: Workshop) -> Result:
         attempt.remember(stage=None)
         return Later(time.time(), "starting again", at_once=True)
     if attempt.handle["stage"] == PROPOSED:
-        return proposal.tell(shop, fix)
+        return pull_request.tell(shop, fix)
     shop.say("landing the fix")
     if attempt.handle["stage"] == MERGED:
         return _confirm(shop, fix, f"The fix that awaited review is in the checkout: {name_some(fix.paths)}.")
     change = Change(shop.checkout.trees, fix.snapshot, fix.tree)
     if attempt.handle.get("request"):
-        return proposal.amend(shop, fix, change)
+        return pull_request.amend(shop, fix, change)
     now = shop.checkout.snapshot()
     landed = shop.records.landing()
     if landed and all(holds(attempt.repo.path, edit.path, edit.after) for edit in landed):
@@ -49,8 +49,8 @@ def land(shop: Workshop) -> Result:
         return _await_review(shop, fix, change, "`land` is set to branch")
     if how == "pr":
         try:
-            return proposal.propose(shop, fix, change)
-        except proposal.NoPullError as why:
+            return pull_request.propose(shop, fix, change)
+        except pull_request.NoPullError as why:
             return _await_review(shop, fix, change, str(why))
     if operation := shop.checkout.operation_under_way():
         return _await_review(shop, fix, change, f"a {operation} is under way")

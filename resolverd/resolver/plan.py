@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from resolverd.config.playbook import Nomination, Playbook, finds_its_files
+from resolverd.config.playbook import Nomination, Playbook, finds_its_files, nominate
 from resolverd.config.playbook_loader import packaged
 from resolverd.config.repos import Repo
-from resolverd.gist import Gist, gist_of
+from resolverd.fixes.agents.fixer import may_take
+from resolverd.reports.fingerprint import fingerprint
 from resolverd.reports.outcome import Outcome
 from resolverd.reports.policy import Lane
 from resolverd.reports.progress import Progress, Tried
 from resolverd.reports.report import Report, make_report, short_hash
+from resolverd.resolver import smoke
 from resolverd.state.ledger.history import Entry
 
 # The stages of a code change that come after its proof. None needs a fixer.
@@ -95,3 +97,24 @@ def make_plan(repo: Repo, report: Report, earlier: Gist | None = None) -> Plan:
     if nominations:
         circumstances.append(repo.settings_digest)
     return Plan(gist, nominations, short_hash(*circumstances))
+
+
+@dataclass(frozen=True, slots=True)
+class Gist:
+    """Holds for one `Repo`. A repo whose settings or playbooks change is a new one, and its reports are queued anew."""
+
+    # Of all the fields that went into it, since a report can be edited while it waits.
+    checksum: int
+    # Whatever files their `exists` asks for, since those come and go.
+    nominations: tuple[Nomination, ...]
+    fingerprint: str
+
+
+def gist_of(repo: Repo, report: Report, earlier: Gist | None = None) -> Gist:
+    checksum = hash((report.message, report.trace, report.category, report.severity, report.reported_root))
+    if earlier and earlier.checksum == checksum:
+        return earlier
+    playbooks = [smoke.smoke_playbook()] if report.message == smoke.MESSAGE and repo.trusted else repo.playbooks
+    nominations = nominate(playbooks, report)
+    usable = (each for each in nominations if not (kind := each.playbook.fixer) or may_take(repo, kind, report))
+    return Gist(checksum, tuple(usable), fingerprint(report, repo.path))

@@ -15,13 +15,13 @@ from resolverd.fixes.remote.origin import Origin
 from resolverd.fixes.remote.pulls import MERGED, REFUSED, Pull, Pulls, name_for
 from resolverd.fixes.workspace.git import Git, GitError
 from resolverd.fixes.workspace.trees import ConflictError
-from resolverd.plan import PROPOSED
 from resolverd.reports.fingerprint import fingerprint
 from resolverd.reports.outcome import Proof, Reason
-from resolverd.runners import verdict
-from resolverd.runners.base import Failed, Later
-from resolverd.runners.steps import sentences
-from resolverd.runners.workshop import Workshop
+from resolverd.resolver.plan import PROPOSED
+from resolverd.resolver.runners import judge
+from resolverd.resolver.runners.base import Failed, Later
+from resolverd.resolver.runners.fix_context import Workshop
+from resolverd.resolver.runners.steps import sentences
 
 
 class NoPullError(ResolverdError):
@@ -170,7 +170,7 @@ def _prove_on(shop: Workshop, fix: Fix, change: Change, on_base: Change) -> tupl
     if all(map(shop.checkout.is_report, change.trees.diff(on_base.snapshot, change.snapshot))):
         return fix.proof, fix.how
     with shop.bench() as bench:
-        judged = verdict.judge(shop, bench, on_base, bench.run_at(on_base.snapshot, "on what is pushed"))
+        judged = judge.judge(shop, bench, on_base, bench.run_at(on_base.snapshot, "on what is pushed"))
     if not isinstance(judged, Proven):
         raise NoPullError(f"without your unpushed work it cannot be proven, so it has no pull request ({judged.why})")
     return judged.proof, judged.how

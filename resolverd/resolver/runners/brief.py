@@ -11,8 +11,8 @@ from resolverd.fixes.landing.records import Records
 from resolverd.fixes.proof.prove import Rejected
 from resolverd.redact import without_homes
 from resolverd.reports.markdown import fenced
-from resolverd.runners.attempt import Attempt
-from resolverd.runners.ground import Ground
+from resolverd.resolver.runners.attempt import Attempt
+from resolverd.resolver.runners.fix_context import Ground
 from resolverd.state.known_answers import known_answers, recurrence
 from resolverd.triage.digest import digest
 from resolverd.util import jsonfile

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Protocol
 from resolverd.reports.outcome import Proof, Reason
 
 if TYPE_CHECKING:
-    from resolverd.runners.attempt import Attempt
+    from resolverd.resolver.runners.attempt import Attempt
 
 
 @dataclass(frozen=True, slots=True)

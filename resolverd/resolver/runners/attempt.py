@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from resolverd.config.playbook import Nomination
-from resolverd.job import Job
-from resolverd.plan import Plan
 from resolverd.redact import MARK, redact_fields
 from resolverd.reports import outcome
 from resolverd.reports.folder.claim import Claim
 from resolverd.reports.report import dump_report
+from resolverd.resolver.job import Job
+from resolverd.resolver.plan import Plan
 from resolverd.shell import Ran, Shell
 from resolverd.state.ledger.attempt_log import AttemptLog
 from resolverd.util.files import write_plainly

@@ -4,9 +4,6 @@ the claim; a dry run only asks."""
 from dataclasses import dataclass, replace
 
 from resolverd.config.repos import Repo
-from resolverd.gist import Gist
-from resolverd.plan import Plan, make_plan, with_symptom
-from resolverd.recall import recall
 from resolverd.reports import policy
 from resolverd.reports.folder.archive import archived_self
 from resolverd.reports.folder.claim import is_displaced
@@ -16,7 +13,9 @@ from resolverd.reports.folder.read import Filed
 from resolverd.reports.policy import Lane, Need, Wait
 from resolverd.reports.progress import Progress
 from resolverd.reports.report import Report, Status
-from resolverd.revisit import is_away, refusals, revisit
+from resolverd.resolver.duplicates import recall
+from resolverd.resolver.plan import Gist, Plan, make_plan, with_symptom
+from resolverd.resolver.resume import is_away, refusals, revisit
 from resolverd.state.ledger.ledger import Ledger
 
 

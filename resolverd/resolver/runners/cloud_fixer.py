@@ -19,13 +19,12 @@ from resolverd.fixes.remote.origin import Origin
 from resolverd.fixes.workspace.git import GitError
 from resolverd.fixes.workspace.trees import ConflictError
 from resolverd.reports.outcome import Reason
-from resolverd.runners import verdict
-from resolverd.runners.base import Failed, Later, Result
-from resolverd.runners.brief import cloud_terms, first_brief, second_brief
-from resolverd.runners.delegate import Round, pause, what_it_says
-from resolverd.runners.ground import Ground
-from resolverd.runners.steps import sentences
-from resolverd.runners.workshop import Workshop
+from resolverd.resolver.runners import judge
+from resolverd.resolver.runners.base import Failed, Later, Result
+from resolverd.resolver.runners.brief import cloud_terms, first_brief, second_brief
+from resolverd.resolver.runners.fix_context import Ground, Workshop
+from resolverd.resolver.runners.local_fixer import Round, pause, what_it_says
+from resolverd.resolver.runners.steps import sentences
 from resolverd.util.process.run import StoppedError
 from resolverd.util.text import plural
 
@@ -145,16 +144,16 @@ class Cloud:
             why = f"its change, on origin/{seen.branch}, conflicts with the checkout as it is"
             return Failed(sentences(why, errand.caveat, f"Cost: {cost}"))
         rejected = None
-        if not verdict.has_given_up(done, change) and (change.differences or not done.trouble):
+        if not judge.has_given_up(done, change) and (change.differences or not done.trouble):
             shop.say("proving the fix")
-            judged = verdict.judge(shop, self._bench, change, self._before)
+            judged = judge.judge(shop, self._bench, change, self._before)
             if isinstance(judged, Proven):
                 done = dataclasses.replace(done, summary=sentences(done.summary, errand.caveat))
-                return verdict.hand_over(shop, change, judged, done, cost, sorted(self._bench.noise))
+                return judge.hand_over(shop, change, judged, done, cost, sorted(self._bench.noise))
             rejected = judged
             if later := self._another_round(errand, rejected, done):
                 return later
-        failed = verdict.failure(shop, change, done, rejected, cost if seen.may_exist else "")
+        failed = judge.failure(shop, change, done, rejected, cost if seen.may_exist else "")
         return dataclasses.replace(failed, why=sentences(failed.why, errand.caveat))
 
     def _round(self, seen: Sighting) -> Round:
@@ -170,7 +169,7 @@ class Cloud:
         )
 
     def _another_round(self, errand: Errand, rejected: Rejected, done: Round) -> Later | None:
-        if len(errand.prompts) >= _ROUNDS or not verdict.is_worth_another_round(self._shop, rejected, done):
+        if len(errand.prompts) >= _ROUNDS or not judge.is_worth_another_round(self._shop, rejected, done):
             return None
         brief = second_brief(self._attempt, rejected, self._bench.workspace.path, None)
         return self._ask(errand, brief + cloud_terms(has_unseen_work=False))

@@ -8,12 +8,12 @@ from resolverd.fixes.guard import rules as guard
 from resolverd.fixes.guard.check_config import JUDGE_NAME, launchers_of
 from resolverd.fixes.landing.records import Fix
 from resolverd.fixes.proof.prove import Proven, Rejected, Standard, prove
-from resolverd.plan import LANDING
 from resolverd.reports.outcome import Reason
-from resolverd.runners.base import Failed, Later
-from resolverd.runners.delegate import Round
-from resolverd.runners.steps import sentences
-from resolverd.runners.workshop import Workshop
+from resolverd.resolver.plan import LANDING
+from resolverd.resolver.runners.base import Failed, Later
+from resolverd.resolver.runners.fix_context import Workshop
+from resolverd.resolver.runners.local_fixer import Round
+from resolverd.resolver.runners.steps import sentences
 
 
 def has_given_up(done: Round, change: Change) -> bool:

@@ -4,12 +4,9 @@ import contextlib
 import dataclasses
 import time
 
-from resolverd import log, notes
-from resolverd.climb import climb
+from resolverd import log
 from resolverd.errors import ResolverdError
 from resolverd.fixes.landing import journal as landing_journal
-from resolverd.job import Job
-from resolverd.plan import EARLIER_FIX, Plan
 from resolverd.reports.folder.archive import complete_move
 from resolverd.reports.folder.claim import Claim, rescue_newer
 from resolverd.reports.folder.claim_file import Journal
@@ -20,8 +17,12 @@ from resolverd.reports.outcome import Outcome, Reason
 from resolverd.reports.policy import Need
 from resolverd.reports.progress import Progress
 from resolverd.reports.report import Report
+from resolverd.resolver import notes
+from resolverd.resolver.climb import climb
+from resolverd.resolver.job import Job
+from resolverd.resolver.next_step import survey
+from resolverd.resolver.plan import EARLIER_FIX, Plan
 from resolverd.state.known_answers import known_answers, learn, recurrence
-from resolverd.survey import survey
 from resolverd.util.process import tree
 
 

@@ -5,9 +5,9 @@ import os
 
 from resolverd.fixes.checks.discover import permitted_command
 from resolverd.reports.outcome import NOT_RETRIED, Proof
-from resolverd.runners.attempt import Attempt
-from resolverd.runners.base import Declined, Done, Failed, Result, Uncovered
-from resolverd.runners.steps import ask_when, later, quoted, sentences
+from resolverd.resolver.runners.attempt import Attempt
+from resolverd.resolver.runners.base import Declined, Done, Failed, Result, Uncovered
+from resolverd.resolver.runners.steps import ask_when, later, quoted, sentences
 from resolverd.shell import Ran
 from resolverd.util.process.run import Command
 from resolverd.util.text import last_lines

@@ -10,23 +10,22 @@ from resolverd.fixes.change import Change
 from resolverd.fixes.checks.run import Bench, Results, run_check
 from resolverd.fixes.landing.records import Records
 from resolverd.fixes.proof.prove import Proven, Rejected
-from resolverd.plan import MERGED, PROPOSED
 from resolverd.reports.outcome import Proof, Reason
-from resolverd.runners import verdict
-from resolverd.runners.attempt import Attempt
-from resolverd.runners.base import Declined, Done, Failed, Later, Result
-from resolverd.runners.delegate import Delegate, Round
-from resolverd.runners.ground import Ground, find_ground
-from resolverd.runners.landing import land
-from resolverd.runners.steps import ask_when, later
-from resolverd.runners.workshop import Workshop
+from resolverd.resolver.plan import MERGED, PROPOSED
+from resolverd.resolver.runners import judge
+from resolverd.resolver.runners.attempt import Attempt
+from resolverd.resolver.runners.base import Declined, Done, Failed, Later, Result
+from resolverd.resolver.runners.fix_context import Ground, Workshop, find_ground
+from resolverd.resolver.runners.landing import land
+from resolverd.resolver.runners.local_fixer import Delegate, Round
+from resolverd.resolver.runners.steps import ask_when, later
 from resolverd.util.process.run import Command
 
 
 def run_code_change(attempt: Attempt) -> Result:
     result = _run(attempt)
     if attempt.handle.get("request") and attempt.handle.get("stage") != PROPOSED and not isinstance(result, Later):
-        from resolverd.runners.proposal import turn_down
+        from resolverd.resolver.runners.pull_request import turn_down
 
         why = result.account if isinstance(result, Done) else result.why
         return turn_down(Workshop(attempt), why, result.output if isinstance(result, Failed) else "")
@@ -78,7 +77,7 @@ def _make(shop: Workshop) -> Result:
             return _rounds(shop, bench, ground, before, lambda _: _run_steps(attempt, bench), lambda: "", count=1)
         fixer = fixer_of(attempt.repo, attempt.playbook.fixer)
         if fixer.is_cloud:
-            from resolverd.runners.cloud import Cloud
+            from resolverd.resolver.runners.cloud_fixer import Cloud
 
             return Cloud(shop, fixer, ground, bench, before).work()
         delegate = Delegate(attempt, fixer, bench, before, ground)
@@ -109,19 +108,19 @@ def _rounds(
         made = trees.diff(start, bench.workspace.read_tree())
         edits = {path: new for path, (_, new) in made.items() if path not in noise or noise[path].old}
         previous, change = change, Change(trees, snapshot, trees.edited(change.tree, edits))
-        if verdict.has_given_up(done, change):
+        if judge.has_given_up(done, change):
             break
         if rejected is None or change.tree != previous.tree:
             shop.say("proving the fix")
-            judged = verdict.judge(shop, bench, change, before)
+            judged = judge.judge(shop, bench, change, before)
             if isinstance(judged, Proven):
-                return verdict.hand_over(shop, change, judged, done, cost(), sorted(bench.noise))
+                return judge.hand_over(shop, change, judged, done, cost(), sorted(bench.noise))
             rejected = judged
-        if number == count or not verdict.is_worth_another_round(shop, rejected, done):
+        if number == count or not judge.is_worth_another_round(shop, rejected, done):
             break
         bench.prepare(change.tree, committed=snapshot)
         start = bench.workspace.read_tree()
-    return verdict.failure(shop, change, done, rejected, cost())
+    return judge.failure(shop, change, done, rejected, cost())
 
 
 def _run_steps(attempt: Attempt, bench: Bench) -> Round:

@@ -4,19 +4,20 @@ import contextlib
 import dataclasses
 import time
 
-from resolverd import log, notes
+from resolverd import log
 from resolverd.config.playbook import Nomination, Playbook
 from resolverd.errors import ResolverdError, explain
 from resolverd.fixes.agents.fixer import fixer_of
-from resolverd.job import Job
-from resolverd.plan import EARLIER_FIX, LANDING, Plan, follows_on, holds, with_symptom
 from resolverd.redact import secrets_in
 from resolverd.reports.folder.claim import Claim
 from resolverd.reports.outcome import Outcome, Proof, Reason
 from resolverd.reports.progress import Progress, Tried
-from resolverd.runners.attempt import Attempt
-from resolverd.runners.base import Declined, Done, Failed, Later, Result, Runner, Uncovered
-from resolverd.runners.recipe import run_recipe
+from resolverd.resolver import notes
+from resolverd.resolver.job import Job
+from resolverd.resolver.plan import EARLIER_FIX, LANDING, Plan, follows_on, holds, with_symptom
+from resolverd.resolver.runners.attempt import Attempt
+from resolverd.resolver.runners.base import Declined, Done, Failed, Later, Result, Runner, Uncovered
+from resolverd.resolver.runners.recipe import run_recipe
 from resolverd.state.ledger.attempt_log import AttemptLog
 from resolverd.util.process.environment import inherited
 from resolverd.util.process.run import StoppedError
@@ -143,11 +144,11 @@ def _run(attempt: Attempt) -> Result:
 
 def _runner_for(playbook: Playbook) -> Runner:
     if playbook.name == EARLIER_FIX and not playbook.run:
-        from resolverd.runners.earlier_fix import run_earlier_fix
+        from resolverd.resolver.runners.earlier_fix import run_earlier_fix
 
         return run_earlier_fix
     if not playbook.changes_code:
         return run_recipe
-    from resolverd.runners.code_change import run_code_change
+    from resolverd.resolver.runners.code_change import run_code_change
 
     return run_code_change

@@ -1,0 +1,1 @@
+"""Takes one report from its claim to the archive."""
