@@ -11,9 +11,9 @@ from world import as_ordinary_user, days_ago, is_running, wait_for
 
 from resolverd.config.file import load_config
 from resolverd.config.repos import Setup
-from resolverd.daemon import site
-from resolverd.daemon.agenda import Agenda
+from resolverd.daemon import repo_monitor
 from resolverd.daemon.problems import Problems
+from resolverd.daemon.ready_queue import Agenda
 from resolverd.state.ledger.ledger import Ledger
 
 
@@ -287,7 +287,7 @@ def test_a_quiet_repo_is_looked_at_on_its_turn_if_anything_has_changed(world, ap
     world.config(state_dir=str(world.state), playbook_dirs=[], env_file=str(world.root / "env"))
     monkeypatch.setattr(site, "is_young", lambda sign: False)
     setup, agenda = Setup(load_config(str(world.config_file))), Agenda()
-    watched = site.Site(setup.listings()[app.path], setup, Ledger(setup.state), agenda, Problems())
+    watched = repo_monitor.Site(setup.listings()[app.path], setup, Ledger(setup.state), agenda, Problems())
 
     def is_noticed():
         watched.sweep(thorough=False, its_turn=True, watch=lambda *_: True)

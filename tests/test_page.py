@@ -12,8 +12,8 @@ from world import TOKEN, wait_for
 
 from resolverd.config.file import load_config
 from resolverd.config.repos import Setup
-from resolverd.operations import analyze, roster
-from resolverd.web.desk import Desk
+from resolverd.operations import analyze
+from resolverd.web.context import Desk
 
 expect.set_options(timeout=30_000)
 

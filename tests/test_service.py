@@ -15,7 +15,7 @@ from world import PROJECT, need
 
 from resolverd.config.env_file import add_to_env_file, read_env_file
 from resolverd.errors import UsageError
-from resolverd.service.units import read_systemd_unit
+from resolverd.operations.service.units import read_systemd_unit
 
 AWKWARD = "it's 100% a $HOME"
 

@@ -12,7 +12,7 @@ import yaml
 from world import PROJECT, as_ordinary_user, contents, days_ago
 
 from resolverd.config.schemas import schema
-from resolverd.doctor.machine import examine_watches
+from resolverd.operations.doctor.machine import examine_watches
 
 
 @pytest.fixture

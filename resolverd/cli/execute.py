@@ -93,8 +93,8 @@ def _answer(filing: "Filing", timeout: float | None) -> tuple["Whereabouts", str
 
 def _resolve_here(at: "Whereabouts", timeout: float) -> None:
     from resolverd import log
+    from resolverd.daemon.once import resolve_one
     from resolverd.daemon.signals import Signals
-    from resolverd.daemon.single import resolve_one
 
     log.keep_off_stderr()
     setup = load_setup([str(at.repo)], to_work=True)

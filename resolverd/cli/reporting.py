@@ -210,7 +210,7 @@ def mcp() -> None:
             "the MCP SDK is not installed; install resolverd with its extra: "
             "pipx install --force '.[mcp]', or pip install '.[mcp]'"
         )
-    from resolverd.mcp_server import make_server
+    from resolverd.cli.mcp import make_server
 
     config = named_config()
     make_server(lambda: load_setup(config=config), config).run()

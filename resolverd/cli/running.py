@@ -16,7 +16,7 @@ from resolverd.util.text import one_line, plural
 
 if TYPE_CHECKING:
     from resolverd.config.repos import Setup
-    from resolverd.daemon.drain import Summary
+    from resolverd.daemon.once import Summary
 
 
 def _quieten(_context: click.Context, _option: click.Parameter, quiet: bool) -> None:
@@ -72,7 +72,7 @@ def once(repos: tuple[str, ...], dry_run: bool, as_json: bool) -> int:
     signals = Signals(reload_on_hangup=False)
     # We use none, and looking for them reads every installed package's entry points.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
-    from resolverd.daemon.drain import drain
+    from resolverd.daemon.once import drain
     from resolverd.reports.report import Status
 
     setup = load_setup(repos, to_work=True)
@@ -100,7 +100,7 @@ def demo() -> None:
 
     Works in a temporary folder, offline, with no key, and ignores your config.
     """
-    from resolverd.demo.show import show_demo
+    from resolverd.cli.demo.show import show_demo
 
     show_demo(output.say)
 

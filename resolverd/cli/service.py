@@ -30,8 +30,8 @@ def install(timer: bool, manager_name: str | None) -> None:
 
     It gets this shell's PATH. The agent's key and pass_env are copied to the private env_file.
     """
-    from resolverd.service import install as installing
-    from resolverd.service.managers import manager_for
+    from resolverd.operations.service import install as installing
+    from resolverd.operations.service.managers import manager_for
 
     manager, setup = manager_for(manager_name), load_setup()
     setup.catalog.require_sound()
@@ -53,8 +53,8 @@ def install(timer: bool, manager_name: str | None) -> None:
 @config_option
 def uninstall(manager_name: str | None) -> None:
     """Stop the service and remove it. The config and state stay."""
-    from resolverd.service import install as installing
-    from resolverd.service.managers import manager_for
+    from resolverd.operations.service import install as installing
+    from resolverd.operations.service.managers import manager_for
 
     removed = installing.uninstall(manager_for(manager_name))
     output.say("\n".join(f"Removed {file}" for file in removed) or "No service is installed.")
@@ -65,8 +65,8 @@ def _verb(name: str, done: str) -> None:
     @manager_option
     @config_option
     def command(manager_name: str | None) -> None:
-        from resolverd.service.install import require_installed
-        from resolverd.service.managers import manager_for
+        from resolverd.operations.service.install import require_installed
+        from resolverd.operations.service.managers import manager_for
 
         manager = require_installed(manager_for(manager_name))
         {"start": manager.start, "stop": manager.stop, "restart": manager.restart}[name]()
@@ -84,7 +84,7 @@ _verb("restart", "Restarted.")
 @config_option
 def status(manager_name: str | None, as_json: bool) -> None:
     """Say whether the service is installed and running."""
-    from resolverd.service.managers import is_installed, manager_for
+    from resolverd.operations.service.managers import is_installed, manager_for
 
     manager = manager_for(manager_name)
     installed = is_installed(manager)
@@ -106,8 +106,8 @@ def status(manager_name: str | None, as_json: bool) -> None:
 def print_unit(kind: str, timer: bool, as_json: bool) -> None:
     """Print what would be installed, or a line for your crontab."""
     from resolverd.config.file import load_config
-    from resolverd.service.managers import manager_for
-    from resolverd.service.units import Invocation, cron_line
+    from resolverd.operations.service.managers import manager_for
+    from resolverd.operations.service.units import Invocation, cron_line
 
     invocation = Invocation.of_this_process(load_config(named_config()))
     if kind == "cron":

@@ -81,7 +81,7 @@ def doctor(repos: tuple[str, ...], smoke: bool, as_json: bool) -> int:
 
     Exits 1 if something cannot. It spends nothing, and runs none of your checks.
     """
-    from resolverd.doctor.examine import examine
+    from resolverd.operations.doctor.examine import examine
 
     # So that a smoke report is cleared away on SIGTERM as it is on Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)

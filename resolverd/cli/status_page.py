@@ -7,7 +7,7 @@ from typing import Any
 
 from resolverd.cli import output
 from resolverd.operations.find import distinct_names
-from resolverd.service.managers import how_to_start, manager_for
+from resolverd.operations.service.managers import how_to_start, manager_for
 from resolverd.util.text import plural
 from resolverd.util.times import format_span
 

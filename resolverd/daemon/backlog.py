@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from resolverd.config.repos import Repo
-from resolverd.daemon.agenda import Agenda, Ticket
 from resolverd.daemon.problems import Problems
+from resolverd.daemon.ready_queue import Agenda, Ticket
 from resolverd.daemon.settling import Settling
 from resolverd.errors import ResolverdError, UnreadableError, explain
 from resolverd.fixes.landing import journal

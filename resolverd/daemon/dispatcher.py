@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from resolverd.config.repos import Repo, Setup
-from resolverd.daemon.agenda import Agenda, Ticket
+from resolverd.daemon.ready_queue import Agenda, Ticket
 from resolverd.reports.folder.files import open_folder
 from resolverd.reports.outcome import Outcome
 from resolverd.reports.policy import Lane

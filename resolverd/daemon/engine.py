@@ -6,17 +6,16 @@ import math
 import queue
 import threading
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 
 from resolverd import log
 from resolverd.config.repos import Listing, Repo, Setup
-from resolverd.daemon.agenda import Agenda, Ticket
 from resolverd.daemon.dispatcher import Dispatcher, Ending
-from resolverd.daemon.hints import Hints
-from resolverd.daemon.housekeeping import Pruning
 from resolverd.daemon.problems import Problems
-from resolverd.daemon.site import Site, Watch
+from resolverd.daemon.prune import Pruning
+from resolverd.daemon.ready_queue import Agenda, Ticket
+from resolverd.daemon.repo_monitor import Site, Watch
 from resolverd.errors import ResolverdError, explain
 from resolverd.fixes.remote.poller import Lookout
 from resolverd.reports.folder.claim_file import journal_path
@@ -208,3 +207,23 @@ class Engine:
             except (ResolverdError, OSError) as error:
                 self.problems.report(switch.file, explain(error, switch.file))
         return changed
+
+
+class Hints:
+    def __init__(self) -> None:
+        self._paths: dict[Path, set[str | None]] = {}
+        # The earliest time asked for in a repo serves for all its paths.
+        self._due: dict[Path, float] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._due)
+
+    def add(self, repo: Path, paths: Iterable[str | None], not_before: float) -> None:
+        self._paths.setdefault(repo, set()).update(paths)
+        self._due[repo] = min(self._due.get(repo, not_before), not_before)
+
+    def take(self, now: float) -> dict[Path, set[str | None]]:
+        due = [repo for repo, moment in self._due.items() if moment <= now]
+        for repo in due:
+            del self._due[repo]
+        return {repo: self._paths.pop(repo) for repo in due}

@@ -14,8 +14,8 @@ from apscheduler.schedulers.background import BackgroundScheduler
 from resolverd import __version__, log
 from resolverd.config.repos import Setup
 from resolverd.daemon.engine import SWEEP_SECONDS, Engine
-from resolverd.daemon.housekeeping import prune
-from resolverd.daemon.postman import Postman
+from resolverd.daemon.notifier import Postman
+from resolverd.daemon.prune import prune
 from resolverd.daemon.signals import Signals
 from resolverd.daemon.systemd import Systemd
 from resolverd.daemon.watcher import Watcher

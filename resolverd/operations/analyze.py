@@ -8,7 +8,7 @@ from typing import Any
 
 from resolverd.config.repos import Setup
 from resolverd.operations.find import each_folder, listings_to_read, open_ledger
-from resolverd.operations.roster import Line
+from resolverd.operations.report_index import Line
 from resolverd.reports.folder.directories import RESOLVED
 from resolverd.reports.folder.read import open_paths, read_if_report
 from resolverd.reports.policy import WAITER_SECONDS

@@ -12,13 +12,13 @@ from resolverd.config.repos import Listing, Repo, Setup
 from resolverd.errors import ResolverdError, explain
 from resolverd.fixes.agents.fixer import fixer_of, is_set_up
 from resolverd.operations.find import listings_to_read
+from resolverd.operations.service.managers import has_timer, manager_for
 from resolverd.redact import redact
 from resolverd.reports.folder import index
 from resolverd.reports.folder.claim_file import glimpse
 from resolverd.reports.folder.files import Folder, open_folder
 from resolverd.reports.folder.read import Filed, open_paths, read_report
 from resolverd.reports.report import SEVERITIES, Status, report_key
-from resolverd.service.managers import has_timer, manager_for
 from resolverd.state.daemons import live_daemons
 from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.text import one_line

@@ -6,7 +6,7 @@ from pathlib import Path
 from resolverd.config.discovery import current_repo
 from resolverd.config.repo_lists import EVERYWHERE
 from resolverd.config.repos import Setup
-from resolverd.daemon.housekeeping import Pruning, prune
+from resolverd.daemon.prune import Pruning, prune
 from resolverd.errors import UsageError
 from resolverd.operations.find import open_ledger
 

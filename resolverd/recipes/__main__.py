@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 from resolverd.errors import explain
-from resolverd.recipes.case import Case, NoError
+from resolverd.recipes.context import Case, NoError
 from resolverd.reports.report import parse_report
 
 

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from resolverd.recipes import python_env
-from resolverd.recipes.case import Case, NoError
+from resolverd.recipes.context import Case, NoError
 from resolverd.recipes.outside import call, in_repo
 from resolverd.recipes.python_project import Declared, Project, projects, suspects
 from resolverd.recipes.requirements import canonical, requirement_name

@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from resolverd.recipes.case import Case, NoError
+from resolverd.recipes.context import Case, NoError
 from resolverd.recipes.node import Package, inside, must, owner
 from resolverd.recipes.node_import import Import, file_for, importers, origin, would_be_ignored
 from resolverd.recipes.tracked import watched

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 
-from resolverd.recipes.case import Case, NoError
+from resolverd.recipes.context import Case, NoError
 from resolverd.recipes.outside import in_repo, process_in
 from resolverd.util.gitdir import git_dir, operation_under_way
 

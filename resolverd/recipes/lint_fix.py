@@ -5,7 +5,7 @@ import re
 import shutil
 from pathlib import Path
 
-from resolverd.recipes.case import Case, NoError
+from resolverd.recipes.context import Case, NoError
 from resolverd.recipes.linters import LINTERS, Batch, Linter
 from resolverd.recipes.outside import in_repo, must, upwards
 from resolverd.util.text import plural, text_of

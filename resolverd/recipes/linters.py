@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from resolverd.recipes.case import NoError
+from resolverd.recipes.context import NoError
 from resolverd.recipes.outside import call, must
 from resolverd.util.text import last_lines
 

@@ -4,7 +4,7 @@ import os
 import posixpath
 import re
 
-from resolverd.recipes.case import Case, NoError
+from resolverd.recipes.context import Case, NoError
 from resolverd.redact import is_secret_name
 from resolverd.util.files import create_whole
 from resolverd.util.text import decode

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from resolverd.recipes.case import Case, NoError
+from resolverd.recipes.context import Case, NoError
 from resolverd.recipes.node import NAME, Package, call, inside, must, owner
 from resolverd.recipes.tracked import watched
 from resolverd.util.text import decode, one_line

@@ -13,7 +13,7 @@ from typing import Any
 import yaml
 
 from resolverd.recipes import outside
-from resolverd.recipes.case import Case, NoError
+from resolverd.recipes.context import Case, NoError
 from resolverd.recipes.node_lock import SECTIONS, Lock, load_yaml
 from resolverd.util.text import decode
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from resolverd.recipes import workspace_build
-from resolverd.recipes.case import Case, NoError
+from resolverd.recipes.context import Case, NoError
 from resolverd.recipes.node import NAME, Package, call, owner, packages, projects_of
 from resolverd.recipes.node_import import Import, asking_dependency, importers, origin_package
 from resolverd.recipes.node_tree import install, locked_version, need_safe_install

@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml
 
-from resolverd.recipes.case import NoError
+from resolverd.recipes.context import NoError
 from resolverd.util.text import decode
 
 SECTIONS = ("dependencies", "devDependencies", "optionalDependencies")

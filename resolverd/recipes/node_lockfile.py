@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from resolverd.recipes.case import Case, NoError
+from resolverd.recipes.context import Case, NoError
 from resolverd.recipes.node import NAME, Project, call, locked_projects, must
 from resolverd.recipes.node_import import origin_package
 from resolverd.recipes.node_lock import Lock, Pin

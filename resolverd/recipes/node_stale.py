@@ -2,7 +2,7 @@
 
 import re
 
-from resolverd.recipes.case import Case, NoError
+from resolverd.recipes.context import Case, NoError
 from resolverd.recipes.node import NAME, Package, call, owner, packages, projects_of
 from resolverd.recipes.node_import import Import, importers, origin
 from resolverd.recipes.node_tree import install, locked_version, need_safe_install

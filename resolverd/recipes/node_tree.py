@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from resolverd.recipes.case import NoError
+from resolverd.recipes.context import NoError
 from resolverd.recipes.node import Package, Project, children, is_ignored, must
 from resolverd.recipes.node_lock import SECTIONS
 from resolverd.recipes.tracked import watched

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from resolverd.recipes.case import Case, NoError
+from resolverd.recipes.context import Case, NoError
 from resolverd.util.text import last_lines
 
 Words = Sequence[str | Path]

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from resolverd.recipes.case import Case, NoError
+from resolverd.recipes.context import Case, NoError
 from resolverd.recipes.node import NAME, Project, call, locked_projects, manifest_in
 from resolverd.recipes.node_tree import install, need_safe_install
 from resolverd.util.text import one_line

@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Collection
 from pathlib import Path
 
-from resolverd.recipes.case import NoError
+from resolverd.recipes.context import NoError
 from resolverd.recipes.outside import call, must, program, upwards
 from resolverd.recipes.python_project import Declared, Project, table
 from resolverd.util.text import last_lines

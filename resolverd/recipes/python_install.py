@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from resolverd.recipes.case import Case, NoError
+from resolverd.recipes.context import Case, NoError
 from resolverd.recipes.outside import call, in_repo
 from resolverd.recipes.python_env import can_start, check_is_ours, environment, install, works
 from resolverd.recipes.python_project import Declared, Project, suspects

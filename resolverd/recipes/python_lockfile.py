@@ -2,7 +2,7 @@
 
 import re
 
-from resolverd.recipes.case import Case, NoError
+from resolverd.recipes.context import Case, NoError
 from resolverd.recipes.outside import must, program
 from resolverd.recipes.python_env import lock_is_stale
 from resolverd.recipes.python_project import LOCKFILES, Project, suspects, table

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from resolverd.recipes.case import Case, NoError
+from resolverd.recipes.context import Case, NoError
 from resolverd.recipes.outside import in_repo, upwards
 from resolverd.recipes.requirements import canonical, lines_of, local_folder, requirement_name
 from resolverd.util.text import text_of

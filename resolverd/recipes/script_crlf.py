@@ -4,7 +4,7 @@ import os
 import re
 
 from resolverd.recipes import scripts
-from resolverd.recipes.case import Case, NoError
+from resolverd.recipes.context import Case, NoError
 
 _SIGN = re.compile(
     r"\^M|\\r|bad interpreter|required file not found|: not found|[Nn]o such file or directory"

@@ -5,7 +5,7 @@ import re
 import stat
 
 from resolverd.recipes import scripts
-from resolverd.recipes.case import Case, NoError
+from resolverd.recipes.context import Case, NoError
 
 # The path must be the thing that could not be started: not a file that cp or cat was denied, nor the script that ran.
 _STARTER = r"(?:\S*sh|\S*env|make(?:\[\d+\])?|line \d+|\d+|exec|Error)"

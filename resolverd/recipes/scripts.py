@@ -5,7 +5,7 @@ import re
 import shutil
 import stat
 
-from resolverd.recipes.case import Case, NoError
+from resolverd.recipes.context import Case, NoError
 from resolverd.util.files import write_whole
 
 _MOST_LINES = 200

@@ -6,7 +6,7 @@ import re
 import sys
 from pathlib import Path
 
-from resolverd.recipes.case import Case, NoError
+from resolverd.recipes.context import Case, NoError
 from resolverd.recipes.outside import in_repo, process_in
 from resolverd.util.text import decode, plural
 

@@ -4,7 +4,7 @@ import os
 import posixpath
 import re
 
-from resolverd.recipes.case import Case, NoError
+from resolverd.recipes.context import Case, NoError
 from resolverd.recipes.outside import in_repo, must
 
 _BARE = r"(?<![^\s'\"`])([^\s'\"`:]{1,500})"

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from resolverd.recipes.case import Case, NoError
+from resolverd.recipes.context import Case, NoError
 from resolverd.recipes.outside import in_repo, must, process_in, upwards
 from resolverd.util.text import text_of
 

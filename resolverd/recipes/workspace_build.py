@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from resolverd.recipes.case import Case, NoError
+from resolverd.recipes.context import Case, NoError
 from resolverd.recipes.node import Package, inside, is_ignored, must, owner, packages
 from resolverd.recipes.node_import import Import, file_for, origin_package
 from resolverd.recipes.tracked import watched

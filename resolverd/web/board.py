@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from resolverd.operations.roster import Line
+from resolverd.operations.report_index import Line
 from resolverd.reports.outcome import Reason
 from resolverd.reports.report import SEVERITIES, Status
 from resolverd.util.times import DAY

@@ -18,7 +18,7 @@ from starlette.responses import Response
 
 from resolverd.config.repos import Repo
 from resolverd.errors import ResolverdError, UsageError
-from resolverd.operations.roster import fetch
+from resolverd.operations.report_index import fetch
 from resolverd.redact import redact
 from resolverd.reporter.compose import compose, describe_repo
 from resolverd.reporter.filing import deliver
@@ -29,7 +29,7 @@ from resolverd.reports.report import MAX_BYTES, dump_report, report_key, short_h
 from resolverd.state.known_answers import known_answers
 from resolverd.util import jsonfile
 from resolverd.util.text import one_line
-from resolverd.web.desk import FRESH_SECONDS, Desk
+from resolverd.web.context import FRESH_SECONDS, Desk
 from resolverd.web.submission import Submission, read_submission
 
 LONGEST_POLL = 300

@@ -12,7 +12,7 @@ from prometheus_client.registry import Collector
 from resolverd.config.playbook import FIXER_KINDS
 from resolverd.state.daemons import live_daemons
 from resolverd.util.text import one_line
-from resolverd.web.desk import Desk
+from resolverd.web.context import Desk
 
 
 class Metrics(Collector):

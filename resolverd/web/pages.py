@@ -27,7 +27,7 @@ from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.text import one_line, plural, printable
 from resolverd.util.times import DAY, format_span, format_time
 from resolverd.web import board, charts
-from resolverd.web.desk import Desk
+from resolverd.web.context import Desk
 from resolverd.web.intake import read_body
 from resolverd.web.keys import same
 

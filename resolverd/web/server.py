@@ -22,8 +22,8 @@ from resolverd.errors import UsageError, explain
 from resolverd.redact import redact
 from resolverd.web import openapi
 from resolverd.web.address import url_of
-from resolverd.web.desk import Desk
-from resolverd.web.gate import Gate, refusal
+from resolverd.web.auth import Gate, refusal
+from resolverd.web.context import Desk
 from resolverd.web.intake import Intake
 from resolverd.web.metrics import Metrics
 from resolverd.web.pages import Pages, render

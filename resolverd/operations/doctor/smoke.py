@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from resolverd.config.repos import Repo
-from resolverd.doctor.finding import Finding
+from resolverd.operations.doctor.finding import Finding
 from resolverd.reports.folder.claim_file import Journal
 from resolverd.reports.folder.directories import PENDING, RESOLVED
 from resolverd.reports.folder.files import Folder, open_folder

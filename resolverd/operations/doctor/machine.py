@@ -12,9 +12,9 @@ from pathlib import Path
 from resolverd import __version__
 from resolverd.config.file import Config
 from resolverd.config.state_dir import State
-from resolverd.doctor.finding import Finding
-from resolverd.doctor.repos import find_program, program_of
-from resolverd.service.managers import Manager, is_installed
+from resolverd.operations.doctor.finding import Finding
+from resolverd.operations.doctor.repos import find_program, program_of
+from resolverd.operations.service.managers import Manager, is_installed
 from resolverd.state.daemons import live_daemons
 from resolverd.state.ledger.ledger import Ledger
 from resolverd.state.notifications.deliver import url_of

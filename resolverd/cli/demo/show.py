@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from resolverd.demo.faults import FAULTS, Fault
-from resolverd.demo.stage import Stage
+from resolverd.cli.demo.faults import FAULTS, Fault
+from resolverd.cli.demo.stage import Stage
 from resolverd.errors import ResolverdError
 from resolverd.util.text import last_lines
 

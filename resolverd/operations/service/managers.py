@@ -13,8 +13,8 @@ from xml.parsers.expat import ExpatError
 from platformdirs.unix import Unix
 
 from resolverd.errors import ResolverdError
-from resolverd.service import units
-from resolverd.service.units import DAEMON_UNIT, ONCE_UNIT, PLIST, TIMER_UNIT, Invocation
+from resolverd.operations.service import units
+from resolverd.operations.service.units import DAEMON_UNIT, ONCE_UNIT, PLIST, TIMER_UNIT, Invocation
 from resolverd.util.process.capture import capture
 from resolverd.util.text import last_lines
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from resolverd.config.env_file import add_to_env_file
 from resolverd.config.file import Config
 from resolverd.errors import ResolverdError, UsageError
-from resolverd.service.managers import Manager, is_installed
-from resolverd.service.units import Invocation
+from resolverd.operations.service.managers import Manager, is_installed
+from resolverd.operations.service.units import Invocation
 from resolverd.util.files import write_whole
 from resolverd.util.process.environment import inherited
 

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from resolverd.config.playbook_loader import REPO_PLAYBOOKS, playbook_files
 from resolverd.config.repos import OWN_HOOK, Listing, Setup
-from resolverd.daemon.agenda import Agenda
 from resolverd.daemon.backlog import Backlog
+from resolverd.daemon.index_repair import QueueKeeper
 from resolverd.daemon.problems import Problems
-from resolverd.daemon.queue_keeper import QueueKeeper
+from resolverd.daemon.ready_queue import Agenda
 from resolverd.errors import ResolverdError, explain
 from resolverd.fixes.landing import journal
 from resolverd.reports.folder.directories import PENDING, WORK, locks_path

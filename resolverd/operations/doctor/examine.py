@@ -4,14 +4,14 @@ import contextlib
 from collections.abc import Callable, Iterable, Iterator
 
 from resolverd.config.repos import Listing, Repo, Setup
-from resolverd.doctor import machine
-from resolverd.doctor.finding import Finding, from_error
-from resolverd.doctor.repos import examine_fixers, examine_repo, keys_that_a_service_lacks, programs_needed
-from resolverd.doctor.smoke import smoke_test
 from resolverd.errors import ResolverdError, explain
+from resolverd.operations.doctor import machine
+from resolverd.operations.doctor.finding import Finding, from_error
+from resolverd.operations.doctor.repos import examine_fixers, examine_repo, keys_that_a_service_lacks, programs_needed
+from resolverd.operations.doctor.smoke import smoke_test
 from resolverd.operations.find import distinct_names, listings_to_read
+from resolverd.operations.service.managers import has_timer, how_to_start, is_installed, manager_for
 from resolverd.operations.status import is_unwatched, stale_daemons
-from resolverd.service.managers import has_timer, how_to_start, is_installed, manager_for
 from resolverd.state.daemons import live_daemons
 from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.text import plural

@@ -9,7 +9,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from resolverd.errors import ResolverdError
 from resolverd.web.address import is_our_host
-from resolverd.web.desk import Desk
+from resolverd.web.context import Desk
 from resolverd.web.keys import Keys, same
 
 _HEADERS = {

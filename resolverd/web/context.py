@@ -13,7 +13,7 @@ from starlette.exceptions import HTTPException
 from resolverd.config.repos import Repo, Setup
 from resolverd.errors import ResolverdError, explain
 from resolverd.operations.find import Found, listings_to_read, open_ledger
-from resolverd.operations.roster import Line, Roster, fetch
+from resolverd.operations.report_index import Line, Roster, fetch
 from resolverd.redact import redact
 from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.text import one_line

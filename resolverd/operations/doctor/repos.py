@@ -16,10 +16,10 @@ import psutil
 from resolverd.config.playbook import FIXER_KINDS
 from resolverd.config.repos import Repo, Setup
 from resolverd.config.settings import CLOUD, CLOUD_KEY, GITHUB_TOKENS
-from resolverd.doctor.finding import Finding, from_error
 from resolverd.errors import ResolverdError, explain
 from resolverd.fixes.agents.fixer import Fixer, fixer_of, is_set_up
 from resolverd.fixes.checks.discover import checks_of
+from resolverd.operations.doctor.finding import Finding, from_error
 from resolverd.reports.folder.directories import PENDING, RESOLVED, TOP
 from resolverd.reports.folder.files import Folder, open_folder
 from resolverd.reports.folder.read import open_paths, read_report

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from resolverd.demo.faults import Fault
+from resolverd.cli.demo.faults import Fault
 from resolverd.errors import ResolverdError
 from resolverd.reports.locations import DEFAULT_FOLDER
 from resolverd.util.process.run import Command, Limits, run
