@@ -7,7 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from resolverd.config.state_dir import State
+from resolverd.config.state_dir import StateDir
 from resolverd.reports.outcome import Outcome
 from resolverd.reports.report import Report, make_report
 from resolverd.state.ledger.ledger import Ledger
@@ -40,9 +40,9 @@ def made_up_reports(count: int) -> list[Report]:
 def main() -> None:
     reports, times, found = made_up_reports(ENTRIES), [], 0
     with tempfile.TemporaryDirectory() as folder:
-        ledger = Ledger(State(Path(folder)))
+        ledger = Ledger(StateDir(Path(folder)))
         for report in reports:
-            key = ledger.history.meet(Path("/repo"), report, None, time.time())
+            key = ledger.history.record_seen(Path("/repo"), report, None, time.time())
             ledger.history.finish(key, Outcome(notes="Mended."), time.time())
         for report in random.Random(2).sample(reports, LOOKUPS):
             started = time.perf_counter()

@@ -45,7 +45,7 @@ def filed(repo):
 
 def test_importing_it_loads_nothing_heavy(app):
     loaded = python(app, "import sys; print(*sys.modules)").stdout.split()
-    assert not {"pydantic", "yaml", "click", "httpx", "sqlite3", "psutil", "resolverd.report"} & set(loaded)
+    assert not {"pydantic", "yaml", "click", "httpx", "sqlite3", "psutil", "resolverd.reports.report"} & set(loaded)
 
 
 def test_report_and_wait(world, app):

@@ -12,9 +12,9 @@ from services import KEY, CursorCloud, refusal, with_origin
 from shop import BROKEN, MEND, MENDED, make_shop, replace, report_test_failure, source
 from world import contents, wait_for
 
-from resolverd.config.state_dir import State
+from resolverd.config.state_dir import StateDir
 from resolverd.fixes.remote.api import Api, ApiError
-from resolverd.state.rate_limit import Pace, hold_seconds
+from resolverd.state.rate_limit import RateLimit, hold_seconds
 
 LAUNCH, POLL, FOLLOW_UP = "POST /v1/agents$", "GET .*/runs/run", "POST .*/runs$"
 WRONG = replace("till.py", "price + count", "price - count")
@@ -287,12 +287,12 @@ def test_a_reply_that_drips_is_given_up_on(start):
         threading.Thread(target=drip, daemon=True).start()
         began = time.monotonic()
         with pytest.raises(ApiError, match="took over 1 s") as raised:
-            Api(f"http://127.0.0.1:{server.getsockname()[1]}", KEY, patience=1).ask("POST", "v1/agents")
+            Api(f"http://127.0.0.1:{server.getsockname()[1]}", KEY, timeout=1).ask("POST", "v1/agents")
     assert raised.value.is_uncertain and time.monotonic() - began < 8
 
 
 def test_the_request_budget_is_shared_and_allows_a_short_burst(tmp_path):
-    first, second = (Pace(State(tmp_path), "https://api.example") for _ in range(2))
+    first, second = (RateLimit(StateDir(tmp_path), "https://api.example") for _ in range(2))
     for _ in range(5):
         assert second.free_at(100, 4, is_urgent=True) <= 100
         first.spend(100, 4)

@@ -13,7 +13,7 @@ from resolverd.config.file import load_config
 from resolverd.config.repos import Setup
 from resolverd.daemon import repo_monitor
 from resolverd.daemon.problems import Problems
-from resolverd.daemon.ready_queue import Agenda
+from resolverd.daemon.ready_queue import ReadyQueue
 from resolverd.state.ledger.ledger import Ledger
 
 
@@ -285,13 +285,13 @@ def test_a_quiet_repo_is_looked_at_on_its_turn_if_anything_has_changed(world, ap
     (app.folder / "pending").mkdir(parents=True)
     app.set_queue([])
     world.config(state_dir=str(world.state), playbook_dirs=[], env_file=str(world.root / "env"))
-    monkeypatch.setattr(site, "is_young", lambda sign: False)
-    setup, agenda = Setup(load_config(str(world.config_file))), Agenda()
-    watched = repo_monitor.Site(setup.listings()[app.path], setup, Ledger(setup.state), agenda, Problems())
+    monkeypatch.setattr(repo_monitor, "is_young", lambda sign: False)
+    setup, ready_queue = Setup(load_config(str(world.config_file))), ReadyQueue()
+    watched = repo_monitor.RepoMonitor(setup.listings()[app.path], setup, Ledger(setup.state), ready_queue, Problems())
 
     def is_noticed():
         watched.sweep(thorough=False, its_turn=True, watch=lambda *_: True)
-        noticed = watched.is_restless
+        noticed = watched.has_pending_work
         watched.tend(at_once=True)
         watched.sweep(thorough=False, its_turn=False, watch=lambda *_: True)
         return noticed
@@ -303,4 +303,4 @@ def test_a_quiet_repo_is_looked_at_on_its_turn_if_anything_has_changed(world, ap
         "playbook": ".resolverd/playbooks/new.yaml",
     }
     app.write({files[trouble]: "[ ]\n\n"})
-    assert is_noticed() and bool(agenda) == (trouble == "claim")
+    assert is_noticed() and bool(ready_queue) == (trouble == "claim")

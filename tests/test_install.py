@@ -30,5 +30,5 @@ def test_the_wheel_carries_the_playbooks_and_runs_the_demo(world):
 
 def test_reading_and_writing_reports_needs_no_heavy_library():
     heavy = "{'pydantic', 'yaml', 'structlog', 'rich', 'filelock'}"
-    script = f"import sys, resolverd.cli, resolverd.inbox.claim; print(*{heavy} & set(sys.modules))"
+    script = f"import sys, resolverd.cli, resolverd.reports.folder.claim; print(*{heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""

@@ -10,7 +10,7 @@ from shop import MEND, agent, hook, make_shop, report_test_failure
 from world import days_ago, wait_for
 
 from resolverd.cli.status_page import status_page
-from resolverd.config.state_dir import State
+from resolverd.config.state_dir import StateDir
 from resolverd.operations.logs import event_lines
 from resolverd.state import event_log
 from resolverd.state.ledger.budget import Allowance
@@ -77,7 +77,7 @@ def test_status_watch_prints_again_when_something_changes(world, app):
 def test_a_fixers_pause_is_a_change_of_status_and_its_countdown_is_not(world, monkeypatch):
     monkeypatch.setattr(os, "environ", world.env)
     facts, allowance = world.json("status"), Allowance(kind="agent", identity="x", runs=1, usd=None)
-    with contextlib.closing(Ledger(State(world.state))) as ledger:
+    with contextlib.closing(Ledger(StateDir(world.state))) as ledger:
         ledger.budget.pause(allowance, "its login failed", 0)
         held = [[{"fixer": "agent", "why": ledger.budget.obstacle(allowance, now)}] for now in (1, 30)]
     free, early, late = (status_page(facts | {"unavailable": each}, with_times=False) for each in ([], *held))
@@ -148,8 +148,8 @@ def test_events_are_kept_whoever_logged_them_and_can_be_followed(world, app):
 
 
 def test_the_event_log_rotates_without_losing_a_followers_line(tmp_path, monkeypatch):
-    monkeypatch.setattr(log_file, "MAX_BYTES", 50)
-    state = State(tmp_path)
+    monkeypatch.setattr(event_log, "MAX_BYTES", 50)
+    state = StateDir(tmp_path)
     event_log.append(state, "line 0")
     following, seen = event_lines(state, 1, follow=True), []
     for start in range(1, 61, 6):

@@ -7,13 +7,13 @@ import re
 import httpx
 from playwright.sync_api import expect
 from shop import BROKEN, MEND, MENDED, hook, make_shop, source
-from site_under_test import Site, browser
+from site_under_test import RepoMonitor, browser
 from world import TOKEN, wait_for
 
 from resolverd.config.file import load_config
 from resolverd.config.repos import Setup
-from resolverd.operations import analyze
-from resolverd.web.context import Desk
+from resolverd.operations import analyze, report_index
+from resolverd.web.context import WebContext
 
 expect.set_options(timeout=30_000)
 
@@ -21,7 +21,7 @@ expect.set_options(timeout=30_000)
 def test_a_report_is_seen_to_resolve_without_a_reload_and_is_undone_by_keyboard(world):
     shop = make_shop(world)
     hook(world, f"echo 'looking at total()'; {world.await_gate}; {MEND}")
-    site, complaints = Site(world), []
+    site, complaints = RepoMonitor(world), []
     with browser(world) as chromium:
         page = chromium.new_page(viewport={"width": 375, "height": 700})
         page.on("console", lambda message: complaints.append(message.text))
@@ -62,7 +62,7 @@ def session(link):
 def test_buttons_refuse_other_sites(world, app):
     report = app.file(resolution_status="failed", resolution_notes="No.")
     world.cli("pause")
-    with contextlib.closing(session(Site(world).link())) as client:
+    with contextlib.closing(session(RepoMonitor(world).link())) as client:
         page = client.get(f"/r/{report.id}")
         action, key = re.search(r'action="(.*/retry)">\s*<input .* value="(\w+)"', page.text).groups()
         tries = [
@@ -104,7 +104,7 @@ def test_ui_serves_by_itself_and_report_text_stays_text(world, app):
 def desk_in(world):
     world.config(state_dir=str(world.state))
     setup = Setup(load_config(str(world.config_file)), [each["path"] for each in world.settings["repos"]])
-    return Desk(lambda: setup, is_daemon=False)
+    return WebContext(lambda: setup, is_daemon=False)
 
 
 def test_trends_do_not_read_a_failure_twice_nor_count_it_as_open(world, app, monkeypatch):
@@ -119,10 +119,10 @@ def test_trends_do_not_read_a_failure_twice_nor_count_it_as_open(world, app, mon
 def test_a_crowd_of_failures_is_looked_at_again_when_its_folder_changes(world, app, monkeypatch):
     failed, desk = app.file(resolution_status="failed"), desk_in(world)
     for name, value in {"_CROWD": 1, "_SWEEP_SECONDS": 1e9, "is_young": lambda stamp: False}.items():
-        monkeypatch.setattr(roster, name, value)
+        monkeypatch.setattr(report_index, name, value)
     lines = desk.lines()
     with monkeypatch.context() as patch:
-        patch.setattr(roster, "_line", None)
+        patch.setattr(report_index, "_line", None)
         assert desk.lines() == lines
     failed.edit(resolution_status="pending")
     os.utime(failed.pending.parent, (1, 1))  # The disk's clock may not have ticked.

@@ -16,7 +16,7 @@ from resolverd.reports.fingerprint import fingerprint
 from resolverd.reports.folder import index
 from resolverd.reports.folder.archive import complete_move
 from resolverd.reports.folder.claim import Claim
-from resolverd.reports.folder.claim_file import Journal
+from resolverd.reports.folder.claim_file import ClaimFile
 from resolverd.reports.folder.files import open_folder
 from resolverd.reports.folder.read import name_of, open_paths, read_if_report
 from resolverd.reports.outcome import Outcome, Proof, Reason
@@ -74,10 +74,10 @@ class ReportFolder(RuleBasedStateMachine):
     def claim(self, name):
         filed = read_if_report(self.folder, f"pending/{name}")
         if filed and filed.report.status is Status.PENDING:
-            journal = Journal.take(self.folder, filed.report.digest)
+            journal = ClaimFile.take(self.folder, filed.report.digest)
             claim = Claim(self.folder, journal)
             claim.begin(filed, Progress(since=time.time()), "Working.", new_attempt=True)
-            assert Journal.take(self.folder, filed.report.digest, patience=0) is None
+            assert ClaimFile.take(self.folder, filed.report.digest, timeout=0) is None
             self.held[filed.report.error_id] = claim, journal
 
     @precondition(lambda self: self.held)
@@ -86,7 +86,7 @@ class ReportFolder(RuleBasedStateMachine):
         error_id = data.draw(st.sampled_from(sorted(self.held)))
         claim, journal = self.held[error_id]
         journal.__exit__()
-        journal = Journal.take(self.folder, claim.report.digest)
+        journal = ClaimFile.take(self.folder, claim.report.digest)
         self.held[error_id] = Claim(self.folder, journal), journal
 
     @precondition(lambda self: self.held)

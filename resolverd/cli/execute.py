@@ -16,7 +16,7 @@ from resolverd.errors import ResolverdError, explain
 
 if TYPE_CHECKING:
     from resolverd.reporter.filing import Filing
-    from resolverd.reporter.waiting import Whereabouts
+    from resolverd.reporter.waiting import ReportLocation
 
 
 @click.command("exec", context_settings={"allow_interspersed_args": False})
@@ -70,7 +70,7 @@ def _file(argv: Sequence[str], code: int, printed: IO[bytes]) -> "Filing":
     return file_draft(draft, cwd)
 
 
-def _answer(filing: "Filing", timeout: float | None) -> tuple["Whereabouts", str | None]:
+def _answer(filing: "Filing", timeout: float | None) -> tuple["ReportLocation", str | None]:
     """The report after the wait, and the known answer that was printed before it."""
     from resolverd.reporter.outlook import outlook_for
     from resolverd.reporter.waiting import wait_for
@@ -91,7 +91,7 @@ def _answer(filing: "Filing", timeout: float | None) -> tuple["Whereabouts", str
     return at, outlook.known_answer
 
 
-def _resolve_here(at: "Whereabouts", timeout: float) -> None:
+def _resolve_here(at: "ReportLocation", timeout: float) -> None:
     from resolverd import log
     from resolverd.daemon.once import resolve_one
     from resolverd.daemon.signals import Signals
@@ -113,7 +113,7 @@ def _for_a_rerun(notes: str) -> str:
     return notes.replace(f" {NOT_RETRIED}", "")
 
 
-def _tell(at: "Whereabouts", known_answer: str | None) -> bool:
+def _tell(at: "ReportLocation", known_answer: str | None) -> bool:
     from resolverd.operations.reporting import outcome_text
 
     report = at.report

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from resolverd.reporter.draft import Draft
     from resolverd.reporter.filing import Filing
     from resolverd.reporter.rules import Rules
-    from resolverd.reporter.waiting import Whereabouts
+    from resolverd.reporter.waiting import ReportLocation
 
 _CATEGORIES = click.Choice(CATEGORIES, case_sensitive=False)
 _SEVERITIES = click.Choice(SEVERITIES, case_sensitive=False)
@@ -172,8 +172,8 @@ def _describe(filing: "Filing") -> None:
 
 
 def _wait(
-    at: "Whereabouts", rules: "Rules", timeout: float | None, poll_interval: float | None, warnings: list[str]
-) -> "Whereabouts":
+    at: "ReportLocation", rules: "Rules", timeout: float | None, poll_interval: float | None, warnings: list[str]
+) -> "ReportLocation":
     from resolverd.reporter.waiting import wait_for
 
     seconds = rules.timeout(timeout)
@@ -189,7 +189,7 @@ def _wait(
 
 
 def _conclude(
-    at: "Whereabouts", as_json: bool, warnings: Sequence[str], facts: dict[str, Any], *, has_waited: bool
+    at: "ReportLocation", as_json: bool, warnings: Sequence[str], facts: dict[str, Any], *, has_waited: bool
 ) -> int:
     from resolverd.operations.reporting import as_data, outcome_text
 

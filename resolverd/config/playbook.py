@@ -102,7 +102,7 @@ class Playbook(Model):
 
 
 @dataclass(frozen=True, slots=True)
-class Nomination:
+class PlaybookMatch:
     """A playbook whose `match` holds for a report, with what its pattern captured."""
 
     playbook: Playbook
@@ -132,7 +132,7 @@ def _require_valid(pattern: str, file: Path) -> None:
         ) from None
 
 
-def nominate(playbooks: Iterable[Playbook], report: Report) -> Iterator[Nomination]:
+def match_playbooks(playbooks: Iterable[Playbook], report: Report) -> Iterator[PlaybookMatch]:
     """By all of their `match` but `exists`, which is for `finds_its_files`."""
     text = Searchable(report)
     for playbook in playbooks:
@@ -143,7 +143,7 @@ def nominate(playbooks: Iterable[Playbook], report: Report) -> Iterator[Nominati
             continue
         groups = {} if match.message is None else text.search(match.message)
         if groups is not None:
-            yield Nomination(playbook, groups)
+            yield PlaybookMatch(playbook, groups)
 
 
 def finds_its_files(playbook: Playbook, repo: Path) -> bool:

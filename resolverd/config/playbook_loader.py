@@ -21,7 +21,7 @@ def packaged(folder: str) -> Path:
     return installed if installed.is_dir() else _PACKAGE.parent / folder
 
 
-class Catalog:
+class PlaybookLoader:
     """The packaged playbooks and those of every `playbook_dirs`, as they were when it was made."""
 
     def __init__(self, config: Config) -> None:

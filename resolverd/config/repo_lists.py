@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from resolverd.config.state_dir import State
+from resolverd.config.state_dir import StateDir
 from resolverd.errors import UsageError
 from resolverd.util import jsonfile, locks
 from resolverd.util.files import stamp_of, write_whole
@@ -15,7 +15,7 @@ EVERYWHERE = Path("*")
 class RepoList:
     """A set of repos, kept in a file."""
 
-    def __init__(self, state: State, name: str) -> None:
+    def __init__(self, state: StateDir, name: str) -> None:
         self._state, self.file = state, state.path / f"{name}.json"
         self._stamp = stamp_of(self.file)
         self.repos = self._read()

@@ -11,10 +11,10 @@ from resolverd.config.env_file import read_env_file
 from resolverd.config.file import Config, RepoEntry
 from resolverd.config.foundation import Foundation, load_foundation
 from resolverd.config.playbook import Playbook
-from resolverd.config.playbook_loader import Catalog
+from resolverd.config.playbook_loader import PlaybookLoader
 from resolverd.config.repo_lists import EVERYWHERE, RepoList
 from resolverd.config.settings import Settings
-from resolverd.config.state_dir import State
+from resolverd.config.state_dir import StateDir
 from resolverd.errors import ResolverdError, UsageError
 from resolverd.reports.report import short_hash
 
@@ -57,7 +57,7 @@ class Setup:
     def __init__(self, config: Config, arguments: Sequence[str] = ()) -> None:
         self.config = config
         self.config_time = config.file.stat().st_mtime_ns if config.file.exists() else 0
-        self.state = State(self.config.state_dir)
+        self.state = StateDir(self.config.state_dir)
         self.trusted, self.paused = RepoList(self.state, "trusted"), RepoList(self.state, "paused")
         self.variables = read_env_file(config.env_path)
         self.arguments = [os.path.abspath(os.path.expanduser(argument)) for argument in arguments]
@@ -66,9 +66,9 @@ class Setup:
         self._matches: list[Matches] = []
 
     @functools.cached_property
-    def catalog(self) -> Catalog:
+    def catalog(self) -> PlaybookLoader:
         """Read on first use, since a reporter only asks which repos there are."""
-        return Catalog(self.config)
+        return PlaybookLoader(self.config)
 
     def is_paused(self, repo: Path) -> bool:
         return repo in self.paused.repos or EVERYWHERE in self.paused.repos

@@ -12,7 +12,7 @@ from resolverd.reports.report import short_hash
 
 
 @dataclass(frozen=True)
-class State:
+class StateDir:
     path: Path
 
     @property

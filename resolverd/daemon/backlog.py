@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 
 from resolverd.config.repos import Repo
 from resolverd.daemon.problems import Problems
-from resolverd.daemon.ready_queue import Agenda, Ticket
+from resolverd.daemon.ready_queue import QueuedReport, ReadyQueue
 from resolverd.daemon.settling import Settling
 from resolverd.errors import ResolverdError, UnreadableError, explain
 from resolverd.fixes.landing import journal
 from resolverd.reports import outcome, policy
 from resolverd.reports.folder import claim_file, index
 from resolverd.reports.folder.files import Folder
-from resolverd.reports.folder.markdown_copy import join_late_twin, refresh_twin, twin_path
+from resolverd.reports.folder.markdown_copy import join_late_twin, refresh_markdown_copy, twin_path
 from resolverd.reports.folder.read import Filed, name_of, open_paths, read_report
 from resolverd.reports.policy import Lane, Need, Wait
 from resolverd.reports.report import Status
@@ -22,7 +22,7 @@ from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.files import Stamp, is_young, stamp
 
 if TYPE_CHECKING:
-    from resolverd.resolver.plan import Gist
+    from resolverd.resolver.plan import MatchCache
 
 _RETRY_SECONDS = 10
 _NO_REPORT = "0" * 16
@@ -36,8 +36,8 @@ class _Seen:
 
 
 class Backlog:
-    def __init__(self, repo: Repo, ledger: Ledger, agenda: Agenda, problems: Problems) -> None:
-        self.repo, self._ledger, self._agenda, self._problems = repo, ledger, agenda, problems
+    def __init__(self, repo: Repo, ledger: Ledger, ready_queue: ReadyQueue, problems: Problems) -> None:
+        self.repo, self._ledger, self._ready_queue, self._problems = repo, ledger, ready_queue, problems
         self._seen: dict[str, _Seen] = {}
         self._look_again_at: dict[str, float] = {}
         self._held_until: dict[str, float] = {}
@@ -66,13 +66,13 @@ class Backlog:
         present = open_paths(folder)
         changed = [path for path in present if self._has_changed(folder, path)]
         twins = set(open_paths(folder, ".md")).difference(map(twin_path, present))
-        self.look(folder, [*changed, *(self._seen.keys() - present), *twins, *claim_file.journal_paths(folder)])
+        self.look(folder, [*changed, *(self._seen.keys() - present), *twins, *claim_file.claim_paths(folder)])
         # Whoever takes the checkout's lock takes such a landing back, but no report may be left to do so.
-        waiting = (self.repo.path, _NO_REPORT) in self._agenda.running or self._held_until.get(
+        waiting = (self.repo.path, _NO_REPORT) in self._ready_queue.running or self._held_until.get(
             _NO_REPORT, 0
         ) > time.time()
         if self.repo.trusted and not waiting and journal.is_unfinished(self.repo.path):
-            self._agenda.offer(Ticket((0, 0), "", self.repo.path, _NO_REPORT, Lane.RECIPE))
+            self._ready_queue.offer(QueuedReport((0, 0), "", self.repo.path, _NO_REPORT, Lane.RECIPE))
 
     def look(self, folder: Folder, paths: Iterable[str]) -> None:
         """Each path is a report's, a twin's or a claim's."""
@@ -98,7 +98,7 @@ class Backlog:
     def _look_at_report(self, folder: Folder, path: str) -> None:
         before = self._seen.pop(path, _Seen(None)).digest
         if before:
-            self._agenda.withdraw(self.repo.path, before, path)
+            self._ready_queue.withdraw(self.repo.path, before, path)
         filed = self._read(folder, path)
         if filed:
             self._consider(folder, filed.report.digest, filed)
@@ -124,21 +124,21 @@ class Backlog:
 
     def _look_at_claim(self, folder: Folder, digest: str) -> None:
         """A claim matters by itself only when its report was overwritten, or went while its owner was dead."""
-        if (self.repo.path, digest) in self._agenda.running or not (claim := claim_file.glimpse(folder, digest)):
+        if (self.repo.path, digest) in self._ready_queue.running or not (claim := claim_file.peek(folder, digest)):
             return
         path = claim.record.path if claim.record else ""
         if path and path not in self._seen and folder.status(path):
             self._look_at_report(folder, path)
         if path in self.settling.paths():
-            self._look_again_at[claim_file.journal_path(digest)] = 0
+            self._look_again_at[claim_file.claim_path(digest)] = 0
         elif self._seen.get(path, _Seen(None)).digest != digest:
             self._consider(folder, digest, None)
 
     def _consider(self, folder: Folder, digest: str, filed: Filed | None) -> None:
-        if (self.repo.path, digest) in self._agenda.running:
+        if (self.repo.path, digest) in self._ready_queue.running:
             return
-        now, subject = time.time(), filed.path if filed else claim_file.journal_path(digest)
-        claim = claim_file.glimpse(folder, digest)
+        now, subject = time.time(), filed.path if filed else claim_file.claim_path(digest)
+        claim = claim_file.peek(folder, digest)
         if (claim and claim.held) or self._held_until.get(digest, 0) > now:
             self._look_again_at[subject] = self._held_until.get(digest, 0)
             return
@@ -151,17 +151,22 @@ class Backlog:
         # Whatever the report needs, a dead owner's commands must be ended and a spent claim removed.
         needs_clearing = claim and (found.progress is None or found.progress.owner)
         if found.need in (Need.WORK, Need.MOVE) or needs_clearing:
-            self._offer(digest, filed, record, found.lane, found.plan.gist)
+            self._offer(digest, filed, record, found.lane, found.plan.match_cache)
         elif isinstance(found.need, Wait):
             self._look_again_at[subject] = found.need.until
         elif filed and filed.report.status is Status.FAILED and outcome.notes_are_ours(filed.report):
-            refresh_twin(folder, filed)
+            refresh_markdown_copy(folder, filed)
             # No event tells us of a file that a playbook's `exists` asks for.
             if filed.report.reason in outcome.UNTRIED and any(each.match.exists for each in self.repo.playbooks):
                 self._look_again_at[subject] = now + _RETRY_SECONDS
 
     def _offer(
-        self, digest: str, filed: Filed | None, record: claim_file.Record | None, lane: Lane, gist: "Gist"
+        self,
+        digest: str,
+        filed: Filed | None,
+        record: claim_file.ClaimRecord | None,
+        lane: Lane,
+        match_cache: "MatchCache",
     ) -> None:
         if filed:
             rank, path = policy.rank(filed.report, filed.filed_at), filed.path
@@ -171,7 +176,7 @@ class Backlog:
             return  # A claim with nothing in it, whose report has a ticket of its own.
         else:
             rank, path = (0, 0), ""
-        self._agenda.offer(Ticket(rank, path, self.repo.path, digest, lane, gist))
+        self._ready_queue.offer(QueuedReport(rank, path, self.repo.path, digest, lane, match_cache))
 
     def _look_at_twin(self, folder: Folder, path: str) -> None:
         report_path, status = f"{path[:-3]}.json", folder.status(path)

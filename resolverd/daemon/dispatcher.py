@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from resolverd.config.repos import Repo, Setup
-from resolverd.daemon.ready_queue import Agenda, Ticket
+from resolverd.daemon.ready_queue import QueuedReport, ReadyQueue
 from resolverd.reports.folder.files import open_folder
 from resolverd.reports.outcome import Outcome
 from resolverd.reports.policy import Lane
 from resolverd.reports.report import report_key
 from resolverd.state.ledger.ledger import Ledger
 from resolverd.state.notifications.events import Announcer
-from resolverd.util.locks import SignedLock
+from resolverd.util.locks import OwnedLock
 
 if TYPE_CHECKING:
     from concurrent.futures import ThreadPoolExecutor
@@ -29,12 +29,16 @@ _MOST_THREADS = 300
 
 class Dispatcher:
     def __init__(
-        self, agenda: Agenda, stop: threading.Event, on_end: Callable[[Ticket, Ending], None], wake: Callable[[], None]
+        self,
+        ready_queue: ReadyQueue,
+        stop: threading.Event,
+        on_end: Callable[[QueuedReport, Ending], None],
+        wake: Callable[[], None],
     ) -> None:
         """`on_end`, and `wake` when a checkout comes free, are called from a worker's thread."""
-        self._agenda, self._stop, self._on_end, self._wake = agenda, stop, on_end, wake
+        self._ready_queue, self._stop, self._on_end, self._wake = ready_queue, stop, on_end, wake
         self._pool: ThreadPoolExecutor | None = None
-        self._checkouts: dict[Path, SignedLock] = {}
+        self._checkouts: dict[Path, OwnedLock] = {}
         # Since when another process has had each checkout that we want.
         self.locked_out: dict[Path, float] = {}
 
@@ -59,18 +63,20 @@ class Dispatcher:
             self._pool = ThreadPoolExecutor(_MOST_THREADS, "worker")
         return self._pool
 
-    def _next(self, widths: dict[Lane, int], refused: set[Path]) -> Ticket | None:
+    def _next(self, widths: dict[Lane, int], refused: set[Path]) -> QueuedReport | None:
         """The best over all lanes with room, so that a stream of recipes cannot keep a checkout from a graver bug."""
-        open_lanes = [lane for lane in self._agenda.lanes_in_demand() if self._agenda.running_in(lane) < widths[lane]]
-        firsts = (self._agenda.first(lane, functools.partial(self._is_free, lane, refused)) for lane in open_lanes)
+        open_lanes = [
+            lane for lane in self._ready_queue.lanes_in_demand() if self._ready_queue.running_in(lane) < widths[lane]
+        ]
+        firsts = (self._ready_queue.first(lane, functools.partial(self._is_free, lane, refused)) for lane in open_lanes)
         return min(filter(None, firsts), default=None)
 
     def _is_free(self, lane: Lane, refused: set[Path], repo: Path) -> bool:
         return lane is Lane.ANSWER or (repo not in self._checkouts and repo not in refused)
 
-    def _start(self, ticket: Ticket, repo: Repo, ledger: Ledger, announcer: Announcer) -> bool:
+    def _start(self, ticket: QueuedReport, repo: Repo, ledger: Ledger, announcer: Announcer) -> bool:
         """False if another process has the checkout."""
-        from resolverd.resolver.job import Halt, Job
+        from resolverd.resolver.job import Job, StopToken
 
         with contextlib.ExitStack() as held:
             checkout, failure = None, None
@@ -86,7 +92,7 @@ class Dispatcher:
                     self._checkouts[repo.path] = checkout
             except Exception as error:
                 folder, failure = None, error
-            self._agenda.start(ticket)
+            self._ready_queue.start(ticket)
             if folder is None:
                 self._on_end(ticket, failure)
                 return True
@@ -98,16 +104,16 @@ class Dispatcher:
                 path=ticket.path,
                 digest=ticket.digest,
                 lane=ticket.lane,
-                gist=ticket.gist,
+                match_cache=ticket.match_cache,
                 checkout=checkout,
                 ledger=ledger,
                 announcer=announcer,
-                stop=Halt(self._stop, ledger.state.cancel_request(key)),
+                stop=StopToken(self._stop, ledger.state.cancel_request(key)),
             )
             self._workers().submit(self._work, ticket, job, held.pop_all())
         return True
 
-    def _work(self, ticket: Ticket, job: "Job", held: contextlib.ExitStack) -> None:
+    def _work(self, ticket: QueuedReport, job: "Job", held: contextlib.ExitStack) -> None:
         ending: Ending = None
         try:
             with held:

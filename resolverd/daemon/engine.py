@@ -14,11 +14,11 @@ from resolverd.config.repos import Listing, Repo, Setup
 from resolverd.daemon.dispatcher import Dispatcher, Ending
 from resolverd.daemon.problems import Problems
 from resolverd.daemon.prune import Pruning
-from resolverd.daemon.ready_queue import Agenda, Ticket
-from resolverd.daemon.repo_monitor import Site, Watch
+from resolverd.daemon.ready_queue import QueuedReport, ReadyQueue
+from resolverd.daemon.repo_monitor import RepoMonitor, Watch
 from resolverd.errors import ResolverdError, explain
-from resolverd.fixes.remote.poller import Lookout
-from resolverd.reports.folder.claim_file import journal_path
+from resolverd.fixes.remote.poller import Poller
+from resolverd.reports.folder.claim_file import claim_path
 from resolverd.reports.folder.directories import PENDING
 from resolverd.reports.folder.index import QUEUE
 from resolverd.reports.folder.read import is_open_path, name_of
@@ -37,12 +37,12 @@ class Engine:
     def __init__(self, setup: Setup, stop: threading.Event, *, retry_after: float) -> None:
         """`retry_after` is how long a report that could not be written is left alone."""
         self.stop, self._retry_after = stop, retry_after
-        self.problems, self.agenda = Problems(), Agenda()
-        self.sites: dict[Path, Site] = {}
+        self.problems, self.ready_queue = Problems(), ReadyQueue()
+        self.sites: dict[Path, RepoMonitor] = {}
         self.watch: Watch = lambda repo, folder, inode: False
         self.on_outcome: Callable[[Outcome], None] = lambda outcome: None
         self.dispatcher = Dispatcher(
-            self.agenda, stop, lambda *end: self.post(functools.partial(self._ended, *end)), self.wake
+            self.ready_queue, stop, lambda *end: self.post(functools.partial(self._ended, *end)), self.wake
         )
         self.swept_at, self._sweeps = 0.0, 0
         self._clock_offset = time.time() - time.monotonic()
@@ -50,11 +50,11 @@ class Engine:
         self._hints = Hints()
         self._restless: set[Path] = set()
         self._ledgers: dict[Path, Ledger] = {}
-        self.lookout = Lookout(lambda: self.setup.state, self.repos, self.hint, stop)
+        self.lookout = Poller(lambda: self.setup.state, self.repos, self.hint, stop)
         self.use(setup)
 
     @property
-    def is_restless(self) -> bool:
+    def has_pending_work(self) -> bool:
         return bool(self._restless or self._hints)
 
     def use(self, setup: Setup) -> None:
@@ -75,7 +75,7 @@ class Engine:
 
     def step(self, timeout: float) -> None:
         """Wait for something to happen, take in all that has, and start whatever can start."""
-        if self.is_restless or self.dispatcher.locked_out:
+        if self.has_pending_work or self.dispatcher.locked_out:
             timeout = min(timeout, _TICK_SECONDS)
         with contextlib.suppress(queue.Empty):
             self._mail.get(timeout=timeout)()
@@ -83,18 +83,18 @@ class Engine:
                 self._mail.get_nowait()()
         self._follow(self._hints.take(time.monotonic()))
         # A pause holds from the moment that its command returns, not from the next sweep.
-        if self.agenda and self._switches_changed():
+        if self.ready_queue and self._switches_changed():
             self.sweep(thorough=True)
         if not self.stop.is_set():
             self.dispatcher.dispatch(self.setup, self.ledger, self._repo_at)
-        self.tend()
+        self.flush()
 
-    def tend(self, *, at_once: bool = False) -> None:
+    def flush(self, *, at_once: bool = False) -> None:
         if at_once:
             self._follow(self._hints.take(math.inf))
         for repo in self._restless:
-            self.sites[repo].tend(at_once=at_once)
-        self._restless = {repo for repo in self._restless if self.sites[repo].is_restless}
+            self.sites[repo].flush(at_once=at_once)
+        self._restless = {repo for repo in self._restless if self.sites[repo].has_pending_work}
 
     def sweep(self, *, thorough: bool = False) -> None:
         turn, self._sweeps = self._sweeps % _THOROUGH_EVERY, self._sweeps + 1
@@ -106,7 +106,7 @@ class Engine:
             if self.stop.is_set():
                 break
             site.sweep(thorough=thorough, its_turn=number % _THOROUGH_EVERY == turn, watch=self.watch)
-            if site.is_restless:
+            if site.has_pending_work:
                 self._restless.add(path)
         self.swept_at = time.monotonic()
         self.lookout.wake()
@@ -128,7 +128,7 @@ class Engine:
 
     def drop(self, repo: Path) -> None:
         del self.sites[repo]
-        self.agenda.withdraw_all(repo)
+        self.ready_queue.withdraw_all(repo)
         self._restless.discard(repo)
         self.watch(repo, None, 0)
 
@@ -138,13 +138,13 @@ class Engine:
         self.dispatcher.join()
         self.lookout.close()
         self.step(0)
-        self.tend(at_once=True)
+        self.flush(at_once=True)
         for ledger in self._ledgers.values():
             ledger.close()
 
     def _hinted(self, repo: Path, path: str | None) -> None:
         """Most events for a report under way are our own writes, and looking at once would slow its worker."""
-        is_under_way = any((each.repo, each.path) == (repo, path) for each in self.agenda.running.values())
+        is_under_way = any((each.repo, each.path) == (repo, path) for each in self.ready_queue.running.values())
         self._hints.add(repo, [path], not_before=time.monotonic() + _TICK_SECONDS if is_under_way else 0)
 
     def _follow(self, hints: Mapping[Path, Collection[str | None]]) -> None:
@@ -170,7 +170,7 @@ class Engine:
             self.drop(path)
         for path, listing in listings.items():
             if path not in self.sites:
-                self.sites[path] = Site(listing, self.setup, self.ledger, self.agenda, self.problems)
+                self.sites[path] = RepoMonitor(listing, self.setup, self.ledger, self.ready_queue, self.problems)
 
     def repos(self) -> dict[Path, Repo]:
         """Those being resolved. Safe from another thread."""
@@ -181,8 +181,8 @@ class Engine:
         assert backlog is not None
         return backlog.repo
 
-    def _ended(self, ticket: Ticket, ending: Ending) -> None:
-        self.agenda.end(ticket)
+    def _ended(self, ticket: QueuedReport, ending: Ending) -> None:
+        self.ready_queue.end(ticket)
         self.lookout.wake()
         subject = f"{ticket.repo}:{ticket.digest}"
         backlog = self.sites[ticket.repo].backlog if ticket.repo in self.sites else None
@@ -197,7 +197,7 @@ class Engine:
         places = filter(is_open_path, (name_of(ticket.path), f"{PENDING}/{name_of(ticket.path)}"))
         # One that has its answer needs only striking off, which costs less for many at a time.
         not_before = time.monotonic() + _TICK_SECONDS if isinstance(ending, Outcome) else 0
-        self._hints.add(ticket.repo, [*places, journal_path(ticket.digest)], not_before)
+        self._hints.add(ticket.repo, [*places, claim_path(ticket.digest)], not_before)
 
     def _switches_changed(self) -> bool:
         changed = False

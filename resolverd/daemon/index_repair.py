@@ -15,7 +15,7 @@ _LOCK_PATIENCE = 10
 _REST_FACTOR = 50
 
 
-class QueueKeeper:
+class IndexRepair:
     def __init__(self) -> None:
         self.dirty = False
         # When an entry with no report runs out of grace.

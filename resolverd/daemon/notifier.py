@@ -9,7 +9,7 @@ from resolverd.errors import explain
 _POLL_SECONDS = 0.5
 
 
-class Postman:
+class Notifier:
     def __init__(self, engine: Engine) -> None:
         self._engine, self._last_round = engine, threading.Event()
         self._complaint = ""

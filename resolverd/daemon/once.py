@@ -9,10 +9,10 @@ from pathlib import Path
 
 from resolverd.config.repos import Setup
 from resolverd.daemon.engine import SWEEP_SECONDS, Engine
-from resolverd.daemon.notifier import Postman
+from resolverd.daemon.notifier import Notifier
 from resolverd.daemon.prune import prune
 from resolverd.daemon.signals import Signals
-from resolverd.reporter.waiting import Whereabouts, look
+from resolverd.reporter.waiting import ReportLocation, look
 from resolverd.reports.report import Status
 
 _CHECKOUT_PATIENCE = 3
@@ -33,14 +33,14 @@ class Summary:
 def drain(setup: Setup, signals: Signals, show: Callable[[Summary], None]) -> Summary:
     engine, summary = Engine(setup, signals.stop, retry_after=math.inf), Summary()
     engine.on_outcome = lambda outcome: summary.ended.update([outcome.status])
-    postman = Postman(engine)
+    postman = Notifier(engine)
     signals.wake = engine.wake
     try:
         # Reports may arrive while we work, so we are done only when a look at everything finds none.
         found_work = True
         while found_work and not signals.stop.is_set():
             engine.sweep(thorough=True)
-            found_work = bool(engine.agenda)
+            found_work = bool(engine.ready_queue)
             if found_work:
                 engine.learn_answers()
             _work(engine, summary, show)
@@ -67,34 +67,34 @@ def _work(engine: Engine, summary: Summary, show: Callable[[Summary], None]) -> 
         now = time.monotonic()
         for repo, since in engine.dispatcher.locked_out.items():
             if now - since > _CHECKOUT_PATIENCE:
-                engine.agenda.skip_checkout(repo)
+                engine.ready_queue.skip_checkout(repo)
                 summary.skipped.add(repo)
-        if not engine.agenda:
-            engine.tend(at_once=True)
-        if engine.agenda or was_away or engine.lookout.is_busy:
+        if not engine.ready_queue:
+            engine.flush(at_once=True)
+        if engine.ready_queue or was_away or engine.lookout.is_busy:
             busy_at = now
-        elif not engine.is_restless or now - busy_at > _RESTLESS_PATIENCE:
+        elif not engine.has_pending_work or now - busy_at > _RESTLESS_PATIENCE:
             return
-        summary.waiting = len(engine.agenda)
+        summary.waiting = len(engine.ready_queue)
         show(summary)
         if now - engine.swept_at > SWEEP_SECONDS:
             engine.sweep()
-        timeout = 0.25 if engine.agenda.running else 0.025
+        timeout = 0.25 if engine.ready_queue.running else 0.025
 
 
 _EAGER_SWEEP_SECONDS = 0.5
 
 
-def resolve_one(setup: Setup, signals: Signals, at: Whereabouts, timeout: float) -> list[str]:
+def resolve_one(setup: Setup, signals: Signals, at: ReportLocation, timeout: float) -> list[str]:
     """Returns any problems. Work under way is seen through whatever the timeout, since nobody else would finish it."""
     engine = Engine(setup, signals.stop, retry_after=math.inf)
-    engine.agenda.only, signals.wake = at.report.digest, engine.wake
-    postman, give_up = Postman(engine), time.monotonic() + timeout
+    engine.ready_queue.only, signals.wake = at.report.digest, engine.wake
+    postman, give_up = Notifier(engine), time.monotonic() + timeout
     try:
         engine.sweep(thorough=True)
         engine.step(0)
         while not signals.stop.is_set() and any(site.backlog for site in engine.sites.values()):
-            if not engine.agenda.running and not engine.lookout.is_busy:
+            if not engine.ready_queue.running and not engine.lookout.is_busy:
                 seen = look(at)
                 is_stuck = engine.problems.is_about(at.report.digest)
                 if not seen or seen.report.status.finished or is_stuck or time.monotonic() > give_up:

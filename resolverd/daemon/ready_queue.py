@@ -9,35 +9,35 @@ from typing import TYPE_CHECKING
 from resolverd.reports.policy import Lane
 
 if TYPE_CHECKING:
-    from resolverd.resolver.plan import Gist
+    from resolverd.resolver.plan import MatchCache
 
 
 @dataclass(frozen=True, order=True, slots=True)
-class Ticket:
+class QueuedReport:
     rank: tuple[int, float]
     path: str
     repo: Path = field(compare=False)
     digest: str = field(compare=False)
     lane: Lane = field(compare=False)
-    gist: "Gist | None" = field(default=None, compare=False)
+    match_cache: "MatchCache | None" = field(default=None, compare=False)
 
 
-class Agenda:
+class ReadyQueue:
     """A heap for each lane of each repo, so that passing over a locked checkout costs nothing per report."""
 
     def __init__(self) -> None:
-        self._heaps: dict[Lane, dict[Path, list[Ticket]]] = {lane: {} for lane in Lane}
+        self._heaps: dict[Lane, dict[Path, list[QueuedReport]]] = {lane: {} for lane in Lane}
         # Tickets in a heap but not here are withdrawn, and are dropped when they reach the top.
-        self._current: dict[tuple[Path, str], Ticket] = {}
+        self._current: dict[tuple[Path, str], QueuedReport] = {}
         self._skipped: set[Path] = set()
-        self.running: dict[tuple[Path, str], Ticket] = {}
+        self.running: dict[tuple[Path, str], QueuedReport] = {}
         # The digest of the one report to take, leaving all others alone.
         self.only: str | None = None
 
     def __len__(self) -> int:
         return len(self._current) + len(self.running)
 
-    def offer(self, ticket: Ticket) -> None:
+    def offer(self, ticket: QueuedReport) -> None:
         if self.only not in (None, ticket.digest) or (ticket.repo in self._skipped and ticket.lane is not Lane.ANSWER):
             return
         known = self._current.get((ticket.repo, ticket.digest))
@@ -62,7 +62,7 @@ class Agenda:
             if ticket.repo == repo and ticket.lane is not Lane.ANSWER:
                 self.withdraw(repo, ticket.digest, ticket.path)
 
-    def first(self, lane: Lane, is_free: Callable[[Path], bool]) -> Ticket | None:
+    def first(self, lane: Lane, is_free: Callable[[Path], bool]) -> QueuedReport | None:
         heaps = self._heaps[lane]
         for repo, heap in list(heaps.items()):
             while heap and self._current.get((repo, heap[0].digest)) is not heap[0]:
@@ -71,11 +71,11 @@ class Agenda:
                 del heaps[repo]
         return min((heap[0] for repo, heap in heaps.items() if is_free(repo)), default=None)
 
-    def start(self, ticket: Ticket) -> None:
+    def start(self, ticket: QueuedReport) -> None:
         self.withdraw(ticket.repo, ticket.digest, ticket.path)
         self.running[ticket.repo, ticket.digest] = ticket
 
-    def end(self, ticket: Ticket) -> None:
+    def end(self, ticket: QueuedReport) -> None:
         del self.running[ticket.repo, ticket.digest]
 
     def lanes_in_demand(self) -> list[Lane]:

@@ -9,9 +9,9 @@ from pathlib import Path
 from resolverd.config.playbook_loader import REPO_PLAYBOOKS, playbook_files
 from resolverd.config.repos import OWN_HOOK, Listing, Setup
 from resolverd.daemon.backlog import Backlog
-from resolverd.daemon.index_repair import QueueKeeper
+from resolverd.daemon.index_repair import IndexRepair
 from resolverd.daemon.problems import Problems
-from resolverd.daemon.ready_queue import Agenda
+from resolverd.daemon.ready_queue import ReadyQueue
 from resolverd.errors import ResolverdError, explain
 from resolverd.fixes.landing import journal
 from resolverd.reports.folder.directories import PENDING, WORK, locks_path
@@ -26,13 +26,15 @@ _REST_FACTOR = 20
 Watch = Callable[[Path, str | None, int], bool]
 
 
-class Site:
-    def __init__(self, listing: Listing, setup: Setup, ledger: Ledger, agenda: Agenda, problems: Problems) -> None:
+class RepoMonitor:
+    def __init__(
+        self, listing: Listing, setup: Setup, ledger: Ledger, ready_queue: ReadyQueue, problems: Problems
+    ) -> None:
         self.listing, self.path = listing, listing.path
-        self._setup, self._ledger, self._agenda, self._problems = setup, ledger, agenda, problems
+        self._setup, self._ledger, self._ready_queue, self._problems = setup, ledger, ready_queue, problems
         # None while the repo cannot be read, is paused, or has resolving turned off.
         self.backlog: Backlog | None = None
-        self._queue = QueueKeeper()
+        self._queue = IndexRepair()
         self._foundation_file = f"{self.path}/{FOUNDATION_FILE}"
         self._foundation_stamp: Stamp | None = None
         self._repo_signs: object = None
@@ -42,7 +44,7 @@ class Site:
         self._idle: tuple[str, int, str, Stamp] | None = None
 
     @property
-    def is_restless(self) -> bool:
+    def has_pending_work(self) -> bool:
         """Something needs another look within a moment, rather than at the next sweep."""
         return self.backlog is not None and (self._queue.dirty or bool(self.backlog.settling.paths()))
 
@@ -101,7 +103,7 @@ class Site:
                         self.backlog.look(folder, [path for path in paths if path != QUEUE])
                     self._queue.touch()
 
-    def tend(self, *, at_once: bool = False) -> None:
+    def flush(self, *, at_once: bool = False) -> None:
         if self.backlog is not None and (settling := self.backlog.settling.paths()):
             self.look(settling)
         if self.backlog is not None and self._queue.dirty and (at_once or self._queue.is_due()):
@@ -147,11 +149,11 @@ class Site:
         if signs == self._repo_signs:
             return
         self._repo_signs, self.backlog = signs, None
-        self._agenda.withdraw_all(self.path)
+        self._ready_queue.withdraw_all(self.path)
         with self._guarded():
             repo = self._setup.repo(self.listing)
             if repo.resolving and not self._setup.is_paused(self.path):
-                self.backlog = Backlog(repo, self._ledger, self._agenda, self._problems)
+                self.backlog = Backlog(repo, self._ledger, self._ready_queue, self._problems)
                 for refusal in repo.refused_playbooks:
                     self._problems.report(refusal.partition(": ")[0], refusal)
 
@@ -170,8 +172,8 @@ class Site:
         return folder
 
     def _start_afresh(self) -> None:
-        self._agenda.withdraw_all(self.path)
-        self._queue = QueueKeeper()
+        self._ready_queue.withdraw_all(self.path)
+        self._queue = IndexRepair()
         if self.backlog is not None:
             self.backlog.forget()
 

@@ -14,7 +14,7 @@ from apscheduler.schedulers.background import BackgroundScheduler
 from resolverd import __version__, log
 from resolverd.config.repos import Setup
 from resolverd.daemon.engine import SWEEP_SECONDS, Engine
-from resolverd.daemon.notifier import Postman
+from resolverd.daemon.notifier import Notifier
 from resolverd.daemon.prune import prune
 from resolverd.daemon.signals import Signals
 from resolverd.daemon.systemd import Systemd
@@ -40,7 +40,7 @@ def serve(setup: Setup, load: Callable[[], Setup], signals: Signals) -> None:
     # Nearly all that is alive by now stays so, and no report should wait while the collector walks it again.
     gc.collect()
     gc.freeze()
-    scheduler, postman, presence = _schedule(engine), Postman(engine), Presence()
+    scheduler, postman, presence = _schedule(engine), Notifier(engine), Presence()
     try:
         presence.keep(engine.setup)
         log.info("started", version=__version__, pid=os.getpid(), repos=len(engine.sites))

@@ -14,7 +14,7 @@ from resolverd.reports.folder.read import open_paths, read_if_report
 from resolverd.reports.policy import WAITER_SECONDS
 from resolverd.reports.report import Status, report_key
 from resolverd.state.known_answers import index_archives, learn
-from resolverd.state.ledger.history import Entry
+from resolverd.state.ledger.history import HistoryEntry
 from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.times import format_time
 
@@ -62,7 +62,7 @@ def catch_up(setup: Setup, ledger: Ledger, problems: list[str], seen: Sequence[L
             elif not ledger.history.of(key):
                 # Once it has been rewritten, its file no longer shows when it came.
                 arrived_at = filed.arrived_at if filed.report.status is Status.PENDING else None
-                ledger.history.meet(repo.path, filed.report, arrived_at, filed.filed_at)
+                ledger.history.record_seen(repo.path, filed.report, arrived_at, filed.filed_at)
     return failed
 
 
@@ -96,7 +96,7 @@ def _count(values: Iterable[str]) -> dict[str, int]:
     return dict(Counter(values).most_common())
 
 
-def _brief(entry: Entry) -> dict[str, Any]:
+def _brief(entry: HistoryEntry) -> dict[str, Any]:
     return {
         "key": entry.key,
         "error_id": entry.error_id,
@@ -105,14 +105,14 @@ def _brief(entry: Entry) -> dict[str, Any]:
     }
 
 
-def _recurring(entries: list[Entry]) -> list[dict[str, Any]]:
-    groups: dict[tuple[bytes, str], list[Entry]] = {}
+def _recurring(entries: list[HistoryEntry]) -> list[dict[str, Any]]:
+    groups: dict[tuple[bytes, str], list[HistoryEntry]] = {}
     for entry in entries:
         groups.setdefault((entry.repo, entry.fingerprint), []).append(entry)
     return [
         _brief(group[-1])
-        | {"count": len(group), "fingerprint": print_, "error_ids": [each.error_id for each in group[-20:]]}
-        for (_, print_), group in sorted(groups.items(), key=lambda item: -len(item[1]))
+        | {"count": len(group), "fingerprint": error_fingerprint, "error_ids": [each.error_id for each in group[-20:]]}
+        for (_, error_fingerprint), group in sorted(groups.items(), key=lambda item: -len(item[1]))
         if len(group) > 1
     ]
 
@@ -130,7 +130,7 @@ def _playbooks(results: Iterable[tuple[str, str, str]]) -> list[dict[str, Any]]:
     ]
 
 
-def _time_to_answer(entries: list[Entry]) -> dict[str, float | None]:
+def _time_to_answer(entries: list[HistoryEntry]) -> dict[str, float | None]:
     """Only where both times are by our own clock."""
     waits = sorted(
         max(each.answered_at - each.first_seen, 0) for each in entries if each.first_seen and each.answered_at

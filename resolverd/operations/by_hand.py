@@ -12,7 +12,7 @@ from resolverd.reports import outcome
 from resolverd.reports.folder import index
 from resolverd.reports.folder.archive import archived_self, complete_move, unarchive
 from resolverd.reports.folder.claim import store
-from resolverd.reports.folder.claim_file import Journal
+from resolverd.reports.folder.claim_file import ClaimFile
 from resolverd.reports.folder.files import ChangedError, Folder, open_folder
 from resolverd.reports.folder.read import Filed, name_of, open_paths, read_if_report
 from resolverd.reports.outcome import Outcome
@@ -27,7 +27,7 @@ def retry(found: Found, ledger: Ledger) -> None:
     ledger.budget.end_pauses()
     ledger.state.cancel_request(found.key).unlink(missing_ok=True)
     with changing(found) as folder:
-        journal = Journal.take(folder, found.filed.report.digest, patience=1)
+        journal = ClaimFile.take(folder, found.filed.report.digest, timeout=1)
         if journal is None:
             raise ResolverdError(f"{found.file}: resolverd is working on it now; retry once it has finished")
         with journal:
@@ -35,7 +35,7 @@ def retry(found: Found, ledger: Ledger) -> None:
                 end_all_of(journal.record.progress.owner)
             journal.discard()
             # Before the report is pending, or a daemon could hand it the old answer again.
-            ledger.history.meet(found.repo.path, found.filed.report, None, found.filed.filed_at)
+            ledger.history.record_seen(found.repo.path, found.filed.report, None, found.filed.filed_at)
             ledger.history.reopen(found.key)
             filed = _only_copy(folder, found.filed)
             if filed.archived:

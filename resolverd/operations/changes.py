@@ -9,8 +9,8 @@ from resolverd.errors import ResolverdError, UsageError
 from resolverd.fixes.change import name_some
 from resolverd.fixes.landing import journal as landing_journal
 from resolverd.fixes.landing.after_land import rebuild
-from resolverd.fixes.landing.edits import EditedError, holds
-from resolverd.fixes.landing.records import Records
+from resolverd.fixes.landing.edits import EditedError, file_equals
+from resolverd.fixes.landing.records import FixStore
 from resolverd.fixes.remote.poll import dismiss_agents_of
 from resolverd.operations.by_hand import changing
 from resolverd.operations.find import Found
@@ -18,7 +18,7 @@ from resolverd.redact import secrets_in
 from resolverd.reports import outcome
 from resolverd.reports.folder.archive import unarchive
 from resolverd.reports.folder.claim import store
-from resolverd.reports.folder.claim_file import Journal
+from resolverd.reports.folder.claim_file import ClaimFile
 from resolverd.reports.folder.files import Folder
 from resolverd.reports.folder.read import read_if_report
 from resolverd.resolver import notes
@@ -40,7 +40,7 @@ def cancel(found: Found, ledger: Ledger) -> None:
     with changing(found) as folder, contextlib.ExitStack() as cleanup:
         request.touch()
         cleanup.callback(request.unlink, missing_ok=True)
-        journal = Journal.take(folder, found.filed.report.digest, _PATIENCE)
+        journal = ClaimFile.take(folder, found.filed.report.digest, _PATIENCE)
         if journal is None:
             raise ResolverdError(f"{found.file}: its fix is landing, or it runs under another config; try `undo` later")
         with journal:
@@ -60,7 +60,7 @@ def cancel(found: Found, ledger: Ledger) -> None:
 
 def undo(found: Found, ledger: Ledger) -> list[str]:
     """Returns the files put back."""
-    records, root = Records(ledger.state, found.key), found.repo.path
+    records, root = FixStore(ledger.state, found.key), found.repo.path
     edits = [edit.reversed() for edit in records.landing()]
     if not edits:
         raise ResolverdError(f"{found.file}: no fix of ours is landed for it, so there is nothing to undo")
@@ -70,9 +70,9 @@ def undo(found: Found, ledger: Ledger) -> list[str]:
             raise ResolverdError(f"{root}: resolverd is at work in this checkout; try again when it is done")
         with contextlib.closing(lock):
             landing_journal.take_back(root)
-            needed = [edit for edit in edits if not holds(root, edit.path, edit.after)]
+            needed = [edit for edit in edits if not file_equals(root, edit.path, edit.after)]
             try:
-                if edited := [edit.path for edit in needed if not holds(root, edit.path, edit.before)]:
+                if edited := [edit.path for edit in needed if not file_equals(root, edit.path, edit.before)]:
                     raise EditedError(name_some(edited))
                 with landing_journal.provisionally(root, needed):
                     pass

@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from resolverd.fixes.landing.records import Records
+from resolverd.fixes.landing.records import FixStore
 from resolverd.operations.find import Found
 from resolverd.redact import redact
 from resolverd.reports import outcome
@@ -40,7 +40,7 @@ def summary_of(found: Found) -> dict[str, Any]:
 
 
 def details_of(found: Found, ledger: Ledger) -> dict[str, Any]:
-    report, attempts, records = found.filed.report, ledger.attempts.of(found.key), Records(ledger.state, found.key)
+    report, attempts, records = found.filed.report, ledger.attempts.of(found.key), FixStore(ledger.state, found.key)
     fix, entry = records.fix(), ledger.history.of(found.key)
     links = {
         key: entry and getattr(entry, key) for key in ("fingerprint", "duplicate_of", "regression_of", "regressed_by")

@@ -11,7 +11,7 @@ from pathlib import Path
 from resolverd.config.discovery import current_repo
 from resolverd.config.repos import Listing, Repo, Setup
 from resolverd.errors import ResolverdError, UsageError, explain
-from resolverd.reporter.waiting import Whereabouts
+from resolverd.reporter.waiting import ReportLocation
 from resolverd.reports import policy
 from resolverd.reports.folder.files import Folder, open_folder
 from resolverd.reports.folder.read import Filed, read_all
@@ -39,8 +39,8 @@ class Found:
         return self.repo.report_folder / self.filed.path
 
     @property
-    def whereabouts(self) -> Whereabouts:
-        return Whereabouts(self.repo.path, self.repo.report_folder, self.filed.path, self.filed.report)
+    def whereabouts(self) -> ReportLocation:
+        return ReportLocation(self.repo.path, self.repo.report_folder, self.filed.path, self.filed.report)
 
 
 @dataclass

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 
-from resolverd.config.state_dir import State
+from resolverd.config.state_dir import StateDir
 from resolverd.operations.find import Found
 from resolverd.reports.folder.files import open_folder
 from resolverd.reports.folder.read import read_if_report
@@ -18,7 +18,7 @@ from resolverd.util.times import format_time
 _POLL_SECONDS = 0.1
 
 
-def event_lines(state: State, count: int, *, follow: bool) -> Iterator[str]:
+def event_lines(state: StateDir, count: int, *, follow: bool) -> Iterator[str]:
     tail = _Tail(state.log_file)
     lines = tail.lines()
     for file in event_log.older(state.log_file):

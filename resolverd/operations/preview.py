@@ -7,7 +7,7 @@ from resolverd.config.repos import Repo, Setup
 from resolverd.errors import ResolverdError, explain
 from resolverd.operations.find import Found, each_folder
 from resolverd.reports import policy
-from resolverd.reports.folder.claim_file import glimpse
+from resolverd.reports.folder.claim_file import peek
 from resolverd.reports.folder.files import Folder
 from resolverd.reports.folder.read import Filed, open_paths, read_report
 from resolverd.reports.policy import Need, Wait
@@ -47,7 +47,7 @@ def preview(setup: Setup, ledger: Ledger) -> tuple[list[Step], list[str]]:
 
 
 def _step(repo: Repo, folder: Folder, filed: Filed, ledger: Ledger) -> Step | None:
-    claim, found = glimpse(folder, filed.report.digest), Found(repo, filed)
+    claim, found = peek(folder, filed.report.digest), Found(repo, filed)
     surveyed = survey(folder, repo, filed, claim.record if claim else None, ledger, time.time())
     if surveyed.need is Need.NOTHING or (isinstance(surveyed.need, Wait) and filed.report.status.finished):
         return None

@@ -52,7 +52,7 @@ class _Known:
     swept_at: float = 0
 
 
-class Roster:
+class ReportIndex:
     def __init__(self) -> None:
         self._known: dict[Path, _Known] = {}
         self._lock = threading.Lock()

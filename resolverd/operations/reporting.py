@@ -12,11 +12,11 @@ from resolverd.redact import redact
 from resolverd.reporter.later import find_nearby
 from resolverd.reporter.rules import Rules, rules_for
 from resolverd.reporter.siblings import siblings_of, source_of
-from resolverd.reporter.waiting import Whereabouts
+from resolverd.reporter.waiting import ReportLocation
 from resolverd.reports.report import Report
 
 
-def locate(wanted: str, cwd: Path, setup: Callable[[], Setup], *, nearby: bool = True) -> tuple[Whereabouts, Rules]:
+def locate(wanted: str, cwd: Path, setup: Callable[[], Setup], *, nearby: bool = True) -> tuple[ReportLocation, Rules]:
     """In the repos that other commands look in, and in the siblings where a reporter may have filed it."""
     source = source_of(cwd)
     at = find_nearby(wanted, source) if nearby else None
@@ -35,7 +35,7 @@ def locate(wanted: str, cwd: Path, setup: Callable[[], Setup], *, nearby: bool =
     return at, Rules()
 
 
-def as_data(at: Whereabouts) -> dict[str, Any]:
+def as_data(at: ReportLocation) -> dict[str, Any]:
     report, file = at.report, at.folder / at.path
     return {
         "error_id": report.error_id,

@@ -15,7 +15,7 @@ from resolverd.operations.find import listings_to_read
 from resolverd.operations.service.managers import has_timer, manager_for
 from resolverd.redact import redact
 from resolverd.reports.folder import index
-from resolverd.reports.folder.claim_file import glimpse
+from resolverd.reports.folder.claim_file import peek
 from resolverd.reports.folder.files import Folder, open_folder
 from resolverd.reports.folder.read import Filed, open_paths, read_report
 from resolverd.reports.report import SEVERITIES, Status, report_key
@@ -124,7 +124,7 @@ def _count(repo: Repo, folder: Folder, ledger: Ledger, facts: dict[str, Any], no
 
 
 def _running(repo: Repo, folder: Folder, filed: Filed, ledger: Ledger, now: float) -> dict[str, Any] | None:
-    claim = glimpse(folder, filed.report.digest) if filed.report.status is Status.IN_PROGRESS else None
+    claim = peek(folder, filed.report.digest) if filed.report.status is Status.IN_PROGRESS else None
     if not (claim and claim.record and (claim.held or claim.record.progress.handle.get("agent"))):
         return None
     key = report_key(repo.path, filed.report.digest)

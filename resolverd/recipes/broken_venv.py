@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from resolverd.recipes import python_env
-from resolverd.recipes.context import Case, NoError
+from resolverd.recipes.context import RecipeContext, StepFailed
 from resolverd.recipes.outside import call, in_repo
 from resolverd.recipes.python_project import Declared, Project, projects, suspects
 from resolverd.recipes.requirements import canonical, requirement_name
@@ -18,24 +18,24 @@ _SPAWN = re.compile(r"Failed to spawn: `?(\w[\w.-]{0,100})")
 _SEEDS = {"pip", "setuptools", "wheel"}
 
 
-def when(case: Case) -> None:
+def when(case: RecipeContext) -> None:
     project, env, command = _diagnose(case)
     shown, launcher = project.shown(env), env / "bin" / command
     if not os.path.lexists(launcher):
-        raise NoError(f"{shown} has no `{command}`, so rebuilding it would not help")
+        raise StepFailed(f"{shown} has no `{command}`, so rebuilding it would not help")
     lost = python_env.lost_interpreter(launcher) or python_env.lost_interpreter(env / "bin/python")
     if not lost or lost.endswith("\r"):
-        raise NoError(f"{shown}/bin/{command} does not point at a path that is gone")
+        raise StepFailed(f"{shown}/bin/{command} does not point at a path that is gone")
     if not case.is_ignored(f"{shown}/pyvenv.cfg"):
-        raise NoError(f"git does not ignore {shown}")
+        raise StepFailed(f"git does not ignore {shown}")
     if project.manager != "pip" and env.name != ".venv":
-        raise NoError(f"{shown} is not the environment that {project.manager} manages")
+        raise StepFailed(f"{shown} is not the environment that {project.manager} manages")
     python_env.check_is_ours(project, env)
     if undeclared := _undeclared(project, env):
-        raise NoError(f"{shown} holds {', '.join(undeclared[:10])}, which {project} does not declare")
+        raise StepFailed(f"{shown} holds {', '.join(undeclared[:10])}, which {project} does not declare")
 
 
-def run(case: Case) -> str:
+def run(case: RecipeContext) -> str:
     project, env, _ = _diagnose(case)
     wanted = {member.folder: (member, _declared_in(member, env)) for member in _sharing(project)}
     python = _same_python(env)
@@ -47,20 +47,20 @@ def run(case: Case) -> str:
         for member, declared in wanted.values():
             if declared or (member.folder == project.folder and project.manager != "pip"):
                 python_env.install(member, env, declared)
-    except (NoError, OSError):
+    except (StepFailed, OSError):
         shutil.rmtree(env, ignore_errors=True)
         aside.rename(env)
         raise
     return f"Rebuilt {project.shown(env)} from {project}. The old one is {project.shown(aside)}, and can be deleted."
 
 
-def verify(case: Case) -> None:
+def verify(case: RecipeContext) -> None:
     project, env, command = _diagnose(case)
     if not python_env.can_start(env / "bin" / command) or not python_env.works(env):
-        raise NoError(f"{project.shown(env)}/bin/{command} cannot start")
+        raise StepFailed(f"{project.shown(env)}/bin/{command} cannot start")
 
 
-def _diagnose(case: Case) -> tuple[Project, Path, str]:
+def _diagnose(case: RecipeContext) -> tuple[Project, Path, str]:
     named, spawned = _LAUNCHER.search(case.text), _SPAWN.search(case.text)
     owners = {
         project.shown(env): project
@@ -74,7 +74,7 @@ def _diagnose(case: Case) -> tuple[Project, Path, str]:
         fits = [path for path in owners if os.path.lexists(case.root / path / "bin" / spawned[1])]
         if len(fits) == 1:
             return owners[fits[0]], case.root / fits[0], spawned[1]
-    raise NoError("the error names no command in a virtual environment of this repo's projects")
+    raise StepFailed("the error names no command in a virtual environment of this repo's projects")
 
 
 def _sharing(project: Project) -> list[Project]:

@@ -22,12 +22,12 @@ def _in_full(found: re.Match[str]) -> str:
     return full if os.path.isdir(full) else found[0]
 
 
-class NoError(Exception):
+class StepFailed(Exception):
     """The step's answer is no. The message is the sentence that goes into the notes."""
 
 
 @dataclass(frozen=True)
-class Case:
+class RecipeContext:
     root: Path
     report: Report
 
@@ -42,7 +42,7 @@ class Case:
     def tracked(self) -> frozenset[str]:
         listed = self.git("ls-files", "-z")
         if listed.returncode:
-            raise NoError("this is not a git repo that we can read")
+            raise StepFailed("this is not a git repo that we can read")
         return frozenset(os.fsdecode(listed.stdout).split("\0")[:-1])
 
     def git(self, *arguments: str, index: Path | None = None) -> subprocess.CompletedProcess[bytes]:

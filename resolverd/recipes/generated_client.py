@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from resolverd.recipes.context import Case, NoError
+from resolverd.recipes.context import RecipeContext, StepFailed
 from resolverd.recipes.node import Package, inside, must, owner
 from resolverd.recipes.node_import import Import, file_for, importers, origin, would_be_ignored
 from resolverd.recipes.tracked import watched
@@ -24,64 +24,64 @@ process.exit(0);
 """
 
 
-def when(case: Case) -> None:
+def when(case: RecipeContext) -> None:
     wanted, package, output = _choose(case)
     schemas = _schemas(package)
     if not schemas:
-        raise NoError("git tracks no schema to generate a client from")
+        raise StepFailed("git tracks no schema to generate a client from")
     if output and file_for(output):
-        raise NoError(f"{wanted.spec} exists already")
+        raise StepFailed(f"{wanted.spec} exists already")
     if not output:
         text = "\n".join(decode(each.read_bytes()) for each in schemas if each.suffix == ".prisma")
         if re.search(r"^\s*output\s*=(?!.*node_modules)", text, re.MULTILINE):
-            raise NoError("the schema sends the client to a custom output, which is what the code should import")
+            raise StepFailed("the schema sends the client to a custom output, which is what the code should import")
         if wanted.member not in ("", "Prisma", "PrismaClient", *re.findall(r"(?:model|enum|type|view)\s+(\w+)", text)):
-            raise NoError(f"the schema has no {wanted.member}, so generating again would not add it")
+            raise StepFailed(f"the schema has no {wanted.member}, so generating again would not add it")
     package.need_install()
     _command(package, is_prisma=not output or "prisma" in wanted.spec)
     package.project.need_tool()
 
 
-def run(case: Case) -> str:
+def run(case: RecipeContext) -> str:
     wanted, package, output = _choose(case)
     command = _command(package, is_prisma=not output or "prisma" in wanted.spec)
     return watched(case, lambda: f"Ran {must(package.folder, *command)} for {package}.")
 
 
-def verify(case: Case) -> None:
+def verify(case: RecipeContext) -> None:
     wanted, package, output = _choose(case)
     if not output:
         if (done := package.node(_PRISMA_PROBE)).returncode:
-            raise NoError(f"@prisma/client is not generated: {one_line(done.stderr, 300)}")
+            raise StepFailed(f"@prisma/client is not generated: {one_line(done.stderr, 300)}")
         if wanted.member:
             wanted.check(package)
     elif not file_for(output):
-        raise NoError(f"{wanted.spec} is missing")
+        raise StepFailed(f"{wanted.spec} is missing")
     elif wanted.is_typed or wanted.member or re.search("Require stack|imported from", case.text):
         # Otherwise a bundler asked, and it finds files and aliases that Node does not.
         wanted.check(package)
 
 
-def _choose(case: Case) -> tuple[Import, Package, Path | None]:
+def _choose(case: RecipeContext) -> tuple[Import, Package, Path | None]:
     """The import, the package that generates it, and where it should be: None for Prisma's own place."""
     wanted = Import.of(case)
     if _PRISMA.search(wanted.spec) if wanted else "@prisma/client did not initialize" in case.text:
         found = importers(case, "@prisma/client")
         holders = [declarer for _, declarer, _ in found if _schemas(declarer, nearby=True)] or [found[0][1]]
         if len(holders) > 1:
-            raise NoError("several packages have a Prisma schema, and the error points to none of them")
+            raise StepFailed("several packages have a Prisma schema, and the error points to none of them")
         return wanted or Import(case, "@prisma/client"), holders[0], None
     if not wanted or not _GENERATED.search(wanted.spec.removeprefix(str(case.root))):
-        raise NoError("the error is not about generated code")
+        raise StepFailed("the error is not about generated code")
     source = origin(case, but=wanted.spec)
     places = [place for place in _places(case, wanted.spec, source) if would_be_ignored(case, place)]
     output = next(filter(file_for, places), places[0]) if places else None
     if not output or not (package := owner(case, output)):
-        raise NoError(f"{wanted.spec} is no path of this repo that git ignores, so it is not a generator's output")
+        raise StepFailed(f"{wanted.spec} is no path of this repo that git ignores, so it is not a generator's output")
     return wanted, package, output
 
 
-def _places(case: Case, spec: str, source: Path | None) -> list[Path]:
+def _places(case: RecipeContext, spec: str, source: Path | None) -> list[Path]:
     if spec.startswith("/"):
         return list(filter(None, [inside(case, spec)]))
     if source and spec.startswith("."):
@@ -107,9 +107,9 @@ def _command(package: Package, *, is_prisma: bool) -> list[str]:
             return [str(prisma), "generate"]
     names = [name for name in names if ":" not in name] or names
     if len(names) != 1:
-        raise NoError(f"{package} has no one generate script{': there are ' + ', '.join(names) if names else ''}")
+        raise StepFailed(f"{package} has no one generate script{': there are ' + ', '.join(names) if names else ''}")
     if risky := _RISKY.search(_with_all_it_calls(scripts, names[0])):
-        raise NoError(f"the script {names[0]} does more than generate code (it mentions `{risky[0]}`)")
+        raise StepFailed(f"the script {names[0]} does more than generate code (it mentions `{risky[0]}`)")
     return [package.project.program, "run", names[0]]
 
 

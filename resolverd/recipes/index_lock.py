@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 
-from resolverd.recipes.context import Case, NoError
+from resolverd.recipes.context import RecipeContext, StepFailed
 from resolverd.recipes.outside import in_repo, process_in
 from resolverd.util.gitdir import git_dir, operation_under_way
 
@@ -17,26 +17,26 @@ _STALE_MINUTES = 10
 _SHARED_DISKS = ("nfs", "cifs", "smb", "afp", "9p", "virtiofs", "vboxsf", "fuse", "macfuse", "fakeowner", "ceph")
 
 
-def when(case: Case) -> None:
+def when(case: RecipeContext) -> None:
     lock = _lock(case)
     if not os.path.lexists(lock):
-        raise NoError("index.lock is gone already")
+        raise StepFailed("index.lock is gone already")
     if time.time() - lock.lstat().st_mtime < _STALE_MINUTES * 60:
-        raise NoError(f"index.lock is under {_STALE_MINUTES} minutes old, so its owner may still be at work")
+        raise StepFailed(f"index.lock is under {_STALE_MINUTES} minutes old, so its owner may still be at work")
     if operation := operation_under_way(lock.parent):
-        raise NoError(f"a {operation} is under way")
+        raise StepFailed(f"a {operation} is under way")
     disks = [disk for disk in psutil.disk_partitions(all=True) if lock.is_relative_to(disk.mountpoint)]
     if disks and max(disks, key=lambda disk: len(disk.mountpoint)).fstype.startswith(_SHARED_DISKS):
-        raise NoError("the repo is on a shared disk, where the lock's owner cannot be seen")
+        raise StepFailed("the repo is on a shared disk, where the lock's owner cannot be seen")
     # A commit that waits for its editor owns the lock with the file closed, so any git that stays counts.
     for _ in range(10):
         if (pid := process_in([case.root, lock.parent], _is_git)) is None:
             return
         time.sleep(0.1)
-    raise NoError(f"git (process {pid}) is still running in this repo")
+    raise StepFailed(f"git (process {pid}) is still running in this repo")
 
 
-def run(case: Case) -> str:
+def run(case: RecipeContext) -> str:
     # Time has passed since `when`, and a live lock must never be taken.
     when(case)
     lock = _lock(case)
@@ -44,22 +44,22 @@ def run(case: Case) -> str:
     return f"Renamed the stale index.lock to {aside.name}, in the same folder."
 
 
-def verify(case: Case) -> None:
+def verify(case: RecipeContext) -> None:
     lock = _lock(case)
     if os.path.lexists(lock):
-        raise NoError("index.lock is still there")
+        raise StepFailed("index.lock is still there")
     if not os.access(lock.parent, os.W_OK) or case.git("ls-files", "--", ".gitignore").returncode:
-        raise NoError("git still cannot use the index")
+        raise StepFailed("git still cannot use the index")
 
 
-def _lock(case: Case) -> Path:
+def _lock(case: RecipeContext) -> Path:
     """This checkout's lock. The path in the message is only compared with it."""
     own, named = git_dir(case.root), _NAMED.search(case.text)
     if own is None or named is None:
-        raise NoError("the error does not say that this repo's index.lock exists")
+        raise StepFailed("the error does not say that this repo's index.lock exists")
     lock = own.resolve() / "index.lock"
     if (case.root / (in_repo(case, named[1]) or named[1])).parent.resolve() != lock.parent:
-        raise NoError("the index.lock in the error belongs to another checkout")
+        raise StepFailed("the index.lock in the error belongs to another checkout")
     return lock
 
 

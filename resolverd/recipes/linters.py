@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from resolverd.recipes.context import NoError
+from resolverd.recipes.context import StepFailed
 from resolverd.recipes.outside import call, must
 from resolverd.util.text import last_lines
 
@@ -27,13 +27,13 @@ class Batch:
         try:
             return json.loads(done.stdout)
         except ValueError:
-            raise NoError(f"{self.program.name} could not check the files:\n{last_lines(done.stderr, 5)}") from None
+            raise StepFailed(f"{self.program.name} could not check the files:\n{last_lines(done.stderr, 5)}") from None
 
     def differs(self, *options: str) -> bool:
         done = call([self.program, *options, *self.files], self.folder)
         if done.returncode not in (0, 1):
             said = last_lines(done.stdout + done.stderr, 5)
-            raise NoError(f"{self.program.name} cannot parse the files or its config:\n{said}")
+            raise StepFailed(f"{self.program.name} cannot parse the files or its config:\n{said}")
         return done.returncode == 1
 
 
@@ -54,10 +54,10 @@ def _ruff_check(batch: Batch) -> bool:
     for each in found:
         where = f"{each['code'] or 'a syntax error'} in {Path(each['filename']).name}"
         if not each["fix"] or each["fix"]["applicability"] != "safe":
-            raise NoError(f"ruff has no safe fix for {where}: {each['message']}")
+            raise StepFailed(f"ruff has no safe fix for {where}: {each['message']}")
         unused = re.match(r"`(\w*)", each["message"]) if each["code"] == "F401" else None
         if unused and unused[1] not in sys.stdlib_module_names:
-            raise NoError(f"{each['message']} ({where}), but it may be there for its side effect")
+            raise StepFailed(f"{each['message']} ({where}), but it may be there for its side effect")
     return bool(found)
 
 
@@ -69,7 +69,7 @@ def _ruff_format(batch: Batch) -> bool:
 def _ruff_covers(batch: Batch) -> None:
     shown = must([batch.program, "check", "--force-exclude", "--show-files", *batch.files], batch.folder)
     if excluded := set(batch.files) - set(shown.splitlines()):
-        raise NoError(f"ruff is set to leave {Path(min(excluded)).name} alone")
+        raise StepFailed(f"ruff is set to leave {Path(min(excluded)).name} alone")
 
 
 def _eslint(batch: Batch) -> bool:
@@ -85,14 +85,14 @@ def _eslint(batch: Batch) -> bool:
     if not problems():
         return False
     if left := problems("--fix-dry-run"):
-        raise NoError(f"ESLint cannot fix {left[0]}")
+        raise StepFailed(f"ESLint cannot fix {left[0]}")
     return True
 
 
 def _prettier(batch: Batch) -> bool:
     for file in batch.files:
         if json.loads(must([batch.program, "--file-info", file], batch.folder))["ignored"]:
-            raise NoError(f"Prettier is set to leave {Path(file).name} alone")
+            raise StepFailed(f"Prettier is set to leave {Path(file).name} alone")
     return batch.differs("--check")
 
 

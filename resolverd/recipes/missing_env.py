@@ -4,7 +4,7 @@ import os
 import posixpath
 import re
 
-from resolverd.recipes.context import Case, NoError
+from resolverd.recipes.context import RecipeContext, StepFailed
 from resolverd.redact import is_secret_name
 from resolverd.util.files import create_whole
 from resolverd.util.text import decode
@@ -28,45 +28,45 @@ _LOADERS = (
 )
 
 
-def when(case: Case) -> None:
+def when(case: RecipeContext) -> None:
     env, template = _choose(case)
     if os.path.lexists(case.root / env):
-        raise NoError(f"{env} exists already, and is never overwritten")
+        raise StepFailed(f"{env} exists already, and is never overwritten")
     if not case.is_ignored(env):
-        raise NoError(f"git does not ignore {env}, so one made here could get committed")
+        raise StepFailed(f"git does not ignore {env}, so one made here could get committed")
     values, wanted = _read(case, template), _wanted_keys(case, template)
     for key in wanted:
         if not values.get(key) or _PLACEHOLDER.search(values[key]):
-            raise NoError(f"{template} has no usable value for {key}")
+            raise StepFailed(f"{template} has no usable value for {key}")
     for key, value in values.items():
         if not wanted and is_secret_name(key) and _PLACEHOLDER.search(value):
-            raise NoError(f"{key} is only a placeholder in {template}; a person must supply it")
+            raise StepFailed(f"{key} is only a placeholder in {template}; a person must supply it")
         if _is_remote(key, value):
-            raise NoError(f"{key} in {template} points at another machine, which may be a shared service")
+            raise StepFailed(f"{key} in {template} points at another machine, which may be a shared service")
     if not _names_the_file(case):
         if not wanted:
-            raise NoError(f"the error names neither {env} nor a key of {template}")
+            raise StepFailed(f"the error names neither {env} nor a key of {template}")
         if not _has_loader(case):
-            raise NoError(f"nothing in the repo seems to load {env}, so making one would not help")
+            raise StepFailed(f"nothing in the repo seems to load {env}, so making one would not help")
 
 
-def run(case: Case) -> str:
+def run(case: RecipeContext) -> str:
     env, template = _choose(case)
     create_whole(case.root / env, (case.root / template).read_bytes())
     unset = [key for key, value in _read(case, env).items() if not value or _PLACEHOLDER.search(value)]
     return f"Created {env} from {template}." + (f" Still to be filled in: {', '.join(unset)}." if unset else "")
 
 
-def verify(case: Case) -> None:
+def verify(case: RecipeContext) -> None:
     env, template = _choose(case)
     if not (case.root / env).is_file():
-        raise NoError(f"{env} is missing")
+        raise StepFailed(f"{env} is missing")
     values = _read(case, env)
     if blank := [key for key in _wanted_keys(case, template) if not values.get(key)]:
-        raise NoError(f"{env} does not set {', '.join(blank)}")
+        raise StepFailed(f"{env} does not set {', '.join(blank)}")
 
 
-def _choose(case: Case) -> tuple[str, str]:
+def _choose(case: RecipeContext) -> tuple[str, str]:
     """The .env that the error is about, and its template."""
     templates: dict[str, list[str]] = {}
     for path in sorted(case.tracked):
@@ -75,26 +75,26 @@ def _choose(case: Case) -> tuple[str, str]:
     mentioned = _ENV_FILE.search(case.text) if _names_the_file(case) else None
     env = case.locate(mentioned[1] if mentioned else ".env", templates)
     if env is None:
-        raise NoError(
+        raise StepFailed(
             f"no one tracked template, such as .env.example, stands for {mentioned[1] if mentioned else '.env'}"
         )
     if len(templates[env]) > 1:
-        raise NoError(f"there are several templates to choose from: {', '.join(templates[env])}")
+        raise StepFailed(f"there are several templates to choose from: {', '.join(templates[env])}")
     return env, templates[env][0]
 
 
-def _names_the_file(case: Case) -> bool:
+def _names_the_file(case: RecipeContext) -> bool:
     return any(_FILE_IS_MISSING.search(line) and _ENV_FILE.search(line) for line in case.text.splitlines())
 
 
-def _wanted_keys(case: Case, template: str) -> list[str]:
+def _wanted_keys(case: RecipeContext, template: str) -> list[str]:
     words = set(re.findall(r"\b[A-Z][A-Z0-9_]*\b", case.text))
     return list(
         dict.fromkeys([*_KEY_ERROR.findall(case.text), *(key for key in _read(case, template) if key in words)])
     )
 
 
-def _read(case: Case, path: str) -> dict[str, str]:
+def _read(case: RecipeContext, path: str) -> dict[str, str]:
     text = decode((case.root / path).read_bytes()).replace("\r\n", "\n")
     return {key: "".join(forms).strip() for key, *forms in _ASSIGNMENT.findall(text)}
 
@@ -106,6 +106,6 @@ def _is_remote(key: str, value: str) -> bool:
     return not all(_LOCAL_HOST.fullmatch(host) for host in hosts)
 
 
-def _has_loader(case: Case) -> bool:
+def _has_loader(case: RecipeContext) -> bool:
     not_code = [f":!*{name}" for name in (*_TEMPLATES, "ignore", ".md")]
     return case.git("grep", "-qiIE", "-e", _LOADERS, "--", ".", *not_code).returncode == 0

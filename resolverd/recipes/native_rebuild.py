@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from resolverd.recipes.context import Case, NoError
+from resolverd.recipes.context import RecipeContext, StepFailed
 from resolverd.recipes.node import NAME, Package, call, inside, must, owner
 from resolverd.recipes.tracked import watched
 from resolverd.util.text import decode, one_line
@@ -13,20 +13,20 @@ _REQUIRED = re.compile(r"requires\s+NODE_MODULE_VERSION (\d{1,6})")
 _LOAD = "process.dlopen({exports: {}}, process.argv[1]); process.exit(0)"
 
 
-def when(case: Case) -> None:
+def when(case: RecipeContext) -> None:
     package, name, file = _choose(case)
     project = package.project
     if not file.is_file():
-        raise NoError(f"{name} is not installed, or was never compiled")
+        raise StepFailed(f"{name} is not installed, or was never compiled")
     if not file.resolve().is_relative_to(project.folder):
-        raise NoError(f"{name} is linked from outside this project, where others may use it")
+        raise StepFailed(f"{name} is linked from outside this project, where others may use it")
     if any("electron" in member.declared for member in project.members):
-        raise NoError("this project uses Electron, whose modules are built for it rather than for Node")
+        raise StepFailed("this project uses Electron, whose modules are built for it rather than for Node")
     _need_right_node(package)
     project.need_tool()
 
 
-def run(case: Case) -> str:
+def run(case: RecipeContext) -> str:
     package, name, _ = _choose(case)
     project = package.project
     # yarn 1 has no rebuild, and lays node_modules out as npm does.
@@ -35,27 +35,29 @@ def run(case: Case) -> str:
     return watched(case, lambda: f"Ran {must(project.folder, program, 'rebuild', *flags, name)} for {project.top}.")
 
 
-def verify(case: Case) -> None:
+def verify(case: RecipeContext) -> None:
     package, name, file = _choose(case)
     if (done := call(package.folder, "node", "-e", _LOAD, "--", str(file))).returncode:
         reason = done.stderr.partition("Error: ")[2] or done.stderr
-        raise NoError(f"{name} does not load (are its install scripts allowed to run?): {one_line(reason, 400)}")
+        raise StepFailed(f"{name} does not load (are its install scripts allowed to run?): {one_line(reason, 400)}")
 
 
-def _choose(case: Case) -> tuple[Package, str, Path]:
+def _choose(case: RecipeContext) -> tuple[Package, str, Path]:
     module, required = _MODULE.search(case.text), _REQUIRED.search(case.text)
     if not module or not required:
-        raise NoError("the error does not say that a module was compiled for another Node")
+        raise StepFailed("the error does not say that a module was compiled for another Node")
     file = inside(case, module[1])
     name = re.match(rf"({NAME})/", str(file).rpartition("/node_modules/")[2])
     if not file or not name or not (package := owner(case, file)):
-        raise NoError(f"{module[1]} is not in a package that this repo installed")
+        raise StepFailed(f"{module[1]} is not in a package that this repo installed")
     # Only what an install put here is ever loaded.
     if not package.project.lock.lists(name[1]):
-        raise NoError(f"{name[1]} is not in {package.project.lock.file.name}")
+        raise StepFailed(f"{name[1]} is not in {package.project.lock.file.name}")
     ours = call(package.folder, "node", "-p", "process.versions.modules").stdout.strip()
     if ours != required[1]:
-        raise NoError(f"the error came from another Node, or Electron: it needs ABI {required[1]}, and ours is {ours}")
+        raise StepFailed(
+            f"the error came from another Node, or Electron: it needs ABI {required[1]}, and ours is {ours}"
+        )
     return package, name[1], file
 
 
@@ -67,7 +69,9 @@ def _need_right_node(package: Package) -> None:
         wishes |= {file.name: decode(file.read_bytes()).partition("#")[0].strip() for file in files if file.is_file()}
         for where, wish in wishes.items():
             if not allows(wish, major):
-                raise NoError(f"{where} asks for Node {wish}, but {major} is active; switch Node rather than rebuild")
+                raise StepFailed(
+                    f"{where} asks for Node {wish}, but {major} is active; switch Node rather than rebuild"
+                )
 
 
 def allows(versions: str, major: int) -> bool:

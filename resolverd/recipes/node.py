@@ -13,7 +13,7 @@ from typing import Any
 import yaml
 
 from resolverd.recipes import outside
-from resolverd.recipes.context import Case, NoError
+from resolverd.recipes.context import RecipeContext, StepFailed
 from resolverd.recipes.node_lock import SECTIONS, Lock, load_yaml
 from resolverd.util.text import decode
 
@@ -43,7 +43,7 @@ def manifest_in(folder: Path) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Package:
-    case: Case
+    case: RecipeContext
     folder: Path
 
     def __str__(self) -> str:
@@ -106,7 +106,7 @@ class Package:
     def need_install(self) -> None:
         for name in self.required:
             if not self.installed(name):
-                raise NoError(f"{name}, which {self} declares, is not installed; that comes first")
+                raise StepFailed(f"{name}, which {self} declares, is not installed; that comes first")
 
     @functools.cached_property
     def project(self) -> "Project":
@@ -126,7 +126,7 @@ _PNP_MANIFEST = (
 
 @dataclass(frozen=True)
 class Project:
-    case: Case
+    case: RecipeContext
     folder: Path
 
     @property
@@ -144,16 +144,16 @@ class Project:
     @functools.cached_property
     def lock(self) -> Lock:
         if not self.lockfiles:
-            raise NoError(
+            raise StepFailed(
                 f"no lockfile covers {self.top}, so an install would have to choose versions; "
                 f"run `{self.program} install` there, and commit the lockfile"
             )
         pinned = self.pinned
         fitting = [name for name in self.lockfiles if pinned in ("", LOCKFILES[name])]
         if not fitting:
-            raise NoError(f"{self.top} pins {pinned}, and there is no lockfile of that kind that we can use")
+            raise StepFailed(f"{self.top} pins {pinned}, and there is no lockfile of that kind that we can use")
         if len({LOCKFILES[name] for name in fitting}) > 1:
-            raise NoError(f"there are {' and '.join(fitting)}, and no packageManager in {self.top} to choose by")
+            raise StepFailed(f"there are {' and '.join(fitting)}, and no packageManager in {self.top} to choose by")
         return Lock.read(self.folder / fitting[0])
 
     @property
@@ -174,7 +174,7 @@ class Project:
             try:
                 patterns = next(iter(load_yaml(decode(file.read_bytes()))), [])
             except yaml.YAMLError:
-                raise NoError(f"{file.name} cannot be parsed") from None
+                raise StepFailed(f"{file.name} cannot be parsed") from None
         patterns = patterns.get("packages", []) if isinstance(patterns, dict) else patterns
         inside = [each for each in packages(self.case) if self.folder in each.folder.parents]
 
@@ -196,12 +196,12 @@ class Project:
             return
         said = call(self.folder, self.program, "--version").stdout.strip()
         if not re.fullmatch(r"\d+\.\d+\.\S+", said):
-            raise NoError(f"`{self.program} --version` fails here")
+            raise StepFailed(f"`{self.program} --version` fails here")
         major = said.partition(".")[0]
         if pinned[:1].isdigit() and pinned.partition(".")[0] != major:
-            raise NoError(f"{self.top} pins {self.program} {pinned.partition('+')[0]}, but {said} is on the PATH")
+            raise StepFailed(f"{self.top} pins {self.program} {pinned.partition('+')[0]}, but {said} is on the PATH")
         if self.program == "yarn" and self.lockfiles and (major == "1") != (self.lock.tool == "yarn"):
-            raise NoError(f"yarn.lock was written by another generation of yarn than {said}, which is on the PATH")
+            raise StepFailed(f"yarn.lock was written by another generation of yarn than {said}, which is on the PATH")
 
     def contents(self) -> Iterator[Path]:
         """Every installed package, at any depth, each under its real path."""
@@ -218,11 +218,11 @@ def children(modules: Path) -> list[Path]:
     return sorted([*modules.glob("[!@.]*"), *modules.glob("@*/[!.]*")])
 
 
-def packages(case: Case) -> list[Package]:
+def packages(case: RecipeContext) -> list[Package]:
     manifests = [Path(path) for path in sorted(case.tracked) if path.rpartition("/")[2] == "package.json"]
     ours = [path for path in manifests if "node_modules" not in path.parts and case.is_plain_file(str(path))]
     if not ours:
-        raise NoError("git tracks no package.json here")
+        raise StepFailed("git tracks no package.json here")
     return [Package(case, case.root / path.parent) for path in ours]
 
 
@@ -230,23 +230,23 @@ def projects_of(some: Iterable[Package]) -> list[Project]:
     return list({each.project.folder: each.project for each in some}.values())
 
 
-def locked_projects(case: Case) -> list[Project]:
+def locked_projects(case: RecipeContext) -> list[Project]:
     return [project for each in packages(case) if (project := Project(case, each.folder)).lockfiles]
 
 
-def owner(case: Case, path: Path) -> Package | None:
+def owner(case: RecipeContext, path: Path) -> Package | None:
     around = [each for each in packages(case) if path.is_relative_to(each.folder)]
     return max(around, key=lambda each: len(each.folder.parts), default=None)
 
 
-def inside(case: Case, mentioned: str) -> Path | None:
+def inside(case: RecipeContext, mentioned: str) -> Path | None:
     """An absolute path from a report, as a path in this checkout."""
     mentioned = mentioned.removeprefix("file://")
     path = outside.in_repo(case, mentioned) if mentioned.startswith("/") else None
     return None if path is None else case.root / path
 
 
-def is_ignored(case: Case, path: Path) -> bool:
+def is_ignored(case: RecipeContext, path: Path) -> bool:
     return path.is_relative_to(case.root) and case.is_ignored(str(path.relative_to(case.root)))
 
 

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from resolverd.recipes.context import Case, NoError
+from resolverd.recipes.context import RecipeContext, StepFailed
 from resolverd.recipes.node import NAME, Package, call, inside, is_ignored, owner, packages
 from resolverd.util.text import one_line
 
@@ -47,12 +47,12 @@ process.exit(0);
 
 @dataclass(frozen=True)
 class Import:
-    case: Case
+    case: RecipeContext
     spec: str
     member: str = ""
 
     @classmethod
-    def of(cls, case: Case) -> "Import | None":
+    def of(cls, case: RecipeContext) -> "Import | None":
         if hidden := _NOT_EXPORTED.search(case.text):
             return cls(case, hidden[2] + hidden[1])
         found = next(filter(None, (re.search(sign, case.text) for sign in _SIGNS)), None)
@@ -75,7 +75,7 @@ class Import:
         spec, text = self.spec, self.case.text
         if spec.startswith("/"):
             if not (path := inside(self.case, spec)):
-                raise NoError(f"{spec} is outside this repo")
+                raise StepFailed(f"{spec} is outside this repo")
             # Node names the file that it guessed at, which need not be the package's entry.
             spec = self.name if self.name and "Cannot find package" in text else str(path)
         style = "import" if "imported from" in text else "require" if "Require stack" in text else ""
@@ -84,7 +84,7 @@ class Import:
         folder = asker.parent if asker and asker.is_file() else importer.folder
         done = importer.node(_PROBE, spec, style, self.member, folder=folder)
         if done.returncode:
-            raise NoError(f"importing {self.spec} fails: {one_line(done.stderr, 300)}")
+            raise StepFailed(f"importing {self.spec} fails: {one_line(done.stderr, 300)}")
         return None
 
     def _ask_tsc(self, importer: Package, tsc: Path, source: Path | None) -> None:
@@ -97,24 +97,24 @@ class Import:
                 # After a fault in the syntax or the options, tsc does not go on to check the imports.
                 is_early = re.search(r"error TS(?:1[01]\d\d|5\d{3}):", line)
                 if is_early or re.search(rf"""['"]{re.escape(self.spec)}['"]""", line):
-                    raise NoError(f"tsc says: {one_line(line, 300)}")
+                    raise StepFailed(f"tsc says: {one_line(line, 300)}")
             if any(line == str(source) if source and source.is_file() else line.startswith("/") for line in lines):
                 return
-        raise NoError(f"no tsconfig beside {importer} covers the file that imports {self.spec}")
+        raise StepFailed(f"no tsconfig beside {importer} covers the file that imports {self.spec}")
 
 
-def _requirer(case: Case) -> Path | None:
+def _requirer(case: RecipeContext) -> Path | None:
     """The file that Node says made the import."""
     if not (found := _REQUIRER.search(case.text)):
         return None
     # A report may have been put on one line.
     mentioned = re.split(r" (?:at |- |Did you mean)|\\n", found[1])[0].strip()
     if not (path := inside(case, mentioned) or _seen_from_elsewhere(case, Path(mentioned))):
-        raise NoError(f"the import was made by {mentioned}, which is outside this repo")
+        raise StepFailed(f"the import was made by {mentioned}, which is outside this repo")
     return path
 
 
-def _seen_from_elsewhere(case: Case, path: Path) -> Path | None:
+def _seen_from_elsewhere(case: RecipeContext, path: Path) -> Path | None:
     """A reporter in a sandbox has the repo under another root, which is not on this machine."""
     if os.path.lexists(path) or "node_modules" in path.parts:
         return None
@@ -122,7 +122,7 @@ def _seen_from_elsewhere(case: Case, path: Path) -> Path | None:
     return next((case.root / tail for tail in tails if tail in case.tracked), None)
 
 
-def asking_dependency(case: Case, name: str) -> Package | None:
+def asking_dependency(case: RecipeContext, name: str) -> Package | None:
     """The installed package that made the import, if its own manifest declares what it asked for."""
     asker = _requirer(case)
     if asker and (found := re.match(rf".*/node_modules/{NAME}(?=/)", str(asker))):
@@ -131,7 +131,7 @@ def asking_dependency(case: Case, name: str) -> Package | None:
     return None
 
 
-def origin(case: Case, but: str = "") -> Path | None:
+def origin(case: RecipeContext, but: str = "") -> Path | None:
     """The first file or folder of the repo's own that the report points to."""
     if (asker := _requirer(case)) and "node_modules" not in asker.parts and asker.is_file():
         return asker
@@ -149,11 +149,11 @@ def origin(case: Case, but: str = "") -> Path | None:
     return None
 
 
-def origin_package(case: Case, but: str = "") -> Package | None:
+def origin_package(case: RecipeContext, but: str = "") -> Package | None:
     return owner(case, source) if (source := origin(case, but)) else None
 
 
-def importers(case: Case, *names: str, but: str = "") -> list[tuple[Package, Package, str]]:
+def importers(case: RecipeContext, *names: str, but: str = "") -> list[tuple[Package, Package, str]]:
     """Who wants one of these packages, whose manifest declares it, and under which name."""
     if known := origin_package(case, but):
         found = [(known, each, name) for each in known.with_those_above() for name in names if name in each.declared][
@@ -162,7 +162,7 @@ def importers(case: Case, *names: str, but: str = "") -> list[tuple[Package, Pac
     else:
         found = [(each, each, name) for each in packages(case) for name in names if name in each.declared]
     if not found:
-        raise NoError(f"{names[0]} is not declared in {known or 'any package.json'}, and adding it is a code change")
+        raise StepFailed(f"{names[0]} is not declared in {known or 'any package.json'}, and adding it is a code change")
     return found
 
 
@@ -171,5 +171,5 @@ def file_for(path: Path) -> Path | None:
     return next((Path(stem + end) for stem in stems for end in _ENDINGS if os.path.isfile(stem + end)), None)
 
 
-def would_be_ignored(case: Case, path: Path) -> bool:
+def would_be_ignored(case: RecipeContext, path: Path) -> bool:
     return any(is_ignored(case, Path(f"{path}{end}")) for end in ("", ".ts", ".js", "/index.js"))

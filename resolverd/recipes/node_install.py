@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from resolverd.recipes import workspace_build
-from resolverd.recipes.context import Case, NoError
+from resolverd.recipes.context import RecipeContext, StepFailed
 from resolverd.recipes.node import NAME, Package, call, owner, packages, projects_of
 from resolverd.recipes.node_import import Import, asking_dependency, importers, origin_package
 from resolverd.recipes.node_tree import install, locked_version, need_safe_install
@@ -46,21 +46,21 @@ class Need:
         return not self.command or bool(self.importer.binary(self.command))
 
 
-def when(case: Case) -> None:
+def when(case: RecipeContext) -> None:
     needs = _needs(case)
     unmet = [need for need in needs if not need.is_met]
     if not unmet:
-        raise NoError(f"{needs[0].name} is installed already")
+        raise StepFailed(f"{needs[0].name} is installed already")
     for need in unmet:
         if need.name in need.declarer.declared:
             locked_version(need.declarer, need.name)
         elif not (lock := need.declarer.project.lock).lists(need.name):
-            raise NoError(f"{need.name}, which {need.importer} declares, is not in {lock.file.name}")
+            raise StepFailed(f"{need.name}, which {need.importer} declares, is not in {lock.file.name}")
     for project in projects_of(need.declarer for need in unmet):
         need_safe_install(project)
 
 
-def run(case: Case) -> str:
+def run(case: RecipeContext) -> str:
     unmet = [need for need in _needs(case) if not need.is_met]
     notes = [install(project) for project in projects_of(need.declarer for need in unmet)]
     if Import.of(case):
@@ -70,19 +70,19 @@ def run(case: Case) -> str:
     return " ".join(notes)
 
 
-def verify(case: Case) -> None:
+def verify(case: RecipeContext) -> None:
     wanted = Import.of(case)
     for need in _needs(case):
         if not need.is_met:
-            raise NoError(f"{need.command or need.name} is not installed for {need.importer}")
+            raise StepFailed(f"{need.command or need.name} is not installed for {need.importer}")
         if wanted:
             wanted.check(need.importer)
 
 
-def _needs(case: Case) -> list[Need]:
+def _needs(case: RecipeContext) -> list[Need]:
     if wanted := Import.of(case):
         if not wanted.name:
-            raise NoError(f"{wanted.spec} is a path or an alias, not a package")
+            raise StepFailed(f"{wanted.spec} is a path or an alias, not a package")
         if (asker := asking_dependency(case, wanted.name)) and (holder := owner(case, asker.folder)):
             return [Need(asker, holder, wanted.name)]
         names = [wanted.name]
@@ -92,7 +92,7 @@ def _needs(case: Case) -> list[Need]:
     if listed := _LISTED.findall(case.text):
         declared = [Need(each, each, name) for each in packages(case) for name in listed if name in each.declared]
         if unknown := set(listed) - {need.name for need in declared}:
-            raise NoError(f"{min(unknown)} is not declared in any package.json")
+            raise StepFailed(f"{min(unknown)} is not declared in any package.json")
         return declared
     known = origin_package(case)
     around = known.with_those_above() if known else packages(case)
@@ -105,12 +105,12 @@ def _needs(case: Case) -> list[Need]:
             if _provides(each, name, command)
         ]
         if not needs:
-            raise NoError(f"no package that is declared here is known to provide the command {command}")
+            raise StepFailed(f"no package that is declared here is known to provide the command {command}")
         return needs
     needs = [Need(each, each, name) for each in around for name in each.required]
     if needs and _NOTHING_INSTALLED.search(case.text):
         return needs
-    raise NoError("the error names no package or command that a package.json declares")
+    raise StepFailed("the error names no package or command that a package.json declares")
 
 
 def _provides(declarer: Package, name: str, command: str) -> bool:
@@ -122,6 +122,6 @@ def _provides(declarer: Package, name: str, command: str) -> bool:
         return True
     try:
         entries = declarer.project.lock.data.get("packages", {})
-    except NoError:
+    except StepFailed:
         return False
     return command in entries.get(f"node_modules/{name}", {}).get("bin", {})

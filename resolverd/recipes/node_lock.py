@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml
 
-from resolverd.recipes.context import NoError
+from resolverd.recipes.context import StepFailed
 from resolverd.util.text import decode
 
 SECTIONS = ("dependencies", "devDependencies", "optionalDependencies")
@@ -34,7 +34,7 @@ class Lock:
     def read(cls, file: Path) -> "Lock":
         text = decode(file.read_bytes()).replace("\r\n", "\n")
         if re.search(r"^(?:<{7}|>{7}) ", text, re.MULTILINE):
-            raise NoError(f"{file.name} holds conflict markers; a person must finish the merge")
+            raise StepFailed(f"{file.name} holds conflict markers; a person must finish the merge")
         try:
             if file.suffix == ".json":
                 return cls(file, "npm", dict(json.loads(text)))
@@ -42,7 +42,7 @@ class Lock:
                 # Newer pnpm puts a document about itself ahead of the project's.
                 return cls(file, "pnpm", dict(load_yaml(text)[-1]))
         except (ValueError, TypeError, IndexError, yaml.YAMLError):
-            raise NoError(f"{file.name} cannot be parsed") from None
+            raise StepFailed(f"{file.name} cannot be parsed") from None
         return cls(file, "berry" if "\n__metadata:" in f"\n{text}" else "yarn", _yarn_entries(text))
 
     @property

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from resolverd.recipes.context import Case, NoError
+from resolverd.recipes.context import RecipeContext, StepFailed
 from resolverd.recipes.node import NAME, Project, call, locked_projects, must
 from resolverd.recipes.node_import import origin_package
 from resolverd.recipes.node_lock import Lock, Pin
@@ -38,28 +38,28 @@ _INPUT = re.compile(
 _MISSING = re.compile(rf"Missing: ({NAME})@\S{{0,100}} from lock file")
 
 
-def when(case: Case) -> None:
+def when(case: RecipeContext) -> None:
     behind = _behind(case)
     if not behind:
-        raise NoError("the lockfile is in step with its package.json")
+        raise StepFailed("the lockfile is in step with its package.json")
     for project in behind:
         if str(project.lock.file.relative_to(case.root)) not in case.tracked:
-            raise NoError(f"git does not track {project.lock.file.name}")
+            raise StepFailed(f"git does not track {project.lock.file.name}")
         for file in (project.lock.file, *(member.folder / "package.json" for member in project.members)):
             if case.git("diff", "--quiet", "HEAD", "--", f":(literal){file.relative_to(case.root)}").returncode:
-                raise NoError(f"{file.relative_to(case.root)} has uncommitted changes, so someone is still at work")
+                raise StepFailed(f"{file.relative_to(case.root)} has uncommitted changes, so someone is still at work")
 
 
-def run(case: Case) -> str:
+def run(case: RecipeContext) -> str:
     return " ".join(map(_update, _behind(case)))
 
 
-def verify(case: Case) -> None:
+def verify(case: RecipeContext) -> None:
     if behind := _behind(case):
-        raise NoError(f"{behind[0].lock.file.relative_to(case.root)} is out of step with {behind[0].top}")
+        raise StepFailed(f"{behind[0].lock.file.relative_to(case.root)} is out of step with {behind[0].top}")
     for name in _MISSING.findall(case.text):
         if not any(project.lock.lists(name) for project in _projects(case)):
-            raise NoError(f"{name} is in no lockfile here, so the error came from somewhere else")
+            raise StepFailed(f"{name} is in no lockfile here, so the error came from somewhere else")
 
 
 def _update(project: Project) -> str:
@@ -68,10 +68,10 @@ def _update(project: Project) -> str:
         command = must(folder, *_UPDATE[old.tool].split())
         new = Lock.read(folder / old.file.name)
         if (new.tool, new.format) != (old.tool, old.format):
-            raise NoError(f"this {project.program} would convert {old.file.name} to another format")
+            raise StepFailed(f"this {project.program} would convert {old.file.name} to another format")
         gone, added = old.pins - new.pins, new.pins - old.pins
         if moved := _labels(gone) & _labels(added):
-            raise NoError(f"the update would change where {min(moved)} is downloaded from")
+            raise StepFailed(f"the update would change where {min(moved)} is downloaded from")
         old.file.write_bytes(new.file.read_bytes())
     changes = {"Added": sorted(_labels(added)), "Removed": sorted(_labels(gone))}
     listed = [f" {verb} {len(pins)}: {', '.join(pins[:20])}." for verb, pins in changes.items() if pins]
@@ -82,7 +82,7 @@ def _labels(pins: set[Pin]) -> set[str]:
     return {f"{pin.name}@{pin.version}".removesuffix("@") for pin in pins}
 
 
-def _behind(case: Case) -> list[Project]:
+def _behind(case: RecipeContext) -> list[Project]:
     behind = []
     for project in _projects(case):
         project.need_tool()
@@ -90,17 +90,17 @@ def _behind(case: Case) -> list[Project]:
             done = call(folder, *_CHECK[project.lock.tool].split())
         if done.returncode:
             if _SIGNS[project.lock.tool] not in (said := done.stdout + done.stderr):
-                raise NoError(f"the frozen install fails for another reason: {one_line(said, 500)}")
+                raise StepFailed(f"the frozen install fails for another reason: {one_line(said, 500)}")
             behind.append(project)
     return behind
 
 
-def _projects(case: Case) -> list[Project]:
+def _projects(case: RecipeContext) -> list[Project]:
     package = origin_package(case)
     found = [package.project] if package and package.folder != case.root else locked_projects(case)
     fitting = [project for project in found if _SIGNS[project.lock.tool] in case.text]
     if not fitting:
-        raise NoError("no lockfile here was written by the tool that complains; it may be the wrong tool or version")
+        raise StepFailed("no lockfile here was written by the tool that complains; it may be the wrong tool or version")
     return fitting
 
 

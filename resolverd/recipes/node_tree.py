@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from resolverd.recipes.context import NoError
+from resolverd.recipes.context import StepFailed
 from resolverd.recipes.node import Package, Project, children, is_ignored, must
 from resolverd.recipes.node_lock import SECTIONS
 from resolverd.recipes.tracked import watched
@@ -26,20 +26,20 @@ def need_safe_install(project: Project) -> None:
         modules = member.folder / "node_modules"
         shown = str(modules.relative_to(case.root))
         if modules.is_symlink() or os.path.ismount(modules):
-            raise NoError(f"{shown} is a link or a mount, so another checkout or a container may share it")
+            raise StepFailed(f"{shown} is a link or a mount, so another checkout or a container may share it")
         if any(path.startswith(f"{shown}/") for path in case.tracked):
-            raise NoError(f"git tracks files in {shown}, which an install would replace")
+            raise StepFailed(f"git tracks files in {shown}, which an install would replace")
         for folder in children(modules):
             if _is_hand_linked(project, folder, str(folder.relative_to(modules))):
-                raise NoError(f"{folder.relative_to(case.root)} was linked by hand, and an install would undo that")
+                raise StepFailed(f"{folder.relative_to(case.root)} was linked by hand, and an install would undo that")
     # Where there is no node_modules yet, an install has nothing to replace.
     replaces = project.lock.tool != "berry" and any(
         children(member.folder / "node_modules") for member in project.members
     )
     if replaces and not is_ignored(case, project.folder / "node_modules/x"):
-        raise NoError(f"git does not ignore node_modules beside {project.top}")
+        raise StepFailed(f"git does not ignore node_modules beside {project.top}")
     if edited := _hand_edited(project):
-        raise NoError(f"{edited.relative_to(case.root)} was edited after the install; a new one could lose that")
+        raise StepFailed(f"{edited.relative_to(case.root)} was edited after the install; a new one could lose that")
 
 
 def install(project: Project, *flags: str) -> str:
@@ -54,7 +54,7 @@ def locked_version(declarer: Package, name: str) -> str:
     project = declarer.project
     version = project.lock.version(declarer.folder, name, declarer.declared[name])
     if version is None and not project.member(name):
-        raise NoError(f"{name} is in {declarer} but not in {project.lock.file.name}, which must be updated first")
+        raise StepFailed(f"{name} is in {declarer} but not in {project.lock.file.name}, which must be updated first")
     return version or ""
 
 

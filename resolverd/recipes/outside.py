@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from resolverd.recipes.context import Case, NoError
+from resolverd.recipes.context import RecipeContext, StepFailed
 from resolverd.util.text import last_lines
 
 Words = Sequence[str | Path]
@@ -28,7 +28,7 @@ def must(command: Words, cwd: Path, variables: Mapping[str, str] | None = None) 
     done = call(command, cwd, variables)
     if done.returncode:
         print(done.stdout, done.stderr)
-        raise NoError(f"{quoted(command)} failed:\n{last_lines(done.stdout + done.stderr, 8)}")
+        raise StepFailed(f"{quoted(command)} failed:\n{last_lines(done.stdout + done.stderr, 8)}")
     return done.stdout
 
 
@@ -39,10 +39,10 @@ def quoted(command: Words) -> str:
 def program(name: str) -> str:
     if found := shutil.which(name):
         return found
-    raise NoError(f"{name} is not on resolverd's PATH")
+    raise StepFailed(f"{name} is not on resolverd's PATH")
 
 
-def in_repo(case: Case, mentioned: str) -> str | None:
+def in_repo(case: RecipeContext, mentioned: str) -> str | None:
     """A printed path without the repo's root, or None if it lies elsewhere. It need not exist."""
     path = posixpath.normpath(mentioned)
     if not path.startswith("/"):
@@ -54,7 +54,7 @@ def in_repo(case: Case, mentioned: str) -> str | None:
     return next((str(form.relative_to(root)) for root in roots for form in forms if form.is_relative_to(root)), None)
 
 
-def upwards(case: Case, folder: Path) -> list[Path]:
+def upwards(case: RecipeContext, folder: Path) -> list[Path]:
     """The folder, then each one above it as far as the repo's root."""
     return [each for each in (folder, *folder.parents) if each.is_relative_to(case.root)]
 

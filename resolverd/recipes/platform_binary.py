@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from resolverd.recipes.context import Case, NoError
+from resolverd.recipes.context import RecipeContext, StepFailed
 from resolverd.recipes.node import NAME, Project, call, locked_projects, manifest_in
 from resolverd.recipes.node_tree import install, need_safe_install
 from resolverd.util.text import one_line
@@ -26,20 +26,20 @@ import(url.pathToFileURL(entry)).then(() => process.exit(0), (error) => {
 """
 
 
-def when(case: Case) -> None:
+def when(case: RecipeContext) -> None:
     name, users = _choose(case)
     for project, hosts in users:
         if not project.lock.lists(name):
-            raise NoError(f"{project.lock.file.name} lacks {name}; it must be added there, not the lockfile deleted")
+            raise StepFailed(f"{project.lock.file.name} lacks {name}; it must be added there, not the lockfile deleted")
         siblings = {each for host in hosts for each in manifest_in(host)["optionalDependencies"] if each != name}
         is_foreign = any(manifest_in(folder).get("name") in siblings for folder in project.contents())
         mounts = case.git("grep", "-qE", "-e", _MOUNTS_THE_REPO, "--", "*compose*.yml", "*compose*.yaml")
         if is_foreign and mounts.returncode == 0:
-            raise NoError("a container mounts this checkout and seems to have installed node_modules for itself")
+            raise StepFailed("a container mounts this checkout and seems to have installed node_modules for itself")
         need_safe_install(project)
 
 
-def run(case: Case) -> str:
+def run(case: RecipeContext) -> str:
     name, users = _choose(case)
     notes = []
     for project, hosts in users:
@@ -50,11 +50,11 @@ def run(case: Case) -> str:
     return " ".join(notes)
 
 
-def verify(case: Case) -> None:
+def verify(case: RecipeContext) -> None:
     name, users = _choose(case)
     for host in (host for _, hosts in users for host in hosts):
         if fault := _fault(host, name):
-            raise NoError(f"{manifest_in(host).get('name')} does not start: {fault}")
+            raise StepFailed(f"{manifest_in(host).get('name')} does not start: {fault}")
 
 
 def _fault(host: Path, name: str) -> str:
@@ -62,18 +62,18 @@ def _fault(host: Path, name: str) -> str:
     return one_line(done.stderr, 300) or "it fails" if done.returncode else ""
 
 
-def _choose(case: Case) -> tuple[str, list[tuple[Project, list[Path]]]]:
+def _choose(case: RecipeContext) -> tuple[str, list[tuple[Project, list[Path]]]]:
     """The binary's package, and the installed tools that want it."""
     name = next((each.rstrip(".") for each in _WANTED.findall(case.text) if _PLATFORM.search(each)), None)
     if not name:
-        raise NoError("the error names no package for a platform")
+        raise StepFailed("the error names no package for a platform")
     ours = call(case.root, "node", "-p", "process.platform + '-' + process.arch").stdout.strip()
     if ours not in (each.replace("musl", "") for each in _PLATFORM.findall(name)):
-        raise NoError(f"{name} is not for this machine ({ours}), so the error came from a container or another host")
+        raise StepFailed(f"{name} is not for this machine ({ours}), so the error came from a container or another host")
     users = []
     for project in locked_projects(case):
         hosts = [each for each in project.contents() if name in (manifest_in(each).get("optionalDependencies") or {})]
         users += [(project, hosts)] if hosts else []
     if not users:
-        raise NoError(f"nothing that is installed here has {name} as an optional dependency")
+        raise StepFailed(f"nothing that is installed here has {name} as an optional dependency")
     return name, users

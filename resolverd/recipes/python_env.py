@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Collection
 from pathlib import Path
 
-from resolverd.recipes.context import NoError
+from resolverd.recipes.context import StepFailed
 from resolverd.recipes.outside import call, must, program, upwards
 from resolverd.recipes.python_project import Declared, Project, table
 from resolverd.util.text import last_lines
@@ -31,17 +31,17 @@ def environment(project: Project) -> Path:
 def check_is_ours(project: Project, env: Path) -> None:
     shown = project.shown(env)
     if env.is_symlink() or os.path.ismount(env):
-        raise NoError(f"{shown} is a link or a mount, so something else may be using it")
+        raise StepFailed(f"{shown} is a link or a mount, so something else may be using it")
     if env.exists() and not (env / "pyvenv.cfg").is_file():
-        raise NoError(f"{shown} is not a virtual environment")
+        raise StepFailed(f"{shown} is not a virtual environment")
     if any(path.startswith(f"{shown}/") for path in project.case.tracked):
-        raise NoError(f"git tracks files in {shown}")
+        raise StepFailed(f"git tracks files in {shown}")
     if project.manager == "poetry" and not env.exists():
         creates = must([program("poetry"), "config", "virtualenvs.create"], project.home)
         if creates.strip() == "false":
-            raise NoError("poetry is set to install into the system's Python")
+            raise StepFailed("poetry is set to install into the system's Python")
     if project.manager != "pip" and lock_is_stale(project):
-        raise NoError(f"{project.manager}.lock is out of step with {project}, and must be updated first")
+        raise StepFailed(f"{project.manager}.lock is out of step with {project}, and must be updated first")
 
 
 def works(env: Path) -> bool:
@@ -68,7 +68,7 @@ def lock_is_stale(project: Project) -> bool:
     done = call([program(project.manager), *check], project.home)
     said = done.stdout + done.stderr
     if done.returncode and not _STALE_LOCK.search(said):
-        raise NoError(f"{project.manager} cannot check its lockfile:\n{last_lines(said, 8)}")
+        raise StepFailed(f"{project.manager} cannot check its lockfile:\n{last_lines(said, 8)}")
     return done.returncode != 0
 
 

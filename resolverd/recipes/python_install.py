@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from resolverd.recipes.context import Case, NoError
+from resolverd.recipes.context import RecipeContext, StepFailed
 from resolverd.recipes.outside import call, in_repo
 from resolverd.recipes.python_env import can_start, check_is_ours, environment, install, works
 from resolverd.recipes.python_project import Declared, Project, suspects
@@ -64,59 +64,59 @@ class Missing:
     is_command: bool = False
 
 
-def when(case: Case) -> None:
+def when(case: RecipeContext) -> None:
     project, env, providers = _diagnose(case)
     if env.exists() and not works(env):
-        raise NoError(f"{project.shown(env)} has no working Python, so nothing can be installed into it")
+        raise StepFailed(f"{project.shown(env)} has no working Python, so nothing can be installed into it")
     answers = {missing: _probe(env, missing, declared) for missing, declared in providers.items()}
     for missing, answer in answers.items():
         if answer == 3:
-            raise NoError(f"{providers[missing].name} is installed, but does not provide `{missing.name}`")
+            raise StepFailed(f"{providers[missing].name} is installed, but does not provide `{missing.name}`")
     if not any(answers.values()):
-        raise NoError(f"{project.shown(env)} has {_names(providers)} already; run the command with that environment")
+        raise StepFailed(f"{project.shown(env)} has {_names(providers)} already; run the command with that environment")
     check_is_ours(project, env)
 
 
-def run(case: Case) -> str:
+def run(case: RecipeContext) -> str:
     project, env, providers = _diagnose(case)
     command = install(project, env, providers.values())
     shown = project.shown(environment(project))
     return f"Ran `{command}` for {project}. {_names(providers)} is in {shown}, so retry with {shown}/bin/python."
 
 
-def verify(case: Case) -> None:
+def verify(case: RecipeContext) -> None:
     project, env, providers = _diagnose(case)
     for missing, declared in providers.items():
         if _probe(env, missing, declared):
-            raise NoError(f"{project.shown(env)} does not have `{missing.name}`")
+            raise StepFailed(f"{project.shown(env)} does not have `{missing.name}`")
 
 
-def _diagnose(case: Case) -> tuple[Project, Path, dict[Missing, Declared]]:
+def _diagnose(case: RecipeContext) -> tuple[Project, Path, dict[Missing, Declared]]:
     wanted, candidates = _missing(case), suspects(case)
     for missing in (each for each in wanted if not each.is_command):
         top = missing.name.partition(".")[0]
         if top in sys.stdlib_module_names:
-            raise NoError(f"`{top}` belongs to the standard library, so no install provides it")
+            raise StepFailed(f"`{top}` belongs to the standard library, so no install provides it")
         for folder in (each.folder / place for each in candidates[:1] for place in (".", "src")):
             if len(candidates) == 1 and ((folder / f"{top}.py").exists() or (folder / top / "__init__.py").exists()):
-                raise NoError(f"`{top}` is the project's own module, not a dependency")
+                raise StepFailed(f"`{top}` is the project's own module, not a dependency")
     fits = [(each, {one: found for one in wanted if (found := _provider(each, one))}) for each in candidates]
     whole = [fit for fit in fits if len(fit[1]) == len(wanted)]
     if not whole:
         undeclared = [each for each in wanted if not any(each in found for _, found in fits)] or wanted
-        raise NoError(f"{_names(undeclared)} is not declared in {' or '.join(map(str, candidates[:5]))}")
+        raise StepFailed(f"{_names(undeclared)} is not declared in {' or '.join(map(str, candidates[:5]))}")
     # All of a workspace's members see its lockfile, so one that declares the name itself is the better choice.
     project, providers = max(whole, key=lambda fit: sum(bool(each.requirement) for each in fit[1].values()))
     if len({each.home for each, _ in whole}) > 1:
-        raise NoError(f"several projects declare {_names(wanted)}, and the report names no file to tell them apart")
+        raise StepFailed(f"several projects declare {_names(wanted)}, and the report names no file to tell them apart")
     env = environment(project)
     for prefix in [*_INTERPRETER.findall(case.text), *_SITE.findall(case.text)[-1:]]:
         if (case.root / (in_repo(case, prefix) or prefix)).resolve() != env.resolve():
-            raise NoError(f"the error comes from the Python in {prefix}, not from {project.shown(env)}")
+            raise StepFailed(f"the error comes from the Python in {prefix}, not from {project.shown(env)}")
     return project, env, providers
 
 
-def _missing(case: Case) -> list[Missing]:
+def _missing(case: RecipeContext) -> list[Missing]:
     # In a chain of exceptions, the earlier ones were handled.
     modules = _MYPY_MODULE.findall(case.text)[:50] or _MODULE.findall(case.text)[-1:]
     if not modules and _COVERAGE.search(case.text):
@@ -124,7 +124,7 @@ def _missing(case: Case) -> list[Missing]:
     found = [Missing(name.rstrip(".")) for name in dict.fromkeys(modules)]
     if found := found or [Missing(name, is_command=True) for name in _COMMAND.findall(case.text)[:1]]:
         return found
-    raise NoError("the error names no Python module or command")
+    raise StepFailed("the error names no Python module or command")
 
 
 def _provider(project: Project, missing: Missing) -> Declared | None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from resolverd.recipes.context import Case, NoError
+from resolverd.recipes.context import RecipeContext, StepFailed
 from resolverd.recipes.outside import in_repo, upwards
 from resolverd.recipes.requirements import canonical, lines_of, local_folder, requirement_name
 from resolverd.util.text import text_of
@@ -29,7 +29,7 @@ class Declared:
 
 @dataclass(frozen=True)
 class Project:
-    case: Case
+    case: RecipeContext
     folder: Path
     manifests: tuple[str, ...]
 
@@ -65,7 +65,7 @@ class Project:
     def manager(self) -> str:
         found = [manager for manager, name in LOCKFILES.items() if (self.home / name).is_file()]
         if len(found) > 1:
-            raise NoError(f"{self} has both uv.lock and poetry.lock, so it is unclear which tool to use")
+            raise StepFailed(f"{self} has both uv.lock and poetry.lock, so it is unclear which tool to use")
         return found[0] if found else "pip"
 
     @property
@@ -111,17 +111,17 @@ class Project:
             )
 
 
-def projects(case: Case) -> list[Project]:
+def projects(case: RecipeContext) -> list[Project]:
     manifests: dict[Path, list[str]] = {}
     for path in sorted(case.tracked):
         if (found := _MANIFEST.search(path)) and case.is_plain_file(path):
             manifests.setdefault(case.root / path[: found.start(1)], []).append(found[1])
     if not manifests:
-        raise NoError("the repo tracks no pyproject.toml or requirements file")
+        raise StepFailed("the repo tracks no pyproject.toml or requirements file")
     return [Project(case, folder, tuple(names)) for folder, names in manifests.items()]
 
 
-def suspects(case: Case) -> list[Project]:
+def suspects(case: RecipeContext) -> list[Project]:
     """The project around the innermost of the repo's files that the report names, or else all of them."""
     everyone = projects(case)
     by_folder = {project.folder: project for project in everyone}
@@ -136,7 +136,7 @@ def suspects(case: Case) -> list[Project]:
     return everyone
 
 
-def mentioned_paths(case: Case) -> list[str]:
+def mentioned_paths(case: RecipeContext) -> list[str]:
     return [quoted or bare for quoted, bare in _PATH.findall(case.text)][-100:]
 
 
@@ -144,7 +144,7 @@ def read_toml(file: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(text_of(file))
     except tomllib.TOMLDecodeError as error:
-        raise NoError(f"{file.name} is not valid TOML, as after a merge conflict: {error}") from None
+        raise StepFailed(f"{file.name} is not valid TOML, as after a merge conflict: {error}") from None
 
 
 def table(document: dict[str, Any], *keys: str) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import os
 import re
 
 from resolverd.recipes import scripts
-from resolverd.recipes.context import Case, NoError
+from resolverd.recipes.context import RecipeContext, StepFailed
 
 _SIGN = re.compile(
     r"\^M|\\r|bad interpreter|required file not found|: not found|[Nn]o such file or directory"
@@ -14,45 +14,45 @@ _SIGN = re.compile(
 _FROM_ENV = re.compile(r"env: \W{0,3}([\w.+-]{1,40})(?:\^M|\\r|'\$'\\r)")
 
 
-def when(case: Case) -> None:
+def when(case: RecipeContext) -> None:
     broken = _broken(case)
     if not broken:
-        raise NoError("no script that the error points to has CRLF on its #! line")
+        raise StepFailed("no script that the error points to has CRLF on its #! line")
     if len(broken) > 1 and not _named(case):
-        raise NoError(f"the error does not say which script failed, and several have CRLF: {', '.join(broken[:10])}")
+        raise StepFailed(f"the error does not say which script failed, and several have CRLF: {', '.join(broken[:10])}")
     for path in broken:
         scripts.require_mendable(case, path)
 
 
-def run(case: Case) -> str:
+def run(case: RecipeContext) -> str:
     return " ".join(scripts.convert_to_lf(case, path) for path in _broken(case))
 
 
-def verify(case: Case) -> None:
+def verify(case: RecipeContext) -> None:
     if broken := _broken(case):
-        raise NoError(f"{', '.join(broken)} has CRLF line endings")
+        raise StepFailed(f"{', '.join(broken)} has CRLF line endings")
     named = _named(case)
     if not named and not _FROM_ENV.search(case.text):
-        raise NoError("the error names no script of this repo")
+        raise StepFailed("the error names no script of this repo")
     for path in named:
         scripts.require_mendable(case, path)
 
 
-def _broken(case: Case) -> list[str]:
+def _broken(case: RecipeContext) -> list[str]:
     """A script that the report points to settles which is meant. Only without one is the repo searched."""
     named, interpreter = _named(case), _FROM_ENV.search(case.text)
     suspects = named or (_all_asking_for(case, interpreter[1]) if interpreter else [])
     return [path for path in suspects if scripts.has_crlf_shebang(case, path)]
 
 
-def _named(case: Case) -> list[str]:
+def _named(case: RecipeContext) -> list[str]:
     named, report = scripts.named_scripts(case, _SIGN), case.report
     if _FROM_ENV.search(case.text):
         named += scripts.tracked_among(case, [*report.affected_files, *report.command.split(), *report.reproduce])
     return [path for path in dict.fromkeys(named) if scripts.first_line(case, path).startswith(b"#!")]
 
 
-def _all_asking_for(case: Case, interpreter: str) -> list[str]:
+def _all_asking_for(case: RecipeContext, interpreter: str) -> list[str]:
     listed = case.git("grep", "-lzF", "-e", f"env {interpreter}\r").stdout
     paths = [path for path in os.fsdecode(listed).split("\0") if path and case.is_plain_file(path)]
     return [path for path in paths if os.access(case.root / path, os.X_OK)]

@@ -5,7 +5,7 @@ import re
 import stat
 
 from resolverd.recipes import scripts
-from resolverd.recipes.context import Case, NoError
+from resolverd.recipes.context import RecipeContext, StepFailed
 
 # The path must be the thing that could not be started: not a file that cp or cat was denied, nor the script that ran.
 _STARTER = r"(?:\S*sh|\S*env|make(?:\[\d+\])?|line \d+|\d+|exec|Error)"
@@ -19,14 +19,14 @@ _DENIED = re.compile(
 )
 
 
-def when(case: Case) -> None:
+def when(case: RecipeContext) -> None:
     for path in _targets(case):
         if os.statvfs(case.root / path).f_flag & getattr(os, "ST_NOEXEC", 0):
-            raise NoError(f"{path} is on a disk mounted noexec, where no mode would help")
+            raise StepFailed(f"{path} is on a disk mounted noexec, where no mode would help")
         scripts.require_mendable(case, path)
 
 
-def run(case: Case) -> str:
+def run(case: RecipeContext) -> str:
     notes = []
     for path in _targets(case):
         mode = stat.S_IMODE((case.root / path).stat().st_mode)
@@ -39,20 +39,20 @@ def run(case: Case) -> str:
     return " ".join(notes)
 
 
-def verify(case: Case) -> str:
+def verify(case: RecipeContext) -> str:
     targets = _targets(case)
     for path in targets:
         if not (case.root / path).stat().st_mode & stat.S_IXUSR or not os.access(case.root / path, os.X_OK):
-            raise NoError(f"{path} is not executable")
+            raise StepFailed(f"{path} is not executable")
         scripts.require_mendable(case, path)
     return f"{', '.join(targets)} is executable already"
 
 
-def _targets(case: Case) -> list[str]:
+def _targets(case: RecipeContext) -> list[str]:
     named = scripts.tracked_among(case, ["".join(forms).strip() for forms in _DENIED.findall(case.text)])
     targets = [path for path in named if scripts.first_line(case, path).startswith(b"#!")]
     if not targets:
-        raise NoError(
+        raise StepFailed(
             f"{named[0]} does not start with #!" if named else "what was denied is no script that git tracks here"
         )
     return targets

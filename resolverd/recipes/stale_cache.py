@@ -6,7 +6,7 @@ import re
 import sys
 from pathlib import Path
 
-from resolverd.recipes.context import Case, NoError
+from resolverd.recipes.context import RecipeContext, StepFailed
 from resolverd.recipes.outside import in_repo, process_in
 from resolverd.util.text import decode, plural
 
@@ -20,19 +20,19 @@ _MISMATCH = re.compile(r"__file__ attribute:\s+(.{1,1000})\n.{0,20}which is not 
 _BAD_MAGIC = re.compile(r"bad magic number in '([\w.]{1,200})'")
 
 
-def when(case: Case) -> None:
+def when(case: RecipeContext) -> None:
     if not (stale := _stale(case)):
-        raise NoError("no cached file refers to a source that is gone")
+        raise StepFailed("no cached file refers to a source that is gone")
     for file in stale:
         path = str(file.relative_to(case.root))
         if path in case.tracked or not case.is_plain_file(path) or not case.is_ignored(path):
-            raise NoError(f"{path} is tracked, linked or not ignored, so it is not treated as a cache")
+            raise StepFailed(f"{path} is tracked, linked or not ignored, so it is not treated as a cache")
     apps = {case.root / str(file.relative_to(case.root)).partition(".next/")[0] for file in stale}
     if stale[0].suffix == ".ts" and (pid := process_in(list(apps), _is_next)):
-        raise NoError(f"Next.js (process {pid}) is using the cache; restart it")
+        raise StepFailed(f"Next.js (process {pid}) is using the cache; restart it")
 
 
-def run(case: Case) -> str:
+def run(case: RecipeContext) -> str:
     when(case)
     stale = _stale(case)
     for file in stale:
@@ -45,12 +45,12 @@ def run(case: Case) -> str:
     return f"Cleared {plural(len(stale), 'stale file')}: {names}."
 
 
-def verify(case: Case) -> None:
+def verify(case: RecipeContext) -> None:
     if stale := _stale(case):
-        raise NoError(f"{stale[0].relative_to(case.root)} is stale")
+        raise StepFailed(f"{stale[0].relative_to(case.root)} is stale")
 
 
-def _stale(case: Case) -> list[Path]:
+def _stale(case: RecipeContext) -> list[Path]:
     """Raises unless the error is one that a cache alone explains, so an empty list means that it is over."""
     if errors := _NEXT_ERROR.findall(case.text):
         return _next_types(case, errors)
@@ -58,22 +58,22 @@ def _stale(case: Case) -> list[Path]:
         return _moved_tests(case, mismatch[1].strip(), mismatch[2].strip())
     if magic := _BAD_MAGIC.search(case.text):
         return _foreign_bytecode(case, magic[1])
-    raise NoError("the error does not lie in a cache")
+    raise StepFailed("the error does not lie in a cache")
 
 
-def _next_types(case: Case, errors: list[tuple[str, str, str, str]]) -> list[Path]:
+def _next_types(case: RecipeContext, errors: list[tuple[str, str, str, str]]) -> list[Path]:
     if len(re.findall(r"error TS\d|Type error:", case.text)) > len(errors):
-        raise NoError("there are other type errors too, which no cache explains")
+        raise StepFailed("there are other type errors too, which no cache explains")
     manifests = [path for path in case.tracked if posixpath.basename(path) == "package.json"]
     apps = [path for path in manifests if case.is_plain_file(path) and b'"next"' in (case.root / path).read_bytes()]
     folders = set()
     for prefix, types, name, module in errors:
         app = case.locate(f"{prefix}package.json", apps)
         if app is None:
-            raise NoError(f"{prefix}{types} belongs to no one Next.js app in the repo")
+            raise StepFailed(f"{prefix}{types} belongs to no one Next.js app in the repo")
         folder = (case.root / app).parent / types
         if (folder / name).is_file() and module in _imports(folder / name) and _exists(folder / name, module):
-            raise NoError(f"{module} exists, so {types}/{name} is not stale")
+            raise StepFailed(f"{module} exists, so {types}/{name} is not stale")
         folders.add(folder)
     # A build stops at the first stale file, so the others are looked for too.
     files = sorted(file for folder in folders for file in folder.rglob("*.ts") if file.is_file())
@@ -89,31 +89,31 @@ def _exists(importer: Path, module: str) -> bool:
     return any(os.path.exists(stem + ending) for ending in _SOURCE_ENDINGS)
 
 
-def _moved_tests(case: Case, old: str, new: str) -> list[Path]:
+def _moved_tests(case: RecipeContext, old: str, new: str) -> list[Path]:
     path = case.locate(new, case.tracked)
     if path is None:
-        raise NoError("the test file in the error is not one that git tracks")
+        raise StepFailed("the test file in the error is not one that git tracks")
     other = in_repo(case, old)
     if other != path and os.path.exists(case.root / (other or old)):
-        raise NoError(f"{other or old} and {path} share a name; rename one, or add __init__.py files")
+        raise StepFailed(f"{other or old} and {path} share a name; rename one, or add __init__.py files")
     file = case.root / path
     cached = [each for each in file.parent.glob("__pycache__/*.pyc") if each.name.startswith(f"{file.stem}.")]
     return [each for each in cached if os.fsencode(old) in each.read_bytes()]
 
 
-def _foreign_bytecode(case: Case, module: str) -> list[Path]:
+def _foreign_bytecode(case: RecipeContext, module: str) -> list[Path]:
     """A .pyc outside __pycache__ is imported even without its source, and hides the real module."""
     stem = module.replace(".", "/")
     sources, compiled = ((f"/{stem}{ending}", f"/{stem}/__init__{ending}") for ending in (".py", ".pyc"))
     if module not in sys.stdlib_module_names and not any(f"/{path}".endswith(sources) for path in case.tracked):
-        raise NoError(f"the repo has no source for `{module}`, so clearing its bytecode would not make it import")
+        raise StepFailed(f"the repo has no source for `{module}`, so clearing its bytecode would not make it import")
     # Folders that are ignored whole, such as environments, are not ours to clear.
     folders = {parent for path in case.tracked for parent in Path(path).parents}
     files = {case.root / folder / name.lstrip("/") for folder in folders for name in compiled}
     stale = sorted(file for file in files if file.is_file() and not file.with_suffix(".py").exists())
     # Finding nothing is no proof of health, since the file may lie anywhere on the import path.
     if not stale and not any(any(file.parent.glob(f"{file.stem}.stale-*.pyc")) for file in files):
-        raise NoError(f"the bytecode of `{module}` is not among the repo's sources")
+        raise StepFailed(f"the bytecode of `{module}` is not among the repo's sources")
     return stale
 
 

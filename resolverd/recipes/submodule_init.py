@@ -4,7 +4,7 @@ import os
 import posixpath
 import re
 
-from resolverd.recipes.context import Case, NoError
+from resolverd.recipes.context import RecipeContext, StepFailed
 from resolverd.recipes.outside import in_repo, must
 
 _BARE = r"(?<![^\s'\"`])([^\s'\"`:]{1,500})"
@@ -21,21 +21,21 @@ _IMPLIED_ENDINGS = ("", ".py", ".js", ".ts", ".tsx", ".json", "/index.js", "/ind
 _REFUSED = [f"protocol.{name}.allow=never" for name in ("ssh", "git", "http", "ext")]
 
 
-def when(case: Case) -> None:
+def when(case: RecipeContext) -> None:
     wanted = _wanted(case)
     if not (absent := _absent(case, wanted)):
-        raise NoError(f"the submodule {', '.join(wanted)} is checked out already, and is left as it is")
+        raise StepFailed(f"the submodule {', '.join(wanted)} is checked out already, and is left as it is")
     for path in absent:
         folder = case.root / path
         if folder.resolve() != folder or (folder.exists() and any(folder.iterdir())):
-            raise NoError(f"{path} is not an empty folder, and what is there may be somebody's work")
+            raise StepFailed(f"{path} is not an empty folder, and what is there may be somebody's work")
         if _setting(case, path, "update") == "none":
-            raise NoError(f"the submodule {path} is set to `update = none`")
+            raise StepFailed(f"the submodule {path} is set to `update = none`")
         if not _setting(case, path, "url").startswith(("https://", "./", "../", "/", "file://")):
-            raise NoError(f"the submodule {path} has no https or local URL, so fetching it is left to you")
+            raise StepFailed(f"the submodule {path} has no https or local URL, so fetching it is left to you")
 
 
-def run(case: Case) -> str:
+def run(case: RecipeContext) -> str:
     absent = _absent(case, _wanted(case))
     settings = [word for each in _REFUSED for word in ("-c", each)]
     update = ["submodule", "update", "--init", "--recursive", "--checkout"]
@@ -43,19 +43,19 @@ def run(case: Case) -> str:
     return f"Checked out the submodule {', '.join(absent)} at the commit that the repo records."
 
 
-def verify(case: Case) -> None:
+def verify(case: RecipeContext) -> None:
     wanted = _wanted(case)
     if absent := _absent(case, wanted):
-        raise NoError(f"the submodule {', '.join(absent)} is not checked out")
+        raise StepFailed(f"the submodule {', '.join(absent)} is not checked out")
     for submodule, paths in wanted.items():
         for path in paths:
             if not any(os.path.isfile(f"{case.root / path}{ending}") for ending in _IMPLIED_ENDINGS) and not (
                 (case.root / path).is_dir() and any((case.root / path).iterdir())
             ):
-                raise NoError(f"the submodule {submodule} is checked out, but has no {path}")
+                raise StepFailed(f"the submodule {submodule} is checked out, but has no {path}")
 
 
-def _wanted(case: Case) -> dict[str, list[str]]:
+def _wanted(case: RecipeContext) -> dict[str, list[str]]:
     """Each submodule that the error misses something in, and what it misses."""
     staged = os.fsdecode(case.git("ls-files", "-z", "--stage").stdout).split("\0")
     submodules = [line.partition("\t")[2] for line in staged if line.startswith("160000 ")]
@@ -77,15 +77,15 @@ def _wanted(case: Case) -> dict[str, list[str]]:
             submodule, path = fits.popitem()
             wanted.setdefault(submodule, []).append(path)
     if not wanted:
-        raise NoError("the missing path is not in a submodule")
+        raise StepFailed("the missing path is not in a submodule")
     return wanted
 
 
-def _absent(case: Case, wanted: dict[str, list[str]]) -> list[str]:
+def _absent(case: RecipeContext, wanted: dict[str, list[str]]) -> list[str]:
     return [path for path in wanted if not (case.root / path / ".git").exists()]
 
 
-def _setting(case: Case, path: str, key: str) -> str:
+def _setting(case: RecipeContext, path: str, key: str) -> str:
     """The checkout's own config outranks .gitmodules, as it does for git."""
     listed = os.fsdecode(case.git("config", "-z", "--file", ".gitmodules", "--get-regexp", r"\.path$").stdout)
     for name, _, value in (entry.partition("\n") for entry in listed.split("\0")):
@@ -93,4 +93,4 @@ def _setting(case: Case, path: str, key: str) -> str:
             setting = f"{name.removesuffix('.path')}.{key}"
             found = case.git("config", setting).stdout or case.git("config", "--file", ".gitmodules", setting).stdout
             return os.fsdecode(found).strip()
-    raise NoError(f"{path} has no entry in .gitmodules")
+    raise StepFailed(f"{path} has no entry in .gitmodules")

@@ -3,32 +3,32 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from resolverd.recipes.context import Case, NoError
+from resolverd.recipes.context import RecipeContext, StepFailed
 from resolverd.recipes.node import Package, inside, is_ignored, must, owner, packages
 from resolverd.recipes.node_import import Import, file_for, origin_package
 from resolverd.recipes.tracked import watched
 
 
-def when(case: Case) -> None:
+def when(case: RecipeContext) -> None:
     wanted, importer, member = _choose(case)
     if not importer.installed(member.manifest["name"]):
-        raise NoError(f"{member.manifest['name']} is not linked for {importer}; the install comes first")
+        raise StepFailed(f"{member.manifest['name']} is not linked for {importer}; the install comes first")
     if "build" not in member.table("scripts"):
-        raise NoError(f"{member} has no build script")
+        raise StepFailed(f"{member} has no build script")
     if not unbuilt(member):
-        raise NoError(f"{member} names no entry that is both absent and ignored, so a build won't add {wanted.spec}")
+        raise StepFailed(f"{member} names no entry that is both absent and ignored, so a build won't add {wanted.spec}")
     member.need_install()
     member.project.need_tool()
 
 
-def run(case: Case) -> str:
+def run(case: RecipeContext) -> str:
     return build(_choose(case)[2])
 
 
-def verify(case: Case) -> None:
+def verify(case: RecipeContext) -> None:
     wanted, importer, member = _choose(case)
     if not importer.installed(member.manifest["name"]):
-        raise NoError(f"{member.manifest['name']} is not linked for {importer}")
+        raise StepFailed(f"{member.manifest['name']} is not linked for {importer}")
     wanted.check(importer)
 
 
@@ -56,7 +56,7 @@ def build(member: Package) -> str:
     return watched(member.case, each_in_turn)
 
 
-def _is_disposable(case: Case, file: Path) -> bool:
+def _is_disposable(case: RecipeContext, file: Path) -> bool:
     return case.is_plain_file(str(file.relative_to(case.root))) and is_ignored(case, file)
 
 
@@ -68,10 +68,10 @@ def _dependencies_first(package: Package, seen: set[Path]) -> Iterator[Package]:
     yield package
 
 
-def _choose(case: Case) -> tuple[Import, Package, Package]:
+def _choose(case: RecipeContext) -> tuple[Import, Package, Package]:
     """The import, the package that makes it, and the workspace member that it is of."""
     if not (wanted := Import.of(case)):
-        raise NoError("the error names no import")
+        raise StepFailed("the error names no import")
     name = wanted.name
     if not name and wanted.spec.startswith("/") and (path := inside(case, wanted.spec)):
         name = holder.manifest.get("name") if (holder := owner(case, path)) else None
@@ -84,7 +84,7 @@ def _choose(case: Case) -> tuple[Import, Package, Package]:
         if each.project.member(str(name)) or any(user.source_of(str(name)) == each for user in users)
     ]
     if len(members) != 1:
-        raise NoError(f"{name or wanted.spec} is not a package of this repo's workspace")
+        raise StepFailed(f"{name or wanted.spec} is not a package of this repo's workspace")
     member = members[0]
     # Node's "imported from" and `main` advice may point into the member itself.
     if not known or known.folder == member.folder:

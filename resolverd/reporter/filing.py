@@ -11,7 +11,7 @@ from resolverd.reporter.draft import Draft
 from resolverd.reporter.rules import Rules, rules_for
 from resolverd.reporter.siblings import refusal, repo_around, sibling_named, siblings_of, source_of
 from resolverd.reporter.switch import is_inside_a_playbook
-from resolverd.reporter.waiting import Whereabouts
+from resolverd.reporter.waiting import ReportLocation
 from resolverd.reports.folder.directories import PENDING
 from resolverd.reports.folder.filing import file_report, require_fit
 from resolverd.reports.locations import FOUNDATION_FILE
@@ -25,7 +25,7 @@ class WithheldError(Exception):
 @dataclass(frozen=True, kw_only=True)
 class Filing:
     report: Report
-    at: Whereabouts
+    at: ReportLocation
     rules: Rules
     # What showed the target, when it was neither named nor fallen back on.
     detected_by: str | None = None
@@ -46,12 +46,14 @@ def file_draft(draft: Draft, cwd: Path) -> Filing:
     return Filing(report=report, at=at, rules=rules, detected_by=detected_by, warnings=[*warnings, *unqueued])
 
 
-def deliver(report: Report, target: Path, rules: Rules, *, is_automatic: bool = False) -> tuple[Whereabouts, list[str]]:
+def deliver(
+    report: Report, target: Path, rules: Rules, *, is_automatic: bool = False
+) -> tuple[ReportLocation, list[str]]:
     admit(report, target, rules, is_automatic=is_automatic)
     folder = target / rules.output_directory
     why = file_report(folder, target, report, page(report))
     warnings = [f"the report is filed, but not queued, which resolverd will put right: {why}"] if why else []
-    return Whereabouts(target, folder, f"{PENDING}/{report.name}", report), warnings
+    return ReportLocation(target, folder, f"{PENDING}/{report.name}", report), warnings
 
 
 def refuse_a_loop() -> None:

@@ -9,7 +9,7 @@ from resolverd.errors import ResolverdError, UsageError
 from resolverd.reporter.draft import Receipt
 from resolverd.reporter.rules import rules_for
 from resolverd.reporter.siblings import siblings_of, source_of
-from resolverd.reporter.waiting import Whereabouts, wait_for
+from resolverd.reporter.waiting import ReportLocation, wait_for
 from resolverd.reports.folder.files import open_folder
 from resolverd.reports.folder.read import archived_paths, name_of, open_paths, read_if_report
 from resolverd.util.text import one_line
@@ -36,12 +36,12 @@ def wait_again(
     return wait_for(at, rules.timeout(timeout), rules.poll_interval(None)).receipt(known_answer)
 
 
-def find_nearby(error_id: str, source: Path) -> Whereabouts | None:
+def find_nearby(error_id: str, source: Path) -> ReportLocation | None:
     """A report of our own reporter's, whose file's name ends as its id does."""
     return _find(error_id, dict.fromkeys([source, *siblings_of(source).values()]))
 
 
-def _find(error_id: str, repos: Iterable[Path]) -> Whereabouts | None:
+def _find(error_id: str, repos: Iterable[Path]) -> ReportLocation | None:
     ending = f"_{error_id[-12:]}.json"
     for repo in repos:
         with contextlib.suppress(ResolverdError, OSError):
@@ -53,5 +53,5 @@ def _find(error_id: str, repos: Iterable[Path]) -> Whereabouts | None:
                 for paths in (open_paths, archived_paths):
                     for path in (path for path in paths(folder) if name_of(path).endswith(ending)):
                         if (filed := read_if_report(folder, path)) and filed.report.error_id == error_id:
-                            return Whereabouts(repo, place, path, filed.report)
+                            return ReportLocation(repo, place, path, filed.report)
     return None

@@ -7,7 +7,7 @@ from pathlib import Path
 from resolverd.config.file import default_config, load_config
 from resolverd.config.repos import Setup
 from resolverd.errors import ResolverdError
-from resolverd.reporter.waiting import Whereabouts
+from resolverd.reporter.waiting import ReportLocation
 from resolverd.reports.folder.directories import RESOLVED
 from resolverd.reports.report import report_key
 from resolverd.state.daemons import Daemon, daemons_elsewhere, live_daemons
@@ -27,7 +27,7 @@ class Outlook:
         return None if self.is_watched else f"no daemon watches {repo.name}; start one with `resolverd run {repo}`"
 
 
-def outlook_for(at: Whereabouts, config: str | None = None) -> Outlook:
+def outlook_for(at: ReportLocation, config: str | None = None) -> Outlook:
     """The report is filed by now, so a broken config or ledger costs only this."""
     own = None
     with contextlib.suppress(ResolverdError, OSError):

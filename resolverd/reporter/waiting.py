@@ -20,7 +20,7 @@ _ABSENCE_PATIENCE = 3
 
 
 @dataclass(frozen=True, slots=True)
-class Whereabouts:
+class ReportLocation:
     repo: Path
     folder: Path
     # Within the folder, when the report was last seen.
@@ -47,16 +47,16 @@ class Whereabouts:
         )
 
 
-def look(at: Whereabouts) -> Whereabouts | None:
+def look(at: ReportLocation) -> ReportLocation | None:
     if (folder := open_folder(at.folder, at.repo)) is None:
         return None
     with folder:
         found = [filed for path in at.places if (filed := read_if_report(folder, path)) and _is_it(filed, at.report)]
     best = max(found, key=lambda filed: (filed.report.status.finished, filed.archived), default=None)
-    return Whereabouts(at.repo, at.folder, best.path, best.report) if best else None
+    return ReportLocation(at.repo, at.folder, best.path, best.report) if best else None
 
 
-def wait_for(at: Whereabouts, timeout: float, poll_interval: float) -> Whereabouts:
+def wait_for(at: ReportLocation, timeout: float, poll_interval: float) -> ReportLocation:
     """Until it is finished or the time is up."""
     for seen in sightings(at, timeout, poll_interval):
         at = seen
@@ -64,7 +64,7 @@ def wait_for(at: Whereabouts, timeout: float, poll_interval: float) -> Whereabou
     return at
 
 
-def sightings(at: Whereabouts, timeout: float, poll_interval: float) -> Iterator[Whereabouts]:
+def sightings(at: ReportLocation, timeout: float, poll_interval: float) -> Iterator[ReportLocation]:
     """The caller pauses between them. It is read when it changes, and each `poll_interval` regardless."""
     paths = [f"{at.folder}/{path}" for path in at.places]
     now = time.monotonic()

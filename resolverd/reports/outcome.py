@@ -45,7 +45,7 @@ class Outcome:
     proof: Proof | None = None
     by: str = "resolverd"
     # The circumstances in which we could not try; see `bases`.
-    basis: str | None = None
+    setup_hash: str | None = None
     # The keys of the report whose answer this is, and of the one whose fix did not hold.
     duplicate_of: str | None = None
     regression_of: str | None = None
@@ -73,7 +73,7 @@ def reopened(report: Report) -> Fields:
 
 
 def finished(report: Report, outcome: Outcome, now: float) -> Fields:
-    known = [basis for basis in bases(report) if basis != outcome.basis]
+    known = [setup_hash for setup_hash in bases(report) if setup_hash != outcome.setup_hash]
     fields = _rewritten(
         report,
         outcome.status,
@@ -83,7 +83,7 @@ def finished(report: Report, outcome: Outcome, now: float) -> Fields:
         reason=outcome.reason,
         duplicate_of=outcome.duplicate_of,
         regression_of=outcome.regression_of,
-        bases=[*known, outcome.basis][-_BASES_KEPT:] if outcome.reason in UNTRIED else None,
+        bases=[*known, outcome.setup_hash][-_BASES_KEPT:] if outcome.reason in UNTRIED else None,
         paused=None if outcome.paused is None else {each.playbook: [each.reason, each.why] for each in outcome.paused},
     )
     if outcome.reason:
@@ -99,7 +99,7 @@ def attempts(report: Report) -> int:
 def bases(report: Report) -> list[str]:
     """Every set-up that could not try this report. Keeping only the last would have two configs take turns forever."""
     stored = report.resolver.get("bases")
-    return [basis for basis in stored if isinstance(basis, str)] if isinstance(stored, list) else []
+    return [setup_hash for setup_hash in stored if isinstance(setup_hash, str)] if isinstance(stored, list) else []
 
 
 def tried_before(report: Report) -> tuple[Tried, ...]:

@@ -37,12 +37,12 @@ def rank(report: Report, filed_at: float) -> tuple[int, float]:
     return SEVERITIES.index(report.severity), filed_at
 
 
-def need(report: Report, *, modified_at: float, progress: Progress | None, basis: str, now: float) -> Need | Wait:
+def need(report: Report, *, modified_at: float, progress: Progress | None, setup_hash: str, now: float) -> Need | Wait:
     """For a report that no living process has claimed. `basis` sums up the set-up that would try it."""
     if report.status is Status.RESOLVED:
         return Need.MOVE
     if report.status is Status.FAILED:
-        return Need.WORK if _is_untried(report) and basis not in outcome.bases(report) else Need.NOTHING
+        return Need.WORK if _is_untried(report) and setup_hash not in outcome.bases(report) else Need.NOTHING
     if report.status is Status.IN_PROGRESS and not _is_our_claim(report):
         # The file's time tells when they took it; the report's own is when it was filed, perhaps days before.
         abandoned_at = modified_at + FOREIGN_CLAIM_SECONDS

@@ -5,7 +5,7 @@ import dataclasses
 import time
 
 from resolverd import log
-from resolverd.config.playbook import Nomination, Playbook
+from resolverd.config.playbook import Playbook, PlaybookMatch
 from resolverd.errors import ResolverdError, explain
 from resolverd.fixes.agents.fixer import fixer_of
 from resolverd.redact import secrets_in
@@ -14,7 +14,7 @@ from resolverd.reports.outcome import Outcome, Proof, Reason
 from resolverd.reports.progress import Progress, Tried
 from resolverd.resolver import notes
 from resolverd.resolver.job import Job
-from resolverd.resolver.plan import EARLIER_FIX, LANDING, Plan, follows_on, holds, with_symptom
+from resolverd.resolver.plan import EARLIER_FIX, LANDING, Plan, follows_on, last_fix_held, with_symptom
 from resolverd.resolver.runners.attempt import Attempt
 from resolverd.resolver.runners.base import Declined, Done, Failed, Later, Result, Runner, Uncovered
 from resolverd.resolver.runners.recipe import run_recipe
@@ -45,13 +45,13 @@ def _climb(job: Job, claim: Claim, plan: Plan) -> Outcome | None:
         return plan.shared
     if claim.progress.interruptions >= job.repo.settings.max_attempts:
         return notes.given_up(claim.progress.interruptions, claim.progress.tried)
-    while nomination := plan.next(claim.progress):
-        name = nomination.playbook.name
+    while matched := plan.next(claim.progress):
+        name = matched.playbook.name
         if plan.lane(claim.progress) is not job.lane or not (job.checkout and job.checkout.held):
             claim.park(notes.queued(name), not_before=time.time())
             return None
-        match _attempt(job, claim, plan, nomination):
-            case Done() as done if done.conclusive or not _may_be_followed(claim, plan, nomination):
+        match _attempt(job, claim, plan, matched):
+            case Done() as done if done.conclusive or not _may_be_followed(claim, plan, matched):
                 return notes.resolved(job.repo, claim.report, name, done, claim.progress.tried)
             case Done(proof, account):
                 tried = Tried(playbook=name, reason=None, why=account, proof=proof, mended=True)
@@ -72,13 +72,13 @@ def _climb(job: Job, claim: Claim, plan: Plan) -> Outcome | None:
         claim.save(tried=(*claim.progress.tried, tried), playbook=None, handle={})
         if not claim.is_wanted():
             break
-    if holds(claim.progress.tried):
+    if last_fix_held(claim.progress.tried):
         last = next(each for each in reversed(claim.progress.tried) if each.mended)
         return notes.resolved(job.repo, claim.report, last.playbook, Done(Proof.REPRODUCED, ""), claim.progress.tried)
-    return notes.unresolved(job.repo, (*plan.settled, *claim.progress.tried), plan.basis)
+    return notes.unresolved(job.repo, (*plan.settled, *claim.progress.tried), plan.setup_hash)
 
 
-def _may_be_followed(claim: Claim, plan: Plan, done: Nomination) -> bool:
+def _may_be_followed(claim: Claim, plan: Plan, done: PlaybookMatch) -> bool:
     return follows_on(done.playbook) and any(follows_on(each.playbook) for each in plan.remaining(claim.progress)[1:])
 
 
@@ -103,9 +103,9 @@ def _go_on_to(job: Job, claim: Claim, plan: Plan, name: str, why: str, symptom: 
     return with_symptom(plan, job.repo, claim.report, symptom) if is_new else plan
 
 
-def _attempt(job: Job, claim: Claim, plan: Plan, nomination: Nomination) -> Result:
+def _attempt(job: Job, claim: Claim, plan: Plan, matched: PlaybookMatch) -> Result:
     assert job.checkout and claim.progress.owner
-    playbook, attempts = nomination.playbook, job.ledger.attempts
+    playbook, attempts = matched.playbook, job.ledger.attempts
     # A fixer has all the variables that other commands do, and its own key besides.
     variables = (
         fixer_of(job.repo, playbook.fixer).variables if playbook.fixer else inherited(job.repo.settings.pass_env)
@@ -118,7 +118,7 @@ def _attempt(job: Job, claim: Claim, plan: Plan, nomination: Nomination) -> Resu
             job.ledger.state.scratch(job.key) as scratch,
             contextlib.closing(AttemptLog(log_file, secrets_in(variables))) as attempt_log,
         ):
-            result = _run(Attempt(job, claim, plan, nomination, scratch, attempt_log))
+            result = _run(Attempt(job, claim, plan, matched, scratch, attempt_log))
         ending = _word_for(result, claim.progress)
         detail = result.account if isinstance(result, Done) else result.why
         return result

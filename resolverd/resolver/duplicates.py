@@ -4,10 +4,10 @@ import functools
 from collections.abc import Iterator
 from dataclasses import replace
 
-from resolverd.config.playbook import Nomination, Playbook
+from resolverd.config.playbook import Playbook, PlaybookMatch
 from resolverd.config.repos import Repo
 from resolverd.fixes.checks.discover import permitted_command
-from resolverd.reports.folder.claim_file import journal_path
+from resolverd.reports.folder.claim_file import claim_path
 from resolverd.reports.folder.directories import PENDING
 from resolverd.reports.folder.files import Folder
 from resolverd.reports.folder.read import read_if_report
@@ -17,7 +17,7 @@ from resolverd.reports.progress import Tried
 from resolverd.reports.report import Report, Status, report_key, short_hash
 from resolverd.resolver import notes, smoke
 from resolverd.resolver.plan import EARLIER_FIX, Plan, awaits_restart
-from resolverd.state.ledger.history import Entry, History
+from resolverd.state.ledger.history import History, HistoryEntry
 from resolverd.util.text import plural
 from resolverd.util.times import DAY
 
@@ -35,24 +35,26 @@ def recall(
         return plan
     key = report_key(repo.path, report.digest)
     own = history.of(key)
-    print_ = own.fingerprint if own else plan.gist.fingerprint
+    error_fingerprint = own.fingerprint if own else plan.match_cache.fingerprint
     first_seen, retried = own.first_seen if own and own.first_seen else arrived_at, bool(own and own.retried)
     plan = replace(plan, particulars=_particulars(repo, report, plan))
     if not (own and own.leads) and any(
-        folder.status(journal_path(digest)) for digest in _ahead(folder, repo, report, plan, history, print_)
+        folder.status(claim_path(digest)) for digest in _ahead(folder, repo, report, plan, history, error_fingerprint)
     ):
         return Wait(now)
     if retried:
         return plan
-    earlier = history.latest_answer(repo.path, print_, besides=key)
+    earlier = history.latest_answer(repo.path, error_fingerprint, besides=key)
     if earlier and _answers_it_too(earlier, first_seen, plan.particulars):
-        return replace(plan, nominations=(), shared=notes.shared(earlier))
+        return replace(plan, matches=(), shared=notes.shared(earlier))
     came_back = earlier is not None and is_recurrence(earlier, first_seen)
     settled = (
-        _unverified_again(plan, history.resolved_since(repo.path, print_, first_seen - HOLDS_FOR)) if came_back else []
+        _unverified_again(plan, history.resolved_since(repo.path, error_fingerprint, first_seen - HOLDS_FOR))
+        if came_back
+        else []
     )
-    if fixers := [each.playbook.name for each in plan.nominations if each.playbook.fixer]:
-        paid = history.paid_for(repo.path, print_, now - CAP_PERIOD, besides=key)
+    if fixers := [each.playbook.name for each in plan.matches if each.playbook.fixer]:
+        paid = history.paid_for(repo.path, error_fingerprint, now - CAP_PERIOD, besides=key)
         if paid >= repo.settings.max_runs_per_error:
             why = f"not run: this error has had {plural(paid, 'paid attempt')} in a week (max_runs_per_error). "
             why += "`resolverd retry` allows one more"
@@ -60,26 +62,28 @@ def recall(
     plan = replace(plan, settled=tuple(settled), recurs=earlier if came_back else None, first_seen=first_seen)
     may_be_gone = permitted_command(report.reproduce, repo) and history.fixed_since(repo.path, first_seen)
     if may_be_gone or (earlier and came_back and awaits_restart(earlier)):
-        return replace(plan, nominations=(Nomination(_earlier_fix(), {}), *plan.nominations))
+        return replace(plan, matches=(PlaybookMatch(_earlier_fix(), {}), *plan.matches))
     return plan
 
 
-def is_recurrence(earlier: Entry, first_seen: float) -> bool:
+def is_recurrence(earlier: HistoryEntry, first_seen: float) -> bool:
     return earlier.status == Status.RESOLVED and 0 < first_seen - (earlier.finished_at or 0) <= HOLDS_FOR
 
 
-def _ahead(folder: Folder, repo: Repo, report: Report, plan: Plan, history: History, print_: str) -> Iterator[str]:
+def _ahead(
+    folder: Folder, repo: Repo, report: Report, plan: Plan, history: History, error_fingerprint: str
+) -> Iterator[str]:
     """The reports being paid for whose fix is this one's too: its duplicates, and those that its command must pass."""
-    yield from (each.digest for each in history.leaders(repo.path, print_))
+    yield from (each.digest for each in history.leaders(repo.path, error_fingerprint))
     command = permitted_command(report.reproduce, repo)
-    if command and any(each.playbook.fixer for each in plan.nominations):
+    if command and any(each.playbook.fixer for each in plan.matches):
         for name in history.names_at_work(repo.path):
             filed = read_if_report(folder, f"{PENDING}/{name}")
             if filed and permitted_command(filed.report.reproduce, repo) == command:
                 yield filed.report.digest
 
 
-def _answers_it_too(earlier: Entry, first_seen: float, particulars: str | None) -> bool:
+def _answers_it_too(earlier: HistoryEntry, first_seen: float, particulars: str | None) -> bool:
     if earlier.particulars is None or particulars is None:  # A person's word on one report is about that report.
         return False
     if earlier.reason == Reason.AWAITING_REVIEW:
@@ -94,16 +98,16 @@ def _answers_it_too(earlier: Entry, first_seen: float, particulars: str | None) 
 
 def _particulars(repo: Repo, report: Report, plan: Plan) -> str:
     """First what its playbooks captured, then its own command: a "resolved" is not passed on without that passing."""
-    captured = repr([(each.playbook.name, each.groups) for each in plan.nominations if each.groups])
+    captured = repr([(each.playbook.name, each.groups) for each in plan.matches if each.groups])
     return short_hash(captured) + short_hash(str(permitted_command(report.reproduce, repo)))
 
 
-def _unverified_again(plan: Plan, resolutions: list[Entry]) -> list[Tried]:
+def _unverified_again(plan: Plan, resolutions: list[HistoryEntry]) -> list[Tried]:
     claimed = {each.playbook for each in resolutions}
     why = "not run again: it has no verify, and the error came back after it last ran"
     return [
         Tried(playbook=playbook.name, reason=Reason.NOT_FIXED, why=why)
-        for playbook in (each.playbook for each in plan.nominations)
+        for playbook in (each.playbook for each in plan.matches)
         if playbook.name in claimed and not playbook.verify and not playbook.changes_code
     ]
 

@@ -8,13 +8,13 @@ from pathlib import Path
 from resolverd.config.repos import Repo
 from resolverd.reports.folder.files import Folder
 from resolverd.reports.policy import Lane
-from resolverd.resolver.plan import Gist
+from resolverd.resolver.plan import MatchCache
 from resolverd.state.ledger.ledger import Ledger
 from resolverd.state.notifications.events import Announcer
-from resolverd.util.locks import SignedLock
+from resolverd.util.locks import OwnedLock
 
 
-class Halt:
+class StopToken:
     """Set when the daemon stops, or when `resolverd cancel` has left its request."""
 
     def __init__(self, shutdown: threading.Event, request: Path) -> None:
@@ -41,12 +41,12 @@ class Job:
     digest: str
     key: str
     lane: Lane
-    gist: Gist | None
+    match_cache: MatchCache | None
     # Held on the job's behalf, in every lane that runs commands. A code change gives it up once it has its snapshot.
-    checkout: SignedLock | None
+    checkout: OwnedLock | None
     ledger: Ledger
     announcer: Announcer
-    stop: Halt
+    stop: StopToken
 
     def release_checkout(self) -> None:
         if self.checkout:

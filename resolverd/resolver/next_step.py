@@ -7,14 +7,14 @@ from resolverd.config.repos import Repo
 from resolverd.reports import policy
 from resolverd.reports.folder.archive import archived_self
 from resolverd.reports.folder.claim import is_displaced
-from resolverd.reports.folder.claim_file import Record
+from resolverd.reports.folder.claim_file import ClaimRecord
 from resolverd.reports.folder.files import Folder
 from resolverd.reports.folder.read import Filed
 from resolverd.reports.policy import Lane, Need, Wait
 from resolverd.reports.progress import Progress
 from resolverd.reports.report import Report, Status
 from resolverd.resolver.duplicates import recall
-from resolverd.resolver.plan import Gist, Plan, make_plan, with_symptom
+from resolverd.resolver.plan import MatchCache, Plan, make_plan, with_symptom
 from resolverd.resolver.resume import is_away, refusals, revisit
 from resolverd.state.ledger.ledger import Ledger
 
@@ -31,33 +31,35 @@ class Survey:
         return self.plan.lane(self.progress) if self.need is Need.WORK else Lane.ANSWER
 
 
-_NO_PLAN = Plan(Gist(0, (), ""), (), "")
+_NO_PLAN = Plan(MatchCache(0, (), ""), (), "")
 
 
 def survey(
     folder: Folder,
     repo: Repo,
     filed: Filed | None,
-    record: Record | None,
+    record: ClaimRecord | None,
     ledger: Ledger,
     now: float,
-    gist: Gist | None = None,
+    match_cache: MatchCache | None = None,
 ) -> Survey:
     """`filed` is None when the report is no longer at its path, and `record` when it was never claimed."""
     if filed is None:
         if record is None or not is_displaced(folder, record):
             return Survey(Need.NOTHING, _NO_PLAN, None)
-        found = Survey(policy.due(record.progress, now), make_plan(repo, record.report, gist), record.progress)
+        found = Survey(policy.due(record.progress, now), make_plan(repo, record.report, match_cache), record.progress)
         return _with_memory(found, folder, repo, record.report, ledger, record.progress.since, now)
     if archived_self(folder, filed.report):
         return Survey(Need.MOVE, _NO_PLAN, None)
-    plan = make_plan(repo, filed.report, gist)
+    plan = make_plan(repo, filed.report, match_cache)
     if filed.report.status is Status.FAILED and (resumed := revisit(folder, repo, filed.report, plan, ledger, now)):
         found = Survey(resumed, plan, None) if isinstance(resumed, Wait) else Survey(Need.WORK, plan, resumed)
     else:
         progress = record.progress if record and not filed.report.status.finished else None
         modified_at = filed.file.status.st_mtime
-        need = policy.need(filed.report, modified_at=modified_at, progress=progress, basis=plan.basis, now=now)
+        need = policy.need(
+            filed.report, modified_at=modified_at, progress=progress, setup_hash=plan.setup_hash, now=now
+        )
         found = Survey(need, plan, progress)
     return _with_memory(found, folder, repo, filed.report, ledger, min(filed.arrived_at, now), now)
 
@@ -75,7 +77,7 @@ def _with_memory(
         return replace(found, need=plan)
     # It has a fix of its own, or a run that is paid for, or a request from its reviewer.
     if found.progress and any(map(found.progress.handle.get, ("stage", "agent", "request"))):
-        plan = replace(plan, nominations=found.plan.nominations, shared=None, settled=())
+        plan = replace(plan, matches=found.plan.matches, shared=None, settled=())
     elif refused := refusals(repo, report, plan, ledger):
         plan = replace(plan, settled=(*plan.settled, *refused))
     return replace(found, plan=with_symptom(plan, repo, report, found.progress.symptom if found.progress else ""))

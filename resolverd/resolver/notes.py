@@ -12,7 +12,7 @@ from resolverd.reports.progress import Tried
 from resolverd.reports.report import Report
 from resolverd.resolver.plan import RESTART
 from resolverd.resolver.runners.base import Done
-from resolverd.state.ledger.history import Entry
+from resolverd.state.ledger.history import HistoryEntry
 from resolverd.util.text import one_line, plural
 
 WORKING = "Wait: resolverd is working on this."
@@ -29,7 +29,7 @@ def resolved(repo: Repo, report: Report, playbook: str, done: Done, tried: Seque
     return Outcome(notes=redact("\n".join(accounts)), playbook=playbook, proof=done.proof)
 
 
-def shared(earlier: Entry) -> Outcome:
+def shared(earlier: HistoryEntry) -> Outcome:
     step, _, rest = (earlier.notes or "").partition("\n")
     return Outcome(
         notes=f"{step}\nThis is the same error as {earlier.error_id} ({earlier.key[:8]}), and has its answer:\n{rest}",
@@ -40,14 +40,14 @@ def shared(earlier: Entry) -> Outcome:
     )
 
 
-def unresolved(repo: Repo, tried: Sequence[Tried], basis: str) -> Outcome:
+def unresolved(repo: Repo, tried: Sequence[Tried], setup_hash: str) -> Outcome:
     if not repo.trusted:
         notes = (
             "Fetch a person: resolverd runs nothing in a repo that it does not trust.\n"
             f"If this one is safe, run: resolverd trust {shlex.quote(str(repo.path))}\n"
             "The report is then taken up again by itself."
         )
-        return Outcome(notes=notes, reason=Reason.UNTRUSTED, basis=basis)
+        return Outcome(notes=notes, reason=Reason.UNTRUSTED, setup_hash=setup_hash)
     failures = [each for each in reversed(tried) if each.reason]
     # A last word counts most; then a fixer that will be back; then what we really tried, over what we could not.
     telling = max(failures, key=lambda each: (each.final, each.paused, each.reason != Reason.UNAVAILABLE), default=None)
@@ -59,7 +59,7 @@ def unresolved(repo: Repo, tried: Sequence[Tried], basis: str) -> Outcome:
         reason=reason,
         playbook=telling.playbook if telling else None,
         proof=Proof(telling.proof) if telling and telling.proof else None,
-        basis=basis,
+        setup_hash=setup_hash,
         paused=tuple(each for each in reversed(failures) if not each.paused) if telling and telling.paused else None,
     )
 

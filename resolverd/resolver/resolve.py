@@ -9,7 +9,7 @@ from resolverd.errors import ResolverdError
 from resolverd.fixes.landing import journal as landing_journal
 from resolverd.reports.folder.archive import complete_move
 from resolverd.reports.folder.claim import Claim, rescue_newer
-from resolverd.reports.folder.claim_file import Journal
+from resolverd.reports.folder.claim_file import ClaimFile
 from resolverd.reports.folder.directories import PENDING, RESOLVED, TOP
 from resolverd.reports.folder.files import ChangedError
 from resolverd.reports.folder.read import read_if_report
@@ -29,14 +29,14 @@ from resolverd.util.process import tree
 def resolve(job: Job) -> Outcome | None:
     """Take one report as far as this lane can. None unless that ended it."""
     _clear_checkout(job)
-    journal = Journal.take(job.folder, job.digest)
+    journal = ClaimFile.take(job.folder, job.digest)
     if journal is None:
         return None
     with journal, contextlib.suppress(ChangedError):
         _end_leftovers(job, journal)
         filed = read_if_report(job.folder, job.path)
         filed = filed if filed and filed.report.digest == job.digest else None
-        found = survey(job.folder, job.repo, filed, journal.record, job.ledger, time.time(), job.gist)
+        found = survey(job.folder, job.repo, filed, journal.record, job.ledger, time.time(), job.match_cache)
         if found.progress is None:
             journal.discard()
         if filed and found.need is Need.MOVE:
@@ -52,8 +52,8 @@ def resolve(job: Job) -> Outcome | None:
         try:
             progress = dataclasses.replace(found.progress or Progress(since=time.time()), owner=tree.new_owner())
             if filed:
-                seen_at, print_ = min(filed.arrived_at, time.time()), found.plan.gist.fingerprint
-                job.ledger.history.meet(job.repo.path, filed.report, seen_at, filed.filed_at, print_)
+                seen_at, error_fingerprint = min(filed.arrived_at, time.time()), found.plan.match_cache.fingerprint
+                job.ledger.history.record_seen(job.repo.path, filed.report, seen_at, filed.filed_at, error_fingerprint)
             claim.begin(filed, progress, notes.WORKING, new_attempt=not progress.not_before)
             ending = climb(job, claim, found.plan)
             return _finish(job, claim, found.plan, ending) if ending else None
@@ -101,7 +101,7 @@ def _clear_checkout(job: Job) -> None:
         landing_journal.take_back(job.repo.path)
 
 
-def _end_leftovers(job: Job, journal: Journal) -> None:
+def _end_leftovers(job: Job, journal: ClaimFile) -> None:
     if journal.record and (progress := journal.record.progress).owner:
         tree.end_all_of(progress.owner)
         rescue_newer(job.folder, journal.record)

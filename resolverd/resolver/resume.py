@@ -3,7 +3,7 @@
 from resolverd.config.playbook import Playbook
 from resolverd.config.repos import Repo
 from resolverd.fixes.agents.fixer import fixer_of, obstacle_to
-from resolverd.fixes.remote.cloud_runs import Errands
+from resolverd.fixes.remote.cloud_runs import CloudRuns
 from resolverd.fixes.remote.pulls import REFUSED, Pulls
 from resolverd.reports import outcome
 from resolverd.reports.folder.files import Folder
@@ -13,7 +13,7 @@ from resolverd.reports.policy import Wait
 from resolverd.reports.progress import Progress, Tried
 from resolverd.reports.report import Report, report_key
 from resolverd.resolver.plan import MERGED, PROPOSED, Plan
-from resolverd.state.ledger.history import Entry
+from resolverd.state.ledger.history import HistoryEntry
 from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.gitdir import git_dir, operation_under_way
 
@@ -33,7 +33,7 @@ def revisit(
             return Progress(since=now)
         return _inherit(folder, repo, plan, leader, ledger, now) or Wait(now)
     playbook = next(
-        (each.playbook for each in plan.nominations if each.playbook.name == report.resolver.get("playbook")), None
+        (each.playbook for each in plan.matches if each.playbook.name == report.resolver.get("playbook")), None
     )
     if playbook is None or not outcome.notes_are_ours(report):
         return None
@@ -53,12 +53,12 @@ def is_away(repo: Repo, report: Report, progress: Progress, ledger: Ledger, now:
     if handle.get("stage") == PROPOSED and abs(now - handle.get("proposed_at", 0)) < _PUBLISHING_PATIENCE:
         pull = Pulls(ledger.state).of(repo.path, report)
         return pull is not None and pull.tried != pull.commit
-    return "agent" in handle and not handle.get("stage") and Errands(ledger.state).is_out(handle["agent"])
+    return "agent" in handle and not handle.get("stage") and CloudRuns(ledger.state).is_out(handle["agent"])
 
 
 def refusals(repo: Repo, report: Report, plan: Plan, ledger: Ledger) -> list[Tried]:
     """A pull request for this error was closed unmerged, so no other change is made for it."""
-    names = [each.playbook.name for each in plan.nominations if each.playbook.changes_code]
+    names = [each.playbook.name for each in plan.matches if each.playbook.changes_code]
     pull = Pulls(ledger.state).of(repo.path, report) if names else None
     if pull is None or pull.state != REFUSED:
         return []
@@ -67,9 +67,11 @@ def refusals(repo: Repo, report: Report, plan: Plan, ledger: Ledger) -> list[Tri
     return [] if entry and entry.retried else [Tried(playbook=name, reason=Reason.NOT_FIXED, why=why) for name in names]
 
 
-def _inherit(folder: Folder, repo: Repo, plan: Plan, leader: Entry, ledger: Ledger, now: float) -> Progress | None:
+def _inherit(
+    folder: Folder, repo: Repo, plan: Plan, leader: HistoryEntry, ledger: Ledger, now: float
+) -> Progress | None:
     """The fix has reached the checkout, but its own report was deleted, so a duplicate must confirm it instead."""
-    if not leader.playbook or all(each.playbook.name != leader.playbook for each in plan.nominations):
+    if not leader.playbook or all(each.playbook.name != leader.playbook for each in plan.matches):
         return None
     if not (own := git_dir(repo.path)) or operation_under_way(own):
         return None
@@ -82,9 +84,9 @@ def _inherit(folder: Folder, repo: Repo, plan: Plan, leader: Entry, ledger: Ledg
 
 def _is_merged(repo: Repo, key: str, ledger: Ledger) -> bool:
     # It brings in all the code for workspaces, which most runs never need.
-    from resolverd.fixes.landing.records import Records
+    from resolverd.fixes.landing.records import FixStore
 
-    return Records(ledger.state, key).is_merged(repo.path)
+    return FixStore(ledger.state, key).is_merged(repo.path)
 
 
 def _after_review(repo: Repo, report: Report, playbook: Playbook, ledger: Ledger, now: float) -> dict[str, str] | None:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from resolverd import __version__
 from resolverd.config.repos import Setup
-from resolverd.config.state_dir import State
+from resolverd.config.state_dir import StateDir
 from resolverd.util import locks
 
 
@@ -52,7 +52,7 @@ class Presence:
             state.folder("daemons")
             _forget_the_dead(state)
             stream = self._held.enter_context(file.open("w"))
-            locks.acquire(stream.fileno(), patience=1)
+            locks.acquire(stream.fileno(), timeout=1)
             self._held.callback(file.unlink, missing_ok=True)
             print(json.dumps(asdict(daemon)), file=stream, flush=True)
             self._setup = setup
@@ -63,7 +63,7 @@ class Presence:
             self._held.close()
 
 
-def live_daemons(state: State) -> list[Daemon]:
+def live_daemons(state: StateDir) -> list[Daemon]:
     return list(filter(None, map(_if_alive, sorted(state.path.glob("daemons/*.json")))))
 
 
@@ -89,7 +89,7 @@ def _if_alive(file: Path) -> Daemon | None:
     return None
 
 
-def _forget_the_dead(state: State) -> None:
+def _forget_the_dead(state: StateDir) -> None:
     for file in state.path.glob("daemons/*.json"):
         with contextlib.suppress(OSError), file.open() as stream:
             if not locks.is_held(stream.fileno()) and os.fstat(stream.fileno()).st_size:

@@ -6,7 +6,7 @@ import itertools
 import os
 from pathlib import Path
 
-from resolverd.config.state_dir import State
+from resolverd.config.state_dir import StateDir
 
 MAX_BYTES = 5 << 20
 KEPT = 3
@@ -17,7 +17,7 @@ def older(file: Path) -> list[Path]:
     return [file.with_name(f"{file.name}.{number}") for number in range(1, KEPT + 1)]
 
 
-def append(state: State, line: str) -> None:
+def append(state: StateDir, line: str) -> None:
     """Opened for each line, since another process may have rotated it."""
     try:
         descriptor = os.open(state.log_file, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)

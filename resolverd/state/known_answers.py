@@ -16,7 +16,7 @@ from resolverd.reports.outcome import Outcome, Proof
 from resolverd.reports.report import Report, Status
 from resolverd.resolver import smoke
 from resolverd.state.ledger.answers import Answer
-from resolverd.state.ledger.history import Entry, History
+from resolverd.state.ledger.history import History, HistoryEntry
 from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.files import stamp_of
 from resolverd.util.text import one_line
@@ -30,7 +30,7 @@ def known_answers(ledger: Ledger, report: Report, key: str) -> list[str]:
     return list(map(_told, ledger.answers.find(report.message, places, limit=_MOST, besides=key)))
 
 
-def recurrence(earlier: Entry) -> str:
+def recurrence(earlier: HistoryEntry) -> str:
     by = f"by {earlier.playbook}" if earlier.playbook else "by hand"
     when = format_time(earlier.finished_at or 0)
     return (
@@ -71,7 +71,7 @@ def learn(repo: Repo, filed: Filed, history: History) -> None:
     report = filed.report
     if report.status is not Status.RESOLVED or report.message == smoke.MESSAGE:
         return
-    key = history.meet(repo.path, report, None, filed.filed_at)
+    key = history.record_seen(repo.path, report, None, filed.filed_at)
     entry = history.of(key)
     if entry is None or entry.status == Status.RESOLVED:
         return

@@ -3,9 +3,9 @@
 import math
 from dataclasses import dataclass
 
-from resolverd.config.state_dir import State
+from resolverd.config.state_dir import StateDir
 from resolverd.reports.report import short_hash
-from resolverd.state.records import Shelf
+from resolverd.state.records import RecordStore
 from resolverd.util.times import parse_time
 
 DEFAULT_HOLD, LONGEST_HOLD = 60, 3600
@@ -19,9 +19,9 @@ class _Times:
     held_until: float = 0
 
 
-class Pace:
-    def __init__(self, state: State, api_url: str) -> None:
-        self._shelf, self._name = Shelf(state, "pace", _Times), short_hash(api_url)
+class RateLimit:
+    def __init__(self, state: StateDir, api_url: str) -> None:
+        self._shelf, self._name = RecordStore(state, "pace", _Times), short_hash(api_url)
 
     def free_at(self, now: float, gap: float = 0, *, is_urgent: bool = False) -> float:
         times = self._times(now, gap)

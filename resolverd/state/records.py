@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from resolverd.config.state_dir import State
+from resolverd.config.state_dir import StateDir
 from resolverd.errors import RefusedError
 from resolverd.util.files import write_whole
 
@@ -15,8 +15,8 @@ FOLDER = "remote"
 Record = TypeVar("Record")
 
 
-class Shelf(Generic[Record]):
-    def __init__(self, state: State, kind: str, record: type[Record]) -> None:
+class RecordStore(Generic[Record]):
+    def __init__(self, state: StateDir, kind: str, record: type[Record]) -> None:
         self._state, self._ending, self._record = state, f".{kind}.json", record
 
     def path(self, name: str) -> Path:

@@ -11,14 +11,14 @@ from typing import Self
 from resolverd.errors import ResolverdError
 
 
-def acquire(descriptor: int, patience: float = 0) -> bool:
+def acquire(descriptor: int, timeout: float = 0) -> bool:
     """Lock an open file until it is closed.
 
     By descriptor, because filelock's path locks create missing folders and would bring a deleted repo back.
     """
     from filelock import lock_descriptor
 
-    deadline = time.monotonic() + patience
+    deadline = time.monotonic() + timeout
     while not lock_descriptor(descriptor, blocking=False):
         if time.monotonic() >= deadline:
             return False
@@ -37,17 +37,17 @@ def is_held(descriptor: int) -> bool:
 
 
 @contextlib.contextmanager
-def held(path: Path, patience: float = 10) -> Iterator[None]:
+def held(path: Path, timeout: float = 10) -> Iterator[None]:
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
     try:
-        if not acquire(descriptor, patience):
+        if not acquire(descriptor, timeout):
             raise ResolverdError(f"{path}: another resolverd holds this lock; try again when it is done")
         yield
     finally:
         os.close(descriptor)
 
 
-class SignedLock:
+class OwnedLock:
     """A lock on a folder where commands run. It ends with its holder, but they do not, so it bears their mark."""
 
     def __init__(self, descriptor: int) -> None:
@@ -55,11 +55,11 @@ class SignedLock:
         self.on_close: Callable[[], None] = lambda: None
 
     @classmethod
-    def take(cls, descriptor: int, patience: float = 0) -> Self | None:
+    def take(cls, descriptor: int, timeout: float = 0) -> Self | None:
         """The descriptor becomes the lock's, or is closed."""
         with contextlib.ExitStack() as cleanup:
             cleanup.callback(os.close, descriptor)
-            if not acquire(descriptor, patience):
+            if not acquire(descriptor, timeout):
                 return None
             cleanup.pop_all()
         return cls(descriptor)

@@ -9,7 +9,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from resolverd.errors import ResolverdError
 from resolverd.web.address import is_our_host
-from resolverd.web.context import Desk
+from resolverd.web.context import WebContext
 from resolverd.web.keys import Keys, same
 
 _HEADERS = {
@@ -28,8 +28,8 @@ def refusal(status: int, why: str, headers: dict[str, str] | None = None) -> Res
     return JSONResponse({"error": why}, status, headers)
 
 
-class Gate:
-    def __init__(self, app: ASGIApp, desk: Desk) -> None:
+class AuthMiddleware:
+    def __init__(self, app: ASGIApp, desk: WebContext) -> None:
         self._app, self._desk = app, desk
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -13,7 +13,7 @@ from starlette.exceptions import HTTPException
 from resolverd.config.repos import Repo, Setup
 from resolverd.errors import ResolverdError, explain
 from resolverd.operations.find import Found, listings_to_read, open_ledger
-from resolverd.operations.report_index import Line, Roster, fetch
+from resolverd.operations.report_index import Line, ReportIndex, fetch
 from resolverd.redact import redact
 from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.text import one_line
@@ -30,10 +30,10 @@ class View:
     made_at: float
 
 
-class Desk:
+class WebContext:
     def __init__(self, loaded: Callable[[], Setup], *, is_daemon: bool) -> None:
         self.loaded, self._is_daemon = loaded, is_daemon
-        self.roster, self.stopping = Roster(), threading.Event()
+        self.roster, self.stopping = ReportIndex(), threading.Event()
         self.intake_codes: Counter[int] = Counter()
         self._view: View | None = None
         self._lock = threading.Lock()

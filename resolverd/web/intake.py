@@ -23,13 +23,13 @@ from resolverd.redact import redact
 from resolverd.reporter.compose import compose, describe_repo
 from resolverd.reporter.filing import deliver
 from resolverd.reporter.rules import rules_for
-from resolverd.reporter.waiting import TICK, Whereabouts, sightings
+from resolverd.reporter.waiting import TICK, ReportLocation, sightings
 from resolverd.reports.folder.filing import require_fit
 from resolverd.reports.report import MAX_BYTES, dump_report, report_key, short_hash
 from resolverd.state.known_answers import known_answers
 from resolverd.util import jsonfile
 from resolverd.util.text import one_line
-from resolverd.web.context import FRESH_SECONDS, Desk
+from resolverd.web.context import FRESH_SECONDS, WebContext
 from resolverd.web.submission import Submission, read_submission
 
 LONGEST_POLL = 300
@@ -38,7 +38,7 @@ _TOO_LARGE = "the report is over the 1 MiB limit; shorten its stack_trace"
 
 
 class Intake:
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: WebContext) -> None:
         self._desk = desk
         # One filing at a time, so that a resend cannot overtake its original.
         self._lock = threading.Lock()
@@ -63,7 +63,7 @@ class Intake:
         at = await self._wait(found.whereabouts, min(seconds, LONGEST_POLL))
         return _json(_reply(at, await run_in_threadpool(self._known_answer, at)))
 
-    def _file(self, submission: Submission, resend_key: str) -> Whereabouts:
+    def _file(self, submission: Submission, resend_key: str) -> ReportLocation:
         repo = self._repo_named(submission.repo)
         # The key shows in the file's name, so a resend is known for as long as its report is kept.
         tag = short_hash(resend_key)[:12] if resend_key else ""
@@ -81,7 +81,7 @@ class Intake:
             except UsageError as error:
                 raise HTTPException(422, str(error)) from None
 
-    def _write(self, submission: Submission, repo: Repo, tag: str, sent: str) -> Whereabouts:
+    def _write(self, submission: Submission, repo: Repo, tag: str, sent: str) -> ReportLocation:
         rules, wanted = rules_for(repo.path, repo.path), submission.error_id or ""
         require_fit(repo.report_folder, repo.path)
         is_plain = bool(re.fullmatch(r"(?a)\w[\w.-]{0,99}", wanted)) and redact(wanted) == wanted
@@ -116,13 +116,13 @@ class Intake:
             raise HTTPException(429, why, {"Retry-After": seconds})
         self._recent.append(now)
 
-    def _known_answer(self, at: Whereabouts) -> str | None:
+    def _known_answer(self, at: ReportLocation) -> str | None:
         # The report is filed, so a ledger that cannot be read must not turn the reply into an error.
         with contextlib.suppress(ResolverdError, OSError), self._desk.ledger() as ledger:
             return next(iter(known_answers(ledger, at.report, report_key(at.repo, at.report.digest))), None)
         return None
 
-    async def _wait(self, at: Whereabouts, seconds: float) -> Whereabouts:
+    async def _wait(self, at: ReportLocation, seconds: float) -> ReportLocation:
         """On the event loop, so that any number may wait without taking the threads that file."""
         with contextlib.suppress(ResolverdError):
             for seen in sightings(at, seconds, poll_interval=2):
@@ -145,7 +145,7 @@ async def read_body(request: Request, limit: int) -> bytes:
     return bytes(body)
 
 
-def _reply(at: Whereabouts, known_answer: str | None) -> dict[str, Any]:
+def _reply(at: ReportLocation, known_answer: str | None) -> dict[str, Any]:
     report = at.report
     about = {
         "error_id": report.error_id,

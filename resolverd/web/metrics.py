@@ -12,11 +12,11 @@ from prometheus_client.registry import Collector
 from resolverd.config.playbook import FIXER_KINDS
 from resolverd.state.daemons import live_daemons
 from resolverd.util.text import one_line
-from resolverd.web.context import Desk
+from resolverd.web.context import WebContext
 
 
 class Metrics(Collector):
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: WebContext) -> None:
         self._desk = desk
 
     def text(self) -> bytes:

@@ -14,7 +14,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from resolverd.errors import ResolverdError
-from resolverd.fixes.landing.records import Records
+from resolverd.fixes.landing.records import FixStore
 from resolverd.operations import by_hand, changes
 from resolverd.operations.analyze import analyze
 from resolverd.operations.details import details_of, proof_in_words
@@ -27,7 +27,7 @@ from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.text import one_line, plural, printable
 from resolverd.util.times import DAY, format_span, format_time
 from resolverd.web import board, charts
-from resolverd.web.context import Desk
+from resolverd.web.context import WebContext
 from resolverd.web.intake import read_body
 from resolverd.web.keys import same
 
@@ -70,7 +70,7 @@ def render(template: str, status: int = 200, **facts: Any) -> Response:
 
 
 class Pages:
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: WebContext) -> None:
         self._desk = desk
 
     def queue(self, request: Request) -> Response:
@@ -104,7 +104,7 @@ class Pages:
         found = self._desk.find(request.path_params["key"])
         with self._desk.ledger() as ledger:
             details, log = details_of(found, ledger), list(attempt_lines(found, ledger, follow=False))
-            has_landed = bool(Records(ledger.state, found.key).landing())
+            has_landed = bool(FixStore(ledger.state, found.key).landing())
         diff, is_finished = (details["diff"] or "").splitlines(), found.filed.report.status.finished
         return render(
             "report.html",

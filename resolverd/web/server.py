@@ -22,8 +22,8 @@ from resolverd.errors import UsageError, explain
 from resolverd.redact import redact
 from resolverd.web import openapi
 from resolverd.web.address import url_of
-from resolverd.web.auth import Gate, refusal
-from resolverd.web.context import Desk
+from resolverd.web.auth import AuthMiddleware, refusal
+from resolverd.web.context import WebContext
 from resolverd.web.intake import Intake
 from resolverd.web.metrics import Metrics
 from resolverd.web.pages import Pages, render
@@ -37,13 +37,13 @@ _IN_OUR_WORDS = {
 @contextlib.contextmanager
 def serving(setup: Callable[[], Setup], listen: str, *, is_daemon: bool) -> Iterator[str]:
     """Yields its URL. It takes connections from that moment."""
-    desk = Desk(setup, is_daemon=is_daemon)
+    desk = WebContext(setup, is_daemon=is_daemon)
     with _bound(listen) as listener:
         desk.keys()
         # Its own lines would come among our JSON, and an access log would hold the link's ticket.
         logging.getLogger("uvicorn").setLevel(logging.CRITICAL)
         config = uvicorn.Config(
-            Gate(_app(desk), desk),
+            AuthMiddleware(_app(desk), desk),
             lifespan="off",
             ws="none",
             timeout_graceful_shutdown=1,
@@ -81,12 +81,12 @@ def _bound(listen: str) -> socket.socket:
         ) from None
 
 
-def _warm(desk: Desk) -> None:
+def _warm(desk: WebContext) -> None:
     with contextlib.suppress(Exception):  # The first request will meet it again, and say what it is.
         desk.lines()
 
 
-def _app(desk: Desk) -> Starlette:
+def _app(desk: WebContext) -> Starlette:
     intake, pages, metrics = Intake(desk), Pages(desk), Metrics(desk)
 
     def scrape(request: Request) -> Response:

@@ -17,7 +17,7 @@ _OBJECT_TYPE = re.compile(r"'\{ .*?\}'")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Showing:
+class CheckSummary:
     passed: bool
     # How often each failure occurs. Empty when the output does not tell them apart: the check then counts as a whole.
     failures: Mapping[str, int]
@@ -31,11 +31,11 @@ class Showing:
         return bool(self.failures) and not self.stopped_early
 
 
-def showing_of(ran: Ran) -> Showing:
+def summarize(ran: Ran) -> CheckSummary:
     parsed = ran.parsed
     is_whole = ran.code in _ORDINARY_FAILURE and not parsed.left_out and not _CUT.search(ran.output)
     tests = [each.tests for each in parsed.tallies if each.tests is not None]
-    return Showing(
+    return CheckSummary(
         passed=ran.passed,
         failures=dict(Counter(identity(each, ran) for each in parsed.errors)) if is_whole else {},
         unexplained=sorted({_steady(line, ran) for line in unexplained(parsed)}),
@@ -52,7 +52,7 @@ def identity(diagnostic: Diagnostic, ran: Ran) -> str:
     return _steady(" ".join(filter(None, [diagnostic.package, diagnostic.path, said])), ran)
 
 
-def setback(before: Showing, after: Showing, *, tests_may_go: bool = False) -> str | None:
+def setback(before: CheckSummary, after: CheckSummary, *, tests_may_go: bool = False) -> str | None:
     """How `after` is worse than `before`, or cannot be shown not to be."""
     if before.passed and not after.passed:
         return "passed before, and now fails"
@@ -66,7 +66,7 @@ def setback(before: Showing, after: Showing, *, tests_may_go: bool = False) -> s
     return f"has a failure that it did not have before: {new[0][:300]}" if new else None
 
 
-def is_no_worse(known: Showing | None, now: Showing) -> bool:
+def is_no_worse(known: CheckSummary | None, now: CheckSummary) -> bool:
     """It passes, or fails only as it was known to."""
     return now.passed or bool(known and known.is_itemised and now.is_itemised and not setback(known, now))
 

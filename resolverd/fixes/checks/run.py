@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from resolverd.config.settings import Settings
 from resolverd.errors import ResolverdError
-from resolverd.fixes.checks.results import Showing, showing_of
+from resolverd.fixes.checks.results import CheckSummary, summarize
 from resolverd.fixes.workspace.dependencies import variables_for
 from resolverd.fixes.workspace.private import Workspace
 from resolverd.shell import Ran, Shell
@@ -19,7 +19,7 @@ class Check:
     command: Command
     timeout: float
     # The report's own command, or the playbook's verify: it needs no likeness to the report, and it must pass.
-    decisive: bool = False
+    must_pass: bool = False
 
     def __str__(self) -> str:
         is_packaged = self.name == "verify" and "$_RESOLVERD_PYTHON" in self.command.script
@@ -30,7 +30,7 @@ class Check:
 class CheckResult:
     check: Check
     ran: Ran
-    showing: Showing
+    showing: CheckSummary
 
     @property
     def passed(self) -> bool:
@@ -46,11 +46,11 @@ Results = Mapping[str, CheckResult]
 def run_check(shell: Shell, check: Check, stage: str) -> CheckResult:
     # With CI set, test runners do not start watching, and do not write the snapshots that they lack.
     ran = shell.within(shell.cwd, {"CI": "true"}).run(f"{check.name}, {stage}", check.command, check.timeout)
-    return CheckResult(check, ran, showing_of(ran))
+    return CheckResult(check, ran, summarize(ran))
 
 
 @dataclass(frozen=True)
-class Bench:
+class CheckRunner:
     workspace: Workspace
     live_shell: Shell
     settings: Settings

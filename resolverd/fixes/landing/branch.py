@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from resolverd.fixes.change import Change
 from resolverd.fixes.guard import rules
-from resolverd.fixes.landing.records import Records
+from resolverd.fixes.landing.records import FixStore
 from resolverd.fixes.workspace.checkout import Checkout
 from resolverd.fixes.workspace.git import GitError
 from resolverd.fixes.workspace.trees import ConflictError, Entry
@@ -23,7 +23,7 @@ def keep(
     change: Change,
     checkout: Checkout,
     report: Report,
-    records: Records,
+    records: FixStore,
     playbook: str,
     secrets: Sequence[str],
     stands_alone: bool,

@@ -46,7 +46,7 @@ def read_content(root: Path, path: str) -> Content | None:
         raise EditedError(path) from None
 
 
-def holds(root: Path, path: str, content: Content | None) -> bool:
+def file_equals(root: Path, path: str, content: Content | None) -> bool:
     try:
         return read_content(root, path) == content
     except EditedError:
@@ -60,7 +60,7 @@ def make_edits(root: Path, edits: Sequence[Edit]) -> None:
         for edit in edits:
             if edit.after:
                 _stage(_staged(root, edit.path), edit.after)
-        if changed := next((edit for edit in edits if not holds(root, edit.path, edit.before)), None):
+        if changed := next((edit for edit in edits if not file_equals(root, edit.path, edit.before)), None):
             raise EditedError(changed.path)
         for edit in edits:
             _swap(root, edit)

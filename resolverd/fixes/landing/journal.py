@@ -12,7 +12,7 @@ from resolverd.fixes.landing.edits import (
     Edit,
     edits_from_json,
     edits_to_json,
-    holds,
+    file_equals,
     make_edits,
     remove_staged,
     rescue_saves,
@@ -65,8 +65,8 @@ def take_back(root: Path) -> None:
         ) from None
     rescue_saves(root, edits)
     remove_staged(root, edits)
-    make_edits(root, [edit.reversed() for edit in edits if holds(root, edit.path, edit.after)])
-    if edited := [edit.path for edit in edits if not holds(root, edit.path, edit.before)]:
+    make_edits(root, [edit.reversed() for edit in edits if file_equals(root, edit.path, edit.after)])
+    if edited := [edit.path for edit in edits if not file_equals(root, edit.path, edit.before)]:
         log.warning("not-taken-back", repo=root, files=", ".join(edited), cause="somebody else has edited them")
     file.unlink()
 

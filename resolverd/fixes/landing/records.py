@@ -7,10 +7,10 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from resolverd.config.state_dir import State
+from resolverd.config.state_dir import StateDir
 from resolverd.errors import RefusedError
 from resolverd.fixes.change import FileChange
-from resolverd.fixes.checks.results import Showing, is_no_worse
+from resolverd.fixes.checks.results import CheckSummary, is_no_worse
 from resolverd.fixes.checks.run import CheckResult
 from resolverd.fixes.landing.edits import Edit, edits_from_json, edits_to_json
 from resolverd.reports.report import short_hash
@@ -36,17 +36,17 @@ class Fix:
     # Files that running the checks changes by itself.
     noise: Sequence[str]
     # By command: the checks that fail with the fix only as they did without it.
-    still_failing: Mapping[str, Showing] = field(default_factory=dict)
+    still_failing: Mapping[str, CheckSummary] = field(default_factory=dict)
 
     def allows(self, result: CheckResult) -> bool:
         """The fix may have been proven for another report, which did not ask that this check pass outright."""
-        if result.check.decisive:
+        if result.check.must_pass:
             return result.passed
         return is_no_worse(self.still_failing.get(str(result.check.command)), result.showing)
 
 
-class Records:
-    def __init__(self, state: State, key: str) -> None:
+class FixStore:
+    def __init__(self, state: StateDir, key: str) -> None:
         self.key, self._state = key, state
         self._folder = state.path / "changes" / key
 
@@ -57,7 +57,7 @@ class Records:
         stored = self._load("fix")
         if not stored:
             return None
-        failing = {command: Showing(**fields) for command, fields in stored.get("still_failing", {}).items()}
+        failing = {command: CheckSummary(**fields) for command, fields in stored.get("still_failing", {}).items()}
         return Fix(**stored | {"still_failing": failing})
 
     def save_landing(self, edits: Sequence[Edit]) -> None:

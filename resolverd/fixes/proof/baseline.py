@@ -35,7 +35,7 @@ class Baseline:
                 return Objection(f"{result}, as it did before, with the reported {describe(left)}", result)
             is_whole = not (self.before[name].showing.is_itemised and result.showing.is_itemised)
             if not result.passed and (
-                result.check.decisive or (is_whole and shares_message(self._report, result.ran.output))
+                result.check.must_pass or (is_whole and shares_message(self._report, result.ran.output))
             ):
                 return Objection(f"{result}, as it did before", result)
         return None
@@ -47,8 +47,8 @@ class Baseline:
         """Whether this check showed the reported fault, and no longer does."""
         before = self.before[result.check.name]
         if result.passed:
-            return not before.passed and (before.check.decisive or is_related(self._report, before.ran.output))
-        is_comparable = before.showing.is_itemised and result.showing.is_itemised and not before.check.decisive
+            return not before.passed and (before.check.must_pass or is_related(self._report, before.ran.output))
+        is_comparable = before.showing.is_itemised and result.showing.is_itemised and not before.check.must_pass
         return is_comparable and bool(self._reported.get(result.check.name)) and not self._left_in(result)
 
     def is_back_in(self, result: CheckResult) -> bool:

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from resolverd.fixes.change import Change, is_test_file, is_test_module, name_some
-from resolverd.fixes.checks.results import Showing, identity
-from resolverd.fixes.checks.run import Bench, CheckResult, Results
+from resolverd.fixes.checks.results import CheckSummary, identity
+from resolverd.fixes.checks.run import CheckResult, CheckRunner, Results
 from resolverd.fixes.guard.rules import is_unprotected
 from resolverd.fixes.proof.baseline import Baseline
 from resolverd.fixes.proof.matching import is_related, shows_the_fault
@@ -21,7 +21,7 @@ class Proven:
     # The checks that showed it, and that are run again after landing.
     witnesses: tuple[str, ...]
     how: str
-    still_failing: Mapping[str, Showing] = field(default_factory=dict)
+    still_failing: Mapping[str, CheckSummary] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +39,7 @@ class Standard:
     require_regression_test: bool
 
 
-def prove(bench: Bench, report: Report, change: Change, before: Results, standard: Standard) -> Proven | Rejected:
+def prove(bench: CheckRunner, report: Report, change: Change, before: Results, standard: Standard) -> Proven | Rejected:
     after = bench.run_at(change.tree, "after the change")
     tests_may_go = any(is_test_file(path) and is_unprotected(path, bench.settings) for path in change.differences)
     baseline = Baseline(report, before, tests_may_go)
@@ -91,7 +91,9 @@ def _proven(proof: Proof, witnesses: list[str], how: str, after: Results) -> Pro
     return Proven(proof, tuple(dict.fromkeys(witnesses)), how, known)
 
 
-def _rests_on_its_own_tests(bench: Bench, change: Change, baseline: Baseline, mended: list[str]) -> Rejected | None:
+def _rests_on_its_own_tests(
+    bench: CheckRunner, change: Change, baseline: Baseline, mended: list[str]
+) -> Rejected | None:
     """A new test can patch the code under the old ones, or end the run before them. So those must pass without it."""
     tests = [
         path
@@ -108,7 +110,7 @@ def _rests_on_its_own_tests(bench: Bench, change: Change, baseline: Baseline, me
     return None
 
 
-def _rests_on_a_waiver(bench: Bench, change: Change, baseline: Baseline, mended: list[str]) -> Rejected | None:
+def _rests_on_a_waiver(bench: CheckRunner, change: Change, baseline: Baseline, mended: list[str]) -> Rejected | None:
     if not mended or not (tree := without_new_waivers(change, bench.settings)):
         return None
     bare = bench.run_at(tree, "without the waivers that it adds")
@@ -120,7 +122,7 @@ def _rests_on_a_waiver(bench: Bench, change: Change, baseline: Baseline, mended:
 
 
 def _regression_test(
-    bench: Bench, report: Report, change: Change, before: Results, after: Results
+    bench: CheckRunner, report: Report, change: Change, before: Results, after: Results
 ) -> Proven | Rejected:
     tests = [path for path in change.differences if is_test_file(path)]
     if not tests:

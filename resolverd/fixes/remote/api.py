@@ -38,12 +38,12 @@ class Api:
         token: str,
         headers: Mapping[str, str] | None = None,
         *,
-        patience: float = PATIENCE,
+        timeout: float = PATIENCE,
         heeds_reset: bool = False,
     ) -> None:
         """`heeds_reset` is for a service whose x-ratelimit-reset is known to be a time at which to come back."""
         self._base, self._token, self._heeds_reset = httpx.URL(base.rstrip("/") + "/"), token, heeds_reset
-        self._patience, self._timeout = patience, httpx.Timeout(patience, connect=min(patience, 10))
+        self._total_seconds, self._timeout = timeout, httpx.Timeout(timeout, connect=min(timeout, 10))
         self._headers = {
             "Authorization": f"Bearer {token}",
             "User-Agent": f"resolverd/{__version__}",
@@ -60,7 +60,7 @@ class Api:
                 if (url.scheme, url.netloc) != (self._base.scheme, self._base.netloc):
                     raise ApiError(400, f"it pointed at another host, {url.host}, which is not given the token")
                 client = _client(may_use_proxy=url.scheme == "https")
-                with _cut_off_after(self._patience) as trace:
+                with _cut_off_after(self._total_seconds) as trace:
                     response = client.request(
                         method, url, json=body, headers=headers, timeout=self._timeout, extensions={"trace": trace}
                     )

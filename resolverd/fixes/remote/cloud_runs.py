@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, field
 
-from resolverd.config.state_dir import State
-from resolverd.state.records import Shelf
+from resolverd.config.state_dir import StateDir
+from resolverd.state.records import RecordStore
 
 
 @dataclass(frozen=True, kw_only=True)
-class Errand:
+class CloudRequest:
     agent_id: str
     key: str
     repo: str
@@ -36,7 +36,7 @@ class Errand:
 
 
 @dataclass(kw_only=True)
-class Sighting:
+class CloudStatus:
     turn: int = 0
     round: int = 1
     # When the lookout took this turn up, which after a crash is long after it was asked for.
@@ -70,7 +70,7 @@ class Sighting:
         """Never sent, or looked for since and not found."""
         return not self.may_exist or (self.round == 1 and self.is_absent)
 
-    def start_of(self, errand: Errand) -> float:
+    def start_of(self, errand: CloudRequest) -> float:
         return max(errand.asked_at, self.began_at)
 
     @property
@@ -79,14 +79,14 @@ class Sighting:
         return self.obstacle == "login" and self.may_exist
 
 
-class Errands:
-    def __init__(self, state: State) -> None:
-        self.wanted, self.seen = Shelf(state, "errand", Errand), Shelf(state, "sighting", Sighting)
+class CloudRuns:
+    def __init__(self, state: StateDir) -> None:
+        self.wanted, self.seen = RecordStore(state, "errand", CloudRequest), RecordStore(state, "sighting", CloudStatus)
 
-    def all(self) -> list[Errand]:
+    def all(self) -> list[CloudRequest]:
         return list(filter(None, map(self.wanted.get, self.wanted.names())))
 
-    def news_of(self, errand: Errand) -> Sighting | None:
+    def news_of(self, errand: CloudRequest) -> CloudStatus | None:
         seen = self.seen.get(errand.agent_id)
         return seen if seen and seen.turn == errand.turn and seen.is_over else None
 

@@ -10,19 +10,19 @@ from pathlib import Path
 
 from resolverd import log
 from resolverd.config.settings import CLOUD_KEY
-from resolverd.config.state_dir import State
+from resolverd.config.state_dir import StateDir
 from resolverd.errors import ResolverdError
 from resolverd.fixes.remote.api import PATIENCE, Api, ApiError
-from resolverd.fixes.remote.cloud_runs import Errand, Errands, Sighting
+from resolverd.fixes.remote.cloud_runs import CloudRequest, CloudRuns, CloudStatus
 from resolverd.fixes.remote.cursor import Cursor, check_deadlines, end, take_refusal
 from resolverd.fixes.remote.origin import LOOKOUT_PATIENCE, Origin
 from resolverd.fixes.workspace.git import Git
-from resolverd.reports.folder.claim_file import glimpse
+from resolverd.reports.folder.claim_file import peek
 from resolverd.reports.folder.files import open_folder
 from resolverd.reports.folder.read import read_if_report
 from resolverd.reports.outcome import Reason
 from resolverd.reports.report import Status
-from resolverd.state.rate_limit import Pace
+from resolverd.state.rate_limit import RateLimit
 from resolverd.util.gitdir import git_dir
 from resolverd.util.process.environment import inherited
 from resolverd.util.times import DAY
@@ -38,16 +38,16 @@ _LEAST_PATIENCE = 4
 class Outstanding:
     next_at: float
     # Those that are worth staying for.
-    live: list[Errand]
+    live: list[CloudRequest]
 
 
 def tend_errands(
-    state: State, stop: threading.Event, on_news: Callable[[Path, str], None], only: str | None = None
+    state: StateDir, stop: threading.Event, on_news: Callable[[Path, str], None], only: str | None = None
 ) -> Outstanding:
     """The caller holds the lookout's lock. `only` is one report's key."""
-    errands, key = Errands(state), inherited((CLOUD_KEY,)).get(CLOUD_KEY, "").strip()
+    errands, key = CloudRuns(state), inherited((CLOUD_KEY,)).get(CLOUD_KEY, "").strip()
     pairs = [
-        (each, errands.seen.get(each.agent_id) or Sighting()) for each in errands.all() if only in (None, each.key)
+        (each, errands.seen.get(each.agent_id) or CloudStatus()) for each in errands.all() if only in (None, each.key)
     ]
     next_at, live = math.inf, []
     for errand, seen in sorted(pairs, key=lambda pair: pair[1].polled_at):
@@ -68,11 +68,13 @@ def tend_errands(
 
 
 class _Watch:
-    def __init__(self, state: State, key: str, errand: Errand, seen: Sighting, stop: threading.Event) -> None:
-        self._errands, self._pace, self._stop = Errands(state), Pace(state, errand.api_url), stop
+    def __init__(
+        self, state: StateDir, key: str, errand: CloudRequest, seen: CloudStatus, stop: threading.Event
+    ) -> None:
+        self._errands, self._pace, self._stop = CloudRuns(state), RateLimit(state, errand.api_url), stop
         self._errand, self._seen = errand, seen
         left = (seen.start_of(errand) if seen.began_at else time.time()) + errand.timeout - time.time()
-        api = Api(errand.api_url, key, patience=min(max(left, _LEAST_PATIENCE), PATIENCE))
+        api = Api(errand.api_url, key, timeout=min(max(left, _LEAST_PATIENCE), PATIENCE))
         self._cursor = Cursor(api, errand, seen, self._save)
         self.has_news = self.can_be_left = False
 
@@ -165,13 +167,13 @@ class _Watch:
                 log.warning("branch-left", repo=repo, branch=self._errand.ref, cause=str(error))
 
 
-def _is_wanted(errand: Errand, seen: Sighting) -> bool:
+def _is_wanted(errand: CloudRequest, seen: CloudStatus) -> bool:
     """For as long as the report's claim names the agent. However the report ends, then, the agent is dismissed."""
     with contextlib.suppress(ResolverdError, OSError):
         if not (folder := open_folder(Path(errand.folder), Path(errand.repo))):
             return False
         with folder:
-            claim, filed = glimpse(folder, errand.digest), read_if_report(folder, errand.path)
+            claim, filed = peek(folder, errand.digest), read_if_report(folder, errand.path)
         report = filed.report if filed and filed.report.digest == errand.digest else None
         if seen.is_locked_out and report and time.time() - errand.asked_at < DAY:
             return not report.status.finished or report.reason == Reason.UNAVAILABLE

@@ -5,7 +5,7 @@ from typing import Any
 from urllib.parse import quote
 
 from resolverd.fixes.remote.api import Api, ApiError
-from resolverd.fixes.remote.cloud_runs import Errand, Sighting
+from resolverd.fixes.remote.cloud_runs import CloudRequest, CloudStatus
 from resolverd.reports.policy import WAITER_SECONDS
 
 # Any other status, known or not, is live until the deadline.
@@ -17,7 +17,7 @@ _LAST_TRIES = 3
 
 
 class Cursor:
-    def __init__(self, api: Api, errand: Errand, seen: Sighting, save: Callable[[], None]) -> None:
+    def __init__(self, api: Api, errand: CloudRequest, seen: CloudStatus, save: Callable[[], None]) -> None:
         self._api, self._errand, self._seen, self._save = api, errand, seen, save
         self._agent = f"v1/agents/{errand.agent_id}"
 
@@ -97,12 +97,12 @@ class Cursor:
     def _look_for_the_follow_up(self, now: float) -> None:
         seen = self._seen
         new = [run for run in self._runs() if run not in seen.earlier_runs]
-        patience = min(max(15 * self._errand.poll_interval, 2), 120)
+        timeout = min(max(15 * self._errand.poll_interval, 2), 120)
         if new:
             seen.run_id = new[0]
-        elif abs(now - seen.sent_at) > patience and seen.sends >= _MOST_SENDS:
+        elif abs(now - seen.sent_at) > timeout and seen.sends >= _MOST_SENDS:
             end(seen, f"a follow-up was sent {seen.sends} times, and never started a run")
-        elif abs(now - seen.sent_at) > patience:
+        elif abs(now - seen.sent_at) > timeout:
             # At once: by our next turn, or after a restart, the run might have appeared after all.
             self._follow_up(now)
 
@@ -136,11 +136,11 @@ class Cursor:
             end(seen, "" if seen.status == "FINISHED" else f"its run ended as {seen.status}")
 
 
-def end(seen: Sighting, trouble: str, obstacle: str = "") -> None:
+def end(seen: CloudStatus, trouble: str, obstacle: str = "") -> None:
     seen.is_over, seen.trouble, seen.obstacle = True, trouble, obstacle
 
 
-def take_refusal(seen: Sighting, error: ApiError) -> None:
+def take_refusal(seen: CloudStatus, error: ApiError) -> None:
     seen.failures, seen.last_error = seen.failures + 1, str(error)
     if error.code == "usage_limit_exceeded" or error.status == 402:
         end(seen, str(error), "quota")
@@ -153,7 +153,9 @@ def take_refusal(seen: Sighting, error: ApiError) -> None:
         end(seen, f"Cursor refused: {error}")
 
 
-def check_deadlines(errand: Errand, seen: Sighting, now: float, *, held_until: float, has_looked: bool) -> None:
+def check_deadlines(
+    errand: CloudRequest, seen: CloudStatus, now: float, *, held_until: float, has_looked: bool
+) -> None:
     """The last word goes to a look at the run, which may have finished while nobody was watching."""
     deadline = seen.start_of(errand) + errand.timeout
     # A single launch that is not found may be slow to show.

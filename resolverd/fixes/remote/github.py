@@ -29,7 +29,7 @@ def find_token(api_url: str, stop: threading.Event) -> str:
         # By host, or the token for github.com would be sent to whatever api_url names.
         host = (urlsplit(api_url).hostname or "").removeprefix("api.")
         argv = [gh, "auth", "token", "--hostname", host]
-        done = capture(argv, cwd=Path("/"), env=env, stdin=b"", stop=stop, patience=PATIENCE)
+        done = capture(argv, cwd=Path("/"), env=env, stdin=b"", stop=stop, timeout=PATIENCE)
         token = "" if done.returncode else done.stdout.decode("ascii", "ignore").strip()
     if not token:
         raise ApiError(401, "there is no GitHub token; put GITHUB_TOKEN in the env_file, or run `gh auth login`")

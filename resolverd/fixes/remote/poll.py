@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from resolverd.config.repos import Repo
-from resolverd.config.state_dir import State
-from resolverd.fixes.remote.cloud_runs import Errands
+from resolverd.config.state_dir import StateDir
+from resolverd.fixes.remote.cloud_runs import CloudRuns
 from resolverd.fixes.remote.pulls import Pulls
 from resolverd.state.records import FOLDER
 from resolverd.util import locks
@@ -24,9 +24,9 @@ class Rounds:
         # Each PR is looked at once as we start, whenever it was last.
         self._visited: set[str] = set()
 
-    def make(self, state: State, repos: Callable[[], Mapping[Path, Repo]]) -> tuple[float, bool]:
+    def make(self, state: StateDir, repos: Callable[[], Mapping[Path, Repo]]) -> tuple[float, bool]:
         """When the next is due, and whether `once` has something to stay for."""
-        has_errands, pulls = bool(Errands(state).wanted.names()), Pulls(state).shelf.names()
+        has_errands, pulls = bool(CloudRuns(state).wanted.names()), Pulls(state).shelf.names()
         if not has_errands and not pulls:
             return math.inf, False
         with _turn(state) as is_ours:
@@ -42,7 +42,7 @@ class Rounds:
                 next_at, is_busy = min(next_at, due), is_busy or is_worth_staying
             return next_at, is_busy
 
-    def _tend_pull(self, state: State, name: str, repos: Mapping[Path, Repo]) -> tuple[float, bool]:
+    def _tend_pull(self, state: StateDir, name: str, repos: Mapping[Path, Repo]) -> tuple[float, bool]:
         pull = Pulls(state).shelf.get(name)
         repo = repos.get(Path(pull.repo)) if pull else None
         if not pull or not repo or not repo.trusted or pull.is_over or self._stop.is_set():
@@ -57,9 +57,9 @@ class Rounds:
         return watch.due(time.time()), watch.is_briefly_held(time.time())
 
 
-def dismiss_agents_of(state: State, key: str) -> bool:
+def dismiss_agents_of(state: StateDir, key: str) -> bool:
     """For a command that has just ended a report, with perhaps no daemon to see to its agent. False if one is left."""
-    errands, give_up = Errands(state), time.monotonic() + _CLEARING_PATIENCE
+    errands, give_up = CloudRuns(state), time.monotonic() + _CLEARING_PATIENCE
     while any(each.key == key for each in errands.all()):
         from resolverd.fixes.remote.cloud_watch import tend_errands
 
@@ -72,7 +72,7 @@ def dismiss_agents_of(state: State, key: str) -> bool:
 
 
 @contextlib.contextmanager
-def _turn(state: State) -> Iterator[bool]:
+def _turn(state: StateDir) -> Iterator[bool]:
     """One process at a time, which is what makes the request budget a shared one."""
     descriptor = os.open(state.folder(FOLDER) / "lookout.lock", os.O_RDWR | os.O_CREAT, 0o600)
     try:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from resolverd import log
 from resolverd.config.repos import Repo
-from resolverd.config.state_dir import State
+from resolverd.config.state_dir import StateDir
 from resolverd.errors import explain
 from resolverd.state.records import FOLDER
 
@@ -16,10 +16,10 @@ from resolverd.state.records import FOLDER
 _LONGEST_SLEEP = 2
 
 
-class Lookout:
+class Poller:
     def __init__(
         self,
-        state: Callable[[], State],
+        state: Callable[[], StateDir],
         repos: Callable[[], Mapping[Path, Repo]],
         on_news: Callable[[Path, str], None],
         stop: threading.Event,

@@ -8,7 +8,7 @@ import time
 
 from resolverd import log
 from resolverd.config.repos import Repo
-from resolverd.config.state_dir import State
+from resolverd.config.state_dir import StateDir
 from resolverd.errors import ResolverdError
 from resolverd.fixes.remote.api import ApiError
 from resolverd.fixes.remote.github import Github, Item, find_token, login_of
@@ -21,7 +21,7 @@ from resolverd.reports.folder.files import open_folder
 from resolverd.reports.folder.read import read_if_report
 from resolverd.reports.outcome import Reason
 from resolverd.reports.report import short_hash
-from resolverd.state.rate_limit import Pace
+from resolverd.state.rate_limit import RateLimit
 from resolverd.util.gitdir import git_dir
 from resolverd.util.text import one_line
 
@@ -31,10 +31,10 @@ _BRIEF_TRIES, _BRIEF_HOLD = 3, 10
 
 
 class PullWatch:
-    def __init__(self, state: State, name: str, pull: Pull, repo: Repo, stop: threading.Event) -> None:
+    def __init__(self, state: StateDir, name: str, pull: Pull, repo: Repo, stop: threading.Event) -> None:
         self._pulls, self._name, self._pull, self._repo, self._stop = Pulls(state), name, pull, repo, stop
         self._saved = copy.deepcopy(pull)
-        self._pace = Pace(state, repo.settings.github.api_url)
+        self._pace = RateLimit(state, repo.settings.github.api_url)
 
     def due(self, now: float) -> float:
         pull = self._pull

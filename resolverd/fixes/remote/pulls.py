@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from resolverd.config.state_dir import State
+from resolverd.config.state_dir import StateDir
 from resolverd.reports.fingerprint import fingerprint
 from resolverd.reports.report import Report, short_hash
-from resolverd.state.records import FOLDER, Shelf
+from resolverd.state.records import FOLDER, RecordStore
 from resolverd.util import locks
 
 OPEN, MERGED, REFUSED = "open", "merged", "refused"
@@ -82,8 +82,8 @@ class Pull:
 
 
 class Pulls:
-    def __init__(self, state: State) -> None:
-        self._state, self.shelf = state, Shelf(state, "pull", Pull)
+    def __init__(self, state: StateDir) -> None:
+        self._state, self.shelf = state, RecordStore(state, "pull", Pull)
 
     def of(self, repo: Path, report: Report) -> Pull | None:
         return self.shelf.get(name_for(repo, report)) if (self._state.path / FOLDER).exists() else None

@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from resolverd.config.repos import Repo
-from resolverd.config.state_dir import State
+from resolverd.config.state_dir import StateDir
 from resolverd.errors import ResolverdError
 from resolverd.fixes.workspace.git import Git, GitError, nul_ended
 from resolverd.fixes.workspace.trees import Trees
@@ -28,7 +28,7 @@ DEPENDENCY_FOLDERS = {"node_modules", ".venv", "venv"}
 
 
 class Checkout:
-    def __init__(self, repo: Repo, state: State, scratch: Path, stop: Stop) -> None:
+    def __init__(self, repo: Repo, state: StateDir, scratch: Path, stop: Stop) -> None:
         own = git_dir(repo.path)
         if own is None:
             raise ResolverdError(f"{repo.path}: not the root of a git repo, which a code change needs; run git init")

@@ -36,14 +36,14 @@ class Git:
     env: Mapping[str, str]
     stop: Stop
     # In seconds, for each command.
-    patience: float = PATIENCE
+    timeout: float = PATIENCE
 
     @classmethod
-    def at(cls, checkout: Path, git_dir: Path, stop: Stop, patience: float = PATIENCE) -> "Git":
+    def at(cls, checkout: Path, git_dir: Path, stop: Stop, timeout: float = PATIENCE) -> "Git":
         """Both folders are always named, so that git never goes looking for a repo and finds the wrong one."""
         own = inherited(("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM"))
         env = {**own, **_AUTHOR, "GIT_DIR": str(git_dir), "GIT_WORK_TREE": str(checkout)}
-        return cls(checkout, env, stop, patience)
+        return cls(checkout, env, stop, timeout)
 
     def using(self, **variables: Path) -> "Git":
         return replace(self, env={**self.env, **{name: str(path) for name, path in variables.items()}})
@@ -53,7 +53,7 @@ class Git:
 
     def __call__(self, *arguments: str, stdin: bytes = b"") -> bytes:
         argv = ["git", *_OPTIONS, *arguments]
-        done = capture(argv, cwd=self.cwd, env=self.env, stdin=stdin, stop=self.stop, patience=self.patience)
+        done = capture(argv, cwd=self.cwd, env=self.env, stdin=stdin, stop=self.stop, timeout=self.timeout)
         if done.returncode:
             raise GitError(f"{self.cwd}: git {arguments[0]} failed: {last_lines(os.fsdecode(done.stderr), 2)}")
         return done.stdout

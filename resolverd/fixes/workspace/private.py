@@ -13,14 +13,14 @@ from resolverd.fixes.workspace.checkout import Checkout, changed_paths, is_sourc
 from resolverd.fixes.workspace.dependencies import expand, find_dependencies, outermost
 from resolverd.fixes.workspace.git import GitError
 from resolverd.fixes.workspace.mirror import Mirror, remove
-from resolverd.util.locks import SignedLock
+from resolverd.util.locks import OwnedLock
 from resolverd.util.process.tree import end_all_of
 
 
 @contextlib.contextmanager
 def workspace_for(checkout: Checkout, settings: WorkspaceSettings, owner: int) -> Iterator["Workspace"]:
     for number in itertools.count():
-        lock = SignedLock.take(os.open(checkout.home / f"{number}.lock", os.O_RDWR | os.O_CREAT, 0o600))
+        lock = OwnedLock.take(os.open(checkout.home / f"{number}.lock", os.O_RDWR | os.O_CREAT, 0o600))
         if lock:
             break
     assert lock

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from resolverd import __version__
 from resolverd.config.file import Config
-from resolverd.config.state_dir import State
+from resolverd.config.state_dir import StateDir
 from resolverd.operations.doctor.finding import Finding
 from resolverd.operations.doctor.repos import find_program, program_of
 from resolverd.operations.service.managers import Manager, is_installed
@@ -96,7 +96,7 @@ def examine_notifications(config: Config) -> Iterator[Finding]:
             yield Finding("ok", "notify", f"{target.label}, on {', '.join(target.events)}")
 
 
-def examine_service(manager: Manager, config: Config, state: State, programs: Collection[str]) -> Iterator[Finding]:
+def examine_service(manager: Manager, config: Config, state: StateDir, programs: Collection[str]) -> Iterator[Finding]:
     daemons = live_daemons(state)
     for old in (daemon for daemon in daemons if daemon.version != __version__):
         yield Finding(
@@ -142,7 +142,7 @@ def examine_service(manager: Manager, config: Config, state: State, programs: Co
         )
 
 
-def _damage_to(state: State) -> str | None:
+def _damage_to(state: StateDir) -> str | None:
     if not state.ledger_file.exists():
         return None
     try:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from resolverd.config.repos import Repo
 from resolverd.operations.doctor.finding import Finding
-from resolverd.reports.folder.claim_file import Journal
+from resolverd.reports.folder.claim_file import ClaimFile
 from resolverd.reports.folder.directories import PENDING, RESOLVED
 from resolverd.reports.folder.files import Folder, open_folder
 from resolverd.reports.folder.index import drop_entries
@@ -26,12 +26,12 @@ _NO_ANSWER = (
 )
 
 
-def smoke_test(repos: Sequence[Repo], ledger: Ledger, patience: float) -> Iterator[Finding]:
+def smoke_test(repos: Sequence[Repo], ledger: Ledger, timeout: float) -> Iterator[Finding]:
     """One repo for each parent folder, which is how macOS grants access."""
     chosen = {repo.path.parent: repo for repo in sorted(repos, key=lambda repo: repo.report_folder.is_dir())}
     with contextlib.ExitStack() as cleanup:
         filed = [(repo, *cleanup.enter_context(_filed_in(repo, ledger))) for repo in chosen.values()]
-        give_up = time.monotonic() + patience
+        give_up = time.monotonic() + timeout
         for repo, folder, name in filed:
             while (
                 not ((answer := _find(folder, name)) and answer.report.status.finished) and time.monotonic() < give_up
@@ -44,7 +44,7 @@ def smoke_test(repos: Sequence[Repo], ledger: Ledger, patience: float) -> Iterat
                     "fail", "smoke", f"a report in {repo.path} failed: {one_line(answer.report.notes, 400)}", _NO_ANSWER
                 )
             else:
-                yield Finding("fail", "smoke", f"a report in {repo.path} had no answer in {patience:g} s", _NO_ANSWER)
+                yield Finding("fail", "smoke", f"a report in {repo.path} had no answer in {timeout:g} s", _NO_ANSWER)
 
 
 @contextlib.contextmanager
@@ -68,7 +68,7 @@ def _filed_in(repo: Repo, ledger: Ledger) -> Iterator[tuple[Folder, str]]:
             yield folder, report.name
         finally:
             # With its claim in hand, the daemon has finished writing.
-            with Journal.take(folder, report.digest, patience=5) or contextlib.nullcontext():
+            with ClaimFile.take(folder, report.digest, timeout=5) or contextlib.nullcontext():
                 while left := _find(folder, report.name):
                     remove_report(folder, left)
             drop_entries(folder, [report.name])

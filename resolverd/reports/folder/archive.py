@@ -7,7 +7,7 @@ from typing import Any
 
 from resolverd.reports.folder.directories import PENDING, RESOLVED
 from resolverd.reports.folder.files import Access, ChangedError, File, Folder
-from resolverd.reports.folder.markdown_copy import read_twin, twin_path, write_twin
+from resolverd.reports.folder.markdown_copy import read_markdown_copy, twin_path, write_twin
 from resolverd.reports.folder.read import Filed, read_if_report
 from resolverd.reports.report import Report, Status, dump_report, make_report
 from resolverd.util.text import decode
@@ -26,7 +26,7 @@ def archive(
     folder: Folder, filed: Filed, fields: Mapping[str, Any], on_stored: Callable[[], None] = lambda: None
 ) -> None:
     """`on_stored` is called once the finish stands. What is left by then, any successor could complete."""
-    report, twin = make_report(fields, filed.report.name), read_twin(folder, filed.path)
+    report, twin = make_report(fields, filed.report.name), read_markdown_copy(folder, filed.path)
     path = _store(folder, report, filed.file.access)
     on_stored()
     write_twin(folder, path, report, decode(twin.data) if twin else "", (twin or filed.file).access)
@@ -57,7 +57,7 @@ def complete_move(folder: Folder, filed: Filed) -> None:
         fields["resolution_notes"] = f"{first.notes}\n\n{second.notes}".strip()
     if fields != done.report.fields:
         folder.replace(done.file, dump_report(fields))
-    twin = read_twin(folder, filed.path)
+    twin = read_markdown_copy(folder, filed.path)
     if twin:
         write_twin(folder, done.path, make_report(fields, done.report.name), decode(twin.data), twin.access)
     folder.sync(RESOLVED)
@@ -66,7 +66,7 @@ def complete_move(folder: Folder, filed: Filed) -> None:
 
 def unarchive(folder: Folder, filed: Filed, fields: Mapping[str, Any]) -> None:
     name = filed.report.free_name if folder.status(f"{PENDING}/{filed.report.name}") else filed.report.name
-    twin = read_twin(folder, filed.path)
+    twin = read_markdown_copy(folder, filed.path)
     folder.create(f"{PENDING}/{name}", dump_report(fields), filed.file.access)
     if twin:
         write_twin(folder, f"{PENDING}/{name}", make_report(fields, name), decode(twin.data), twin.access)

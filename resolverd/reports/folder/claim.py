@@ -10,10 +10,10 @@ from typing import Any
 from resolverd.errors import RefusedError, ResolverdError, UnreadableError
 from resolverd.reports import outcome
 from resolverd.reports.folder.archive import archive, archive_displaced, archived_self
-from resolverd.reports.folder.claim_file import Journal, Record, journal_path
+from resolverd.reports.folder.claim_file import ClaimFile, ClaimRecord, claim_path
 from resolverd.reports.folder.directories import RESOLVED
 from resolverd.reports.folder.files import ChangedError, File, Folder
-from resolverd.reports.folder.markdown_copy import read_twin, refresh_twin
+from resolverd.reports.folder.markdown_copy import read_markdown_copy, refresh_markdown_copy
 from resolverd.reports.folder.read import Filed, digest_at, name_of, read_if_report, read_report
 from resolverd.reports.outcome import Fields, Outcome
 from resolverd.reports.progress import Progress
@@ -25,7 +25,7 @@ _TRIES = 20
 
 
 class Claim:
-    def __init__(self, folder: Folder, journal: Journal) -> None:
+    def __init__(self, folder: Folder, journal: ClaimFile) -> None:
         self.folder, self._journal = folder, journal
         # The report's file, for as long as nobody but us has written it since the claim.
         self._written: File | None = None
@@ -40,7 +40,7 @@ class Claim:
         return self._record.progress
 
     @property
-    def _record(self) -> Record:
+    def _record(self) -> ClaimRecord:
         assert self._journal.record
         return self._journal.record
 
@@ -52,7 +52,7 @@ class Claim:
                 self._mark(filed, notes, new_attempt)
         else:
             assert filed
-            twin = read_twin(self.folder, filed.path)
+            twin = read_markdown_copy(self.folder, filed.path)
             with self._journal.beginning(filed, decode(twin.data) if twin else "", progress):
                 self._mark(filed, notes, new_attempt)
 
@@ -133,7 +133,7 @@ class Claim:
         return None
 
 
-def is_displaced(folder: Folder, record: Record) -> bool:
+def is_displaced(folder: Folder, record: ClaimRecord) -> bool:
     """For a claimed report that is no longer at its path: was it overwritten, rather than finished or deleted?"""
     if folder.status(record.path):
         # A status that we do not know makes it unreadable, but no other report.
@@ -153,22 +153,22 @@ def store(folder: Folder, filed: Filed, fields: Fields, on_stored: Callable[[], 
     file = folder.replace(filed.file, dump_report(fields))
     on_stored()
     if report.status.finished or filed.report.status.finished:
-        refresh_twin(folder, Filed(report, file))
+        refresh_markdown_copy(folder, Filed(report, file))
     return file
 
 
-def rescue_newer(folder: Folder, record: Record) -> None:
+def rescue_newer(folder: Folder, record: ClaimRecord) -> None:
     """For a claim whose owner was killed."""
     for staged in folder.staged_for(record.path):
         with contextlib.suppress(ResolverdError, ChangedError):
             if file := folder.read(staged, MAX_REWRITTEN_BYTES):
                 report = parse_report(file.data, name_of(record.path), folder.where(staged))
                 # With a claim, ours included, it is safe in that claim's journal.
-                if not folder.status(journal_path(report.digest)) and not archived_self(folder, report):
+                if not folder.status(claim_path(report.digest)) and not archived_self(folder, report):
                     _put_back(folder, staged, report, record)
 
 
-def _put_back(folder: Folder, staged: str, report: Report, record: Record) -> None:
+def _put_back(folder: Folder, staged: str, report: Report, record: ClaimRecord) -> None:
     there = read_if_report(folder, record.path)
     if there and there.report.digest == record.report.digest:
         folder.swap_in(staged, there.file)

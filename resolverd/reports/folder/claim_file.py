@@ -32,7 +32,7 @@ _MAX_BYTES = 128 << 20
 
 
 @dataclass(frozen=True, slots=True)
-class Record:
+class ClaimRecord:
     path: str
     report: Report
     twin_text: str
@@ -41,14 +41,14 @@ class Record:
 
 
 @dataclass(frozen=True, slots=True)
-class Glimpse:
+class ClaimView:
     """A claim as seen without taking it."""
 
     held: bool
-    record: Record | None
+    record: ClaimRecord | None
 
 
-def journal_path(digest: str) -> str:
+def claim_path(digest: str) -> str:
     return f"{LOCKS}/claim-{digest}"
 
 
@@ -57,37 +57,37 @@ def digest_in(path: str) -> str | None:
     return found[1] if found else None
 
 
-def journal_paths(folder: Folder) -> list[str]:
+def claim_paths(folder: Folder) -> list[str]:
     return [f"{LOCKS}/{name}" for name in folder.names(LOCKS) if digest_in(f"{LOCKS}/{name}")]
 
 
-def glimpse(folder: Folder, digest: str) -> Glimpse | None:
+def peek(folder: Folder, digest: str) -> ClaimView | None:
     try:
-        descriptor = folder.open(journal_path(digest), os.O_RDONLY)
+        descriptor = folder.open(claim_path(digest), os.O_RDONLY)
     except FileNotFoundError:
         return None
     try:
         record = _read(descriptor, digest, folder)
-        return Glimpse(locks.is_held(descriptor), record)
+        return ClaimView(locks.is_held(descriptor), record)
     finally:
         os.close(descriptor)
 
 
-class Journal:
+class ClaimFile:
     def __init__(self, folder: Folder, digest: str, descriptor: int) -> None:
-        self._folder, self._path, self._descriptor = folder, journal_path(digest), descriptor
+        self._folder, self._path, self._descriptor = folder, claim_path(digest), descriptor
         self.record = _read(descriptor, digest, folder)
         # A second name for the file that the claim replaced. A full disk has no room to write it back.
         self.original = f"{WORK}/original-{digest}"
 
     @classmethod
-    def take(cls, folder: Folder, digest: str, patience: float = 0.02) -> Self | None:
+    def take(cls, folder: Folder, digest: str, timeout: float = 0.02) -> Self | None:
         """None if another process holds it. The default patience outlasts a glimpse."""
         while True:
             with contextlib.ExitStack() as cleanup:
-                descriptor = folder.open(journal_path(digest), os.O_RDWR | os.O_CREAT | os.O_APPEND)
+                descriptor = folder.open(claim_path(digest), os.O_RDWR | os.O_CREAT | os.O_APPEND)
                 cleanup.callback(os.close, descriptor)
-                if not locks.acquire(descriptor, patience):
+                if not locks.acquire(descriptor, timeout):
                     return None
                 # Its last holder may have removed it while we waited, and a lock on a removed file excludes nobody.
                 if os.fstat(descriptor).st_nlink:
@@ -114,7 +114,7 @@ class Journal:
         if os.fstat(self._descriptor).st_size:
             os.ftruncate(self._descriptor, 0)
         self._call(write_out, f"{json.dumps(head)}\n{json.dumps(progress.to_json())}".encode())
-        self.record = Record(filed.path, filed.report, twin_text, access, progress)
+        self.record = ClaimRecord(filed.path, filed.report, twin_text, access, progress)
         syncing = _syncers().submit(self._call, os.fsync)
         try:
             yield
@@ -146,12 +146,12 @@ def _syncers() -> "Executor":
     return ThreadPoolExecutor(thread_name_prefix="sync")
 
 
-def _read(descriptor: int, digest: str, folder: Folder) -> Record | None:
+def _read(descriptor: int, digest: str, folder: Folder) -> ClaimRecord | None:
     """None for one that was never finished, since nothing was done on the strength of it."""
     size = os.fstat(descriptor).st_size
     if not size:
         return None
-    where = folder.where(journal_path(digest))
+    where = folder.where(claim_path(digest))
     head_line, *lines = os.pread(descriptor, min(size, _MAX_BYTES), 0).split(b"\n")
     damaged = (ValueError, KeyError, TypeError, AttributeError, RecursionError, UnreadableError)
     with contextlib.suppress(*damaged):
@@ -163,5 +163,5 @@ def _read(descriptor: int, digest: str, folder: Folder) -> Record | None:
             for line in reversed(lines):
                 with contextlib.suppress(*damaged):
                     progress = Progress.from_json(json.loads(line))
-                    return Record(head["path"], report, str(head["twin"]), Access(*head["access"]), progress)
+                    return ClaimRecord(head["path"], report, str(head["twin"]), Access(*head["access"]), progress)
     return None

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Self
 
 from resolverd.util.gitdir import git_dir
-from resolverd.util.locks import SignedLock
+from resolverd.util.locks import OwnedLock
 from resolverd.util.syscalls import Spot
 
 TOP, PENDING, RESOLVED = "", "pending", "resolved"
@@ -97,9 +97,9 @@ class Places:
         except OSError as error:
             raise self._named(error, path) from None
 
-    def lock_checkout(self, patience: float = 0) -> SignedLock | None:
+    def lock_checkout(self, timeout: float = 0) -> OwnedLock | None:
         """The lock on the repo's working tree. It lives with the repo, so it binds a resolverd of any config."""
-        return SignedLock.take(self.open(f"{LOCKS}/checkout.lock", os.O_RDWR | os.O_CREAT), patience)
+        return OwnedLock.take(self.open(f"{LOCKS}/checkout.lock", os.O_RDWR | os.O_CREAT), timeout)
 
     def sync(self, place: str) -> None:
         os.fsync(self._place(place))

@@ -131,11 +131,11 @@ def plan_repair(
 
 
 @contextlib.contextmanager
-def locked(folder: Folder, patience: float) -> Iterator[None]:
+def locked(folder: Folder, timeout: float) -> Iterator[None]:
     exclude_our_files(folder.path)
     descriptor = folder.open(LOCK, os.O_RDWR | os.O_CREAT)
     try:
-        if not locks.acquire(descriptor, patience):
+        if not locks.acquire(descriptor, timeout):
             raise BusyError
         yield
     finally:
@@ -144,7 +144,7 @@ def locked(folder: Folder, patience: float) -> Iterator[None]:
 
 def _rewrite(folder: Folder, old: File | None, entries: list[Any]) -> None:
     data = jsonfile.dump(entries)
-    with locked(folder, patience=0.02):
+    with locked(folder, timeout=0.02):
         try:
             if old:
                 folder.replace(old, data)

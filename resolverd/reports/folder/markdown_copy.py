@@ -16,7 +16,7 @@ def twin_path(report_path: str) -> str:
     return f"{report_path[:-5]}.md"
 
 
-def read_twin(folder: Folder, report_path: str) -> File | None:
+def read_markdown_copy(folder: Folder, report_path: str) -> File | None:
     """None while its writer is still at it; it joins its report afterwards."""
     try:
         return folder.read(twin_path(report_path), MAX_BYTES, only_if_closed=True)
@@ -24,16 +24,16 @@ def read_twin(folder: Folder, report_path: str) -> File | None:
         return None
 
 
-def refresh_twin(folder: Folder, filed: Filed) -> None:
+def refresh_markdown_copy(folder: Folder, filed: Filed) -> None:
     """For a report that stays where it is. A missing twin is not made: its reporter may be about to write it."""
-    twin = read_twin(folder, filed.path)
+    twin = read_markdown_copy(folder, filed.path)
     if twin and twin.data and (page := markdown.render(decode(twin.data), filed.report).encode()) != twin.data:
         with contextlib.suppress(ChangedError):
             folder.replace(twin, page)
 
 
 def write_twin(folder: Folder, report_path: str, report: Report, text: str, access: Access) -> None:
-    there = read_twin(folder, report_path)
+    there = read_markdown_copy(folder, report_path)
     if there:
         text = markdown.joined(decode(there.data), text) if text else decode(there.data)
     page = markdown.render(text, report).encode()
@@ -50,7 +50,7 @@ def join_late_twin(folder: Folder, path: str) -> bool:
     found = folder.status(path)
     if archived is None or found is None or found.st_size > MAX_BYTES:
         return True
-    twin = read_twin(folder, report_path)
+    twin = read_markdown_copy(folder, report_path)
     if twin is None:
         return False
     try:

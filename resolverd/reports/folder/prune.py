@@ -8,7 +8,7 @@ import time
 from resolverd.reports.folder.directories import PENDING, RESOLVED, WORK
 from resolverd.reports.folder.files import STAGED_PREFIX, ChangedError, Folder
 from resolverd.reports.folder.index import LOCK, QUEUE
-from resolverd.reports.folder.markdown_copy import read_twin
+from resolverd.reports.folder.markdown_copy import read_markdown_copy
 from resolverd.reports.folder.read import Filed
 from resolverd.reports.outcome import Reason
 from resolverd.reports.report import Report, Status
@@ -26,7 +26,7 @@ def is_expired(report: Report, modified_at: float, retention_days: float, now: f
 
 def remove_report(folder: Folder, filed: Filed) -> bool:
     """False if it changed since it was read: a retry, or a newer report of that name."""
-    twin = read_twin(folder, filed.path)
+    twin = read_markdown_copy(folder, filed.path)
     try:
         folder.remove(filed.file)
     except ChangedError:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from resolverd.config.playbook import Nomination
+from resolverd.config.playbook import PlaybookMatch
 from resolverd.redact import MARK, redact_fields
 from resolverd.reports import outcome
 from resolverd.reports.folder.claim import Claim
@@ -21,13 +21,13 @@ from resolverd.util.process.tree import new_owner
 
 class Attempt:
     def __init__(
-        self, job: Job, claim: Claim, plan: Plan, nomination: Nomination, scratch: Path, log: AttemptLog
+        self, job: Job, claim: Claim, plan: Plan, matched: PlaybookMatch, scratch: Path, log: AttemptLog
     ) -> None:
         self.job, self.claim, self.scratch, self.log = job, claim, scratch, log
-        self.repo, self.report, self.playbook = job.repo, claim.report, nomination.playbook
+        self.repo, self.report, self.playbook = job.repo, claim.report, matched.playbook
         fields = outcome.claimed(self.report, outcome.reporter_notes(self.report), new_attempt=True)
-        fields |= {"error_message": nomination.symptom, "stack_trace": ""} if nomination.symptom else {}
-        self.plan, self._symptom = plan, nomination.symptom
+        fields |= {"error_message": matched.symptom, "stack_trace": ""} if matched.symptom else {}
+        self.plan, self._symptom = plan, matched.symptom
         self.redacted_fields = redact_fields(fields, log.secrets)
         copy = scratch / "report.json"
         write_plainly(copy, dump_report(self.redacted_fields))
@@ -37,7 +37,7 @@ class Attempt:
             "RESOLVERD_ERROR_ID": as_variable(log.scrub(self.report.error_id)),
             "RESOLVERD_REPO": str(job.repo.path),
             **own_python(),
-            **self._match_variables(nomination.groups),
+            **self._match_variables(matched.groups),
         }
         assert claim.progress.owner
         self.shell = Shell(

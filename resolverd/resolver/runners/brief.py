@@ -7,12 +7,12 @@ from pathlib import Path
 
 from resolverd.config.brief_template import read_template
 from resolverd.fixes.checks.run import Results
-from resolverd.fixes.landing.records import Records
+from resolverd.fixes.landing.records import FixStore
 from resolverd.fixes.proof.prove import Rejected
 from resolverd.redact import without_homes
 from resolverd.reports.markdown import fenced
 from resolverd.resolver.runners.attempt import Attempt
-from resolverd.resolver.runners.fix_context import Ground
+from resolverd.resolver.runners.fix_context import FixBase
 from resolverd.state.known_answers import known_answers, recurrence
 from resolverd.triage.digest import digest
 from resolverd.util import jsonfile
@@ -24,7 +24,7 @@ _SKILLS = (".*/skills/fix[-_]feature[-_]bug/SKILL.md", ".*/*/fix[-_]feature[-_]b
 _LONGEST = 12_000
 
 
-def first_brief(attempt: Attempt, template: Path | None, workspace: Path, before: Results, ground: Ground) -> str:
+def first_brief(attempt: Attempt, template: Path | None, workspace: Path, before: Results, ground: FixBase) -> str:
     report, fields, playbook = attempt.report, attempt.redacted_fields, attempt.playbook
     details = jsonfile.dump({key: fields[key] for key in _FIELDS if fields.get(key)}).decode()
     failing = [
@@ -34,7 +34,7 @@ def first_brief(attempt: Attempt, template: Path | None, workspace: Path, before
     ]
     tried = "\n".join(f"{each.playbook}: {each.why}\n{each.output}".strip() for each in attempt.claim.progress.tried)
     if earlier := attempt.plan.recurs:
-        diff = Records(attempt.job.ledger.state, earlier.key).diff() or ""
+        diff = FixStore(attempt.job.ledger.state, earlier.key).diff() or ""
         tried = f"{recurrence(earlier)}\n{earlier.notes}\n{diff[:6000]}\n{tried}"
     delegation, classes = playbook.hook or playbook.agent, attempt.repo.foundation.bug_fix.error_classification
     skill = _skill_in(workspace) or _skill_in(attempt.repo.path)
@@ -70,7 +70,7 @@ def cloud_terms(*, has_unseen_work: bool) -> str:
     )
 
 
-def _request(attempt: Attempt, ground: Ground) -> str:
+def _request(attempt: Attempt, ground: FixBase) -> str:
     if not ground.request:
         return ""
     about = f"\nIt was written on these lines:\n\n{_data(attempt, ground.about)}\n" if ground.about else ""

@@ -10,11 +10,11 @@ from resolverd.config.settings import AgentSettings
 from resolverd.errors import ResolverdError
 from resolverd.fixes.agents.fixer import Fixer
 from resolverd.fixes.change import Change, name_some
-from resolverd.fixes.checks.run import Bench, Results
+from resolverd.fixes.checks.run import CheckRunner, Results
 from resolverd.fixes.guard.rules import shows_secret
 from resolverd.fixes.landing.branch import onto
 from resolverd.fixes.proof.prove import Proven, Rejected
-from resolverd.fixes.remote.cloud_runs import Errand, Errands, Sighting
+from resolverd.fixes.remote.cloud_runs import CloudRequest, CloudRuns, CloudStatus
 from resolverd.fixes.remote.origin import Origin
 from resolverd.fixes.workspace.git import GitError
 from resolverd.fixes.workspace.trees import ConflictError
@@ -22,7 +22,7 @@ from resolverd.reports.outcome import Reason
 from resolverd.resolver.runners import judge
 from resolverd.resolver.runners.base import Failed, Later, Result
 from resolverd.resolver.runners.brief import cloud_terms, first_brief, second_brief
-from resolverd.resolver.runners.fix_context import Ground, Workshop
+from resolverd.resolver.runners.fix_context import FixBase, FixContext
 from resolverd.resolver.runners.local_fixer import Round, pause, what_it_says
 from resolverd.resolver.runners.steps import sentences
 from resolverd.util.process.run import StoppedError
@@ -33,11 +33,11 @@ _FETCH_TRIES = 4
 
 
 class Cloud:
-    def __init__(self, shop: Workshop, fixer: Fixer, ground: Ground, bench: Bench, before: Results) -> None:
+    def __init__(self, shop: FixContext, fixer: Fixer, ground: FixBase, bench: CheckRunner, before: Results) -> None:
         assert isinstance(fixer.settings, AgentSettings)
         self._shop, self._fixer, self._settings, self._attempt = shop, fixer, fixer.settings, shop.attempt
         self._ground, self._bench, self._before = ground, bench, before
-        self._errands, self._budget = Errands(shop.attempt.job.ledger.state), shop.attempt.job.ledger.budget
+        self._errands, self._budget = CloudRuns(shop.attempt.job.ledger.state), shop.attempt.job.ledger.budget
 
     def work(self) -> Result:
         errand = self._errands.wanted.get(self._attempt.handle.get("agent") or "none")
@@ -64,7 +64,7 @@ class Cloud:
                 attempt.log.scrub(f"the cloud sees only what is pushed, and {error}"), reason=Reason.UNAVAILABLE
             )
         brief = first_brief(attempt, settings.brief, self._bench.workspace.path, self._before, self._ground)
-        errand = Errand(
+        errand = CloudRequest(
             agent_id=agent_id,
             key=attempt.job.key,
             repo=str(attempt.repo.path),
@@ -107,7 +107,7 @@ class Cloud:
             origin.push(commit, branch)
         return branch, commit, ""
 
-    def _ask(self, errand: Errand, prompt: str) -> Later | None:
+    def _ask(self, errand: CloudRequest, prompt: str) -> Later | None:
         """None if the day's runs are used up."""
         allowance, now, run = self._fixer.allowance, time.time(), None
         # An id with no errand was counted when it was chosen.
@@ -118,7 +118,7 @@ class Cloud:
         self._attempt.log.note(f"--- round {len(errand.prompts) + 1}, to {errand.agent_id} on {errand.ref}")
         return self._send(dataclasses.replace(errand, prompts=[*errand.prompts, prompt], run=run))
 
-    def _send(self, errand: Errand) -> Later:
+    def _send(self, errand: CloudRequest) -> Later:
         # The claim names the agent before anything is sent, so that no successor could launch another.
         self._attempt.remember(agent=errand.agent_id, launched=True)
         self._shop.say(f"a cloud agent has it, round {len(errand.prompts)} of up to {_ROUNDS}")
@@ -127,7 +127,7 @@ class Cloud:
         )
         return _away()
 
-    def _judge(self, errand: Errand, seen: Sighting) -> Result:
+    def _judge(self, errand: CloudRequest, seen: CloudStatus) -> Result:
         attempt, shop = self._attempt, self._shop
         attempt.log.note(f"--- {errand.agent_id} {seen.url}: {seen.trouble or seen.status}\n{seen.result}")
         if errand.run and not seen.run_id and not seen.sends:
@@ -156,7 +156,7 @@ class Cloud:
         failed = judge.failure(shop, change, done, rejected, cost if seen.may_exist else "")
         return dataclasses.replace(failed, why=sentences(failed.why, errand.caveat))
 
-    def _round(self, seen: Sighting) -> Round:
+    def _round(self, seen: CloudStatus) -> Round:
         scrub = self._attempt.log.scrub
         if seen.obstacle == "set-up":
             return Round(unavailable=scrub(seen.trouble))
@@ -168,13 +168,13 @@ class Cloud:
             said, trouble=seen.trouble and scrub(f"the cloud agent: {seen.trouble} {seen.url}").strip()
         )
 
-    def _another_round(self, errand: Errand, rejected: Rejected, done: Round) -> Later | None:
+    def _another_round(self, errand: CloudRequest, rejected: Rejected, done: Round) -> Later | None:
         if len(errand.prompts) >= _ROUNDS or not judge.is_worth_another_round(self._shop, rejected, done):
             return None
         brief = second_brief(self._attempt, rejected, self._bench.workspace.path, None)
         return self._ask(errand, brief + cloud_terms(has_unseen_work=False))
 
-    def _fetch(self, errand: Errand, seen: Sighting) -> Change:
+    def _fetch(self, errand: CloudRequest, seen: CloudStatus) -> Change:
         """What the agent changed on its branch, made to the ground as it is now."""
         trees, ground = self._shop.checkout.trees, self._ground
         origin = Origin(trees.git)
@@ -190,7 +190,7 @@ class Cloud:
         made = Change(trees, base if base and base != tip else errand.base, tip)
         return Change(trees, ground.snapshot, trees.edited(ground.start, onto(ground.start, made)))
 
-    def _fetch_patiently(self, errand: Errand, seen: Sighting) -> Change:
+    def _fetch_patiently(self, errand: CloudRequest, seen: CloudStatus) -> Change:
         for tries in range(1, _FETCH_TRIES):
             with contextlib.suppress(GitError):
                 return self._fetch(errand, seen)

@@ -7,15 +7,15 @@ from collections.abc import Callable
 from resolverd.errors import ResolverdError, explain
 from resolverd.fixes.agents.fixer import fixer_of, obstacle_to
 from resolverd.fixes.change import Change
-from resolverd.fixes.checks.run import Bench, Results, run_check
-from resolverd.fixes.landing.records import Records
+from resolverd.fixes.checks.run import CheckRunner, Results, run_check
+from resolverd.fixes.landing.records import FixStore
 from resolverd.fixes.proof.prove import Proven, Rejected
 from resolverd.reports.outcome import Proof, Reason
 from resolverd.resolver.plan import MERGED, PROPOSED
 from resolverd.resolver.runners import judge
 from resolverd.resolver.runners.attempt import Attempt
 from resolverd.resolver.runners.base import Declined, Done, Failed, Later, Result
-from resolverd.resolver.runners.fix_context import Ground, Workshop, find_ground
+from resolverd.resolver.runners.fix_context import FixBase, FixContext, find_ground
 from resolverd.resolver.runners.landing import land
 from resolverd.resolver.runners.local_fixer import Delegate, Round
 from resolverd.resolver.runners.steps import ask_when, later
@@ -28,25 +28,25 @@ def run_code_change(attempt: Attempt) -> Result:
         from resolverd.resolver.runners.pull_request import turn_down
 
         why = result.account if isinstance(result, Done) else result.why
-        return turn_down(Workshop(attempt), why, result.output if isinstance(result, Failed) else "")
+        return turn_down(FixContext(attempt), why, result.output if isinstance(result, Failed) else "")
     return result
 
 
 def _run(attempt: Attempt) -> Result:
     try:
         if attempt.handle.get("stage"):
-            shop, leader = Workshop(attempt), attempt.handle.get("heir_of")
+            shop, leader = FixContext(attempt), attempt.handle.get("heir_of")
             if (
                 leader
                 and attempt.handle["stage"] == MERGED
-                and (fix := Records(attempt.job.ledger.state, leader).fix())
+                and (fix := FixStore(attempt.job.ledger.state, leader).fix())
             ):
                 shop.records.save_fix(fix)
             return land(shop)
         # A cloud run that is paid for is seen through, whatever has changed since.
         if not attempt.handle.get("agent") and (obstacle := ask_when(attempt) or _unavailable(attempt)):
             return obstacle
-        return _make(Workshop(attempt))
+        return _make(FixContext(attempt))
     except (ResolverdError, OSError) as error:
         # An answer, rather than the engine's retry: each of those could be another paid run.
         return Failed(attempt.log.scrub(explain(error, attempt.repo.path)))
@@ -60,7 +60,7 @@ def _unavailable(attempt: Attempt) -> Failed | None:
     return Failed(why, reason=Reason.UNAVAILABLE, paused=True) if why else None
 
 
-def _make(shop: Workshop) -> Result:
+def _make(shop: FixContext) -> Result:
     attempt, may_be_gone = shop.attempt, not shop.attempt.handle.get("request")
     if may_be_gone and shop.reproduction and run_check(attempt.shell, shop.reproduction, "in the live checkout").passed:
         return Done(Proof.CHECKED, f"The fault is gone: {shop.reproduction} passes now, so nothing was changed.")
@@ -85,9 +85,9 @@ def _make(shop: Workshop) -> Result:
 
 
 def _rounds(
-    shop: Workshop,
-    bench: Bench,
-    ground: Ground,
+    shop: FixContext,
+    bench: CheckRunner,
+    ground: FixBase,
     before: Results,
     work: Callable[[Rejected | None], Round],
     cost: Callable[[], str],
@@ -123,7 +123,7 @@ def _rounds(
     return judge.failure(shop, change, done, rejected, cost())
 
 
-def _run_steps(attempt: Attempt, bench: Bench) -> Round:
+def _run_steps(attempt: Attempt, bench: CheckRunner) -> Round:
     ran = bench.shell.run("run", Command.steps(attempt.playbook.run), attempt.playbook.timeout)
     if ran.passed:
         return Round(summary=ran.notes or attempt.playbook.description.strip())

@@ -3,8 +3,8 @@
 import os
 
 from resolverd.fixes.checks.run import run_check
-from resolverd.fixes.landing.edits import holds
-from resolverd.fixes.landing.records import Records
+from resolverd.fixes.landing.edits import file_equals
+from resolverd.fixes.landing.records import FixStore
 from resolverd.reports.outcome import Proof
 from resolverd.resolver.plan import awaits_restart
 from resolverd.resolver.runners.attempt import Attempt
@@ -14,15 +14,15 @@ from resolverd.resolver.runners.fix_context import checks_for
 
 def run_earlier_fix(attempt: Attempt) -> Done | Declined:
     checks, earlier = checks_for(attempt), attempt.plan.recurs
-    wanted = [check for check in checks if check.decisive]
-    records = Records(attempt.job.ledger.state, earlier.key) if earlier and awaits_restart(earlier) else None
+    wanted = [check for check in checks if check.must_pass]
+    records = FixStore(attempt.job.ledger.state, earlier.key) if earlier and awaits_restart(earlier) else None
     fix = records.fix() if records else None
     if records and fix:
-        wanted += [check for check in checks if check.name in fix.witnesses and not check.decisive]
+        wanted += [check for check in checks if check.name in fix.witnesses and not check.must_pass]
         edits = records.landing()
         # A regression test that was reverted along with its fix no longer fails.
         if not all(os.path.lexists(attempt.repo.path / edit.path) for edit in edits if edit.after) or any(
-            holds(attempt.repo.path, edit.path, edit.before) for edit in edits
+            file_equals(attempt.repo.path, edit.path, edit.before) for edit in edits
         ):
             return Declined("the earlier fix is no longer in the checkout")
     if not wanted:

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from resolverd.errors import ResolverdError
 from resolverd.fixes.change import Change
 from resolverd.fixes.checks.discover import checks_of, permitted_command
-from resolverd.fixes.checks.run import Bench, Check
+from resolverd.fixes.checks.run import Check, CheckRunner
 from resolverd.fixes.guard.rules import too_large
 from resolverd.fixes.landing.branch import keep
-from resolverd.fixes.landing.records import Records
+from resolverd.fixes.landing.records import FixStore
 from resolverd.fixes.remote.origin import Origin, Pushed
 from resolverd.fixes.remote.pulls import Pulls
 from resolverd.fixes.workspace.checkout import Checkout
@@ -19,20 +19,20 @@ from resolverd.resolver.runners.attempt import Attempt
 from resolverd.util.process.run import Command
 
 
-class Workshop:
+class FixContext:
     def __init__(self, attempt: Attempt) -> None:
         self.attempt, self.settings, job = attempt, attempt.repo.settings, attempt.job
         self.checkout = Checkout(attempt.repo, job.ledger.state, attempt.scratch, job.stop)
-        self.records = Records(job.ledger.state, job.key)
+        self.records = FixStore(job.ledger.state, job.key)
         self.checks = checks_for(attempt)
         # The report's own command, if it has one that we may run.
-        self.reproduction = next((check for check in self.checks if check.decisive and check.name != "verify"), None)
+        self.reproduction = next((check for check in self.checks if check.must_pass and check.name != "verify"), None)
 
     @contextlib.contextmanager
-    def bench(self) -> Iterator[Bench]:
+    def bench(self) -> Iterator[CheckRunner]:
         shell = self.attempt.shell
         with workspace_for(self.checkout, self.settings.workspace, shell.owner) as workspace:
-            yield Bench(workspace, shell, self.settings, self.checks)
+            yield CheckRunner(workspace, shell, self.settings, self.checks)
 
     def keep(self, change: Change, *, stands_alone: bool = True) -> str:
         attempt = self.attempt
@@ -61,18 +61,18 @@ def checks_for(attempt: Attempt) -> list[Check]:
     playbook, timeout = attempt.playbook, attempt.repo.settings.check_timeout
     own = permitted_command(attempt.report.reproduce, attempt.repo)
     checks = [
-        Check(f"check {name}", Command(script), timeout, decisive=Command(script) == own)
+        Check(f"check {name}", Command(script), timeout, must_pass=Command(script) == own)
         for name, script in checks_of(attempt.repo).items()
     ]
-    if own and not any(check.decisive for check in checks):
-        checks.append(Check("reproduce", own, timeout, decisive=True))
+    if own and not any(check.must_pass for check in checks):
+        checks.append(Check("reproduce", own, timeout, must_pass=True))
     if playbook.verify:
-        checks.append(Check("verify", Command(playbook.verify), playbook.timeout, decisive=True))
+        checks.append(Check("verify", Command(playbook.verify), playbook.timeout, must_pass=True))
     return checks
 
 
 @dataclass(frozen=True, slots=True)
-class Ground:
+class FixBase:
     # The tree that the change is proven against, and the one that its maker starts from.
     snapshot: str
     start: str
@@ -82,11 +82,11 @@ class Ground:
     about: str = ""
 
 
-def find_ground(shop: Workshop) -> Ground:
+def find_ground(shop: FixContext) -> FixBase:
     attempt, git = shop.attempt, shop.checkout.theirs.git
     if not (wanted := attempt.handle.get("request")):
         snapshot = shop.checkout.snapshot()
-        return Ground(snapshot, snapshot)
+        return FixBase(snapshot, snapshot)
     pull, origin = Pulls(attempt.job.ledger.state).of(attempt.repo.path, attempt.report), Origin(git)
     request = next((each for each in pull.requests if each["id"] == wanted), None) if pull else None
     if not pull or not request or not (tip := origin.fetch(pull.branch)):
@@ -95,4 +95,4 @@ def find_ground(shop: Workshop) -> Ground:
     base = origin.merge_base(tip, origin.fetch(pull.base_branch) or pull.base) or pull.base
     attempt.remember(tip=tip)
     snapshot, start = (git.text("rev-parse", f"{commit}^{{tree}}") for commit in (base, tip))
-    return Ground(snapshot, start, Pushed(pull.branch, tip), request["text"], request["where"])
+    return FixBase(snapshot, start, Pushed(pull.branch, tip), request["text"], request["where"])

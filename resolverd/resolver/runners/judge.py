@@ -3,7 +3,7 @@
 import time
 
 from resolverd.fixes.change import Change
-from resolverd.fixes.checks.run import Bench, Results
+from resolverd.fixes.checks.run import CheckRunner, Results
 from resolverd.fixes.guard import rules as guard
 from resolverd.fixes.guard.check_config import JUDGE_NAME, launchers_of
 from resolverd.fixes.landing.records import Fix
@@ -11,7 +11,7 @@ from resolverd.fixes.proof.prove import Proven, Rejected, Standard, prove
 from resolverd.reports.outcome import Reason
 from resolverd.resolver.plan import LANDING
 from resolverd.resolver.runners.base import Failed, Later
-from resolverd.resolver.runners.fix_context import Workshop
+from resolverd.resolver.runners.fix_context import FixContext
 from resolverd.resolver.runners.local_fixer import Round
 from resolverd.resolver.runners.steps import sentences
 
@@ -20,11 +20,11 @@ def has_given_up(done: Round, change: Change) -> bool:
     return done.failed or (not change.differences and (done.is_no_bug or done.needs_person))
 
 
-def is_worth_another_round(shop: Workshop, rejected: Rejected, done: Round) -> bool:
+def is_worth_another_round(shop: FixContext, rejected: Rejected, done: Round) -> bool:
     return not (rejected.hopeless or done.trouble or done.unavailable) and shop.attempt.claim.is_wanted()
 
 
-def judge(shop: Workshop, bench: Bench, change: Change, before: Results) -> Proven | Rejected:
+def judge(shop: FixContext, bench: CheckRunner, change: Change, before: Results) -> Proven | Rejected:
     if not change.differences:
         return Rejected("it changed nothing (ignored files, dependencies and submodules do not count)")
     attempt, repo = shop.attempt, shop.attempt.repo
@@ -44,7 +44,7 @@ def judge(shop: Workshop, bench: Bench, change: Change, before: Results) -> Prov
     return prove(bench, attempt.report, change, before, standard)
 
 
-def hand_over(shop: Workshop, change: Change, proven: Proven, done: Round, cost: str, noise: list[str]) -> Later:
+def hand_over(shop: FixContext, change: Change, proven: Proven, done: Round, cost: str, noise: list[str]) -> Later:
     """Landing needs the checkout's lock, which is not waited for on this thread. From here a kill costs no new run."""
     fix = Fix(
         playbook=shop.attempt.playbook.name,
@@ -65,7 +65,7 @@ def hand_over(shop: Workshop, change: Change, proven: Proven, done: Round, cost:
     return Later(time.time(), "the fix is proven, and about to land", at_once=True)
 
 
-def failure(shop: Workshop, change: Change, done: Round, rejected: Rejected | None, cost: str) -> Failed:
+def failure(shop: FixContext, change: Change, done: Round, rejected: Rejected | None, cost: str) -> Failed:
     kept = shop.keep(change) if change.differences else ""
     said = done.summary and f"It said: {done.summary}"
     if done.unavailable and not (rejected and change.differences):

@@ -9,7 +9,7 @@ from resolverd.fixes.checks.run import run_check
 from resolverd.fixes.landing import journal
 from resolverd.fixes.landing.after_land import Setback, rebuild
 from resolverd.fixes.landing.branch import onto
-from resolverd.fixes.landing.edits import Edit, EditedError, holds
+from resolverd.fixes.landing.edits import Edit, EditedError, file_equals
 from resolverd.fixes.landing.merge import fit
 from resolverd.fixes.landing.records import Fix
 from resolverd.fixes.workspace.trees import ConflictError
@@ -17,7 +17,7 @@ from resolverd.reports.outcome import NOT_RETRIED, Proof, Reason
 from resolverd.resolver.plan import MERGED, PROPOSED
 from resolverd.resolver.runners import pull_request
 from resolverd.resolver.runners.base import Done, Failed, Later, Result
-from resolverd.resolver.runners.fix_context import Workshop
+from resolverd.resolver.runners.fix_context import FixContext
 from resolverd.resolver.runners.steps import sentences
 
 _BUILT = re.compile(r"(?:^|/)(?:dist|build|out|target)/")
@@ -25,7 +25,7 @@ _BUILT = re.compile(r"(?:^|/)(?:dist|build|out|target)/")
 _WRITTEN_BY_HAND = re.compile(r"\.(?:py|[cm]?[jt]sx?|vue|go|rs|rb|java|c|cpp|h|sh|md)$")
 
 
-def land(shop: Workshop) -> Result:
+def land(shop: FixContext) -> Result:
     attempt, fix = shop.attempt, shop.records.fix()
     attempt.job.stop.cancellable = False
     if fix is None or fix.playbook != attempt.playbook.name:  # Proven under another state_dir.
@@ -41,7 +41,7 @@ def land(shop: Workshop) -> Result:
         return pull_request.amend(shop, fix, change)
     now = shop.checkout.snapshot()
     landed = shop.records.landing()
-    if landed and all(holds(attempt.repo.path, edit.path, edit.after) for edit in landed):
+    if landed and all(file_equals(attempt.repo.path, edit.path, edit.after) for edit in landed):
         return _apply(shop, fix, change, [])  # We were killed between landing it and saying so.
     if now != fix.snapshot and _was_fixed_meanwhile(shop, fix, change, now):
         return _confirm(shop, fix, "Somebody else fixed this meanwhile, so nothing was landed.", change)
@@ -68,7 +68,7 @@ def land(shop: Workshop) -> Result:
     return _await_review(shop, fix, change, f"it conflicts with an edit made meanwhile to {name_some([conflict])}")
 
 
-def _was_fixed_meanwhile(shop: Workshop, fix: Fix, change: Change, now: str) -> bool:
+def _was_fixed_meanwhile(shop: FixContext, fix: Fix, change: Change, now: str) -> bool:
     """Whether what proved the fix now passes without it."""
     if fix.proof == Proof.CHECKED:
         return False
@@ -76,14 +76,14 @@ def _was_fixed_meanwhile(shop: Workshop, fix: Fix, change: Change, now: str) -> 
     return _passes(shop, fix, change.only(tests, onto=now), "on the checkout as it is now")
 
 
-def _deletes_uncommitted(shop: Workshop, change: Change) -> list[str]:
+def _deletes_uncommitted(shop: FixContext, change: Change) -> list[str]:
     """Git could not bring such a file back, and `git status` would not even show that it went."""
     deleted = {path: old for path, (old, new) in change.differences.items() if new is None}
     committed = change.trees.entries(head, deleted) if deleted and (head := shop.checkout.head()) else {}
     return [path for path, old in deleted.items() if committed.get(path) != old]
 
 
-def _stands_alone(shop: Workshop, fix: Fix, change: Change) -> bool:
+def _stands_alone(shop: FixContext, fix: Fix, change: Change) -> bool:
     """Whether the fix works on HEAD, without the uncommitted work that it was made beside."""
     head = shop.checkout.head()
     if head is None or all(map(shop.checkout.is_report, change.trees.diff(head, change.snapshot))):
@@ -95,13 +95,13 @@ def _stands_alone(shop: Workshop, fix: Fix, change: Change) -> bool:
     return _passes(shop, fix, tree, "on HEAD")
 
 
-def _passes(shop: Workshop, fix: Fix, tree: str, stage: str) -> bool:
+def _passes(shop: FixContext, fix: Fix, tree: str, stage: str) -> bool:
     with shop.bench() as bench:
         results = bench.run_at(tree, stage)
     return all(name in results and fix.allows(results[name]) for name in fix.witnesses)
 
 
-def _apply(shop: Workshop, fix: Fix, change: Change, edits: list[Edit]) -> Result:
+def _apply(shop: FixContext, fix: Fix, change: Change, edits: list[Edit]) -> Result:
     root, undo = shop.attempt.repo.path, f"To take it back: resolverd undo {shop.records.key[:8]}"
     with journal.provisionally(root, edits):
         setback = _recheck(shop, fix)
@@ -125,7 +125,7 @@ def _apply(shop: Workshop, fix: Fix, change: Change, edits: list[Edit]) -> Resul
     return _done(shop, fix, where, undo if shop.records.landing() else "")
 
 
-def _confirm(shop: Workshop, fix: Fix, what: str, unused: Change | None = None) -> Result:
+def _confirm(shop: FixContext, fix: Fix, what: str, unused: Change | None = None) -> Result:
     """For a fix that got there without us. The reporter's retry still needs it built."""
     if setback := _recheck(shop, fix):
         why = sentences(what, f"Yet in the live checkout {setback.why}", shop.keep(unused) if unused else "")
@@ -133,11 +133,11 @@ def _confirm(shop: Workshop, fix: Fix, what: str, unused: Change | None = None) 
     return _done(shop, fix, what, "", ours=unused is None)
 
 
-def _recheck(shop: Workshop, fix: Fix) -> Setback | None:
+def _recheck(shop: FixContext, fix: Fix) -> Setback | None:
     shell = shop.attempt.shell
     if setback := rebuild(shell, shop.attempt.repo, fix.still_failing):
         return setback
-    wanted = [check for check in shop.checks if check.decisive or check.name in fix.witnesses]
+    wanted = [check for check in shop.checks if check.must_pass or check.name in fix.witnesses]
     if missing := set(fix.witnesses).difference(check.name for check in wanted):
         return Setback(f"the {missing.pop()} that proved it is no longer set", "")
     for check in wanted:
@@ -146,7 +146,7 @@ def _recheck(shop: Workshop, fix: Fix) -> Setback | None:
     return None
 
 
-def _edited_by_others(shop: Workshop, fix: Fix, change: Change) -> list[str]:
+def _edited_by_others(shop: FixContext, fix: Fix, change: Change) -> list[str]:
     since = change.trees.diff(change.tree, shop.checkout.snapshot(when_quiet=False))
     return [
         path
@@ -155,21 +155,21 @@ def _edited_by_others(shop: Workshop, fix: Fix, change: Change) -> list[str]:
     ]
 
 
-def _await_review(shop: Workshop, fix: Fix, change: Change, because: str) -> Failed:
+def _await_review(shop: FixContext, fix: Fix, change: Change, because: str) -> Failed:
     shop.records.await_review(change.files)
     kept = shop.keep(change, stands_alone=_stands_alone(shop, fix, change))
     why = sentences(f"the fix is proven, but was not applied because {because}", kept, fix.how)
     return _final(shop, why, fix, reason=Reason.AWAITING_REVIEW)
 
 
-def _final(shop: Workshop, why: str, fix: Fix, output: str = "", reason: Reason = Reason.NOT_FIXED) -> Failed:
+def _final(shop: FixContext, why: str, fix: Fix, output: str = "", reason: Reason = Reason.NOT_FIXED) -> Failed:
     """A fix that exists is a person's to look at. Paying the next fixer for another would not help."""
     shop.attempt.disown_servers()
     why = sentences(why, fix.summary and f"It said: {fix.summary}", fix.cost and f"Cost: {fix.cost}")
     return Failed(why, output, reason, final=True, proof=Proof(fix.proof) if reason is Reason.AWAITING_REVIEW else None)
 
 
-def _done(shop: Workshop, fix: Fix, what: str, undo: str, *, ours: bool = True) -> Done:
+def _done(shop: FixContext, fix: Fix, what: str, undo: str, *, ours: bool = True) -> Done:
     shop.attempt.disown_servers()
     retried = f"{shop.reproduction} passes there." if shop.reproduction else NOT_RETRIED
     how = fix.how if ours else "What failed on our snapshot passes on the checkout as it is now."

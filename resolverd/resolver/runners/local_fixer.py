@@ -10,11 +10,11 @@ from resolverd.config.settings import AgentSettings
 from resolverd.fixes.agents.base import Launch, Obstacle, Transcript
 from resolverd.fixes.agents.fixer import Fixer
 from resolverd.fixes.agents.reader import Reader, obstacle_in
-from resolverd.fixes.checks.run import Bench, Results
+from resolverd.fixes.checks.run import CheckRunner, Results
 from resolverd.fixes.proof.prove import Rejected
 from resolverd.resolver.runners.attempt import Attempt
 from resolverd.resolver.runners.brief import first_brief, second_brief
-from resolverd.resolver.runners.fix_context import Ground
+from resolverd.resolver.runners.fix_context import FixBase
 from resolverd.shell import Ran, Shell
 from resolverd.util.process.run import Command
 from resolverd.util.text import last_lines, one_line, plural
@@ -45,7 +45,7 @@ class Round:
 
 
 class Delegate:
-    def __init__(self, attempt: Attempt, fixer: Fixer, bench: Bench, before: Results, ground: Ground) -> None:
+    def __init__(self, attempt: Attempt, fixer: Fixer, bench: CheckRunner, before: Results, ground: FixBase) -> None:
         self._attempt, self._fixer, self._bench = attempt, fixer, bench
         self._budget = attempt.job.ledger.budget
         self._brief = first_brief(attempt, fixer.settings.brief, bench.workspace.path, before, ground)

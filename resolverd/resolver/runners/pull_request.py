@@ -20,7 +20,7 @@ from resolverd.reports.outcome import Proof, Reason
 from resolverd.resolver.plan import PROPOSED
 from resolverd.resolver.runners import judge
 from resolverd.resolver.runners.base import Failed, Later
-from resolverd.resolver.runners.fix_context import Workshop
+from resolverd.resolver.runners.fix_context import FixContext
 from resolverd.resolver.runners.steps import sentences
 
 
@@ -28,7 +28,7 @@ class NoPullError(ResolverdError):
     """The fix can only stay here. The message follows "because"."""
 
 
-def propose(shop: Workshop, fix: Fix, change: Change) -> Later:
+def propose(shop: FixContext, fix: Fix, change: Change) -> Later:
     attempt, checkout = shop.attempt, shop.checkout
     attempt.job.release_checkout()
     try:
@@ -72,7 +72,7 @@ def propose(shop: Workshop, fix: Fix, change: Change) -> Later:
     return _await_the_lookout(shop)
 
 
-def amend(shop: Workshop, fix: Fix, change: Change) -> Later:
+def amend(shop: FixContext, fix: Fix, change: Change) -> Later:
     """For a proven answer to a request: one more commit on the PR's branch."""
     attempt, git = shop.attempt, shop.checkout.theirs.git
     tip = attempt.handle["tip"]
@@ -91,7 +91,7 @@ def amend(shop: Workshop, fix: Fix, change: Change) -> Later:
     return _await_the_lookout(shop)
 
 
-def turn_down(shop: Workshop, why: str, output: str) -> Later:
+def turn_down(shop: FixContext, why: str, output: str) -> Later:
     """For a request that got no proven answer. The fix that awaits review is as good as it was."""
     with _answering(shop) as pull:
         if pull:
@@ -100,7 +100,7 @@ def turn_down(shop: Workshop, why: str, output: str) -> Later:
     return _await_the_lookout(shop)
 
 
-def tell(shop: Workshop, fix: Fix) -> Failed:
+def tell(shop: FixContext, fix: Fix) -> Failed:
     """The report's answer, from how its pull request stands."""
     attempt = shop.attempt
     with Pulls(attempt.job.ledger.state).editing(name_for(attempt.repo.path, attempt.report)) as pull:
@@ -123,13 +123,13 @@ def tell(shop: Workshop, fix: Fix) -> Failed:
     return Failed(why, reason=Reason.AWAITING_REVIEW, final=True, proof=Proof(fix.proof))
 
 
-def _await_the_lookout(shop: Workshop) -> Later:
+def _await_the_lookout(shop: FixContext) -> Later:
     shop.attempt.remember(stage=PROPOSED, proposed_at=time.time())
     return Later(time.time(), "publishing the fix", at_once=True)
 
 
 @contextlib.contextmanager
-def _answering(shop: Workshop) -> Iterator[Pull | None]:
+def _answering(shop: FixContext) -> Iterator[Pull | None]:
     """None if the request has its answer already, as when we were killed just after giving it."""
     attempt = shop.attempt
     with Pulls(attempt.job.ledger.state).editing(name_for(attempt.repo.path, attempt.report)) as pull:
@@ -140,7 +140,7 @@ def _answering(shop: Workshop) -> Iterator[Pull | None]:
             request["is_done"] = True
 
 
-def _repository(shop: Workshop, origin: Origin) -> str:
+def _repository(shop: FixContext, origin: Origin) -> str:
     github = shop.settings.github
     if github.repository:
         return github.repository
@@ -151,7 +151,7 @@ def _repository(shop: Workshop, origin: Origin) -> str:
     return name
 
 
-def _base(shop: Workshop, origin: Origin) -> tuple[str, str]:
+def _base(shop: FixContext, origin: Origin) -> tuple[str, str]:
     """The last commit that the checkout and origin share: nothing unpushed is under it, and nobody else's code."""
     try:
         pushed = origin.pushed()
@@ -166,7 +166,7 @@ def _base(shop: Workshop, origin: Origin) -> tuple[str, str]:
     return pushed.branch, base
 
 
-def _prove_on(shop: Workshop, fix: Fix, change: Change, on_base: Change) -> tuple[str, str]:
+def _prove_on(shop: FixContext, fix: Fix, change: Change, on_base: Change) -> tuple[str, str]:
     if all(map(shop.checkout.is_report, change.trees.diff(on_base.snapshot, change.snapshot))):
         return fix.proof, fix.how
     with shop.bench() as bench:

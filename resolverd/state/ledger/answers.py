@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from resolverd.redact import redact
 from resolverd.reports.fingerprint import normalised
 from resolverd.state.ledger.database import Database
-from resolverd.state.ledger.history import Entry, History
+from resolverd.state.ledger.history import History, HistoryEntry
 
 # Ranking costs time for each entry that has a word, so only words rarer than this are searched for.
 _MOST_RANKED = 1500
@@ -19,7 +19,7 @@ Places = Sequence[Sequence[str]]
 
 @dataclass(frozen=True, slots=True)
 class Answer:
-    entry: Entry
+    entry: HistoryEntry
     # "same error", "close wording" or "same files and modules".
     likeness: str
     score: float
@@ -48,7 +48,7 @@ class Answers:
         answers.sort(key=lambda each: (-each.score, bool(each.entry.regressed_by), -(each.entry.finished_at or 0)))
         return answers[:limit]
 
-    def _candidates(self, column: str, words: Collection[str]) -> list[Entry]:
+    def _candidates(self, column: str, words: Collection[str]) -> list[HistoryEntry]:
         phrases = [f'{column}: "{word}"' for word in sorted(words, key=lambda word: (-len(word), word))[:24]]
         counted = sorted((count, phrase) for phrase in phrases if (count := self._count(phrase)))
         rare, total = [], 0
@@ -71,7 +71,7 @@ class Answers:
         return int(next(iter(self._database.read(sql, (phrase, _MOST_RANKED + 1))), [0])[0])
 
 
-def _compare(plain: str, words: set[str], places: Places, entry: Entry) -> Answer | None:
+def _compare(plain: str, words: set[str], places: Places, entry: HistoryEntry) -> Answer | None:
     theirs = normalised(entry.message)
     if theirs == plain:
         return Answer(entry, "same error", 1)

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from resolverd import log
-from resolverd.config.state_dir import State
+from resolverd.config.state_dir import StateDir
 from resolverd.errors import ResolverdError, UsageError
 from resolverd.state.ledger.schema import MIGRATIONS
 from resolverd.util import locks
@@ -26,7 +26,7 @@ class _Result(NamedTuple):
 class Database:
     """One connection for all threads, opened on first use."""
 
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: StateDir) -> None:
         self.state = state
         self._file = state.ledger_file
         self._loss_note = state.path / "ledger.lost"

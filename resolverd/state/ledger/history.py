@@ -16,7 +16,7 @@ from resolverd.util.text import one_line, printable
 _LONGEST_MESSAGE, _LONGEST_NOTES = 1000, 20_000
 
 
-class Entry(NamedTuple):
+class HistoryEntry(NamedTuple):
     key: str
     repo: bytes
     digest: str
@@ -49,33 +49,35 @@ class Entry(NamedTuple):
     regressed_by: str | None
 
 
-COLUMNS = ", ".join(Entry._fields)
+COLUMNS = ", ".join(HistoryEntry._fields)
 
 
 class History:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def of(self, key: str | None) -> Entry | None:
+    def of(self, key: str | None) -> HistoryEntry | None:
         return self._one("key = ?", key)
 
-    def latest_answer(self, repo: Path, print_: str, besides: str) -> Entry | None:
+    def latest_answer(self, repo: Path, error_fingerprint: str, besides: str) -> HistoryEntry | None:
         """Of our own to this error, not counting those that were only passed on to a duplicate."""
         where = "repo = ? AND fingerprint = ? AND duplicate_of IS NULL AND finished_at IS NOT NULL AND key != ?"
         tried = "(reason IS NULL OR reason NOT IN ('no-playbook', 'untrusted', 'unavailable'))"
-        return self._one(f"{where} AND {tried} ORDER BY finished_at DESC", os.fsencode(repo), print_, besides)
+        return self._one(
+            f"{where} AND {tried} ORDER BY finished_at DESC", os.fsencode(repo), error_fingerprint, besides
+        )
 
-    def leaders(self, repo: Path, print_: str) -> list[Entry]:
-        return self.select("repo = ? AND fingerprint = ? AND leads", os.fsencode(repo), print_)
+    def leaders(self, repo: Path, error_fingerprint: str) -> list[HistoryEntry]:
+        return self.select("repo = ? AND fingerprint = ? AND leads", os.fsencode(repo), error_fingerprint)
 
     def names_at_work(self, repo: Path) -> list[str]:
         """The files of the reports that a fixer has, whatever their error."""
         sql = "SELECT name FROM reports WHERE repo = ? AND finished_at IS NULL AND leads"
         return [os.fsdecode(name) for (name,) in self._database.read(sql, (os.fsencode(repo),))]
 
-    def resolved_since(self, repo: Path, print_: str, moment: float) -> list[Entry]:
+    def resolved_since(self, repo: Path, error_fingerprint: str, moment: float) -> list[HistoryEntry]:
         where = "repo = ? AND fingerprint = ? AND duplicate_of IS NULL AND finished_at > ? AND status = 'resolved'"
-        return self.select(f"{where} ORDER BY finished_at DESC LIMIT 20", os.fsencode(repo), print_, moment)
+        return self.select(f"{where} ORDER BY finished_at DESC LIMIT 20", os.fsencode(repo), error_fingerprint, moment)
 
     def fixed_since(self, repo: Path, moment: float, playbook: str | None = None) -> bool:
         """Whether anything, or that playbook, has resolved a report in the repo since then."""
@@ -84,15 +86,17 @@ class History:
             return self._one(where, os.fsencode(repo), moment) is not None
         return self._one(f"{where} AND playbook = ?", os.fsencode(repo), moment, playbook) is not None
 
-    def paid_for(self, repo: Path, print_: str, since: float, besides: str) -> int:
+    def paid_for(self, repo: Path, error_fingerprint: str, since: float, besides: str) -> int:
         """How many reports of this error a fixer has worked on."""
         sql = """SELECT count(DISTINCT key) FROM runs CROSS JOIN reports USING (key) WHERE kind IN ('hook', 'agent')
             AND started_at > ? AND repo = ? AND fingerprint = ? AND key != ? AND reason IS NOT 'unavailable'"""
-        return int(next(iter(self._database.read(sql, (since, os.fsencode(repo), print_, besides))), [0])[0])
+        return int(next(iter(self._database.read(sql, (since, os.fsencode(repo), error_fingerprint, besides))), [0])[0])
 
-    def meet(self, repo: Path, report: Report, first_seen: float | None, filed_at: float, print_: str = "") -> str:
+    def record_seen(
+        self, repo: Path, report: Report, first_seen: float | None, filed_at: float, error_fingerprint: str = ""
+    ) -> str:
         """Only the first meeting counts. Returns the report's key. `print_` is its fingerprint, if that is known."""
-        key, print_ = report_key(repo, report.digest), print_ or fingerprint(report, repo)
+        key, error_fingerprint = report_key(repo, report.digest), error_fingerprint or fingerprint(report, repo)
         places = [
             [one_line(redact(each)) for each in part[:20]] for part in (report.affected_files, report.affected_modules)
         ]
@@ -101,7 +105,7 @@ class History:
             (key, repo, name, digest, fingerprint, error_id, category, message, places, filed_at, first_seen)
             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
             (
-                *(key, os.fsencode(repo), os.fsencode(report.name), report.digest, print_),
+                *(key, os.fsencode(repo), os.fsencode(report.name), report.digest, error_fingerprint),
                 *(one_line(redact(report.error_id)), report.category),
                 *(one_line(redact(report.message[: 20 * _LONGEST_MESSAGE]), _LONGEST_MESSAGE), json.dumps(places)),
                 *(filed_at, first_seen),
@@ -153,8 +157,10 @@ class History:
     def prune(self, before: float) -> None:
         self._database.read("DELETE FROM reports WHERE coalesce(finished_at, first_seen) < ?", (before,))
 
-    def select(self, where: str, *values: Any) -> list[Entry]:
-        return [Entry(*row) for row in self._database.read(f"SELECT {COLUMNS} FROM reports WHERE {where}", values)]
+    def select(self, where: str, *values: Any) -> list[HistoryEntry]:
+        return [
+            HistoryEntry(*row) for row in self._database.read(f"SELECT {COLUMNS} FROM reports WHERE {where}", values)
+        ]
 
-    def _one(self, where: str, *values: Any) -> Entry | None:
+    def _one(self, where: str, *values: Any) -> HistoryEntry | None:
         return next(iter(self.select(f"{where} LIMIT 1", *values)), None)

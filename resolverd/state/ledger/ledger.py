@@ -1,6 +1,6 @@
 """All that we keep in state_dir about reports, as one thing to hand around."""
 
-from resolverd.config.state_dir import State
+from resolverd.config.state_dir import StateDir
 from resolverd.state.ledger.answers import Answers
 from resolverd.state.ledger.attempts import Attempts
 from resolverd.state.ledger.budget import Budget
@@ -10,7 +10,7 @@ from resolverd.state.ledger.outbox import Outbox
 
 
 class Ledger:
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: StateDir) -> None:
         self.state, self._database = state, Database(state)
         self._database.check_version()
         self.attempts, self.budget = Attempts(self._database), Budget(self._database)

@@ -12,7 +12,7 @@ _KEPT_SECONDS = 7 * DAY
 
 
 @dataclass(frozen=True, slots=True)
-class Letter:
+class Notification:
     number: int
     target: str
     message: Mapping[str, str]
@@ -31,7 +31,7 @@ class Outbox:
             (target, once_per, json.dumps(message), now),
         )
 
-    def take(self, targets: Collection[str], now: float, lease: float) -> Letter | None:
+    def take(self, targets: Collection[str], now: float, lease: float) -> Notification | None:
         """The oldest that is due. No other process takes it while the lease lasts."""
         due = self._database.read(
             """SELECT id, target, message, tries FROM outbox WHERE sent_at IS NULL AND not_before <= ?1
@@ -41,13 +41,13 @@ class Outbox:
         for number, target, message, tries in due:
             sql = "UPDATE outbox SET not_before = ?, tries = tries + 1 WHERE id = ? AND tries = ? AND sent_at IS NULL"
             if self._database.update(sql, (now + lease, number, tries)):
-                return Letter(number, target, json.loads(message), tries + 1)
+                return Notification(number, target, json.loads(message), tries + 1)
         return None
 
-    def sent(self, letter: Letter, now: float) -> None:
+    def sent(self, letter: Notification, now: float) -> None:
         self._database.execute("UPDATE outbox SET sent_at = ?, error = NULL WHERE id = ?", (now, letter.number))
 
-    def put_back(self, letter: Letter, until: float, error: str, *, whole_target: bool) -> None:
+    def put_back(self, letter: Notification, until: float, error: str, *, whole_target: bool) -> None:
         self._database.execute(
             """UPDATE outbox SET not_before = ?1, error = ?2, held = ?3
             WHERE sent_at IS NULL AND (id = ?4 OR (?3 AND target = ?5))""",

@@ -15,7 +15,7 @@ from resolverd import log
 from resolverd.config.file import Config, NotifyTarget
 from resolverd.redact import redact, secrets_in
 from resolverd.state.ledger.ledger import Ledger
-from resolverd.state.ledger.outbox import Letter
+from resolverd.state.ledger.outbox import Notification
 from resolverd.util.process.environment import as_variable, inherited
 from resolverd.util.process.run import Command, Limits, StoppedError, run
 from resolverd.util.process.tree import new_owner
@@ -68,7 +68,7 @@ def url_of(target: NotifyTarget) -> str:
 
 
 def _send(
-    target: NotifyTarget, letter: Letter, config: Config, ledger: Ledger, stop: threading.Event
+    target: NotifyTarget, letter: Notification, config: Config, ledger: Ledger, stop: threading.Event
 ) -> tuple[int | None, str, str]:
     env = dict(inherited((*config.pass_env, "DISPLAY", "WAYLAND_DISPLAY", "DBUS_SESSION_BUS_ADDRESS")))
     hidden: Sequence[str] = secrets_in(env)

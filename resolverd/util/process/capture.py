@@ -15,7 +15,7 @@ _SLICE_SECONDS = 0.2
 
 
 def capture(
-    argv: Sequence[str], *, cwd: Path, env: Mapping[str, str], stdin: bytes, stop: Stop, patience: float = PATIENCE
+    argv: Sequence[str], *, cwd: Path, env: Mapping[str, str], stdin: bytes, stop: Stop, timeout: float = PATIENCE
 ) -> subprocess.CompletedProcess[bytes]:
     pipe = subprocess.PIPE
     # A file, since `communicate` does not go on writing to a pipe once it has timed out.
@@ -26,13 +26,13 @@ def capture(
         child = subprocess.Popen(argv, cwd=cwd, env=env, stdin=source, stdout=pipe, stderr=pipe, start_new_session=True)
     with child:
         try:
-            for _ in range(int(patience / _SLICE_SECONDS)):
+            for _ in range(int(timeout / _SLICE_SECONDS)):
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     output, errors = child.communicate(timeout=_SLICE_SECONDS)
                     return subprocess.CompletedProcess(argv, child.returncode, output, errors)
                 if stop.is_set():
                     raise StoppedError
-            return subprocess.CompletedProcess(argv, 124, b"", f"no answer in {patience:g} s".encode())
+            return subprocess.CompletedProcess(argv, 124, b"", f"no answer in {timeout:g} s".encode())
         finally:
             if child.poll() is None:
                 os.killpg(child.pid, signal.SIGKILL)
