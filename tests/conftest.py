@@ -2,7 +2,7 @@ import signal
 
 import pytest
 from hypothesis import settings
-from world import World
+from support.world import World
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
 settings.load_profile("seeded")

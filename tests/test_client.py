@@ -7,7 +7,7 @@ import sys
 import textwrap
 
 import pytest
-from world import TOKEN
+from support.world import TOKEN
 
 from resolverd import client
 from resolverd.reporter.draft import Receipt

@@ -4,7 +4,7 @@ import subprocess
 import sys
 import zipfile
 
-from world import PROJECT, contents
+from support.world import PROJECT, contents
 
 
 def test_the_demo_mends_its_repos_and_leaves_nothing(world):

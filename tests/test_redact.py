@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from world import TOKEN
+from support.world import TOKEN
 
 from resolverd.redact import MARK, redact, redact_fields
 from resolverd.state.ledger.attempt_log import AttemptLog

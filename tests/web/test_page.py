@@ -1,0 +1,129 @@
+"""The page, in a real browser."""
+
+import contextlib
+import os
+import re
+
+import httpx
+from playwright.sync_api import expect
+from support.shop import BROKEN, MEND, MENDED, hook, make_shop, source
+from support.web_server import RepoMonitor, browser
+from support.world import TOKEN, wait_for
+
+from resolverd.config.file import load_config
+from resolverd.config.repos import Setup
+from resolverd.operations import analyze, report_index
+from resolverd.web.context import WebContext
+
+expect.set_options(timeout=30_000)
+
+
+def test_a_report_is_seen_to_resolve_without_a_reload_and_is_undone_by_keyboard(world):
+    shop = make_shop(world)
+    hook(world, f"echo 'looking at total()'; {world.await_gate}; {MEND}")
+    site, complaints = RepoMonitor(world), []
+    with browser(world) as chromium:
+        page = chromium.new_page(viewport={"width": 375, "height": 700})
+        page.on("console", lambda message: complaints.append(message.text))
+        page.on("pageerror", complaints.append)
+        page.goto(site.link())
+        assert page.url == f"{site.url}/" and site.token not in str(page.context.cookies())
+        expect(page.get_by_text("No reports yet")).to_be_visible()
+        site.post(repo="shop", error_message="AssertionError: 7 != 12", answer_wait_ms=0)
+        page.get_by_role("link", name="7 != 12").press("Enter")
+        expect(page.locator("#log")).to_contain_text("looking at total()")
+        page.evaluate("window.neverReloaded = true")
+        world.gate.touch()
+        expect(page.locator("#head .tag")).to_have_text("resolved")
+        assert page.evaluate("window.neverReloaded") and source(shop) == MENDED
+        expect(page.locator("#pane-failing")).to_contain_text("7 != 12")
+        expect(page.locator("#pane-passing")).to_contain_text("OK")
+        expect(page.locator("#diff .added")).to_contain_text("price * count")
+        assert page.evaluate("document.documentElement.scrollWidth") <= 375
+        page.get_by_role("button", name="Undo").press("Enter")
+        expect(page.get_by_text("The fix was taken back.")).to_be_visible()
+        assert source(shop) == BROKEN
+        world.gate.unlink()
+        page.get_by_role("button", name="Retry").click()
+        expect(page.locator("#head .tag")).to_have_text("in progress")
+        page.get_by_role("button", name="Cancel").click()
+        expect(page.locator("#head .tag")).to_have_text("cancelled")
+        page.get_by_role("link", name="Trends").click()
+        expect(page.get_by_role("img", name=re.compile("Reports a day: .*, 1"))).to_be_visible()
+    assert complaints == []
+
+
+def session(link):
+    client = httpx.Client(follow_redirects=True, trust_env=False, base_url=link.partition("/?")[0])
+    assert client.get(link).status_code == 200
+    return client
+
+
+def test_buttons_refuse_other_sites(world, app):
+    report = app.file(resolution_status="failed", resolution_notes="No.")
+    world.cli("pause")
+    with contextlib.closing(session(RepoMonitor(world).link())) as client:
+        page = client.get(f"/r/{report.id}")
+        action, key = re.search(r'action="(.*/retry)">\s*<input .* value="(\w+)"', page.text).groups()
+        tries = [
+            client.post(action),
+            client.post(action, data={"key": key}, headers={"Origin": "http://127.0.0.1:1"}),
+            client.post(action, data={"key": key}, headers={"Sec-Fetch-Site": "same-site"}),
+            client.get(action),
+            client.post("/report", json={"repo": "app", "error_message": "x"}),
+        ]
+        assert [each.status_code for each in tries] == [403, 403, 403, 405, 401] and report.status == "failed"
+        assert "nothing to undo" in client.post(action.replace("retry", "undo"), data={"key": key}).text
+        assert client.post(action, data={"key": key}).status_code == 200 and report.status == "pending"
+    assert "default-src 'none'" in page.headers["Content-Security-Policy"]
+
+
+def test_ui_serves_by_itself_and_report_text_stays_text(world, app):
+    hostile = f'<script>alert(1)</script>"><img src=x> \u202e \ud800 {TOKEN}'
+    texts = {
+        "stack_trace": hostile,
+        "resolution_notes": hostile,
+        "resolver": {"playbook": "<img>", "reason": '"><img>'},
+    }
+    failed = app.file(hostile, error_id="<img>", resolution_status="failed", twin=False, **texts)
+    for number in range(130):
+        app.file(f"Old {number}", place="resolved", resolution_status="resolved", twin=False)
+    app.file("Waiting")
+    world.env["BROWSER"] = str(world.tool("browser", f'echo "$1" > {world.trail}'))
+    server = world.start("ui")
+    with contextlib.closing(session(wait_for(lambda: world.runs)[0])) as client:
+        queue = client.get("/").text
+        pages = [queue, *(client.get(path).text for path in (f"/r/{failed.id}", "/trends", "/?q=<img"))]
+        assert not [text for text in pages if re.search(f'<script>|<img(?! src="/static)|\u202e|{TOKEN}', text)]
+        assert "&lt;script&gt;" in pages[1] and "No daemon is running" in queue
+        assert queue.index("Needs you") < queue.index(">Waiting ") < queue.index(">Resolved ")
+        assert client.get("/?show=resolved&page=2").text.count(">Old ") == 30
+    assert server.stop() == 0
+
+
+def desk_in(world):
+    world.config(state_dir=str(world.state))
+    setup = Setup(load_config(str(world.config_file)), [each["path"] for each in world.settings["repos"]])
+    return WebContext(lambda: setup, is_daemon=False)
+
+
+def test_trends_do_not_read_a_failure_twice_nor_count_it_as_open(world, app, monkeypatch):
+    app.file(resolution_status="failed")
+    desk = desk_in(world)
+    with desk.ledger() as ledger:
+        assert analyze.analyze(desk.loaded(), ledger, 0)["by_status"] == {"failed": 1}
+        monkeypatch.setattr(analyze, "read_if_report", None)
+        assert analyze.analyze(desk.loaded(), ledger, 0, desk.lines())["by_status"] == {"failed": 1}
+
+
+def test_a_crowd_of_failures_is_looked_at_again_when_its_folder_changes(world, app, monkeypatch):
+    failed, desk = app.file(resolution_status="failed"), desk_in(world)
+    for name, value in {"_CROWD": 1, "_SWEEP_SECONDS": 1e9, "is_young": lambda stamp: False}.items():
+        monkeypatch.setattr(report_index, name, value)
+    lines = desk.lines()
+    with monkeypatch.context() as patch:
+        patch.setattr(report_index, "_line", None)
+        assert desk.lines() == lines
+    failed.edit(resolution_status="pending")
+    os.utime(failed.pending.parent, (1, 1))  # The disk's clock may not have ticked.
+    assert [line.status for line in desk.lines()] == ["pending"]
