@@ -41,6 +41,13 @@ _REMEDIES = {
 }
 
 
+class DamagedError(ResolverdError):
+    """One of resolverd's own records cannot be read. Taking it for no record could forget a paid run or a refusal."""
+
+    def __init__(self, where: object, cause: str) -> None:
+        super().__init__(f"{where}: damaged ({cause}); restore it, or move it away to go on without what it held")
+
+
 def explain(error: Exception, where: Path | str) -> str:
     """One line for any error. `where` stands in when the error names no full path itself."""
     if isinstance(error, ResolverdError):
