@@ -40,6 +40,7 @@ def load_setup(
     from resolverd import redact
     from resolverd.config.file import load_config, salvage_config
     from resolverd.config.repos import Setup
+    from resolverd.fixes.agents.fixer import variable_names
     from resolverd.util.process.environment import inherited, use_env_file
 
     try:
@@ -53,7 +54,7 @@ def load_setup(
         setup.catalog.require_sound()
         setup.require_repos()
     use_env_file(setup.variables)
-    redact.know(redact.secrets_in({**inherited(setup.config.variable_names()), **setup.variables}))
+    redact.know(redact.secrets_in({**inherited(variable_names(setup.config)), **setup.variables}))
     return setup
 
 

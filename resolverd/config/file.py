@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, model_validator
 
-from resolverd.config.settings import CLOUD, CLOUD_KEY, FOLDERS, GITHUB_TOKENS, Script, Settings
+from resolverd.config.settings import FOLDERS, Script, Settings
 from resolverd.config.validation import Days, FilePath, Flag, Model, Text, Texts, as_list, as_word
 from resolverd.config.yamlfile import load_yaml
 from resolverd.reports.report import short_hash
@@ -95,14 +95,6 @@ class Config(Settings):
     http: HttpSettings = Field(default_factory=HttpSettings.defaults)
     _file: Path = PrivateAttr()
 
-    def variable_names(self) -> tuple[str, ...]:
-        """All that some repo's commands are given beyond the usual ones, and the keys that we use ourselves."""
-        every = (self, *self.repos)
-        named = [each.agent.preset for each in every if each.agent and each.agent.preset]
-        presets = list(map(_keys_of, named))
-        presets += [GITHUB_TOKENS for each in every if each.land == "pr" or "github" in each.model_fields_set]
-        return tuple(name for names in (*(each.pass_env for each in every), *presets) for name in names)
-
     @property
     def token_path(self) -> Path:
         return self.http.token_file or self.state_dir / "http-token"
@@ -115,12 +107,6 @@ class Config(Settings):
     def file(self) -> Path:
         """Where the config was looked for, whether or not it is there."""
         return self._file
-
-
-def _keys_of(preset: str) -> tuple[str, ...]:
-    from resolverd.fixes.agents import PRESETS
-
-    return (CLOUD_KEY,) if preset == CLOUD else PRESETS[preset].variables
 
 
 def config_file(named: str | None) -> Path:

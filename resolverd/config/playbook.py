@@ -18,6 +18,7 @@ from resolverd.reports.report import Category, Report, Severity, short_hash
 from resolverd.util.text import compiled, printable
 
 FixerKind = Literal["hook", "agent"]
+RunnerName = Literal["recipe", "code-change", "earlier-fix"]
 FIXER_KINDS: tuple[FixerKind, ...] = ("hook", "agent")
 
 
@@ -95,6 +96,15 @@ class Playbook(Model):
     def changes_code(self) -> bool:
         return self.isolated or self.fixer is not None
 
+    @property
+    def runner(self) -> RunnerName:
+        return "code-change" if self.changes_code else "recipe"
+
+    @property
+    def is_self_test(self) -> bool:
+        """Whether its reports are not real errors: no other playbook sees them, and nobody is told of them."""
+        return False
+
     @functools.cached_property
     def digest(self) -> str:
         """Leaves out defaults, so that a release which adds a key does not make every playbook look edited."""
@@ -133,7 +143,7 @@ def _require_valid(pattern: str, file: Path) -> None:
 
 
 def match_playbooks(playbooks: Iterable[Playbook], report: Report) -> Iterator[PlaybookMatch]:
-    """By all of their `match` but `exists`, which is for `finds_its_files`."""
+    """Yields the playbooks whose `match` holds, apart from `exists`, which is for `finds_its_files`."""
     text = Searchable(report)
     for playbook in playbooks:
         match = playbook.match
@@ -144,6 +154,8 @@ def match_playbooks(playbooks: Iterable[Playbook], report: Report) -> Iterator[P
         groups = {} if match.message is None else text.search(match.message)
         if groups is not None:
             yield PlaybookMatch(playbook, groups)
+            if playbook.is_self_test:
+                return
 
 
 def finds_its_files(playbook: Playbook, repo: Path) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from resolverd.config.builtin_playbooks import SMOKE_TEST
 from resolverd.config.file import Config
 from resolverd.config.playbook import Playbook, load_playbook
 from resolverd.config.settings import Settings, default_playbook_dir
@@ -59,7 +60,7 @@ class PlaybookLoader:
 
     def _selected(self, repo: Path | None, settings: Settings) -> tuple[tuple[Playbook, ...], tuple[str, ...]]:
         known, refused = self.known(repo, settings)
-        return tuple(playbook for playbook in known if is_selected(playbook, settings)), refused
+        return (SMOKE_TEST, *(playbook for playbook in known if is_selected(playbook, settings))), refused
 
     def known(self, repo: Path | None, settings: Settings) -> tuple[list[Playbook], tuple[str, ...]]:
         """With those that the config turns off."""

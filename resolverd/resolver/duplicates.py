@@ -15,7 +15,7 @@ from resolverd.reports.outcome import Reason
 from resolverd.reports.policy import Wait
 from resolverd.reports.progress import Tried
 from resolverd.reports.report import Report, Status, report_key, short_hash
-from resolverd.resolver import notes, smoke
+from resolverd.resolver import notes
 from resolverd.resolver.plan import EARLIER_FIX, Plan, awaits_restart
 from resolverd.state.ledger.history import History, HistoryEntry
 from resolverd.util.text import plural
@@ -31,7 +31,7 @@ def recall(
     folder: Folder, repo: Repo, report: Report, plan: Plan, history: History, arrived_at: float, now: float
 ) -> Plan | Wait:
     """`arrived_at` is by our own disk's clock, since reporters' times are unreliable."""
-    if not repo.trusted or report.message == smoke.MESSAGE:
+    if not repo.trusted or plan.is_self_test:
         return plan
     key = report_key(repo.path, report.digest)
     own = history.of(key)

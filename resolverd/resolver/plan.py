@@ -12,7 +12,6 @@ from resolverd.reports.outcome import Outcome
 from resolverd.reports.policy import Lane
 from resolverd.reports.progress import Progress, Tried
 from resolverd.reports.report import Report, make_report, short_hash
-from resolverd.resolver import smoke
 from resolverd.state.ledger.history import HistoryEntry
 
 # The stages of a code change that come after its proof. None needs a fixer.
@@ -38,8 +37,7 @@ def match_playbooks_cached(repo: Repo, report: Report, earlier: MatchCache | Non
     checksum = hash((report.message, report.trace, report.category, report.severity, report.reported_root))
     if earlier and earlier.checksum == checksum:
         return earlier
-    playbooks = [smoke.smoke_playbook()] if report.message == smoke.MESSAGE and repo.trusted else repo.playbooks
-    matches = match_playbooks(playbooks, report)
+    matches = match_playbooks(repo.playbooks, report)
     usable = (each for each in matches if not (kind := each.playbook.fixer) or may_take(repo, kind, report))
     return MatchCache(checksum, tuple(usable), fingerprint(report, repo.path))
 
@@ -58,6 +56,10 @@ class Plan:
     recurs: HistoryEntry | None = None
     first_seen: float | None = None
     particulars: str | None = None
+
+    @property
+    def is_self_test(self) -> bool:
+        return any(each.playbook.is_self_test for each in self.matches)
 
     def remaining(self, progress: Progress | None) -> list[PlaybookMatch]:
         so_far = (*self.settled, *(progress.tried if progress else ()))

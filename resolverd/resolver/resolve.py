@@ -77,7 +77,8 @@ def _make_known(job: Job, report: Report, plan: Plan, ending: Outcome, now: floa
         job.ledger.history.finish(job.key, ending, now, plan.particulars)
     about = {"repo": job.repo.path, "error_id": report.error_id}
     log.info(ending.status, **about, playbook=ending.playbook, proof=ending.proof, reason=ending.reason)
-    job.announcer.finished(job.repo.path, job.key, report, ending)
+    if not plan.is_self_test:
+        job.announcer.finished(job.repo.path, job.key, report, ending)
     # The repo's next report needs this answer on record, but need not wait while the files are put away.
     job.release_checkout()
 

@@ -6,6 +6,7 @@ import os
 import time
 from collections.abc import Iterable, Iterator
 
+from resolverd.config.builtin_playbooks import SMOKE_TEST
 from resolverd.config.repos import Repo
 from resolverd.errors import ResolverdError
 from resolverd.redact import redact
@@ -14,7 +15,6 @@ from resolverd.reports.folder.files import Folder, open_folder
 from resolverd.reports.folder.read import Filed, archived_paths, name_of, read_if_report
 from resolverd.reports.outcome import Outcome, Proof
 from resolverd.reports.report import Report, Status
-from resolverd.resolver import smoke
 from resolverd.state.ledger.answers import Answer
 from resolverd.state.ledger.history import History, HistoryEntry
 from resolverd.state.ledger.ledger import Ledger
@@ -69,7 +69,7 @@ def index_archives(repos: Iterable[Repo], history: History) -> None:
 def learn(repo: Repo, filed: Filed, history: History) -> None:
     """A resolved report that we have no answer on record for."""
     report = filed.report
-    if report.status is not Status.RESOLVED or report.message == smoke.MESSAGE:
+    if report.status is not Status.RESOLVED or report.resolver.get("playbook") == SMOKE_TEST.name:
         return
     key = history.record_seen(repo.path, report, None, filed.filed_at)
     entry = history.of(key)

@@ -7,9 +7,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from resolverd.config.file import Config
 from resolverd.config.playbook import FixerKind
 from resolverd.config.repos import OWN_HOOK, Repo
-from resolverd.config.settings import CLOUD, CLOUD_KEY, AgentSettings, FixerSettings
+from resolverd.config.settings import CLOUD, CLOUD_KEY, GITHUB_TOKENS, AgentSettings, FixerSettings
 from resolverd.reports.report import SEVERITIES, Report, short_hash
 from resolverd.state.ledger.budget import Allowance, Budget
 from resolverd.util.files import stamp_of
@@ -76,6 +77,20 @@ def obstacle_to(fixer: Fixer, budget: Budget, now: float) -> str | None:
     if fixer.is_cloud and not fixer.variables.get(CLOUD_KEY, "").strip():
         return f"{CLOUD_KEY} is not set; put it in the env_file"
     return budget.obstacle(fixer.allowance, now)
+
+
+def variable_names(config: Config) -> tuple[str, ...]:
+    """Returns the variables that some repo's commands get beyond the usual ones, and the keys that we use ourselves."""
+    every = (config, *config.repos)
+    presets = [_keys_of(each.agent.preset) for each in every if each.agent and each.agent.preset]
+    presets += [GITHUB_TOKENS for each in every if each.land == "pr" or "github" in each.model_fields_set]
+    return tuple(name for names in (*(each.pass_env for each in every), *presets) for name in names)
+
+
+def _keys_of(preset: str) -> tuple[str, ...]:
+    from resolverd.fixes.agents import PRESETS
+
+    return (CLOUD_KEY,) if preset == CLOUD else PRESETS[preset].variables
 
 
 def _credentials(variables: Mapping[str, str]) -> list[tuple[str, str]]:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from resolverd.config.builtin_playbooks import SMOKE_MESSAGE
 from resolverd.config.repos import Repo
 from resolverd.operations.doctor.finding import Finding
 from resolverd.reports.folder.claim_file import ClaimFile
@@ -15,7 +16,6 @@ from resolverd.reports.folder.index import drop_entries
 from resolverd.reports.folder.prune import dismantle, remove_report
 from resolverd.reports.folder.read import Filed, read_if_report
 from resolverd.reports.report import Status, dump_report, make_report, report_key
-from resolverd.resolver import smoke
 from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.text import one_line
 from resolverd.util.times import format_time
@@ -57,7 +57,7 @@ def _filed_in(repo: Repo, ledger: Ledger) -> Iterator[tuple[Folder, str]]:
         "error_id": tag,
         "timestamp": format_time(time.time()),
         "severity": "critical",
-        "error_message": smoke.MESSAGE,
+        "error_message": SMOKE_MESSAGE,
     }
     report = make_report(fields | {"resolution_status": "pending"}, f"error_{tag}.json")
     folder = open_folder(repo.report_folder, repo.path)

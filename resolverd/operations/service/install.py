@@ -10,6 +10,7 @@ from pathlib import Path
 from resolverd.config.env_file import add_to_env_file
 from resolverd.config.file import Config
 from resolverd.errors import ResolverdError, UsageError
+from resolverd.fixes.agents.fixer import variable_names
 from resolverd.operations.service.managers import Manager, is_installed
 from resolverd.operations.service.units import Invocation
 from resolverd.util.files import write_whole
@@ -73,7 +74,7 @@ def _needed_variables(config: Config) -> dict[str, str]:
     passing = {"SSH_AUTH_SOCK", "DBUS_SESSION_BUS_ADDRESS", "PWD", "OLDPWD", "SHLVL", "_", *inherited(())}
     return {
         name: value
-        for name, value in inherited(config.variable_names()).items()
+        for name, value in inherited(variable_names(config)).items()
         if value and name not in passing and name.isidentifier()
     }
 

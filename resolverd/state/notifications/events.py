@@ -10,7 +10,6 @@ from resolverd.errors import ResolverdError, explain
 from resolverd.redact import redact
 from resolverd.reports.outcome import UNTRIED, Outcome
 from resolverd.reports.report import Report
-from resolverd.resolver import smoke
 from resolverd.state.ledger.outbox import Outbox
 from resolverd.util.text import one_line, printable
 
@@ -22,7 +21,7 @@ class Announcer:
         self._targets, self._outbox = targets, outbox
 
     def finished(self, repo: Path, key: str, report: Report, ending: Outcome) -> None:
-        if not self._targets or report.message == smoke.MESSAGE or ending.duplicate_of:
+        if not self._targets or ending.duplicate_of:
             return
         error = one_line(redact(report.message))
         message = {
