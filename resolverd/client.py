@@ -12,9 +12,9 @@ import typing as _typing
 from collections.abc import Callable as _Callable
 from collections.abc import Sequence as _Sequence
 
-from resolverd.reporter import embedded as _embedded
-from resolverd.reporter.draft import Draft as _Draft
-from resolverd.reporter.draft import Receipt
+from resolverd.reporter import background as _background
+from resolverd.reporter.models import Draft as _Draft
+from resolverd.reporter.models import Receipt
 
 __all__ = ["Receipt", "configure", "install_excepthook", "redact", "report", "wait", "watch_httpx", "wrap_tool"]
 
@@ -37,7 +37,7 @@ def configure(
     token: str | None = None,
 ) -> None:
     """Set options for this process. Those not given stay as they are."""
-    _embedded.configure(**{name: value for name, value in locals().items() if value is not None})
+    _background.configure(**{name: value for name, value in locals().items() if value is not None})
 
 
 def report(
@@ -55,8 +55,8 @@ def report(
     endpoint: str | None = None,
 ) -> Receipt | None:
     """File a report, without waiting for its answer. None if it was not filed within `timeout` seconds."""
-    with _embedded.quietly():
-        said = _embedded.draft_of(message) if isinstance(message, BaseException) else _Draft(message=message)
+    with _background.quietly():
+        said = _background.draft_of(message) if isinstance(message, BaseException) else _Draft(message=message)
         draft = _dataclasses.replace(
             said,
             # It may be the list of lines that the traceback module gives.
@@ -69,24 +69,24 @@ def report(
             modules=[modules] if isinstance(modules, str) else list(modules or ()),
             task=task,
         )
-        return _embedded.send_and_wait(draft, cwd, timeout)
+        return _background.send_and_wait(draft, cwd, timeout)
     return None
 
 
 def wait(filed: Receipt | str | None, *, timeout: float | None = None) -> Receipt | None:
     """Wait for a receipt or an error id to be resolved or failed, or for the time to run out. None: not found."""
-    with _embedded.quietly():
-        if filed is not None and _embedded.is_on():
-            from resolverd.reporter.later import wait_again
+    with _background.quietly():
+        if filed is not None and _background.is_on():
+            from resolverd.reporter.lookup import wait_again
 
-            options = _embedded.options()
-            return wait_again(filed, options.cwd or ".", timeout, _embedded.endpoint_url(), options.token)
+            options = _background.options()
+            return wait_again(filed, options.cwd or ".", timeout, _background.endpoint_url(), options.token)
     return None
 
 
 def redact(text: str) -> tuple[str, bool]:
     """The text without secrets, e-mail addresses and home folders, and whether there were any."""
-    with _embedded.quietly():
+    with _background.quietly():
         from resolverd.redact import scrub
 
         clean = scrub(text)
@@ -113,7 +113,7 @@ def install_excepthook() -> None:
 
 def wrap_tool(tool: _Tool) -> _Tool:
     """Decorate an MCP tool, plain or async: a failure is reported, and gains the known answer if there is one."""
-    with _embedded.quietly():
+    with _background.quietly():
         from resolverd.reporter.tool_wrapper import wrapped
 
         return _typing.cast("_Tool", wrapped(tool))
@@ -122,7 +122,7 @@ def wrap_tool(tool: _Tool) -> _Tool:
 
 def watch_httpx(client: _Client, *, client_errors: bool = False, body_bytes: int = 4000) -> _Client:
     """Report an httpx client's 5xx responses and network errors, and with `client_errors` its 4xx. Returns it."""
-    with _embedded.quietly():
+    with _background.quietly():
         from resolverd.reporter.httpx_hook import watch
 
         watch(client, 400 if client_errors else 500, body_bytes)
@@ -132,5 +132,5 @@ def watch_httpx(client: _Client, *, client_errors: bool = False, body_bytes: int
 def _report_uncaught(error: BaseException | None) -> None:
     # Not Ctrl-C, an exit, or a slip at the interactive prompt.
     if isinstance(error, Exception) and not hasattr(_sys, "ps1"):
-        with _embedded.quietly():
-            _embedded.send_and_wait(_dataclasses.replace(_embedded.draft_of(error), is_automatic=True))
+        with _background.quietly():
+            _background.send_and_wait(_dataclasses.replace(_background.draft_of(error), is_automatic=True))

@@ -10,8 +10,8 @@ import pytest
 from support.world import TOKEN
 
 from resolverd import client
-from resolverd.reporter.draft import Receipt
-from resolverd.reporter.limiter import Limiter, Limits
+from resolverd.reporter.background import Limiter, Limits
+from resolverd.reporter.models import Receipt
 
 SERVE = """
 import http.server, threading, httpx

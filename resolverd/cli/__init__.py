@@ -9,19 +9,19 @@ import click
 
 from resolverd import __version__
 from resolverd.cli import (
+    analyze,
+    configure,
     execute,
-    memory,
+    file_report,
+    manage_reports,
+    manage_repos,
     output,
     playbooks,
-    reporting,
-    reports,
-    running,
+    run,
     service,
-    setting_up,
+    status,
     triage,
     ui,
-    upkeep,
-    watching,
 )
 from resolverd.cli.options import config_option
 from resolverd.errors import ResolverdError, explain
@@ -38,13 +38,13 @@ def group() -> None:
 
 
 for _command in (
-    *running.COMMANDS,
-    *reports.COMMANDS,
-    *upkeep.COMMANDS,
-    *watching.COMMANDS,
-    *memory.COMMANDS,
-    *setting_up.COMMANDS,
-    *reporting.COMMANDS,
+    *run.COMMANDS,
+    *manage_reports.COMMANDS,
+    *manage_repos.COMMANDS,
+    *status.COMMANDS,
+    *analyze.COMMANDS,
+    *configure.COMMANDS,
+    *file_report.COMMANDS,
     execute.execute,
     ui.ui,
     triage.triage,

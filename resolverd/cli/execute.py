@@ -10,8 +10,8 @@ from typing import IO, TYPE_CHECKING
 import click
 
 from resolverd.cli import output
+from resolverd.cli.file_report import timeout_option
 from resolverd.cli.options import config_option, load_setup, named_config
-from resolverd.cli.reporting import timeout_option
 from resolverd.errors import ResolverdError, explain
 
 if TYPE_CHECKING:
@@ -72,7 +72,7 @@ def _file(argv: Sequence[str], code: int, printed: IO[bytes]) -> "Filing":
 
 def _answer(filing: "Filing", timeout: float | None) -> tuple["ReportLocation", str | None]:
     """The report after the wait, and the known answer that was printed before it."""
-    from resolverd.reporter.outlook import outlook_for
+    from resolverd.reporter.feedback import outlook_for
     from resolverd.reporter.waiting import wait_for
 
     at, rules = filing.at, filing.rules

@@ -19,10 +19,10 @@ from resolverd.errors import ResolverdError, UsageError, explain
 from resolverd.operations.analyze import find_answers
 from resolverd.operations.reporting import as_data, locate
 from resolverd.operations.triage import absolute_root, project_at, triage_file, triage_stream
-from resolverd.reporter.draft import Draft
+from resolverd.reporter.feedback import outlook_for
 from resolverd.reporter.filing import WithheldError, file_draft
-from resolverd.reporter.outlook import outlook_for
-from resolverd.reporter.rules import Rules
+from resolverd.reporter.models import Draft
+from resolverd.reporter.settings import ReporterSettings
 from resolverd.reporter.waiting import ReportLocation, wait_for
 from resolverd.reports.report import Category, Severity
 from resolverd.triage.report import markdown
@@ -42,7 +42,7 @@ def make_server(load_setup: Callable[[], Setup], config: str | None) -> MCPServe
     )
     reads_only = ToolAnnotations(read_only_hint=True)
     # This server may run far from the repos, so it remembers where it filed.
-    filed: dict[str, tuple[ReportLocation, Rules]] = {}
+    filed: dict[str, tuple[ReportLocation, ReporterSettings]] = {}
 
     @server.tool(annotations=ToolAnnotations(read_only_hint=False, destructive_hint=False))
     async def report(
@@ -112,7 +112,7 @@ def make_server(load_setup: Callable[[], Setup], config: str | None) -> MCPServe
     return server
 
 
-async def _wait(at: ReportLocation, rules: Rules, timeout: float) -> ReportLocation:
+async def _wait(at: ReportLocation, rules: ReporterSettings, timeout: float) -> ReportLocation:
     """In slices, so that a cancelled call or a closed connection leaves no thread waiting on."""
     give_up = time.monotonic() + rules.timeout(max(timeout, 0))
     while True:

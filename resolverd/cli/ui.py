@@ -68,7 +68,7 @@ def _open(setup: "Setup", address: str, no_open: bool) -> None:
     import threading
     import webbrowser
 
-    from resolverd.web.keys import Keys
+    from resolverd.web.credentials import Keys
 
     link = f"{address}/?token={Keys.at(setup.config.token_path).ticket()}"
     output.say(link)

@@ -12,7 +12,7 @@ from resolverd.daemon.engine import SWEEP_SECONDS, Engine
 from resolverd.daemon.notifier import Notifier
 from resolverd.daemon.prune import prune
 from resolverd.daemon.signals import Signals
-from resolverd.reporter.waiting import ReportLocation, look
+from resolverd.reporter.waiting import ReportLocation, reread
 from resolverd.reports.report import Status
 
 _CHECKOUT_PATIENCE = 3
@@ -95,7 +95,7 @@ def resolve_one(setup: Setup, signals: Signals, at: ReportLocation, timeout: flo
         engine.step(0)
         while not signals.stop.is_set() and any(site.backlog for site in engine.sites.values()):
             if not engine.ready_queue.running and not engine.lookout.is_busy:
-                seen = look(at)
+                seen = reread(at)
                 is_stuck = engine.problems.is_about(at.report.digest)
                 if not seen or seen.report.status.finished or is_stuck or time.monotonic() > give_up:
                     break

@@ -9,14 +9,16 @@ from resolverd.config.repos import Setup
 from resolverd.errors import UsageError
 from resolverd.operations.find import AmbiguousError, find_report
 from resolverd.redact import redact
-from resolverd.reporter.later import find_nearby
-from resolverd.reporter.rules import Rules, rules_for
+from resolverd.reporter.lookup import find_nearby
+from resolverd.reporter.settings import ReporterSettings, settings_for
 from resolverd.reporter.siblings import siblings_of, source_of
 from resolverd.reporter.waiting import ReportLocation
 from resolverd.reports.report import Report
 
 
-def locate(wanted: str, cwd: Path, setup: Callable[[], Setup], *, nearby: bool = True) -> tuple[ReportLocation, Rules]:
+def locate(
+    wanted: str, cwd: Path, setup: Callable[[], Setup], *, nearby: bool = True
+) -> tuple[ReportLocation, ReporterSettings]:
     """In the repos that other commands look in, and in the siblings where a reporter may have filed it."""
     source = source_of(cwd)
     at = find_nearby(wanted, source) if nearby else None
@@ -31,8 +33,8 @@ def locate(wanted: str, cwd: Path, setup: Callable[[], Setup], *, nearby: bool =
             found = find_report(Setup(usual.config, siblings), wanted)
         at = found.whereabouts
     with contextlib.suppress(UsageError):
-        return at, rules_for(source, at.repo)
-    return at, Rules()
+        return at, settings_for(source, at.repo)
+    return at, ReporterSettings()
 
 
 def as_data(at: ReportLocation) -> dict[str, Any]:

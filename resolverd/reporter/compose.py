@@ -10,9 +10,8 @@ from typing import Any
 from resolverd import __version__
 from resolverd.errors import UsageError
 from resolverd.redact import redact, scrub, scrub_and_cut, secrets_in, without_homes
-from resolverd.reporter.affected import files_in, modules_in
-from resolverd.reporter.classify import category_of, severity_of
-from resolverd.reporter.draft import Draft
+from resolverd.reporter.infer import category_of, files_in, modules_in, severity_of
+from resolverd.reporter.models import Draft
 from resolverd.reporter.siblings import remote_url
 from resolverd.reports.markdown import fenced
 from resolverd.reports.report import CATEGORIES, SEVERITIES, Report, make_report

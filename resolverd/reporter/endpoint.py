@@ -13,10 +13,10 @@ from platformdirs.unix import Unix
 
 from resolverd.errors import ResolverdError, UsageError
 from resolverd.reporter.compose import compose
-from resolverd.reporter.detect import detect
-from resolverd.reporter.draft import Draft, Receipt
 from resolverd.reporter.filing import admit, refuse_a_loop
-from resolverd.reporter.rules import rules_for
+from resolverd.reporter.infer import detect
+from resolverd.reporter.models import Draft, Receipt
+from resolverd.reporter.settings import settings_for
 from resolverd.reporter.siblings import siblings_of, source_of
 from resolverd.reports.report import short_hash
 from resolverd.state.rate_limit import LONGEST_HOLD, hold_seconds
@@ -48,7 +48,7 @@ class Endpoint:
     def file(self, draft: Draft, cwd: Path) -> Receipt:
         refuse_a_loop()
         source = source_of(cwd)
-        rules = rules_for(source, source)
+        rules = settings_for(source, source)
         may_detect = draft.target is None and draft.may_detect and rules.auto_detect
         found = detect(draft, source, siblings_of(source), rules.mcp_server_mapping) if may_detect else None
         name = draft.target or (found[0] if found else source.name)

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from resolverd.errors import UsageError
 from resolverd.reporter.compose import compose, page
-from resolverd.reporter.detect import detect
-from resolverd.reporter.draft import Draft
-from resolverd.reporter.rules import Rules, rules_for
+from resolverd.reporter.infer import detect
+from resolverd.reporter.models import Draft
+from resolverd.reporter.settings import ReporterSettings, settings_for
 from resolverd.reporter.siblings import refusal, repo_around, sibling_named, siblings_of, source_of
 from resolverd.reporter.switch import is_inside_a_playbook
 from resolverd.reporter.waiting import ReportLocation
@@ -26,7 +26,7 @@ class WithheldError(Exception):
 class Filing:
     report: Report
     at: ReportLocation
-    rules: Rules
+    rules: ReporterSettings
     # What showed the target, when it was neither named nor fallen back on.
     detected_by: str | None = None
     warnings: Sequence[str] = ()
@@ -37,7 +37,7 @@ def file_draft(draft: Draft, cwd: Path) -> Filing:
     source = source_of(cwd)
     target, detected_by, warnings = _choose(draft, source)
     try:
-        rules = rules_for(source, target)
+        rules = settings_for(source, target)
         require_fit(target / rules.output_directory, target)
     except UsageError as error:
         raise refusal(str(error), source) from None
@@ -47,7 +47,7 @@ def file_draft(draft: Draft, cwd: Path) -> Filing:
 
 
 def deliver(
-    report: Report, target: Path, rules: Rules, *, is_automatic: bool = False
+    report: Report, target: Path, rules: ReporterSettings, *, is_automatic: bool = False
 ) -> tuple[ReportLocation, list[str]]:
     admit(report, target, rules, is_automatic=is_automatic)
     folder = target / rules.output_directory
@@ -61,7 +61,7 @@ def refuse_a_loop() -> None:
         raise WithheldError("this is running inside a playbook, where a report could start a loop")
 
 
-def admit(report: Report, target: Path, rules: Rules, *, is_automatic: bool) -> None:
+def admit(report: Report, target: Path, rules: ReporterSettings, *, is_automatic: bool) -> None:
     if not rules.enabled:
         raise UsageError(f"{target / FOUNDATION_FILE}: error_reporting.enabled is false, so nothing is filed there")
     threshold = rules.severity_threshold
@@ -73,7 +73,7 @@ def _choose(draft: Draft, source: Path) -> tuple[Path, str | None, list[str]]:
     if draft.target is not None:
         return sibling_named(draft.target, source), None, []
     warnings = []
-    if draft.may_detect and (rules := rules_for(source, source)).auto_detect:
+    if draft.may_detect and (rules := settings_for(source, source)).auto_detect:
         siblings = siblings_of(source)
         if found := detect(draft, source, siblings, rules.mcp_server_mapping):
             name, how = found

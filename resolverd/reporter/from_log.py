@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import IO
 
 from resolverd.errors import UsageError
-from resolverd.reporter.draft import Draft
+from resolverd.reporter.models import Draft
 from resolverd.triage.analyse import Analysis, Status, analyse
 from resolverd.triage.digest import describe, summary
 from resolverd.triage.parse import parse

@@ -4,8 +4,8 @@ import functools
 import inspect
 from typing import Any
 
-from resolverd.reporter import embedded
-from resolverd.reporter.draft import Draft
+from resolverd.reporter import background
+from resolverd.reporter.models import Draft
 
 
 def watch(client: Any, lowest_status: int, body_bytes: int) -> None:
@@ -13,7 +13,7 @@ def watch(client: Any, lowest_status: int, body_bytes: int) -> None:
 
     def answered(request: Any, response: Any) -> Any:
         if response.status_code >= lowest_status:
-            with embedded.quietly():
+            with background.quietly():
                 # A streamed body is the caller's to read, so it is neither taken nor waited for.
                 body = response.content[:body_bytes] if response.is_stream_consumed else b""
                 if len(body) == body_bytes:
@@ -23,7 +23,7 @@ def watch(client: Any, lowest_status: int, body_bytes: int) -> None:
         return response
 
     def failed(request: Any, error: Exception) -> None:
-        with embedded.quietly():
+        with background.quietly():
             if any(kind.__name__ == "TransportError" for kind in type(error).__mro__):
                 _report(request, f"{type(error).__name__}: {error}", "")
 
@@ -52,6 +52,6 @@ def _report(request: Any, what: str, body: str) -> None:
     """In the background: the caller has its response, and nothing to gain by waiting. No query or header is sent."""
     url = request.url
     call = f"{request.method} {url.scheme}://{url.netloc.decode()}{url.path}"
-    embedded.send_in_background(
+    background.send_in_background(
         Draft(message=f"{call} failed: {what}", trace=body, category="runtime", is_automatic=True)
     )

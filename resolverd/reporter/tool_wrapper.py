@@ -9,8 +9,8 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from resolverd.reporter import embedded
-from resolverd.reporter.draft import Draft
+from resolverd.reporter import background
+from resolverd.reporter.models import Draft
 
 # A shorter value is as likely to be some other part of the message.
 _SHORTEST_VALUE = 3
@@ -48,13 +48,13 @@ def _field(result: Any, name: str) -> Any:
 
 
 def _has_failed(result: Any) -> bool:
-    with embedded.quietly():
+    with background.quietly():
         return _field(result, "isError") is True or _field(result, "is_error") is True
     return False
 
 
 async def _report_off_the_loop(*call: Any) -> str | None:
-    with embedded.quietly():
+    with background.quietly():
         import anyio.to_thread
 
         return await anyio.to_thread.run_sync(_report, *call, abandon_on_cancel=True)
@@ -63,13 +63,13 @@ async def _report_off_the_loop(*call: Any) -> str | None:
 
 def _report(tool: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], failure: Any) -> str | None:
     """The known answer, if there is one."""
-    with embedded.quietly():
+    with background.quietly():
         from pathlib import Path
 
         from resolverd.reporter.siblings import repo_around
 
         if isinstance(failure, BaseException):
-            draft = embedded.draft_of(failure)
+            draft = background.draft_of(failure)
         else:
             draft = Draft(
                 message="\n".join(filter(None, (_field(each, "text") for each in _field(failure, "content") or ())))
@@ -77,17 +77,17 @@ def _report(tool: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, A
         arguments = inspect.signature(tool).bind_partial(*args, **kwargs).arguments
         # A client starts its servers in any folder, so the tool's own source says which repo is at fault.
         source = getattr(getattr(inspect.unwrap(tool), "__code__", None), "co_filename", "")
-        repo = repo_around(Path(embedded.options().cwd or os.path.dirname(source) or ".")) or repo_around(Path())
+        repo = repo_around(Path(background.options().cwd or os.path.dirname(source) or ".")) or repo_around(Path())
         draft = dataclasses.replace(
             draft,
             message=_without_values(draft.message, arguments) or f"The tool {tool.__name__} failed.",
             trace=_without_values(draft.trace, arguments),
-            command=f"mcp__{embedded.options().target or (repo.name if repo else 'server')}__{tool.__name__}",
+            command=f"mcp__{background.options().target or (repo.name if repo else 'server')}__{tool.__name__}",
             task=f"{tool.__name__}({', '.join(arguments)})",
             may_detect=False,
             is_automatic=True,
         )
-        receipt = embedded.send_and_wait(draft, repo)
+        receipt = background.send_and_wait(draft, repo)
         return f"Known answer: {receipt.known_answer}" if receipt and receipt.known_answer else None
     return None
 
@@ -121,7 +121,7 @@ def _values(given: Any, depth: int = 4) -> Iterator[str]:
 
 def _with_answer(result: Any, answer: str | None) -> Any:
     if answer:
-        with embedded.quietly():
+        with background.quietly():
             content = list(_field(result, "content") or ())
             if isinstance(result, dict):
                 return {**result, "content": [*content, {"type": "text", "text": answer}]}
@@ -137,7 +137,7 @@ def _raise_if_answered(error: Exception, answer: str | None) -> None:
     """The SDK shows its caller the text of a ToolError, and of no other exception."""
     if not answer:
         return
-    with embedded.quietly():  # A frozen exception takes no note.
+    with background.quietly():  # A frozen exception takes no note.
         error.add_note(answer)
     module = next(filter(None, map(sys.modules.get, _TOOL_ERRORS)), None)
     if module and type(error).__name__ not in ("MCPError", "McpError"):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from resolverd.errors import ResolverdError
-from resolverd.reporter.draft import Receipt
+from resolverd.reporter.models import Receipt
 from resolverd.reports.folder.directories import PENDING, RESOLVED
 from resolverd.reports.folder.files import open_folder
 from resolverd.reports.folder.read import Filed, read_if_report
@@ -47,7 +47,7 @@ class ReportLocation:
         )
 
 
-def look(at: ReportLocation) -> ReportLocation | None:
+def reread(at: ReportLocation) -> ReportLocation | None:
     if (folder := open_folder(at.folder, at.repo)) is None:
         return None
     with folder:
@@ -73,7 +73,7 @@ def sightings(at: ReportLocation, timeout: float, poll_interval: float) -> Itera
     while True:
         before, stamps = stamps, list(map(stamp_of, paths))
         if stamps != before or absent_since or now - read_at >= poll_interval or now >= give_up:
-            seen, read_at = look(at), now
+            seen, read_at = reread(at), now
             at, absent_since = seen or at, None if seen else absent_since or now
         if absent_since and now - absent_since > _ABSENCE_PATIENCE:
             raise ResolverdError(f"{at.folder / at.path}: the report is gone or unreadable; file it again")

@@ -10,7 +10,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from resolverd.errors import ResolverdError
 from resolverd.web.address import is_our_host
 from resolverd.web.context import WebContext
-from resolverd.web.keys import Keys, same
+from resolverd.web.credentials import Keys, same
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "

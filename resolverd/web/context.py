@@ -17,7 +17,7 @@ from resolverd.operations.report_index import Line, ReportIndex, fetch
 from resolverd.redact import redact
 from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.text import one_line
-from resolverd.web.keys import Keys
+from resolverd.web.credentials import Keys
 
 FRESH_SECONDS = 3
 

@@ -22,7 +22,7 @@ from resolverd.operations.report_index import fetch
 from resolverd.redact import redact
 from resolverd.reporter.compose import compose, describe_repo
 from resolverd.reporter.filing import deliver
-from resolverd.reporter.rules import rules_for
+from resolverd.reporter.settings import settings_for
 from resolverd.reporter.waiting import TICK, ReportLocation, sightings
 from resolverd.reports.folder.filing import require_fit
 from resolverd.reports.report import MAX_BYTES, dump_report, report_key, short_hash
@@ -30,7 +30,7 @@ from resolverd.state.known_answers import known_answers
 from resolverd.util import jsonfile
 from resolverd.util.text import one_line
 from resolverd.web.context import FRESH_SECONDS, WebContext
-from resolverd.web.submission import Submission, read_submission
+from resolverd.web.intake_body import Submission, read_submission
 
 LONGEST_POLL = 300
 _MINUTE = 60
@@ -82,7 +82,7 @@ class Intake:
                 raise HTTPException(422, str(error)) from None
 
     def _write(self, submission: Submission, repo: Repo, tag: str, sent: str) -> ReportLocation:
-        rules, wanted = rules_for(repo.path, repo.path), submission.error_id or ""
+        rules, wanted = settings_for(repo.path, repo.path), submission.error_id or ""
         require_fit(repo.report_folder, repo.path)
         is_plain = bool(re.fullmatch(r"(?a)\w[\w.-]{0,99}", wanted)) and redact(wanted) == wanted
         keeps_id = is_plain and all(wanted not in (line.error_id, line.key) for line in self._desk.lines())

@@ -5,7 +5,7 @@ from typing import Any
 from resolverd import __version__
 from resolverd.reports.report import CATEGORIES, SEVERITIES, Status
 from resolverd.web.intake import LONGEST_POLL
-from resolverd.web.submission import Submission
+from resolverd.web.intake_body import Submission
 
 _TEXT = {"type": "string"}
 _REFUSALS = {

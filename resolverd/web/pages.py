@@ -26,10 +26,10 @@ from resolverd.state.daemons import live_daemons
 from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.text import one_line, plural, printable
 from resolverd.util.times import DAY, format_span, format_time
-from resolverd.web import board, charts
+from resolverd.web import page_data
 from resolverd.web.context import WebContext
+from resolverd.web.credentials import same
 from resolverd.web.intake import read_body
-from resolverd.web.keys import same
 
 _ACTIONS: dict[str, Callable[[Found, Ledger], object]] = {
     "retry": by_hand.retry,
@@ -88,8 +88,8 @@ class Pages:
             runs, usd = ledger.budget.spent("agent", now)
         return render(
             "queue.html",
-            sections=board.sections(lines, only=query.get("show", ""), page=page),
-            totals=board.totals(everything, now) | {"runs": runs, "usd": usd},
+            sections=page_data.sections(lines, only=query.get("show", ""), page=page),
+            totals=page_data.totals(everything, now) | {"runs": runs, "usd": usd},
             search=search,
             only=query.get("show", ""),
             page=page,
@@ -129,7 +129,11 @@ class Pages:
         with self._desk.ledger() as ledger:
             facts = analyze(self._desk.view().setup, ledger, (now // DAY - days + 1) * DAY, self._desk.lines())
         return render(
-            "trends.html", facts=facts, days=days, periods=_PERIODS, columns=charts.by_day(facts["by_day"], days, now)
+            "trends.html",
+            facts=facts,
+            days=days,
+            periods=_PERIODS,
+            columns=page_data.by_day(facts["by_day"], days, now),
         )
 
     async def act(self, request: Request) -> Response:

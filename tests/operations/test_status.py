@@ -9,7 +9,7 @@ import pytest
 from support.shop import MEND, agent, hook, make_shop, report_test_failure
 from support.world import days_ago, wait_for
 
-from resolverd.cli.status_page import status_page
+from resolverd.cli.status_text import status_text
 from resolverd.config.state_dir import StateDir
 from resolverd.operations.logs import event_lines
 from resolverd.state import event_log
@@ -80,7 +80,7 @@ def test_a_fixers_pause_is_a_change_of_status_and_its_countdown_is_not(world, mo
     with contextlib.closing(Ledger(StateDir(world.state))) as ledger:
         ledger.budget.pause(allowance, "its login failed", 0)
         held = [[{"fixer": "agent", "why": ledger.budget.obstacle(allowance, now)}] for now in (1, 30)]
-    free, early, late = (status_page(facts | {"unavailable": each}, with_times=False) for each in ([], *held))
+    free, early, late = (status_text(facts | {"unavailable": each}, with_times=False) for each in ([], *held))
     assert held[0] != held[1] and free != early == late
 
 

@@ -10,7 +10,7 @@ import uuid
 import pytest
 from support.world import TOKEN, Filing, as_ordinary_user, contents, wait_for
 
-from resolverd.reporter.classify import category_of, severity_of
+from resolverd.reporter.infer import category_of, severity_of
 
 
 def report(world, repo, *arguments, **options):

@@ -15,7 +15,7 @@ def free_port():
         return listener.getsockname()[1]
 
 
-class RepoMonitor:
+class WebServer:
     def __init__(self, world, **keys):
         self.world, port = world, free_port()
         world.config(http={"listen": f"127.0.0.1:{port}", "token_file": "token"} | keys)

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from openapi_spec_validator import validate
 from prometheus_client.parser import text_string_to_metric_families
-from support.web_server import RepoMonitor, free_port
+from support.web_server import WebServer, free_port
 from support.world import TOKEN, contents, wait_for
 
 
@@ -17,7 +17,7 @@ from support.world import TOKEN, contents, wait_for
 def site(world, app):
     world.playbook(match={"message": "Stuck"})
     world.playbook("slow", match={"message": "Slow"}, run=world.await_gate)
-    return RepoMonitor(world)
+    return WebServer(world)
 
 
 def test_a_report_is_scrubbed_filed_and_answered(site, app):
@@ -55,7 +55,7 @@ def test_a_resend_is_safe_at_once_and_after_a_restart(world, site, app):
     with ThreadPoolExecutor(6) as pool:
         ids = set(pool.map(lambda _: site.post(key).json()["error_id"], range(6)))
     assert site.daemon.stop() == 0
-    site = RepoMonitor(world)
+    site = WebServer(world)
     assert ids == {site.post(key, answer_wait_ms=0).json()["error_id"]} == app.archive().keys()
     assert site.post(key, error_message="Another").status_code == 422
 
@@ -136,7 +136,7 @@ def test_the_command_and_the_client_use_an_endpoint(world, site, app):
 
 
 def test_after_a_429_reporters_keep_away(world, app):
-    site = RepoMonitor(world, reports_per_minute=1)
+    site = WebServer(world, reports_per_minute=1)
     site.post()
     assert 0 < int(site.post().headers["Retry-After"]) <= 60
     script = "from resolverd.client import *; print(report('a', target='app'), report('b', target='app'))"

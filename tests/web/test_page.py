@@ -7,7 +7,7 @@ import re
 import httpx
 from playwright.sync_api import expect
 from support.shop import BROKEN, MEND, MENDED, hook, make_shop, source
-from support.web_server import RepoMonitor, browser
+from support.web_server import WebServer, browser
 from support.world import TOKEN, wait_for
 
 from resolverd.config.file import load_config
@@ -21,7 +21,7 @@ expect.set_options(timeout=30_000)
 def test_a_report_is_seen_to_resolve_without_a_reload_and_is_undone_by_keyboard(world):
     shop = make_shop(world)
     hook(world, f"echo 'looking at total()'; {world.await_gate}; {MEND}")
-    site, complaints = RepoMonitor(world), []
+    site, complaints = WebServer(world), []
     with browser(world) as chromium:
         page = chromium.new_page(viewport={"width": 375, "height": 700})
         page.on("console", lambda message: complaints.append(message.text))
@@ -62,7 +62,7 @@ def session(link):
 def test_buttons_refuse_other_sites(world, app):
     report = app.file(resolution_status="failed", resolution_notes="No.")
     world.cli("pause")
-    with contextlib.closing(session(RepoMonitor(world).link())) as client:
+    with contextlib.closing(session(WebServer(world).link())) as client:
         page = client.get(f"/r/{report.id}")
         action, key = re.search(r'action="(.*/retry)">\s*<input .* value="(\w+)"', page.text).groups()
         tries = [

@@ -20,7 +20,7 @@ from resolverd.util.text import one_line
 @config_option
 def status(watch: bool, repos: tuple[str, ...], as_json: bool) -> None:
     """Show what is running, waiting and held up."""
-    from resolverd.cli.status_page import status_page
+    from resolverd.cli.status_text import status_text
     from resolverd.operations.find import open_ledger
     from resolverd.operations.status import status as gather
 
@@ -34,22 +34,22 @@ def status(watch: bool, repos: tuple[str, ...], as_json: bool) -> None:
     if as_json:
         output.say_json(look())
     elif not watch:
-        output.say(status_page(look()))
+        output.say(status_text(look()))
     elif sys.stdout.isatty():
         from rich.live import Live
         from rich.text import Text
 
         with Live(auto_refresh=False, screen=True) as screen:
             while True:
-                screen.update(Text(status_page(look())), refresh=True)
+                screen.update(Text(status_text(look())), refresh=True)
                 time.sleep(1)
     else:
         shown = None
         while True:
             facts = look()
             # In a pipe, only when more than the clock has moved.
-            if (essence := status_page(facts, with_times=False)) != shown:
-                output.say(f"{status_page(facts)}\n")
+            if (essence := status_text(facts, with_times=False)) != shown:
+                output.say(f"{status_text(facts)}\n")
             shown = essence
             time.sleep(1)
 

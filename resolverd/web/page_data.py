@@ -1,12 +1,13 @@
 """The queue as the page lays it out. What needs a person comes first."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from resolverd.operations.report_index import Line
 from resolverd.reports.outcome import Reason
 from resolverd.reports.report import SEVERITIES, Status
-from resolverd.util.times import DAY
+from resolverd.util.times import DAY, format_time
 
 PAGE = 100
 _GLANCE = 12
@@ -69,3 +70,17 @@ def _place(line: Line) -> tuple[float, ...]:
     if _section_of(line) == "needs-you":
         return line.reason not in _FIRST, SEVERITIES.index(line.severity), -line.changed_at
     return (-line.changed_at,)
+
+
+@dataclass(frozen=True, slots=True)
+class Columns:
+    # Every day, with or without reports, so that a gap shows as one.
+    days: list[tuple[str, int]]
+    top: int
+
+
+def by_day(counts: Mapping[str, int], days: int, now: float) -> Columns:
+    names = [format_time(now - back * DAY)[:10] for back in reversed(range(days))]
+    most = max((counts.get(name, 0) for name in names), default=0)
+    step = 2 * 10 ** max(len(str(most)) - 2, 0)
+    return Columns([(name, counts.get(name, 0)) for name in names], max(math.ceil(most / step), 1) * step)

@@ -7,9 +7,9 @@ from resolverd.cli import output
 from resolverd.cli.options import named_config
 
 if TYPE_CHECKING:
-    from resolverd.reporter.draft import Draft, Receipt
     from resolverd.reporter.endpoint import Endpoint
-    from resolverd.reporter.rules import Rules
+    from resolverd.reporter.models import Draft, Receipt
+    from resolverd.reporter.settings import ReporterSettings
 
 
 def report(draft: "Draft", waits: bool | None, timeout: float | None, as_json: bool) -> int:
@@ -30,13 +30,13 @@ def wait(url: str, error_id: str, timeout: float | None, as_json: bool) -> int:
     return _conclude(endpoint.wait(error_id, rules.timeout(timeout)), as_json, {}, has_waited=True)
 
 
-def _connect(url: str) -> tuple["Endpoint", "Rules"]:
+def _connect(url: str) -> tuple["Endpoint", "ReporterSettings"]:
     from resolverd.reporter.endpoint import Endpoint
-    from resolverd.reporter.rules import rules_for
+    from resolverd.reporter.settings import settings_for
     from resolverd.reporter.siblings import source_of
 
     source = source_of(Path.cwd())
-    return Endpoint(url, config=named_config()), rules_for(source, source)
+    return Endpoint(url, config=named_config()), settings_for(source, source)
 
 
 def _conclude(seen: "Receipt", as_json: bool, facts: dict[str, Any], *, has_waited: bool) -> int:

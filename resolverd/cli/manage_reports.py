@@ -71,7 +71,7 @@ def list_reports(repos: tuple[str, ...], as_json: bool, limit: int | None, **fil
 @config_option
 def show(wanted: str, repos: tuple[str, ...], as_json: bool) -> None:
     """Show a report, its notes, timeline, proof and diff."""
-    from resolverd.cli.views import page_of
+    from resolverd.cli.report_text import page_of
     from resolverd.operations.details import details_of
 
     with open_report(wanted, repos) as (found, ledger):

@@ -12,15 +12,15 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 
-from resolverd.cli import output, over_http
+from resolverd.cli import file_report_http, output
 from resolverd.cli.options import config_option, json_option, load_setup, named_config, repo_option
 from resolverd.errors import UsageError, explain
 from resolverd.reports.report import CATEGORIES, SEVERITIES
 
 if TYPE_CHECKING:
-    from resolverd.reporter.draft import Draft
     from resolverd.reporter.filing import Filing
-    from resolverd.reporter.rules import Rules
+    from resolverd.reporter.models import Draft
+    from resolverd.reporter.settings import ReporterSettings
     from resolverd.reporter.waiting import ReportLocation
 
 _CATEGORIES = click.Choice(CATEGORIES, case_sensitive=False)
@@ -67,12 +67,12 @@ def report(wait: bool | None, timeout: float | None, poll_interval: float | None
 
     TARGET is the name of a repo beside this one; by default it is detected. Exits 1 if the report fails.
     """
+    from resolverd.reporter.feedback import outlook_for
     from resolverd.reporter.filing import WithheldError, file_draft
-    from resolverd.reporter.outlook import outlook_for
 
     try:
         if (draft := _draft(**given)).endpoint:
-            return over_http.report(draft, wait, timeout, as_json)
+            return file_report_http.report(draft, wait, timeout, as_json)
         filing = file_draft(draft, Path.cwd())
     except WithheldError as withheld:
         output.warn(f"nothing was filed: {withheld}")
@@ -111,9 +111,9 @@ def wait_later(
 ) -> int:
     """Wait for the answer to a report that was filed earlier."""
     if endpoint:
-        return over_http.wait(endpoint, wanted, timeout, as_json)
+        return file_report_http.wait(endpoint, wanted, timeout, as_json)
     from resolverd.operations.reporting import locate
-    from resolverd.reporter.outlook import outlook_for
+    from resolverd.reporter.feedback import outlook_for
 
     at, rules = locate(wanted, Path.cwd(), lambda: load_setup(repos), nearby=not repos)
     warnings = []
@@ -124,7 +124,7 @@ def wait_later(
 
 
 def _draft(message: str | None, stack_trace_file: str | None, log: str | None, **rest: Any) -> "Draft":
-    from resolverd.reporter.draft import Draft
+    from resolverd.reporter.models import Draft
     from resolverd.util.text import decode
 
     if message is None and log is None:
@@ -172,7 +172,11 @@ def _describe(filing: "Filing") -> None:
 
 
 def _wait(
-    at: "ReportLocation", rules: "Rules", timeout: float | None, poll_interval: float | None, warnings: list[str]
+    at: "ReportLocation",
+    rules: "ReporterSettings",
+    timeout: float | None,
+    poll_interval: float | None,
+    warnings: list[str],
 ) -> "ReportLocation":
     from resolverd.reporter.waiting import wait_for
 

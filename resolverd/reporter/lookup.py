@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from resolverd.errors import ResolverdError, UsageError
-from resolverd.reporter.draft import Receipt
-from resolverd.reporter.rules import rules_for
+from resolverd.reporter.models import Receipt
+from resolverd.reporter.settings import settings_for
 from resolverd.reporter.siblings import siblings_of, source_of
 from resolverd.reporter.waiting import ReportLocation, wait_for
 from resolverd.reports.folder.files import open_folder
@@ -25,14 +25,14 @@ def wait_again(
         from resolverd.reporter.endpoint import Endpoint
 
         error_id = filed.error_id if isinstance(filed, Receipt) else filed
-        return Endpoint(endpoint, token).wait(error_id, rules_for(source, source).timeout(timeout))
+        return Endpoint(endpoint, token).wait(error_id, settings_for(source, source).timeout(timeout))
     if isinstance(filed, Receipt):
         at, known_answer = _find(filed.error_id, [Path(filed.repo)]), filed.known_answer
     else:
         at, known_answer = find_nearby(filed, source), None
     if at is None:
         raise UsageError(f"no report is called {one_line(str(filed))!r} in this repo or one beside it")
-    rules = rules_for(source, at.repo)
+    rules = settings_for(source, at.repo)
     return wait_for(at, rules.timeout(timeout), rules.poll_interval(None)).receipt(known_answer)
 
 
@@ -45,7 +45,7 @@ def _find(error_id: str, repos: Iterable[Path]) -> ReportLocation | None:
     ending = f"_{error_id[-12:]}.json"
     for repo in repos:
         with contextlib.suppress(ResolverdError, OSError):
-            place = repo / rules_for(repo, repo).output_directory
+            place = repo / settings_for(repo, repo).output_directory
             if not (folder := open_folder(place, repo)):
                 continue
             with folder:

@@ -16,7 +16,7 @@ _FEW_REPOS = 12
 _COUNTDOWN = re.compile(r"tried again in [^,]*")
 
 
-def status_page(facts: dict[str, Any], *, with_times: bool = True) -> str:
+def status_text(facts: dict[str, Any], *, with_times: bool = True) -> str:
     """Without its times, two pages are equal if only the clock has moved between them."""
 
     def span(seconds: float) -> str:

@@ -9,7 +9,7 @@ from starlette.exceptions import HTTPException
 from resolverd.config.validation import as_list
 from resolverd.errors import ResolverdError
 from resolverd.redact import redact_fields, scrub
-from resolverd.reporter.draft import Draft
+from resolverd.reporter.models import Draft
 from resolverd.reports.report import make_report
 from resolverd.util import jsonfile
 from resolverd.util.text import one_line, printable

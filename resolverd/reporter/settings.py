@@ -11,7 +11,7 @@ from resolverd.reports.locations import DEFAULT_FOLDER, FOUNDATION_FILE
 
 
 @dataclass(frozen=True, kw_only=True)
-class Rules:
+class ReporterSettings:
     # These three are the target repo's to say.
     enabled: bool = True
     output_directory: str = DEFAULT_FOLDER
@@ -36,12 +36,12 @@ class Rules:
 _TARGETS_OWN = ("enabled", "output_directory", "severity_threshold")
 
 
-def rules_for(source: Path, target: Path) -> Rules:
+def settings_for(source: Path, target: Path) -> ReporterSettings:
     theirs = _stated_in(target)
     ours = (
         {} if source == target else {key: value for key, value in _stated_in(source).items() if key not in _TARGETS_OWN}
     )
-    return dataclasses.replace(Rules(), **theirs | ours)
+    return dataclasses.replace(ReporterSettings(), **theirs | ours)
 
 
 def _stated_in(repo: Path) -> dict[str, Any]:
