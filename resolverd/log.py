@@ -1,69 +1,96 @@
-"""Events on stderr: readable on a terminal, one JSON line each otherwise. An engine also keeps them in a file."""
+"""The log of events. Stderr gets readable lines on a terminal and JSON lines otherwise; the event log gets JSON.
+
+structlog is imported at the first event, because it would add a third to the time of a run with nothing to do.
+"""
 
 import contextlib
 import functools
-import json
 import os
 import sys
-import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from resolverd.redact import redact
 from resolverd.util.text import one_line
-from resolverd.util.times import format_time
+from resolverd.util.times import TIME_FORMAT
+
+if TYPE_CHECKING:
+    from structlog.typing import EventDict, Processor
+
+_FIRST_KEYS = ("timestamp", "level", "event", "repo", "error_id")
 
 
-class _Outlets:
+class _Outputs:
     stderr = True
-    file: Callable[[str], None] | None = None
+    append_to_file: Callable[[str], None] | None = None
 
 
-def also_to(file: Callable[[str], None]) -> None:
-    _Outlets.file = file
+def also_write_to(append_to_file: Callable[[str], None]) -> None:
+    _Outputs.append_to_file = append_to_file
 
 
 def keep_off_stderr() -> None:
-    _Outlets.stderr = False
+    _Outputs.stderr = False
 
 
-def info(event: str, **details: object) -> None:
-    _emit("info", event, details)
+def bound(**fields: object) -> contextlib.AbstractContextManager[None]:
+    """Adds the fields to every event that this thread logs inside the `with` block."""
+    import structlog
+
+    return structlog.contextvars.bound_contextvars(**fields)
 
 
-def warning(event: str, **details: object) -> None:
-    _emit("warning", event, details)
-
-
-def error(event: str, **details: object) -> None:
-    _emit("error", event, details)
-
-
-def _emit(level: str, event: str, details: dict[str, object]) -> None:
-    safe = {
-        key: value if isinstance(value, int | float) else one_line(redact(str(value)), 2000)
-        for key, value in details.items()
-        if value is not None
-    }
-    line = json.dumps({"timestamp": format_time(time.time()), "level": level, "event": event, **safe})
+def _log(level: str, event: str, **fields: object) -> None:
     # A full disk or a closed pipe under the log must not stop a report halfway.
-    if _Outlets.stderr:
-        with contextlib.suppress(OSError):
-            render = _for_people()
-            sys.stderr.write(f"{render(level, event, safe) if render else line}\n")
-            sys.stderr.flush()
-    if _Outlets.file:
-        with contextlib.suppress(OSError):
-            _Outlets.file(line)
+    with contextlib.suppress(OSError):
+        import structlog
+
+        logger = structlog.BoundLogger(structlog.WriteLogger(sys.stderr), _processors(), {})
+        getattr(logger, level)(event, **fields)
+
+
+info = functools.partial(_log, "info")
+warning = functools.partial(_log, "warning")
+error = functools.partial(_log, "error")
 
 
 @functools.cache
-def _for_people() -> Callable[[str, str, Mapping[str, object]], str] | None:
-    if not os.isatty(2):
-        return None
-    # structlog takes a third as long to import as a run with nothing to do takes in all.
-    from structlog.dev import ConsoleRenderer
+def _processors() -> "list[Processor]":
+    import structlog
 
-    render = ConsoleRenderer(colors=not os.environ.get("NO_COLOR"), pad_event_to=10, sort_keys=False, pad_level=False)
-    return lambda level, event, details: render(
-        None, level, {**details, "timestamp": time.strftime("%H:%M:%S"), "level": level, "event": event}
-    )
+    as_json = structlog.processors.JSONRenderer()
+
+    def write_to_file(logger: object, level: str, event: "EventDict") -> "EventDict":
+        if _Outputs.append_to_file:
+            with contextlib.suppress(OSError):
+                _Outputs.append_to_file(str(as_json(logger, level, event)))
+        if not _Outputs.stderr:
+            raise structlog.DropEvent
+        return event
+
+    chain: list[Processor] = [
+        structlog.contextvars.merge_contextvars,
+        _redact_values,
+        structlog.processors.add_log_level,
+        structlog.processors.TimeStamper(TIME_FORMAT, utc=True),
+        _order_keys,
+        write_to_file,
+    ]
+    if not os.isatty(2):
+        return [*chain, as_json]
+    colors = not os.environ.get("NO_COLOR")
+    as_text = structlog.dev.ConsoleRenderer(colors=colors, pad_event_to=10, sort_keys=False, pad_level=False)
+    return [*chain, structlog.processors.TimeStamper("%H:%M:%S", utc=False), as_text]
+
+
+def _redact_values(_logger: object, _level: str, event: "EventDict") -> "EventDict":
+    """Drops the fields that are None, and makes every other value a number or one redacted line."""
+    return {
+        key: value if isinstance(value, int | float) else one_line(redact(str(value)), 2000)
+        for key, value in event.items()
+        if value is not None
+    }
+
+
+def _order_keys(_logger: object, _level: str, event: "EventDict") -> "EventDict":
+    return {**{key: event[key] for key in _FIRST_KEYS if key in event}, **event}

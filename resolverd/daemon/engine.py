@@ -61,7 +61,7 @@ class Engine:
         """Reports under way finish by the set-up that they began with."""
         self.setup, self.ledger = setup, self._ledgers.get(setup.state.path) or Ledger(setup.state)
         self._ledgers[setup.state.path] = self.ledger
-        log.also_to(functools.partial(event_log.append, setup.state))
+        log.also_write_to(functools.partial(event_log.append, setup.state))
         self._drop_all()
 
     def post(self, task: Callable[[], None]) -> None:

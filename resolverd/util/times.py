@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from resolverd.errors import UsageError
 
 DAY = 86_400.0
+TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"
 _FIRST = datetime(1990, 1, 1, tzinfo=UTC).timestamp()
 _LAST = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 _USUAL = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?Z")
@@ -43,7 +44,7 @@ def parse_since(text: str, now: float) -> float:
 
 
 def format_time(seconds: float) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
+    return time.strftime(TIME_FORMAT, time.gmtime(seconds))
 
 
 def format_span(seconds: float) -> str:
