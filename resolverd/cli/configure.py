@@ -14,7 +14,7 @@ from resolverd.errors import UsageError
 from resolverd.util.text import one_line, plural
 
 if TYPE_CHECKING:
-    from resolverd.operations.first_config import Sighting
+    from resolverd.operations.first_config import RepoSummary
 
 _MOST_LISTED = 15
 
@@ -54,7 +54,7 @@ def init(folders: tuple[str, ...], yes: bool, agent: str | None, skill: bool) ->
         raise UsageError(f"{file}: there is a config already, and it is left as it is; edit it, or pass --config NEW")
     setup, entries = Setup(default_config(file)), first_config.find_entries(folders)
     paths = dict.fromkeys(path for found in entries.values() for path in found)
-    sightings = [first_config.look_at(setup, path) for path in paths]
+    sightings = [first_config.inspect_repo(setup, path) for path in paths]
     _describe(sightings)
     trusted = bool(paths) and (yes or _ask("Trust them all? Their own scripts and checks will then run as you.", True))
     keep_all = _settle_pruning(sightings, yes)
@@ -126,14 +126,14 @@ def completion(shell: str) -> None:
     )
 
 
-def _describe(sightings: "list[Sighting]") -> None:
+def _describe(sightings: "list[RepoSummary]") -> None:
     output.say(f"Found {plural(len(sightings), 'repo')}{':' if sightings else ' yet.'}")
     for each in sightings:
         checks = f"checks: {', '.join(each.checks.values())}" if each.checks else "no checks"
         output.say(f"  {one_line(output.short(each.path))}  ({one_line(each.problem or checks)})")
 
 
-def _settle_pruning(sightings: "list[Sighting]", yes: bool) -> bool:
+def _settle_pruning(sightings: "list[RepoSummary]", yes: bool) -> bool:
     """True to keep every report."""
     expired = [each for each in sightings if each.expired]
     if not expired:

@@ -40,7 +40,7 @@ def list_reports(repos: tuple[str, ...], as_json: bool, limit: int | None, **fil
 
     wanted = Filter.of(**filters)
     reports = all_reports(load_setup(repos))
-    summaries = [summary_of(found) for found in list(filter(wanted.takes, reports.found))[:limit]]
+    summaries = [summary_of(found) for found in list(filter(wanted.matches, reports.found))[:limit]]
     if as_json:
         output.say_json({"reports": summaries, "problems": reports.problems})
     elif summaries:
@@ -88,10 +88,10 @@ def show(wanted: str, repos: tuple[str, ...], as_json: bool) -> None:
 @config_option
 def retry(wanted: str, repos: tuple[str, ...]) -> None:
     """Make a report pending again."""
-    from resolverd.operations import by_hand
+    from resolverd.operations import report_actions
 
     with open_report(wanted, repos) as (found, ledger):
-        by_hand.retry(found, ledger)
+        report_actions.retry(found, ledger)
     output.say(
         f"{one_line(found.filed.report.error_id)} is pending. The daemon takes it, or the next `resolverd once`."
     )
@@ -104,10 +104,10 @@ def retry(wanted: str, repos: tuple[str, ...]) -> None:
 @config_option
 def resolve(wanted: str, notes: str, repos: tuple[str, ...]) -> None:
     """Close a report by hand."""
-    from resolverd.operations import by_hand
+    from resolverd.operations import report_actions
 
     with open_report(wanted, repos) as (found, _):
-        by_hand.resolve_by_hand(found, notes)
+        report_actions.mark_resolved(found, notes)
     output.say(f"{one_line(found.filed.report.error_id)} is resolved and archived.")
 
 
@@ -117,10 +117,10 @@ def resolve(wanted: str, notes: str, repos: tuple[str, ...]) -> None:
 @config_option
 def cancel(wanted: str, repos: tuple[str, ...]) -> None:
     """Stop work on a report, and fail it."""
-    from resolverd.operations import changes
+    from resolverd.operations import report_actions
 
     with open_report(wanted, repos) as (found, ledger):
-        changes.cancel(found, ledger)
+        report_actions.cancel(found, ledger)
     output.say(f"{one_line(found.filed.report.error_id)} is cancelled. `resolverd retry` starts it afresh.")
 
 
@@ -134,10 +134,10 @@ def undo(wanted: str, repos: tuple[str, ...]) -> None:
     Refuses if one of its files has been edited since.
     """
     from resolverd.fixes.change import name_some
-    from resolverd.operations import changes
+    from resolverd.operations import report_actions
 
     with open_report(wanted, repos) as (found, ledger):
-        output.say(f"Put back as before the fix: {name_some(changes.undo(found, ledger))}")
+        output.say(f"Put back as before the fix: {name_some(report_actions.undo(found, ledger))}")
 
 
 COMMANDS = (list_reports, show, retry, resolve, cancel, undo)

@@ -16,7 +16,7 @@ def trust(repos: tuple[str, ...], revoke: bool) -> None:
 
     Trusts the repos named, else the current one. Their own playbooks and scripts will then run as you.
     """
-    from resolverd.operations.upkeep import set_trust
+    from resolverd.operations.repo_actions import set_trust
 
     for repo in set_trust(load_setup(repos), trusted=not revoke):
         output.say(f"No longer trusted, unless the config trusts it: {repo}" if revoke else f"Trusted {repo}")
@@ -29,7 +29,7 @@ def trust(repos: tuple[str, ...], revoke: bool) -> None:
 @config_option
 def prune(repos: tuple[str, ...], dry_run: bool, as_json: bool) -> int:
     """Remove finished reports that are past retention."""
-    from resolverd.operations.upkeep import prune_now
+    from resolverd.operations.repo_actions import prune_now
 
     pruning = prune_now(load_setup(repos), dry_run=dry_run)
     if as_json:
@@ -51,9 +51,9 @@ def pause(repos: tuple[str, ...]) -> None:
 
     What is running goes on to its end, and reports wait as pending. It holds across restarts, and for cron.
     """
-    from resolverd.operations import upkeep
+    from resolverd.operations import repo_actions
 
-    named = ", ".join(map(str, upkeep.pause(load_setup(repos, at_all_costs=True))))
+    named = ", ".join(map(str, repo_actions.pause(load_setup(repos, at_all_costs=True))))
     paused = (named or "nothing") if repos else "all repos"
     output.say(f"Paused {paused}. To go on: resolverd resume")
 
@@ -66,9 +66,9 @@ def resume(repos: tuple[str, ...]) -> None:
 
     With no REPO, also lets a hook or agent run again that paused itself, after a failed login or a lost ledger.
     """
-    from resolverd.operations import upkeep
+    from resolverd.operations import repo_actions
 
-    upkeep.resume(load_setup(repos))
+    repo_actions.resume(load_setup(repos))
     output.say("Resumed.")
 
 

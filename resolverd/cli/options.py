@@ -12,7 +12,7 @@ from resolverd.errors import ResolverdError, UsageError
 
 if TYPE_CHECKING:
     from resolverd.config.repos import Setup
-    from resolverd.operations.find import Found
+    from resolverd.operations.find import FoundReport
     from resolverd.state.ledger.ledger import Ledger
 
 
@@ -64,7 +64,7 @@ def named_config() -> str | None:
 
 
 @contextlib.contextmanager
-def open_report(wanted: str, repos: Sequence[str]) -> Iterator[tuple["Found", "Ledger"]]:
+def open_report(wanted: str, repos: Sequence[str]) -> Iterator[tuple["FoundReport", "Ledger"]]:
     from resolverd.operations.find import find_report, open_ledger
 
     setup = load_setup(repos)

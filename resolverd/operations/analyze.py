@@ -8,7 +8,7 @@ from typing import Any
 
 from resolverd.config.repos import Setup
 from resolverd.operations.find import each_folder, listings_to_read, open_ledger
-from resolverd.operations.report_index import Line
+from resolverd.operations.report_index import ReportRow
 from resolverd.reports.folder.directories import RESOLVED
 from resolverd.reports.folder.read import open_paths, read_if_report
 from resolverd.reports.policy import WAITER_SECONDS
@@ -41,7 +41,7 @@ def find_answers(setup: Setup, text: str, limit: int) -> list[dict[str, Any]]:
     ]
 
 
-def catch_up(setup: Setup, ledger: Ledger, problems: list[str], seen: Sequence[Line] = ()) -> set[str]:
+def catch_up(setup: Setup, ledger: Ledger, problems: list[str], seen: Sequence[ReportRow] = ()) -> set[str]:
     """Learn what is in the folders now, so that a question is answered with the daemon down.
 
     Returns the keys of those that stand failed. What has just been `seen` to fail, and is on record, is not read again.
@@ -66,7 +66,7 @@ def catch_up(setup: Setup, ledger: Ledger, problems: list[str], seen: Sequence[L
     return failed
 
 
-def analyze(setup: Setup, ledger: Ledger, since: float, seen: Sequence[Line] = ()) -> dict[str, Any]:
+def analyze(setup: Setup, ledger: Ledger, since: float, seen: Sequence[ReportRow] = ()) -> dict[str, Any]:
     problems: list[str] = []
     failed = catch_up(setup, ledger, problems, seen)
     repos = {os.fsencode(listing.path) for listing in listings_to_read(setup)} if setup.arguments else None

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from resolverd.fixes.landing.records import FixStore
-from resolverd.operations.find import Found
+from resolverd.operations.find import FoundReport
 from resolverd.redact import redact
 from resolverd.reports import outcome
 from resolverd.state.ledger.attempts import AttemptRow
@@ -20,7 +20,7 @@ _MEANINGS = {
 }
 
 
-def summary_of(found: Found) -> dict[str, Any]:
+def summary_of(found: FoundReport) -> dict[str, Any]:
     report = found.filed.report
     block = {key: value for key, value in report.resolver.items() if isinstance(value, str)}
     return {
@@ -39,7 +39,7 @@ def summary_of(found: Found) -> dict[str, Any]:
     }
 
 
-def details_of(found: Found, ledger: Ledger) -> dict[str, Any]:
+def details_of(found: FoundReport, ledger: Ledger) -> dict[str, Any]:
     report, attempts, records = found.filed.report, ledger.attempts.of(found.key), FixStore(ledger.state, found.key)
     fix, entry = records.fix(), ledger.history.of(found.key)
     links = {
@@ -74,7 +74,7 @@ def proof_in_words(details: dict[str, Any]) -> str:
     return str(details["evidence"] or _MEANINGS.get(details["proof"], ""))
 
 
-def _timeline(found: Found, attempts: Sequence[AttemptRow], filed_at: float) -> list[dict[str, str]]:
+def _timeline(found: FoundReport, attempts: Sequence[AttemptRow], filed_at: float) -> list[dict[str, str]]:
     """In the order things happened, whatever the reporter's clock says."""
     report, moments = found.filed.report, [(filed_at, "filed")]
     for each in attempts:

@@ -26,7 +26,7 @@ _MOST_CANDIDATES = 20
 
 
 @dataclass(frozen=True, slots=True)
-class Found:
+class FoundReport:
     repo: Repo
     filed: Filed
 
@@ -39,7 +39,7 @@ class Found:
         return self.repo.report_folder / self.filed.path
 
     @property
-    def whereabouts(self) -> ReportLocation:
+    def location(self) -> ReportLocation:
         return ReportLocation(self.repo.path, self.repo.report_folder, self.filed.path, self.filed.report)
 
 
@@ -47,7 +47,7 @@ class Found:
 class Reports:
     """Open ones in the order they are taken, then finished ones, the newest first."""
 
-    found: list[Found] = field(default_factory=list)
+    found: list[FoundReport] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 
 
@@ -66,7 +66,7 @@ class Filter:
             raise UsageError(f"--reason {one_line(unknown.pop())}: no such reason; use one of {', '.join(Reason)}")
         return cls(since=parse_since(since, time.time()) if since else 0, search=(search or "").casefold(), **choices)
 
-    def takes(self, found: Found) -> bool:
+    def matches(self, found: FoundReport) -> bool:
         report = found.filed.report
         pairs = zip(
             (self.status, self.severity, self.category, self.reason),
@@ -78,7 +78,7 @@ class Filter:
 
 
 class AmbiguousError(UsageError):
-    def __init__(self, wanted: str, candidates: Sequence[Found]) -> None:
+    def __init__(self, wanted: str, candidates: Sequence[FoundReport]) -> None:
         super().__init__(f"{one_line(wanted)!r} fits {len(candidates)} reports; name one by its key:")
         self.details = [
             f"{each.key}  {one_line(each.filed.report.error_id, 40)}  {one_line(str(each.file))}"
@@ -125,12 +125,12 @@ def all_reports(setup: Setup) -> Reports:
     for repo, folder in each_folder(setup, listings_to_read(setup), reports.problems):
         # A report in both folders is one report, and the archived copy, which comes last, is the later word.
         by_digest = {filed.report.digest: filed for filed in read_all(folder, reports.problems)}
-        reports.found += [Found(repo, filed) for filed in by_digest.values()]
+        reports.found += [FoundReport(repo, filed) for filed in by_digest.values()]
     reports.found.sort(key=_place)
     return reports
 
 
-def find_report(setup: Setup, wanted: str) -> Found:
+def find_report(setup: Setup, wanted: str) -> FoundReport:
     """By error id, key or file name; failing that, by the start of one."""
     if not wanted.strip():
         raise UsageError("the ID is empty; `resolverd list` shows the reports")
@@ -155,11 +155,11 @@ def distinct_names(paths: Iterable[str], width: int = 24) -> dict[str, str]:
     return names
 
 
-def _names(found: Found) -> tuple[str, ...]:
+def _names(found: FoundReport) -> tuple[str, ...]:
     report = found.filed.report
     return report.error_id, found.key, report.name, report.name[:-5], f"{report.name[:-5]}.md", found.filed.path
 
 
-def _place(found: Found) -> tuple[float, ...]:
+def _place(found: FoundReport) -> tuple[float, ...]:
     report, filed_at = found.filed.report, found.filed.filed_at
     return (1, 0, -filed_at) if report.status.finished else (0, *policy.rank(report, filed_at))

@@ -23,7 +23,7 @@ _USUAL_FOLDERS = ("Projects", "projects", "code", "Code", "src", "dev", "repos",
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sighting:
+class RepoSummary:
     path: Path
     checks: dict[str, str]
     # Finished reports that the first pruning would remove.
@@ -56,7 +56,7 @@ def find_entries(folders: Sequence[str]) -> dict[str, list[Path]]:
     return entries
 
 
-def look_at(setup: Setup, path: Path) -> Sighting:
+def inspect_repo(setup: Setup, path: Path) -> RepoSummary:
     """Nothing in the repo is run."""
     try:
         repo, now, expired = setup.repo(Listing(path, None, exact=False)), time.time(), 0
@@ -69,9 +69,9 @@ def look_at(setup: Setup, path: Path) -> Sighting:
                     if is_expired(each.report, each.file.status.st_mtime, days, now)
                 )
                 expired = len({each.report.digest for each in old})
-        return Sighting(path=path, checks=checks_of(repo), expired=expired)
+        return RepoSummary(path=path, checks=checks_of(repo), expired=expired)
     except (ResolverdError, OSError) as error:
-        return Sighting(path=path, checks={}, problem=explain(error, path))
+        return RepoSummary(path=path, checks={}, problem=explain(error, path))
 
 
 def agents_on_path() -> list[str]:
@@ -80,7 +80,7 @@ def agents_on_path() -> list[str]:
 
 
 def config_text(
-    entries: Sequence[str], sightings: Sequence[Sighting], *, trusted: bool, agent: str | None, keep_all: bool
+    entries: Sequence[str], summaries: Sequence[RepoSummary], *, trusted: bool, agent: str | None, keep_all: bool
 ) -> str:
     lines = [
         "# resolverd's config. `resolverd doctor` checks it.",
@@ -90,7 +90,7 @@ def config_text(
     for entry in entries:
         plain = trusted or is_pattern(entry)
         lines += [f"  - {_scalar(entry)}"] if plain else [f"  - path: {_scalar(entry)}", "    trust: false"]
-    if with_checks := [each for each in sightings if each.checks]:
+    if with_checks := [each for each in summaries if each.checks]:
         lines += [
             "",
             "# These checks prove a code fix. A repo's `checks` key would replace them.",

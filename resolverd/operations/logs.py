@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from resolverd.config.state_dir import StateDir
-from resolverd.operations.find import Found
+from resolverd.operations.find import FoundReport
 from resolverd.reports.folder.files import open_folder
 from resolverd.reports.folder.read import read_if_report
 from resolverd.state import event_log
@@ -32,7 +32,7 @@ def event_lines(state: StateDir, count: int, *, follow: bool) -> Iterator[str]:
             yield from tail.lines()
 
 
-def attempt_lines(found: Found, ledger: Ledger, *, follow: bool) -> Iterator[str]:
+def attempt_lines(found: FoundReport, ledger: Ledger, *, follow: bool) -> Iterator[str]:
     """Following ends when the report does."""
     tails: dict[Path, _Tail] = {}
     with contextlib.ExitStack() as cleanup:
@@ -48,7 +48,7 @@ def attempt_lines(found: Found, ledger: Ledger, *, follow: bool) -> Iterator[str
             time.sleep(_POLL_SECONDS)
 
 
-def _is_over(found: Found) -> bool:
+def _is_over(found: FoundReport) -> bool:
     folder = open_folder(found.repo.report_folder, found.repo.path)
     if folder is None:
         return True

@@ -37,7 +37,7 @@ timeout: 120
 @dataclass(frozen=True, slots=True)
 class Condition:
     name: str
-    holds: bool
+    is_met: bool
     why: str
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from resolverd.config.repos import Repo, Setup
 from resolverd.errors import ResolverdError, explain
-from resolverd.operations.find import Found, each_folder
+from resolverd.operations.find import FoundReport, each_folder
 from resolverd.reports import policy
 from resolverd.reports.folder.claim_file import peek
 from resolverd.reports.folder.files import Folder
@@ -17,7 +17,7 @@ from resolverd.state.ledger.ledger import Ledger
 
 @dataclass(frozen=True, slots=True)
 class Step:
-    found: Found
+    found: FoundReport
     # run, archive, wait, no-playbook or untrusted.
     action: str
     # In the order they would be tried. Their `when` and `verify` are commands, so any may yet decline.
@@ -47,7 +47,7 @@ def preview(setup: Setup, ledger: Ledger) -> tuple[list[Step], list[str]]:
 
 
 def _step(repo: Repo, folder: Folder, filed: Filed, ledger: Ledger) -> Step | None:
-    claim, found = peek(folder, filed.report.digest), Found(repo, filed)
+    claim, found = peek(folder, filed.report.digest), FoundReport(repo, filed)
     surveyed = survey(folder, repo, filed, claim.record if claim else None, ledger, time.time())
     if surveyed.need is Need.NOTHING or (isinstance(surveyed.need, Wait) and filed.report.status.finished):
         return None

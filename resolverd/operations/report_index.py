@@ -10,7 +10,7 @@ from pathlib import Path
 
 from resolverd.config.repos import Repo
 from resolverd.errors import ResolverdError, explain
-from resolverd.operations.find import Found
+from resolverd.operations.find import FoundReport
 from resolverd.reports.folder.directories import PENDING, RESOLVED
 from resolverd.reports.folder.files import Folder, open_folder
 from resolverd.reports.folder.read import Filed, archived_paths, open_paths, read_if_report, read_report
@@ -24,7 +24,7 @@ _SWEEP_SECONDS = 5
 
 
 @dataclass(frozen=True, slots=True)
-class Line:
+class ReportRow:
     key: str
     repo: Path
     path: str
@@ -43,11 +43,11 @@ class Line:
 
 @dataclass
 class _Known:
-    lines: dict[str, tuple[Stamp | None, Line | None]] = field(default_factory=dict)
-    archived: list[Line] = field(default_factory=list)
+    lines: dict[str, tuple[Stamp | None, ReportRow | None]] = field(default_factory=dict)
+    archived: list[ReportRow] = field(default_factory=list)
     archive_stamp: Stamp | None = None
     # Those in pending/ that had ended when every file was last looked at.
-    ended: dict[str, Line] = field(default_factory=dict)
+    ended: dict[str, ReportRow] = field(default_factory=dict)
     pending_stamp: Stamp | None = None
     swept_at: float = 0
 
@@ -57,8 +57,8 @@ class ReportIndex:
         self._known: dict[Path, _Known] = {}
         self._lock = threading.Lock()
 
-    def lines(self, repos: Iterable[Repo], problems: list[str]) -> list[Line]:
-        found: dict[str, Line] = {}
+    def rows(self, repos: Iterable[Repo], problems: list[str]) -> list[ReportRow]:
+        found: dict[str, ReportRow] = {}
         with self._lock:
             for repo in repos:
                 try:
@@ -70,7 +70,7 @@ class ReportIndex:
                     problems.append(explain(error, repo.path))
         return list(found.values())
 
-    def _refresh(self, repo: Repo, folder: Folder, problems: list[str]) -> list[Line]:
+    def _refresh(self, repo: Repo, folder: Folder, problems: list[str]) -> list[ReportRow]:
         known = self._known.setdefault(repo.report_folder, _Known())
         paths, lines = _open_lines(repo, folder, known, problems)
         # Nobody edits an archived report in place, so the folder's own time tells.
@@ -83,15 +83,15 @@ class ReportIndex:
         return [*lines, *known.archived]
 
 
-def fetch(repo: Repo, line: Line) -> Found | None:
+def read_row(repo: Repo, line: ReportRow) -> FoundReport | None:
     """None if it has moved since the line was made."""
     with open_folder(repo.report_folder, repo.path) or contextlib.nullcontext() as folder:
         filed = read_if_report(folder, line.path) if folder else None
-    found = Found(repo, filed) if filed else None
+    found = FoundReport(repo, filed) if filed else None
     return found if found and found.key == line.key else None
 
 
-def _open_lines(repo: Repo, folder: Folder, known: _Known, problems: list[str]) -> tuple[list[str], list[Line]]:
+def _open_lines(repo: Repo, folder: Folder, known: _Known, problems: list[str]) -> tuple[list[str], list[ReportRow]]:
     """Our own writes change the folder's time. In a crowd, only a failure edited in place waits for the next sweep."""
     now, paths = stamp_of(repo.report_folder / PENDING), open_paths(folder)
     is_due = now is None or now != known.pending_stamp or time.monotonic() - known.swept_at > _SWEEP_SECONDS
@@ -105,7 +105,7 @@ def _open_lines(repo: Repo, folder: Folder, known: _Known, problems: list[str]) 
     return paths, lines
 
 
-def _line(repo: Repo, folder: Folder, path: str, known: _Known, problems: list[str]) -> Line | None:
+def _line(repo: Repo, folder: Folder, path: str, known: _Known, problems: list[str]) -> ReportRow | None:
     try:
         now = stamp(os.lstat(folder.where(path)))
         before, line = known.lines.get(path, (None, None))
@@ -121,10 +121,10 @@ def _line(repo: Repo, folder: Folder, path: str, known: _Known, problems: list[s
         return None
 
 
-def _summarise(repo: Repo, filed: Filed) -> Line:
+def _summarise(repo: Repo, filed: Filed) -> ReportRow:
     report = filed.report
     ended_at = parse_time(report.fields.get(f"{report.status}_at")) if report.status.finished else None
-    return Line(
+    return ReportRow(
         key=report_key(repo.path, report.digest),
         repo=repo.path,
         path=filed.path,

@@ -31,7 +31,7 @@ def locate(
             if isinstance(error, AmbiguousError) or not nearby or not siblings:
                 raise
             found = find_report(Setup(usual.config, siblings), wanted)
-        at = found.whereabouts
+        at = found.location
     with contextlib.suppress(UsageError):
         return at, settings_for(source, at.repo)
     return at, ReporterSettings()

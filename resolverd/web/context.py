@@ -12,8 +12,8 @@ from starlette.exceptions import HTTPException
 
 from resolverd.config.repos import Repo, Setup
 from resolverd.errors import ResolverdError, explain
-from resolverd.operations.find import Found, listings_to_read, open_ledger
-from resolverd.operations.report_index import Line, ReportIndex, fetch
+from resolverd.operations.find import FoundReport, listings_to_read, open_ledger
+from resolverd.operations.report_index import ReportIndex, ReportRow, read_row
 from resolverd.redact import redact
 from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.text import one_line
@@ -51,16 +51,16 @@ class WebContext:
     def ledger(self) -> contextlib.closing[Ledger]:
         return open_ledger(self.loaded())
 
-    def lines(self, problems: list[str] | None = None) -> list[Line]:
-        return self.roster.lines(self.view().repos.values(), [] if problems is None else problems)
+    def lines(self, problems: list[str] | None = None) -> list[ReportRow]:
+        return self.roster.rows(self.view().repos.values(), [] if problems is None else problems)
 
-    def find(self, wanted: str) -> Found:
+    def find(self, wanted: str) -> FoundReport:
         """By key or error id. Of several with one id, the newest."""
         for _ in range(2):  # It may move between our listing it and our reading it.
             repos = self.view().repos
-            named = [line for line in self.roster.lines(repos.values(), []) if wanted in (line.key, line.error_id)]
+            named = [line for line in self.roster.rows(repos.values(), []) if wanted in (line.key, line.error_id)]
             line = max(named, key=lambda each: each.filed_at, default=None)
-            if line and (found := fetch(repos[line.repo], line)):
+            if line and (found := read_row(repos[line.repo], line)):
                 return found
         raise HTTPException(404, f"no report is called {one_line(redact(wanted), 80)!r}; it may have been pruned")
 

@@ -18,7 +18,7 @@ from starlette.responses import Response
 
 from resolverd.config.repos import Repo
 from resolverd.errors import ResolverdError, UsageError
-from resolverd.operations.report_index import fetch
+from resolverd.operations.report_index import read_row
 from resolverd.redact import redact
 from resolverd.reporter.compose import compose, describe_repo
 from resolverd.reporter.filing import deliver
@@ -60,7 +60,7 @@ class Intake:
         if not seconds >= 0:
             raise HTTPException(422, "wait must be a number of seconds, 0 or more")
         found = await run_in_threadpool(self._desk.find, request.path_params["id"])
-        at = await self._wait(found.whereabouts, min(seconds, LONGEST_POLL))
+        at = await self._wait(found.location, min(seconds, LONGEST_POLL))
         return _json(_reply(at, await run_in_threadpool(self._known_answer, at)))
 
     def _file(self, submission: Submission, resend_key: str) -> ReportLocation:
@@ -69,12 +69,12 @@ class Intake:
         tag = short_hash(resend_key)[:12] if resend_key else ""
         sent = short_hash(json.dumps(submission.model_dump(exclude={"answer_wait_ms"}), sort_keys=True))
         with self._lock:
-            lines = self._desk.roster.lines([repo], []) if tag else []
+            lines = self._desk.roster.rows([repo], []) if tag else []
             if earlier := [line for line in lines if f"_{tag}" in line.path]:
-                found = fetch(repo, earlier[0]) or self._desk.find(earlier[0].key)
+                found = read_row(repo, earlier[0]) or self._desk.find(earlier[0].key)
                 if found.filed.report.fields.get("idempotency") != sent:
                     raise HTTPException(422, "this Idempotency-Key was used for another report; use a new one")
-                return found.whereabouts
+                return found.location
             self._take_a_turn()
             try:
                 return self._write(submission, repo, tag, sent)

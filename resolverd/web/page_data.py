@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from resolverd.operations.report_index import Line
+from resolverd.operations.report_index import ReportRow
 from resolverd.reports.outcome import Reason
 from resolverd.reports.report import SEVERITIES, Status
 from resolverd.util.times import DAY, format_time
@@ -29,13 +29,13 @@ class Section:
     name: str
     title: str
     total: int
-    lines: Sequence[Line]
+    lines: Sequence[ReportRow]
     has_more: bool
 
 
-def sections(lines: Sequence[Line], *, only: str, page: int) -> list[Section]:
+def sections(lines: Sequence[ReportRow], *, only: str, page: int) -> list[Section]:
     """With `only`, one section, a page at a time."""
-    grouped: dict[str, list[Line]] = {name: [] for name in _TITLES}
+    grouped: dict[str, list[ReportRow]] = {name: [] for name in _TITLES}
     for line in lines:
         grouped[_section_of(line)].append(line)
     start, size = ((page - 1) * PAGE, PAGE) if only in grouped else (0, _GLANCE)
@@ -48,7 +48,7 @@ def sections(lines: Sequence[Line], *, only: str, page: int) -> list[Section]:
     ]
 
 
-def totals(lines: Sequence[Line], now: float) -> dict[str, int]:
+def totals(lines: Sequence[ReportRow], now: float) -> dict[str, int]:
     names = list(map(_section_of, lines))
     lately = sum(line.status is Status.RESOLVED and now - line.changed_at < DAY for line in lines)
     return {
@@ -58,13 +58,13 @@ def totals(lines: Sequence[Line], now: float) -> dict[str, int]:
     }
 
 
-def _section_of(line: Line) -> str:
+def _section_of(line: ReportRow) -> str:
     if line.status is Status.FAILED:
         return "closed" if line.reason in _SETTLED or line.path.startswith("resolved/") else "needs-you"
     return "resolved" if line.status is Status.RESOLVED else "waiting" if line.status is Status.PENDING else "running"
 
 
-def _place(line: Line) -> tuple[float, ...]:
+def _place(line: ReportRow) -> tuple[float, ...]:
     if not line.status.finished:
         return SEVERITIES.index(line.severity), line.filed_at
     if _section_of(line) == "needs-you":

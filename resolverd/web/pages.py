@@ -15,12 +15,12 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from resolverd.errors import ResolverdError
 from resolverd.fixes.landing.records import FixStore
-from resolverd.operations import by_hand, changes
+from resolverd.operations import report_actions
 from resolverd.operations.analyze import analyze
+from resolverd.operations.check_output import before_and_after
 from resolverd.operations.details import details_of, proof_in_words
-from resolverd.operations.find import Found
+from resolverd.operations.find import FoundReport
 from resolverd.operations.logs import attempt_lines
-from resolverd.operations.outputs import before_and_after
 from resolverd.redact import redact
 from resolverd.state.daemons import live_daemons
 from resolverd.state.ledger.ledger import Ledger
@@ -31,10 +31,10 @@ from resolverd.web.context import WebContext
 from resolverd.web.credentials import same
 from resolverd.web.intake import read_body
 
-_ACTIONS: dict[str, Callable[[Found, Ledger], object]] = {
-    "retry": by_hand.retry,
-    "cancel": changes.cancel,
-    "undo": changes.undo,
+_ACTIONS: dict[str, Callable[[FoundReport, Ledger], object]] = {
+    "retry": report_actions.retry,
+    "cancel": report_actions.cancel,
+    "undo": report_actions.undo,
 }
 _DONE = {"retry": "It was made pending again.", "cancel": "It was cancelled.", "undo": "The fix was taken back."}
 _PERIODS = (7, 30, 90)

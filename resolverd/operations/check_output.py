@@ -9,19 +9,19 @@ _MOST_LINES = 120
 
 
 @dataclass(frozen=True, slots=True)
-class Output:
+class CheckOutput:
     command: str
     stage: str
     # As in "exited 1".
-    ending: str
+    result: str
     text: str
 
     @property
     def passed(self) -> bool:
-        return self.ending.startswith("exited 0")
+        return self.result.startswith("exited 0")
 
 
-def before_and_after(log: Iterable[str]) -> tuple[Output, Output | None] | None:
+def before_and_after(log: Iterable[str]) -> tuple[CheckOutput, CheckOutput | None] | None:
     """The second is its last run that passed, else its last run, if there was another."""
     outputs = list(_outputs(log))
     pairs = []
@@ -31,18 +31,18 @@ def before_and_after(log: Iterable[str]) -> tuple[Output, Output | None] | None:
     return max(pairs, key=lambda pair: (bool(pair[1] and pair[1].passed), bool(pair[0].text)), default=None)
 
 
-def _outputs(log: Iterable[str]) -> Iterator[Output]:
+def _outputs(log: Iterable[str]) -> Iterator[CheckOutput]:
     begun: re.Match[str] | None = None
     lines: list[str] = []
     for line in log:
         if found := _BEGINS.fullmatch(line):
             begun, lines = found, []
         elif begun and line.startswith(closing := f"--- {begun['label']} "):
-            ending, _, said = line.removeprefix(closing).partition(": ")
+            result, _, said = line.removeprefix(closing).partition(": ")
             cut = [f"[{len(lines) - _MOST_LINES:,} earlier lines are in the log]"] if len(lines) > _MOST_LINES else []
             text = "\n".join([*cut, *(each[:1000] for each in lines[-_MOST_LINES:]), said]).strip("\n")
             command = "the recipe's own check" if "$_RESOLVERD_PYTHON" in begun["command"] else begun["command"]
-            yield Output(command, begun["stage"] or "", ending, text)
+            yield CheckOutput(command, begun["stage"] or "", result, text)
             begun = None
         else:
             lines.append(line)

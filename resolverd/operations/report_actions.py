@@ -1,8 +1,10 @@
-"""A person's word on a run or its fix: cancel it, or undo it."""
+"""A person's word on one report: try it again, or call it resolved."""
 
 import contextlib
+import getpass
 import threading
 import time
+from collections.abc import Iterator
 
 from resolverd import log
 from resolverd.errors import ResolverdError, UsageError
@@ -12,15 +14,17 @@ from resolverd.fixes.landing.after_land import rebuild
 from resolverd.fixes.landing.edits import EditedError, file_equals
 from resolverd.fixes.landing.records import FixStore
 from resolverd.fixes.remote.poll import dismiss_agents_of
-from resolverd.operations.by_hand import changing
-from resolverd.operations.find import Found
-from resolverd.redact import secrets_in
+from resolverd.operations.find import FoundReport
+from resolverd.redact import redact, secrets_in
 from resolverd.reports import outcome
-from resolverd.reports.folder.archive import unarchive
+from resolverd.reports.folder import index
+from resolverd.reports.folder.archive import archived_self, complete_move, unarchive
 from resolverd.reports.folder.claim import store
 from resolverd.reports.folder.claim_file import ClaimFile
-from resolverd.reports.folder.files import Folder
-from resolverd.reports.folder.read import read_if_report
+from resolverd.reports.folder.files import ChangedError, Folder, open_folder
+from resolverd.reports.folder.read import Filed, name_of, open_paths, read_if_report
+from resolverd.reports.outcome import Outcome
+from resolverd.reports.report import Status
 from resolverd.resolver import notes
 from resolverd.shell import Shell
 from resolverd.state.ledger.attempt_log import AttemptLog
@@ -28,10 +32,85 @@ from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.process.environment import inherited
 from resolverd.util.process.tree import end_all_of, new_owner
 
+
+def retry(found: FoundReport, ledger: Ledger) -> None:
+    """Make the report pending, with its climb and its interruptions forgotten."""
+    # Whoever asks has likely just mended the login.
+    ledger.budget.end_pauses()
+    ledger.state.cancel_request(found.key).unlink(missing_ok=True)
+    with changing(found) as folder:
+        journal = ClaimFile.take(folder, found.filed.report.digest, timeout=1)
+        if journal is None:
+            raise ResolverdError(f"{found.file}: resolverd is working on it now; retry once it has finished")
+        with journal:
+            if journal.record and journal.record.progress.owner:
+                end_all_of(journal.record.progress.owner)
+            journal.discard()
+            # Before the report is pending, or a daemon could hand it the old answer again.
+            ledger.history.record_seen(found.repo.path, found.filed.report, None, found.filed.filed_at)
+            ledger.history.reopen(found.key)
+            filed = _only_copy(folder, found.filed)
+            if filed.archived:
+                unarchive(folder, filed, outcome.reopened(filed.report))
+            else:
+                store(folder, filed, outcome.reopened(filed.report))
+
+
+def mark_resolved(found: FoundReport, notes: str) -> None:
+    """Takes no claim: a run under way finds the report finished, and that finish stands."""
+    if not notes.strip():
+        raise UsageError("--notes is empty; say what the reporter should do next")
+    if found.filed.report.status is Status.RESOLVED:
+        raise UsageError(f"{found.file}: it is resolved already; `resolverd retry` reopens it")
+    fields = outcome.finished(found.filed.report, Outcome(notes=redact(notes), by=_user()), time.time())
+    with changing(found) as folder:
+        store(folder, found.filed, fields)
+
+
+def _true_up_queue(folder: Folder) -> None:
+    """A queue that is busy or unreadable is left for the engine, which can wait for it."""
+    reports = filter(None, (read_if_report(folder, path) for path in open_paths(folder)))
+    known = {name_of(filed.path): index.entry_for(folder, filed) for filed in reports}
+    with contextlib.suppress(index.BusyError, ResolverdError):
+        file = index.read_queue(folder)
+        index.repair_queue(folder, file, index.parse_queue(folder, file), known, time.time())
+
+
+@contextlib.contextmanager
+def changing(found: FoundReport) -> Iterator[Folder]:
+    changed = ResolverdError(f"{found.file}: it changed just now; look at it again with `resolverd show`")
+    folder = open_folder(found.repo.report_folder, found.repo.path)
+    if folder is None:
+        raise changed
+    with folder:
+        try:
+            yield folder
+        except ChangedError:
+            raise changed from None
+        _true_up_queue(folder)
+
+
+def _only_copy(folder: Folder, filed: Filed) -> Filed:
+    """A pending copy left beside an archived report would be taken for a move to complete, not for the retry."""
+    for path in open_paths(folder) if filed.archived else ():
+        copy = read_if_report(folder, path) if name_of(path) == filed.report.name else None
+        if copy and copy.report.digest == filed.report.digest:
+            complete_move(folder, copy)
+            return archived_self(folder, filed.report) or filed
+    return filed
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container's user may have no name.
+        return "a person"
+
+
 _PATIENCE = 15
 
 
-def cancel(found: Found, ledger: Ledger) -> None:
+def cancel(found: FoundReport, ledger: Ledger) -> None:
     """Ask whoever is running the report to stop. If nobody is, or once they have, it is ours to close."""
     if found.filed.report.status.finished:
         raise UsageError(f"{found.file}: it is {found.filed.report.status} already; there is nothing to cancel")
@@ -58,7 +137,7 @@ def cancel(found: Found, ledger: Ledger) -> None:
         )
 
 
-def undo(found: Found, ledger: Ledger) -> list[str]:
+def undo(found: FoundReport, ledger: Ledger) -> list[str]:
     """Returns the files put back."""
     records, root = FixStore(ledger.state, found.key), found.repo.path
     edits = [edit.reversed() for edit in records.landing()]
@@ -87,13 +166,13 @@ def undo(found: Found, ledger: Ledger) -> list[str]:
     return [edit.path for edit in edits]
 
 
-def _reopen(folder: Folder, found: Found) -> None:
+def _reopen(folder: Folder, found: FoundReport) -> None:
     """The retry no longer works, so the report cannot stay resolved."""
     fields = outcome.finished(found.filed.report, notes.undone(), time.time())
     (unarchive if found.filed.archived else store)(folder, found.filed, fields)
 
 
-def _rebuild(found: Found, ledger: Ledger) -> None:
+def _rebuild(found: FoundReport, ledger: Ledger) -> None:
     repo, env = found.repo, inherited(found.repo.settings.pass_env)
     log_file = ledger.attempts.begin(found.key, repo.path, found.filed.report.error_id, "undo")
     with (
