@@ -86,7 +86,7 @@ def test(name: str, wanted: str, repo: str | None, as_json: bool) -> None:
     report, selection = report_to_test(load_setup([repo] if repo else []), wanted)
     playbook = selection.named(name)
     conditions = explain_match(playbook, report, selection)
-    matches = all(each.is_met for each in conditions)
+    matches = all(each.holds for each in conditions)
     if as_json:
         output.say_json(
             {"name": playbook.name, "matches": matches, "conditions": list(map(dataclasses.asdict, conditions))}
@@ -94,7 +94,7 @@ def test(name: str, wanted: str, repo: str | None, as_json: bool) -> None:
         return
     output.say(f"{playbook.name} {'matches' if matches else 'does not match'} {one_line(report.error_id)}.")
     for each in conditions:
-        output.tagged("yes" if each.is_met else "no", f"{each.name}: {each.why}")
+        output.tagged("yes" if each.holds else "no", f"{each.name}: {each.why}")
     if not conditions:
         output.say("It has no conditions, so it takes every report.")
     if matches and (playbook.when or playbook.verify):

@@ -37,7 +37,7 @@ timeout: 120
 @dataclass(frozen=True, slots=True)
 class Condition:
     name: str
-    is_met: bool
+    holds: bool
     why: str
 
 
