@@ -56,9 +56,9 @@ class Ran:
         """The triage of its output, or the end of it where there is nothing to triage."""
         if not self.output:
             return ""
-        from resolverd.triage.digest import digest
+        from resolverd.triage.summary import summarise_output
 
-        return digest(self.parsed, self.output)
+        return summarise_output(self.parsed, self.output)
 
 
 @dataclass(frozen=True, kw_only=True)

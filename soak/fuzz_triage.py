@@ -12,15 +12,15 @@ import sys
 def main() -> None:
     atheris = importlib.import_module("atheris")
     with atheris.instrument_imports(include=["resolverd"]):
-        from resolverd.triage.advice import Project
+        from resolverd.triage.advice import ProjectInfo
         from resolverd.triage.analyse import analyse
+        from resolverd.triage.markdown import to_markdown
         from resolverd.triage.parse import parse_text
-        from resolverd.triage.report import markdown
 
     def triage(data: bytes) -> None:
         analysis = analyse(parse_text(data.decode(errors="replace"), "/home/dev/app"))
         assert sum(len(group.members) for group in analysis.groups) == len(analysis.diagnostics)
-        assert markdown(analysis, Project()).encode().startswith(b"# Triage")
+        assert to_markdown(analysis, ProjectInfo()).encode().startswith(b"# Triage")
 
     atheris.Setup(sys.argv, triage)
     atheris.Fuzz()

@@ -25,7 +25,7 @@ from resolverd.reporter.models import Draft
 from resolverd.reporter.settings import ReporterSettings
 from resolverd.reporter.waiting import ReportLocation, wait_for
 from resolverd.reports.report import Category, Severity
-from resolverd.triage.report import markdown
+from resolverd.triage.markdown import to_markdown
 
 _INSTRUCTIONS = (
     "When an error blocks you and its cause lies in a repo or its set-up, call report. If it is still pending, call "
@@ -107,7 +107,7 @@ def make_server(load_setup: Callable[[], Setup], config: str | None) -> MCPServe
             analysis = (
                 triage_file(path, top) if path else triage_stream(io.BytesIO(log.encode("utf-8", "replace")), top)
             )
-            return markdown(analysis, project_at(top))
+            return to_markdown(analysis, project_at(top))
 
     return server
 

@@ -18,7 +18,7 @@ from resolverd.errors import UsageError
 def triage(log: str, root: str, as_json: bool) -> None:
     """Turn a build or test log into its few root causes."""
     from resolverd.operations.triage import absolute_root, as_data, project_at, triage_file
-    from resolverd.triage.report import markdown
+    from resolverd.triage.markdown import to_markdown
 
     if log == "-" and (sys.stdin is None or sys.stdin.isatty()):
         raise UsageError("there is no log to read; name one, or pipe one in: npm run build 2>&1 | resolverd triage")
@@ -27,7 +27,7 @@ def triage(log: str, root: str, as_json: bool) -> None:
     if as_json:
         sys.stdout.writelines(_json_pieces(as_data(analysis, project_at(root))))
     else:
-        output.say_markdown(markdown(analysis, project_at(root)))
+        output.say_markdown(to_markdown(analysis, project_at(root)))
 
 
 def _json_pieces(data: Mapping[str, object]) -> Iterator[str]:

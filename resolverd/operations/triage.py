@@ -10,7 +10,7 @@ from typing import IO, Any
 from resolverd.errors import UsageError, explain
 from resolverd.redact import redact
 from resolverd.triage import advice
-from resolverd.triage.analyse import Analysis, Group, Status, analyse, by_code, by_module
+from resolverd.triage.analyse import Analysis, Group, LogStatus, analyse, by_code, by_module
 from resolverd.triage.model import Diagnostic
 from resolverd.triage.parse import parse
 from resolverd.triage.paths import is_absolute, normal
@@ -48,15 +48,15 @@ def triage_stream(stream: IO[bytes], root: str) -> Analysis:
     try:
         return analyse(parse(read_pieces(stream), root, os.path.realpath(root)))
     except BinaryError:
-        return Analysis(Status.BINARY, (), (), 0, False, ())
+        return Analysis(LogStatus.BINARY, (), (), 0, False, ())
 
 
-def project_at(root: str) -> advice.Project:
+def project_at(root: str) -> advice.ProjectInfo:
     node, python = (
         next((command for name, command in installs.items() if os.path.isfile(f"{root}/{name}")), None)
         for installs in (_NODE_INSTALLS, _PYTHON_INSTALLS)
     )
-    return advice.Project(node or "npm install", python, functools.partial(_source_around, root))
+    return advice.ProjectInfo(node or "npm install", python, functools.partial(_source_around, root))
 
 
 def _source_around(root: str, diagnostic: Diagnostic) -> list[str]:
@@ -82,7 +82,7 @@ def _excerpt(lines: list[str], marked: int) -> list[str]:
     ]
 
 
-def as_data(analysis: Analysis, project: advice.Project) -> dict[str, Any]:
+def as_data(analysis: Analysis, project: advice.ProjectInfo) -> dict[str, Any]:
     """The two long lists are made as they are read."""
     places = {id(each): index for index, each in enumerate(analysis.diagnostics)}
     return {
@@ -115,7 +115,7 @@ def _diagnostic(each: Diagnostic) -> dict[str, Any]:
     }
 
 
-def _group(group: Group, project: advice.Project, places: dict[int, int]) -> dict[str, Any]:
+def _group(group: Group, project: advice.ProjectInfo, places: dict[int, int]) -> dict[str, Any]:
     title = _scrubbed(advice.title(group, str))
     return {
         "title": title,

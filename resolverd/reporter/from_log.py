@@ -7,12 +7,12 @@ from typing import IO
 
 from resolverd.errors import UsageError
 from resolverd.reporter.models import Draft
-from resolverd.triage.analyse import Analysis, Status, analyse
-from resolverd.triage.digest import describe, summary
+from resolverd.triage.analyse import Analysis, LogStatus, analyse
 from resolverd.triage.parse import parse
 from resolverd.triage.source import BinaryError, read_pieces
+from resolverd.triage.summary import describe, summarise
 from resolverd.triage.tools import TOOLS
-from resolverd.triage.tools.base import Kind
+from resolverd.triage.tools.base import ToolKind
 from resolverd.util.text import one_line, printable
 
 # Output up to this long goes into the trace whole. Recipes know a fault by the tool's own words.
@@ -37,21 +37,21 @@ def draft_from_log(stream: IO[bytes], cwd: Path, if_silent: str | None = None) -
     try:
         analysis = analyse(parse(map(keeping_the_end, read_pieces(stream)), os.path.realpath(cwd), str(cwd)))
     except BinaryError:
-        analysis, end = Analysis(Status.BINARY, (), (), 0, False, ()), ""
-    if analysis.status in (Status.CLEAN, Status.EMPTY, Status.BINARY) and if_silent is None:
+        analysis, end = Analysis(LogStatus.BINARY, (), (), 0, False, ()), ""
+    if analysis.status in (LogStatus.CLEAN, LogStatus.EMPTY, LogStatus.BINARY) and if_silent is None:
         raise UsageError(
             f"the log is {analysis.status}, so there is no error to report; give --message, or another log"
         )
-    if not analysis.errors and analysis.status is not Status.WARNINGS:
+    if not analysis.errors and analysis.status is not LogStatus.WARNINGS:
         # The first line of a longer end may begin inside a secret.
         whole = end.partition("\n")[2] if len(end) == 2 * _SHORT else end
         return Draft(message=_telling_line(printable(whole)) or if_silent or "The command failed.", trace=whole)
     top = analysis.groups[0]
-    trace = end if len(end) <= _SHORT else f"{summary(analysis)}\n\n{end[-_KEPT_END:].partition(chr(10))[2]}"
+    trace = end if len(end) <= _SHORT else f"{summarise(analysis)}\n\n{end[-_KEPT_END:].partition(chr(10))[2]}"
     return Draft(
         message=describe(top.first),
         trace=trace,
-        category="test" if TOOLS[top.first.tool].kind is Kind.TESTS else "build",
+        category="test" if TOOLS[top.first.tool].kind is ToolKind.TESTS else "build",
         severity="low" if not analysis.errors else "medium" if top.rank == "medium" else "high",
         files=[file for group in analysis.groups[:30] for file in group.files[:30]],
     )

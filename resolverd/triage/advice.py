@@ -6,17 +6,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from resolverd.triage.analyse import Group
-from resolverd.triage.causes import Fault
+from resolverd.triage.causes import CauseKind
 from resolverd.triage.model import Diagnostic
 from resolverd.triage.tools import TOOLS
-from resolverd.triage.tools.base import Kind
+from resolverd.triage.tools.base import ToolKind
 from resolverd.util.text import plural
 
 Quote = Callable[[str], str]
 
 
 @dataclass(frozen=True, slots=True)
-class Project:
+class ProjectInfo:
     """What the root shows, where it exists."""
 
     node_install: str = "npm install"
@@ -56,13 +56,13 @@ def title(group: Group, quote: Quote) -> str:
         return quote(f"{group.first.code}: {group.pattern}" if group.first.code else group.pattern)
     subject, owner = quote(cause.subject), quote(cause.owner)
     return {
-        Fault.SYNTAX: f"Syntax error in {subject}",
-        Fault.MODULE: f"Missing module {subject}",
-        Fault.TYPINGS: f"Missing type definitions: {subject}",
-        Fault.EXPORT: f"{owner} does not export {subject}",
-        Fault.NAME: f"{subject} is not defined",
-        Fault.MEMBER: f"{subject} does not agree with the type {owner}",
-        Fault.EXCEPTION: f"{subject} at {owner}",
+        CauseKind.SYNTAX: f"Syntax error in {subject}",
+        CauseKind.MODULE: f"Missing module {subject}",
+        CauseKind.TYPINGS: f"Missing type definitions: {subject}",
+        CauseKind.EXPORT: f"{owner} does not export {subject}",
+        CauseKind.NAME: f"{subject} is not defined",
+        CauseKind.MEMBER: f"{subject} does not agree with the type {owner}",
+        CauseKind.EXCEPTION: f"{subject} at {owner}",
     }[cause.fault]
 
 
@@ -79,7 +79,7 @@ def step(group: Group) -> str:
     first, cause = group.first, group.cause
     if group.fixable == len(group.members):
         return "The tool can fix these itself."
-    if cause and cause.fault is Fault.MODULE:
+    if cause and cause.fault is CauseKind.MODULE:
         if cause.is_local:
             return "Check the path and its letter case, and whether the file is generated or was moved."
         if cause.subject.removeprefix("node:") in _NODE_BUILTINS and not _is_python(group):
@@ -87,35 +87,35 @@ def step(group: Group) -> str:
         return "Install the project's dependencies. If it is not declared, add it; if it is your own, build it first."
     if cause:
         return {
-            Fault.SYNTAX: "Mend the first error in this file; the tool cannot read past it.",
-            Fault.TYPINGS: "Install the type definitions, as a development dependency.",
-            Fault.EXPORT: "Restore the export, or update the imports to its new name.",
-            Fault.NAME: "Import or declare it.",
-            Fault.MEMBER: "Change the type once, or else every use of it.",
-            Fault.EXCEPTION: "All these tests fail on that line, so start there.",
+            CauseKind.SYNTAX: "Mend the first error in this file; the tool cannot read past it.",
+            CauseKind.TYPINGS: "Install the type definitions, as a development dependency.",
+            CauseKind.EXPORT: "Restore the export, or update the imports to its new name.",
+            CauseKind.NAME: "Import or declare it.",
+            CauseKind.MEMBER: "Change the type once, or else every use of it.",
+            CauseKind.EXCEPTION: "All these tests fail on that line, so start there.",
         }[cause.fault]
-    usual = "Run the test alone, and mend the code under it." if TOOLS[first.tool].kind is Kind.TESTS else ""
+    usual = "Run the test alone, and mend the code under it." if TOOLS[first.tool].kind is ToolKind.TESTS else ""
     return _known(group)[0] or usual or "Mend the first, and run the tool again."
 
 
 def config_suggestion(group: Group) -> str:
     if not (cause := group.cause):
         return _known(group)[1]
-    if cause.fault is Fault.MODULE and cause.subject.startswith(("@/", "~/", "#")):
+    if cause.fault is CauseKind.MODULE and cause.subject.startswith(("@/", "~/", "#")):
         return "Define the alias in `paths` in tsconfig.json, and in the bundler's `resolve.alias`."
-    if cause.fault is Fault.MODULE and cause.subject in _NODE_BUILTINS and group.first.tool == "webpack":
+    if cause.fault is CauseKind.MODULE and cause.subject in _NODE_BUILTINS and group.first.tool == "webpack":
         return "Set `resolve.fallback` for it in the webpack config, or `target: 'node'`."
-    if cause.fault is Fault.TYPINGS and group.first.tool == "tsc":
+    if cause.fault is CauseKind.TYPINGS and group.first.tool == "tsc":
         return "If they are installed already, list them under `types` in tsconfig.json."
-    if cause.fault is Fault.NAME and group.first.tool == "eslint" and cause.subject in _GLOBALS:
+    if cause.fault is CauseKind.NAME and group.first.tool == "eslint" and cause.subject in _GLOBALS:
         return f"Add `globals.{_GLOBALS[cause.subject]}` to `languageOptions.globals` in the ESLint config."
     return ""
 
 
-def command(group: Group, project: Project) -> str | None:
+def command(group: Group, project: ProjectInfo) -> str | None:
     """It never installs a name from the log, and holds a path only if no shell could take it for more."""
     tool = TOOLS[group.first.tool]
-    if group.cause and group.cause.fault is Fault.MODULE and not group.cause.is_local:
+    if group.cause and group.cause.fault is CauseKind.MODULE and not group.cause.is_local:
         if _is_python(group):
             return project.python_install
         return None if group.cause.subject in _NODE_BUILTINS else project.node_install

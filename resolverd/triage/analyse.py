@@ -8,11 +8,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from resolverd.triage.causes import Cause, Fault, cause_of, follows_from
+from resolverd.triage.causes import Cause, CauseKind, cause_of, follows_from
 from resolverd.triage.excerpt import raw_excerpt
 from resolverd.triage.model import ERROR, Diagnostic, Parsed
 from resolverd.triage.tools import TOOLS
-from resolverd.triage.tools.base import Kind
+from resolverd.triage.tools.base import ToolKind
 
 RANKS = ("critical", "high", "medium", "low")
 _PARTICULARS = re.compile(r"""(?<!\w)(?:'[^']*'|"[^"]*"|`[^`]*`)|\b0x[0-9a-f]+|\b\d+(?:\.\d+)?""")
@@ -20,7 +20,7 @@ _PARTICULARS = re.compile(r"""(?<!\w)(?:'[^']*'|"[^"]*"|`[^`]*`)|\b0x[0-9a-f]+|\
 _PATHS = re.compile(r"(?<!\S)[^\s/]*/\S+")
 
 
-class Status(StrEnum):
+class LogStatus(StrEnum):
     FAILED = "failed"
     WARNINGS = "warnings"
     CLEAN = "clean"
@@ -64,7 +64,7 @@ class Group:
 
     @functools.cached_property
     def blocks_build(self) -> bool:
-        return any(each.severity == ERROR and TOOLS[each.tool].kind is Kind.COMPILER for each in self.direct)
+        return any(each.severity == ERROR and TOOLS[each.tool].kind is ToolKind.COMPILER for each in self.direct)
 
     @functools.cached_property
     def rank(self) -> str:
@@ -72,9 +72,9 @@ class Group:
         is_alone = self.first.file is None or (self.first.tool in ("vite", "webpack") and not self.first.code)
         if self.first.severity != ERROR:
             return "low"
-        if fault in (Fault.SYNTAX, Fault.MODULE) or (self.blocks_build and (is_alone or self.knock_on)):
+        if fault in (CauseKind.SYNTAX, CauseKind.MODULE) or (self.blocks_build and (is_alone or self.knock_on)):
             return "critical"
-        return "high" if self.blocks_build or kind is Kind.TESTS or fault is Fault.NAME else "medium"
+        return "high" if self.blocks_build or kind is ToolKind.TESTS or fault is CauseKind.NAME else "medium"
 
     @property
     def docs(self) -> str | None:
@@ -85,7 +85,7 @@ class Group:
 
 @dataclass(frozen=True, slots=True)
 class Analysis:
-    status: Status
+    status: LogStatus
     diagnostics: Sequence[Diagnostic]
     # The most urgent first.
     groups: Sequence[Group]
@@ -109,14 +109,14 @@ def analyse(parsed: Parsed) -> Analysis:
     )
     excerpt = raw_excerpt(parsed)
     if parsed.errors:
-        status = Status.FAILED
+        status = LogStatus.FAILED
     elif excerpt:
-        status = Status.UNPARSED
+        status = LogStatus.UNPARSED
     elif parsed.diagnostics:
-        status = Status.WARNINGS
+        status = LogStatus.WARNINGS
     else:
-        status = Status.CLEAN if parsed.tallies or any(map(str.strip, parsed.unread)) else Status.EMPTY
-    stopped = any(each.stopped_early for each in parsed.tallies)
+        status = LogStatus.CLEAN if parsed.totals or any(map(str.strip, parsed.unread)) else LogStatus.EMPTY
+    stopped = any(each.stopped_early for each in parsed.totals)
     return Analysis(status, parsed.diagnostics, groups, parsed.left_out, stopped, excerpt)
 
 
@@ -141,8 +141,8 @@ def _module_of(diagnostic: Diagnostic) -> str:
 
 
 def _grouped(diagnostics: Sequence[Diagnostic]) -> list[Group]:
-    causes = [cause_of(each, TOOLS[each.tool].kind is Kind.TESTS) for each in diagnostics]
-    shown_in: defaultdict[str | None, dict[Fault, Cause]] = defaultdict(dict)
+    causes = [cause_of(each, TOOLS[each.tool].kind is ToolKind.TESTS) for each in diagnostics]
+    shown_in: defaultdict[str | None, dict[CauseKind, Cause]] = defaultdict(dict)
     direct: defaultdict[Cause, list[Diagnostic]] = defaultdict(list)
     for each, cause in zip(diagnostics, causes, strict=True):
         if cause:
@@ -157,13 +157,17 @@ def _grouped(diagnostics: Sequence[Diagnostic]) -> list[Group]:
         (knock_on[cause] if cause else rest).append(each)
     groups = []
     for cause, members in direct.items():
-        if len(members) > 1 or cause in knock_on or cause.fault in (Fault.SYNTAX, Fault.MODULE, Fault.TYPINGS):
+        if (
+            len(members) > 1
+            or cause in knock_on
+            or cause.fault in (CauseKind.SYNTAX, CauseKind.MODULE, CauseKind.TYPINGS)
+        ):
             groups.append(Group(members, knock_on.get(cause, ()), cause))
         else:
             rest += members
     alike: defaultdict[tuple[str | None, ...], list[Diagnostic]] = defaultdict(list)
     for each in rest:
         # A lint rule is one kind of fault, however it words it. An exception's type says little.
-        pattern = "" if each.code and TOOLS[each.tool].kind is Kind.LINTER else pattern_of(each)
+        pattern = "" if each.code and TOOLS[each.tool].kind is ToolKind.LINTER else pattern_of(each)
         alike[each.tool, each.code, each.severity, pattern].append(each)
     return [*groups, *(Group(members, (), None) for members in alike.values())]

@@ -8,7 +8,7 @@ from enum import StrEnum
 from resolverd.triage.model import ERROR, Diagnostic
 
 
-class Fault(StrEnum):
+class CauseKind(StrEnum):
     SYNTAX = "syntax"
     MODULE = "missing-module"
     TYPINGS = "missing-types"
@@ -20,7 +20,7 @@ class Fault(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Cause:
-    fault: Fault
+    fault: CauseKind
     subject: str
     # What the subject was looked for in: a module or a type.
     owner: str = ""
@@ -37,27 +37,27 @@ _SUBJECT, _OWNER = _QUOTED % "subject", _QUOTED % "owner"
 _PATTERNS = [
     (fault, re.compile(pattern))
     for fault, pattern in (
-        (Fault.TYPINGS, r"`npm i --save-dev (?P<subject>@types/[\w.-]+)`"),
+        (CauseKind.TYPINGS, r"`npm i --save-dev (?P<subject>@types/[\w.-]+)`"),
         (
-            Fault.TYPINGS,
+            CauseKind.TYPINGS,
             rf"(?:declaration file for module|type definition file for|stubs not installed for) {_SUBJECT}",
         ),
         (
-            Fault.MODULE,
+            CauseKind.MODULE,
             r"(?:Cannot find (?:module|package)|Can't resolve|Could not resolve|ailed to resolve import"
             rf"|[Nn]o module named|stub for module named|Unable to resolve path to module) {_SUBJECT}",
         ),
-        (Fault.EXPORT, rf"{_OWNER} has no exported member (?:named )?{_SUBJECT}"),
-        (Fault.EXPORT, rf"{_SUBJECT} is not exported by {_OWNER}"),
-        (Fault.EXPORT, rf"cannot import name {_SUBJECT} from {_OWNER}"),
-        (Fault.EXPORT, rf"export {_SUBJECT} \(.{{0,200}}\) was not found in {_OWNER}"),
-        (Fault.NAME, rf"(?:Cannot find name(?:space)?|Undefined name) {_SUBJECT}"),
-        (Fault.NAME, rf"{_SUBJECT} is not defined"),
+        (CauseKind.EXPORT, rf"{_OWNER} has no exported member (?:named )?{_SUBJECT}"),
+        (CauseKind.EXPORT, rf"{_SUBJECT} is not exported by {_OWNER}"),
+        (CauseKind.EXPORT, rf"cannot import name {_SUBJECT} from {_OWNER}"),
+        (CauseKind.EXPORT, rf"export {_SUBJECT} \(.{{0,200}}\) was not found in {_OWNER}"),
+        (CauseKind.NAME, rf"(?:Cannot find name(?:space)?|Undefined name) {_SUBJECT}"),
+        (CauseKind.NAME, rf"{_SUBJECT} is not defined"),
         (
-            Fault.MEMBER,
+            CauseKind.MEMBER,
             rf"Property {_SUBJECT} (?:does not exist on|is missing in type .* but required in) type {_OWNER}",
         ),
-        (Fault.MEMBER, rf"^(?!Item |'NoneType')(?:[Mm]odule )?{_OWNER} (?:object )?has no attribute {_SUBJECT}"),
+        (CauseKind.MEMBER, rf"^(?!Item |'NoneType')(?:[Mm]odule )?{_OWNER} (?:object )?has no attribute {_SUBJECT}"),
     )
 ]
 _SYNTAX_CODE = re.compile(
@@ -81,24 +81,24 @@ def cause_of(diagnostic: Diagnostic, is_test: bool) -> Cause | None:
     if diagnostic.path and (
         _SYNTAX_CODE.fullmatch(diagnostic.code or "") or (not is_test and _SYNTAX_TEXT.search(text))
     ):
-        return Cause(Fault.SYNTAX, diagnostic.path)
+        return Cause(CauseKind.SYNTAX, diagnostic.path)
     for fault, pattern in _PATTERNS:
         if found := pattern.search(text):
-            if fault is Fault.MODULE:
+            if fault is CauseKind.MODULE:
                 return _module(found["subject"], diagnostic)
-            if fault is Fault.EXPORT:
+            if fault is CauseKind.EXPORT:
                 return Cause(fault, found["subject"], _module(found["owner"], diagnostic, whole=True).subject)
             return Cause(fault, found["subject"], found.groupdict().get("owner", ""))
     if is_test and diagnostic.code and diagnostic.line:
-        return Cause(Fault.EXCEPTION, diagnostic.code, f"{diagnostic.path}:{diagnostic.line}")
+        return Cause(CauseKind.EXCEPTION, diagnostic.code, f"{diagnostic.path}:{diagnostic.line}")
     return None
 
 
 def follows_from(diagnostic: Diagnostic, cause: Cause) -> bool:
     """For a diagnostic in a file where the cause shows."""
-    if cause.fault is Fault.SYNTAX:
+    if cause.fault is CauseKind.SYNTAX:
         return diagnostic.code is None or diagnostic.code.startswith("TS1")
-    return cause.fault in (Fault.MODULE, Fault.TYPINGS, Fault.EXPORT) and bool(
+    return cause.fault in (CauseKind.MODULE, CauseKind.TYPINGS, CauseKind.EXPORT) and bool(
         _UNTYPED.fullmatch(diagnostic.code or "")
     )
 
@@ -107,7 +107,7 @@ def _module(name: str, diagnostic: Diagnostic, *, whole: bool = False) -> Cause:
     """One name for one module, from whichever folder it was imported."""
     if name.startswith(("./", "../")):
         path = posixpath.normpath(posixpath.join(posixpath.dirname(diagnostic.path or ""), name))
-        return Cause(Fault.MODULE, re.sub(r"\.[cm]?[jt]sx?$", "", path), _LOCAL)
+        return Cause(CauseKind.MODULE, re.sub(r"\.[cm]?[jt]sx?$", "", path), _LOCAL)
     if whole or name.startswith(("/", "@/", "~/", "#")):
-        return Cause(Fault.MODULE, name, _LOCAL)
-    return Cause(Fault.MODULE, "/".join(name.split("/")[: 2 if name.startswith("@") else 1]))
+        return Cause(CauseKind.MODULE, name, _LOCAL)
+    return Cause(CauseKind.MODULE, "/".join(name.split("/")[: 2 if name.startswith("@") else 1]))

@@ -38,7 +38,7 @@ def raw_excerpt(parsed: Parsed) -> list[str]:
     pattern = _CRASH if parsed.errors else _FAILURE
     hit = next((at for at, line in enumerate(lines) if pattern.search(line) and not _GOOD_NEWS.search(line)), None)
     if hit is None:
-        is_explained = parsed.diagnostics or parsed.tallies or any(map(_SUCCESS.search, lines))
+        is_explained = parsed.diagnostics or parsed.totals or any(map(_SUCCESS.search, lines))
         return [] if is_explained else lines[-_LAST:]
     start = max(hit - 3, 0)
     if len(lines) - start <= _AROUND + _LAST:

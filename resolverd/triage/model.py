@@ -41,7 +41,7 @@ class Diagnostic:
 
 
 @dataclass(frozen=True, slots=True)
-class Tally:
+class Totals:
     """A tool's own closing count."""
 
     tool: str
@@ -56,7 +56,7 @@ class Tally:
 @dataclass(frozen=True, slots=True)
 class Parsed:
     diagnostics: Sequence[Diagnostic]
-    tallies: Sequence[Tally]
+    totals: Sequence[Totals]
     # Those past the limit, which are only counted.
     left_out: int
     # The log's last lines, less those that a tool's reader took.

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable
 from urllib.parse import unquote
 
-from resolverd.triage.lanes import strict_lane
+from resolverd.triage.prefixes import strict_channel
 
 _DRIVE = re.compile(r"/?([A-Za-z]):/")
 _ABSOLUTE = re.compile(r"(?<!\S)(?:/|[A-Za-z]:[\\/]|\\\\|\.\.?[\\/])")
@@ -34,8 +34,8 @@ def _start_among_words(before: str, start: int, neighbours: Callable[[], Iterabl
     starts = [start, *(gap.end() for gap in re.compile(" ").finditer(before, start))][-6:]
     nearby = list(neighbours())
     for index in range(len(starts) - 1, 0, -1):
-        lane = strict_lane(before[: starts[index]])
-        if any((found := lane.match(line)) and not _STARTS_WITH_A_PLACE.match(line, found.end()) for line in nearby):
+        channel = strict_channel(before[: starts[index]])
+        if any((found := channel.match(line)) and not _STARTS_WITH_A_PLACE.match(line, found.end()) for line in nearby):
             starts = starts[index:]
             break
     words = ((at, before[at:].partition(" ")[0]) for at in starts)

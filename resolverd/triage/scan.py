@@ -9,15 +9,15 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
 
-from resolverd.triage.lanes import LONGEST_PREFIX, Lane, lane_of
 from resolverd.triage.paths import split_path
-from resolverd.triage.tools.base import END, Found, Line, Opening, Reader, Sign, Tool
+from resolverd.triage.prefixes import LONGEST_PREFIX, Channel, channel_of
+from resolverd.triage.tools.base import END, Found, Hit, Line, Reader, Tool, Trigger
 
 _LONGEST_LINE, _KEPT_END = 2000, 200
 # How far back a reader can look, in characters and in lines.
 _CARRIED, _FURTHEST = 1 << 16, 300
 # A reader is told that its lane has ended after so many lines of other lanes, or when too many are open.
-_PATIENCE, _MOST_LANES = 2000, 32
+_MOST_IDLE_LINES, _MOST_CHANNELS = 2000, 32
 # What follows one of these names a test, whatever it looks like.
 _A_TESTS_NAME = re.compile(r"[\u2713\u2714\u2715\u221a] |\.py::")
 
@@ -25,7 +25,7 @@ _A_TESTS_NAME = re.compile(r"[\u2713\u2714\u2715\u221a] |\.py::")
 @dataclass(frozen=True, slots=True)
 class _Rule:
     tool: Tool
-    sign: Sign
+    trigger: Trigger
     pattern: re.Pattern[str]
 
 
@@ -38,15 +38,15 @@ class _Open:
 
 
 class Scanner:
-    def __init__(self, tools: Sequence[Tool], found: Callable[[int, Lane, str, Found], None]) -> None:
+    def __init__(self, tools: Sequence[Tool], found: Callable[[int, Channel, str, Found], None]) -> None:
         """Earlier tools have the first claim to a line. `found` gets a block's order, its lane and its prefix."""
-        self._rules = [_Rule(tool, sign, re.compile(sign.pattern)) for tool in tools for sign in tool.signs]
+        self._rules = [_Rule(tool, trigger, re.compile(trigger.pattern)) for tool in tools for trigger in tool.triggers]
         self._hints: dict[re.Pattern[str], list[int]] = {}
         for index, rule in enumerate(self._rules):
-            for hint in rule.sign.hints:
+            for hint in rule.trigger.hints:
                 self._hints.setdefault(re.compile(hint), []).append(index)
         self._found = found
-        self._open: dict[Lane, _Open] = {}
+        self._open: dict[Channel, _Open] = {}
         self._text, self._lines_seen = "", 0
         self.unread: deque[str] = deque(maxlen=2000)
 
@@ -61,11 +61,13 @@ class Scanner:
             at = self._take(mark, sorted(marks[mark])) if mark < len(text) else mark
 
     def drop_last_resorts(self) -> None:
-        self._hints = {hint: rules for hint, rules in self._hints.items() if not self._rules[rules[0]].sign.last_resort}
+        self._hints = {
+            hint: rules for hint, rules in self._hints.items() if not self._rules[rules[0]].trigger.last_resort
+        }
 
     def close(self) -> None:
-        for lane in list(self._open):
-            self._send(lane, END)
+        for channel in list(self._open):
+            self._send(channel, END)
 
     def _marks(self, start: int) -> dict[int, set[int]]:
         """The starts of the lines that hold a hint, and the rules to try on each."""
@@ -92,70 +94,70 @@ class Scanner:
         rule = match = None
         for index in rules:
             rule = self._rules[index]
-            match = rule.pattern.search(whole if rule.sign.whole_line else raw)
+            match = rule.pattern.search(whole if rule.trigger.whole_line else raw)
             if match and match.start() < 2 * LONGEST_PREFIX and not _A_TESTS_NAME.search(raw, 0, match.start()):
                 break
             match = None
         if not (self._open and self._offer(raw, rule.tool.name if rule and match else None)):
             if rule and match:
-                self._begin(rule.sign, match, raw, start, end)
+                self._begin(rule.trigger, match, raw, start, end)
             else:
                 self.unread.append(raw)
         return end + 1
 
-    def _offer(self, raw: str, sign_of: str | None) -> bool:
+    def _offer(self, raw: str, tool: str | None) -> bool:
         """To the open lane with the longest prefix, since every line is also in the lane that has none."""
         best, length = None, -1
-        for lane, opened in list(self._open.items()):
-            if (prefix := lane.match(raw)) and prefix.end() > length:
-                best, length = lane, prefix.end()
-            elif self._lines_seen - opened.last_fed > _PATIENCE:
-                self._send(lane, END)
-        if best is None or not self._send(best, line := _line(raw, length, sign_of)):
+        for channel, opened in list(self._open.items()):
+            if (prefix := channel.match(raw)) and prefix.end() > length:
+                best, length = channel, prefix.end()
+            elif self._lines_seen - opened.last_fed > _MOST_IDLE_LINES:
+                self._send(channel, END)
+        if best is None or not self._send(best, line := _line(raw, length, tool)):
             return False
         if line.is_stray:
             self.unread.append(raw)
         return True
 
-    def _send(self, lane: Lane, line: Line | None) -> bool:
-        opened = self._open[lane]
+    def _send(self, channel: Channel, line: Line | None) -> bool:
+        opened = self._open[channel]
         opened.last_fed = self._lines_seen
         try:
             opened.reader.send(line) if line else next(opened.reader)
         except StopIteration as ended:
-            del self._open[lane]
-            self._found(opened.order, lane, opened.prefix, ended.value)
+            del self._open[channel]
+            self._found(opened.order, channel, opened.prefix, ended.value)
             return False
         return True
 
-    def _begin(self, sign: Sign, match: re.Match[str], raw: str, start: int, end: int) -> None:
+    def _begin(self, trigger: Trigger, match: re.Match[str], raw: str, start: int, end: int) -> None:
         def neighbours() -> list[str]:
             return [*self._text[max(start - 2000, 0) : start].splitlines(), *self._text[end : end + 2000].splitlines()]
 
         prefix, file = raw[: match.start()], ""
-        if sign.follows_path:
+        if trigger.follows_path:
             prefix, file = split_path(prefix, neighbours)
-        if len(prefix) > LONGEST_PREFIX or (sign.follows_path and not file):
+        if len(prefix) > LONGEST_PREFIX or (trigger.follows_path and not file):
             return
         prefix = prefix.rstrip()
-        lane = lane_of(prefix, neighbours)
-        read = sign.read(Opening(match, _line(raw, len(prefix), None), file, lambda: self._earlier(lane, start)))
+        channel = channel_of(prefix, neighbours)
+        read = trigger.read(Hit(match, _line(raw, len(prefix), None), file, lambda: self._earlier(channel, start)))
         if not isinstance(read, Generator):
-            self._found(self._lines_seen, lane, prefix, read)
+            self._found(self._lines_seen, channel, prefix, read)
             return
-        if lane in self._open or len(self._open) >= _MOST_LANES:
-            self._send(lane if lane in self._open else next(iter(self._open)), END)
-        self._open[lane] = _Open(read, self._lines_seen, prefix, self._lines_seen)
-        self._send(lane, None)
+        if channel in self._open or len(self._open) >= _MOST_CHANNELS:
+            self._send(channel if channel in self._open else next(iter(self._open)), END)
+        self._open[channel] = _Open(read, self._lines_seen, prefix, self._lines_seen)
+        self._send(channel, None)
 
-    def _earlier(self, lane: Lane, end: int) -> Iterator[Line]:
+    def _earlier(self, channel: Channel, end: int) -> Iterator[Line]:
         text, furthest = self._text, max(end - _CARRIED, 0)
         for _ in range(_FURTHEST):
             if end <= furthest:
                 return
             start = text.rfind("\n", furthest, end - 1) + 1 or furthest
             raw, end = _clipped(text[start:end].rstrip()), start
-            if prefix := lane.match(raw):
+            if prefix := channel.match(raw):
                 yield _line(raw, prefix.end(), None)
 
 
@@ -170,6 +172,6 @@ def _clipped(line: str) -> str:
     return line if len(line) <= _LONGEST_LINE else f"{line[: _LONGEST_LINE - _KEPT_END]}…{line[-_KEPT_END:]}"
 
 
-def _line(raw: str, prefix_length: int, sign_of: str | None) -> Line:
+def _line(raw: str, prefix_length: int, tool: str | None) -> Line:
     text = raw[prefix_length:].lstrip()
-    return Line(text, len(raw) - prefix_length - len(text), sign_of)
+    return Line(text, len(raw) - prefix_length - len(text), tool)

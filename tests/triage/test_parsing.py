@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 from support.world import PROJECT
 
 from resolverd.triage import source
-from resolverd.triage.advice import Project
+from resolverd.triage.advice import ProjectInfo
 from resolverd.triage.analyse import analyse
+from resolverd.triage.markdown import to_markdown
 from resolverd.triage.parse import parse, parse_text
-from resolverd.triage.report import markdown
 
 FOLDER = PROJECT / "tests/data/build-logs"
 LOGS = sorted(FOLDER.rglob("*.log"))
@@ -177,7 +177,7 @@ ALL_LINES = sorted({line for log in UNWRAPPED for line in log.read_text().splitl
 def test_any_jumble_of_real_lines_is_reported_whole(rows):
     analysis = analyse(parse_text("\n".join(line[:cut] + extra for line, cut, extra in rows), ROOT))
     assert sum(len(group.members) for group in analysis.groups) == len(analysis.diagnostics)
-    assert markdown(analysis, Project()).startswith("# Triage")
+    assert to_markdown(analysis, ProjectInfo()).startswith("# Triage")
 
 
 def test_a_test_that_runs_pytest_does_not_end_the_outer_run():

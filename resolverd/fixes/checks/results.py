@@ -34,13 +34,13 @@ class CheckSummary:
 def summarize(ran: Ran) -> CheckSummary:
     parsed = ran.parsed
     is_whole = ran.code in _ORDINARY_FAILURE and not parsed.left_out and not _CUT.search(ran.output)
-    tests = [each.tests for each in parsed.tallies if each.tests is not None]
+    tests = [each.tests for each in parsed.totals if each.tests is not None]
     return CheckSummary(
         passed=ran.passed,
         failures=dict(Counter(identity(each, ran) for each in parsed.errors)) if is_whole else {},
         unexplained=sorted({_steady(line, ran) for line in unexplained(parsed)}),
         tests=sum(tests) if tests else None,
-        stopped_early=any(each.stopped_early for each in parsed.tallies),
+        stopped_early=any(each.stopped_early for each in parsed.totals),
     )
 
 

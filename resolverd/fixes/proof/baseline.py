@@ -7,8 +7,8 @@ from resolverd.fixes.checks.results import identity, setback
 from resolverd.fixes.checks.run import CheckResult, Results
 from resolverd.fixes.proof.matching import find_reported, is_related, shares_message
 from resolverd.reports.report import Report
-from resolverd.triage.digest import describe
 from resolverd.triage.model import Diagnostic
+from resolverd.triage.summary import describe
 
 
 @dataclass(frozen=True, slots=True)

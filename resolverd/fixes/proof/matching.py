@@ -11,7 +11,7 @@ from resolverd.redact import redact
 from resolverd.reports.report import Report
 from resolverd.triage.model import BROKEN_SUITE, Diagnostic
 from resolverd.triage.tools import TOOLS
-from resolverd.triage.tools.base import Kind
+from resolverd.triage.tools.base import ToolKind
 from resolverd.util.text import printable
 
 # Words that any failure has, and that therefore tie it to no report.
@@ -199,7 +199,7 @@ class _Text:
         is_there = bool(files & _files_of(failure))
         # One code is given for many faults, and a file that crashes may also lack a semicolon.
         is_elsewhere = bool(files and failure.path) and not is_there
-        is_only_lint = TOOLS[failure.tool].kind is Kind.LINTER and not has_code and not _OF_LINT.search(self._text)
+        is_only_lint = TOOLS[failure.tool].kind is ToolKind.LINTER and not has_code and not _OF_LINT.search(self._text)
         by_code, by_file = has_code and not is_elsewhere, is_there and not is_only_lint
         return min(shared, 20) + 4 * by_code + 4 * by_file + 8 * self._points_at(failure)
 

@@ -12,7 +12,7 @@ from resolverd.fixes.proof.matching import is_related, shows_the_fault
 from resolverd.fixes.proof.suppressions import without_new_waivers
 from resolverd.reports.outcome import Proof, Reason
 from resolverd.reports.report import Report
-from resolverd.triage.digest import describe
+from resolverd.triage.summary import describe
 
 
 @dataclass(frozen=True, slots=True)

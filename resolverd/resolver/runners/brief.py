@@ -14,7 +14,7 @@ from resolverd.reports.markdown import fenced
 from resolverd.resolver.runners.attempt import Attempt
 from resolverd.resolver.runners.fix_context import FixBase
 from resolverd.state.known_answers import known_answers, recurrence
-from resolverd.triage.digest import digest
+from resolverd.triage.summary import summarise_output
 from resolverd.util import jsonfile
 
 # Some CLIs take a prompt that begins with / or ! for a command, so ours always has the first word.
@@ -28,7 +28,7 @@ def first_brief(attempt: Attempt, template: Path | None, workspace: Path, before
     report, fields, playbook = attempt.report, attempt.redacted_fields, attempt.playbook
     details = jsonfile.dump({key: fields[key] for key in _FIELDS if fields.get(key)}).decode()
     failing = [
-        f"{result}:\n\n{_data(attempt, digest(result.ran.parsed, result.ran.output, roomy=True), workspace)}"
+        f"{result}:\n\n{_data(attempt, summarise_output(result.ran.parsed, result.ran.output, roomy=True), workspace)}"
         for result in before.values()
         if not result.passed
     ]

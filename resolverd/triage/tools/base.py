@@ -5,7 +5,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from resolverd.triage.model import Diagnostic, Tally
+from resolverd.triage.model import Diagnostic, Totals
 
 
 @dataclass(slots=True)
@@ -16,7 +16,7 @@ class Line:
     # Comparable only within a lane.
     indent: int
     # The tool whose sign it bears, if any.
-    sign_of: str | None = None
+    tool: str | None = None
     # Set by a reader that looked past this line, and cannot vouch that it is its tool's.
     is_stray: bool = False
 
@@ -26,7 +26,7 @@ END = Line("", -1, "the end")
 
 
 @dataclass(frozen=True, slots=True)
-class Opening:
+class Hit:
     """The line that bears a sign."""
 
     match: re.Match[str]
@@ -38,7 +38,7 @@ class Opening:
 
 
 @dataclass(frozen=True, slots=True)
-class Package:
+class MonorepoPackage:
     """What a task runner says of a monorepo's package."""
 
     name: str
@@ -54,19 +54,19 @@ class Repeat:
     diagnostic: Diagnostic
 
 
-Found = Sequence[Diagnostic | Repeat | Tally | Package]
+Found = Sequence[Diagnostic | Repeat | Totals | MonorepoPackage]
 # It is sent the lane's further lines until it returns. The last one sent is not taken as read.
 Reader = Generator[None, Line, Found]
 
 
 @dataclass(frozen=True, slots=True)
-class Sign:
+class Trigger:
     """A kind of line that a tool is known by. What stands before the pattern's match is the line's prefix."""
 
     # Patterns that find candidates in the whole log. Each must begin with fixed text, which is what makes that fast.
     hints: Sequence[str]
     pattern: str
-    read: Callable[[Opening], Reader | Found]
+    read: Callable[[Hit], Reader | Found]
     follows_path: bool = False
     # Most lines are clipped first, which would spoil JSON.
     whole_line: bool = False
@@ -74,7 +74,7 @@ class Sign:
     last_resort: bool = False
 
 
-class Kind(Enum):
+class ToolKind(Enum):
     COMPILER = auto()
     TESTS = auto()
     TYPES = auto()
@@ -84,8 +84,8 @@ class Kind(Enum):
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Tool:
     name: str
-    kind: Kind
-    signs: Sequence[Sign]
+    kind: ToolKind
+    triggers: Sequence[Trigger]
     front_page: str | None = None
     page_of: Callable[[str], str | None] = lambda code: None
     # Commands that run it again, and that apply its own fixes.

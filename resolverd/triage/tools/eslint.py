@@ -6,7 +6,7 @@ import json
 import re
 
 from resolverd.triage.model import ERROR, WARNING, Diagnostic
-from resolverd.triage.tools.base import Found, Kind, Opening, Reader, Sign, Tool
+from resolverd.triage.tools.base import Found, Hit, Reader, Tool, ToolKind, Trigger
 
 _PLACE = r"(?P<line>\d{1,9}):(?P<column>\d{1,9})"
 _ROW = re.compile(rf"(?<![^\s\]|]){_PLACE}\s+(?P<severity>error|warning|Error:|Warning:)\s+(?P<message>.*)")
@@ -22,17 +22,17 @@ _FIXABLE = re.compile(
 )
 
 
-def _stylish(opening: Opening) -> Reader:
-    above = (line.text for line in itertools.islice(opening.earlier(), 50))
+def _stylish(hit: Hit) -> Reader:
+    above = (line.text for line in itertools.islice(hit.earlier(), 50))
     if not (file := next((text for text in above if _FILE.fullmatch(text)), None)):
         return []
-    rows, strays = [(file, opening.match, opening.match["message"])], 0
+    rows, strays = [(file, hit.match, hit.match["message"])], 0
     while True:
         line = yield
         if row := _ROW.match(line.text):
             rows.append((file, row, row["message"]))
             strays = 0
-        elif line.sign_of or line.text.startswith(("\u2716 ", "\u00d7 ")) or (strays := strays + 1) > 40:
+        elif line.tool or line.text.startswith(("\u2716 ", "\u00d7 ")) or (strays := strays + 1) > 40:
             return [_diagnostic(file, row, *_split_rule(text)) for file, row, text in rows]
         elif _FILE.fullmatch(line.text) and not _RULE.search(line.text):
             file = line.text
@@ -47,8 +47,8 @@ def _split_rule(text: str) -> tuple[str, str | None]:
     return (text[: rule.start()].rstrip(), rule[1]) if (rule := _RULE.search(text)) else (text, None)
 
 
-def _one_line(opening: Opening) -> Found:
-    return [_diagnostic(opening.file, opening.match, opening.match["message"], opening.match["rule"])]
+def _one_line(hit: Hit) -> Found:
+    return [_diagnostic(hit.file, hit.match, hit.match["message"], hit.match["rule"])]
 
 
 def _diagnostic(file: str, row: re.Match[str], message: str, rule: str | None) -> Diagnostic:
@@ -58,7 +58,7 @@ def _diagnostic(file: str, row: re.Match[str], message: str, rule: str | None) -
     return Diagnostic("eslint", message, file, line, column, rule, severity, fixable=fixable)
 
 
-def _json(opening: Opening) -> Found:
+def _json(hit: Hit) -> Found:
     with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return [
             Diagnostic(
@@ -71,7 +71,7 @@ def _json(opening: Opening) -> Found:
                 severity=ERROR if each["severity"] == 2 else WARNING,
                 fixable="fix" in each,
             )
-            for result in json.loads(opening.match[0])
+            for result in json.loads(hit.match[0])
             for each in result["messages"]
         ]
     return []
@@ -85,9 +85,9 @@ def _page_of(rule: str) -> str | None:
 
 TOOL = Tool(
     name="eslint",
-    kind=Kind.LINTER,
-    signs=(
-        Sign(
+    kind=ToolKind.LINTER,
+    triggers=(
+        Trigger(
             [
                 r"error(?<=\s\serror)\s",
                 r"warning(?<=\s\swarning)\s",
@@ -97,27 +97,27 @@ TOOL = Tool(
             _ROW.pattern,
             _stylish,
         ),
-        Sign(
+        Trigger(
             [r"\[(?:Error|Warning)[/\]]"],
             rf":{_PLACE}: (?P<message>.*) \[(?P<severity>Error|Warning)(?:/(?P<rule>\S+))?\]$",
             _one_line,
             follows_path=True,
         ),
-        Sign(
+        Trigger(
             [r", col \d"],
             r": line (?P<line>\d{1,9}), col (?P<column>\d{1,9}), (?P<severity>Error|Warning) - "
             r"(?P<message>.*?)(?: \((?P<rule>[\w@/.-]+)\))?$",
             _one_line,
             follows_path=True,
         ),
-        Sign(
+        Trigger(
             [r"\): (?:error|warning) (?:[a-z@]\S* )?: "],
             r"\((?P<line>\d{1,9}),(?P<column>\d{1,9})\): (?P<severity>error|warning) "
             r"(?:(?P<rule>[a-z@]\S*) |(?=: Parsing error)): (?P<message>.*)",
             _one_line,
             follows_path=True,
         ),
-        Sign([r'\[\{"filePath":'], r'\[\{"filePath":.*', _json, whole_line=True),
+        Trigger([r'\[\{"filePath":'], r'\[\{"filePath":.*', _json, whole_line=True),
     ),
     front_page="https://eslint.org/",
     page_of=_page_of,

@@ -3,21 +3,21 @@
 import re
 
 from resolverd.triage.model import Diagnostic
-from resolverd.triage.tools.base import END, Found, Kind, Opening, Sign, Tool, place_in
+from resolverd.triage.tools.base import END, Found, Hit, Tool, ToolKind, Trigger, place_in
 
 _PLACE = re.compile(r"(?P<file>\.{1,2}[/\\].+?\.\w+|\S+\.\w+(?=:))(?::(?P<line>\d{1,9}):(?P<column>\d{1,9}))?")
 
 
-def _read(opening: Opening) -> Found:
-    if not (place := _PLACE.fullmatch(next(opening.earlier(), END).text)):
+def _read(hit: Hit) -> Found:
+    if not (place := _PLACE.fullmatch(next(hit.earlier(), END).text)):
         return []
-    return [Diagnostic("next", opening.match[0], *place_in(place))]
+    return [Diagnostic("next", hit.match[0], *place_in(place))]
 
 
 TOOL = Tool(
     name="next",
-    kind=Kind.COMPILER,
-    signs=(Sign(["Type error: ", "Module not found: "], r"(?<!\S)(?:Type error|Module not found): .*", _read),),
+    kind=ToolKind.COMPILER,
+    triggers=(Trigger(["Type error: ", "Module not found: "], r"(?<!\S)(?:Type error|Module not found): .*", _read),),
     front_page="https://nextjs.org/docs",
     check="npx next build",
 )

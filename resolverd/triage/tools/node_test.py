@@ -2,28 +2,28 @@
 
 import re
 
-from resolverd.triage.model import Tally
-from resolverd.triage.tools.base import END, Found, Kind, Opening, Reader, Sign, Tool
+from resolverd.triage.model import Totals
+from resolverd.triage.tools.base import END, Found, Hit, Reader, Tool, ToolKind, Trigger
 from resolverd.triage.tools.js_failure import Failure
 
 _FIELD = re.compile(r"""(\w+):(?: (['"]?)(.*)\2)?$""")
 _PLACE = r"(?P<file>.+):\d+:\d+"
 
 
-def _tap(opening: Opening) -> Reader:
+def _tap(hit: Hit) -> Reader:
     if (yield).text != "---":
         return []
     fields: dict[str, list[str]] = {}
     values: list[str] = []
-    while (line := (yield)).indent > opening.line.indent or (not line.text and line is not END):
-        if line.indent == opening.line.indent + 2 and (field := _FIELD.match(line.text)):
+    while (line := (yield)).indent > hit.line.indent or (not line.text and line is not END):
+        if line.indent == hit.line.indent + 2 and (field := _FIELD.match(line.text)):
             values = fields[field[1]] = [] if field[3] in (None, "|-") else [field[3]]
         elif len(values) < 30 and line.text != "...":
             values.append(line.text)
     place = re.match(_PLACE, "".join(fields.get("location", [])))
     if not place or fields.get("failureType") == ["subtestsFailed"]:
         return []
-    failure, said = Failure(place["file"], opening.match["name"]), fields.get("error") or [""]
+    failure, said = Failure(place["file"], hit.match["name"]), fields.get("error") or [""]
     for text in (
         ": ".join([*fields.get("name", []), said[0]]),
         *said[1:],
@@ -33,27 +33,27 @@ def _tap(opening: Opening) -> Reader:
     return [failure.diagnostic("node")]
 
 
-def _spec(opening: Opening) -> Reader:
+def _spec(hit: Hit) -> Reader:
     if not (title := re.match(r"\u2716 (.+?)(?: \([\d.]+ms\))?$", (yield).text)):
         return []
-    failure = Failure(opening.match["file"], title[1])
-    while (line := (yield)).indent > opening.line.indent or (not line.text and line is not END):
+    failure = Failure(hit.match["file"], title[1])
+    while (line := (yield)).indent > hit.line.indent or (not line.text and line is not END):
         failure.feed(line.text.removesuffix(" {"))
     return [failure.diagnostic("node")]
 
 
-def _tally(opening: Opening) -> Found:
-    passed = re.search(r"pass (\d{1,9})$", next(opening.earlier(), END).text)
-    return [Tally("node", int(passed[1]) + int(opening.match[1]))] if passed else []
+def _totals(hit: Hit) -> Found:
+    passed = re.search(r"pass (\d{1,9})$", next(hit.earlier(), END).text)
+    return [Totals("node", int(passed[1]) + int(hit.match[1]))] if passed else []
 
 
 TOOL = Tool(
     name="node",
-    kind=Kind.TESTS,
-    signs=(
-        Sign([r"not ok \d"], r"(?<!\S)not ok \d+ - (?P<name>(?!.* # TODO).+)", _tap),
-        Sign(["test at "], rf"(?<!\S)test at {_PLACE}$", _spec),
-        Sign([r"fail \d"], r"(?<!\S)[#\u2139] fail (\d{1,9})$", _tally),
+    kind=ToolKind.TESTS,
+    triggers=(
+        Trigger([r"not ok \d"], r"(?<!\S)not ok \d+ - (?P<name>(?!.* # TODO).+)", _tap),
+        Trigger(["test at "], rf"(?<!\S)test at {_PLACE}$", _spec),
+        Trigger([r"fail \d"], r"(?<!\S)[#\u2139] fail (\d{1,9})$", _totals),
     ),
     front_page="https://nodejs.org/api/test.html",
     check="node --test",

@@ -4,15 +4,15 @@ import re
 from collections import defaultdict, deque
 from dataclasses import dataclass, field
 
-from resolverd.triage.model import WARNING, Diagnostic, Tally
-from resolverd.triage.tools.base import END, Found, Kind, Line, Opening, Reader, Sign, Tool, counts
+from resolverd.triage.model import WARNING, Diagnostic, Totals
+from resolverd.triage.tools.base import END, Found, Hit, Line, Reader, Tool, ToolKind, Trigger, counts
 from resolverd.triage.tools.pytest_traceback import Traceback, read_exception
 
 _SUMMARY, _WARNINGS = "short test summary info", "warnings summary"
 _OPENS = rf"(?<!=)=+ (?:X?FAILURES|ERRORS|X?PASSES|{_SUMMARY}|{_WARNINGS}) =+$"
 _SECTION = re.compile(r"=+ (\w.*?) =+$")
 _TITLE = re.compile(r"_+ (?!_ )(.*\S) _+$")
-_TALLY = re.compile(
+_TOTALS = re.compile(
     r"(?<![^\s\]|])(?:=+ )?(?P<counts>no tests ran|\d+ (?:failed|passed|skipped|deselected|x\w+|warnings?|errors?)"
     r"(?:, \d+ [a-z ]+){0,12}) in \d[\d.]*(?:s| seconds)(?: \([\d:]+\))?(?: =+)?$"
 )
@@ -113,59 +113,59 @@ class _Run:
         return [*found, *lines]
 
 
-def _read(opening: Opening) -> Reader:
-    run, line, stopped = _Run(opening.line.indent, width=len(opening.line.text)), opening.line, False
+def _read(hit: Hit) -> Reader:
+    run, line, stopped = _Run(hit.line.indent, width=len(hit.line.text)), hit.line, False
     if line.text.startswith("_"):  # An excerpt, or a log whose start was cut.
         run.section = "FAILURES"
     if re.match(_CONFTEST, line.text):
         run.tracebacks.append(traceback := Traceback("conftest.py"))
         while (line := (yield)).text and (not traceback.said or line.text.startswith("E ")):
             traceback.feed(line, run.margin)
-        return [*run.failures(), Tally("pytest", 0, stopped_early=True)]
+        return [*run.failures(), Totals("pytest", 0, stopped_early=True)]
     while line is not END:
         if run.is_in_output and line.text.strip("= ") == "test session starts":  # A test that runs pytest itself.
-            while line is not END and not _TALLY.match(line.text):
+            while line is not END and not _TOTALS.match(line.text):
                 line = yield
             line = line if line is END else (yield)
             continue
-        is_its = line.sign_of == "pytest" or line is opening.line
-        if is_its and (tally := _TALLY.match(line.text)):
+        is_its = line.tool == "pytest" or line is hit.line
+        if is_its and (totals := _TOTALS.match(line.text)):
             yield
-            return [*run.failures(), *run.warnings, Tally("pytest", _tests_run(tally, run), stopped)]
-        if line.sign_of not in (None, "pytest", "unknown") and run.section == _SUMMARY and line.indent <= run.margin:
+            return [*run.failures(), *run.warnings, Totals("pytest", _tests_run(totals, run), stopped)]
+        if line.tool not in (None, "pytest", "unknown") and run.section == _SUMMARY and line.indent <= run.margin:
             break  # With -qq there is no closing line.
         stopped = stopped or (is_its and bool(re.match(_STOPPED, line.text)))
         run.feed(line)
         line = yield
-    return [*run.failures(), *run.warnings, *([Tally("pytest", stopped_early=True)] if stopped else [])]
+    return [*run.failures(), *run.warnings, *([Totals("pytest", stopped_early=True)] if stopped else [])]
 
 
-def _tests_run(tally: re.Match[str], run: _Run) -> int:
+def _tests_run(totals: re.Match[str], run: _Run) -> int:
     # A test whose teardown fails is counted once for that, and once for its own result.
     twice = sum(each.title.startswith("ERROR at teardown") for each in run.tracebacks)
-    return sum(counts(tally["counts"]).get(word, 0) for word in ("failed", "passed", "error")) - twice
+    return sum(counts(totals["counts"]).get(word, 0) for word in ("failed", "passed", "error")) - twice
 
 
-def _stopped(opening: Opening) -> Found:
-    return [Tally("pytest", stopped_early=True)]
+def _stopped(hit: Hit) -> Found:
+    return [Totals("pytest", stopped_early=True)]
 
 
 TOOL = Tool(
     name="pytest",
-    kind=Kind.TESTS,
-    signs=(
-        Sign([r"= (?:X?FAILURES|ERRORS|X?PASSES|short test|warnings summ)"], _OPENS, _read),
-        Sign(
+    kind=ToolKind.TESTS,
+    triggers=(
+        Trigger([r"= (?:X?FAILURES|ERRORS|X?PASSES|short test|warnings summ)"], _OPENS, _read),
+        Trigger(
             ["___ (?:[Tt]est|ERROR )"], r"(?<!_)_{3,} (?:test_|Test\w+\.test|ERROR (?:at|collecting) ).* _{3,}$", _read
         ),
-        Sign(
+        Trigger(
             [r"FAILED \S", r"ERROR [^\s:]{1,300}\.py"],
             rf"(?=(?:FAILED|ERROR) \S+\.py(?:::|$| - )){_ROW.pattern}",
             _read,
         ),
-        Sign([rf" in \d(?:{'|'.join(f'(?<={word} in .)' for word in _LAST_WORDS)})"], _TALLY.pattern, _read),
-        Sign(["ImportError while loading conftest"], _CONFTEST, _read),
-        Sign(["! (?:Interrupted|stopping|Keyboard|xdist|_pytest)", "INTERNALERROR>"], _STOPPED, _stopped),
+        Trigger([rf" in \d(?:{'|'.join(f'(?<={word} in .)' for word in _LAST_WORDS)})"], _TOTALS.pattern, _read),
+        Trigger(["ImportError while loading conftest"], _CONFTEST, _read),
+        Trigger(["! (?:Interrupted|stopping|Keyboard|xdist|_pytest)", "INTERNALERROR>"], _STOPPED, _stopped),
     ),
     front_page="https://docs.pytest.org/",
     check="pytest --last-failed",

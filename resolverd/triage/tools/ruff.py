@@ -5,7 +5,7 @@ import json
 import re
 
 from resolverd.triage.model import ERROR, Diagnostic
-from resolverd.triage.tools.base import END, Found, Kind, Opening, Reader, Sign, Tool, number
+from resolverd.triage.tools.base import END, Found, Hit, Reader, Tool, ToolKind, Trigger, number
 
 _AT = r"(?P<line>\d{1,9}):(?P<column>\d{1,9})"
 _CODE = r"[A-Z]{1,5}\d{3,4}"
@@ -30,23 +30,23 @@ def _diagnostic(file: str, place: re.Match[str], verdict: re.Match[str]) -> Diag
     return Diagnostic("ruff", message, *where, code, verdict["severity"] or ERROR, fixable=fixable)
 
 
-def _full(opening: Opening) -> Found:
-    above = next(opening.earlier(), END).text
+def _full(hit: Hit) -> Found:
+    above = next(hit.earlier(), END).text
     if header := _HEADER.match(above):
-        return [_diagnostic(opening.match["file"], opening.match, header)]
-    return [Diagnostic("ruff", above, opening.match["file"], int(opening.match["line"]), int(opening.match["column"]))]
+        return [_diagnostic(hit.match["file"], hit.match, header)]
+    return [Diagnostic("ruff", above, hit.match["file"], int(hit.match["line"]), int(hit.match["column"]))]
 
 
-def _concise(opening: Opening) -> Found:
-    return [_diagnostic(opening.file, opening.match, opening.match)]
+def _concise(hit: Hit) -> Found:
+    return [_diagnostic(hit.file, hit.match, hit.match)]
 
 
-def _azure(opening: Opening) -> Found:
-    return [_diagnostic(opening.match["file"], opening.match, opening.match)]
+def _azure(hit: Hit) -> Found:
+    return [_diagnostic(hit.match["file"], hit.match, hit.match)]
 
 
-def _grouped(opening: Opening) -> Reader:
-    file, rows = next(opening.earlier(), END).text, [opening.match]
+def _grouped(hit: Hit) -> Reader:
+    file, rows = next(hit.earlier(), END).text, [hit.match]
     if not file.endswith((".py:", ".pyi:", ".ipynb:")):
         return []
     while row := _ROW.match((yield).text):
@@ -54,17 +54,17 @@ def _grouped(opening: Opening) -> Reader:
     return [_diagnostic(file[:-1], row, row) for row in rows]
 
 
-def _unformatted(opening: Opening) -> Found:
-    return [Diagnostic("ruff", "File would be reformatted", opening.match["file"], fixable=True)]
+def _unformatted(hit: Hit) -> Found:
+    return [Diagnostic("ruff", "File would be reformatted", hit.match["file"], fixable=True)]
 
 
-def _json_lines(opening: Opening) -> Found:
-    return _from_json(opening.match[0])
+def _json_lines(hit: Hit) -> Found:
+    return _from_json(hit.match[0])
 
 
-def _json(opening: Opening) -> Reader:
-    lines = ["{", opening.line.text]
-    while (line := (yield)).indent >= opening.line.indent and len(lines) < 1000:
+def _json(hit: Hit) -> Reader:
+    lines = ["{", hit.line.text]
+    while (line := (yield)).indent >= hit.line.indent and len(lines) < 1000:
         lines.append(line.text)
     return _from_json("".join([*lines, "}"]))
 
@@ -80,20 +80,20 @@ def _from_json(text: str) -> Found:
 
 TOOL = Tool(
     name="ruff",
-    kind=Kind.LINTER,
-    signs=(
-        Sign(["--> "], _ARROW, _full),
-        Sign(
+    kind=ToolKind.LINTER,
+    triggers=(
+        Trigger(["--> "], _ARROW, _full),
+        Trigger(
             [r"\.(?:pyi?|ipynb|toml):(?:\d+:|cell)"],
             rf"{_AFTER_PYTHON}(?::cell \d+)?:(?P<line>\d{{1,9}})(?::(?P<column>\d{{1,9}}): |: (?=\[)){_VERDICT}",
             _concise,
             follows_path=True,
         ),
-        Sign([rf":\d{{1,4}} +(?:{_CODE} |(?:{_NAME}): )"], _ROW.pattern, _grouped),
-        Sign([r"##vso\[task"], _AZURE, _azure),
-        Sign(["Would reformat: "], r"Would reformat: (?P<file>.+)", _unformatted),
-        Sign([r'"cell":'], r'\{"cell":.*', _json_lines, whole_line=True),
-        Sign([r'"cell":'], r'"cell": \w+,$', _json),
+        Trigger([rf":\d{{1,4}} +(?:{_CODE} |(?:{_NAME}): )"], _ROW.pattern, _grouped),
+        Trigger([r"##vso\[task"], _AZURE, _azure),
+        Trigger(["Would reformat: "], r"Would reformat: (?P<file>.+)", _unformatted),
+        Trigger([r'"cell":'], r'\{"cell":.*', _json_lines, whole_line=True),
+        Trigger([r'"cell":'], r'"cell": \w+,$', _json),
     ),
     front_page="https://docs.astral.sh/ruff/",
     page_of=lambda code: (

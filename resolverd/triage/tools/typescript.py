@@ -1,7 +1,7 @@
 """tsc: plain, pretty and -b."""
 
 from resolverd.triage.model import Diagnostic
-from resolverd.triage.tools.base import Kind, Opening, Reader, Sign, Tool, number
+from resolverd.triage.tools.base import Hit, Reader, Tool, ToolKind, Trigger, number
 
 _HINTS = [r"TS\d{4,6}: "]
 _VERDICT = r"(?P<severity>error|warning) (?P<code>TS\d{4,6}): (?P<message>.*)"
@@ -17,22 +17,22 @@ _PAGES = {
 }
 
 
-def _read(opening: Opening) -> Reader:
-    found = opening.match.groupdict()
+def _read(hit: Hit) -> Reader:
+    found = hit.match.groupdict()
     lines = [found["message"]]
-    while (line := (yield)).text and line.indent > opening.line.indent + 1 and not line.sign_of and len(lines) < 20:
+    while (line := (yield)).text and line.indent > hit.line.indent + 1 and not line.tool and len(lines) < 20:
         lines.append(f"  {line.text}")
-    place = opening.file or None, number(found.get("line")), number(found.get("column"))
+    place = hit.file or None, number(found.get("line")), number(found.get("column"))
     return [Diagnostic("tsc", "\n".join(lines), *place, found["code"], found["severity"])]
 
 
 TOOL = Tool(
     name="tsc",
-    kind=Kind.COMPILER,
-    signs=(
-        Sign(_HINTS, rf"\((?P<line>\d{{1,9}}),(?P<column>\d{{1,9}})\): {_VERDICT}", _read, follows_path=True),
-        Sign(_HINTS, rf":(?P<line>\d{{1,9}}):(?P<column>\d{{1,9}})(?: -|:) {_VERDICT}", _read, follows_path=True),
-        Sign(_HINTS, rf"(?<![^\s\]|]){_VERDICT}", _read),
+    kind=ToolKind.COMPILER,
+    triggers=(
+        Trigger(_HINTS, rf"\((?P<line>\d{{1,9}}),(?P<column>\d{{1,9}})\): {_VERDICT}", _read, follows_path=True),
+        Trigger(_HINTS, rf":(?P<line>\d{{1,9}}):(?P<column>\d{{1,9}})(?: -|:) {_VERDICT}", _read, follows_path=True),
+        Trigger(_HINTS, rf"(?<![^\s\]|]){_VERDICT}", _read),
     ),
     front_page=f"{_SITE}/docs/",
     page_of=lambda code: _SITE + _PAGES[code] if code in _PAGES else None,

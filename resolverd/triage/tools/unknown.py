@@ -3,7 +3,7 @@
 import re
 
 from resolverd.triage.model import ERROR, UNKNOWN_TOOL, WARNING, Diagnostic
-from resolverd.triage.tools.base import END, Found, Kind, Opening, Sign, Tool, number
+from resolverd.triage.tools.base import END, Found, Hit, Tool, ToolKind, Trigger, number
 
 _LINE, _COLUMN = r"(?P<line>\d{1,9})", r"(?P<column>\d{1,9})"
 _AFTER_A_NAME = r":(?<=[A-Za-z]:)"
@@ -19,13 +19,13 @@ def is_doubtful(diagnostic: Diagnostic) -> bool:
     return diagnostic.column is None and diagnostic.code is None and not _SEVERITY.match(diagnostic.message)
 
 
-def _inline(opening: Opening) -> Found:
-    return _diagnostic(opening.file, opening.match, opening.match["message"])
+def _inline(hit: Hit) -> Found:
+    return _diagnostic(hit.file, hit.match, hit.match["message"])
 
 
-def _arrow(opening: Opening) -> Found:
-    above = next(opening.earlier(), END).text
-    return _diagnostic(opening.match["file"], opening.match, above) if _SEVERITY.match(above) else []
+def _arrow(hit: Hit) -> Found:
+    above = next(hit.earlier(), END).text
+    return _diagnostic(hit.match["file"], hit.match, above) if _SEVERITY.match(above) else []
 
 
 def _diagnostic(file: str, place: re.Match[str], message: str) -> Found:
@@ -42,21 +42,21 @@ def _diagnostic(file: str, place: re.Match[str], message: str) -> Found:
 
 TOOL = Tool(
     name=UNKNOWN_TOOL,
-    kind=Kind.COMPILER,
-    signs=(
-        Sign(
+    kind=ToolKind.COMPILER,
+    triggers=(
+        Trigger(
             [rf"{_AFTER_A_NAME}\d{{1,9}}(?::\d{{1,9}}(?:: | - )|: (?i:error|warn|fatal))"],
             _INLINE,
             _inline,
             follows_path=True,
         ),
-        Sign([rf"{_AFTER_A_NAME}\d{{1,9}}: "], _INLINE, _inline, follows_path=True, last_resort=True),
-        Sign(
+        Trigger([rf"{_AFTER_A_NAME}\d{{1,9}}: "], _INLINE, _inline, follows_path=True, last_resort=True),
+        Trigger(
             [r"\): (?:error|warning|fatal)"],
             rf"\({_LINE}(?:,{_COLUMN})?\): (?P<message>.+)",
             _inline,
             follows_path=True,
         ),
-        Sign(["--> "], rf"(?<!\S)--> (?P<file>.+):{_LINE}:{_COLUMN}$", _arrow),
+        Trigger(["--> "], rf"(?<!\S)--> (?P<file>.+):{_LINE}:{_COLUMN}$", _arrow),
     ),
 )

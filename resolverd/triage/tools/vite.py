@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from resolverd.triage.model import ERROR, WARNING, Diagnostic
-from resolverd.triage.tools.base import END, Found, Kind, Opening, Reader, Sign, Tool, place_in
+from resolverd.triage.tools.base import END, Found, Hit, Reader, Tool, ToolKind, Trigger, place_in
 
 _AT = r"(?P<line>\d{1,9}):(?P<column>\d{1,9})"
 _PLUGIN = r"(?:\[[^\]]{1,80}\]:? ){0,3}"
@@ -25,15 +25,15 @@ _SEVERAL = re.compile(r"(?:Error: )?Build failed with \d+ errors?:")
 _TRAILER = re.compile(r"at \S|errors: \[")
 
 
-def _failure(opening: Opening) -> Reader:
-    lines = [text] if (text := opening.match["rest"].strip()) else []
-    line, in_trace, named_above = END, False, _file_above(opening)
+def _failure(hit: Hit) -> Reader:
+    lines = [text] if (text := hit.match["rest"].strip()) else []
+    line, in_trace, named_above = END, False, _file_above(hit)
     for _ in range(5000):
         line = yield
         is_frame = bool(_TRAILER.match(line.text))
         # A plugin's error has a trace of its own, after which Rolldown goes on to the next, further indented.
         is_over = in_trace and line.text and not is_frame and not line.text.startswith("[")
-        if is_over or line.sign_of not in (None, "vite", "unknown") or line.text.startswith("error during build"):
+        if is_over or line.tool not in (None, "vite", "unknown") or line.text.startswith("error during build"):
             break
         in_trace = is_frame or (in_trace and not line.text)
         lines += [line.text] if line.text and not is_frame else []
@@ -49,17 +49,17 @@ def _errors(lines: list[str], named_above: Sequence[str] = ()) -> Found:
     return [_diagnostic([*lines[:29], *named_above], ERROR)] if lines else []
 
 
-def _file_above(opening: Opening) -> list[str]:
+def _file_above(hit: Hit) -> list[str]:
     """Up to 5.1, the place and the source come before the heading, and only a bare error after it."""
-    above = (line.text for line in itertools.islice(opening.earlier(), 20))
+    above = (line.text for line in itertools.islice(hit.earlier(), 20))
     since = itertools.takewhile(lambda text: not re.search(r"modules transformed|built in|Build failed", text), above)
     return [text for text in since if text.startswith("file: ")][:1]
 
 
-def _first_telling(opening: Opening) -> Reader:
+def _first_telling(hit: Hit) -> Reader:
     """The same versions tell of the error twice, and the first would pass for an unknown tool's."""
-    lines = [opening.line.text]
-    while (line := (yield)).sign_of in (None, "unknown") and len(lines) < 200:
+    lines = [hit.line.text]
+    while (line := (yield)).tool in (None, "unknown") and len(lines) < 200:
         lines.append(line.text)
         line.is_stray = True
     return [] if line.text.startswith("error during build") else _errors(lines)
@@ -77,33 +77,33 @@ def _at(place: re.Match[str] | None, message: str, code: str | None, severity: s
     return Diagnostic("vite", message, *place_in(place), code, severity)
 
 
-def _warning(opening: Opening) -> Found:
-    return [_diagnostic([opening.match["message"]], WARNING)]
+def _warning(hit: Hit) -> Found:
+    return [_diagnostic([hit.match["message"]], WARNING)]
 
 
-def _boxed_warning(opening: Opening) -> Found:
-    above = next(opening.earlier(), END).text
+def _boxed_warning(hit: Hit) -> Found:
+    above = next(hit.earlier(), END).text
     code = re.search(r"\[([A-Z][A-Z_]{3,})\] .*", above)
-    return [_at(opening.match, code[0], code[1], WARNING)] if code else []
+    return [_at(hit.match, code[0], code[1], WARNING)] if code else []
 
 
 TOOL = Tool(
     name="vite",
-    kind=Kind.COMPILER,
-    signs=(
-        Sign(["error during build:"], r"error during build:(?P<rest>.*)", _failure),
-        Sign([r"Internal server error: "], r"\[vite\] (?:\(\w+\) )?Internal server error: (?P<rest>.*)", _failure),
-        Sign([r"\(!\) "], r"(?<!\S)\(!\) (?P<message>.+)", _warning),
-        Sign(["has been externalized for"], r"(?P<message>Module \".*has been externalized for.*)", _warning),
-        Sign(["\u25b2 \\[WARNING\\] "], r"\u25b2 \[WARNING\] (?P<message>.+)", _warning),
-        Sign([r"\): (?<=\d\): )[A-Z\"]", r'\) "(?<=\d\) ")'], _ROLLUP_WARNING, _warning),
-        Sign(
+    kind=ToolKind.COMPILER,
+    triggers=(
+        Trigger(["error during build:"], r"error during build:(?P<rest>.*)", _failure),
+        Trigger([r"Internal server error: "], r"\[vite\] (?:\(\w+\) )?Internal server error: (?P<rest>.*)", _failure),
+        Trigger([r"\(!\) "], r"(?<!\S)\(!\) (?P<message>.+)", _warning),
+        Trigger(["has been externalized for"], r"(?P<message>Module \".*has been externalized for.*)", _warning),
+        Trigger(["\u25b2 \\[WARNING\\] "], r"\u25b2 \[WARNING\] (?P<message>.+)", _warning),
+        Trigger([r"\): (?<=\d\): )[A-Z\"]", r'\) "(?<=\d\) ")'], _ROLLUP_WARNING, _warning),
+        Trigger(
             ["didn't resolve at build time"], r"(?P<message>(?<!\S)\S+ referenced in .* didn't resolve at.*)", _warning
         ),
-        Sign(["Generated an empty chunk"], r"(?P<message>Generated an empty chunk: .*)", _warning),
-        Sign([r"\[vite:"], r"(?P<message>\[vite:css\](?:\[postcss\])? @\w+ .*)", _warning),
-        Sign([r"\[vite:"], r"\[vite:(?:esbuild\] Transform failed|css\] \[postcss\] )", _first_telling),
-        Sign(["\u256d\u2500\\["], _BOX.pattern, _boxed_warning),
+        Trigger(["Generated an empty chunk"], r"(?P<message>Generated an empty chunk: .*)", _warning),
+        Trigger([r"\[vite:"], r"(?P<message>\[vite:css\](?:\[postcss\])? @\w+ .*)", _warning),
+        Trigger([r"\[vite:"], r"\[vite:(?:esbuild\] Transform failed|css\] \[postcss\] )", _first_telling),
+        Trigger(["\u256d\u2500\\["], _BOX.pattern, _boxed_warning),
     ),
     front_page="https://vite.dev/guide/troubleshooting",
     check="npx vite build",

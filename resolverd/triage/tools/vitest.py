@@ -3,8 +3,8 @@
 import dataclasses
 import re
 
-from resolverd.triage.model import Tally
-from resolverd.triage.tools.base import END, Found, Kind, Opening, Reader, Sign, Tool, counts
+from resolverd.triage.model import Totals
+from resolverd.triage.tools.base import END, Found, Hit, Reader, Tool, ToolKind, Trigger, counts
 from resolverd.triage.tools.js_failure import SCRIPT, Failure
 
 _RULE = "\u23af"
@@ -14,16 +14,16 @@ _FAIL = re.compile(
 _UNHANDLED = rf"(?<!{_RULE}){_RULE}+ (?:Unhandled (?:Rejection|Error)|Uncaught Exception|Startup Error) {_RULE}+$"
 
 
-def _read(opening: Opening) -> Reader:
+def _read(hit: Hit) -> Reader:
     # Tests that fail alike are listed together, above one error.
-    headers, line = [], opening.line
+    headers, line = [], hit.line
     if not _FAIL.match(line.text):
         line = yield
     while header := _FAIL.match(line.text):
         headers.append(header)
         line = yield
     failure = Failure(None, None)
-    while line is not END and line.sign_of != "vitest" and not line.text.startswith((_RULE, "Test Files ")):
+    while line is not END and line.tool != "vitest" and not line.text.startswith((_RULE, "Test Files ")):
         failure.feed(line.text)
         line = yield
     failures = [
@@ -33,27 +33,27 @@ def _read(opening: Opening) -> Reader:
     return [each.diagnostic("vitest") for each in failures or [failure]]
 
 
-def _printed(opening: Opening) -> Reader:
+def _printed(hit: Hit) -> Reader:
     """What a test printed is not a diagnostic, whatever it looks like."""
-    while (line := (yield)).text and line.sign_of != "vitest":
+    while (line := (yield)).text and line.tool != "vitest":
         pass
     return []
 
 
-def _tally(opening: Opening) -> Found:
-    found = counts(opening.match[0])
-    stopped = sum(found.values()) < int(opening.match["total"] or 0)
-    return [Tally("vitest", found.get("failed", 0) + found.get("passed", 0), stopped)]
+def _totals(hit: Hit) -> Found:
+    found = counts(hit.match[0])
+    stopped = sum(found.values()) < int(hit.match["total"] or 0)
+    return [Totals("vitest", found.get("failed", 0) + found.get("passed", 0), stopped)]
 
 
 TOOL = Tool(
     name="vitest",
-    kind=Kind.TESTS,
-    signs=(
-        Sign(["FAIL "], _FAIL.pattern, _read),
-        Sign([f"{_RULE} (?:Un|Startup)"], _UNHANDLED, _read),
-        Sign([r"std(?:out|err) \| "], rf"(?<!\S)std(?:out|err) \| \S+{SCRIPT}(?: > .+)?$", _printed),
-        Sign(["Tests  "], r"(?<!\S)Tests  (?:no tests|\d[\w |]+ \((?P<total>\d{1,9})\))$", _tally),
+    kind=ToolKind.TESTS,
+    triggers=(
+        Trigger(["FAIL "], _FAIL.pattern, _read),
+        Trigger([f"{_RULE} (?:Un|Startup)"], _UNHANDLED, _read),
+        Trigger([r"std(?:out|err) \| "], rf"(?<!\S)std(?:out|err) \| \S+{SCRIPT}(?: > .+)?$", _printed),
+        Trigger(["Tests  "], r"(?<!\S)Tests  (?:no tests|\d[\w |]+ \((?P<total>\d{1,9})\))$", _totals),
     ),
     front_page="https://vitest.dev/",
     check="npx vitest run",

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from resolverd.triage.model import Diagnostic
 from resolverd.triage.tools import typescript
-from resolverd.triage.tools.base import Kind, Opening, Reader, Sign, Tool, place_in
+from resolverd.triage.tools.base import Hit, Reader, Tool, ToolKind, Trigger, place_in
 
 _HEADER = re.compile(r"(?<![^\s\]|])(?P<severity>ERROR|WARNING)(?:\[(?P<code>\w{1,99})\])? in (?P<about>.*)")
 _MODULE = re.compile(
@@ -30,14 +30,14 @@ class _Block:
     body: list[str] = field(default_factory=list)
 
 
-def _read(opening: Opening) -> Reader:
-    blocks, quiet = [_Block(opening.match)], 0
+def _read(hit: Hit) -> Reader:
+    blocks, quiet = [_Block(hit.match)], 0
     while True:
         line = yield
         if header := _HEADER.match(line.text):
             blocks.append(_Block(header))
             quiet = 0
-        elif line.sign_of not in (None, "webpack", "unknown", "next") or _FOOTER.match(line.text) or quiet > 100:
+        elif line.tool not in (None, "webpack", "unknown", "next") or _FOOTER.match(line.text) or quiet > 100:
             break
         else:
             quiet += 1
@@ -64,8 +64,8 @@ def _diagnostic(block: _Block) -> Diagnostic:
 
 TOOL = Tool(
     name="webpack",
-    kind=Kind.COMPILER,
-    signs=(Sign([f"ERROR{_ITS_OWN}", f"WARNING{_ITS_OWN}"], _HEADER.pattern, _read),),
+    kind=ToolKind.COMPILER,
+    triggers=(Trigger([f"ERROR{_ITS_OWN}", f"WARNING{_ITS_OWN}"], _HEADER.pattern, _read),),
     front_page="https://webpack.js.org/",
     page_of=lambda code: (
         (typescript.TOOL.page_of(code) or typescript.TOOL.front_page) if re.fullmatch(r"TS\d+", code) else None

@@ -8,8 +8,8 @@ import functools
 import re
 from collections.abc import Callable, Iterable
 
-Lane = re.Pattern[str]
-NO_PREFIX: Lane = re.compile("")
+Channel = re.Pattern[str]
+NO_PREFIX: Channel = re.compile("")
 LONGEST_PREFIX = 400
 
 _NUMBER = r"\d++(?:[-:.,/T+]\d++)*+Z?"
@@ -38,7 +38,7 @@ def shape(prefix: str) -> str:
     return " ".join(_VARYING.sub(lambda found: _TOKENS[found.lastgroup or ""], prefix).split())
 
 
-def lane_of(prefix: str, neighbours: Callable[[], Iterable[str]]) -> Lane:
+def channel_of(prefix: str, neighbours: Callable[[], Iterable[str]]) -> Channel:
     if not prefix.strip():
         return NO_PREFIX
     form = shape(prefix)
@@ -48,12 +48,12 @@ def lane_of(prefix: str, neighbours: Callable[[], Iterable[str]]) -> Lane:
     return _compiled(form)
 
 
-def strict_lane(prefix: str) -> Lane:
+def strict_channel(prefix: str) -> Channel:
     return _compiled(shape(prefix))
 
 
 @functools.lru_cache(maxsize=1024)
-def _compiled(form: str) -> Lane:
+def _compiled(form: str) -> Channel:
     parts = [_PATTERNS.get(part) or re.escape(part) for part in re.findall(r"[\1-\5]|\w+|\S", form)]
     # Columns are padded to the longest name, so any gap may vary. "#1" must not take the lines of "#12".
     return re.compile(r"(?:==> )?[ \t]*+" + r"[ \t]*+".join(parts) + (r"(?!\w)" if form[-1:].isalnum() else ""))

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from resolverd.redact import redact
 from resolverd.reports.markdown import fenced
 from resolverd.triage import advice
-from resolverd.triage.analyse import Analysis, Group, Status, by_code, by_module
+from resolverd.triage.analyse import Analysis, Group, LogStatus, by_code, by_module
 from resolverd.triage.model import Diagnostic
 from resolverd.triage.tools import TOOLS
 from resolverd.util.text import one_line, plural
@@ -17,7 +17,7 @@ _DETAILED, _MOST_COUNTED, _MOST_MODULES = 10, 200, 30
 _MOST_LINES = 1850
 
 
-def markdown(analysis: Analysis, project: advice.Project) -> str:
+def to_markdown(analysis: Analysis, project: advice.ProjectInfo) -> str:
     count, groups = len(analysis.diagnostics), analysis.groups
     blocks = ["# Triage", f"**Status:** {status_line(analysis)}"]
     if 0 < count < _SHORT:
@@ -43,12 +43,13 @@ def status_line(analysis: Analysis) -> str:
     tools = ", ".join(analysis.tools).replace("unknown", "an unknown tool")
     found += f" from {tools}, in {plural(len(analysis.groups), 'group')}."
     said = {
-        Status.FAILED: f"failed. {found}",
-        Status.WARNINGS: f"warnings only. {found}",
-        Status.UNPARSED: "not parsed. Nothing in this log is in a known format for errors." + f" {found}" * bool(total),
-        Status.CLEAN: "clean. No errors or warnings were found.",
-        Status.EMPTY: "the log is empty, so there is nothing to triage.",
-        Status.BINARY: "this is binary, not a text log. If it is compressed, unpack it first.",
+        LogStatus.FAILED: f"failed. {found}",
+        LogStatus.WARNINGS: f"warnings only. {found}",
+        LogStatus.UNPARSED: "not parsed. Nothing in this log is in a known format for errors."
+        + f" {found}" * bool(total),
+        LogStatus.CLEAN: "clean. No errors or warnings were found.",
+        LogStatus.EMPTY: "the log is empty, so there is nothing to triage.",
+        LogStatus.BINARY: "this is binary, not a text log. If it is compressed, unpack it first.",
     }[analysis.status]
     fixable = sum(each.fixable for each in analysis.diagnostics)
     said += f" {fixable} auto-fixable." * bool(fixable)
@@ -80,7 +81,7 @@ def _row(diagnostic: Diagnostic) -> str:
     return f"- {place}{code(said)}" + (f" in {code(diagnostic.test)}" if diagnostic.test else "")
 
 
-def _groups(groups: Sequence[Group], project: advice.Project) -> list[str]:
+def _groups(groups: Sequence[Group], project: advice.ProjectInfo) -> list[str]:
     blocks, room = ["## Groups"], _MOST_LINES - sum(_height(list(_detail(0, group, ()))) for group in groups)
     for number, group in enumerate(groups, 1):
         source = project.source(group.first) if room > 12 else ()
@@ -126,7 +127,7 @@ def _spread(analysis: Analysis) -> list[str]:
     return ["## Spread by module", "\n".join(rows)]
 
 
-def _next_steps(analysis: Analysis, project: advice.Project, heading: str) -> list[str]:
+def _next_steps(analysis: Analysis, project: advice.ProjectInfo, heading: str) -> list[str]:
     steps = (
         f"{number}. {advice.title(group, code)}: {advice.step(group)}"
         + f" That is {len(group.members):,} of {len(analysis.diagnostics):,}." * (len(group.members) > 1)

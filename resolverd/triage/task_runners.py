@@ -4,7 +4,7 @@ import functools
 import re
 from collections.abc import Iterable, Iterator
 
-from resolverd.triage.tools.base import Found, Kind, Opening, Package, Sign, Tool
+from resolverd.triage.tools.base import Found, Hit, MonorepoPackage, Tool, ToolKind, Trigger
 
 _NAME = r"(?:@[\w.-]{1,99}/)?[\w.-]{1,99}"
 _TURBO = re.compile(rf"(?:^| )(?!\d)({_NAME}):[\w:.-]{{1,99}}:$")
@@ -16,13 +16,13 @@ _REPEAT_ENDS = re.compile(r"(?m)(?:^|(?<!\d\.\d\d\d) )------$")
 
 
 @functools.lru_cache(maxsize=256)
-def package_in(prefix: str) -> Package | None:
+def package_in(prefix: str) -> MonorepoPackage | None:
     if not prefix.endswith(":"):
         return None
     if found := _PNPM.search(prefix):
-        return Package(found[1], found[1])
+        return MonorepoPackage(found[1], found[1])
     found = _TURBO.search(prefix) or _LERNA_OR_YARN.search(prefix)
-    return Package(found[1]) if found else None
+    return MonorepoPackage(found[1]) if found else None
 
 
 def usual_folder(package: str | None, path: str) -> str:
@@ -46,27 +46,31 @@ def without_repeats(pieces: Iterable[str]) -> Iterator[str]:
         is_repeating = is_repeating and bool(at)
 
 
-def _script(opening: Opening) -> Found:
-    return [Package(opening.match["name"], opening.match["dir"], begins=True)]
+def _script(hit: Hit) -> Found:
+    return [MonorepoPackage(hit.match["name"], hit.match["dir"], begins=True)]
 
 
-def _failed_task(opening: Opening) -> Found:
-    return [Package(opening.match["name"], opening.match["dir"])]
+def _failed_task(hit: Hit) -> Found:
+    return [MonorepoPackage(hit.match["name"], hit.match["dir"])]
 
 
-def _failed_workspace(opening: Opening) -> Found:
-    above = next(opening.earlier(), None)
+def _failed_workspace(hit: Hit) -> Found:
+    above = next(hit.earlier(), None)
     named = re.search(rf"workspace:? ({_NAME})", above.text) if above else None
-    return [Package(named[1], opening.match["dir"])] if named else []
+    return [MonorepoPackage(named[1], hit.match["dir"])] if named else []
 
 
 RUNNERS = Tool(
     name="runner",
-    kind=Kind.COMPILER,
-    signs=(
-        Sign([r"> [@\w][\w./-]{0,200}@"], rf"(?<!\S)> (?P<name>{_NAME})@\S* \S+(?: (?P<dir>(?:/|\w:).*))?$", _script),
-        Sign([r"command \("], rf"(?<!\S)(?P<name>{_NAME})[#:]\S+: .{{0,80}}command \((?P<dir>.+?)\) \S", _failed_task),
-        Sign(
+    kind=ToolKind.COMPILER,
+    triggers=(
+        Trigger(
+            [r"> [@\w][\w./-]{0,200}@"], rf"(?<!\S)> (?P<name>{_NAME})@\S* \S+(?: (?P<dir>(?:/|\w:).*))?$", _script
+        ),
+        Trigger(
+            [r"command \("], rf"(?<!\S)(?P<name>{_NAME})[#:]\S+: .{{0,80}}command \((?P<dir>.+?)\) \S", _failed_task
+        ),
+        Trigger(
             [r"npm (?:error|ERR!) +(?:at )?location"],
             r"npm (?:error|ERR!) +(?:at )?location:? (?P<dir>.+)",
             _failed_workspace,

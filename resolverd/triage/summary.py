@@ -2,21 +2,21 @@
 
 from resolverd.triage import advice
 from resolverd.triage.analyse import Analysis, Group, analyse
+from resolverd.triage.markdown import status_line
 from resolverd.triage.model import UNKNOWN_TOOL, Diagnostic, Parsed
-from resolverd.triage.report import status_line
 from resolverd.util.text import last_lines, one_line
 
 
-def digest(parsed: Parsed, output: str, *, roomy: bool = False) -> str:
+def summarise_output(parsed: Parsed, output: str, *, roomy: bool = False) -> str:
     """Output that no reader explains is given as it ends."""
     lines = 80 if roomy else 15
     is_known = any(each.tool != UNKNOWN_TOOL for each in parsed.errors)
     if not parsed.errors or (not is_known and output.count("\n") <= lines):
         return last_lines(output, lines)
-    return summary(analyse(parsed), roomy=roomy)
+    return summarise(analyse(parsed), roomy=roomy)
 
 
-def summary(analysis: Analysis, *, roomy: bool = False) -> str:
+def summarise(analysis: Analysis, *, roomy: bool = False) -> str:
     most_groups, most_rows, most_lines = (12, 4, 6) if roomy else (5, 2, 1)
     lines = [f"Triage: {status_line(analysis)}"]
     for number, group in enumerate(analysis.groups[:most_groups], 1):
