@@ -20,7 +20,7 @@ from resolverd.daemon.signals import Signals
 from resolverd.daemon.systemd import Systemd
 from resolverd.daemon.watcher import Watcher
 from resolverd.errors import explain
-from resolverd.state.daemons import Presence
+from resolverd.state.daemons import DaemonFile
 
 _PRUNE_SECONDS = 3600
 _LEARN_SECONDS = 60
@@ -40,9 +40,9 @@ def serve(setup: Setup, load: Callable[[], Setup], signals: Signals) -> None:
     # Nearly all that is alive by now stays so, and no report should wait while the collector walks it again.
     gc.collect()
     gc.freeze()
-    scheduler, postman, presence = _schedule(engine), Notifier(engine), Presence()
+    scheduler, postman, presence = _schedule(engine), Notifier(engine), DaemonFile()
     try:
-        presence.keep(engine.setup)
+        presence.refresh(engine.setup)
         log.info("started", version=__version__, pid=os.getpid(), repos=len(engine.sites))
         systemd.ready(len(engine.sites))
         engine.step(0)
@@ -56,7 +56,7 @@ def serve(setup: Setup, load: Callable[[], Setup], signals: Signals) -> None:
             _sweep_if_older(engine, 2 * SWEEP_SECONDS)
             engine.step(min(2 * SWEEP_SECONDS, systemd.ping_every / 2))
             systemd.alive()
-            presence.keep(engine.setup)
+            presence.refresh(engine.setup)
     finally:
         systemd.stopping()
         signals.stop.set()

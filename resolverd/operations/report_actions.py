@@ -148,12 +148,12 @@ def undo(found: FoundReport, ledger: Ledger) -> list[str]:
         if lock is None:
             raise ResolverdError(f"{root}: resolverd is at work in this checkout; try again when it is done")
         with contextlib.closing(lock):
-            landing_journal.take_back(root)
+            landing_journal.roll_back(root)
             needed = [edit for edit in edits if not file_equals(root, edit.path, edit.after)]
             try:
                 if edited := [edit.path for edit in needed if not file_equals(root, edit.path, edit.before)]:
                     raise EditedError(name_some(edited))
-                with landing_journal.provisionally(root, needed):
+                with landing_journal.applying(root, needed):
                     pass
             except EditedError as error:
                 raise ResolverdError(

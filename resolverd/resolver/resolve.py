@@ -99,7 +99,7 @@ def _clear_checkout(job: Job) -> None:
         tree.end_all_of(owner)
         job.checkout.sign(0)
     if job.checkout and job.repo.trusted:
-        landing_journal.take_back(job.repo.path)
+        landing_journal.roll_back(job.repo.path)
 
 
 def _end_leftovers(job: Job, journal: ClaimFile) -> None:

@@ -4,7 +4,7 @@ from resolverd.config.playbook import Playbook
 from resolverd.config.repos import Repo
 from resolverd.fixes.agents.fixer import fixer_of, obstacle_to
 from resolverd.fixes.remote.cloud_runs import CloudRuns
-from resolverd.fixes.remote.pulls import REFUSED, Pulls
+from resolverd.fixes.remote.pulls import Pulls, PullState
 from resolverd.reports import outcome
 from resolverd.reports.folder.files import Folder
 from resolverd.reports.folder.read import digest_at, open_paths
@@ -53,14 +53,14 @@ def is_away(repo: Repo, report: Report, progress: Progress, ledger: Ledger, now:
     if handle.get("stage") == PROPOSED and abs(now - handle.get("proposed_at", 0)) < _PUBLISHING_PATIENCE:
         pull = Pulls(ledger.state).of(repo.path, report)
         return pull is not None and pull.tried != pull.commit
-    return "agent" in handle and not handle.get("stage") and CloudRuns(ledger.state).is_out(handle["agent"])
+    return "agent" in handle and not handle.get("stage") and CloudRuns(ledger.state).is_pending(handle["agent"])
 
 
 def refusals(repo: Repo, report: Report, plan: Plan, ledger: Ledger) -> list[Tried]:
     """A pull request for this error was closed unmerged, so no other change is made for it."""
     names = [each.playbook.name for each in plan.matches if each.playbook.changes_code]
     pull = Pulls(ledger.state).of(repo.path, report) if names else None
-    if pull is None or pull.state != REFUSED:
+    if pull is None or pull.state != PullState.REFUSED:
         return []
     entry = ledger.history.of(report_key(repo.path, report.digest))
     why = f"not run: the pull request for this error was closed unmerged ({pull.url}). `resolverd retry` overrules that"
@@ -94,9 +94,9 @@ def _after_review(repo: Repo, report: Report, playbook: Playbook, ledger: Ledger
     pull = pull if pull and pull.key == key else None
     if _is_merged(repo, key, ledger) or (pull and pull.has_arrived):
         return {"stage": MERGED}
-    if pull and pull.news != pull.told:
+    if pull and pull.state_summary != pull.told:
         return {"stage": PROPOSED}
     if pull and pull.next_request and pull.pushed == pull.commit and playbook.fixer:
         is_free = not obstacle_to(fixer_of(repo, playbook.fixer), ledger.budget, now)
-        return {"request": pull.next_request["id"]} if is_free else None
+        return {"request": pull.next_request.id} if is_free else None
     return None

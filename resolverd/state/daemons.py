@@ -26,13 +26,13 @@ class Daemon:
     config_time: int
 
 
-class Presence:
+class DaemonFile:
     def __init__(self) -> None:
         self._started_at = time.time()
         self._held = contextlib.ExitStack()
         self._setup: Setup | None = None
 
-    def keep(self, setup: Setup) -> None:
+    def refresh(self, setup: Setup) -> None:
         """Called often, since state_dir can be deleted, or changed by a reload."""
         state = setup.state
         file = state.path / "daemons" / f"{os.getpid()}.json"

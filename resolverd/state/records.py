@@ -1,16 +1,12 @@
 """Small records in state_dir/remote. They are apart from the ledger, so that losing that costs no second run."""
 
-import dataclasses
-import json
 import os
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 from resolverd.config.state_dir import StateDir
-from resolverd.errors import RefusedError
-from resolverd.util.files import write_whole
+from resolverd.util.stored import read_record, write_record
 
-FORMAT = 1
 FOLDER = "remote"
 Record = TypeVar("Record")
 
@@ -30,18 +26,11 @@ class RecordStore(Generic[Record]):
         return sorted(name.removesuffix(self._ending) for name in files if name.endswith(self._ending))
 
     def get(self, name: str) -> Record | None:
-        try:
-            stored = json.loads(self.path(name).read_bytes())
-            if stored.pop("format") > FORMAT:
-                raise RefusedError(f"{self.path(name)}: written by a newer resolverd; upgrade this one")
-            return self._record(**stored)
-        except (FileNotFoundError, ValueError, TypeError, KeyError, AttributeError):
-            return None
+        return read_record(self.path(name), self._record)
 
     def put(self, name: str, record: Record) -> None:
-        fields: Any = record
         self._state.folder(FOLDER)
-        write_whole(self.path(name), json.dumps({"format": FORMAT, **dataclasses.asdict(fields)}).encode())
+        write_record(self.path(name), record)
 
     def remove(self, name: str) -> None:
         self.path(name).unlink(missing_ok=True)

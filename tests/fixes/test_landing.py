@@ -182,7 +182,7 @@ def test_what_a_clean_filter_hides_from_git_is_not_lost(world, local, change, st
 # Runs the real command, and fails or dies at the Nth change to the working tree.
 SABOTAGE = """
 import errno, os, sys
-from resolverd.changes import edits
+from resolverd.fixes.landing import edits
 from resolverd.cli import main
 
 step, how, count = int(sys.argv.pop(1)), sys.argv.pop(1), [0]

@@ -124,9 +124,9 @@ def test_what_cannot_be_published_stays_on_the_branch_and_is_retried(world, shop
 # Runs the real command, with less time for the programs that the lookout starts.
 IMPATIENT = """
 from resolverd.cli import main
-from resolverd.remote import github, pull_watch
+from resolverd.fixes.remote import github, pull_watch
 
-github.PATIENCE = pull_watch.LOOKOUT_PATIENCE = 2
+github.PATIENCE = pull_watch.POLLER_GIT_TIMEOUT = 2
 main()
 """
 

@@ -12,17 +12,17 @@ from resolverd.util.text import one_line
 
 
 @dataclass(frozen=True, slots=True)
-class Setback:
+class CheckFailure:
     why: str
     output: str
 
 
-def rebuild(shell: Shell, repo: Repo, known: Mapping[str, CheckSummary]) -> Setback | None:
+def rebuild(shell: Shell, repo: Repo, known: Mapping[str, CheckSummary]) -> CheckFailure | None:
     """`known` are the commands that failed before there was any fix, and how."""
     configured = repo.settings.after_land
     for step in filter(None, [checks_of(repo).get(BUILD)]) if configured is None else configured:
         # The user's own steps may restart a server, which is meant to stay.
         ran = shell.run("after_land", Command(step), repo.settings.check_timeout, leave_running=configured is not None)
         if not ran.passed and not is_no_worse(known.get(str(Command(step))), summarize(ran)):
-            return Setback(f"`{one_line(step, 100)}` {ran.ending}", ran.digest)
+            return CheckFailure(f"`{one_line(step, 100)}` {ran.ending}", ran.digest)
     return None

@@ -19,7 +19,7 @@ from resolverd.util.text import one_line
 _LARGEST_PATCH = 50 << 20
 
 
-def keep(
+def save_change(
     change: Change,
     checkout: Checkout,
     report: Report,
@@ -48,7 +48,7 @@ def keep(
     return f"The change is kept as a patch ({why}): git apply {shlex.quote(str(records.save_patch(playbook, patch)))}"
 
 
-def onto(head: str, change: Change) -> dict[str, Entry | None]:
+def entries_on(head: str, change: Change) -> dict[str, Entry | None]:
     """The change's files as they would be on that commit. Raises ConflictError."""
     committed = change.trees.entries(head, change.differences)
     return {
@@ -61,7 +61,7 @@ def commit_on(parent: str, change: Change, checkout: Checkout, message: str) -> 
     ours, theirs = change.trees, checkout.theirs
     copied = {
         path: Entry(entry.mode, theirs.write(ours.read(entry))) if entry else None
-        for path, entry in onto(parent, change).items()
+        for path, entry in entries_on(parent, change).items()
     }
     tree = theirs.edited(parent, copied)
     if tree == theirs.git.resolve(f"{parent}^{{tree}}"):

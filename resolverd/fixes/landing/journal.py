@@ -31,7 +31,7 @@ def is_unfinished(root: Path) -> bool:
 
 
 @contextlib.contextmanager
-def provisionally(root: Path, edits: Sequence[Edit]) -> Iterator[None]:
+def applying(root: Path, edits: Sequence[Edit]) -> Iterator[None]:
     """Make the edits. They are taken back unless the block ends normally. The caller holds the checkout's lock."""
     file = _file(root)
     assert file
@@ -43,13 +43,13 @@ def provisionally(root: Path, edits: Sequence[Edit]) -> Iterator[None]:
         make_edits(root, edits)
         yield
     except BaseException:
-        take_back(root)
+        roll_back(root)
         raise
     file.unlink(missing_ok=True)
     sync_folder(file.parent)
 
 
-def take_back(root: Path) -> None:
+def roll_back(root: Path) -> None:
     """Reverse the journalled edits, if there are any. A file that somebody has edited since is theirs, and stays."""
     file = _file(root)
     if file is None or not file.exists():

@@ -10,7 +10,7 @@ from resolverd.fixes.workspace.trees import ConflictError, Difference, Entry, Tr
 _FILE, _EXECUTABLE = 0o100644, 0o100755
 
 
-def fit(change: Change) -> list[Edit]:
+def edits_for(change: Change) -> list[Edit]:
     """Raises EditedError on a conflict. Files that already hold the change need no edit."""
     trees, edits = change.trees, []
     for path, difference in change.differences.items():

@@ -80,7 +80,7 @@ class FixStore:
     def save_patch(self, playbook: str, patch: bytes) -> Path:
         return self._write(f"{playbook}.patch", patch)
 
-    def await_review(self, files: Sequence[FileChange]) -> None:
+    def expect_merge(self, files: Sequence[FileChange]) -> None:
         """Note how often each changed line should occur once the fix is in, by whatever merge it gets there."""
         expected = {}
         for file in files:

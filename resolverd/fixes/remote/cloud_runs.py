@@ -81,18 +81,21 @@ class CloudStatus:
 
 class CloudRuns:
     def __init__(self, state: StateDir) -> None:
-        self.wanted, self.seen = RecordStore(state, "errand", CloudRequest), RecordStore(state, "sighting", CloudStatus)
+        self.requests, self.statuses = (
+            RecordStore(state, "errand", CloudRequest),
+            RecordStore(state, "sighting", CloudStatus),
+        )
 
     def all(self) -> list[CloudRequest]:
-        return list(filter(None, map(self.wanted.get, self.wanted.names())))
+        return list(filter(None, map(self.requests.get, self.requests.names())))
 
-    def news_of(self, errand: CloudRequest) -> CloudStatus | None:
-        seen = self.seen.get(errand.agent_id)
+    def final_status(self, errand: CloudRequest) -> CloudStatus | None:
+        seen = self.statuses.get(errand.agent_id)
         return seen if seen and seen.turn == errand.turn and seen.is_over else None
 
-    def is_out(self, agent_id: str) -> bool:
-        return (errand := self.wanted.get(agent_id)) is not None and self.news_of(errand) is None
+    def is_pending(self, agent_id: str) -> bool:
+        return (errand := self.requests.get(agent_id)) is not None and self.final_status(errand) is None
 
     def forget(self, agent_id: str) -> None:
-        self.wanted.remove(agent_id)
-        self.seen.remove(agent_id)
+        self.requests.remove(agent_id)
+        self.statuses.remove(agent_id)

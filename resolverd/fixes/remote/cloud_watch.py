@@ -15,7 +15,7 @@ from resolverd.errors import ResolverdError
 from resolverd.fixes.remote.api import PATIENCE, Api, ApiError
 from resolverd.fixes.remote.cloud_runs import CloudRequest, CloudRuns, CloudStatus
 from resolverd.fixes.remote.cursor import Cursor, check_deadlines, end, take_refusal
-from resolverd.fixes.remote.origin import LOOKOUT_PATIENCE, Origin
+from resolverd.fixes.remote.origin import POLLER_GIT_TIMEOUT, Origin
 from resolverd.fixes.workspace.git import Git
 from resolverd.reports.folder.claim_file import peek
 from resolverd.reports.folder.files import open_folder
@@ -47,7 +47,9 @@ def tend_errands(
     """The caller holds the lookout's lock. `only` is one report's key."""
     errands, key = CloudRuns(state), inherited((CLOUD_KEY,)).get(CLOUD_KEY, "").strip()
     pairs = [
-        (each, errands.seen.get(each.agent_id) or CloudStatus()) for each in errands.all() if only in (None, each.key)
+        (each, errands.statuses.get(each.agent_id) or CloudStatus())
+        for each in errands.all()
+        if only in (None, each.key)
     ]
     next_at, live = math.inf, []
     for errand, seen in sorted(pairs, key=lambda pair: pair[1].polled_at):
@@ -156,13 +158,13 @@ class _Watch:
         return None
 
     def _save(self) -> None:
-        self._errands.seen.put(self._errand.agent_id, self._seen)
+        self._errands.statuses.put(self._errand.agent_id, self._seen)
 
     def _remove_branch(self) -> None:
         repo = Path(self._errand.repo)
         if self._errand.owns_ref and (own := git_dir(repo)):
             try:
-                Origin(Git.at(repo, own, self._stop, LOOKOUT_PATIENCE)).push("", self._errand.ref)
+                Origin(Git.at(repo, own, self._stop, POLLER_GIT_TIMEOUT)).push("", self._errand.ref)
             except ResolverdError as error:
                 log.warning("branch-left", repo=repo, branch=self._errand.ref, cause=str(error))
 

@@ -8,7 +8,7 @@ from resolverd.fixes.workspace.git import Git, GitError
 from resolverd.util.process.environment import inherited
 
 # For the lookout's git. Its one thread serves every repo, and it only ever moves a fix's few objects.
-LOOKOUT_PATIENCE = 60
+POLLER_GIT_TIMEOUT = 60
 # How git proves who the user is. Commands of playbooks do not get these.
 _CREDENTIALS = ("SSH_AUTH_SOCK", "GIT_SSH", "GIT_SSH_COMMAND", "GIT_ASKPASS", "DBUS_SESSION_BUS_ADDRESS")
 # A remote of our own, with origin's address and no refspec. It also keeps a password in the URL off the command line.
@@ -21,7 +21,7 @@ _URL = re.compile(
 
 
 @dataclass(frozen=True, slots=True)
-class Pushed:
+class RemoteBranch:
     branch: str
     commit: str
 
@@ -49,7 +49,7 @@ class Origin:
         found = _URL.fullmatch(self.url)
         return f"https://{self.host}/{found['path'].lstrip('/')}" if found and self.host else self.url
 
-    def pushed(self) -> Pushed:
+    def fetch_user_branch(self) -> RemoteBranch:
         """The user's branch as origin has it, fetched."""
         names = self._names_of_their_branch()
         refs = {name: f"refs/heads/{name}" for name in (*names, *_USUAL_DEFAULTS)}
@@ -60,16 +60,16 @@ class Origin:
         branch = default[1] if default and branch not in names else branch
         if not branch or not (commit := self.fetch(branch)):
             raise GitError(f"{self._git.cwd}: origin has neither this branch nor a default one; push one")
-        return Pushed(branch, commit)
+        return RemoteBranch(branch, commit)
 
-    def last_seen_pushed(self) -> Pushed | None:
+    def last_fetched_branch(self) -> RemoteBranch | None:
         """For when origin cannot be reached."""
         names, default = self._names_of_their_branch(), []
         with contextlib.suppress(GitError):
             default = [self._git.text("symbolic-ref", "refs/remotes/origin/HEAD").removeprefix("refs/remotes/origin/")]
         for name in (*names, *default, *_USUAL_DEFAULTS):
             if commit := self._git.resolve(f"refs/remotes/origin/{name}^{{commit}}"):
-                return Pushed(name, commit)
+                return RemoteBranch(name, commit)
         return None
 
     def fetch(self, branch: str) -> str | None:

@@ -26,7 +26,7 @@ class Rounds:
 
     def make(self, state: StateDir, repos: Callable[[], Mapping[Path, Repo]]) -> tuple[float, bool]:
         """When the next is due, and whether `once` has something to stay for."""
-        has_errands, pulls = bool(CloudRuns(state).wanted.names()), Pulls(state).shelf.names()
+        has_errands, pulls = bool(CloudRuns(state).requests.names()), Pulls(state).shelf.names()
         if not has_errands and not pulls:
             return math.inf, False
         with _turn(state) as is_ours:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from resolverd.fixes.remote import pr_text
 from resolverd.fixes.remote.api import ApiError
 from resolverd.fixes.remote.github import Github, Item, login_of
-from resolverd.fixes.remote.pulls import Pull
+from resolverd.fixes.remote.pulls import Pull, ReviewRequest
 from resolverd.reports.report import short_hash
 
 _LONGEST_REQUEST = 10_000
@@ -36,23 +36,23 @@ class Conversation:
         pull.pages = pages
 
     def acknowledge(self) -> None:
-        for request in (each for each in self._pull.requests if not each["is_acknowledged"]):
-            mark = pr_text.acknowledgement_mark(request["id"])
-            was_sent = request.get("was_sent", False)
+        for request in (each for each in self._pull.requests if not each.is_acknowledged):
+            mark = pr_text.acknowledgement_mark(request.id)
+            was_sent = request.was_sent
             if self._our_comment(mark):
                 # If it was not this record that sent it, then an earlier one has had the round too.
-                request["is_done"] = request["is_done"] or not was_sent
+                request.is_done = request.is_done or not was_sent
             else:
-                request["was_sent"] = True
+                request.was_sent = True
                 self._save()
                 answer = (
                     "starting another round"
                     if self._pull.is_steerable
                     else "a recipe made this, so there is nobody to ask"
                 )
-                said = f"Seen, `{request['user']}`: {answer}.\n\n{pr_text.inert(request['text'][:500])}"
+                said = f"Seen, `{request.user}`: {answer}.\n\n{pr_text.safe_block(request.text[:500])}"
                 self._post(f"{mark}\n{said}")
-            request["is_acknowledged"] = True
+            request.is_acknowledged = True
             self._save()
 
     def post_status(self, text: str) -> None:
@@ -80,8 +80,15 @@ class Conversation:
     def _judge(self, name: str, item: Item, text: str) -> None:
         if (user := login_of(item)) and self._may_write(user):
             where = f"On {item['path']}:\n{str(item.get('diff_hunk') or '')[-2000:]}" if item.get("path") else ""
-            request = {"id": name, "user": user, "text": text[:_LONGEST_REQUEST], "where": where}
-            self._pull.requests.append(request | {"is_acknowledged": False, "is_done": not self._pull.is_steerable})
+            request = ReviewRequest(
+                id=name,
+                user=user,
+                text=text[:_LONGEST_REQUEST],
+                where=where,
+                is_acknowledged=False,
+                is_done=not self._pull.is_steerable,
+            )
+            self._pull.requests.append(request)
         self._pull.judged.append(name)
 
     def _our_comment(self, mark: str) -> Item | None:

@@ -15,11 +15,11 @@ _LIVE = re.compile(r"(?i)[@#](?=\w)|\bGH-(?=\d)|/(?:issues|pull)/(?=\d)|<!-(?=-)
 _REQUEST = re.compile(r"[ \t]{0,3}/resolverd(?:[ \t]+|$)")
 
 
-def inert(text: str) -> str:
+def safe_block(text: str) -> str:
     return fenced(_LIVE.sub("\\g<0>\u200b", scrub_and_cut(text, _LONGEST_PART)))
 
 
-def subject(message: str) -> str:
+def title(message: str) -> str:
     """For a title and a commit, where nothing can be fenced."""
     words = re.sub(r"(?i)[^\w .,:'()=!+-]|(?<=\bGH)-", " ", scrub_and_cut(message.strip(), 2000).partition("\n")[0])
     return f"Fix: {one_line(words, 65) or 'a reported error'}"
@@ -28,9 +28,9 @@ def subject(message: str) -> str:
 def pull_body(*, error: str, cause: str, proof: str, how: str, cost: str, is_steerable: bool) -> str:
     parts = [
         "resolverd made this change for an error that a coding agent reported.",
-        f"## Error\n\n{inert(error)}",
-        f"## Cause\n\nAs its maker tells it:\n\n{inert(cause or 'Nothing was said.')}",
-        f"## Proof\n\n`{proof}`, on this branch's base:\n\n{inert(how)}",
+        f"## Error\n\n{safe_block(error)}",
+        f"## Cause\n\nAs its maker tells it:\n\n{safe_block(cause or 'Nothing was said.')}",
+        f"## Proof\n\n`{proof}`, on this branch's base:\n\n{safe_block(how)}",
         f"## Cost\n\n{cost or 'Nothing: a recipe made it'}.",
         "With write access, comment `/resolverd` and what to change for another round." if is_steerable else "",
         "Closing this without merging tells resolverd not to try this error again.",

@@ -12,9 +12,9 @@ from resolverd.config.state_dir import StateDir
 from resolverd.errors import ResolverdError
 from resolverd.fixes.remote.api import ApiError
 from resolverd.fixes.remote.github import Github, Item, find_token, login_of
-from resolverd.fixes.remote.origin import LOOKOUT_PATIENCE, Origin
+from resolverd.fixes.remote.origin import POLLER_GIT_TIMEOUT, Origin
 from resolverd.fixes.remote.pr_comments import Conversation
-from resolverd.fixes.remote.pulls import MERGED, OPEN, REFUSED, Pull, Pulls
+from resolverd.fixes.remote.pulls import Pull, Pulls, PullState
 from resolverd.fixes.workspace.git import Git, GitError
 from resolverd.redact import redact
 from resolverd.reports.folder.files import open_folder
@@ -40,7 +40,7 @@ class PullWatch:
         pull = self._pull
         if pull.is_over:
             return math.inf
-        if pull.tried != pull.commit or (not pull.failures and pull.state == OPEN and self._is_behind()):
+        if pull.tried != pull.commit or (not pull.failures and pull.state == PullState.OPEN and self._is_behind()):
             return now
         if self.is_briefly_held(now):
             return max(pull.held_until, min(pull.polled_at, now) + 1)
@@ -77,12 +77,12 @@ class PullWatch:
         pull, own = self._pull, git_dir(self._repo.path)
         if own is None:
             raise GitError(f"{self._repo.path}: no longer a git repo")
-        git, is_followed = Git.at(self._repo.path, own, self._stop, LOOKOUT_PATIENCE), self._is_followed()
-        if pull.state == MERGED:
+        git, is_followed = Git.at(self._repo.path, own, self._stop, POLLER_GIT_TIMEOUT), self._is_followed()
+        if pull.state == PullState.MERGED:
             pull.has_arrived = (
                 bool(pull.merge_commit) and Origin(git).merge_base(pull.merge_commit, "HEAD") == pull.merge_commit
             )
-        if pull.state == MERGED or not (is_followed or pull.number):
+        if pull.state == PullState.MERGED or not (is_followed or pull.number):
             pull.is_dropped = not is_followed
             return
         if self._pace.is_held(now := time.time()):
@@ -90,9 +90,9 @@ class PullWatch:
         api_url = self._repo.settings.github.api_url
         github = Github(api_url, find_token(api_url, self._stop), pull.repository)
         self._look_up(github)
-        if pull.state == OPEN and is_followed:
+        if pull.state == PullState.OPEN and is_followed:
             self._publish(github, git)
-        if pull.state == OPEN:
+        if pull.state == PullState.OPEN:
             conversation = Conversation(github, pull, self._save)
             if is_followed:
                 conversation.listen()
@@ -126,7 +126,9 @@ class PullWatch:
         pull = self._pull
         pull.number, pull.author = int(item["number"]), login_of(item)
         pull.url = one_line(str(item.get("html_url") or f"#{pull.number}"))
-        pull.state = MERGED if _was_merged(item) else OPEN if item["state"] == "open" else REFUSED
+        pull.state = (
+            PullState.MERGED if _was_merged(item) else PullState.OPEN if item["state"] == "open" else PullState.REFUSED
+        )
         commit = str(item.get("merge_commit_sha") or "")
         pull.merge_commit = commit if commit.isalnum() else ""
 
@@ -140,7 +142,7 @@ class PullWatch:
                 "Others have pushed to this branch, so that fix is not on it. It is on resolverd's local branch."
             )
         if request := pull.next_request:
-            lines.append(f"A round is queued or under way for `{request['user']}`.")
+            lines.append(f"A round is queued or under way for `{request.user}`.")
         return "\n\n".join(lines)
 
     def _is_behind(self) -> bool:
@@ -159,9 +161,9 @@ class PullWatch:
         with self._pulls.editing(self._name) as stored:
             if stored is None or (stored.key, stored.body) != (self._pull.key, self._pull.body):
                 return
-            done = {each["id"] for each in stored.requests if each["is_done"]}
+            done = {each.id for each in stored.requests if each.is_done}
             for request in self._pull.requests:
-                request["is_done"] = request["is_done"] or request["id"] in done
+                request.is_done = request.is_done or request.id in done
             for name in (each.name for each in dataclasses.fields(Pull)):
                 if getattr(self._pull, name) != getattr(self._saved, name):
                     setattr(stored, name, copy.deepcopy(getattr(self._pull, name)))

@@ -3,8 +3,8 @@
 import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from enum import StrEnum
 from pathlib import Path
-from typing import Any
 
 from resolverd.config.state_dir import StateDir
 from resolverd.reports.fingerprint import fingerprint
@@ -12,7 +12,27 @@ from resolverd.reports.report import Report, short_hash
 from resolverd.state.records import FOLDER, RecordStore
 from resolverd.util import locks
 
-OPEN, MERGED, REFUSED = "open", "merged", "refused"
+
+class PullState(StrEnum):
+    OPEN = "open"
+    MERGED = "merged"
+    # Closed without merging.
+    REFUSED = "refused"
+
+
+@dataclass(kw_only=True)
+class ReviewRequest:
+    """A `/resolverd` comment by somebody with write access."""
+
+    id: str
+    user: str
+    text: str
+    # For an inline comment: the file and its lines.
+    where: str
+    is_acknowledged: bool
+    is_done: bool
+    # We posted the acknowledgement, though the reply may have been lost.
+    was_sent: bool = False
 
 
 @dataclass(kw_only=True)
@@ -46,7 +66,7 @@ class Pull:
     author: str = ""
     # Whose token we have, as our last new comment showed.
     commenter: str = ""
-    state: str = OPEN
+    state: PullState = PullState.OPEN
     merge_commit: str = ""
     # The merge is in the checkout.
     has_arrived: bool = False
@@ -65,20 +85,20 @@ class Pull:
     pages: dict[str, list[str]] = field(default_factory=dict)
     # The comments that have been judged, and the requests among them: id, user, text, is_acknowledged, is_done.
     judged: list[str] = field(default_factory=list)
-    requests: list[dict[str, Any]] = field(default_factory=list)
+    requests: list[ReviewRequest] = field(default_factory=list)
 
     @property
-    def news(self) -> str:
+    def state_summary(self) -> str:
         return f"{self.number} {self.state} {self.pushed == self.commit}"
 
     @property
     def is_over(self) -> bool:
-        return self.is_dropped or self.state == REFUSED
+        return self.is_dropped or self.state == PullState.REFUSED
 
     @property
-    def next_request(self) -> dict[str, Any] | None:
-        waiting = (each for each in self.requests if each["is_acknowledged"] and not each["is_done"])
-        return next(waiting, None) if self.state == OPEN else None
+    def next_request(self) -> ReviewRequest | None:
+        waiting = (each for each in self.requests if each.is_acknowledged and not each.is_done)
+        return next(waiting, None) if self.state == PullState.OPEN else None
 
 
 class Pulls:
@@ -86,7 +106,7 @@ class Pulls:
         self._state, self.shelf = state, RecordStore(state, "pull", Pull)
 
     def of(self, repo: Path, report: Report) -> Pull | None:
-        return self.shelf.get(name_for(repo, report)) if (self._state.path / FOLDER).exists() else None
+        return self.shelf.get(record_name(repo, report)) if (self._state.path / FOLDER).exists() else None
 
     def begin(self, name: str, pull: Pull) -> None:
         with self._locked():
@@ -109,5 +129,5 @@ class Pulls:
         return locks.held(self._state.folder(FOLDER) / "pulls.lock")
 
 
-def name_for(repo: Path, report: Report) -> str:
+def record_name(repo: Path, report: Report) -> str:
     return short_hash(str(repo), fingerprint(report, repo))

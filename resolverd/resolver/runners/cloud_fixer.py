@@ -12,7 +12,7 @@ from resolverd.fixes.agents.fixer import Fixer
 from resolverd.fixes.change import Change, name_some
 from resolverd.fixes.checks.run import CheckRunner, Results
 from resolverd.fixes.guard.rules import shows_secret
-from resolverd.fixes.landing.branch import onto
+from resolverd.fixes.landing.branch import entries_on
 from resolverd.fixes.proof.prove import Proven, Rejected
 from resolverd.fixes.remote.cloud_runs import CloudRequest, CloudRuns, CloudStatus
 from resolverd.fixes.remote.origin import Origin
@@ -40,16 +40,20 @@ class Cloud:
         self._errands, self._budget = CloudRuns(shop.attempt.job.ledger.state), shop.attempt.job.ledger.budget
 
     def work(self) -> Result:
-        errand = self._errands.wanted.get(self._attempt.handle.get("agent") or "none")
+        errand = self._errands.requests.get(self._attempt.handle.get("agent") or "none")
         if errand is None:
             return self._take_up_again() or self._launch()
-        seen = self._errands.news_of(errand)
+        seen = self._errands.final_status(errand)
         return self._judge(errand, seen) if seen else _away()
 
     def _take_up_again(self) -> Later | None:
         """A run that our key stopped showing us is paid for, so it is looked for before another is started."""
         for errand in self._errands.all():
-            if errand.key == self._attempt.job.key and (seen := self._errands.news_of(errand)) and seen.is_locked_out:
+            if (
+                errand.key == self._attempt.job.key
+                and (seen := self._errands.final_status(errand))
+                and seen.is_locked_out
+            ):
                 return self._send(errand)
         return None
 
@@ -90,7 +94,7 @@ class Cloud:
     def _starting_point(self, origin: Origin, agent_id: str) -> tuple[str, str, str]:
         """The branch, its commit, and what the notes should say of it."""
         checkout, snapshot = self._shop.checkout, self._ground.start
-        pushed = self._ground.pull or origin.pushed()
+        pushed = self._ground.pull or origin.fetch_user_branch()
         unseen = [path for path in checkout.trees.diff(pushed.commit, snapshot) if not checkout.is_report(path)]
         if not unseen:
             return pushed.branch, pushed.commit, ""
@@ -122,7 +126,7 @@ class Cloud:
         # The claim names the agent before anything is sent, so that no successor could launch another.
         self._attempt.remember(agent=errand.agent_id, launched=True)
         self._shop.say(f"a cloud agent has it, round {len(errand.prompts)} of up to {_ROUNDS}")
-        self._errands.wanted.put(
+        self._errands.requests.put(
             errand.agent_id, dataclasses.replace(errand, turn=errand.turn + 1, asked_at=time.time())
         )
         return _away()
@@ -188,7 +192,7 @@ class Cloud:
         # The branch may have moved between our looking and the agent's cloning.
         base = origin.merge_base(tip, origin.fetch(errand.ref) or errand.base)
         made = Change(trees, base if base and base != tip else errand.base, tip)
-        return Change(trees, ground.snapshot, trees.edited(ground.start, onto(ground.start, made)))
+        return Change(trees, ground.snapshot, trees.edited(ground.start, entries_on(ground.start, made)))
 
     def _fetch_patiently(self, errand: CloudRequest, seen: CloudStatus) -> Change:
         for tries in range(1, _FETCH_TRIES):

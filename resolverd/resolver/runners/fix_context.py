@@ -9,9 +9,9 @@ from resolverd.fixes.change import Change
 from resolverd.fixes.checks.discover import checks_of, permitted_command
 from resolverd.fixes.checks.run import Check, CheckRunner
 from resolverd.fixes.guard.rules import too_large
-from resolverd.fixes.landing.branch import keep
+from resolverd.fixes.landing.branch import save_change
 from resolverd.fixes.landing.records import FixStore
-from resolverd.fixes.remote.origin import Origin, Pushed
+from resolverd.fixes.remote.origin import Origin, RemoteBranch
 from resolverd.fixes.remote.pulls import Pulls
 from resolverd.fixes.workspace.checkout import Checkout
 from resolverd.fixes.workspace.private import workspace_for
@@ -37,7 +37,7 @@ class FixContext:
     def keep(self, change: Change, *, stands_alone: bool = True) -> str:
         attempt = self.attempt
         self.note_diff(change)
-        return keep(
+        return save_change(
             change,
             self.checkout,
             attempt.report,
@@ -77,7 +77,7 @@ class FixBase:
     snapshot: str
     start: str
     # For a request: the PR's branch, what was asked, and about which lines.
-    pull: Pushed | None = None
+    pull: RemoteBranch | None = None
     request: str = ""
     about: str = ""
 
@@ -88,11 +88,11 @@ def find_ground(shop: FixContext) -> FixBase:
         snapshot = shop.checkout.snapshot()
         return FixBase(snapshot, snapshot)
     pull, origin = Pulls(attempt.job.ledger.state).of(attempt.repo.path, attempt.report), Origin(git)
-    request = next((each for each in pull.requests if each["id"] == wanted), None) if pull else None
+    request = next((each for each in pull.requests if each.id == wanted), None) if pull else None
     if not pull or not request or not (tip := origin.fetch(pull.branch)):
         raise ResolverdError("the pull request's branch is gone")
     # People may have pushed to the branch, or merged its base into it.
     base = origin.merge_base(tip, origin.fetch(pull.base_branch) or pull.base) or pull.base
     attempt.remember(tip=tip)
     snapshot, start = (git.text("rev-parse", f"{commit}^{{tree}}") for commit in (base, tip))
-    return FixBase(snapshot, start, Pushed(pull.branch, tip), request["text"], request["where"])
+    return FixBase(snapshot, start, RemoteBranch(pull.branch, tip), request.text, request.where)

@@ -7,10 +7,10 @@ from resolverd.errors import explain
 from resolverd.fixes.change import Change, is_test_file, name_some
 from resolverd.fixes.checks.run import run_check
 from resolverd.fixes.landing import journal
-from resolverd.fixes.landing.after_land import Setback, rebuild
-from resolverd.fixes.landing.branch import onto
+from resolverd.fixes.landing.after_land import CheckFailure, rebuild
+from resolverd.fixes.landing.branch import entries_on
 from resolverd.fixes.landing.edits import Edit, EditedError, file_equals
-from resolverd.fixes.landing.merge import fit
+from resolverd.fixes.landing.merge import edits_for
 from resolverd.fixes.landing.records import Fix
 from resolverd.fixes.workspace.trees import ConflictError
 from resolverd.reports.outcome import NOT_RETRIED, Proof, Reason
@@ -58,7 +58,7 @@ def land(shop: FixContext) -> Result:
         return _await_review(shop, fix, change, f"it would delete uncommitted work: {name_some(only_copies)}")
     for _ in range(3):  # A file may be saved between our reading it and our writing it.
         try:
-            return _apply(shop, fix, change, fit(change))
+            return _apply(shop, fix, change, edits_for(change))
         except EditedError as edited:
             conflict = str(edited)
         except OSError as error:
@@ -89,7 +89,7 @@ def _stands_alone(shop: FixContext, fix: Fix, change: Change) -> bool:
     if head is None or all(map(shop.checkout.is_report, change.trees.diff(head, change.snapshot))):
         return True
     try:
-        tree = change.trees.edited(head, onto(head, change))
+        tree = change.trees.edited(head, entries_on(head, change))
     except ConflictError:
         return False
     return _passes(shop, fix, tree, "on HEAD")
@@ -103,11 +103,11 @@ def _passes(shop: FixContext, fix: Fix, tree: str, stage: str) -> bool:
 
 def _apply(shop: FixContext, fix: Fix, change: Change, edits: list[Edit]) -> Result:
     root, undo = shop.attempt.repo.path, f"To take it back: resolverd undo {shop.records.key[:8]}"
-    with journal.provisionally(root, edits):
+    with journal.applying(root, edits):
         setback = _recheck(shop, fix)
         others = _edited_by_others(shop, fix, change) if setback else []
         if setback and not others:
-            journal.take_back(root)
+            journal.roll_back(root)
             rebuilt = rebuild(shop.attempt.shell, shop.attempt.repo, {})
             after = f"Rebuilding then failed too: {rebuilt.why}" if rebuilt else ""
             why = f"the fix was proven, but in the live checkout {setback.why}, so it was taken back"
@@ -133,16 +133,16 @@ def _confirm(shop: FixContext, fix: Fix, what: str, unused: Change | None = None
     return _done(shop, fix, what, "", ours=unused is None)
 
 
-def _recheck(shop: FixContext, fix: Fix) -> Setback | None:
+def _recheck(shop: FixContext, fix: Fix) -> CheckFailure | None:
     shell = shop.attempt.shell
     if setback := rebuild(shell, shop.attempt.repo, fix.still_failing):
         return setback
     wanted = [check for check in shop.checks if check.must_pass or check.name in fix.witnesses]
     if missing := set(fix.witnesses).difference(check.name for check in wanted):
-        return Setback(f"the {missing.pop()} that proved it is no longer set", "")
+        return CheckFailure(f"the {missing.pop()} that proved it is no longer set", "")
     for check in wanted:
         if not fix.allows(result := run_check(shell, check, "in the live checkout")):
-            return Setback(str(result), result.ran.digest)
+            return CheckFailure(str(result), result.ran.digest)
     return None
 
 
@@ -156,7 +156,7 @@ def _edited_by_others(shop: FixContext, fix: Fix, change: Change) -> list[str]:
 
 
 def _await_review(shop: FixContext, fix: Fix, change: Change, because: str) -> Failed:
-    shop.records.await_review(change.files)
+    shop.records.expect_merge(change.files)
     kept = shop.keep(change, stands_alone=_stands_alone(shop, fix, change))
     why = sentences(f"the fix is proven, but was not applied because {because}", kept, fix.how)
     return _final(shop, why, fix, reason=Reason.AWAITING_REVIEW)

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 
 from resolverd.errors import ResolverdError
 from resolverd.fixes.change import Change
-from resolverd.fixes.landing.branch import commit_on, onto
+from resolverd.fixes.landing.branch import commit_on, entries_on
 from resolverd.fixes.landing.records import Fix
 from resolverd.fixes.proof.prove import Proven
 from resolverd.fixes.remote import pr_text
 from resolverd.fixes.remote.origin import Origin
-from resolverd.fixes.remote.pulls import MERGED, REFUSED, Pull, Pulls, name_for
+from resolverd.fixes.remote.pulls import Pull, Pulls, PullState, record_name
 from resolverd.fixes.workspace.git import Git, GitError
 from resolverd.fixes.workspace.trees import ConflictError
 from resolverd.reports.fingerprint import fingerprint
@@ -39,11 +39,11 @@ def propose(shop: FixContext, fix: Fix, change: Change) -> Later:
     base_branch, base = _base(shop, origin)
     try:
         tree = change.trees.git.text("rev-parse", f"{base}^{{tree}}")
-        on_base = Change(change.trees, tree, change.trees.edited(tree, onto(tree, change)))
+        on_base = Change(change.trees, tree, change.trees.edited(tree, entries_on(tree, change)))
     except ConflictError:
         raise NoPullError("it edits lines that are not pushed yet, so no pull request can hold it") from None
     proof, how = _prove_on(shop, fix, change, on_base)
-    title = pr_text.subject(attempt.report.message)
+    title = pr_text.title(attempt.report.message)
     branch = f"resolverd/fix-{fingerprint(attempt.report, attempt.repo.path)[:12]}"
     commit = commit_on(base, on_base, checkout, f"{title}\n\nMade for resolverd's report {attempt.job.key}.\n")
     entry, is_steerable = attempt.job.ledger.history.of(attempt.job.key), attempt.playbook.fixer is not None
@@ -67,8 +67,8 @@ def propose(shop: FixContext, fix: Fix, change: Change) -> Later:
         is_steerable=is_steerable,
         overrules=bool(entry and entry.retried),
     )
-    Pulls(attempt.job.ledger.state).begin(name_for(attempt.repo.path, attempt.report), pull)
-    shop.records.await_review(on_base.files)
+    Pulls(attempt.job.ledger.state).begin(record_name(attempt.repo.path, attempt.report), pull)
+    shop.records.expect_merge(on_base.files)
     return _await_the_lookout(shop)
 
 
@@ -77,7 +77,7 @@ def amend(shop: FixContext, fix: Fix, change: Change) -> Later:
     attempt, git = shop.attempt, shop.checkout.theirs.git
     tip = attempt.handle["tip"]
     step = Change(change.trees, tip, change.tree)
-    said = pr_text.inert(fix.summary) if fix.summary else ""
+    said = pr_text.safe_block(fix.summary) if fix.summary else ""
     with _answering(shop) as pull:
         if pull and step.differences:
             pull.commit = commit_on(tip, step, shop.checkout, "Revise as asked in review\n")
@@ -85,7 +85,7 @@ def amend(shop: FixContext, fix: Fix, change: Change) -> Later:
             pull.status = (
                 f"Revised as asked, and proven as `{fix.proof}` at {pull.commit[:7]}. Cost: {fix.cost}.\n\n{said}"
             )
-            shop.records.await_review(change.files)
+            shop.records.expect_merge(change.files)
         elif pull:
             pull.status = f"The last request led to no change. The fix is still proven.\n\n{said}"
     return _await_the_lookout(shop)
@@ -95,7 +95,7 @@ def turn_down(shop: FixContext, why: str, output: str) -> Later:
     """For a request that got no proven answer. The fix that awaits review is as good as it was."""
     with _answering(shop) as pull:
         if pull:
-            told = pr_text.inert(shop.attempt.log.scrub(f"{why}\n{output}"))
+            told = pr_text.safe_block(shop.attempt.log.scrub(f"{why}\n{output}"))
             pull.status = f"The last request got no proven change, so the branch is as it was.\n\n{told}"
     return _await_the_lookout(shop)
 
@@ -103,15 +103,15 @@ def turn_down(shop: FixContext, why: str, output: str) -> Later:
 def tell(shop: FixContext, fix: Fix) -> Failed:
     """The report's answer, from how its pull request stands."""
     attempt = shop.attempt
-    with Pulls(attempt.job.ledger.state).editing(name_for(attempt.repo.path, attempt.report)) as pull:
+    with Pulls(attempt.job.ledger.state).editing(record_name(attempt.repo.path, attempt.report)) as pull:
         if pull is None:
             raise ResolverdError("the record of its pull request is lost; look for a branch resolverd/fix-*")
-        pull.told = pull.news
+        pull.told = pull.state_summary
     kept = f"The fix is on the local branch {pull.local_branch}."
-    if pull.state == REFUSED:
+    if pull.state == PullState.REFUSED:
         why = f"its pull request was closed unmerged: {pull.url}. This error is not tried again, except on `retry`"
         return Failed(sentences(why, kept), reason=Reason.CANCELLED, final=True)
-    if pull.state == MERGED:
+    if pull.state == PullState.MERGED:
         where = f"its pull request is merged: {pull.url}. Pull {pull.base_branch} into the checkout"
     elif pull.number and pull.pushed == pull.commit:
         where = f"the fix is proven, and awaits review in {pull.url}"
@@ -132,12 +132,12 @@ def _await_the_lookout(shop: FixContext) -> Later:
 def _answering(shop: FixContext) -> Iterator[Pull | None]:
     """None if the request has its answer already, as when we were killed just after giving it."""
     attempt = shop.attempt
-    with Pulls(attempt.job.ledger.state).editing(name_for(attempt.repo.path, attempt.report)) as pull:
+    with Pulls(attempt.job.ledger.state).editing(record_name(attempt.repo.path, attempt.report)) as pull:
         wanted = attempt.handle["request"]
-        waiting = [each for each in pull.requests if each["id"] == wanted and not each["is_done"]] if pull else []
+        waiting = [each for each in pull.requests if each.id == wanted and not each.is_done] if pull else []
         yield pull if waiting else None
         for request in waiting:
-            request["is_done"] = True
+            request.is_done = True
 
 
 def _repository(shop: FixContext, origin: Origin) -> str:
@@ -154,9 +154,9 @@ def _repository(shop: FixContext, origin: Origin) -> str:
 def _base(shop: FixContext, origin: Origin) -> tuple[str, str]:
     """The last commit that the checkout and origin share: nothing unpushed is under it, and nobody else's code."""
     try:
-        pushed = origin.pushed()
+        pushed = origin.fetch_user_branch()
     except GitError as error:
-        if not (last_seen := origin.last_seen_pushed()):
+        if not (last_seen := origin.last_fetched_branch()):
             raise NoPullError(
                 shop.attempt.log.scrub(f"no pushed branch was found for a pull request: {error}")
             ) from None
