@@ -20,13 +20,13 @@ MAX_NOTES = 8000
 
 
 @dataclass(frozen=True)
-class Ran:
+class CommandResult:
     """A command that has ended."""
 
     # None: we ended it.
     code: int | None
     # As in "the check exited 1".
-    ending: str
+    how_ended: str
     output: str
     # What it wrote to RESOLVERD_NOTES.
     notes: str
@@ -83,7 +83,7 @@ class Shell:
         idle_timeout: float | None = None,
         also_to: Callable[[bytes], None] = lambda chunk: None,
         give_up: Callable[[], bool] = lambda: False,
-    ) -> Ran:
+    ) -> CommandResult:
         def output(chunk: bytes) -> None:
             self.log.feed(chunk)
             also_to(chunk)
@@ -103,8 +103,8 @@ class Shell:
             )
         finally:
             logged = self.log.end_command()
-        ran = Ran(ended.code, ended.how, logged, self._read_notes(), ended.tree, self.cwd)
-        self.log.note(f"--- {label} {ran.ending}" + (f": {ran.notes}" if ran.notes else ""))
+        ran = CommandResult(ended.code, ended.how, logged, self._read_notes(), ended.tree, self.cwd)
+        self.log.note(f"--- {label} {ran.how_ended}" + (f": {ran.notes}" if ran.notes else ""))
         return ran
 
     def clip(self, text: str) -> str:

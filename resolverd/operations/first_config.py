@@ -13,7 +13,7 @@ from resolverd.config.discovery import Matches, check_plain_folder, current_repo
 from resolverd.config.repos import Listing, Setup
 from resolverd.errors import ResolverdError, UsageError, explain
 from resolverd.fixes.agents import PRESETS
-from resolverd.fixes.checks.discover import checks_of
+from resolverd.fixes.checks.discover import repo_checks
 from resolverd.reports.folder.files import open_folder
 from resolverd.reports.folder.prune import is_expired
 from resolverd.reports.folder.read import read_all
@@ -69,7 +69,7 @@ def inspect_repo(setup: Setup, path: Path) -> RepoSummary:
                     if is_expired(each.report, each.file.status.st_mtime, days, now)
                 )
                 expired = len({each.report.digest for each in old})
-        return RepoSummary(path=path, checks=checks_of(repo), expired=expired)
+        return RepoSummary(path=path, checks=repo_checks(repo), expired=expired)
     except (ResolverdError, OSError) as error:
         return RepoSummary(path=path, checks={}, problem=explain(error, path))
 

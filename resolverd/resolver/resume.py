@@ -2,7 +2,7 @@
 
 from resolverd.config.playbook import Playbook
 from resolverd.config.repos import Repo
-from resolverd.fixes.agents.fixer import fixer_of, obstacle_to
+from resolverd.fixes.agents.fixer import fixer_of, why_unavailable
 from resolverd.fixes.remote.cloud_runs import CloudRuns
 from resolverd.fixes.remote.pulls import Pulls, PullState
 from resolverd.reports import outcome
@@ -38,7 +38,7 @@ def revisit(
     if playbook is None or not outcome.notes_are_ours(report):
         return None
     if report.reason == Reason.UNAVAILABLE and playbook.fixer and "paused" in report.resolver:
-        if obstacle_to(fixer_of(repo, playbook.fixer), ledger.budget, now):
+        if why_unavailable(fixer_of(repo, playbook.fixer), ledger.budget, now):
             return Wait(now + _POLL_SECONDS)
         return Progress(since=now, tried=outcome.tried_before(report))
     if report.reason == Reason.AWAITING_REVIEW and (own := git_dir(repo.path)):
@@ -97,6 +97,6 @@ def _after_review(repo: Repo, report: Report, playbook: Playbook, ledger: Ledger
     if pull and pull.state_summary != pull.told:
         return {"stage": PROPOSED}
     if pull and pull.next_request and pull.pushed == pull.commit and playbook.fixer:
-        is_free = not obstacle_to(fixer_of(repo, playbook.fixer), ledger.budget, now)
+        is_free = not why_unavailable(fixer_of(repo, playbook.fixer), ledger.budget, now)
         return {"request": pull.next_request.id} if is_free else None
     return None

@@ -4,10 +4,13 @@ import pytest
 
 from resolverd.config.settings import Settings
 from resolverd.fixes.change import FileChange
+from resolverd.fixes.checks import kinds
+from resolverd.fixes.checks.kinds import Check
 from resolverd.fixes.guard.check_config import launchers_of
-from resolverd.fixes.guard.rules import Rules, objections
+from resolverd.fixes.guard.rules import GuardRules, violations_in_files
 from resolverd.fixes.proof.matching import is_related, shows_the_fault
 from resolverd.reports.report import make_report
+from resolverd.util.process.run import Command
 
 PY = """import pytest
 from till import total
@@ -32,8 +35,10 @@ RUST = "fn a() {}\n#[cfg(test)]\nmod t {\n    #[test]\n    fn b() {\n        ass
 
 
 def refused(path, old, new, launchers=(), **settings):
-    rules = Rules(settings=Settings(**settings), report_folder="reports", launchers=launchers, secrets=["known-value"])
-    return bool(objections([FileChange(path, old, new)], rules))
+    rules = GuardRules(
+        settings=Settings(**settings), report_folder="reports", launchers=launchers, secrets=["known-value"]
+    )
+    return bool(violations_in_files([FileChange(path, old, new)], rules))
 
 
 @pytest.mark.parametrize(
@@ -120,7 +125,8 @@ def test_launchers_are_followed_through_package_scripts_but_the_app_is_not_one(t
     (tmp_path / "package.json").write_text('{"scripts": {"pretest": "node build.js", "test": "CI=1 sh all.sh"}}')
     for name in ("build.js", "all.sh", "app.py", "unused.sh"):
         (tmp_path / name).touch()
-    assert launchers_of(["npm test && python app.py"], tmp_path) == {"build.js", "all.sh"}
+    check = Check("check test", kinds.REPO_CHECK, Command("npm test && python app.py"), 1)
+    assert launchers_of([check], tmp_path) == {"build.js", "all.sh"}
 
 
 def report(message, **fields):

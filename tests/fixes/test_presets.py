@@ -17,7 +17,7 @@ from support.model_server import refuse, run, say, write
 
 from resolverd.fixes.agents import PRESETS
 from resolverd.fixes.agents.base import Launch, Transcript, commands_in
-from resolverd.fixes.agents.reader import MAX_LINE_BYTES, Reader, obstacle_in
+from resolverd.fixes.agents.reader import MAX_LINE_BYTES, OutputReader, outage_in
 
 SAMPLES = Path(__file__).parents[1] / "data/agent-output"
 ALARMING = "Error: Invalid API key. unexpected status 401. You've hit your usage limit. Request rejected (429)"
@@ -38,7 +38,7 @@ def encode(*events):
     return b"".join(json.dumps(event).encode() + b"\n" for event in events)
 
 
-class Timed(Reader):
+class Timed(OutputReader):
     def __init__(self, name, transcript=None):
         self.now = 100.0
         super().__init__(PRESETS[name], transcript or Transcript(), clock=lambda: self.now)
@@ -57,7 +57,7 @@ def test_a_run_that_worked(name):
     transcript = read(name, sample(name).rstrip())
     assert transcript.session
     assert transcript.finished
-    assert (transcript.summary, transcript.obstacle, transcript.error) == ("Fixed add() in calc.py.", None, "")
+    assert (transcript.summary, transcript.outage, transcript.error) == ("Fixed add() in calc.py.", None, "")
 
 
 @pytest.mark.parametrize(
@@ -77,16 +77,16 @@ def test_a_run_that_worked(name):
         ("opencode-429", 1, "rate limit"),
     ],
 )
-def test_a_run_that_ended_on_an_obstacle(name, code, kind):
+def test_a_run_that_ended_on_an_outage(name, code, kind):
     transcript = read(name, sample(name), code)
-    assert (transcript.obstacle.kind, transcript.summary) == (kind, "")
+    assert (transcript.outage.kind, transcript.summary) == (kind, "")
 
 
 @pytest.mark.parametrize(("name", "error"), [("claude-budget", "maximum budget"), ("codex-badresume", "no rollout")])
-def test_other_failures_are_explained_but_are_no_obstacle(name, error):
+def test_other_failures_are_explained_but_are_no_outage(name, error):
     transcript = read(name, sample(name), 1)
     assert error in transcript.error
-    assert transcript.obstacle is None
+    assert transcript.outage is None
 
 
 @pytest.mark.parametrize(
@@ -98,7 +98,7 @@ def test_other_failures_are_explained_but_are_no_obstacle(name, error):
     ],
 )
 def test_cursor_fails_in_plain_text(line, kind):
-    assert read("cursor", line.encode(), 1).obstacle.kind == kind
+    assert read("cursor", line.encode(), 1).outage.kind == kind
 
 
 def test_cursor_is_summarised_by_its_last_message():
@@ -117,7 +117,7 @@ def test_the_third_retry_is_the_last(name):
             break
     reader.close(None)
     assert retries == 3
-    assert reader.transcript.obstacle
+    assert reader.transcript.outage
 
 
 @pytest.mark.parametrize("name", ["claude", "gemini", "opencode"])
@@ -149,10 +149,10 @@ def test_progress_forgives_earlier_retries():
     ],
 )
 def test_a_retry_is_not_blamed_for_another_ending(ending, code):
-    assert read("claude", lines_of("claude-429")[1] + ending, code).obstacle is None
+    assert read("claude", lines_of("claude-429")[1] + ending, code).outage is None
 
 
-def test_a_certain_obstacle_stops_the_run_at_once():
+def test_a_certain_outage_stops_the_run_at_once():
     reader = Timed("opencode")
     reader.feed(sample("opencode-401"))
     assert reader.must_stop()
@@ -166,7 +166,7 @@ def test_a_cli_that_hangs_after_finishing_is_stopped():
     reader.now += 1
     assert reader.must_stop()
     reader.close(None)
-    assert reader.transcript.obstacle is None
+    assert reader.transcript.outage is None
 
 
 def test_cost_is_the_whole_conversation():
@@ -180,12 +180,12 @@ def test_cost_is_the_whole_conversation():
 
 @pytest.mark.parametrize("name", PRESETS)
 @pytest.mark.parametrize("cut", [False, True])
-def test_words_that_pass_through_are_no_obstacle(name, cut):
+def test_words_that_pass_through_are_no_outage(name, cut):
     reader = Timed(name)
     for line in lines_of("claude-ok" if name == "cursor" else f"{name}-ok"):
         line = line.replace(b"calc.py", ALARMING.encode())
         reader.feed(line[:-3] + b"\n" if cut else line)
-        assert reader.transcript.obstacle is None
+        assert reader.transcript.outage is None
 
 
 KEYS = "type subtype message content text item error data part result errors error_status api_error_status statusCode"
@@ -232,7 +232,7 @@ def test_a_session_cannot_pass_for_an_option():
     ],
 )
 def test_well_known_phrases(text, kind):
-    assert getattr(obstacle_in(text), "kind", None) == kind
+    assert getattr(outage_in(text), "kind", None) == kind
 
 
 @pytest.mark.parametrize(
@@ -253,7 +253,7 @@ def drive(cli, repo, transcript, brief="Fix it.", checks=()):
     launch = Launch(workspace=repo.path, checks=checks, model=cli.model, session=transcript.session, budget_usd=5)
     assert set(cli.env) <= set(preset.variables)
     transcript.finished = False
-    reader, give_up = Reader(preset, transcript), time.monotonic() + 120
+    reader, give_up = OutputReader(preset, transcript), time.monotonic() + 120
     with subprocess.Popen(
         [*cli.prefix, cli.executable, *preset.arguments(launch)],
         cwd=repo.path,
@@ -298,7 +298,7 @@ def test_the_real_cli_edits_checks_and_resumes(world, app, name):
 def test_the_real_cli_is_not_left_retrying_a_bad_key(world, app, name):
     cli = AgentCli(name, world.home)
     cli.script(refuse(401))
-    assert drive(cli, app, Transcript()).obstacle.kind == "login"
+    assert drive(cli, app, Transcript()).outage.kind == "login"
     assert len(cli.requests()) < 6
 
 

@@ -12,7 +12,7 @@ from support.world import Repo, contents, need, wait_for
 
 from resolverd.config.file import load_config
 from resolverd.config.repos import Listing, Setup
-from resolverd.fixes.checks.discover import checks_of
+from resolverd.fixes.checks.discover import repo_checks
 
 
 @pytest.mark.parametrize(
@@ -172,7 +172,7 @@ def test_npm_workspace_links_lead_to_the_workspaces_packages(world, app, absolut
 def test_checks_default_to_what_the_repo_shows(world, app, monkeypatch, files, checks):
     monkeypatch.setattr(os, "environ", world.env)
     app.write(files)
-    found = checks_of(Setup(load_config(str(world.config_file))).repo(Listing(app.path, None, exact=True)))
+    found = repo_checks(Setup(load_config(str(world.config_file))).repo(Listing(app.path, None, exact=True)))
     assert list(found.items()) == list(checks.items())
 
 

@@ -25,7 +25,7 @@ class Launch:
 
 
 @dataclass(frozen=True)
-class Obstacle:
+class Outage:
     """The agent cannot work at all for now, through no fault of this report."""
 
     # "login", "quota", "rate limit" or "network".
@@ -45,7 +45,7 @@ class Transcript:
     # For the whole conversation up to now, resumed rounds included. None where the CLI does not say.
     cost_usd: float | None = None
     # Cleared again when the agent is seen to get on with its work.
-    obstacle: Obstacle | None = None
+    outage: Outage | None = None
     # Why the CLI says that it stopped short, if it does.
     error: str = ""
     # It has printed its last event. Some then hang instead of exiting.
@@ -68,8 +68,8 @@ class Preset:
     read_event: Callable[[Transcript, Mapping[str, Any]], None]
     # Called for each other line.
     read_text: Callable[[Transcript, str], None]
-    # Exit codes that by themselves mean an obstacle, and its kind.
-    obstacle_codes: Mapping[int, str] = field(default_factory=dict)
+    # Exit codes that by themselves mean an outage, and its kind.
+    outage_codes: Mapping[int, str] = field(default_factory=dict)
 
 
 _SHELL_PIECE = re.compile(

@@ -8,7 +8,7 @@ from typing import Any
 
 from resolverd.fixes.agents.base import (
     Launch,
-    Obstacle,
+    Outage,
     Preset,
     Transcript,
     brief,
@@ -19,7 +19,7 @@ from resolverd.fixes.agents.base import (
     note_session,
     text_at,
 )
-from resolverd.fixes.agents.reader import api_obstacle
+from resolverd.fixes.agents.reader import api_outage
 
 
 def _arguments(launch: Launch) -> list[str]:
@@ -51,11 +51,11 @@ def _read_event(transcript: Transcript, event: Mapping[str, Any]) -> None:
     note_session(transcript, text_at(event, "session_id"))
     kind = event.get("type")
     if kind == "system" and event.get("subtype") == "api_retry":
-        transcript.obstacle = _retry_obstacle(event)
+        transcript.outage = _retry_outage(event)
     elif kind == "stream_event":
-        transcript.obstacle, transcript.finished = None, False
+        transcript.outage, transcript.finished = None, False
     elif kind == "assistant" and not event.get("is_api_error_message"):
-        transcript.obstacle, transcript.finished = None, False
+        transcript.outage, transcript.finished = None, False
         words = "".join(text_at(block, "text") for block in list_at(event, "message", "content"))
         if words and not event.get("parent_tool_use_id"):
             transcript.summary = words
@@ -63,13 +63,13 @@ def _read_event(transcript: Transcript, event: Mapping[str, Any]) -> None:
         _read_result(transcript, event)
 
 
-def _retry_obstacle(event: Mapping[str, Any]) -> Obstacle | None:
+def _retry_outage(event: Mapping[str, Any]) -> Outage | None:
     status, error = event.get("error_status"), text_at(event, "error")
     if status is None:
-        return Obstacle("network", "The model's server does not answer", certain=False)
-    obstacle = api_obstacle(status, error)
+        return Outage("network", "The model's server does not answer", certain=False)
+    outage = api_outage(status, error)
     # Even a 401 may pass: an expired token is refreshed before the next try.
-    return replace(obstacle, certain=False) if obstacle else None
+    return replace(outage, certain=False) if outage else None
 
 
 def _read_result(transcript: Transcript, event: Mapping[str, Any]) -> None:
@@ -80,16 +80,16 @@ def _read_result(transcript: Transcript, event: Mapping[str, Any]) -> None:
     words = text_at(event, "result")
     # The subtype says "success" even after an API error.
     if not event.get("is_error"):
-        transcript.obstacle, transcript.error, transcript.summary = None, "", words or transcript.summary
+        transcript.outage, transcript.error, transcript.summary = None, "", words or transcript.summary
         return
     errors = "; ".join(text_at(error) for error in list_at(event, "errors"))
     transcript.error = brief(errors or words or text_at(event, "subtype"))
     if event.get("terminal_reason", "api_error") == "api_error":
         status = event.get("api_error_status")
         # With no status, the server never answered, and the last retry said the most.
-        transcript.obstacle = api_obstacle(status, words) or (transcript.obstacle if status is None else None)
+        transcript.outage = api_outage(status, words) or (transcript.outage if status is None else None)
     else:
-        transcript.obstacle = None
+        transcript.outage = None
 
 
 PRESET = Preset(

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from resolverd.fixes.agents.base import Launch, Obstacle, Preset, Transcript, brief, ignore_text, note_session, text_at
-from resolverd.fixes.agents.reader import api_obstacle
+from resolverd.fixes.agents.base import Launch, Outage, Preset, Transcript, brief, ignore_text, note_session, text_at
+from resolverd.fixes.agents.reader import api_outage
 
 
 def _arguments(launch: Launch) -> list[str]:
@@ -26,28 +26,28 @@ def _read_event(transcript: Transcript, event: Mapping[str, Any]) -> None:
     if kind == "thread.started":
         note_session(transcript, text_at(event, "thread_id"))
     elif kind.startswith("item.") and item != "error":
-        transcript.obstacle = None
+        transcript.outage = None
         if item == "agent_message":
             transcript.summary = text_at(event, "item", "text") or transcript.summary
     elif kind == "error":
         # Runs that succeed have these too. Only turn.failed is final.
-        obstacle = _obstacle(text_at(event, "message"))
-        transcript.obstacle = replace(obstacle, certain=False) if obstacle else None
+        outage = _outage(text_at(event, "message"))
+        transcript.outage = replace(outage, certain=False) if outage else None
     elif kind == "turn.failed":
         transcript.error = brief(text_at(event, "error", "message")) or "The turn failed"
-        transcript.obstacle, transcript.finished = _obstacle(transcript.error), True
+        transcript.outage, transcript.finished = _outage(transcript.error), True
     elif kind == "turn.completed":
-        transcript.obstacle, transcript.finished = None, True
+        transcript.outage, transcript.finished = None, True
 
 
-def _obstacle(message: str) -> Obstacle | None:
+def _outage(message: str) -> Outage | None:
     # It would wait for ever.
     if "waiting for network" in message:
-        return Obstacle("network", brief(message), certain=False)
+        return Outage("network", brief(message), certain=False)
     if message.startswith("Missing environment variable"):
-        return Obstacle("login", brief(message))
+        return Outage("login", brief(message))
     status = re.search(r"\bstatus:? (\d{3})\b", message)
-    return api_obstacle(int(status[1]) if status else None, message)
+    return api_outage(int(status[1]) if status else None, message)
 
 
 PRESET = Preset(

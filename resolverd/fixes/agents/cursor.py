@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from resolverd.fixes.agents.base import Launch, Obstacle, Preset, Transcript, brief, list_at, note_session, text_at
-from resolverd.fixes.agents.reader import obstacle_in
+from resolverd.fixes.agents.base import Launch, Outage, Preset, Transcript, brief, list_at, note_session, text_at
+from resolverd.fixes.agents.reader import outage_in
 
 # Anchored, so that a message is not mistaken for one that merely quotes it.
 _LOGIN = re.compile(r"\W*(?:(?:Error|Warning): )?(?:Authentication required|The provided API key is invalid)")
@@ -26,7 +26,7 @@ def _read_event(transcript: Transcript, event: Mapping[str, Any]) -> None:
     note_session(transcript, text_at(event, "session_id"))
     kind = event.get("type")
     if kind in ("assistant", "tool_call"):
-        transcript.obstacle, transcript.error = None, ""
+        transcript.outage, transcript.error = None, ""
         words = "".join(text_at(block, "text") for block in list_at(event, "message", "content"))
         transcript.summary = words or transcript.summary
     elif kind == "result":
@@ -37,14 +37,14 @@ def _read_event(transcript: Transcript, event: Mapping[str, Any]) -> None:
         else:
             # The result is everything it said, joined, so the last message makes the better summary.
             transcript.summary = transcript.summary or text_at(event, "result")
-            transcript.obstacle, transcript.error = None, ""
+            transcript.outage, transcript.error = None, ""
 
 
 def _read_text(transcript: Transcript, line: str) -> None:
     if _LOGIN.match(line):
-        transcript.obstacle = Obstacle("login", brief(line))
+        transcript.outage = Outage("login", brief(line))
     elif _ERROR.match(line):
-        transcript.obstacle, transcript.error = obstacle_in(line) or transcript.obstacle, brief(line)
+        transcript.outage, transcript.error = outage_in(line) or transcript.outage, brief(line)
 
 
 PRESET = Preset(

@@ -72,7 +72,7 @@ def fixer_of(repo: Repo, kind: FixerKind) -> Fixer:
     return Fixer(kind=kind, settings=settings, command=command, preset=preset, variables=variables, allowance=allowance)
 
 
-def obstacle_to(fixer: Fixer, budget: Budget, now: float) -> str | None:
+def why_unavailable(fixer: Fixer, budget: Budget, now: float) -> str | None:
     """Why it cannot run now, with the remedy."""
     if fixer.is_cloud and not fixer.variables.get(CLOUD_KEY, "").strip():
         return f"{CLOUD_KEY} is not set; put it in the env_file"

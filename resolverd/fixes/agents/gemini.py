@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from resolverd.fixes.agents.base import Launch, Obstacle, Preset, Transcript, brief, commands_in, note_session, text_at
-from resolverd.fixes.agents.reader import api_obstacle
+from resolverd.fixes.agents.base import Launch, Outage, Preset, Transcript, brief, commands_in, note_session, text_at
+from resolverd.fixes.agents.reader import api_outage
 
 MAX_SUMMARY = 100_000
 _RETRY = re.compile(r"Attempt \d+ failed(?: with status (\d{3}))?")
@@ -31,31 +31,31 @@ def _read_event(transcript: Transcript, event: Mapping[str, Any]) -> None:
         note_session(transcript, text_at(event, "session_id"))
     elif kind == "tool_use":
         # Its words come in fragments, and those before a tool call are not its last.
-        transcript.obstacle, transcript.summary = None, ""
+        transcript.outage, transcript.summary = None, ""
     elif kind == "message" and event.get("role") == "assistant":
-        transcript.obstacle, transcript.summary = None, (transcript.summary + text_at(event, "content"))[-MAX_SUMMARY:]
+        transcript.outage, transcript.summary = None, (transcript.summary + text_at(event, "content"))[-MAX_SUMMARY:]
     elif kind == "result":
         transcript.finished = True
         if event.get("status") == "error":
             transcript.error = brief(text_at(event, "error", "message")) or "The run failed"
-            transcript.obstacle = _obstacle(None, transcript.error)
+            transcript.outage = _outage(None, transcript.error)
         else:
-            transcript.obstacle = None
+            transcript.outage = None
 
 
 def _read_text(transcript: Transcript, line: str) -> None:
     # For minutes of retries, these lines on stderr are the only sign.
     if retry := _RETRY.match(line):
-        if obstacle := _obstacle(int(retry[1]) if retry[1] else None, line):
-            transcript.obstacle = replace(obstacle, certain=False)
+        if outage := _outage(int(retry[1]) if retry[1] else None, line):
+            transcript.outage = replace(outage, certain=False)
     elif line.startswith(("Please set an Auth method", "When using Gemini API, you must specify")):
-        transcript.obstacle, transcript.error = Obstacle("login", brief(line)), brief(line)
+        transcript.outage, transcript.error = Outage("login", brief(line)), brief(line)
 
 
-def _obstacle(status: int | None, message: str) -> Obstacle | None:
+def _outage(status: int | None, message: str) -> Outage | None:
     if "fetch failed" in message:
-        return Obstacle("network", brief(message), certain=False)
-    return api_obstacle(status, message)
+        return Outage("network", brief(message), certain=False)
+    return api_outage(status, message)
 
 
 PRESET = Preset(
@@ -78,5 +78,5 @@ PRESET = Preset(
     read_event=_read_event,
     read_text=_read_text,
     # It exits with the HTTP status, of which one byte survives.
-    obstacle_codes={41: "login", 401 % 256: "login", 429 % 256: "rate limit"},
+    outage_codes={41: "login", 401 % 256: "login", 429 % 256: "rate limit"},
 )

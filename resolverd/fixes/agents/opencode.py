@@ -7,7 +7,7 @@ from typing import Any
 
 from resolverd.fixes.agents.base import (
     Launch,
-    Obstacle,
+    Outage,
     Preset,
     Transcript,
     brief,
@@ -17,7 +17,7 @@ from resolverd.fixes.agents.base import (
     note_session,
     text_at,
 )
-from resolverd.fixes.agents.reader import api_obstacle
+from resolverd.fixes.agents.reader import api_outage
 
 # The "small" model only writes the conversation's title.
 _FAILED_REQUEST = re.compile(r'timestamp=\S+ level=ERROR \S+ message="stream error" [^"]* small=false [^"]*"(.*)"')
@@ -45,7 +45,7 @@ def _read_event(transcript: Transcript, event: Mapping[str, Any]) -> None:
     note_session(transcript, text_at(event, "sessionID"))
     kind = event.get("type")
     if kind in ("step_start", "tool_use", "text"):
-        transcript.obstacle, transcript.error, transcript.finished = None, "", False
+        transcript.outage, transcript.error, transcript.finished = None, "", False
         if kind == "text":
             transcript.summary = text_at(event, "part", "text") or transcript.summary
     elif kind == "step_finish":
@@ -56,9 +56,9 @@ def _read_event(transcript: Transcript, event: Mapping[str, Any]) -> None:
         name, message = text_at(event, "error", "name"), text_at(event, "error", "data", "message")
         transcript.error = brief(message or name) or "The run failed"
         if name == "ProviderAuthError":
-            transcript.obstacle = Obstacle("login", transcript.error)
+            transcript.outage = Outage("login", transcript.error)
         else:
-            transcript.obstacle = api_obstacle(dig(event, "error", "data", "statusCode"), message)
+            transcript.outage = api_outage(dig(event, "error", "data", "statusCode"), message)
 
 
 def _read_text(transcript: Transcript, line: str) -> None:
@@ -66,12 +66,12 @@ def _read_text(transcript: Transcript, line: str) -> None:
         return
     # The log leaves out the HTTP status.
     message = brief(failure[1])
-    if obstacle := api_obstacle(None, message):
-        transcript.obstacle = obstacle
+    if outage := api_outage(None, message):
+        transcript.outage = outage
     elif re.search(r"rate.?limit|too many requests|overloaded", message, re.IGNORECASE):
-        transcript.obstacle = Obstacle("rate limit", message, certain=False)
+        transcript.outage = Outage("rate limit", message, certain=False)
     elif "Cannot connect" in message:
-        transcript.obstacle = Obstacle("network", message, certain=False)
+        transcript.outage = Outage("network", message, certain=False)
 
 
 PRESET = Preset(

@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Callable
 
-from resolverd.fixes.agents.base import MAX_DETAIL, Obstacle, Preset, Transcript, brief
+from resolverd.fixes.agents.base import MAX_DETAIL, Outage, Preset, Transcript, brief
 
 # Only tool output makes a longer line, and nothing is learnt from that.
 MAX_LINE_BYTES = 4 * 1024 * 1024
@@ -28,25 +28,25 @@ _PHRASES = {
 _STATUSES = {401: "login", 402: "quota", 429: "rate limit", 529: "rate limit"}
 
 
-def obstacle_in(text: str) -> Obstacle | None:
+def outage_in(text: str) -> Outage | None:
     """The login, quota or rate-limit failure that an error message names, if it does so in well-known words."""
     for kind, phrases in _PHRASES.items():
         if found := re.search(phrases, text, re.IGNORECASE):
             start = max(text.rfind("\n", 0, found.start()) + 1, found.start() - MAX_DETAIL // 2)
-            return Obstacle(kind, brief(text[start:].partition("\n")[0]), certain=kind != "rate limit")
+            return Outage(kind, brief(text[start:].partition("\n")[0]), certain=kind != "rate limit")
     return None
 
 
-def api_obstacle(status: object, message: str) -> Obstacle | None:
+def api_outage(status: object, message: str) -> Outage | None:
     """For what a CLI itself calls a failed model request. The words come first: a spent quota is often a 429 too."""
-    if obstacle := obstacle_in(message):
-        return obstacle
+    if outage := outage_in(message):
+        return outage
     if kind := _STATUSES.get(status) if isinstance(status, int) else None:
-        return Obstacle(kind, brief(f"HTTP {status} {message}"), certain=kind != "rate limit")
+        return Outage(kind, brief(f"HTTP {status} {message}"), certain=kind != "rate limit")
     return None
 
 
-class Reader:
+class OutputReader:
     """For one run of the CLI. The transcript may carry on from an earlier one."""
 
     def __init__(self, preset: Preset, transcript: Transcript, clock: Callable[[], float] = time.monotonic) -> None:
@@ -67,10 +67,8 @@ class Reader:
         self._extend(rest)
 
     def must_stop(self) -> bool:
-        now, obstacle = self._clock(), self.transcript.obstacle
-        if obstacle and (
-            obstacle.certain or self._signals >= MAX_SIGNALS or now - self._blocked_at >= PATIENCE_SECONDS
-        ):
+        now, outage = self._clock(), self.transcript.outage
+        if outage and (outage.certain or self._signals >= MAX_SIGNALS or now - self._blocked_at >= PATIENCE_SECONDS):
             self._gave_up = True
             return True
         return self._finished_at is not None and now - self._finished_at >= EXIT_GRACE_SECONDS
@@ -79,16 +77,16 @@ class Reader:
         """The code is None if the CLI was stopped."""
         self._end_line()
         transcript = self.transcript
-        if transcript.obstacle and not (transcript.obstacle.certain or transcript.error or self._gave_up):
+        if transcript.outage and not (transcript.outage.certain or transcript.error or self._gave_up):
             # A retry was merely under way when the run ended for some other reason, such as a timeout.
-            transcript.obstacle = None
+            transcript.outage = None
         if not exit_code:
             return
         if not transcript.finished and not transcript.error:
             # A CLI that cannot start, for a bad option or an unknown session, says so in plain text only.
             transcript.error = brief(self._last_text)
-        if not transcript.obstacle and (kind := self.preset.obstacle_codes.get(exit_code)):
-            transcript.obstacle = Obstacle(kind, transcript.error or f"exit code {exit_code}")
+        if not transcript.outage and (kind := self.preset.outage_codes.get(exit_code)):
+            transcript.outage = Outage(kind, transcript.error or f"exit code {exit_code}")
 
     def _extend(self, piece: bytes) -> None:
         if self._overlong or len(self._line) + len(piece) > MAX_LINE_BYTES:
@@ -101,17 +99,17 @@ class Reader:
         line, overlong = self._line.decode(errors="replace").strip(), self._overlong
         self._line.clear()
         self._overlong = False
-        before = self.transcript.obstacle
+        before = self.transcript.outage
         if overlong:
             # Whatever it held, the agent is at work.
             if before and not before.certain:
-                self.transcript.obstacle = None
+                self.transcript.outage = None
         elif line:
             self._read(line)
 
-        if self.transcript.obstacle is None:
+        if self.transcript.outage is None:
             self._signals = 0
-        elif self.transcript.obstacle is not before:
+        elif self.transcript.outage is not before:
             if not self._signals:
                 self._blocked_at = self._clock()
             self._signals += 1

@@ -8,8 +8,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from resolverd.config.playbook import Playbook
 from resolverd.config.repos import Repo
 from resolverd.errors import ResolverdError
+from resolverd.fixes.checks import kinds
+from resolverd.fixes.checks.kinds import Check
+from resolverd.reports.report import Report
 from resolverd.util import jsonfile
 from resolverd.util.process.run import Command
 from resolverd.util.text import text_of
@@ -22,7 +26,23 @@ _NO_CHECK = re.compile(r"no test specified|--(?:fix|write|apply|watch|watchAll)(
 _PYTEST_SIGNS = {"pyproject.toml": "pytest", "setup.cfg": "[tool:pytest]", "tox.ini": "[pytest]"}
 
 
-def checks_of(repo: Repo) -> dict[str, str]:
+def checks_for(repo: Repo, report: Report, playbook: Playbook) -> list[Check]:
+    """Returns the repo's checks, then the report's own command if it is not one of them, then the playbook's verify."""
+    reported, timeout = permitted_command(report.reproduce, repo), repo.settings.check_timeout
+    checks = []
+    for name, script in repo_checks(repo).items():
+        kind = kinds.REPORTED_REPO_CHECK if Command(script) == reported else kinds.REPO_CHECK
+        checks.append(Check(f"check {name}", kind, Command(script), timeout))
+    if reported and all(check.command != reported for check in checks):
+        checks.append(Check("reproduce", kinds.REPRODUCE, reported, timeout))
+    if playbook.verify:
+        # Going by the command, not by where the playbook's file is, covers a user's copy too.
+        kind = kinds.PACKAGED_VERIFY if "$_RESOLVERD_PYTHON" in playbook.verify else kinds.VERIFY
+        checks.append(Check("verify", kind, Command(playbook.verify), playbook.timeout))
+    return checks
+
+
+def repo_checks(repo: Repo) -> dict[str, str]:
     """The build comes first, since tests often run what it makes."""
     checks = repo.settings.checks
     if checks is None:
@@ -79,7 +99,7 @@ def _python_for(root: Path) -> str:
 def permitted_command(words: Sequence[str], repo: Repo) -> Command | None:
     if not words:
         return None
-    for check in checks_of(repo).values():
+    for check in repo_checks(repo).values():
         if list(words) == _split(check):
             return Command(check)  # The user's own text, which may need a shell.
     for prefix in map(_split, repo.settings.allow_reproduce):

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from resolverd.shell import Ran
+from resolverd.shell import CommandResult
 from resolverd.triage.excerpt import unexplained
 from resolverd.triage.model import Diagnostic
 
@@ -31,7 +31,7 @@ class CheckSummary:
         return bool(self.failures) and not self.stopped_early
 
 
-def summarize(ran: Ran) -> CheckSummary:
+def summarize(ran: CommandResult) -> CheckSummary:
     parsed = ran.parsed
     is_whole = ran.code in _ORDINARY_FAILURE and not parsed.left_out and not _CUT.search(ran.output)
     tests = [each.tests for each in parsed.totals if each.tests is not None]
@@ -44,7 +44,7 @@ def summarize(ran: Ran) -> CheckSummary:
     )
 
 
-def identity(diagnostic: Diagnostic, ran: Ran) -> str:
+def identity(diagnostic: Diagnostic, ran: CommandResult) -> str:
     """Without line numbers, which any edit moves. A test is one failure, in whatever way it fails."""
     if diagnostic.test:
         return f"{diagnostic.package or ''} {diagnostic.test}".strip()
@@ -71,7 +71,7 @@ def is_no_worse(known: CheckSummary | None, now: CheckSummary) -> bool:
     return now.passed or bool(known and known.is_itemised and now.is_itemised and not setback(known, now))
 
 
-def _steady(text: str, ran: Ran) -> str:
+def _steady(text: str, ran: CommandResult) -> str:
     for root in ran.roots:
         text = text.replace(root, "")
     return re.sub(r"""(?<![\w'"`])\d[\w.:]*""", "N", " ".join(text.split()))

@@ -5,39 +5,26 @@ from dataclasses import dataclass, field
 
 from resolverd.config.settings import Settings
 from resolverd.errors import ResolverdError
+from resolverd.fixes.checks.kinds import Check
 from resolverd.fixes.checks.results import CheckSummary, summarize
 from resolverd.fixes.workspace.dependencies import variables_for
-from resolverd.fixes.workspace.private import Workspace
-from resolverd.shell import Ran, Shell
+from resolverd.fixes.workspace.workspace import Workspace
+from resolverd.shell import CommandResult, Shell
 from resolverd.util.process.run import Command
-from resolverd.util.text import one_line
-
-
-@dataclass(frozen=True, slots=True)
-class Check:
-    name: str
-    command: Command
-    timeout: float
-    # The report's own command, or the playbook's verify: it needs no likeness to the report, and it must pass.
-    must_pass: bool = False
-
-    def __str__(self) -> str:
-        is_packaged = self.name == "verify" and "$_RESOLVERD_PYTHON" in self.command.script
-        return "The recipe's own check" if is_packaged else f"`{one_line(str(self.command), 100)}`"
 
 
 @dataclass(frozen=True, slots=True)
 class CheckResult:
     check: Check
-    ran: Ran
-    showing: CheckSummary
+    run: CommandResult
+    summary: CheckSummary
 
     @property
     def passed(self) -> bool:
-        return self.ran.passed
+        return self.run.passed
 
     def __str__(self) -> str:
-        return f"{self.check} {self.ran.ending}"
+        return f"{self.check} {self.run.how_ended}"
 
 
 Results = Mapping[str, CheckResult]
@@ -52,15 +39,15 @@ def run_check(shell: Shell, check: Check, stage: str) -> CheckResult:
 @dataclass(frozen=True)
 class CheckRunner:
     workspace: Workspace
-    live_shell: Shell
+    checkout_shell: Shell
     settings: Settings
     checks: Sequence[Check]
     # Files that the checks have changed by themselves.
-    noise: set[str] = field(default_factory=set)
+    changed_by_checks: set[str] = field(default_factory=set)
 
     @property
     def shell(self) -> Shell:
-        live, path = self.live_shell, self.workspace.path
+        live, path = self.checkout_shell, self.workspace.path
         return live.within(path, variables_for(path, live.cwd, live.env))
 
     def prepare(self, tree: str, *, committed: str | None = None) -> None:
@@ -68,11 +55,13 @@ class CheckRunner:
         if steps := self.settings.workspace.setup:
             ran = self.shell.run("setup", Command.steps(steps), self.settings.check_timeout)
             if not ran.passed:
-                raise ResolverdError(f"workspace.setup {ran.ending}; make it work in a fresh checkout:\n{ran.digest}")
+                raise ResolverdError(
+                    f"workspace.setup {ran.how_ended}; make it work in a fresh checkout:\n{ran.digest}"
+                )
 
     def run_at(self, tree: str, stage: str) -> Results:
         """Always from a fresh state, so that only what is in the tree can make a check pass."""
         self.prepare(tree)
         results = {check.name: run_check(self.shell, check, stage) for check in self.checks}
-        self.noise.update(self.workspace.changed())
+        self.changed_by_checks.update(self.workspace.changed())
         return results

@@ -4,12 +4,13 @@ import configparser
 import os
 import re
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from resolverd.fixes.change import FileChange
 from resolverd.fixes.checks.discover import package_json, scripts_in
+from resolverd.fixes.checks.kinds import Check
 from resolverd.util.text import text_of
 
 # In .gitignore's syntax.
@@ -33,12 +34,19 @@ _LAUNCHER_NAME = re.compile(
     r"\.(?:ba)?sh$|(?:^|[/_.-])(?:tests?|checks?|build|lint|verify|ci|run\w*|scripts|tools)(?:[/_.-]|$)"
 )
 # A report's own command often runs the very script that is at fault, so only one that sounds like a judge counts.
-JUDGE_NAME = re.compile(r"(?:^|[/_.-])(?:tests?|checks?|lint|verify|ci|repro\w*)(?:[/_.-]|$)")
+_TEST_LIKE_NAME = re.compile(r"(?:^|[/_.-])(?:tests?|checks?|lint|verify|ci|repro\w*)(?:[/_.-]|$)")
 _TOOL = re.compile(r"npx|node|jest|vitest|mocha|pytest|tsc|eslint|ruff|mypy|playwright")
 _GIVEN_CONFIG = re.compile(r" (?:-c|-p|-r|--config|--config-file|--project|--import|--require)[ =](\S+\.\w+)")
 
 
-def launchers_of(commands: Iterable[str], root: Path, names: re.Pattern[str] = _LAUNCHER_NAME) -> set[str]:
+def launchers_of(checks: Sequence[Check], root: Path) -> set[str]:
+    """Returns the repo's files that launch or configure those checks, and that a change therefore may not edit."""
+    every = [str(check.command) for check in checks]
+    strict = [str(check.command) for check in checks if not check.kind.may_start_faulty_script]
+    return _launchers(strict, root, _LAUNCHER_NAME) | _launchers(every, root, _TEST_LIKE_NAME)
+
+
+def _launchers(commands: Iterable[str], root: Path, names: re.Pattern[str]) -> set[str]:
     """The repo's scripts that those commands start, directly or through package scripts, make and other scripts."""
     found: set[str] = set()
     scripts, pending, seen = scripts_in(root), list(commands), set()

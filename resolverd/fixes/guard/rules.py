@@ -28,7 +28,7 @@ _URL_PASSWORD = re.compile(r"://[^\s/:@]{1,99}+:(?!password@)[^\s/@${<]{6,99}+@(
 
 
 @dataclass(frozen=True, kw_only=True)
-class Rules:
+class GuardRules:
     settings: Settings
     report_folder: str
     launchers: Collection[str]
@@ -36,8 +36,14 @@ class Rules:
     secrets: Sequence[str]
 
 
+def violations_in(change: Change, rules: GuardRules) -> list[str]:
+    """Returns each reason to refuse the change."""
+    # The size comes first, since the other rules read every file.
+    return [why] if (why := too_large(change)) else violations_in_files(change.files, rules)
+
+
 def too_large(change: Change) -> str | None:
-    """Asked first, since the rest reads every file."""
+    """Returns the limit that the change is over, if any."""
     if len(change.differences) > MOST_FILES:
         return f"it changes {len(change.differences)} files, over the limit of {MOST_FILES}"
     if change.size > MOST_BYTES:
@@ -45,8 +51,8 @@ def too_large(change: Change) -> str | None:
     return None
 
 
-def objections(files: Sequence[FileChange], rules: Rules) -> list[str]:
-    found = [f"{one_line(file.path)} {why}" for file in files for why in _objections_to(file, rules)]
+def violations_in_files(files: Sequence[FileChange], rules: GuardRules) -> list[str]:
+    found = [f"{one_line(file.path)} {why}" for file in files for why in _violations_in_file(file, rules)]
     lines = sum(len(file.added) + len(file.removed) for file in files if not _LOCKFILE.search(file.path))
     if lines > rules.settings.max_change_lines:
         found.append(f"it changes {lines} lines, over max_change_lines ({rules.settings.max_change_lines})")
@@ -71,7 +77,7 @@ def is_unprotected(path: str, settings: Settings) -> bool:
     return _matches(settings.unprotected_paths, path)
 
 
-def _objections_to(file: FileChange, rules: Rules) -> Iterator[str]:
+def _violations_in_file(file: FileChange, rules: GuardRules) -> Iterator[str]:
     if adds_secret(file, rules.secrets):
         yield "would hold a secret"
     if file.is_link and os.path.normpath(os.path.join(os.path.dirname(file.path), file.new or "")).startswith(

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from resolverd.config.repos import Repo
-from resolverd.fixes.checks.discover import BUILD, checks_of
+from resolverd.fixes.checks.discover import BUILD, repo_checks
 from resolverd.fixes.checks.results import CheckSummary, is_no_worse, summarize
 from resolverd.shell import Shell
 from resolverd.util.process.run import Command
@@ -20,9 +20,9 @@ class CheckFailure:
 def rebuild(shell: Shell, repo: Repo, known: Mapping[str, CheckSummary]) -> CheckFailure | None:
     """`known` are the commands that failed before there was any fix, and how."""
     configured = repo.settings.after_land
-    for step in filter(None, [checks_of(repo).get(BUILD)]) if configured is None else configured:
+    for step in filter(None, [repo_checks(repo).get(BUILD)]) if configured is None else configured:
         # The user's own steps may restart a server, which is meant to stay.
         ran = shell.run("after_land", Command(step), repo.settings.check_timeout, leave_running=configured is not None)
         if not ran.passed and not is_no_worse(known.get(str(Command(step))), summarize(ran)):
-            return CheckFailure(f"`{one_line(step, 100)}` {ran.ending}", ran.digest)
+            return CheckFailure(f"`{one_line(step, 100)}` {ran.how_ended}", ran.digest)
     return None

@@ -58,7 +58,7 @@ def entries_on(head: str, change: Change) -> dict[str, Entry | None]:
 
 def commit_on(parent: str, change: Change, checkout: Checkout, message: str) -> str:
     """A commit in the user's repo, of the change and nothing else. Raises ConflictError, also if it would be empty."""
-    ours, theirs = change.trees, checkout.theirs
+    ours, theirs = change.trees, checkout.user_trees
     copied = {
         path: Entry(entry.mode, theirs.write(ours.read(entry))) if entry else None
         for path, entry in entries_on(parent, change).items()
@@ -71,7 +71,7 @@ def commit_on(parent: str, change: Change, checkout: Checkout, message: str) -> 
 
 def _branch(change: Change, checkout: Checkout, subject: str, key: str) -> str:
     """Only the fix, on HEAD: the snapshot holds the user's uncommitted work, and never enters their repo."""
-    head, theirs = checkout.head(), checkout.theirs
+    head, theirs = checkout.head(), checkout.user_trees
     if head is None:
         raise ConflictError
     commit = commit_on(head, change, checkout, f"Fix: {subject}\n\nMade for resolverd's report {key}.\n")

@@ -40,9 +40,9 @@ class Fix:
 
     def allows(self, result: CheckResult) -> bool:
         """The fix may have been proven for another report, which did not ask that this check pass outright."""
-        if result.check.must_pass:
+        if result.check.kind.must_pass:
             return result.passed
-        return is_no_worse(self.still_failing.get(str(result.check.command)), result.showing)
+        return is_no_worse(self.still_failing.get(str(result.check.command)), result.summary)
 
 
 class FixStore:

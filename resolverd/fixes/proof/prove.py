@@ -19,7 +19,7 @@ from resolverd.triage.summary import describe
 class Proven:
     proof: Proof
     # The checks that showed it, and that are run again after landing.
-    witnesses: tuple[str, ...]
+    proving_checks: tuple[str, ...]
     how: str
     still_failing: Mapping[str, CheckSummary] = field(default_factory=dict)
 
@@ -33,45 +33,41 @@ class Rejected:
     hopeless: bool = False
 
 
-@dataclass(frozen=True, kw_only=True)
-class Standard:
-    require_proof: bool
-    require_regression_test: bool
-
-
-def prove(bench: CheckRunner, report: Report, change: Change, before: Results, standard: Standard) -> Proven | Rejected:
+def prove(
+    bench: CheckRunner, report: Report, change: Change, before: Results, *, require_regression_test: bool
+) -> Proven | Rejected:
     after = bench.run_at(change.tree, "after the change")
     tests_may_go = any(is_test_file(path) and is_unprotected(path, bench.settings) for path in change.differences)
     baseline = Baseline(report, before, tests_may_go)
     if wrong := baseline.objection_to(after):
-        return Rejected(wrong.why, wrong.result.ran.digest)
+        return Rejected(wrong.why, wrong.result.run.digest)
     mended = [name for name in after if baseline.is_mended_in(after[name])]
     if rejected := _rests_on_its_own_tests(bench, change, baseline, mended):
         return rejected
     if rejected := _rests_on_a_waiver(bench, change, baseline, mended):
         return rejected
-    if mended and not standard.require_regression_test:
+    if mended and not require_regression_test:
         how = " ".join(_what_changed(after[name]) for name in mended)
         return _proven(Proof.REPRODUCED, mended, how, after)
     shown = _regression_test(bench, report, change, before, after)
     if isinstance(shown, Proven):
-        return _proven(shown.proof, [*shown.witnesses, *mended], shown.how, after)
+        return _proven(shown.proof, [*shown.proving_checks, *mended], shown.how, after)
     failing = [result for result in after.values() if not result.passed]
-    if not mended and (related := [each for each in failing if is_related(report, each.ran.output)]):
-        return Rejected(f"{related[0]}, as it did before", related[0].ran.digest)
-    if after and not standard.require_proof and not standard.require_regression_test and not failing:
+    if not mended and (related := [each for each in failing if is_related(report, each.run.output)]):
+        return Rejected(f"{related[0]}, as it did before", related[0].run.digest)
+    if after and not bench.settings.require_proof and not require_regression_test and not failing:
         return Proven(Proof.CHECKED, tuple(after), "The checks pass, but nothing showed the fault before.")
     if not after:
         why = "the repo has no checks to prove it by; set `checks` in the config"
         return Rejected(why, reason=Reason.UNPROVEN, hopeless=True)
-    if len(failing) == len(after) and not any(each.showing.is_itemised for each in failing):
-        same = all(each.ran.output == before[name].ran.output for name, each in after.items())
+    if len(failing) == len(after) and not any(each.summary.is_itemised for each in failing):
+        same = all(each.run.output == before[name].run.output for name, each in after.items())
         why = f"no check passes, with or without it, so none can prove it: {failing[0]}"
-        hopeless = same and failing[0].ran.output.count("\n") < 5
-        return Rejected(why, failing[0].ran.digest, Reason.UNPROVEN, hopeless)
+        hopeless = same and failing[0].run.output.count("\n") < 5
+        return Rejected(why, failing[0].run.digest, Reason.UNPROVEN, hopeless)
     lacking = "this repo requires a regression test" if mended else "no check showed the reported error before it"
     why = f"{lacking}, and {shown.why}{''.join(f'; {each}' for each in failing)}"
-    return Rejected(why, shown.output or (failing[0].ran.digest if failing else ""), Reason.UNPROVEN)
+    return Rejected(why, shown.output or (failing[0].run.digest if failing else ""), Reason.UNPROVEN)
 
 
 def _what_changed(result: CheckResult) -> str:
@@ -80,15 +76,15 @@ def _what_changed(result: CheckResult) -> str:
     return f"The reported failure is gone from {result.check}, and no new one has appeared."
 
 
-def _proven(proof: Proof, witnesses: list[str], how: str, after: Results) -> Proven:
+def _proven(proof: Proof, proving_checks: list[str], how: str, after: Results) -> Proven:
     failing = [result for result in after.values() if not result.passed]
     for result in failing:
-        errors = result.ran.parsed.errors if result.showing.failures else []
+        errors = result.run.parsed.errors if result.summary.failures else []
         which = f": {'; '.join(map(describe, errors[:5]))}" if errors else ""
         more = f"; and {len(errors) - 5} more" if len(errors) > 5 else ""
         how += f" Failing before and after: {result.check}{which.rstrip('.')}{more}."
-    known = {str(result.check.command): result.showing for result in failing}
-    return Proven(proof, tuple(dict.fromkeys(witnesses)), how, known)
+    known = {str(result.check.command): result.summary for result in failing}
+    return Proven(proof, tuple(dict.fromkeys(proving_checks)), how, known)
 
 
 def _rests_on_its_own_tests(
@@ -101,12 +97,12 @@ def _rests_on_its_own_tests(
         if (is_test_module(path) or (is_test_file(path) and (old or path.endswith("__init__.py"))))
         and not is_unprotected(path, bench.settings)
     ]
-    if not tests or not (mended or any(each.passed or each.showing.failures for each in baseline.before.values())):
+    if not tests or not (mended or any(each.passed or each.summary.failures for each in baseline.before.values())):
         return None
     alone = bench.run_at(change.only(change.differences.keys() - tests), "with the tests as they were")
     for name, result in alone.items():
         if baseline.setback_in(result) or (name in mended and not baseline.is_mended_in(result)):
-            return Rejected(f"with the tests as they were, {result}", result.ran.digest)
+            return Rejected(f"with the tests as they were, {result}", result.run.digest)
     return None
 
 
@@ -117,7 +113,7 @@ def _rests_on_a_waiver(bench: CheckRunner, change: Change, baseline: Baseline, m
     for result in (bare[name] for name in mended):
         if baseline.is_back_in(result):
             why = f"it only silences the error: without the waiver comments that it adds, {result}"
-            return Rejected(why, result.ran.digest, Reason.UNPROVEN)
+            return Rejected(why, result.run.digest, Reason.UNPROVEN)
     return None
 
 
@@ -139,18 +135,18 @@ def _regression_test(
             how = f"Its regression test ({name_some(tests)}) fails on the old code and passes on the new"
             return Proven(Proof.REGRESSION_TEST, (name,), f"{how}, under {after[name].check}.")
     why = "on the old code its test fails, but by neither an assertion nor the reported error"
-    return Rejected(why, old_code[name].ran.digest)
+    return Rejected(why, old_code[name].run.digest)
 
 
 def _caught(old_code: CheckResult, before: CheckResult, after: CheckResult) -> tuple[str, str] | None:
     """What the new tests made a check say on the old code, and what it said there without them."""
-    if old_code.ran.code in (0, None):
+    if old_code.run.code in (0, None):
         return None
     if after.passed:
-        return old_code.ran.output, "" if before.passed else before.ran.output
-    if not (before.showing.is_itemised and after.showing.is_itemised):
+        return old_code.run.output, "" if before.passed else before.run.output
+    if not (before.summary.is_itemised and after.summary.is_itemised):
         return None
-    known = {*before.showing.failures, *after.showing.failures}
-    new = [each for each in old_code.ran.parsed.errors if each.test and identity(each, old_code.ran) not in known]
+    known = {*before.summary.failures, *after.summary.failures}
+    new = [each for each in old_code.run.parsed.errors if each.test and identity(each, old_code.run) not in known]
     said = "\n".join(f"{each.code}: {each.message}" if each.code else each.message for each in new)
     return (said, "nothing") if new else None

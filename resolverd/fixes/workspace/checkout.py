@@ -41,8 +41,8 @@ class Checkout:
         self._point_at_their_objects()
         os.utime(self.home)
         # Writes to the user's repo. Only a branch is made with it.
-        self.theirs = Trees(Git.at(repo.path, own, stop), scratch)
-        self.trees = Trees(self.theirs.git.using(GIT_OBJECT_DIRECTORY=self.objects), scratch)
+        self.user_trees = Trees(Git.at(repo.path, own, stop), scratch)
+        self.trees = Trees(self.user_trees.git.using(GIT_OBJECT_DIRECTORY=self.objects), scratch)
         self._index = scratch / "snapshot-index"
         self._git = self.trees.git.using(GIT_INDEX_FILE=self._index)
 

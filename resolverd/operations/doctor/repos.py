@@ -18,7 +18,7 @@ from resolverd.config.repos import Repo, Setup
 from resolverd.config.settings import CLOUD, CLOUD_KEY, GITHUB_TOKENS
 from resolverd.errors import ResolverdError, explain
 from resolverd.fixes.agents.fixer import Fixer, fixer_of, is_set_up
-from resolverd.fixes.checks.discover import checks_of
+from resolverd.fixes.checks.discover import repo_checks
 from resolverd.operations.doctor.finding import Finding, from_error
 from resolverd.reports.folder.directories import PENDING, RESOLVED, TOP
 from resolverd.reports.folder.files import Folder, open_folder
@@ -109,7 +109,7 @@ def keys_that_a_service_lacks(setup: Setup, repo: Repo) -> Iterator[Finding]:
 def programs_needed(repo: Repo) -> Iterator[str]:
     """By bare name, and so found through PATH."""
     commands = [
-        *checks_of(repo).values(),
+        *repo_checks(repo).values(),
         *(repo.settings.after_land or ()),
         *(fixer.settings.command or "" for fixer in _fixers(repo)),
     ]
@@ -158,7 +158,7 @@ def _other_resolver(folder: Folder) -> int | None:
 
 
 def _examine_checks(area: str, repo: Repo) -> Iterator[Finding]:
-    checks, has_fixer = checks_of(repo), any(is_set_up(repo, kind) for kind in FIXER_KINDS)
+    checks, has_fixer = repo_checks(repo), any(is_set_up(repo, kind) for kind in FIXER_KINDS)
     commands = {f"check {name}": command for name, command in checks.items()}
     commands |= {f"after_land step {number}": step for number, step in enumerate(repo.settings.after_land or (), 1)}
     for label, command in commands.items():

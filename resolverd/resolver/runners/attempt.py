@@ -11,7 +11,7 @@ from resolverd.reports.folder.claim import Claim
 from resolverd.reports.report import dump_report
 from resolverd.resolver.job import Job
 from resolverd.resolver.plan import Plan
-from resolverd.shell import Ran, Shell
+from resolverd.shell import CommandResult, Shell
 from resolverd.state.ledger.attempt_log import AttemptLog
 from resolverd.util.files import write_plainly
 from resolverd.util.process.environment import as_variable, inherited, own_python
@@ -69,7 +69,7 @@ class Attempt:
         """Should we die now, a successor must not take what we meant to leave running for a leftover."""
         self.claim.save(owner=new_owner())
 
-    def run(self, label: str, command: Command, *, leave_running: bool = False) -> Ran:
+    def run(self, label: str, command: Command, *, leave_running: bool = False) -> CommandResult:
         """One of the playbook's own commands, in the live checkout."""
         return self.shell.run(label, command, self.playbook.timeout, leave_running=leave_running)
 

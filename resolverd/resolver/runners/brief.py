@@ -28,7 +28,7 @@ def first_brief(attempt: Attempt, template: Path | None, workspace: Path, before
     report, fields, playbook = attempt.report, attempt.redacted_fields, attempt.playbook
     details = jsonfile.dump({key: fields[key] for key in _FIELDS if fields.get(key)}).decode()
     failing = [
-        f"{result}:\n\n{_data(attempt, summarise_output(result.ran.parsed, result.ran.output, roomy=True), workspace)}"
+        f"{result}:\n\n{_data(attempt, summarise_output(result.run.parsed, result.run.output, roomy=True), workspace)}"
         for result in before.values()
         if not result.passed
     ]

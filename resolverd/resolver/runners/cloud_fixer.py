@@ -153,7 +153,7 @@ class Cloud:
             judged = judge.judge(shop, self._bench, change, self._before)
             if isinstance(judged, Proven):
                 done = dataclasses.replace(done, summary=sentences(done.summary, errand.caveat))
-                return judge.hand_over(shop, change, judged, done, cost, sorted(self._bench.noise))
+                return judge.hand_over(shop, change, judged, done, cost, sorted(self._bench.changed_by_checks))
             rejected = judged
             if later := self._another_round(errand, rejected, done):
                 return later

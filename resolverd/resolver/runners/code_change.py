@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 
 from resolverd.errors import ResolverdError, explain
-from resolverd.fixes.agents.fixer import fixer_of, obstacle_to
+from resolverd.fixes.agents.fixer import fixer_of, why_unavailable
 from resolverd.fixes.change import Change
 from resolverd.fixes.checks.run import CheckRunner, Results, run_check
 from resolverd.fixes.landing.records import FixStore
@@ -56,7 +56,7 @@ def _unavailable(attempt: Attempt) -> Failed | None:
     if (kind := attempt.playbook.fixer) is None:
         return None
     fixer = fixer_of(attempt.repo, kind)
-    why = obstacle_to(fixer, attempt.job.ledger.budget, time.time())
+    why = why_unavailable(fixer, attempt.job.ledger.budget, time.time())
     return Failed(why, reason=Reason.UNAVAILABLE, paused=True) if why else None
 
 
@@ -71,8 +71,10 @@ def _make(shop: FixContext) -> Result:
     shop.say("running the checks on a snapshot")
     with shop.bench() as bench:
         before = bench.run_at(ground.snapshot, "before the change")
-        if "verify" in before and before["verify"].passed:
-            return Declined(before["verify"].ran.notes or "its verify passes already, so this is not its fault to mend")
+        if passing := next(
+            (each for each in before.values() if each.passed and each.check.kind.declines_if_passing), None
+        ):
+            return Declined(passing.run.notes or "its verify passes already, so this is not its fault to mend")
         if attempt.playbook.fixer is None:
             return _rounds(shop, bench, ground, before, lambda _: _run_steps(attempt, bench), lambda: "", count=1)
         fixer = fixer_of(attempt.repo, attempt.playbook.fixer)
@@ -114,7 +116,7 @@ def _rounds(
             shop.say("proving the fix")
             judged = judge.judge(shop, bench, change, before)
             if isinstance(judged, Proven):
-                return judge.hand_over(shop, change, judged, done, cost(), sorted(bench.noise))
+                return judge.hand_over(shop, change, judged, done, cost(), sorted(bench.changed_by_checks))
             rejected = judged
         if number == count or not judge.is_worth_another_round(shop, rejected, done):
             break
@@ -128,4 +130,4 @@ def _run_steps(attempt: Attempt, bench: CheckRunner) -> Round:
     if ran.passed:
         return Round(summary=ran.notes or attempt.playbook.description.strip())
     postponed = ran if ran.code == os.EX_TEMPFAIL else None
-    return Round(summary=ran.notes, trouble=f"run {ran.ending}", tail=ran.tail, failed=True, later=postponed)
+    return Round(summary=ran.notes, trouble=f"run {ran.how_ended}", tail=ran.tail, failed=True, later=postponed)

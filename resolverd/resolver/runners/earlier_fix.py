@@ -2,6 +2,7 @@
 
 import os
 
+from resolverd.fixes.checks.discover import checks_for
 from resolverd.fixes.checks.run import run_check
 from resolverd.fixes.landing.edits import file_equals
 from resolverd.fixes.landing.records import FixStore
@@ -9,16 +10,15 @@ from resolverd.reports.outcome import Proof
 from resolverd.resolver.plan import awaits_restart
 from resolverd.resolver.runners.attempt import Attempt
 from resolverd.resolver.runners.base import Declined, Done
-from resolverd.resolver.runners.fix_context import checks_for
 
 
 def run_earlier_fix(attempt: Attempt) -> Done | Declined:
-    checks, earlier = checks_for(attempt), attempt.plan.recurs
-    wanted = [check for check in checks if check.must_pass]
+    checks, earlier = checks_for(attempt.repo, attempt.report, attempt.playbook), attempt.plan.recurs
+    wanted = [check for check in checks if check.kind.must_pass]
     records = FixStore(attempt.job.ledger.state, earlier.key) if earlier and awaits_restart(earlier) else None
     fix = records.fix() if records else None
     if records and fix:
-        wanted += [check for check in checks if check.name in fix.witnesses and not check.must_pass]
+        wanted += [check for check in checks if check.name in fix.witnesses and not check.kind.must_pass]
         edits = records.landing()
         # A regression test that was reverted along with its fix no longer fails.
         if not all(os.path.lexists(attempt.repo.path / edit.path) for edit in edits if edit.after) or any(

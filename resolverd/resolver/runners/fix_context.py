@@ -6,17 +6,16 @@ from dataclasses import dataclass
 
 from resolverd.errors import ResolverdError
 from resolverd.fixes.change import Change
-from resolverd.fixes.checks.discover import checks_of, permitted_command
-from resolverd.fixes.checks.run import Check, CheckRunner
+from resolverd.fixes.checks.discover import checks_for
+from resolverd.fixes.checks.run import CheckRunner
 from resolverd.fixes.guard.rules import too_large
 from resolverd.fixes.landing.branch import save_change
 from resolverd.fixes.landing.records import FixStore
 from resolverd.fixes.remote.origin import Origin, RemoteBranch
 from resolverd.fixes.remote.pulls import Pulls
 from resolverd.fixes.workspace.checkout import Checkout
-from resolverd.fixes.workspace.private import workspace_for
+from resolverd.fixes.workspace.workspace import workspace_for
 from resolverd.resolver.runners.attempt import Attempt
-from resolverd.util.process.run import Command
 
 
 class FixContext:
@@ -24,9 +23,9 @@ class FixContext:
         self.attempt, self.settings, job = attempt, attempt.repo.settings, attempt.job
         self.checkout = Checkout(attempt.repo, job.ledger.state, attempt.scratch, job.stop)
         self.records = FixStore(job.ledger.state, job.key)
-        self.checks = checks_for(attempt)
+        self.checks = checks_for(attempt.repo, attempt.report, attempt.playbook)
         # The report's own command, if it has one that we may run.
-        self.reproduction = next((check for check in self.checks if check.must_pass and check.name != "verify"), None)
+        self.reproduction = next((check for check in self.checks if check.kind.is_reproduction), None)
 
     @contextlib.contextmanager
     def bench(self) -> Iterator[CheckRunner]:
@@ -56,21 +55,6 @@ class FixContext:
         self.attempt.claim.say(f"Wait: resolverd is working on this. {self.attempt.playbook.name}: {doing}.")
 
 
-def checks_for(attempt: Attempt) -> list[Check]:
-    """The repo's checks, then the report's own command if it is not one of them, then the playbook's verify."""
-    playbook, timeout = attempt.playbook, attempt.repo.settings.check_timeout
-    own = permitted_command(attempt.report.reproduce, attempt.repo)
-    checks = [
-        Check(f"check {name}", Command(script), timeout, must_pass=Command(script) == own)
-        for name, script in checks_of(attempt.repo).items()
-    ]
-    if own and not any(check.must_pass for check in checks):
-        checks.append(Check("reproduce", own, timeout, must_pass=True))
-    if playbook.verify:
-        checks.append(Check("verify", Command(playbook.verify), playbook.timeout, must_pass=True))
-    return checks
-
-
 @dataclass(frozen=True, slots=True)
 class FixBase:
     # The tree that the change is proven against, and the one that its maker starts from.
@@ -83,7 +67,7 @@ class FixBase:
 
 
 def find_ground(shop: FixContext) -> FixBase:
-    attempt, git = shop.attempt, shop.checkout.theirs.git
+    attempt, git = shop.attempt, shop.checkout.user_trees.git
     if not (wanted := attempt.handle.get("request")):
         snapshot = shop.checkout.snapshot()
         return FixBase(snapshot, snapshot)

@@ -5,9 +5,9 @@ import time
 from resolverd.fixes.change import Change
 from resolverd.fixes.checks.run import CheckRunner, Results
 from resolverd.fixes.guard import rules as guard
-from resolverd.fixes.guard.check_config import JUDGE_NAME, launchers_of
+from resolverd.fixes.guard.check_config import launchers_of
 from resolverd.fixes.landing.records import Fix
-from resolverd.fixes.proof.prove import Proven, Rejected, Standard, prove
+from resolverd.fixes.proof.prove import Proven, Rejected, prove
 from resolverd.reports.outcome import Reason
 from resolverd.resolver.plan import LANDING
 from resolverd.resolver.runners.base import Failed, Later
@@ -28,20 +28,16 @@ def judge(shop: FixContext, bench: CheckRunner, change: Change, before: Results)
     if not change.differences:
         return Rejected("it changed nothing (ignored files, dependencies and submodules do not count)")
     attempt, repo = shop.attempt, shop.attempt.repo
-    rules = guard.Rules(
+    rules = guard.GuardRules(
         settings=shop.settings,
         report_folder=shop.checkout.report_folder,
-        launchers=launchers_of((str(check.command) for check in shop.checks if check.name != "reproduce"), repo.path)
-        | launchers_of((str(check.command) for check in shop.checks), repo.path, JUDGE_NAME),
+        launchers=launchers_of(shop.checks, repo.path),
         secrets=attempt.log.secrets,
     )
-    if objections := list(filter(None, [guard.too_large(change)])) or guard.objections(change.files, rules):
-        return Rejected(attempt.log.scrub(f"the change was refused: {'; '.join(objections[:10])}"))
-    standard = Standard(
-        require_proof=shop.settings.require_proof,
-        require_regression_test=repo.foundation.bug_fix.require_regression_test and attempt.playbook.fixer is not None,
-    )
-    return prove(bench, attempt.report, change, before, standard)
+    if violations := guard.violations_in(change, rules):
+        return Rejected(attempt.log.scrub(f"the change was refused: {'; '.join(violations[:10])}"))
+    needs_test = repo.foundation.bug_fix.require_regression_test and attempt.playbook.fixer is not None
+    return prove(bench, attempt.report, change, before, require_regression_test=needs_test)
 
 
 def hand_over(shop: FixContext, change: Change, proven: Proven, done: Round, cost: str, noise: list[str]) -> Later:
@@ -52,7 +48,7 @@ def hand_over(shop: FixContext, change: Change, proven: Proven, done: Round, cos
         tree=change.tree,
         paths=list(change.differences),
         proof=proven.proof,
-        witnesses=proven.witnesses,
+        witnesses=proven.proving_checks,
         how=proven.how,
         summary=done.summary,
         cost=cost,

@@ -137,12 +137,12 @@ def _recheck(shop: FixContext, fix: Fix) -> CheckFailure | None:
     shell = shop.attempt.shell
     if setback := rebuild(shell, shop.attempt.repo, fix.still_failing):
         return setback
-    wanted = [check for check in shop.checks if check.must_pass or check.name in fix.witnesses]
+    wanted = [check for check in shop.checks if check.kind.must_pass or check.name in fix.witnesses]
     if missing := set(fix.witnesses).difference(check.name for check in wanted):
         return CheckFailure(f"the {missing.pop()} that proved it is no longer set", "")
     for check in wanted:
         if not fix.allows(result := run_check(shell, check, "in the live checkout")):
-            return CheckFailure(str(result), result.ran.digest)
+            return CheckFailure(str(result), result.run.digest)
     return None
 
 

@@ -7,15 +7,15 @@ from dataclasses import dataclass, replace
 
 from resolverd import log
 from resolverd.config.settings import AgentSettings
-from resolverd.fixes.agents.base import Launch, Obstacle, Transcript
+from resolverd.fixes.agents.base import Launch, Outage, Transcript
 from resolverd.fixes.agents.fixer import Fixer
-from resolverd.fixes.agents.reader import Reader, obstacle_in
+from resolverd.fixes.agents.reader import OutputReader, outage_in
 from resolverd.fixes.checks.run import CheckRunner, Results
 from resolverd.fixes.proof.prove import Rejected
 from resolverd.resolver.runners.attempt import Attempt
 from resolverd.resolver.runners.brief import first_brief, second_brief
 from resolverd.resolver.runners.fix_context import FixBase
-from resolverd.shell import Ran, Shell
+from resolverd.shell import CommandResult, Shell
 from resolverd.util.process.run import Command
 from resolverd.util.text import last_lines, one_line, plural
 
@@ -37,7 +37,7 @@ class Round:
     tail: str = ""
     # By the rules for commands, an exit code other than 0 is a failure whatever was changed.
     failed: bool = False
-    later: Ran | None = None
+    later: CommandResult | None = None
     # Why it cannot work at all for now.
     unavailable: str = ""
     is_no_bug: bool = False
@@ -68,12 +68,12 @@ class Delegate:
         self._rounds += 1
         spent = self._transcript.cost_usd or 0
         try:
-            ran, obstacle = self._launch(self._shell_with_brief(rejected))
+            ran, outage = self._launch(self._shell_with_brief(rejected))
         finally:
             if self._transcript.cost_usd is not None:
                 self._budget.record_cost(run, max(self._transcript.cost_usd - spent, 0))
-        if obstacle:
-            return Round(unavailable=self._pause(run, obstacle), tail=ran.tail if not fixer.preset else "")
+        if outage:
+            return Round(unavailable=self._pause(run, outage), tail=ran.tail if not fixer.preset else "")
         self._budget.mark_working(fixer.allowance)
         return self._describe(ran)
 
@@ -85,16 +85,16 @@ class Delegate:
         own = {name: value for name, value in self._fixer.variables.items() if name not in shell.env}
         return shell.within(shell.cwd, {**own, "RESOLVERD_BRIEF": str(file)})
 
-    def _launch(self, shell: Shell) -> tuple[Ran, Obstacle | None]:
+    def _launch(self, shell: Shell) -> tuple[CommandResult, Outage | None]:
         fixer, settings, playbook = self._fixer, self._fixer.settings, self._attempt.playbook
         timeout = playbook.timeout if "timeout" in playbook.model_fields_set else settings.timeout
         if fixer.preset is None:
             command = Command(fixer.command).reading("RESOLVERD_BRIEF")
             ran = shell.run(fixer.kind, command, timeout, idle_timeout=settings.idle_timeout)
-            return ran, None if ran.passed else self._not_started(ran) or self._obstacle_in_output(ran)
+            return ran, None if ran.passed else self._not_started(ran) or self._outage_in_output(ran)
         launch = self._describe_launch(shell)
         self._transcript = Transcript(session=self._transcript.session, cost_usd=self._transcript.cost_usd)
-        reader = Reader(fixer.preset, self._transcript)
+        reader = OutputReader(fixer.preset, self._transcript)
         ran = shell.within(shell.cwd, fixer.preset.environment(launch)).run(
             fixer.kind,
             Command.argv([fixer.command, *fixer.preset.arguments(launch)]).reading("RESOLVERD_BRIEF"),
@@ -104,39 +104,38 @@ class Delegate:
             give_up=reader.must_stop,
         )
         reader.close(ran.code)
-        return ran, self._not_started(ran) or self._transcript.obstacle
+        return ran, self._not_started(ran) or self._transcript.outage
 
     def _describe_launch(self, shell: Shell) -> Launch:
         settings = self._fixer.settings
         assert isinstance(settings, AgentSettings)
         return Launch(
             workspace=shell.cwd,
-            # A playbook's verify needs our variables, and is ours to run.
-            checks=tuple(str(check.command) for check in self._bench.checks if check.name != "verify"),
+            checks=tuple(str(check.command) for check in self._bench.checks if check.kind.is_for_agent),
             model=settings.model,
             extra_args=settings.extra_args,
             session=self._transcript.session,
             budget_usd=max(settings.max_usd_per_day - self._budget.spent("agent", time.time())[1], 0.01),
         )
 
-    def _not_started(self, ran: Ran) -> Obstacle | None:
+    def _not_started(self, ran: CommandResult) -> Outage | None:
         """The same codes come from a script that did start, and then missed a command of its own."""
         path = self._fixer.command if self._fixer.preset else self._fixer.command.split()[0]
         program = os.path.basename(path).strip("'")
         if ran.code in _CANNOT_START and ran.output.startswith("sh: ") and program in ran.output:
-            return Obstacle("start", f"{program} {_CANNOT_START[ran.code]}")
+            return Outage("start", f"{program} {_CANNOT_START[ran.code]}")
         return None
 
-    def _obstacle_in_output(self, ran: Ran) -> Obstacle | None:
+    def _outage_in_output(self, ran: CommandResult) -> Outage | None:
         """Unless the bug is itself about a key or a quota: then those words may be the repo's, not the fixer's."""
-        return None if obstacle_in(self._brief) else obstacle_in(last_lines(ran.output, 3))
+        return None if outage_in(self._brief) else outage_in(last_lines(ran.output, 3))
 
-    def _pause(self, run: int, obstacle: Obstacle) -> str:
-        if obstacle.kind == "start" or (obstacle.kind == "login" and self._fixer.preset):
+    def _pause(self, run: int, outage: Outage) -> str:
+        if outage.kind == "start" or (outage.kind == "login" and self._fixer.preset):
             self._budget.refund(run)
-        return pause(self._attempt, self._fixer, obstacle.kind, obstacle.detail)
+        return pause(self._attempt, self._fixer, outage.kind, outage.detail)
 
-    def _describe(self, ran: Ran) -> Round:
+    def _describe(self, ran: CommandResult) -> Round:
         transcript, preset = self._transcript, self._fixer.preset
         said = ran.notes or self._bench.shell.clip(transcript.summary if preset else last_lines(ran.output, 8))
         told = what_it_says(said, "" if preset else ran.tail)
@@ -145,7 +144,7 @@ class Delegate:
         return replace(
             told,
             summary=told.summary if ran.notes or preset or ran.passed else "",
-            trouble="" if ended_well else f"the {self._fixer.kind} {ran.ending}{f' ({error})' if error else ''}",
+            trouble="" if ended_well else f"the {self._fixer.kind} {ran.how_ended}{f' ({error})' if error else ''}",
             tail="" if ended_well or error else ran.tail,
             # A CLI that runs out of turns or money exits 1 too, perhaps with the fix made.
             failed=not preset and ran.code not in (0, None),

@@ -32,7 +32,7 @@ def propose(shop: FixContext, fix: Fix, change: Change) -> Later:
     attempt, checkout = shop.attempt, shop.checkout
     attempt.job.release_checkout()
     try:
-        origin = Origin(checkout.theirs.git)
+        origin = Origin(checkout.user_trees.git)
     except GitError:
         raise NoPullError("there is no remote called origin to open a pull request on") from None
     repository = _repository(shop, origin)
@@ -55,7 +55,7 @@ def propose(shop: FixContext, fix: Fix, change: Change) -> Later:
         digest=attempt.job.digest,
         repository=repository,
         branch=branch,
-        local_branch=_keep_locally(checkout.theirs.git, branch, commit),
+        local_branch=_keep_locally(checkout.user_trees.git, branch, commit),
         base_branch=base_branch,
         base=base,
         commit=commit,
@@ -74,7 +74,7 @@ def propose(shop: FixContext, fix: Fix, change: Change) -> Later:
 
 def amend(shop: FixContext, fix: Fix, change: Change) -> Later:
     """For a proven answer to a request: one more commit on the PR's branch."""
-    attempt, git = shop.attempt, shop.checkout.theirs.git
+    attempt, git = shop.attempt, shop.checkout.user_trees.git
     tip = attempt.handle["tip"]
     step = Change(change.trees, tip, change.tree)
     said = pr_text.safe_block(fix.summary) if fix.summary else ""

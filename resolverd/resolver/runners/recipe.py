@@ -8,7 +8,7 @@ from resolverd.reports.outcome import NOT_RETRIED, Proof
 from resolverd.resolver.runners.attempt import Attempt
 from resolverd.resolver.runners.base import Declined, Done, Failed, Result, Uncovered
 from resolverd.resolver.runners.steps import ask_when, later, quoted, sentences
-from resolverd.shell import Ran
+from resolverd.shell import CommandResult
 from resolverd.util.process.run import Command
 from resolverd.util.text import last_lines
 
@@ -26,12 +26,12 @@ def run_recipe(attempt: Attempt) -> Result:
     if ran.code == os.EX_TEMPFAIL:
         return later(attempt, ran)
     if not ran.passed:
-        return _failed(f"run {ran.ending}", ran)
+        return _failed(f"run {ran.how_ended}", ran)
     with contextlib.ExitStack() as cleanup:
         if playbook.leave_running:
             cleanup.callback(ran.tree.end)
         if playbook.verify and not (verified := _verify(attempt)).passed:
-            return _failed(f"it ran, but verify then {verified.ending}", verified, ran.notes)
+            return _failed(f"it ran, but verify then {verified.how_ended}", verified, ran.notes)
         result = _judge(attempt, ran.notes)
         if not isinstance(result, Failed) and playbook.leave_running:
             attempt.disown_servers()
@@ -64,9 +64,9 @@ def _judge(attempt: Attempt, notes: str) -> Done | Failed | Uncovered:
             evidence.append("The fix is unverified: the playbook exited 0, but it has no verify.")
         evidence.append(NOT_RETRIED)
     elif not (retried := attempt.run("reproduce", command)).passed:
-        failed = _failed(f"it ran, but {quoted(command)} then {retried.ending}", retried, notes)
+        failed = _failed(f"it ran, but {quoted(command)} then {retried.how_ended}", retried, notes)
         mended = f"{notes or playbook.description.strip() or 'its verify passes now.'} "
-        mended += f"Then {quoted(command)} {retried.ending}."
+        mended += f"Then {quoted(command)} {retried.how_ended}."
         return (
             Uncovered(mended, last_lines(retried.output, 200, 1000))
             if playbook.verify and retried.output.strip()
@@ -86,7 +86,7 @@ def _judge(attempt: Attempt, notes: str) -> Done | Failed | Uncovered:
     )
 
 
-def _verify(attempt: Attempt) -> Ran:
+def _verify(attempt: Attempt) -> CommandResult:
     assert attempt.playbook.verify
     return attempt.run("verify", Command(attempt.playbook.verify))
 
@@ -95,5 +95,5 @@ def _reproduction(attempt: Attempt) -> Command | None:
     return permitted_command(attempt.report.reproduce, attempt.repo)
 
 
-def _failed(why: str, ran: Ran, earlier_notes: str = "") -> Failed:
+def _failed(why: str, ran: CommandResult, earlier_notes: str = "") -> Failed:
     return Failed(sentences(why, earlier_notes, ran.notes), ran.digest)

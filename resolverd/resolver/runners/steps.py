@@ -6,7 +6,7 @@ from resolverd.reports import policy
 from resolverd.reports.outcome import Reason
 from resolverd.resolver.runners.attempt import Attempt
 from resolverd.resolver.runners.base import Declined, Failed, Later
-from resolverd.shell import Ran
+from resolverd.shell import CommandResult
 from resolverd.util.process.run import Command
 from resolverd.util.text import last_lines, one_line
 
@@ -16,11 +16,11 @@ def ask_when(attempt: Attempt) -> Declined | Failed | None:
     if when is None or (asked := attempt.run("when", Command(when))).passed:
         return None
     if asked.code is None:
-        return Failed(sentences(f"when {asked.ending}", asked.notes), asked.tail)
+        return Failed(sentences(f"when {asked.how_ended}", asked.notes), asked.tail)
     return Declined(asked.notes or last_lines(asked.output, 1) or f"its condition does not hold: {quoted(when)}")
 
 
-def later(attempt: Attempt, ran: Ran) -> Later | Failed:
+def later(attempt: Attempt, ran: CommandResult) -> Later | Failed:
     why = ran.notes or last_lines(ran.output, 1) or "it asked to be run later"
     at = policy.retry_time(attempt.claim.progress.since, time.time())
     if at is None:
