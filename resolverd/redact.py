@@ -95,7 +95,7 @@ _LABEL_WORDS = (
 _known: list[str] = []
 
 
-def know(secrets: Iterable[str]) -> None:
+def add_known_secrets(secrets: Iterable[str]) -> None:
     """The user's own secrets, to be scrubbed from whatever this process writes or sends from now on."""
     _known[:] = sorted({*_known, *secrets}, key=len, reverse=True)
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from resolverd.state.ledger.attempt_log import AttemptLog
-from resolverd.util.files import write_plainly
-from resolverd.util.process.run import Command, Limits, Stop, run
-from resolverd.util.process.tree import Tree
+from resolverd.util.files import write_scratch
+from resolverd.util.process.run import Command, RunLimits, Stop, run
+from resolverd.util.process.tree import ProcessTree
 from resolverd.util.text import decode, last_lines
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ class CommandResult:
     output: str
     # What it wrote to RESOLVERD_NOTES.
     notes: str
-    tree: Tree
+    tree: ProcessTree
     cwd: Path
 
     @property
@@ -88,7 +88,7 @@ class Shell:
             self.log.feed(chunk)
             also_to(chunk)
 
-        write_plainly(self.notes_file, b"")
+        write_scratch(self.notes_file, b"")
         self.log.note(f"--- {label}: {command}")
         try:
             ended = run(
@@ -96,7 +96,7 @@ class Shell:
                 cwd=self.cwd,
                 env={**self.env, "RESOLVERD_NOTES": str(self.notes_file)},
                 owner=self.owner,
-                limits=Limits(timeout, idle_timeout, give_up),
+                limits=RunLimits(timeout, idle_timeout, give_up),
                 stop=self.stop,
                 output=output,
                 leave_running=leave_running,

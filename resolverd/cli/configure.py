@@ -47,7 +47,7 @@ def init(folders: tuple[str, ...], yes: bool, agent: str | None, skill: bool) ->
     from resolverd.config.file import config_file, default_config
     from resolverd.config.repos import Setup
     from resolverd.operations import first_config
-    from resolverd.util.files import create_whole
+    from resolverd.util.files import create_atomically
 
     file = config_file(named_config())
     if os.path.lexists(file):
@@ -64,7 +64,7 @@ def init(folders: tuple[str, ...], yes: bool, agent: str | None, skill: bool) ->
         output.say(f"{agent} is not on PATH. Install it, or set agent.executable in the config.")
     text = first_config.config_text(list(entries), sightings, trusted=trusted, agent=agent, keep_all=keep_all)
     file.parent.mkdir(parents=True, exist_ok=True)
-    create_whole(file, text.encode(), 0o644)
+    create_atomically(file, text.encode(), 0o644)
     if trusted:
         setup.trusted.change(add=paths)
     option = f" --config {shlex.quote(str(file))}" if named_config() else ""

@@ -51,10 +51,10 @@ def load_setup(
         setup = Setup(salvage_config(named_config()), repos)
         output.complain(str(error))
     if to_work:
-        setup.catalog.require_sound()
+        setup.playbook_loader.require_valid()
         setup.require_repos()
     use_env_file(setup.variables)
-    redact.know(redact.secrets_in({**inherited(variable_names(setup.config)), **setup.variables}))
+    redact.add_known_secrets(redact.secrets_in({**inherited(variable_names(setup.config)), **setup.variables}))
     return setup
 
 

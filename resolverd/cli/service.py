@@ -34,7 +34,7 @@ def install(timer: bool, manager_name: str | None) -> None:
     from resolverd.operations.service.managers import manager_for
 
     manager, setup = manager_for(manager_name), load_setup()
-    setup.catalog.require_sound()
+    setup.playbook_loader.require_valid()
     config = setup.config
     done = installing.install(manager, config, timer=timer)
     for file in done.files:

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from resolverd.errors import UsageError
 from resolverd.reports.locations import DEFAULT_FOLDER, FOUNDATION_FILE
-from resolverd.util.files import is_young, stamp_of
+from resolverd.util.files import is_recent, stamp_of
 
 
-class Matches:
+class PatternMatches:
     """The repos that a pattern finds now."""
 
     def __init__(self, pattern: str) -> None:
@@ -19,10 +19,10 @@ class Matches:
         self.repos = list(filter(is_repo, self._all))
         self._others = set(self._all).difference(self.repos)
 
-    def still_hold(self) -> bool:
+    def is_current(self) -> bool:
         """For the usual `folder/*`, one stat says that nothing has come or gone."""
         stamp = stamp_of(self._parent)
-        if stamp is None or stamp != self._stamp or is_young(stamp, margin=5) or self._pattern.endswith("**"):
+        if stamp is None or stamp != self._stamp or is_recent(stamp, margin=5) or self._pattern.endswith("**"):
             if _glob(self._pattern) != self._all:
                 return False
             self._stamp = stamp

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from resolverd.errors import UsageError, explain
-from resolverd.util.files import write_whole
-from resolverd.util.text import decode, for_the_os, unfenced
+from resolverd.util.files import write_atomically
+from resolverd.util.text import decode, os_encodable, unfenced
 
 
 def read_env_file(file: Path) -> dict[str, str]:
@@ -27,7 +27,7 @@ def read_env_file(file: Path) -> dict[str, str]:
             line = binding.original.line + len(binding.original.string) - len(binding.original.string.lstrip("\n"))
             raise UsageError(f"{file}:{line}: not a variable; write it as NAME=value")
         if key and value:
-            variables[key] = for_the_os(value)
+            variables[key] = os_encodable(value)
     return variables
 
 
@@ -40,5 +40,5 @@ def add_to_env_file(file: Path, variables: Mapping[str, str]) -> list[str]:
         quoted = {name: re.sub(r"['\\]", r"\\\g<0>", value) for name, value in new.items()}
         lines = [before, *(f"{name}='{value}'" for name, value in quoted.items()), ""]
         file.parent.mkdir(parents=True, exist_ok=True)
-        write_whole(file.resolve(), "\n".join(lines).encode("utf-8", "surrogateescape"))
+        write_atomically(file.resolve(), "\n".join(lines).encode("utf-8", "surrogateescape"))
     return list(new)

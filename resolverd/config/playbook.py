@@ -106,7 +106,7 @@ class Playbook(Model):
         return False
 
     @functools.cached_property
-    def digest(self) -> str:
+    def content_hash(self) -> str:
         """Leaves out defaults, so that a release which adds a key does not make every playbook look edited."""
         return short_hash(repr(self.model_dump(exclude_defaults=True)))
 
@@ -144,7 +144,7 @@ def _require_valid(pattern: str, file: Path) -> None:
 
 def match_playbooks(playbooks: Iterable[Playbook], report: Report) -> Iterator[PlaybookMatch]:
     """Yields the playbooks whose `match` holds, apart from `exists`, which is for `finds_its_files`."""
-    text = Searchable(report)
+    text = ReportText(report)
     for playbook in playbooks:
         match = playbook.match
         if match.category and report.category not in match.category:
@@ -158,7 +158,7 @@ def match_playbooks(playbooks: Iterable[Playbook], report: Report) -> Iterator[P
                 return
 
 
-def finds_its_files(playbook: Playbook, repo: Path) -> bool:
+def required_files_exist(playbook: Playbook, repo: Path) -> bool:
     return all(os.path.exists(repo / path) for path in playbook.match.exists)
 
 
@@ -175,7 +175,7 @@ def vouch_for(pattern: str) -> None:
     _vouched_for.add(pattern)
 
 
-class Searchable:
+class ReportText:
     def __init__(self, report: Report) -> None:
         self._error_id = report.error_id
         # Reporters paste terminal output, colour and CRLF included.

@@ -40,7 +40,7 @@ class PlaybookLoader:
                 )
             self._folders[folder] = self._load_all(folder)
 
-    def require_sound(self) -> None:
+    def require_valid(self) -> None:
         if self.problems:
             raise UsageError(self.problems[0])
 

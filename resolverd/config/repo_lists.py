@@ -6,7 +6,7 @@ from pathlib import Path
 from resolverd.config.state_dir import StateDir
 from resolverd.errors import UsageError
 from resolverd.util import jsonfile, locks
-from resolverd.util.files import stamp_of, write_whole
+from resolverd.util.files import stamp_of, write_atomically
 
 FORMAT = 1
 EVERYWHERE = Path("*")
@@ -32,7 +32,7 @@ class RepoList:
         self._state.create()
         with locks.held(self.file.with_suffix(".lock")):
             self.repos = self._read().difference(remove).union(add)
-            write_whole(self.file, jsonfile.dump({"format": FORMAT, "repos": sorted(map(str, self.repos))}))
+            write_atomically(self.file, jsonfile.dump({"format": FORMAT, "repos": sorted(map(str, self.repos))}))
 
     def _read(self) -> frozenset[Path]:
         try:

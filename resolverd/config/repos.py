@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from resolverd.config.discovery import Matches, check_plain_folder, current_repo, is_pattern, is_repo
+from resolverd.config.discovery import PatternMatches, check_plain_folder, current_repo, is_pattern, is_repo
 from resolverd.config.env_file import read_env_file
 from resolverd.config.file import Config, RepoEntry
 from resolverd.config.foundation import Foundation, load_foundation
@@ -46,7 +46,7 @@ class Repo:
         return self.foundation.error_debugging.enabled
 
     @functools.cached_property
-    def settings_digest(self) -> str:
+    def settings_hash(self) -> str:
         """Of those that bear on whether a report can be resolved."""
         return short_hash(repr(self.settings.model_dump(exclude_defaults=True, exclude={"retention_days"})))
 
@@ -63,10 +63,10 @@ class Setup:
         self.arguments = [os.path.abspath(os.path.expanduser(argument)) for argument in arguments]
         self._defaults = Settings.model_construct(**{key: getattr(self.config, key) for key in Settings.model_fields})
         self._no_foundation = Foundation.defaults()
-        self._matches: list[Matches] = []
+        self._matches: list[PatternMatches] = []
 
     @functools.cached_property
-    def catalog(self) -> PlaybookLoader:
+    def playbook_loader(self) -> PlaybookLoader:
         """Read on first use, since a reporter only asks which repos there are."""
         return PlaybookLoader(self.config)
 
@@ -89,7 +89,7 @@ class Setup:
 
     def has_same_matches(self) -> bool:
         """Whether the patterns find what they did for `listings`, at a fraction of its cost."""
-        return all(matches.still_hold() for matches in self._matches)
+        return all(matches.is_current() for matches in self._matches)
 
     def listings(self) -> dict[Path, Listing]:
         self._matches.clear()
@@ -110,7 +110,7 @@ class Setup:
         foundation = load_foundation(listing.path) or self._no_foundation
         settings = self._settings(listing.entry, foundation)
         trusted = self.trusts(listing)
-        playbooks, refused = self.catalog.for_repo(listing.path, settings) if trusted else ((), ())
+        playbooks, refused = self.playbook_loader.for_repo(listing.path, settings) if trusted else ((), ())
         return Repo(
             path=listing.path,
             report_folder=listing.path / foundation.error_reporting.output_directory,
@@ -140,7 +140,7 @@ class Setup:
         matched: dict[Path, Listing] = {}
         for text, entry in named:
             if is_pattern(text):
-                self._matches.append(Matches(text))
+                self._matches.append(PatternMatches(text))
                 for path in map(Path, map(os.path.realpath, self._matches[-1].repos)):
                     matched.setdefault(path, Listing(path, entry, exact=False))
             else:

@@ -17,7 +17,7 @@ from pydantic import (
 )
 
 from resolverd.errors import UsageError
-from resolverd.util.text import for_the_os, one_line
+from resolverd.util.text import one_line, os_encodable
 
 
 class Model(BaseModel):
@@ -88,7 +88,7 @@ def as_word(value: Any) -> Any:
 def _as_text(value: Any) -> Any:
     if isinstance(value, str) and ("\0" in value or not value.strip()):
         raise ValueError("is blank or holds a NUL; fill it in or remove it")
-    return for_the_os(value) if isinstance(value, str) else value
+    return os_encodable(value) if isinstance(value, str) else value
 
 
 def _as_path(value: Any, info: ValidationInfo) -> Any:

@@ -14,12 +14,12 @@ from resolverd.fixes.landing import journal
 from resolverd.reports import outcome, policy
 from resolverd.reports.folder import claim_file, index
 from resolverd.reports.folder.files import Folder
-from resolverd.reports.folder.markdown_copy import join_late_twin, refresh_markdown_copy, twin_path
-from resolverd.reports.folder.read import Filed, name_of, open_paths, read_report
+from resolverd.reports.folder.markdown_copy import archive_late_markdown_copy, markdown_copy_path, refresh_markdown_copy
+from resolverd.reports.folder.read import FiledReport, name_of, open_paths, read_report
 from resolverd.reports.policy import Lane, Need, Wait
 from resolverd.reports.report import Status
 from resolverd.state.ledger.ledger import Ledger
-from resolverd.util.files import Stamp, is_young, stamp
+from resolverd.util.files import Stamp, is_recent, stamp
 
 if TYPE_CHECKING:
     from resolverd.resolver.plan import MatchCache
@@ -32,7 +32,7 @@ _NO_REPORT = "0" * 16
 class _Seen:
     stamp: Stamp | None
     digest: str | None = None
-    entry: index.Entry | None = None
+    entry: index.IndexEntry | None = None
 
 
 class Backlog:
@@ -52,7 +52,7 @@ class Backlog:
         self._look_again_at.clear()
         self.settling = Settling()
 
-    def entries(self) -> dict[str, index.Entry]:
+    def entries(self) -> dict[str, index.IndexEntry]:
         return {name_of(path): seen.entry for path, seen in self._seen.items() if seen.entry}
 
     def due(self, now: float) -> list[str]:
@@ -65,7 +65,7 @@ class Backlog:
     def scan(self, folder: Folder) -> None:
         present = open_paths(folder)
         changed = [path for path in present if self._has_changed(folder, path)]
-        twins = set(open_paths(folder, ".md")).difference(map(twin_path, present))
+        twins = set(open_paths(folder, ".md")).difference(map(markdown_copy_path, present))
         self.look(folder, [*changed, *(self._seen.keys() - present), *twins, *claim_file.claim_paths(folder)])
         # Whoever takes the checkout's lock takes such a landing back, but no report may be left to do so.
         waiting = (self.repo.path, _NO_REPORT) in self._ready_queue.running or self._held_until.get(
@@ -105,9 +105,9 @@ class Backlog:
         if before and (filed is None or filed.report.digest != before):
             self._look_at_claim(folder, before)
 
-    def _read(self, folder: Folder, path: str) -> Filed | None:
+    def _read(self, folder: Folder, path: str) -> FiledReport | None:
         status = folder.status(path)
-        aged = stamp(status) if status and not is_young(stamp(status)) else None
+        aged = stamp(status) if status and not is_recent(stamp(status)) else None
         if status:
             self._seen[path] = _Seen(aged)
         try:
@@ -134,7 +134,7 @@ class Backlog:
         elif self._seen.get(path, _Seen(None)).digest != digest:
             self._consider(folder, digest, None)
 
-    def _consider(self, folder: Folder, digest: str, filed: Filed | None) -> None:
+    def _consider(self, folder: Folder, digest: str, filed: FiledReport | None) -> None:
         if (self.repo.path, digest) in self._ready_queue.running:
             return
         now, subject = time.time(), filed.path if filed else claim_file.claim_path(digest)
@@ -163,7 +163,7 @@ class Backlog:
     def _offer(
         self,
         digest: str,
-        filed: Filed | None,
+        filed: FiledReport | None,
         record: claim_file.ClaimRecord | None,
         lane: Lane,
         match_cache: "MatchCache",
@@ -183,7 +183,7 @@ class Backlog:
         if folder.status(report_path):
             self.settling.forget(path)
             self._look_at_report(folder, report_path)
-        elif status is None or join_late_twin(folder, path):
+        elif status is None or archive_late_markdown_copy(folder, path):
             self.settling.forget(path)
         elif self.settling.has_settled(path, status):
             self._look_again_at[path] = time.time() + _RETRY_SECONDS

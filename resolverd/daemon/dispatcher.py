@@ -15,7 +15,7 @@ from resolverd.reports.outcome import Outcome
 from resolverd.reports.policy import Lane
 from resolverd.reports.report import report_key
 from resolverd.state.ledger.ledger import Ledger
-from resolverd.state.notifications.events import Announcer
+from resolverd.state.notifications.events import OutboxWriter
 from resolverd.util.locks import OwnedLock
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ class Dispatcher:
         refused: set[Path] = set()
         widths = {Lane.RECIPE: setup.config.workers, Lane.FIXER: setup.config.agent_workers, Lane.ANSWER: 1}
         while ticket := self._next(widths, refused):
-            if not self._start(ticket, repo_at(ticket.repo), ledger, Announcer(setup.config.notify, ledger.outbox)):
+            if not self._start(ticket, repo_at(ticket.repo), ledger, OutboxWriter(setup.config.notify, ledger.outbox)):
                 refused.add(ticket.repo)
         self.locked_out = {path: self.locked_out.get(path, time.monotonic()) for path in refused}
 
@@ -74,7 +74,7 @@ class Dispatcher:
     def _is_free(self, lane: Lane, refused: set[Path], repo: Path) -> bool:
         return lane is Lane.ANSWER or (repo not in self._checkouts and repo not in refused)
 
-    def _start(self, ticket: QueuedReport, repo: Repo, ledger: Ledger, announcer: Announcer) -> bool:
+    def _start(self, ticket: QueuedReport, repo: Repo, ledger: Ledger, outbox_writer: OutboxWriter) -> bool:
         """False if another process has the checkout."""
         from resolverd.resolver.job import Job, StopToken
 
@@ -107,7 +107,7 @@ class Dispatcher:
                 match_cache=ticket.match_cache,
                 checkout=checkout,
                 ledger=ledger,
-                announcer=announcer,
+                outbox_writer=outbox_writer,
                 stop=StopToken(self._stop, ledger.state.cancel_request(key)),
             )
             self._workers().submit(self._work, ticket, job, held.pop_all())

@@ -20,7 +20,7 @@ from resolverd.errors import ResolverdError, explain
 from resolverd.fixes.remote.poller import Poller
 from resolverd.reports.folder.claim_file import claim_path
 from resolverd.reports.folder.directories import PENDING
-from resolverd.reports.folder.index import QUEUE
+from resolverd.reports.folder.index import INDEX_FILE
 from resolverd.reports.folder.read import is_open_path, name_of
 from resolverd.reports.outcome import Outcome
 from resolverd.state import event_log
@@ -122,7 +122,7 @@ class Engine:
     def pruned(self, pruning: Pruning) -> None:
         for each in pruning.removed:
             log.info("pruned", file=each.file, error_id=each.error_id)
-            self.hint(each.repo, each.path if is_open_path(each.path) else QUEUE)
+            self.hint(each.repo, each.path if is_open_path(each.path) else INDEX_FILE)
         for message in pruning.problems:
             self.problems.report(message, message)
 

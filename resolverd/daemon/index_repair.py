@@ -32,7 +32,7 @@ class IndexRepair:
     def is_due(self) -> bool:
         return self.dirty and time.monotonic() >= self._not_before
 
-    def repair(self, folder: Folder, known: Callable[[], Mapping[str, index.Entry]]) -> None:
+    def repair(self, folder: Folder, known: Callable[[], Mapping[str, index.IndexEntry]]) -> None:
         started, spent = time.monotonic(), time.thread_time()
         self.dirty = False
         try:
@@ -42,7 +42,7 @@ class IndexRepair:
             self._busy_since = self._busy_since or started
             if started - self._busy_since > _LOCK_PATIENCE:
                 self.look_again_at = time.time()
-                where = folder.where(index.LOCK)
+                where = folder.where(index.INDEX_LOCK)
                 raise ResolverdError(
                     f"{where}: held for over {_LOCK_PATIENCE} s; end the process that holds it"
                 ) from None
@@ -50,17 +50,19 @@ class IndexRepair:
         finally:
             self._not_before = time.monotonic() + max(_BATCH_SECONDS, (time.thread_time() - spent) * _REST_FACTOR)
 
-    def _repair(self, folder: Folder, known: Mapping[str, index.Entry]) -> None:
-        file = index.read_queue(folder)
+    def _repair(self, folder: Folder, known: Mapping[str, index.IndexEntry]) -> None:
+        file = index.read_index(folder)
         try:
-            entries = index.parse_queue(folder, file)
+            entries = index.parse_index(folder, file)
         except UnreadableError:
             assert file
-            if self._settling.has_settled(index.QUEUE, file.status):
+            if self._settling.has_settled(index.INDEX_FILE, file.status):
                 log.warning(
-                    "queue-rebuilt", file=folder.where(index.QUEUE), kept_as=index.rebuild_queue(folder, file, known)
+                    "queue-rebuilt",
+                    file=folder.where(index.INDEX_FILE),
+                    kept_as=index.rebuild_index(folder, file, known),
                 )
             else:
                 self.dirty = True
         else:
-            self.look_again_at = index.repair_queue(folder, file, entries, known, time.time())
+            self.look_again_at = index.repair_index(folder, file, entries, known, time.time())

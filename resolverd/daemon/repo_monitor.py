@@ -16,10 +16,10 @@ from resolverd.errors import ResolverdError, explain
 from resolverd.fixes.landing import journal
 from resolverd.reports.folder.directories import PENDING, WORK, locks_path
 from resolverd.reports.folder.files import Folder, open_folder
-from resolverd.reports.folder.index import QUEUE
+from resolverd.reports.folder.index import INDEX_FILE
 from resolverd.reports.locations import FOUNDATION_FILE
 from resolverd.state.ledger.ledger import Ledger
-from resolverd.util.files import Stamp, is_young, stamp_of
+from resolverd.util.files import Stamp, is_recent, stamp_of
 
 _REST_FACTOR = 20
 # Is given a repo, its report folder if it has one, and that folder's inode. Says whether events are coming.
@@ -65,7 +65,7 @@ class RepoMonitor:
         # A file edited in place leaves its folder's time alone, so without events each one has to be looked at.
         stale = signs != self._folder_signs or (not watched and signs[0] is not None and self.backlog.has_reports)
         if thorough or self.backlog is not known or (stale and time.monotonic() >= self._rest_until):
-            young = any(sign and is_young(sign) for sign in signs)
+            young = any(sign and is_recent(sign) for sign in signs)
             self._folder_signs = () if young else signs
             self._scanned_signs = self._rarer_signs(place)
             self.scan()
@@ -100,14 +100,14 @@ class RepoMonitor:
             with self._guarded():
                 if folder := self._open():
                     with folder:
-                        self.backlog.look(folder, [path for path in paths if path != QUEUE])
+                        self.backlog.look(folder, [path for path in paths if path != INDEX_FILE])
                     self._queue.touch()
 
     def flush(self, *, at_once: bool = False) -> None:
         if self.backlog is not None and (settling := self.backlog.settling.paths()):
             self.look(settling)
         if self.backlog is not None and self._queue.dirty and (at_once or self._queue.is_due()):
-            subject = self.backlog.repo.report_folder / QUEUE
+            subject = self.backlog.repo.report_folder / INDEX_FILE
             with self._guarded(subject):
                 self._queue.dirty = False
                 if folder := self._open():
@@ -132,8 +132,8 @@ class RepoMonitor:
     def _rarer_signs(self, place: str) -> list[Stamp | None] | None:
         """Of all that a scan reads besides pending/. None if they cannot vouch for it."""
         locks = locks_path(self.path) or f"{place}/{WORK}"
-        signs = [stamp_of(place), stamp_of(f"{place}/{QUEUE}"), stamp_of(locks)]
-        is_unsettled = any(sign and is_young(sign) for sign in signs)
+        signs = [stamp_of(place), stamp_of(f"{place}/{INDEX_FILE}"), stamp_of(locks)]
+        is_unsettled = any(sign and is_recent(sign) for sign in signs)
         return None if is_unsettled or (signs[2] and journal.is_unfinished(self.path)) else signs
 
     def _refresh(self) -> None:

@@ -14,7 +14,7 @@ from watchdog.observers.api import ObservedWatch
 
 from resolverd import log
 from resolverd.reports.folder.directories import PENDING
-from resolverd.reports.folder.index import QUEUE
+from resolverd.reports.folder.index import INDEX_FILE
 from resolverd.reports.folder.read import is_open_path
 
 # A path in the folder, or None to look at all of it.
@@ -48,7 +48,7 @@ class _Handler(events.FileSystemEventHandler):
                 # A new folder often gets the old one's inode, and lost events may have made a subfolder.
                 self.is_dead = self.is_dead or path == ""
                 self._hint(self._repo, None)
-            elif path == QUEUE or is_open_path(path) or is_open_path(path, ".md"):
+            elif path == INDEX_FILE or is_open_path(path) or is_open_path(path, ".md"):
                 self._hint(self._repo, path)
 
 

@@ -14,7 +14,7 @@ from resolverd.errors import ResolverdError, UsageError, explain
 from resolverd.reporter.waiting import ReportLocation
 from resolverd.reports import policy
 from resolverd.reports.folder.files import Folder, open_folder
-from resolverd.reports.folder.read import Filed, read_all
+from resolverd.reports.folder.read import FiledReport, read_all
 from resolverd.reports.outcome import Reason
 from resolverd.reports.report import report_key
 from resolverd.state.daemons import live_daemons
@@ -28,7 +28,7 @@ _MOST_CANDIDATES = 20
 @dataclass(frozen=True, slots=True)
 class FoundReport:
     repo: Repo
-    filed: Filed
+    filed: FiledReport
 
     @property
     def key(self) -> str:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from resolverd.config.discovery import Matches, check_plain_folder, current_repo, is_pattern, is_repo
+from resolverd.config.discovery import PatternMatches, check_plain_folder, current_repo, is_pattern, is_repo
 from resolverd.config.repos import Listing, Setup
 from resolverd.errors import ResolverdError, UsageError, explain
 from resolverd.fixes.agents import PRESETS
@@ -112,7 +112,7 @@ def _entries_in(folder: str) -> dict[str, list[Path]]:
         return {folder: [Path(os.path.realpath(folder))]}
     entries = {}
     for pattern in [folder] if is_pattern(folder) else [f"{folder}/*", f"{folder}/*/*"]:
-        repos = Matches(pattern).repos
+        repos = PatternMatches(pattern).repos
         # The second level is for folders of repos, such as one for each owner, not for repos inside repos.
         outer = [repo for repo in repos if not is_repo(os.path.dirname(repo))]
         if outer and len(outer) == len(repos):

@@ -21,7 +21,7 @@ _POLL_SECONDS = 0.1
 def event_lines(state: StateDir, count: int, *, follow: bool) -> Iterator[str]:
     tail = _Tail(state.log_file)
     lines = tail.lines()
-    for file in event_log.older(state.log_file):
+    for file in event_log.rotated_files(state.log_file):
         if len(lines) < count:
             with contextlib.closing(_Tail(file)) as rotated:
                 lines = rotated.lines() + lines

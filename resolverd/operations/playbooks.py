@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from resolverd.config.discovery import current_repo
-from resolverd.config.playbook import Playbook, Searchable, load_playbook
+from resolverd.config.playbook import Playbook, ReportText, load_playbook
 from resolverd.config.playbook_loader import REPO_PLAYBOOKS, is_selected, playbook_files
 from resolverd.config.repos import Listing, Repo, Setup
 from resolverd.config.settings import Settings
@@ -15,7 +15,7 @@ from resolverd.fixes.agents.fixer import is_set_up, may_take
 from resolverd.operations.find import find_report
 from resolverd.redact import redact
 from resolverd.reports.report import Report, parse_report
-from resolverd.util.files import create_whole
+from resolverd.util.files import create_atomically
 from resolverd.util.text import one_line
 
 _STARTER = """\
@@ -82,8 +82,8 @@ def selection_for(setup: Setup, repo: Repo | None = None) -> Selection:
     elif repo is None and (here := current_repo()):
         repo = setup.repo(setup.listings().get(here, Listing(here, None, exact=True)))
     settings = repo.settings if repo else setup.config
-    playbooks, refused = setup.catalog.known(repo.path if repo else None, settings)
-    return Selection(repo, settings, playbooks, (*setup.catalog.problems, *refused))
+    playbooks, refused = setup.playbook_loader.known(repo.path if repo else None, settings)
+    return Selection(repo, settings, playbooks, (*setup.playbook_loader.problems, *refused))
 
 
 def report_to_test(setup: Setup, wanted: str) -> tuple[Report, Selection]:
@@ -110,7 +110,7 @@ def explain_match(playbook: Playbook, report: Report, selection: Selection) -> l
         if wanted:
             found.append(Condition(name, value in wanted, f"the report's is {value}; it takes {', '.join(wanted)}"))
     if match.message is not None:
-        groups = Searchable(report).search(match.message)
+        groups = ReportText(report).search(match.message)
         captured = "".join(
             f"; RESOLVERD_MATCH_{name.upper()}={one_line(redact(text), 60)}" for name, text in (groups or {}).items()
         )
@@ -148,8 +148,10 @@ def new_playbook(setup: Setup, name: str) -> Path:
     file = folder / f"{re.sub(r'[.]ya?ml$', '', name)}.yaml"
     if taken := next((each for each in playbook_files(folder) if each.stem == file.stem), None):
         raise UsageError(f"{taken}: it exists already; edit it, or choose another name")
-    if namesake := next((each for each in setup.catalog.known(None, setup.config)[0] if each.name == file.stem), None):
+    if namesake := next(
+        (each for each in setup.playbook_loader.known(None, setup.config)[0] if each.name == file.stem), None
+    ):
         raise UsageError(f"{file.stem} would replace {namesake.file}; choose another name, or copy that to {folder}")
     folder.mkdir(parents=True, exist_ok=True)
-    create_whole(file, _STARTER.encode(), 0o644)
+    create_atomically(file, _STARTER.encode(), 0o644)
     return file

@@ -9,7 +9,7 @@ from resolverd.operations.find import FoundReport, each_folder
 from resolverd.reports import policy
 from resolverd.reports.folder.claim_file import peek
 from resolverd.reports.folder.files import Folder
-from resolverd.reports.folder.read import Filed, open_paths, read_report
+from resolverd.reports.folder.read import FiledReport, open_paths, read_report
 from resolverd.reports.policy import Need, Wait
 from resolverd.resolver.next_step import survey
 from resolverd.state.ledger.ledger import Ledger
@@ -46,7 +46,7 @@ def preview(setup: Setup, ledger: Ledger) -> tuple[list[Step], list[str]]:
     return steps, problems
 
 
-def _step(repo: Repo, folder: Folder, filed: Filed, ledger: Ledger) -> Step | None:
+def _step(repo: Repo, folder: Folder, filed: FiledReport, ledger: Ledger) -> Step | None:
     claim, found = peek(folder, filed.report.digest), FoundReport(repo, filed)
     surveyed = survey(folder, repo, filed, claim.record if claim else None, ledger, time.time())
     if surveyed.need is Need.NOTHING or (isinstance(surveyed.need, Wait) and filed.report.status.finished):

@@ -18,11 +18,11 @@ from resolverd.operations.find import FoundReport
 from resolverd.redact import redact, secrets_in
 from resolverd.reports import outcome
 from resolverd.reports.folder import index
-from resolverd.reports.folder.archive import archived_self, complete_move, unarchive
+from resolverd.reports.folder.archive import complete_move, find_archived_copy, unarchive
 from resolverd.reports.folder.claim import store
 from resolverd.reports.folder.claim_file import ClaimFile
 from resolverd.reports.folder.files import ChangedError, Folder, open_folder
-from resolverd.reports.folder.read import Filed, name_of, open_paths, read_if_report
+from resolverd.reports.folder.read import FiledReport, name_of, open_paths, read_if_report
 from resolverd.reports.outcome import Outcome
 from resolverd.reports.report import Status
 from resolverd.resolver import notes
@@ -72,8 +72,8 @@ def _true_up_queue(folder: Folder) -> None:
     reports = filter(None, (read_if_report(folder, path) for path in open_paths(folder)))
     known = {name_of(filed.path): index.entry_for(folder, filed) for filed in reports}
     with contextlib.suppress(index.BusyError, ResolverdError):
-        file = index.read_queue(folder)
-        index.repair_queue(folder, file, index.parse_queue(folder, file), known, time.time())
+        file = index.read_index(folder)
+        index.repair_index(folder, file, index.parse_index(folder, file), known, time.time())
 
 
 @contextlib.contextmanager
@@ -90,13 +90,13 @@ def changing(found: FoundReport) -> Iterator[Folder]:
         _true_up_queue(folder)
 
 
-def _only_copy(folder: Folder, filed: Filed) -> Filed:
+def _only_copy(folder: Folder, filed: FiledReport) -> FiledReport:
     """A pending copy left beside an archived report would be taken for a move to complete, not for the retry."""
     for path in open_paths(folder) if filed.archived else ():
         copy = read_if_report(folder, path) if name_of(path) == filed.report.name else None
         if copy and copy.report.digest == filed.report.digest:
             complete_move(folder, copy)
-            return archived_self(folder, filed.report) or filed
+            return find_archived_copy(folder, filed.report) or filed
     return filed
 
 

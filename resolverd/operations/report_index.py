@@ -13,9 +13,9 @@ from resolverd.errors import ResolverdError, explain
 from resolverd.operations.find import FoundReport
 from resolverd.reports.folder.directories import PENDING, RESOLVED
 from resolverd.reports.folder.files import Folder, open_folder
-from resolverd.reports.folder.read import Filed, archived_paths, open_paths, read_if_report, read_report
+from resolverd.reports.folder.read import FiledReport, archived_paths, open_paths, read_if_report, read_report
 from resolverd.reports.report import Status, report_key
-from resolverd.util.files import Stamp, is_young, stamp, stamp_of
+from resolverd.util.files import Stamp, is_recent, stamp, stamp_of
 from resolverd.util.times import parse_time
 
 # With this many open reports, a look at each file is too slow for every request.
@@ -78,7 +78,7 @@ class ReportIndex:
         if now is None or now != known.archive_stamp:
             archive = list(archived_paths(folder))
             known.archived = list(filter(None, (_line(repo, folder, path, known, []) for path in archive)))
-            known.archive_stamp = None if now is None or is_young(now) else now
+            known.archive_stamp = None if now is None or is_recent(now) else now
             known.lines = {path: known.lines[path] for path in (*paths, *archive) if path in known.lines}
         return [*lines, *known.archived]
 
@@ -101,7 +101,7 @@ def _open_lines(repo: Repo, folder: Folder, known: _Known, problems: list[str]) 
         known.ended = {
             line.path: line for line in lines if line.status.finished and line.path.startswith(f"{PENDING}/")
         }
-        known.pending_stamp, known.swept_at = None if now is None or is_young(now) else now, time.monotonic()
+        known.pending_stamp, known.swept_at = None if now is None or is_recent(now) else now, time.monotonic()
     return paths, lines
 
 
@@ -112,7 +112,7 @@ def _line(repo: Repo, folder: Folder, path: str, known: _Known, problems: list[s
         if now != before:
             filed = read_report(folder, path)
             line = _summarise(repo, filed) if filed else None
-            known.lines[path] = (None if is_young(now) else now, line)
+            known.lines[path] = (None if is_recent(now) else now, line)
         return line
     except FileNotFoundError:
         return None
@@ -121,7 +121,7 @@ def _line(repo: Repo, folder: Folder, path: str, known: _Known, problems: list[s
         return None
 
 
-def _summarise(repo: Repo, filed: Filed) -> ReportRow:
+def _summarise(repo: Repo, filed: FiledReport) -> ReportRow:
     report = filed.report
     ended_at = parse_time(report.fields.get(f"{report.status}_at")) if report.status.finished else None
     return ReportRow(

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from resolverd.errors import UsageError
 from resolverd.reporter.siblings import source_of
-from resolverd.util.files import create_whole
+from resolverd.util.files import create_atomically
 
 CLIENTS = {"cursor": ".cursor", "claude": ".claude"}
 
@@ -21,7 +21,7 @@ def write_skills(words: Sequence[str]) -> Iterator[tuple[Path, bool]]:
     for file in (folder / CLIENTS[client] / "skills/report/SKILL.md" for folder in folders for client in clients):
         file.parent.mkdir(parents=True, exist_ok=True)
         try:
-            create_whole(file, text, 0o644)
+            create_atomically(file, text, 0o644)
         except FileExistsError:
             yield file, False
         else:

@@ -17,7 +17,7 @@ from resolverd.redact import redact
 from resolverd.reports.folder import index
 from resolverd.reports.folder.claim_file import peek
 from resolverd.reports.folder.files import Folder, open_folder
-from resolverd.reports.folder.read import Filed, open_paths, read_report
+from resolverd.reports.folder.read import FiledReport, open_paths, read_report
 from resolverd.reports.report import SEVERITIES, Status, report_key
 from resolverd.state.daemons import live_daemons
 from resolverd.state.ledger.ledger import Ledger
@@ -44,7 +44,7 @@ def status(setup: Setup, ledger: Ledger) -> dict[str, Any]:
         "daemon_running": bool(daemons),
         "daemons": daemons,
         "timer": has_timer(manager_for()),
-        "problems": [*setup.catalog.problems, *stale_daemons(setup)],
+        "problems": [*setup.playbook_loader.problems, *stale_daemons(setup)],
         "paused": EVERYWHERE in setup.paused.repos,
         "repos": repos,
         "unavailable": list(held_up.values()),
@@ -118,12 +118,12 @@ def _count(repo: Repo, folder: Folder, ledger: Ledger, facts: dict[str, Any], no
         except (ResolverdError, OSError) as error:
             facts["problems"].append(explain(error, folder.where(path)))
     try:
-        index.parse_queue(folder, index.read_queue(folder))
+        index.parse_index(folder, index.read_index(folder))
     except (ResolverdError, OSError) as error:
-        facts["problems"].append(explain(error, folder.where(index.QUEUE)))
+        facts["problems"].append(explain(error, folder.where(index.INDEX_FILE)))
 
 
-def _running(repo: Repo, folder: Folder, filed: Filed, ledger: Ledger, now: float) -> dict[str, Any] | None:
+def _running(repo: Repo, folder: Folder, filed: FiledReport, ledger: Ledger, now: float) -> dict[str, Any] | None:
     claim = peek(folder, filed.report.digest) if filed.report.status is Status.IN_PROGRESS else None
     if not (claim and claim.record and (claim.held or claim.record.progress.handle.get("agent"))):
         return None

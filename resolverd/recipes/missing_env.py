@@ -6,7 +6,7 @@ import re
 
 from resolverd.recipes.context import RecipeContext, StepFailed
 from resolverd.redact import is_secret_name
-from resolverd.util.files import create_whole
+from resolverd.util.files import create_atomically
 from resolverd.util.text import decode
 
 _TEMPLATES = {".env.example", ".env.sample", ".env.template", ".env.dist", "env.example", "example.env", "sample.env"}
@@ -52,7 +52,7 @@ def when(case: RecipeContext) -> None:
 
 def run(case: RecipeContext) -> str:
     env, template = _choose(case)
-    create_whole(case.root / env, (case.root / template).read_bytes())
+    create_atomically(case.root / env, (case.root / template).read_bytes())
     unset = [key for key, value in _read(case, env).items() if not value or _PLACEHOLDER.search(value)]
     return f"Created {env} from {template}." + (f" Still to be filled in: {', '.join(unset)}." if unset else "")
 

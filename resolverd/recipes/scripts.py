@@ -6,7 +6,7 @@ import shutil
 import stat
 
 from resolverd.recipes.context import RecipeContext, StepFailed
-from resolverd.util.files import write_whole
+from resolverd.util.files import write_atomically
 
 _MOST_LINES = 200
 
@@ -54,7 +54,7 @@ def convert_to_lf(case: RecipeContext, path: str) -> str:
     file = case.root / path
     before = file.read_bytes()
     try:
-        write_whole(file, re.sub(rb"\r+\n", b"\n", before), stat.S_IMODE(file.stat().st_mode), replacing=before)
+        write_atomically(file, re.sub(rb"\r+\n", b"\n", before), stat.S_IMODE(file.stat().st_mode), replacing=before)
     except FileExistsError:
         raise StepFailed(f"somebody is editing {path}") from None
     return f"Converted {path} from CRLF to LF; `{path} text eol=lf` in .gitattributes would keep it so."

@@ -13,7 +13,7 @@ from resolverd.reporter.siblings import refusal, repo_around, sibling_named, sib
 from resolverd.reporter.switch import is_inside_a_playbook
 from resolverd.reporter.waiting import ReportLocation
 from resolverd.reports.folder.directories import PENDING
-from resolverd.reports.folder.filing import file_report, require_fit
+from resolverd.reports.folder.filing import file_report, require_writable_folder
 from resolverd.reports.locations import FOUNDATION_FILE
 from resolverd.reports.report import SEVERITIES, Report
 
@@ -38,7 +38,7 @@ def file_draft(draft: Draft, cwd: Path) -> Filing:
     target, detected_by, warnings = _choose(draft, source)
     try:
         rules = settings_for(source, target)
-        require_fit(target / rules.output_directory, target)
+        require_writable_folder(target / rules.output_directory, target)
     except UsageError as error:
         raise refusal(str(error), source) from None
     report = compose(draft, cwd=cwd.resolve(), source=source, target=target, trace_limit=rules.max_stack_trace_length)

@@ -9,7 +9,7 @@ from resolverd.errors import ResolverdError
 from resolverd.reporter.models import Receipt
 from resolverd.reports.folder.directories import PENDING, RESOLVED
 from resolverd.reports.folder.files import open_folder
-from resolverd.reports.folder.read import Filed, read_if_report
+from resolverd.reports.folder.read import FiledReport, read_if_report
 from resolverd.reports.report import Report
 from resolverd.util.files import Stamp, stamp_of
 
@@ -83,7 +83,7 @@ def sightings(at: ReportLocation, timeout: float, poll_interval: float) -> Itera
         now = time.monotonic()
 
 
-def _is_it(filed: Filed, wanted: Report) -> bool:
+def _is_it(filed: FiledReport, wanted: Report) -> bool:
     """Whoever finishes a report by hand may retype its message or its time."""
     same_id = filed.report.error_id == wanted.error_id and len(wanted.error_id) >= 32
     return same_id or filed.report.digest == wanted.digest

@@ -113,7 +113,7 @@ def _attempt(job: Job, claim: Claim, plan: Plan, matched: PlaybookMatch) -> Resu
     log_file = attempts.begin(job.key, job.repo.path, claim.report.error_id, playbook.name)
     ending, detail = "interrupted", ""
     try:
-        job.checkout.sign(claim.progress.owner)
+        job.checkout.record_owner(claim.progress.owner)
         with (
             job.ledger.state.scratch(job.key) as scratch,
             contextlib.closing(AttemptLog(log_file, secrets_in(variables))) as attempt_log,
@@ -124,7 +124,7 @@ def _attempt(job: Job, claim: Claim, plan: Plan, matched: PlaybookMatch) -> Resu
         return result
     finally:
         attempts.end(job.key, ending, detail)
-        job.checkout.sign(0)
+        job.checkout.record_owner(0)
 
 
 def _word_for(result: Result, progress: Progress) -> str:

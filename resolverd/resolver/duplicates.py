@@ -44,7 +44,7 @@ def recall(
         return Wait(now)
     if retried:
         return plan
-    earlier = history.latest_answer(repo.path, error_fingerprint, besides=key)
+    earlier = history.latest_outcome(repo.path, error_fingerprint, besides=key)
     if earlier and _answers_it_too(earlier, first_seen, plan.particulars):
         return replace(plan, matches=(), shared=notes.shared(earlier))
     came_back = earlier is not None and is_recurrence(earlier, first_seen)
@@ -54,7 +54,7 @@ def recall(
         else []
     )
     if fixers := [each.playbook.name for each in plan.matches if each.playbook.fixer]:
-        paid = history.paid_for(repo.path, error_fingerprint, now - CAP_PERIOD, besides=key)
+        paid = history.count_paid_reports(repo.path, error_fingerprint, now - CAP_PERIOD, besides=key)
         if paid >= repo.settings.max_runs_per_error:
             why = f"not run: this error has had {plural(paid, 'paid attempt')} in a week (max_runs_per_error). "
             why += "`resolverd retry` allows one more"
@@ -77,7 +77,7 @@ def _ahead(
     yield from (each.digest for each in history.leaders(repo.path, error_fingerprint))
     command = permitted_command(report.reproduce, repo)
     if command and any(each.playbook.fixer for each in plan.matches):
-        for name in history.names_at_work(repo.path):
+        for name in history.names_being_fixed(repo.path):
             filed = read_if_report(folder, f"{PENDING}/{name}")
             if filed and permitted_command(filed.report.reproduce, repo) == command:
                 yield filed.report.digest

@@ -10,7 +10,7 @@ from resolverd.reports.folder.files import Folder
 from resolverd.reports.policy import Lane
 from resolverd.resolver.plan import MatchCache
 from resolverd.state.ledger.ledger import Ledger
-from resolverd.state.notifications.events import Announcer
+from resolverd.state.notifications.events import OutboxWriter
 from resolverd.util.locks import OwnedLock
 
 
@@ -45,10 +45,10 @@ class Job:
     # Held on the job's behalf, in every lane that runs commands. A code change gives it up once it has its snapshot.
     checkout: OwnedLock | None
     ledger: Ledger
-    announcer: Announcer
+    outbox_writer: OutboxWriter
     stop: StopToken
 
     def release_checkout(self) -> None:
         if self.checkout:
-            self.checkout.sign(0)
+            self.checkout.record_owner(0)
             self.checkout.close()

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 from resolverd.config.repos import Repo
 from resolverd.reports import policy
-from resolverd.reports.folder.archive import archived_self
+from resolverd.reports.folder.archive import find_archived_copy
 from resolverd.reports.folder.claim import is_displaced
 from resolverd.reports.folder.claim_file import ClaimRecord
 from resolverd.reports.folder.files import Folder
-from resolverd.reports.folder.read import Filed
+from resolverd.reports.folder.read import FiledReport
 from resolverd.reports.policy import Lane, Need, Wait
 from resolverd.reports.progress import Progress
 from resolverd.reports.report import Report, Status
@@ -37,7 +37,7 @@ _NO_PLAN = Plan(MatchCache(0, (), ""), (), "")
 def survey(
     folder: Folder,
     repo: Repo,
-    filed: Filed | None,
+    filed: FiledReport | None,
     record: ClaimRecord | None,
     ledger: Ledger,
     now: float,
@@ -49,7 +49,7 @@ def survey(
             return Survey(Need.NOTHING, _NO_PLAN, None)
         found = Survey(policy.due(record.progress, now), make_plan(repo, record.report, match_cache), record.progress)
         return _with_memory(found, folder, repo, record.report, ledger, record.progress.since, now)
-    if archived_self(folder, filed.report):
+    if find_archived_copy(folder, filed.report):
         return Survey(Need.MOVE, _NO_PLAN, None)
     plan = make_plan(repo, filed.report, match_cache)
     if filed.report.status is Status.FAILED and (resumed := revisit(folder, repo, filed.report, plan, ledger, now)):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from resolverd.config.playbook import Playbook, PlaybookMatch, finds_its_files, match_playbooks
+from resolverd.config.playbook import Playbook, PlaybookMatch, match_playbooks, required_files_exist
 from resolverd.config.playbook_loader import packaged
 from resolverd.config.repos import Repo
 from resolverd.fixes.agents.fixer import may_take
@@ -115,8 +115,8 @@ def with_symptom(plan: Plan, repo: Repo, report: Report, symptom: str) -> Plan:
 
 def make_plan(repo: Repo, report: Report, earlier: MatchCache | None = None) -> Plan:
     match_cache = match_playbooks_cached(repo, report, earlier)
-    matches = tuple(each for each in match_cache.matches if finds_its_files(each.playbook, repo.path))
-    circumstances = [str(repo.trusted), *(each.playbook.digest for each in matches)]
+    matches = tuple(each for each in match_cache.matches if required_files_exist(each.playbook, repo.path))
+    circumstances = [str(repo.trusted), *(each.playbook.content_hash for each in matches)]
     if matches:
-        circumstances.append(repo.settings_digest)
+        circumstances.append(repo.settings_hash)
     return Plan(match_cache, matches, short_hash(*circumstances))

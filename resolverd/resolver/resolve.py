@@ -22,7 +22,7 @@ from resolverd.resolver.climb import climb
 from resolverd.resolver.job import Job
 from resolverd.resolver.next_step import survey
 from resolverd.resolver.plan import EARLIER_FIX, Plan
-from resolverd.state.known_answers import known_answers, learn, recurrence
+from resolverd.state.known_answers import describe_recurrence, known_answers, learn
 from resolverd.util.process import tree
 
 
@@ -78,7 +78,7 @@ def _make_known(job: Job, report: Report, plan: Plan, ending: Outcome, now: floa
     about = {"repo": job.repo.path, "error_id": report.error_id}
     log.info(ending.status, **about, playbook=ending.playbook, proof=ending.proof, reason=ending.reason)
     if not plan.is_self_test:
-        job.announcer.finished(job.repo.path, job.key, report, ending)
+        job.outbox_writer.finished(job.repo.path, job.key, report, ending)
     # The repo's next report needs this answer on record, but need not wait while the files are put away.
     job.release_checkout()
 
@@ -87,7 +87,7 @@ def _with_the_past(job: Job, claim: Claim, plan: Plan, ending: Outcome) -> Outco
     lines, is_reminder = [ending.notes], ending.playbook == EARLIER_FIX and not ending.reason
     regressed = plan.recurs if not is_reminder else None
     if regressed:
-        lines.append(recurrence(regressed))
+        lines.append(describe_recurrence(regressed))
     if ending.reason not in (None, Reason.UNTRUSTED, Reason.CANCELLED) and not ending.duplicate_of:
         lines += [f"Known answer: {each}" for each in known_answers(job.ledger, claim.report, job.key)]
     return dataclasses.replace(ending, notes="\n".join(lines), regression_of=regressed.key if regressed else None)
@@ -95,9 +95,9 @@ def _with_the_past(job: Job, claim: Claim, plan: Plan, ending: Outcome) -> Outco
 
 def _clear_checkout(job: Job) -> None:
     """A killed resolverd's locks are free at once, but its commands run on, and its landing may be half made."""
-    if job.checkout and (owner := job.checkout.abandoned_by()):
+    if job.checkout and (owner := job.checkout.previous_owner()):
         tree.end_all_of(owner)
-        job.checkout.sign(0)
+        job.checkout.record_owner(0)
     if job.checkout and job.repo.trusted:
         landing_journal.roll_back(job.repo.path)
 

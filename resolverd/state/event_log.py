@@ -12,7 +12,7 @@ MAX_BYTES = 5 << 20
 KEPT = 3
 
 
-def older(file: Path) -> list[Path]:
+def rotated_files(file: Path) -> list[Path]:
     """Newest first."""
     return [file.with_name(f"{file.name}.{number}") for number in range(1, KEPT + 1)]
 
@@ -35,7 +35,7 @@ def append(state: StateDir, line: str) -> None:
 def _rotate(file: Path, descriptor: int) -> None:
     fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     if os.path.samestat(os.fstat(descriptor), file.stat()):  # Otherwise somebody else just has.
-        names = [file, *older(file)]
+        names = [file, *rotated_files(file)]
         for source, target in reversed(list(itertools.pairwise(names))):
             with contextlib.suppress(FileNotFoundError):
                 source.replace(target)

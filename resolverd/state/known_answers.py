@@ -12,7 +12,7 @@ from resolverd.errors import ResolverdError
 from resolverd.redact import redact
 from resolverd.reports.folder.directories import RESOLVED
 from resolverd.reports.folder.files import Folder, open_folder
-from resolverd.reports.folder.read import Filed, archived_paths, name_of, read_if_report
+from resolverd.reports.folder.read import FiledReport, archived_paths, name_of, read_if_report
 from resolverd.reports.outcome import Outcome, Proof
 from resolverd.reports.report import Report, Status
 from resolverd.state.ledger.answers import Answer
@@ -30,7 +30,7 @@ def known_answers(ledger: Ledger, report: Report, key: str) -> list[str]:
     return list(map(_told, ledger.answers.find(report.message, places, limit=_MOST, besides=key)))
 
 
-def recurrence(earlier: HistoryEntry) -> str:
+def describe_recurrence(earlier: HistoryEntry) -> str:
     by = f"by {earlier.playbook}" if earlier.playbook else "by hand"
     when = format_time(earlier.finished_at or 0)
     return (
@@ -66,7 +66,7 @@ def index_archives(repos: Iterable[Repo], history: History) -> None:
             continue  # The engine names what cannot be read, and the next look tries again.
 
 
-def learn(repo: Repo, filed: Filed, history: History) -> None:
+def learn(repo: Repo, filed: FiledReport, history: History) -> None:
     """A resolved report that we have no answer on record for."""
     report = filed.report
     if report.status is not Status.RESOLVED or report.resolver.get("playbook") == SMOKE_TEST.name:

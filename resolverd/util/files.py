@@ -19,17 +19,17 @@ def read_to_end(descriptor: int, expected: int) -> bytes:
     return b"".join(pieces)
 
 
-def write_out(descriptor: int, data: bytes) -> None:
+def write_all(descriptor: int, data: bytes) -> None:
     """A disk that is filling takes part of a write, and complains only of the next."""
     while data:
         data = data[os.write(descriptor, data) :]
 
 
-def write_plainly(path: Path, data: bytes) -> None:
+def write_scratch(path: Path, data: bytes) -> None:
     """For a scratch file, which nobody reads meanwhile and which need not outlive us."""
     descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
     try:
-        write_out(descriptor, data)
+        write_all(descriptor, data)
     except OSError as error:
         error.filename = str(path)
         raise
@@ -37,7 +37,7 @@ def write_plainly(path: Path, data: bytes) -> None:
         os.close(descriptor)
 
 
-def write_whole(path: Path, data: bytes, mode: int = 0o600, *, replacing: bytes | None = None) -> None:
+def write_atomically(path: Path, data: bytes, mode: int = 0o600, *, replacing: bytes | None = None) -> None:
     """With `replacing`, raises FileExistsError unless that is still what the file holds."""
     with _staged(path, data, mode) as staged:
         if replacing is not None and path.read_bytes() != replacing:
@@ -45,7 +45,7 @@ def write_whole(path: Path, data: bytes, mode: int = 0o600, *, replacing: bytes 
         os.replace(staged, path)
 
 
-def create_whole(path: Path, data: bytes, mode: int = 0o600) -> None:
+def create_atomically(path: Path, data: bytes, mode: int = 0o600) -> None:
     """Raises FileExistsError rather than overwrite anything."""
     with _staged(path, data, mode) as staged:
         os.link(staged, path)
@@ -79,7 +79,7 @@ def stamp(status: os.stat_result) -> Stamp:
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-def is_young(sign: Stamp, margin: float = 2) -> bool:
+def is_recent(sign: Stamp, margin: float = 2) -> bool:
     """A file's time is coarse on some disks, so a stamp this young may not change with the next write."""
     return abs(time.time() - sign[3] / 1e9) < margin
 

@@ -68,12 +68,12 @@ class OwnedLock:
     def held(self) -> bool:
         return self._descriptor is not None
 
-    def abandoned_by(self) -> int | None:
+    def previous_owner(self) -> int | None:
         assert self._descriptor is not None
         written = os.pread(self._descriptor, 20, 0)
         return int(written) or None if written.strip().isdigit() else None
 
-    def sign(self, owner: int) -> None:
+    def record_owner(self, owner: int) -> None:
         if self._descriptor is not None:
             os.pwrite(self._descriptor, b"%20d" % owner, 0)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from resolverd.errors import DamagedError, RefusedError
-from resolverd.util.files import write_whole
+from resolverd.util.files import write_atomically
 
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
@@ -25,7 +25,7 @@ def read_record(file: Path, kind: type[Record]) -> Record | None:
 
 
 def write_record(file: Path, record: Any) -> None:
-    write_whole(file, dump_record(record))
+    write_atomically(file, dump_record(record))
 
 
 def dump_record(record: Any) -> bytes:

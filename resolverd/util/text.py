@@ -59,7 +59,7 @@ def unfenced(text: str) -> str:
     return text
 
 
-def for_the_os(text: str) -> str:
+def os_encodable(text: str) -> str:
     """Under an ASCII locale, Python refuses to pass "é" to the system; the bytes of its UTF-8 go through."""
     try:
         os.fsencode(text)

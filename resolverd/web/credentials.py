@@ -10,7 +10,7 @@ from typing import Self
 
 from resolverd import redact
 from resolverd.errors import UsageError, explain
-from resolverd.util.files import create_whole
+from resolverd.util.files import create_atomically
 from resolverd.util.text import decode
 
 _TICKET_SECONDS = 600
@@ -26,14 +26,14 @@ class Keys:
             if not file.exists():
                 file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                 with contextlib.suppress(FileExistsError):
-                    create_whole(file, f"{secrets.token_urlsafe(32)}\n".encode())
+                    create_atomically(file, f"{secrets.token_urlsafe(32)}\n".encode())
             token = decode(file.read_bytes()).strip()
         except OSError as error:
             raise UsageError(explain(error, file)) from None
         if not token or not token.isascii() or len(token.split()) > 1:
             raise UsageError(f"{file}: must hold one token of plain characters; remove it, and one will be made")
         # A shorter one would be scrubbed out of ordinary words.
-        redact.know([token] if len(token) >= 8 else [])
+        redact.add_known_secrets([token] if len(token) >= 8 else [])
         return cls(token)
 
     @property

@@ -24,7 +24,7 @@ from resolverd.reporter.compose import compose, describe_repo
 from resolverd.reporter.filing import deliver
 from resolverd.reporter.settings import settings_for
 from resolverd.reporter.waiting import TICK, ReportLocation, sightings
-from resolverd.reports.folder.filing import require_fit
+from resolverd.reports.folder.filing import require_writable_folder
 from resolverd.reports.report import MAX_BYTES, dump_report, report_key, short_hash
 from resolverd.state.known_answers import known_answers
 from resolverd.util import jsonfile
@@ -83,7 +83,7 @@ class Intake:
 
     def _write(self, submission: Submission, repo: Repo, tag: str, sent: str) -> ReportLocation:
         rules, wanted = settings_for(repo.path, repo.path), submission.error_id or ""
-        require_fit(repo.report_folder, repo.path)
+        require_writable_folder(repo.report_folder, repo.path)
         is_plain = bool(re.fullmatch(r"(?a)\w[\w.-]{0,99}", wanted)) and redact(wanted) == wanted
         keeps_id = is_plain and all(wanted not in (line.error_id, line.key) for line in self._desk.lines())
         draft = submission.draft(describe_repo(repo.path), keeps_id=keeps_id)

@@ -285,7 +285,7 @@ def test_a_quiet_repo_is_looked_at_on_its_turn_if_anything_has_changed(world, ap
     (app.folder / "pending").mkdir(parents=True)
     app.set_queue([])
     world.config(state_dir=str(world.state), playbook_dirs=[], env_file=str(world.root / "env"))
-    monkeypatch.setattr(repo_monitor, "is_young", lambda sign: False)
+    monkeypatch.setattr(repo_monitor, "is_recent", lambda sign: False)
     setup, ready_queue = Setup(load_config(str(world.config_file))), ReadyQueue()
     watched = repo_monitor.RepoMonitor(setup.listings()[app.path], setup, Ledger(setup.state), ready_queue, Problems())
 

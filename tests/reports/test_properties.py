@@ -116,11 +116,11 @@ class ReportFolder(RuleBasedStateMachine):
             assert self.read("pending", name) is None
 
     @rule()
-    def repair_queue(self):
+    def repair_index(self):
         reports = {name_of(path): read_if_report(self.folder, path) for path in open_paths(self.folder)}
         known = {name: index.entry_for(self.folder, filed) for name, filed in reports.items()}
-        file = index.read_queue(self.folder)
-        index.repair_queue(self.folder, file, index.parse_queue(self.folder, file), known, time.time())
+        file = index.read_index(self.folder)
+        index.repair_index(self.folder, file, index.parse_index(self.folder, file), known, time.time())
         listed = sorted(entry["error_id"] for entry in self.read("", "pending.json") or [])
         assert listed == sorted(filed.report.error_id for filed in reports.values())
 

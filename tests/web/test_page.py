@@ -118,7 +118,7 @@ def test_trends_do_not_read_a_failure_twice_nor_count_it_as_open(world, app, mon
 
 def test_a_crowd_of_failures_is_looked_at_again_when_its_folder_changes(world, app, monkeypatch):
     failed, desk = app.file(resolution_status="failed"), desk_in(world)
-    for name, value in {"_CROWD": 1, "_SWEEP_SECONDS": 1e9, "is_young": lambda stamp: False}.items():
+    for name, value in {"_CROWD": 1, "_SWEEP_SECONDS": 1e9, "is_recent": lambda stamp: False}.items():
         monkeypatch.setattr(report_index, name, value)
     lines = desk.lines()
     with monkeypatch.context() as patch:

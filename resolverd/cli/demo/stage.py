@@ -14,7 +14,7 @@ from typing import Any
 from resolverd.cli.demo.faults import Fault
 from resolverd.errors import ResolverdError
 from resolverd.reports.locations import DEFAULT_FOLDER
-from resolverd.util.process.run import Command, Limits, run
+from resolverd.util.process.run import Command, RunLimits, run
 from resolverd.util.process.tree import new_owner
 from resolverd.util.text import last_lines
 from resolverd.util.times import format_time
@@ -101,7 +101,7 @@ class Stage:
         raise ResolverdError(f"gave up waiting for {what}: {last_lines(self._daemon_log.decode(errors='replace'), 3)}")
 
     def _run(self, command: Command, cwd: Path, stop: threading.Event, output: bytearray) -> int | None:
-        limits = Limits(10 * _PATIENCE)
+        limits = RunLimits(10 * _PATIENCE)
         return run(
             command, cwd=cwd, env=self._env, owner=new_owner(), limits=limits, stop=stop, output=output.extend
         ).code

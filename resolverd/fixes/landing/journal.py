@@ -18,7 +18,7 @@ from resolverd.fixes.landing.edits import (
     rescue_saves,
     sync_folder,
 )
-from resolverd.util.files import remove_unfinished, write_whole
+from resolverd.util.files import remove_unfinished, write_atomically
 from resolverd.util.gitdir import git_dir
 
 FORMAT = 1
@@ -37,7 +37,7 @@ def applying(root: Path, edits: Sequence[Edit]) -> Iterator[None]:
     assert file
     file.parent.mkdir(mode=0o700, exist_ok=True)
     remove_unfinished(file.parent)
-    write_whole(file, json.dumps({"format": FORMAT, "edits": edits_to_json(edits)}).encode())
+    write_atomically(file, json.dumps({"format": FORMAT, "edits": edits_to_json(edits)}).encode())
     try:
         sync_folder(file.parent)
         make_edits(root, edits)

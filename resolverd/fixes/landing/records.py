@@ -14,7 +14,7 @@ from resolverd.fixes.checks.results import CheckSummary, is_no_worse
 from resolverd.fixes.checks.run import CheckResult
 from resolverd.fixes.landing.edits import Edit, edits_from_json, edits_to_json
 from resolverd.reports.report import short_hash
-from resolverd.util.files import write_whole
+from resolverd.util.files import write_atomically
 from resolverd.util.text import decode
 
 FORMAT = 1
@@ -109,7 +109,7 @@ class FixStore:
     def _write(self, name: str, data: bytes) -> Path:
         self._state.folder("changes")
         self._folder.mkdir(exist_ok=True)
-        write_whole(self._folder / name, data)
+        write_atomically(self._folder / name, data)
         return self._folder / name
 
     def _load(self, name: str) -> Any:

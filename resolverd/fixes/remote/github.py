@@ -33,7 +33,7 @@ def find_token(api_url: str, stop: threading.Event) -> str:
         token = "" if done.returncode else done.stdout.decode("ascii", "ignore").strip()
     if not token:
         raise ApiError(401, "there is no GitHub token; put GITHUB_TOKEN in the env_file, or run `gh auth login`")
-    redact.know([token])
+    redact.add_known_secrets([token])
     return token
 
 

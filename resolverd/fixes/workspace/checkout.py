@@ -14,7 +14,7 @@ from resolverd.config.state_dir import StateDir
 from resolverd.errors import ResolverdError
 from resolverd.fixes.workspace.git import Git, GitError, nul_ended
 from resolverd.fixes.workspace.trees import Trees
-from resolverd.util.files import write_whole
+from resolverd.util.files import write_atomically
 from resolverd.util.gitdir import common_dir, git_dir, operation_under_way
 from resolverd.util.process.run import Stop
 
@@ -97,7 +97,7 @@ class Checkout:
     def _point_at_their_objects(self) -> None:
         alternates, wanted = self.objects / "info/alternates", os.fsencode(f"{self.common_dir.resolve()}/objects\n")
         if not alternates.exists() or alternates.read_bytes() != wanted:
-            write_whole(alternates, wanted)
+            write_atomically(alternates, wanted)
 
 
 def is_source(path: str) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from resolverd.errors import ResolverdError
-from resolverd.util.process.capture import PATIENCE, capture
+from resolverd.util.process.capture import DEFAULT_TIMEOUT, capture
 from resolverd.util.process.environment import inherited
 from resolverd.util.process.run import Stop
 from resolverd.util.text import last_lines
@@ -36,10 +36,10 @@ class Git:
     env: Mapping[str, str]
     stop: Stop
     # In seconds, for each command.
-    timeout: float = PATIENCE
+    timeout: float = DEFAULT_TIMEOUT
 
     @classmethod
-    def at(cls, checkout: Path, git_dir: Path, stop: Stop, timeout: float = PATIENCE) -> "Git":
+    def at(cls, checkout: Path, git_dir: Path, stop: Stop, timeout: float = DEFAULT_TIMEOUT) -> "Git":
         """Both folders are always named, so that git never goes looking for a repo and finds the wrong one."""
         own = inherited(("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM"))
         env = {**own, **_AUTHOR, "GIT_DIR": str(git_dir), "GIT_WORK_TREE": str(checkout)}

@@ -25,13 +25,13 @@ def workspace_for(checkout: Checkout, settings: WorkspaceSettings, owner: int) -
             break
     assert lock
     with contextlib.closing(lock):
-        if dead := lock.abandoned_by():
+        if dead := lock.previous_owner():
             end_all_of(dead)
-        lock.sign(owner)
+        lock.record_owner(owner)
         try:
             yield Workspace(checkout, checkout.home / str(number), settings)
         finally:
-            lock.sign(0)
+            lock.record_owner(0)
 
 
 class Workspace:

@@ -34,8 +34,8 @@ def examine(load: Callable[[], Setup], *, smoke: bool) -> list[Finding]:
 def _examine(setup: Setup, ledger: Ledger, smoke: bool) -> Iterator[Finding]:
     config, repos, programs = setup.config, list[Repo](), {"git"}
     yield Finding("ok", "config", str(config.file) if config.file.exists() else "there is none, so the defaults apply")
-    yield Finding("ok", "playbooks", f"{len(setup.catalog.known(None, config)[0])} loaded")
-    yield from (from_error("playbooks", problem) for problem in setup.catalog.problems)
+    yield Finding("ok", "playbooks", f"{len(setup.playbook_loader.known(None, config)[0])} loaded")
+    yield from (from_error("playbooks", problem) for problem in setup.playbook_loader.problems)
     yield from (from_error("daemon", line, "warn") for line in stale_daemons(setup))
     yield from machine.examine_git()
     state = list(_guarded("state", machine.examine_state(config, ledger)))

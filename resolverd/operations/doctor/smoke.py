@@ -13,8 +13,8 @@ from resolverd.reports.folder.claim_file import ClaimFile
 from resolverd.reports.folder.directories import PENDING, RESOLVED
 from resolverd.reports.folder.files import Folder, open_folder
 from resolverd.reports.folder.index import drop_entries
-from resolverd.reports.folder.prune import dismantle, remove_report
-from resolverd.reports.folder.read import Filed, read_if_report
+from resolverd.reports.folder.prune import remove_own_files, remove_report
+from resolverd.reports.folder.read import FiledReport, read_if_report
 from resolverd.reports.report import Status, dump_report, make_report, report_key
 from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.text import one_line
@@ -78,13 +78,13 @@ def _filed_in(repo: Repo, ledger: Ledger) -> Iterator[tuple[Folder, str]]:
                 _remove_if_only_ours(folder, made)
 
 
-def _find(folder: Folder, name: str) -> Filed | None:
+def _find(folder: Folder, name: str) -> FiledReport | None:
     return read_if_report(folder, f"{PENDING}/{name}") or read_if_report(folder, f"{RESOLVED}/{name}")
 
 
 def _remove_if_only_ours(folder: Folder, made: list[Path]) -> None:
     """A real report may have come meanwhile; then a folder is not empty, and all stays."""
     with contextlib.suppress(OSError):
-        dismantle(folder)
+        remove_own_files(folder)
         for path in made:
             path.rmdir()

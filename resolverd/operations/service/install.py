@@ -13,7 +13,7 @@ from resolverd.errors import ResolverdError, UsageError
 from resolverd.fixes.agents.fixer import variable_names
 from resolverd.operations.service.managers import Manager, is_installed
 from resolverd.operations.service.units import Invocation
-from resolverd.util.files import write_whole
+from resolverd.util.files import write_atomically
 from resolverd.util.process.environment import inherited
 
 
@@ -90,4 +90,4 @@ def _put(files: Mapping[Path, bytes | None]) -> None:
             file.unlink(missing_ok=True)
         else:
             file.parent.mkdir(parents=True, exist_ok=True)
-            write_whole(file.resolve(), data, 0o644)
+            write_atomically(file.resolve(), data, 0o644)

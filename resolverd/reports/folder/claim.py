@@ -9,12 +9,12 @@ from typing import Any
 
 from resolverd.errors import RefusedError, ResolverdError, UnreadableError
 from resolverd.reports import outcome
-from resolverd.reports.folder.archive import archive, archive_displaced, archived_self
+from resolverd.reports.folder.archive import archive, archive_displaced, find_archived_copy
 from resolverd.reports.folder.claim_file import ClaimFile, ClaimRecord, claim_path
 from resolverd.reports.folder.directories import RESOLVED
 from resolverd.reports.folder.files import ChangedError, File, Folder
 from resolverd.reports.folder.markdown_copy import read_markdown_copy, refresh_markdown_copy
-from resolverd.reports.folder.read import Filed, digest_at, name_of, read_if_report, read_report
+from resolverd.reports.folder.read import FiledReport, digest_at, name_of, read_if_report, read_report
 from resolverd.reports.outcome import Fields, Outcome
 from resolverd.reports.progress import Progress
 from resolverd.reports.report import MAX_REWRITTEN_BYTES, Report, Status, dump_report, make_report, parse_report
@@ -44,7 +44,7 @@ class Claim:
         assert self._journal.record
         return self._journal.record
 
-    def begin(self, filed: Filed | None, progress: Progress, notes: str, *, new_attempt: bool) -> None:
+    def begin(self, filed: FiledReport | None, progress: Progress, notes: str, *, new_attempt: bool) -> None:
         """`filed` is None for a report that survives only in its journal. Raises ChangedError if it is out of date."""
         if self._journal.record:
             self._journal.save(progress)
@@ -88,7 +88,7 @@ class Claim:
                 paid = bool(self.progress.handle.get("launched"))
                 self.save(owner=None, interruptions=self.progress.interruptions + paid)
 
-    def _mark(self, filed: Filed, notes: str, new_attempt: bool) -> None:
+    def _mark(self, filed: FiledReport, notes: str, new_attempt: bool) -> None:
         with contextlib.suppress(OSError):
             self.folder.unlink(self._journal.original)
             self.folder.link(filed.path, self._journal.original)
@@ -101,7 +101,7 @@ class Claim:
             if found is None:
                 return False
             with contextlib.suppress(ChangedError):
-                if isinstance(found, Filed):
+                if isinstance(found, FiledReport):
                     untouched = self._written and self._written.data == found.file.data
                     written = store(self.folder, found, edit(found.report), on_stored)
                     self._written = written if untouched else None
@@ -111,17 +111,17 @@ class Claim:
                 return True
         raise ResolverdError(f"{self.folder.where(self._record.path)}: keeps changing; stop whatever rewrites it")
 
-    def _find(self) -> Filed | Report | None:
+    def _find(self) -> FiledReport | Report | None:
         """The report's file; or the bare report, if a newer one has its name; or None, if it needs nothing more."""
         self.folder.reopen()
         filed = self._read_when_settled()
         if filed and filed.report.digest == self.report.digest:
-            return None if filed.report.status.finished or archived_self(self.folder, self.report) else filed
+            return None if filed.report.status.finished or find_archived_copy(self.folder, self.report) else filed
         if not is_displaced(self.folder, self._record):
             return None
         return make_report(outcome.claimed(self.report, "", new_attempt=True), self.report.name)
 
-    def _read_when_settled(self) -> Filed | None:
+    def _read_when_settled(self) -> FiledReport | None:
         deadline = time.monotonic() + _SETTLE_SECONDS
         while time.monotonic() < deadline:
             try:
@@ -141,10 +141,12 @@ def is_displaced(folder: Folder, record: ClaimRecord) -> bool:
     else:
         archived = folder.status(f"{RESOLVED}/{record.report.name}")
         taken = archived is not None and archived.st_mtime >= record.progress.since - 0.02
-    return taken and archived_self(folder, record.report) is None
+    return taken and find_archived_copy(folder, record.report) is None
 
 
-def store(folder: Folder, filed: Filed, fields: Fields, on_stored: Callable[[], None] = lambda: None) -> File | None:
+def store(
+    folder: Folder, filed: FiledReport, fields: Fields, on_stored: Callable[[], None] = lambda: None
+) -> File | None:
     """Write a report's new state where that state belongs. Returns the file, unless it moved to the archive."""
     report = make_report(fields, filed.report.name)
     if report.status is Status.RESOLVED and not filed.archived:
@@ -153,7 +155,7 @@ def store(folder: Folder, filed: Filed, fields: Fields, on_stored: Callable[[], 
     file = folder.replace(filed.file, dump_report(fields))
     on_stored()
     if report.status.finished or filed.report.status.finished:
-        refresh_markdown_copy(folder, Filed(report, file))
+        refresh_markdown_copy(folder, FiledReport(report, file))
     return file
 
 
@@ -164,7 +166,7 @@ def rescue_newer(folder: Folder, record: ClaimRecord) -> None:
             if file := folder.read(staged, MAX_REWRITTEN_BYTES):
                 report = parse_report(file.data, name_of(record.path), folder.where(staged))
                 # With a claim, ours included, it is safe in that claim's journal.
-                if not folder.status(claim_path(report.digest)) and not archived_self(folder, report):
+                if not folder.status(claim_path(report.digest)) and not find_archived_copy(folder, report):
                     _put_back(folder, staged, report, record)
 
 

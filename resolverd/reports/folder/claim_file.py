@@ -16,11 +16,11 @@ from typing import TYPE_CHECKING, Self
 from resolverd.errors import RefusedError, UnreadableError
 from resolverd.reports.folder.directories import LOCKS, WORK
 from resolverd.reports.folder.files import Access, Folder
-from resolverd.reports.folder.read import Filed, is_open_path, name_of
+from resolverd.reports.folder.read import FiledReport, is_open_path, name_of
 from resolverd.reports.progress import Progress
 from resolverd.reports.report import Report, parse_report
 from resolverd.util import locks
-from resolverd.util.files import write_out
+from resolverd.util.files import write_all
 from resolverd.util.text import decode
 
 if TYPE_CHECKING:
@@ -107,13 +107,13 @@ class ClaimFile:
             os.close(self._descriptor)
 
     @contextlib.contextmanager
-    def beginning(self, filed: Filed, twin_text: str, progress: Progress) -> Iterator[None]:
+    def beginning(self, filed: FiledReport, twin_text: str, progress: Progress) -> Iterator[None]:
         """It is written before the block, and synced during it: a disk serves two syncs at once for little more."""
         access, text = filed.file.access, decode(filed.file.data)
         head = {"format": FORMAT, "path": filed.path, "access": access, "report": text, "twin": twin_text}
         if os.fstat(self._descriptor).st_size:
             os.ftruncate(self._descriptor, 0)
-        self._call(write_out, f"{json.dumps(head)}\n{json.dumps(progress.to_json())}".encode())
+        self._call(write_all, f"{json.dumps(head)}\n{json.dumps(progress.to_json())}".encode())
         self.record = ClaimRecord(filed.path, filed.report, twin_text, access, progress)
         syncing = _syncers().submit(self._call, os.fsync)
         try:
@@ -124,7 +124,7 @@ class ClaimFile:
     def save(self, progress: Progress) -> None:
         assert self.record
         # The newline goes first, so that a line torn by a crash cannot swallow this one.
-        self._call(write_out, f"\n{json.dumps(progress.to_json())}".encode())
+        self._call(write_all, f"\n{json.dumps(progress.to_json())}".encode())
         self._call(os.fsync)
         self.record = replace(self.record, progress=progress)
 

@@ -27,7 +27,7 @@ def locks_path(repo: Path) -> str | None:
     return f"{own}/resolverd" if own else None
 
 
-class Places:
+class Directories:
     def __init__(self, path: Path, repo: Path, real_path: str) -> None:
         self.path, self._locks_path = path, locks_path(repo)
         self._open = {TOP: os.open(real_path, _DIRECTORY)}

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from resolverd.errors import RefusedError, ResolverdError
-from resolverd.reports.folder.directories import WORK, Places
+from resolverd.reports.folder.directories import WORK, Directories
 from resolverd.reports.report import short_hash
 from resolverd.util import syscalls
-from resolverd.util.files import read_to_end, write_out
+from resolverd.util.files import read_to_end, write_all
 
 STAGED_PREFIX = "staged-"
 
@@ -63,7 +63,7 @@ def _real_path(path: Path, repo: Path) -> str:
     return real
 
 
-class Folder(Places):
+class Folder(Directories):
     def read(self, path: str, limit: int, *, only_if_closed: bool = False) -> File | None:
         """None unless it is a regular file."""
         found = self.status(path)
@@ -149,7 +149,7 @@ class Folder(Places):
                 with contextlib.suppress(PermissionError):
                     os.fchown(descriptor, access.user, access.group)
                 os.fchmod(descriptor, access.mode & 0o777)
-            write_out(descriptor, data)
+            write_all(descriptor, data)
             os.fsync(descriptor)
             return os.fstat(descriptor)
         finally:

@@ -8,8 +8,8 @@ from resolverd.errors import ResolverdError, UnreadableError, UsageError
 from resolverd.reports.folder import index
 from resolverd.reports.folder.directories import PENDING
 from resolverd.reports.folder.files import ChangedError, Folder, open_folder
-from resolverd.reports.folder.markdown_copy import twin_path
-from resolverd.reports.folder.read import Filed
+from resolverd.reports.folder.markdown_copy import markdown_copy_path
+from resolverd.reports.folder.read import FiledReport
 from resolverd.reports.report import Report, dump_report
 from resolverd.util import jsonfile
 
@@ -18,7 +18,7 @@ _LOCK_PATIENCE = 5
 _TRIES, _PAUSE = 10, 0.02
 
 
-def require_fit(path: Path, repo: Path) -> None:
+def require_writable_folder(path: Path, repo: Path) -> None:
     """That a report could be filed there, found out without writing anything."""
     if not Path(os.path.realpath(path / PENDING)).is_relative_to(repo):
         raise UsageError(f"{path}: leads outside the repo; make it a real folder inside it")
@@ -38,9 +38,9 @@ def file_report(path: Path, repo: Path, report: Report, page: str) -> str | None
         raise ResolverdError(f"{path}: was removed while the report was being filed; try again")
     with folder:
         # The twin goes first, so that whoever takes the report at once finds both.
-        twin = folder.create(twin_path(place), page.encode("utf-8", "replace"))
+        twin = folder.create(markdown_copy_path(place), page.encode("utf-8", "replace"))
         try:
-            filed = Filed(report, folder.create(place, dump_report(report.fields)))
+            filed = FiledReport(report, folder.create(place, dump_report(report.fields)))
         except OSError:
             folder.unlink(twin.path)
             raise
@@ -48,13 +48,13 @@ def file_report(path: Path, repo: Path, report: Report, page: str) -> str | None
         try:
             _enqueue(folder, filed)
         except index.BusyError:
-            return f"{folder.where(index.QUEUE)} stayed busy"
+            return f"{folder.where(index.INDEX_FILE)} stayed busy"
         except (ResolverdError, OSError) as error:
             return str(error)
     return None
 
 
-def _enqueue(folder: Folder, filed: Filed) -> None:
+def _enqueue(folder: Folder, filed: FiledReport) -> None:
     entry = index.entry_for(folder, filed)
     for left in reversed(range(_TRIES)):
         try:
@@ -70,12 +70,12 @@ def _enqueue(folder: Folder, filed: Filed) -> None:
     raise index.BusyError
 
 
-def _append(folder: Folder, filed: Filed, entry: index.Entry) -> None:
-    old = index.read_queue(folder)
-    entries = index.parse_queue(folder, old)
+def _append(folder: Folder, filed: FiledReport, entry: index.IndexEntry) -> None:
+    old = index.read_index(folder)
+    entries = index.parse_index(folder, old)
     # A daemon may have listed it, or even archived it, already.
     if folder.status(filed.path) and not (old and filed.report.name.encode() in old.data):
         data = jsonfile.dump([*entries, entry])
-        folder.replace(old, data) if old else folder.create(index.QUEUE, data)
+        folder.replace(old, data) if old else folder.create(index.INDEX_FILE, data)
     elif old is None:
-        folder.create(index.QUEUE, jsonfile.dump([]))
+        folder.create(index.INDEX_FILE, jsonfile.dump([]))

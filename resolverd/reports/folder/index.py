@@ -11,16 +11,16 @@ from typing import Any
 from resolverd.errors import RefusedError, ResolverdError, UnreadableError
 from resolverd.reports.folder.directories import RESOLVED
 from resolverd.reports.folder.files import ChangedError, File, Folder
-from resolverd.reports.folder.read import Filed, name_of, open_paths
+from resolverd.reports.folder.read import FiledReport, name_of, open_paths
 from resolverd.util import jsonfile, locks
 from resolverd.util.gitdir import common_dir, git_dir
 from resolverd.util.times import format_time, parse_time
 
-QUEUE, LOCK = "pending.json", "pending.json.lock"
+INDEX_FILE, INDEX_LOCK = "pending.json", "pending.json.lock"
 MAX_BYTES = 64 << 20
 # A reporter may queue an entry a moment before it writes the report.
 GRACE_SECONDS = 60
-Entry = dict[str, Any]
+IndexEntry = dict[str, Any]
 
 
 class BusyError(Exception):
@@ -34,7 +34,7 @@ class Repair:
     look_again_at: float | None
 
 
-def entry_for(folder: Folder, filed: Filed) -> Entry:
+def entry_for(folder: Folder, filed: FiledReport) -> IndexEntry:
     report = filed.report
     return {
         "error_id": report.fields.get("error_id") or report.error_id,
@@ -45,22 +45,22 @@ def entry_for(folder: Folder, filed: Filed) -> Entry:
     }
 
 
-def read_queue(folder: Folder) -> File | None:
-    file = folder.read(QUEUE, MAX_BYTES)
-    if file is None and folder.status(QUEUE) and folder.read(QUEUE, MAX_BYTES) is None:
-        raise RefusedError(f"{folder.where(QUEUE)}: not a regular file; remove it, and it will be rebuilt")
+def read_index(folder: Folder) -> File | None:
+    file = folder.read(INDEX_FILE, MAX_BYTES)
+    if file is None and folder.status(INDEX_FILE) and folder.read(INDEX_FILE, MAX_BYTES) is None:
+        raise RefusedError(f"{folder.where(INDEX_FILE)}: not a regular file; remove it, and it will be rebuilt")
     return file
 
 
-def parse_queue(folder: Folder, file: File | None) -> list[Any]:
-    entries = jsonfile.load(file.data, folder.where(QUEUE)) if file else []
+def parse_index(folder: Folder, file: File | None) -> list[Any]:
+    entries = jsonfile.load(file.data, folder.where(INDEX_FILE)) if file else []
     if not isinstance(entries, list):
-        raise UnreadableError(f"{folder.where(QUEUE)}: not a JSON list")
+        raise UnreadableError(f"{folder.where(INDEX_FILE)}: not a JSON list")
     return entries
 
 
-def repair_queue(
-    folder: Folder, file: File | None, entries: list[Any], known: Mapping[str, Entry], now: float
+def repair_index(
+    folder: Folder, file: File | None, entries: list[Any], known: Mapping[str, IndexEntry], now: float
 ) -> float | None:
     """Bring the queue in line with the folder, in one rewrite for any number of reports. Returns when to look again."""
     if not entries and not known:
@@ -81,15 +81,15 @@ def repair_queue(
 def drop_entries(folder: Folder, names: Collection[str]) -> None:
     """For pruned reports. If the queue is busy or unreadable, its next repair sees to them."""
     with contextlib.suppress(BusyError, ResolverdError):
-        file = read_queue(folder)
-        entries = parse_queue(folder, file)
+        file = read_index(folder)
+        entries = parse_index(folder, file)
         if (kept := [entry for entry in entries if _file_name(entry) not in names]) != entries:
             _rewrite(folder, file, kept)
 
 
-def rebuild_queue(folder: Folder, file: File, known: Mapping[str, Entry]) -> str | None:
+def rebuild_index(folder: Folder, file: File, known: Mapping[str, IndexEntry]) -> str | None:
     """For a queue that stays unreadable. Returns where it was copied, unless there was nothing in it."""
-    copy = f"{QUEUE}.unreadable-{hashlib.sha256(file.data).hexdigest()[:8]}" if file.data.strip() else None
+    copy = f"{INDEX_FILE}.unreadable-{hashlib.sha256(file.data).hexdigest()[:8]}" if file.data.strip() else None
     if copy:
         exclude_our_files(folder.path)
         with contextlib.suppress(ChangedError):
@@ -102,7 +102,7 @@ def plan_repair(
     entries: list[Any],
     *,
     present: Collection[str],
-    known: Mapping[str, Entry],
+    known: Mapping[str, IndexEntry],
     is_archived: Callable[[str], bool],
     written_at: float,
     now: float,
@@ -133,7 +133,7 @@ def plan_repair(
 @contextlib.contextmanager
 def locked(folder: Folder, timeout: float) -> Iterator[None]:
     exclude_our_files(folder.path)
-    descriptor = folder.open(LOCK, os.O_RDWR | os.O_CREAT)
+    descriptor = folder.open(INDEX_LOCK, os.O_RDWR | os.O_CREAT)
     try:
         if not locks.acquire(descriptor, timeout):
             raise BusyError
@@ -149,7 +149,7 @@ def _rewrite(folder: Folder, old: File | None, entries: list[Any]) -> None:
             if old:
                 folder.replace(old, data)
             else:
-                folder.create(QUEUE, data)
+                folder.create(INDEX_FILE, data)
         except ChangedError:
             raise BusyError from None
 

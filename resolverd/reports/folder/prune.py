@@ -7,9 +7,9 @@ import time
 
 from resolverd.reports.folder.directories import PENDING, RESOLVED, WORK
 from resolverd.reports.folder.files import STAGED_PREFIX, ChangedError, Folder
-from resolverd.reports.folder.index import LOCK, QUEUE
+from resolverd.reports.folder.index import INDEX_FILE, INDEX_LOCK
 from resolverd.reports.folder.markdown_copy import read_markdown_copy
-from resolverd.reports.folder.read import Filed
+from resolverd.reports.folder.read import FiledReport
 from resolverd.reports.outcome import Reason
 from resolverd.reports.report import Report, Status
 from resolverd.util.times import DAY, parse_time
@@ -24,7 +24,7 @@ def is_expired(report: Report, modified_at: float, retention_days: float, now: f
     return now - max(filter(None, times), default=modified_at) > retention_days * DAY
 
 
-def remove_report(folder: Folder, filed: Filed) -> bool:
+def remove_report(folder: Folder, filed: FiledReport) -> bool:
     """False if it changed since it was read: a retry, or a newer report of that name."""
     twin = read_markdown_copy(folder, filed.path)
     try:
@@ -45,11 +45,11 @@ def remove_staged_leftovers(folder: Folder) -> None:
             folder.unlink(f"{WORK}/{name}")
 
 
-def dismantle(folder: Folder) -> None:
+def remove_own_files(folder: Folder) -> None:
     """Empty a folder that was made only for a smoke test. Raises OSError, having removed no report, if it has any."""
     for place in (PENDING, RESOLVED):
         with contextlib.suppress(FileNotFoundError):
             os.rmdir(folder.where(place))
     shutil.rmtree(folder.where(WORK), ignore_errors=True)
-    for name in (QUEUE, LOCK):
+    for name in (INDEX_FILE, INDEX_LOCK):
         folder.unlink(name)

@@ -11,7 +11,7 @@ from resolverd.util import jsonfile
 
 
 @dataclass(frozen=True, slots=True)
-class Filed:
+class FiledReport:
     """A report, and the file it was read from."""
 
     report: Report
@@ -54,15 +54,15 @@ def name_of(path: str) -> str:
     return path.rpartition("/")[2]
 
 
-def read_report(folder: Folder, path: str) -> Filed | None:
+def read_report(folder: Folder, path: str) -> FiledReport | None:
     try:
         file = folder.read(path, MAX_REWRITTEN_BYTES)
     except TooLargeError:
         raise too_large(folder.where(path)) from None
-    return Filed(parse_report(file.data, name_of(path), folder.where(path)), file) if file else None
+    return FiledReport(parse_report(file.data, name_of(path), folder.where(path)), file) if file else None
 
 
-def read_if_report(folder: Folder, path: str) -> Filed | None:
+def read_if_report(folder: Folder, path: str) -> FiledReport | None:
     try:
         return read_report(folder, path)
     except ResolverdError:
@@ -79,7 +79,7 @@ def digest_at(folder: Folder, path: str) -> str | None:
     return digest_of(fields, name_of(path)) if isinstance(fields, dict) else None
 
 
-def read_all(folder: Folder, problems: list[str]) -> Iterator[Filed]:
+def read_all(folder: Folder, problems: list[str]) -> Iterator[FiledReport]:
     """Open reports, then archived ones: in that order, a report that moves meanwhile is not missed.
 
     A file in the archive that is no report is nobody's problem, and is passed over.

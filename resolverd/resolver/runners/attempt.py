@@ -13,7 +13,7 @@ from resolverd.resolver.job import Job
 from resolverd.resolver.plan import Plan
 from resolverd.shell import CommandResult, Shell
 from resolverd.state.ledger.attempt_log import AttemptLog
-from resolverd.util.files import write_plainly
+from resolverd.util.files import write_scratch
 from resolverd.util.process.environment import as_variable, inherited, own_python
 from resolverd.util.process.run import Command
 from resolverd.util.process.tree import new_owner
@@ -30,7 +30,7 @@ class Attempt:
         self.plan, self._symptom = plan, matched.symptom
         self.redacted_fields = redact_fields(fields, log.secrets)
         copy = scratch / "report.json"
-        write_plainly(copy, dump_report(self.redacted_fields))
+        write_scratch(copy, dump_report(self.redacted_fields))
         env = {
             **inherited(job.repo.settings.pass_env),
             "RESOLVERD_REPORT": str(copy),

@@ -13,7 +13,7 @@ from resolverd.redact import without_homes
 from resolverd.reports.markdown import fenced
 from resolverd.resolver.runners.attempt import Attempt
 from resolverd.resolver.runners.fix_context import FixBase
-from resolverd.state.known_answers import known_answers, recurrence
+from resolverd.state.known_answers import describe_recurrence, known_answers
 from resolverd.triage.summary import summarise_output
 from resolverd.util import jsonfile
 
@@ -35,7 +35,7 @@ def first_brief(attempt: Attempt, template: Path | None, workspace: Path, before
     tried = "\n".join(f"{each.playbook}: {each.why}\n{each.output}".strip() for each in attempt.claim.progress.tried)
     if earlier := attempt.plan.recurs:
         diff = FixStore(attempt.job.ledger.state, earlier.key).diff() or ""
-        tried = f"{recurrence(earlier)}\n{earlier.notes}\n{diff[:6000]}\n{tried}"
+        tried = f"{describe_recurrence(earlier)}\n{earlier.notes}\n{diff[:6000]}\n{tried}"
     delegation, classes = playbook.hook or playbook.agent, attempt.repo.foundation.bug_fix.error_classification
     skill = _skill_in(workspace) or _skill_in(attempt.repo.path)
     parts = {

@@ -167,5 +167,5 @@ def pause(attempt: Attempt, fixer: Fixer, kind: str, detail: str) -> str:
     budget, why = attempt.job.ledger.budget, f"{kind} failure: {one_line(attempt.log.scrub(detail)).rstrip('.')}"
     if budget.pause(fixer.allowance, why, time.time()):
         log.warning(f"{fixer.kind}-paused", cause=why)
-        attempt.job.announcer.paused(fixer.kind, why)
+        attempt.job.outbox_writer.paused(fixer.kind, why)
     return budget.obstacle(fixer.allowance, time.time()) or why

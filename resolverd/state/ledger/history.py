@@ -59,7 +59,7 @@ class History:
     def of(self, key: str | None) -> HistoryEntry | None:
         return self._one("key = ?", key)
 
-    def latest_answer(self, repo: Path, error_fingerprint: str, besides: str) -> HistoryEntry | None:
+    def latest_outcome(self, repo: Path, error_fingerprint: str, besides: str) -> HistoryEntry | None:
         """Of our own to this error, not counting those that were only passed on to a duplicate."""
         where = "repo = ? AND fingerprint = ? AND duplicate_of IS NULL AND finished_at IS NOT NULL AND key != ?"
         tried = "(reason IS NULL OR reason NOT IN ('no-playbook', 'untrusted', 'unavailable'))"
@@ -70,7 +70,7 @@ class History:
     def leaders(self, repo: Path, error_fingerprint: str) -> list[HistoryEntry]:
         return self.select("repo = ? AND fingerprint = ? AND leads", os.fsencode(repo), error_fingerprint)
 
-    def names_at_work(self, repo: Path) -> list[str]:
+    def names_being_fixed(self, repo: Path) -> list[str]:
         """The files of the reports that a fixer has, whatever their error."""
         sql = "SELECT name FROM reports WHERE repo = ? AND finished_at IS NULL AND leads"
         return [os.fsdecode(name) for (name,) in self._database.read(sql, (os.fsencode(repo),))]
@@ -86,7 +86,7 @@ class History:
             return self._one(where, os.fsencode(repo), moment) is not None
         return self._one(f"{where} AND playbook = ?", os.fsencode(repo), moment, playbook) is not None
 
-    def paid_for(self, repo: Path, error_fingerprint: str, since: float, besides: str) -> int:
+    def count_paid_reports(self, repo: Path, error_fingerprint: str, since: float, besides: str) -> int:
         """How many reports of this error a fixer has worked on."""
         sql = """SELECT count(DISTINCT key) FROM runs CROSS JOIN reports USING (key) WHERE kind IN ('hook', 'agent')
             AND started_at > ? AND repo = ? AND fingerprint = ? AND key != ? AND reason IS NOT 'unavailable'"""

@@ -17,7 +17,7 @@ from resolverd.redact import redact, secrets_in
 from resolverd.state.ledger.ledger import Ledger
 from resolverd.state.ledger.outbox import Notification
 from resolverd.util.process.environment import as_variable, inherited
-from resolverd.util.process.run import Command, Limits, StoppedError, run
+from resolverd.util.process.run import Command, RunLimits, StoppedError, run
 from resolverd.util.process.tree import new_owner
 from resolverd.util.text import last_lines, one_line
 from resolverd.util.times import DAY
@@ -93,7 +93,7 @@ def _send(
             cwd=config.file.parent if config.file.parent.is_dir() else Path("/"),
             env=env | {"_RESOLVERD_MESSAGE": str(scratch / "message.json")},
             owner=new_owner(),
-            limits=Limits(_TIMEOUT),
+            limits=RunLimits(_TIMEOUT),
             stop=stop,
             output=keep_the_start,
         )

@@ -16,7 +16,7 @@ from resolverd.util.text import one_line, printable
 _LONGEST_BODY = 3000
 
 
-class Announcer:
+class OutboxWriter:
     def __init__(self, targets: Sequence[NotifyTarget], outbox: Outbox) -> None:
         self._targets, self._outbox = targets, outbox
 

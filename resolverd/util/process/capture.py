@@ -10,12 +10,18 @@ from pathlib import Path
 
 from resolverd.util.process.run import Stop, StoppedError
 
-PATIENCE = 600
+DEFAULT_TIMEOUT = 600
 _SLICE_SECONDS = 0.2
 
 
 def capture(
-    argv: Sequence[str], *, cwd: Path, env: Mapping[str, str], stdin: bytes, stop: Stop, timeout: float = PATIENCE
+    argv: Sequence[str],
+    *,
+    cwd: Path,
+    env: Mapping[str, str],
+    stdin: bytes,
+    stop: Stop,
+    timeout: float = DEFAULT_TIMEOUT,
 ) -> subprocess.CompletedProcess[bytes]:
     pipe = subprocess.PIPE
     # A file, since `communicate` does not go on writing to a pipe once it has timed out.

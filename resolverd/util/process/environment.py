@@ -6,7 +6,7 @@ import sys
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 
-from resolverd.util.text import for_the_os
+from resolverd.util.text import os_encodable
 
 ALLOWED = (
     *("PATH", "HOME", "USER", "LOGNAME", "SHELL", "TMPDIR", "TZ", "LANG", "LANGUAGE", "LC_*", "XDG_*"),
@@ -40,7 +40,7 @@ def inherited(pass_env: tuple[str, ...]) -> Mapping[str, str]:
 
 def as_variable(text: str) -> str:
     """A variable cannot hold a NUL or half a surrogate pair, and Linux refuses one over 128 KiB."""
-    return for_the_os(text.replace("\0", "")[:30_000].encode("utf-8", "replace").decode())
+    return os_encodable(text.replace("\0", "")[:30_000].encode("utf-8", "replace").decode())
 
 
 def own_python() -> dict[str, str]:

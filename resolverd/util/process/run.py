@@ -55,7 +55,7 @@ class Command:
 
 
 @dataclass(frozen=True, slots=True)
-class Limits:
+class RunLimits:
     timeout: float
     # How long it may go without output.
     idle_timeout: float | None = None
@@ -74,7 +74,7 @@ class Exit:
     # None: we ended it.
     code: int | None
     how: str
-    tree: tree.Tree
+    tree: tree.ProcessTree
 
 
 def run(
@@ -83,7 +83,7 @@ def run(
     cwd: Path,
     env: Mapping[str, str],
     owner: int,
-    limits: Limits,
+    limits: RunLimits,
     stop: Stop,
     output: Callable[[bytes], None],
     leave_running: bool = False,
@@ -102,7 +102,7 @@ def run(
         start_new_session=True,
     ) as child:
         assert child.stdin and child.stdout
-        family, code = tree.Tree(child.pid, mark, started), None
+        family, code = tree.ProcessTree(child.pid, mark, started), None
         try:
             tree.apply_mark(child.pid, mark)
             with contextlib.suppress(BrokenPipeError):  # A syntax error ends the shell before the gate.
@@ -120,7 +120,7 @@ def run(
 def _follow(
     child: subprocess.Popen[bytes],
     pipe: IO[bytes],
-    limits: Limits,
+    limits: RunLimits,
     stop: Stop,
     output: Callable[[bytes], None],
 ) -> tuple[int | None, str]:

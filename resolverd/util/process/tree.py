@@ -39,7 +39,7 @@ def apply_mark(pid: int, mark: int) -> None:
 
 
 @dataclass(frozen=True)
-class Tree:
+class ProcessTree:
     leader: int
     mark: int
     started: float
