@@ -37,7 +37,8 @@ def configure(
     token: str | None = None,
 ) -> None:
     """Set options for this process. Those not given stay as they are."""
-    _background.configure(**{name: value for name, value in locals().items() if value is not None})
+    given = {name: value for name, value in locals().items() if value is not None}
+    _background.options = _dataclasses.replace(_background.options, **given)
 
 
 def report(
@@ -55,12 +56,12 @@ def report(
     endpoint: str | None = None,
 ) -> Receipt | None:
     """File a report, without waiting for its answer. None if it was not filed within `timeout` seconds."""
-    with _background.quietly():
-        said = _background.draft_of(message) if isinstance(message, BaseException) else _Draft(message=message)
+    with _background.never_raising():
+        base = _background.draft_of(message) if isinstance(message, BaseException) else _Draft(message=message)
         draft = _dataclasses.replace(
-            said,
+            base,
             # It may be the list of lines that the traceback module gives.
-            trace="".join(stack_trace or said.trace),
+            trace="".join(stack_trace or base.trace),
             target=target,
             endpoint=endpoint,
             category=category,
@@ -69,24 +70,24 @@ def report(
             modules=[modules] if isinstance(modules, str) else list(modules or ()),
             task=task,
         )
-        return _background.send_and_wait(draft, cwd, timeout)
+        return _background.send(draft, cwd, timeout)
     return None
 
 
 def wait(filed: Receipt | str | None, *, timeout: float | None = None) -> Receipt | None:
     """Wait for a receipt or an error id to be resolved or failed, or for the time to run out. None: not found."""
-    with _background.quietly():
+    with _background.never_raising():
         if filed is not None and _background.is_on():
-            from resolverd.reporter.lookup import wait_again
+            from resolverd.reporter.lookup import wait_for_receipt
 
-            options = _background.options()
-            return wait_again(filed, options.cwd or ".", timeout, _background.endpoint_url(), options.token)
+            options = _background.options
+            return wait_for_receipt(filed, options.cwd or ".", timeout, _background.endpoint_url(), options.token)
     return None
 
 
 def redact(text: str) -> tuple[str, bool]:
     """The text without secrets, e-mail addresses and home folders, and whether there were any."""
-    with _background.quietly():
+    with _background.never_raising():
         from resolverd.redact import scrub
 
         clean = scrub(text)
@@ -113,16 +114,16 @@ def install_excepthook() -> None:
 
 def wrap_tool(tool: _Tool) -> _Tool:
     """Decorate an MCP tool, plain or async: a failure is reported, and gains the known answer if there is one."""
-    with _background.quietly():
-        from resolverd.reporter.tool_wrapper import wrapped
+    with _background.never_raising():
+        from resolverd.reporter.tool_wrapper import with_reporting
 
-        return _typing.cast("_Tool", wrapped(tool))
+        return _typing.cast("_Tool", with_reporting(tool))
     return tool
 
 
 def watch_httpx(client: _Client, *, client_errors: bool = False, body_bytes: int = 4000) -> _Client:
     """Report an httpx client's 5xx responses and network errors, and with `client_errors` its 4xx. Returns it."""
-    with _background.quietly():
+    with _background.never_raising():
         from resolverd.reporter.httpx_hook import watch
 
         watch(client, 400 if client_errors else 500, body_bytes)
@@ -132,5 +133,5 @@ def watch_httpx(client: _Client, *, client_errors: bool = False, body_bytes: int
 def _report_uncaught(error: BaseException | None) -> None:
     # Not Ctrl-C, an exit, or a slip at the interactive prompt.
     if isinstance(error, Exception) and not hasattr(_sys, "ps1"):
-        with _background.quietly():
-            _background.send_and_wait(_dataclasses.replace(_background.draft_of(error), is_automatic=True))
+        with _background.never_raising():
+            _background.send(_dataclasses.replace(_background.draft_of(error), is_automatic=True))

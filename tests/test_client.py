@@ -10,7 +10,7 @@ import pytest
 from support.world import TOKEN
 
 from resolverd import client
-from resolverd.reporter.background import Limiter, Limits
+from resolverd.reporter.background import Limiter, Options
 from resolverd.reporter.models import Receipt
 
 SERVE = """
@@ -153,7 +153,7 @@ def test_the_threshold_holds_back_only_automatic_reports(app):
 
 
 def test_the_limits_over_time():
-    limiter, limits = Limiter(), Limits(server_mode=True, max_reports=2, dedupe_entries=2)
+    limiter, limits = Limiter(), Options(server_mode=True, max_reports=2, dedupe_entries=2)
 
     def is_sent(key, now, works=True):
         delivery, is_new = limiter.admit(key, limits, now)

@@ -39,14 +39,14 @@ def execute(argv: tuple[str, ...], timeout: float | None) -> int:
         from resolverd.reporter.filing import WithheldError
 
         try:
-            at, known_answer = _answer(_file(argv, ran.code, printed), timeout)
+            location, known_answer = _answer(_file(argv, ran.code, printed), timeout)
         except (ResolverdError, OSError, WithheldError) as error:
             # Whatever went wrong on our side, the caller is owed the command's own code.
             output.warn(
                 f"nothing was filed: {error}" if isinstance(error, WithheldError) else explain(error, Path.cwd())
             )
             return ran.code
-        if not _tell(at, known_answer):
+        if not _tell(location, known_answer):
             return ran.code
         output.complain("running it again")
         return relay(argv, printed).code
@@ -72,34 +72,34 @@ def _file(argv: Sequence[str], code: int, printed: IO[bytes]) -> "Filing":
 
 def _answer(filing: "Filing", timeout: float | None) -> tuple["ReportLocation", str | None]:
     """The report after the wait, and the known answer that was printed before it."""
-    from resolverd.reporter.feedback import outlook_for
+    from resolverd.reporter.feedback import feedback_for
     from resolverd.reporter.waiting import wait_for
 
-    at, rules = filing.at, filing.rules
-    outlook = outlook_for(at, named_config())
-    output.complain(f"filed {at.report.error_id}: {at.report.message}")
-    if outlook.known_answer:
-        output.complain(f"known answer: {_for_a_rerun(outlook.known_answer)}")
-    if outlook.is_paused:
-        output.warn(outlook.warning(at.repo) or "")
-    elif outlook.is_watched:
-        at = wait_for(at, rules.timeout(timeout), rules.poll_interval(None))
+    location, settings = filing.location, filing.settings
+    feedback = feedback_for(location, named_config())
+    output.complain(f"filed {location.report.error_id}: {location.report.message}")
+    if feedback.known_answer:
+        output.complain(f"known answer: {_for_a_rerun(feedback.known_answer)}")
+    if feedback.is_paused:
+        output.warn(feedback.warning or "")
+    elif feedback.is_watched:
+        location = wait_for(location, settings.timeout(timeout), settings.poll_interval())
     else:
         output.complain("no daemon watches this repo, so it is being resolved here")
-        _resolve_here(at, rules.timeout(timeout))
-        at = wait_for(at, 0, 0)
-    return at, outlook.known_answer
+        _resolve_here(location, settings.timeout(timeout))
+        location = wait_for(location, 0, 0)
+    return location, feedback.known_answer
 
 
-def _resolve_here(at: "ReportLocation", timeout: float) -> None:
+def _resolve_here(location: "ReportLocation", timeout: float) -> None:
     from resolverd import log
     from resolverd.daemon.once import resolve_one
     from resolverd.daemon.signals import Signals
 
     log.keep_off_stderr()
-    setup = load_setup([str(at.repo)], to_work=True)
+    setup = load_setup([str(location.repo)], to_work=True)
     with Signals(reload_on_hangup=False) as signals:
-        problems = resolve_one(setup, signals, at, timeout)
+        problems = resolve_one(setup, signals, location, timeout)
     for problem in problems:
         output.warn(problem)
     if signals.stopped_by:
@@ -113,10 +113,10 @@ def _for_a_rerun(notes: str) -> str:
     return notes.replace(f" {NOT_RETRIED}", "")
 
 
-def _tell(at: "ReportLocation", known_answer: str | None) -> bool:
+def _tell(location: "ReportLocation", known_answer: str | None) -> bool:
     from resolverd.operations.reporting import outcome_text
 
-    report = at.report
+    report = location.report
     if report.status.finished:
         outcome = _for_a_rerun(output.unrepeated(outcome_text(report), known_answer))
         with contextlib.suppress(OSError):  # Whoever read it may have gone, as `head` does.

@@ -67,7 +67,7 @@ def report(wait: bool | None, timeout: float | None, poll_interval: float | None
 
     TARGET is the name of a repo beside this one; by default it is detected. Exits 1 if the report fails.
     """
-    from resolverd.reporter.feedback import outlook_for
+    from resolverd.reporter.feedback import feedback_for
     from resolverd.reporter.filing import WithheldError, file_draft
 
     try:
@@ -81,16 +81,16 @@ def report(wait: bool | None, timeout: float | None, poll_interval: float | None
         return 0
     if not as_json:
         _describe(filing)
-    outlook, at = outlook_for(filing.at, named_config()), filing.at
-    warnings = list(filter(None, [*filing.warnings, outlook.warning(at.repo)]))
+    feedback, location = feedback_for(filing.location, named_config()), filing.location
+    warnings = list(filter(None, [*filing.warnings, feedback.warning]))
     for warning in warnings:
         output.warn(warning)
-    if outlook.known_answer:
-        output.say(f"Known answer: {outlook.known_answer}", err=as_json)
-    waits = filing.rules.wait_by_default if wait is None else wait
-    at = _wait(at, filing.rules, timeout, poll_interval, warnings) if waits else at
-    facts = {"filed": True, "detected": filing.detected_by is not None, "known_answer": outlook.known_answer}
-    return _conclude(at, as_json, warnings, facts, has_waited=waits)
+    if feedback.known_answer:
+        output.say(f"Known answer: {feedback.known_answer}", err=as_json)
+    waits = filing.settings.wait_by_default if wait is None else wait
+    location = _wait(location, filing.settings, timeout, poll_interval, warnings) if waits else location
+    facts = {"filed": True, "detected": filing.detected_by is not None, "known_answer": feedback.known_answer}
+    return _conclude(location, as_json, warnings, facts, has_waited=waits)
 
 
 @click.command("wait")
@@ -113,14 +113,16 @@ def wait_later(
     if endpoint:
         return file_report_http.wait(endpoint, wanted, timeout, as_json)
     from resolverd.operations.reporting import locate
-    from resolverd.reporter.feedback import outlook_for
+    from resolverd.reporter.feedback import feedback_for
 
-    at, rules = locate(wanted, Path.cwd(), lambda: load_setup(repos), nearby=not repos)
+    location, settings = locate(wanted, Path.cwd(), lambda: load_setup(repos), nearby=not repos)
     warnings = []
-    if not at.report.status.finished and (warning := outlook_for(at, named_config()).warning(at.repo)):
+    if not location.report.status.finished and (warning := feedback_for(location, named_config()).warning):
         output.warn(warning)
         warnings.append(warning)
-    return _conclude(_wait(at, rules, timeout, poll_interval, warnings), as_json, warnings, {}, has_waited=True)
+    return _conclude(
+        _wait(location, settings, timeout, poll_interval, warnings), as_json, warnings, {}, has_waited=True
+    )
 
 
 def _draft(message: str | None, stack_trace_file: str | None, log: str | None, **rest: Any) -> "Draft":
@@ -161,10 +163,10 @@ def _opened(name: str) -> Iterator[BinaryIO]:
 
 
 def _describe(filing: "Filing") -> None:
-    report, file = filing.report, filing.at.folder / filing.at.path
+    report, file = filing.location.report, filing.location.folder / filing.location.path
     rows = {"ID": report.error_id, "Category": report.category, "Severity": report.severity}
     rows |= {
-        "Target": filing.at.repo.name + (f" (detected from {filing.detected_by})" if filing.detected_by else ""),
+        "Target": filing.location.repo.name + (f" (detected from {filing.detected_by})" if filing.detected_by else ""),
         "Report": str(file),
     }
     rows |= {"Markdown": str(file.with_suffix(".md")), "Affected": ", ".join(report.affected_files[:10])}
@@ -172,37 +174,37 @@ def _describe(filing: "Filing") -> None:
 
 
 def _wait(
-    at: "ReportLocation",
-    rules: "ReporterSettings",
+    location: "ReportLocation",
+    settings: "ReporterSettings",
     timeout: float | None,
     poll_interval: float | None,
     warnings: list[str],
 ) -> "ReportLocation":
     from resolverd.reporter.waiting import wait_for
 
-    seconds = rules.timeout(timeout)
+    seconds = settings.timeout(timeout)
     if timeout is not None and seconds < timeout:
         warnings.append(f"waiting {seconds:g} s, which is wait_mode.max_timeout")
         output.warn(warnings[-1])
-    at = wait_for(at, seconds, rules.poll_interval(poll_interval))
-    if not at.report.status.finished:
-        later = f"`resolverd wait {at.report.error_id}` waits again"
-        warnings.append(f"timed out after {seconds:g} s; the report is still {at.report.status}. {later}")
+    location = wait_for(location, seconds, settings.poll_interval(poll_interval))
+    if not location.report.status.finished:
+        later = f"`resolverd wait {location.report.error_id}` waits again"
+        warnings.append(f"timed out after {seconds:g} s; the report is still {location.report.status}. {later}")
         output.warn(warnings[-1])
-    return at
+    return location
 
 
 def _conclude(
-    at: "ReportLocation", as_json: bool, warnings: Sequence[str], facts: dict[str, Any], *, has_waited: bool
+    location: "ReportLocation", as_json: bool, warnings: Sequence[str], facts: dict[str, Any], *, has_waited: bool
 ) -> int:
     from resolverd.operations.reporting import as_data, outcome_text
 
     if as_json:
-        timed_out = has_waited and not at.report.status.finished
-        output.say_json(as_data(at) | facts | {"timed_out": timed_out, "warnings": warnings})
-    elif has_waited and (at.report.status.finished or at.report.notes):
-        output.say(output.unrepeated(outcome_text(at.report), facts.get("known_answer")))
-    return int(at.report.status == "failed")
+        timed_out = has_waited and not location.report.status.finished
+        output.say_json(as_data(location) | facts | {"timed_out": timed_out, "warnings": warnings})
+    elif has_waited and (location.report.status.finished or location.report.notes):
+        output.say(output.unrepeated(outcome_text(location.report), facts.get("known_answer")))
+    return int(location.report.status == "failed")
 
 
 @click.command()

@@ -13,21 +13,21 @@ if TYPE_CHECKING:
 
 
 def report(draft: "Draft", waits: bool | None, timeout: float | None, as_json: bool) -> int:
-    endpoint, rules = _connect(draft.endpoint or "")
+    endpoint, settings = _connect(draft.endpoint or "")
     filed = endpoint.file(draft, Path.cwd())
     if not as_json:
         output.facts({"ID": filed.error_id, "Category": filed.category, "Severity": filed.severity})
         output.facts({"Target": filed.repo, "Report": filed.file})
     if filed.known_answer:
         output.say(f"Known answer: {filed.known_answer}", err=as_json)
-    waits = rules.wait_by_default if waits is None else waits
-    latest = endpoint.wait(filed.error_id, rules.timeout(timeout)) if waits else filed
+    waits = settings.wait_by_default if waits is None else waits
+    latest = endpoint.wait(filed.error_id, settings.timeout(timeout)) if waits else filed
     return _conclude(latest, as_json, {"filed": True, "known_answer": filed.known_answer}, has_waited=waits)
 
 
 def wait(url: str, error_id: str, timeout: float | None, as_json: bool) -> int:
-    endpoint, rules = _connect(url)
-    return _conclude(endpoint.wait(error_id, rules.timeout(timeout)), as_json, {}, has_waited=True)
+    endpoint, settings = _connect(url)
+    return _conclude(endpoint.wait(error_id, settings.timeout(timeout)), as_json, {}, has_waited=True)
 
 
 def _connect(url: str) -> tuple["Endpoint", "ReporterSettings"]:

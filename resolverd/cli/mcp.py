@@ -19,7 +19,7 @@ from resolverd.errors import ResolverdError, UsageError, explain
 from resolverd.operations.analyze import find_answers
 from resolverd.operations.reporting import as_data, locate
 from resolverd.operations.triage import absolute_root, project_at, triage_file, triage_stream
-from resolverd.reporter.feedback import outlook_for
+from resolverd.reporter.feedback import feedback_for
 from resolverd.reporter.filing import WithheldError, file_draft
 from resolverd.reporter.models import Draft
 from resolverd.reporter.settings import ReporterSettings
@@ -74,12 +74,16 @@ def make_server(load_setup: Callable[[], Setup], config: str | None) -> MCPServe
         )
         with _explained():
             filing = await anyio.to_thread.run_sync(file_draft, draft, Path(cwd).expanduser())
-            filed[filing.report.error_id] = filing.at, filing.rules
-            outlook = await anyio.to_thread.run_sync(outlook_for, filing.at, config)
-            at = await _wait(filing.at, filing.rules, wait_seconds)
-        warnings = list(filter(None, [*filing.warnings, outlook.warning(at.repo)]))
-        facts = {"detected": filing.detected_by is not None, "known_answer": outlook.known_answer, "warnings": warnings}
-        return as_data(at) | facts
+            filed[filing.location.report.error_id] = filing.location, filing.settings
+            feedback = await anyio.to_thread.run_sync(feedback_for, filing.location, config)
+            location = await _wait(filing.location, filing.settings, wait_seconds)
+        warnings = list(filter(None, [*filing.warnings, feedback.warning]))
+        facts = {
+            "detected": filing.detected_by is not None,
+            "known_answer": feedback.known_answer,
+            "warnings": warnings,
+        }
+        return as_data(location) | facts
 
     @server.tool(annotations=reads_only)
     async def wait(error_id: str, timeout: float = _WAIT_SECONDS) -> dict[str, Any]:
@@ -87,8 +91,8 @@ def make_server(load_setup: Callable[[], Setup], config: str | None) -> MCPServe
         with _explained():
             if error_id not in filed:
                 filed[error_id] = await anyio.to_thread.run_sync(locate, error_id, Path.cwd(), load_setup)
-            at, rules = filed[error_id]
-            return as_data(await _wait(at, rules, timeout))
+            location, settings = filed[error_id]
+            return as_data(await _wait(location, settings, timeout))
 
     @server.tool(annotations=reads_only)
     def answers(text: str, limit: int = 5) -> dict[str, Any]:
@@ -112,15 +116,15 @@ def make_server(load_setup: Callable[[], Setup], config: str | None) -> MCPServe
     return server
 
 
-async def _wait(at: ReportLocation, rules: ReporterSettings, timeout: float) -> ReportLocation:
+async def _wait(location: ReportLocation, settings: ReporterSettings, timeout: float) -> ReportLocation:
     """In slices, so that a cancelled call or a closed connection leaves no thread waiting on."""
-    give_up = time.monotonic() + rules.timeout(max(timeout, 0))
+    give_up = time.monotonic() + settings.timeout(max(timeout, 0))
     while True:
         left = give_up - time.monotonic()
-        slice_ = functools.partial(wait_for, at, min(left, 4), rules.poll_interval(None))
-        at = await anyio.to_thread.run_sync(slice_, abandon_on_cancel=True)
-        if at.report.status.finished or left <= 4:
-            return at
+        slice_ = functools.partial(wait_for, location, min(left, 4), settings.poll_interval())
+        location = await anyio.to_thread.run_sync(slice_, abandon_on_cancel=True)
+        if location.report.status.finished or left <= 4:
+            return location
 
 
 @contextlib.contextmanager

@@ -1,4 +1,4 @@
-"""A draft becomes a report's fields and its Markdown twin."""
+"""Makes a draft into a scrubbed report and its Markdown copy."""
 
 import os
 import sys
@@ -23,11 +23,11 @@ _LONGEST_MESSAGE, _LONGEST_TRACE, _LONGEST_FIELD = 10_000, 100_000, 1000
 
 
 def compose(draft: Draft, *, cwd: Path, source: Path, target: Path, trace_limit: int, tag: str = "") -> Report:
-    """The id and the file's name both end in `tag`, twelve hex digits that are random by default."""
-    known, now = secrets_in(os.environ), time.time()
+    """Make a draft into a report. Its id and its file's name end in `tag`: twelve hex digits, random by default."""
+    secrets, now = secrets_in(os.environ), time.time()
 
     def clean(text: str, limit: int = _LONGEST_FIELD) -> str:
-        return scrub_and_cut(text, limit, known)
+        return scrub_and_cut(text, limit, secrets)
 
     message = clean(draft.message, _LONGEST_MESSAGE).strip()
     if not message:
@@ -35,10 +35,10 @@ def compose(draft: Draft, *, cwd: Path, source: Path, target: Path, trace_limit:
     trace = clean(draft.trace, min(trace_limit, _LONGEST_TRACE))
     category = _one_of(draft.category, CATEGORIES, "category") or category_of(message, trace)
     # Before the home folder is scrubbed, since that is how a path is known to lie in the repo.
-    raw = redact(f"{draft.message[:20_000]}\n{draft.trace[:100_000]}", known)
+    raw = redact(f"{draft.message[:20_000]}\n{draft.trace[:100_000]}", secrets)
     files = [clean(path) for path in files_in(raw, draft.files, target, cwd)]
     modules = modules_in(f"{draft.command or ''}\n{message}", draft.modules, files)
-    random_id = str(uuid7(now))
+    random_id = str(_uuid7(now))
     error_id = random_id[:-12] + tag if tag else random_id
     fields: dict[str, Any] = {
         "error_id": error_id,
@@ -50,7 +50,7 @@ def compose(draft: Draft, *, cwd: Path, source: Path, target: Path, trace_limit:
         "affected_files": files,
         "affected_modules": list(map(clean, modules)),
         "agent_context": {
-            "agent_id": _agent(),
+            "agent_id": _agent_id(),
             "task": draft.task and clean(draft.task),
             "command": draft.command and clean(draft.command),
         },
@@ -60,15 +60,15 @@ def compose(draft: Draft, *, cwd: Path, source: Path, target: Path, trace_limit:
         "resolution_status": "pending",
         "resolution_notes": "",
     }
-    # Scrubbed, it would be another command.
+    # A command that needs scrubbing is left out, since scrubbed it would be another command.
     line = " ".join(draft.reproduce)
-    if draft.reproduce and len(line) < _LONGEST_MESSAGE and scrub(line, known) == without_homes(line):
+    if draft.reproduce and len(line) < _LONGEST_MESSAGE and scrub(line, secrets) == without_homes(line):
         fields["reproduce"] = list(draft.reproduce)
     stamp = time.strftime("%Y%m%d_%H%M%S", time.gmtime(now))
     return make_report(fields, f"error_{stamp}_{category}_{error_id[-12:]}.json")
 
 
-def page(report: Report) -> str:
+def markdown_copy(report: Report) -> str:
     fields = report.fields
     context = [f"{key}: {value}" for key, value in fields["agent_context"].items() if value]
     context += [f"{key}: {repo.get('name')}" for key, repo in fields["repositories"].items()]
@@ -86,8 +86,8 @@ def page(report: Report) -> str:
     return head + "".join(f"\n## {title}\n\n{fenced(text)}\n" for title, text in sections.items() if text)
 
 
-def uuid7(now: float) -> uuid.UUID:
-    """RFC 9562. The standard library has it only from Python 3.14."""
+def _uuid7(now: float) -> uuid.UUID:
+    """A time-ordered UUID (RFC 9562). The standard library has it only from Python 3.14."""
     random = int.from_bytes(os.urandom(10))
     bits = int(now * 1000) << 80 | 7 << 76 | (random >> 68) << 64 | 2 << 62 | random & (1 << 62) - 1
     return uuid.UUID(int=bits)
@@ -108,12 +108,12 @@ def describe_repo(path: Path) -> dict[str, str]:
     return {"path": str(path), "name": path.name, "remote_url": scrub(url)}
 
 
-def _agent() -> str:
+def _agent_id() -> str:
     signs = {"CLAUDECODE": "claude-code", "CURSOR_AGENT": "cursor-agent", "GEMINI_CLI": "gemini"}
     return next((name for variable, name in signs.items() if variable in os.environ), "resolverd-reporter")
 
 
 def _environment() -> dict[str, str]:
-    """Nothing that needs a program to be started, and no variable's value."""
+    """Facts about this machine that need no program to be started, and hold no variable's value."""
     python = ".".join(map(str, sys.version_info[:3]))
     return {"os": sys.platform, "arch": os.uname().machine, "python_version": python, "reporter_version": __version__}

@@ -13,8 +13,8 @@ from platformdirs.unix import Unix
 
 from resolverd.errors import ResolverdError, UsageError
 from resolverd.reporter.compose import compose
-from resolverd.reporter.filing import admit, refuse_a_loop
-from resolverd.reporter.infer import detect
+from resolverd.reporter.filing import refuse_inside_playbook, require_allowed
+from resolverd.reporter.infer import detect_target
 from resolverd.reporter.models import Draft, Receipt
 from resolverd.reporter.settings import settings_for
 from resolverd.reporter.siblings import siblings_of, source_of
@@ -23,7 +23,7 @@ from resolverd.state.rate_limit import LONGEST_HOLD, hold_seconds
 from resolverd.util.text import decode, one_line
 
 # Proxies commonly close a request that is silent for a minute.
-_LONG_POLL = 25
+_LONG_POLL_SECONDS = 25
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
@@ -42,39 +42,36 @@ class Endpoint:
         self._token = (token or os.environ.get("RESOLVERD_TOKEN") or self._local_token(config)).strip()
         if not (self._token.isascii() and self._token.isprintable() and self._token):
             raise UsageError(f"there is no token for {self._url}; set RESOLVERD_TOKEN to what its token_file holds")
-        # So that the next run of a command keeps away too.
+        # A pause is also kept in a file, so that the next command obeys it too.
         self._pause_file = Unix("resolverd").user_cache_path / f"pause-{short_hash(self._url)}"
 
     def file(self, draft: Draft, cwd: Path) -> Receipt:
-        refuse_a_loop()
+        refuse_inside_playbook()
         source = source_of(cwd)
-        rules = settings_for(source, source)
-        may_detect = draft.target is None and draft.may_detect and rules.auto_detect
-        found = detect(draft, source, siblings_of(source), rules.mcp_server_mapping) if may_detect else None
+        settings = settings_for(source, source)
+        may_detect = draft.target is None and draft.may_detect and settings.auto_detect
+        found = detect_target(draft, source, siblings_of(source), settings.mcp_server_mapping) if may_detect else None
         name = draft.target or (found[0] if found else source.name)
         # It is scrubbed here, before it crosses the network.
         report = compose(
-            draft, cwd=cwd.resolve(), source=source, target=source, trace_limit=rules.max_stack_trace_length
+            draft, cwd=cwd.resolve(), source=source, target=source, trace_limit=settings.max_stack_trace_length
         )
-        admit(
-            report,
-            source,
-            rules if name == source.name else dataclasses.replace(rules, enabled=True),
-            is_automatic=draft.is_automatic,
-        )
+        if name != source.name:  # Only the target can turn reporting off, and the server checks that.
+            settings = dataclasses.replace(settings, enabled=True)
+        require_allowed(report, source, settings, is_automatic=draft.is_automatic)
         body = {**report.fields, "repo": name, "answer_wait_ms": 0}
-        return self._ask("POST", "/report", self._timeout, json=body, headers={"Idempotency-Key": report.error_id})
+        return self._request("POST", "/report", self._timeout, json=body, headers={"Idempotency-Key": report.error_id})
 
     def wait(self, error_id: str, timeout: float) -> Receipt:
-        give_up = time.monotonic() + timeout
+        path, deadline = f"/reports/{quote(error_id, safe='')}", time.monotonic() + timeout
         while True:
-            seconds = min(max(give_up - time.monotonic(), 0), _LONG_POLL)
-            seen = self._ask("GET", f"/reports/{quote(error_id, safe='')}?wait={seconds:.3f}", seconds + self._timeout)
-            if seen.status in ("resolved", "failed") or time.monotonic() >= give_up:
-                return seen
+            seconds = min(max(deadline - time.monotonic(), 0), _LONG_POLL_SECONDS)
+            receipt = self._request("GET", f"{path}?wait={seconds:.3f}", seconds + self._timeout)
+            if receipt.status in ("resolved", "failed") or time.monotonic() >= deadline:
+                return receipt
             time.sleep(0.2)  # A server that is stopping answers at once.
 
-    def _ask(
+    def _request(
         self, method: str, path: str, timeout: float, json: object = None, headers: dict[str, str] | None = None
     ) -> Receipt:
         if (left := self._pause_left()) > 0:
@@ -93,26 +90,26 @@ class Endpoint:
             raise ResolverdError(
                 f"{self._url}: no answer ({one_line(str(error))}); check that resolverd runs there"
             ) from None
-        said: Any = None
+        reply: Any = None
         with contextlib.suppress(ValueError):
-            said = response.json()
-        said = said if isinstance(said, dict) else {}
+            reply = response.json()
+        reply = reply if isinstance(reply, dict) else {}
         if response.status_code == 429:
             seconds = self._pause(hold_seconds(response.headers.get("retry-after"), time.time()))
             raise ResolverdError(
                 f"{self._url}: too many reports (429), so this was refused; try again in {seconds:.0f} s"
             )
-        if not response.is_success or "error_id" not in said:
-            why = one_line(str(said.get("error") or "that is not resolverd's intake; check the URL"), 500)
+        if not response.is_success or "error_id" not in reply:
+            why = one_line(str(reply.get("error") or "that is not resolverd's intake; check the URL"), 500)
             raise (UsageError if response.is_client_error else ResolverdError)(
                 f"{self._url}: {response.status_code}: {why}"
             )
         return Receipt(
-            **{key: str(said.get(key) or "") for key in ("error_id", "category", "severity", "repo")},
-            status=str(said.get("resolution_status")),
-            notes=str(said.get("resolution_notes") or ""),
-            known_answer=said.get("known_answer"),
-            file=f"{self._url}/reports/{quote(str(said['error_id']), safe='')}",
+            **{key: str(reply.get(key) or "") for key in ("error_id", "category", "severity", "repo")},
+            status=str(reply.get("resolution_status")),
+            notes=str(reply.get("resolution_notes") or ""),
+            known_answer=reply.get("known_answer"),
+            file=f"{self._url}/reports/{quote(str(reply['error_id']), safe='')}",
         )
 
     def _pause(self, seconds: float) -> float:
@@ -129,7 +126,7 @@ class Endpoint:
         return left if (left := until - time.time()) <= LONGEST_HOLD else 0
 
     def _local_token(self, named_config: str | None) -> str:
-        """Only for the very address that this machine's config listens on."""
+        """This machine's own token, but only if the endpoint is the very address that its config listens on."""
         from resolverd.config.file import host_and_port, load_config
 
         with contextlib.suppress(ResolverdError, OSError):

@@ -26,16 +26,16 @@ _COMPLAINT = re.compile(
 
 
 def draft_from_log(stream: IO[bytes], cwd: Path, if_silent: str | None = None) -> Draft:
-    """`if_silent` is the message for a command that failed without saying why."""
+    """A draft of the log's root cause. `if_silent` is the message for a command that failed without saying why."""
     end = ""
 
-    def keeping_the_end(piece: str) -> str:
+    def remember_end(piece: str) -> str:
         nonlocal end
         end = (end + piece)[-2 * _SHORT :]
         return piece
 
     try:
-        analysis = analyse(parse(map(keeping_the_end, read_pieces(stream)), os.path.realpath(cwd), str(cwd)))
+        analysis = analyse(parse(map(remember_end, read_pieces(stream)), os.path.realpath(cwd), str(cwd)))
     except BinaryError:
         analysis, end = Analysis(LogStatus.BINARY, (), (), 0, False, ()), ""
     if analysis.status in (LogStatus.CLEAN, LogStatus.EMPTY, LogStatus.BINARY) and if_silent is None:
@@ -45,7 +45,7 @@ def draft_from_log(stream: IO[bytes], cwd: Path, if_silent: str | None = None) -
     if not analysis.errors and analysis.status is not LogStatus.WARNINGS:
         # The first line of a longer end may begin inside a secret.
         whole = end.partition("\n")[2] if len(end) == 2 * _SHORT else end
-        return Draft(message=_telling_line(printable(whole)) or if_silent or "The command failed.", trace=whole)
+        return Draft(message=_likeliest_error_line(printable(whole)) or if_silent or "The command failed.", trace=whole)
     top = analysis.groups[0]
     trace = end if len(end) <= _SHORT else f"{summarise(analysis)}\n\n{end[-_KEPT_END:].partition(chr(10))[2]}"
     return Draft(
@@ -57,7 +57,7 @@ def draft_from_log(stream: IO[bytes], cwd: Path, if_silent: str | None = None) -
     )
 
 
-def _telling_line(output: str) -> str:
+def _likeliest_error_line(output: str) -> str:
     output = "\n".join(line[:2000] for line in output.splitlines())
     if raised := _EXCEPTION.findall(output):
         return one_line(raised[-1 if "most recent call last" in output else 0], 1000)

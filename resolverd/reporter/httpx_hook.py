@@ -11,9 +11,9 @@ from resolverd.reporter.models import Draft
 def watch(client: Any, lowest_status: int, body_bytes: int) -> None:
     send = getattr(client.send, "unwatched", client.send)
 
-    def answered(request: Any, response: Any) -> Any:
+    def report_status(request: Any, response: Any) -> Any:
         if response.status_code >= lowest_status:
-            with background.quietly():
+            with background.never_raising():
                 # A streamed body is the caller's to read, so it is neither taken nor waited for.
                 body = response.content[:body_bytes] if response.is_stream_consumed else b""
                 if len(body) == body_bytes:
@@ -22,25 +22,25 @@ def watch(client: Any, lowest_status: int, body_bytes: int) -> None:
                 _report(request, f"HTTP {response.status_code}", body.decode("utf-8", "replace"))
         return response
 
-    def failed(request: Any, error: Exception) -> None:
-        with background.quietly():
+    def report_error(request: Any, error: Exception) -> None:
+        with background.never_raising():
             if any(kind.__name__ == "TransportError" for kind in type(error).__mro__):
                 _report(request, f"{type(error).__name__}: {error}", "")
 
     @functools.wraps(send)
     def send_watched(request: Any, **options: Any) -> Any:
         try:
-            return answered(request, send(request, **options))
+            return report_status(request, send(request, **options))
         except Exception as error:
-            failed(request, error)
+            report_error(request, error)
             raise
 
     @functools.wraps(send)
     async def send_watched_async(request: Any, **options: Any) -> Any:
         try:
-            return answered(request, await send(request, **options))
+            return report_status(request, await send(request, **options))
         except Exception as error:
-            failed(request, error)
+            report_error(request, error)
             raise
 
     watched: Any = send_watched_async if inspect.iscoroutinefunction(send) else send_watched
@@ -49,9 +49,9 @@ def watch(client: Any, lowest_status: int, body_bytes: int) -> None:
 
 
 def _report(request: Any, what: str, body: str) -> None:
-    """In the background: the caller has its response, and nothing to gain by waiting. No query or header is sent."""
+    """Report a request, without its query or headers. The caller has its response, so it is not made to wait."""
     url = request.url
     call = f"{request.method} {url.scheme}://{url.netloc.decode()}{url.path}"
-    background.send_in_background(
+    background.send_without_waiting(
         Draft(message=f"{call} failed: {what}", trace=body, category="runtime", is_automatic=True)
     )

@@ -1,4 +1,4 @@
-"""A category and a severity for a report that was given none, from the words of its error."""
+"""What is inferred from an error's text: its category, severity, files, modules and target repo."""
 
 import os
 import posixpath
@@ -66,89 +66,88 @@ _SEVERITIES = (
     ("high", r"blocked|cannot|can't|could not|unable|fail|fatal|refused|denied|not found|missing|error|exception"),
 )
 # A module called './security' says nothing of the error.
-_NAMES = re.compile(r"""(?<!\w)['"`][^'"`\s]{1,200}['"`]|(?<!\S)\S{0,200}/\S{1,200}""")
-
-
-def category_of(message: str, trace: str) -> str:
-    return _first(_CATEGORIES, message) or _first(_CATEGORIES[:4], _NAMES.sub(" ", trace)) or "runtime"
-
-
-def severity_of(message: str, category: str) -> str:
-    return _first(_SEVERITIES, _NAMES.sub(" ", message)) or ("high" if category in ("build", "test") else "medium")
-
-
-def _first(kinds: tuple[tuple[str, str], ...], text: str) -> str | None:
-    return next((name for name, pattern in kinds if re.search(pattern, text[:5000], re.IGNORECASE)), None)
-
+_NAME_OR_PATH = re.compile(r"""(?<!\w)['"`][^'"`\s]{1,200}['"`]|(?<!\S)\S{0,200}/\S{1,200}""")
 
 _EXTENSIONS = r"py|[cm]?[jt]sx?|vue|svelte|go|rs|rb|java|kt|cs|php|swift|c|cc|cpp|h|sh|sql|json|ya?ml|toml|s?css|prisma"
 _PATH = re.compile(
     rf"(?<![\w./@~+\[\]:-])(?:file://)?((?:[A-Za-z]:)?[\w./@~+\[\]-]{{1,300}}\.(?:{_EXTENSIONS}))(?![\w/-])"
 )
-_NOT_THE_PROJECTS = re.compile(r"node_modules/|-packages/|/lib/python|^internal/|^/usr/|^(?:Node|Next|Vue)\.js$")
-_MISSING = re.compile(
+_THIRD_PARTY = re.compile(r"node_modules/|-packages/|/lib/python|^internal/|^/usr/|^(?:Node|Next|Vue)\.js$")
+_MISSING_MODULE = re.compile(
     r"""(?:find module|find package|resolve(?: import)?|module named) ['"]([\w@][\w@./-]{0,200})['"]"""
 )
-_PLAIN = {"index", "main", "__init__", "__main__"}
-_MOST = 30
+_GENERIC_STEMS = {"index", "main", "__init__", "__main__"}
+_MOST_NAMES = 30
+_MCP_TOOL = re.compile(r"(?<![A-Za-z0-9])mcp_[\w-]{1,200}")
+
+
+def category_of(message: str, trace: str) -> str:
+    return _classify(_CATEGORIES, message) or _classify(_CATEGORIES[:4], _NAME_OR_PATH.sub(" ", trace)) or "runtime"
+
+
+def severity_of(message: str, category: str) -> str:
+    default = "high" if category in ("build", "test") else "medium"
+    return _classify(_SEVERITIES, _NAME_OR_PATH.sub(" ", message)) or default
+
+
+def _classify(kinds: tuple[tuple[str, str], ...], text: str) -> str | None:
+    return next((name for name, pattern in kinds if re.search(pattern, text[:5000], re.IGNORECASE)), None)
 
 
 def files_in(text: str, given: Iterable[str], repo: Path, cwd: Path) -> list[str]:
-    """Relative to the repo, where they lie in it."""
+    """The given files and those that the text names. Those in the repo are relative to it."""
     # The root is set aside first, since it may hold spaces and other characters that end a path.
     text = text[:100_000].replace("\\", "/").replace(f"{repo}/", "/+root+/")
     named = [path.replace("/+root+/", f"{repo}/") for path in _PATH.findall(text)[:500]]
-    paths = (_in_repo(path, repo, cwd) for path in (*given, *named) if not _NOT_THE_PROJECTS.search(path))
-    return list(dict.fromkeys(paths))[:_MOST]
+    paths = (_relative_to_repo(path, repo, cwd) for path in (*given, *named) if not _THIRD_PARTY.search(path))
+    return list(dict.fromkeys(paths))[:_MOST_NAMES]
 
 
 def modules_in(text: str, given: Iterable[str], files: Sequence[str]) -> list[str]:
     stems = (posixpath.splitext(path)[0].split("/")[-2:] for path in files[:10])
-    own = (parts[0] if parts[-1] in _PLAIN else parts[-1] for parts in stems)
+    own = (parts[0] if parts[-1] in _GENERIC_STEMS else parts[-1] for parts in stems)
     text = text[:100_000]
-    return list(dict.fromkeys([*given, *MCP_TOOL.findall(text), *_MISSING.findall(text), *own]))[:_MOST]
+    return list(dict.fromkeys([*given, *_MCP_TOOL.findall(text), *_MISSING_MODULE.findall(text), *own]))[:_MOST_NAMES]
 
 
-def _in_repo(path: str, repo: Path, cwd: Path) -> str:
+def _relative_to_repo(path: str, repo: Path, cwd: Path) -> str:
     full = Path(os.path.normpath(cwd / os.path.expanduser(path)))
     is_ours = full.is_relative_to(repo) and (os.path.isabs(path) or path.startswith(("~", ".")) or os.path.exists(full))
     return str(full.relative_to(repo)) if is_ours else posixpath.normpath(path)
 
 
-MCP_TOOL = re.compile(r"(?<![A-Za-z0-9])mcp_[\w-]{1,200}")
-
-
-def detect(
+def detect_target(
     draft: Draft, source: Path, siblings: Mapping[str, Path], mapping: Mapping[str, str | None]
 ) -> tuple[str, str] | None:
-    """A sibling's name, and what shows it. A mapped name may be of no sibling."""
-    mapped = {_alike(server).removeprefix("mcp_").strip("_"): repo for server, repo in mapping.items() if repo}
-    named = {_alike(name): name for name in siblings}
+    """The name of the repo at fault, and the evidence for it. A name from `mapping` may not be a sibling's."""
+    mapped = {_normalised(server).removeprefix("mcp_").strip("_"): repo for server, repo in mapping.items() if repo}
+    named = {_normalised(name): name for name in siblings}
     for text in (draft.command or "", *draft.modules, draft.message[:20_000]):
-        for tool in MCP_TOOL.findall(text)[:20]:
-            for server in _servers(tool):
+        for tool in _MCP_TOOL.findall(text)[:20]:
+            for server in _server_names(tool):
                 if name := mapped.get(server) or named.get(server):
                     return name, f"the MCP tool {tool}"
     text = f"{draft.trace[:200_000]}\n{draft.message[:20_000]}".replace("\\", "/")
     # The innermost frame is the first in most languages, and the last in Python.
     choose = max if "most recent call last" in text else min
-    mentions = [(at, name) for name, path in siblings.items() if path != source for at in _mentions(name, path, text)]
+    mentions = [(at, name) for name, path in siblings.items() if path != source for at in _offsets(name, path, text)]
     return (choose(mentions)[1], "a path in the trace") if mentions else None
 
 
-def _servers(tool: str) -> list[str]:
-    """In mcp_google_calendar_list nothing shows where the server's name ends, so the longest is tried first."""
+def _server_names(tool: str) -> list[str]:
+    """The names that the tool's server may have, longest first: mcp_google_calendar_list marks no end to it."""
     if tool.startswith("mcp__"):
-        return [_alike(tool[5:].partition("__")[0])]
-    words = _alike(tool[4:]).split("_")
+        return [_normalised(tool[5:].partition("__")[0])]
+    words = _normalised(tool[4:]).split("_")
     return ["_".join(words[:count]) for count in range(len(words), 0, -1)]
 
 
-def _alike(name: str) -> str:
+def _normalised(name: str) -> str:
     return name.strip().lower().replace("-", "_")
 
 
-def _mentions(name: str, path: Path, text: str) -> Iterator[int]:
+def _offsets(name: str, path: Path, text: str) -> Iterator[int]:
+    """Where the text first and last names a path in this repo."""
     home = os.path.expanduser("~/")
     for form in (f"{path}/", f"../{name}/", f"~/{str(path).removeprefix(home)}/"):
         if form in text:

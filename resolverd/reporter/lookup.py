@@ -15,43 +15,42 @@ from resolverd.reports.folder.read import archived_paths, name_of, open_paths, r
 from resolverd.util.text import one_line
 
 
-def wait_again(
+def wait_for_receipt(
     filed: Receipt | str, cwd: str | os.PathLike[str], timeout: float | None, endpoint: str | None, token: str | None
 ) -> Receipt:
+    """Wait for the report that a receipt or an error id names. A receipt itself says whether it went over HTTP."""
     source = source_of(Path(cwd))
-    if isinstance(filed, Receipt):
-        endpoint = filed.file.rpartition("/reports/")[0] if filed.file.startswith("http") else None
+    receipt, error_id = (filed, filed.error_id) if isinstance(filed, Receipt) else (None, filed)
+    if receipt:
+        endpoint = receipt.file.rpartition("/reports/")[0] if receipt.file.startswith("http") else None
     if endpoint:
         from resolverd.reporter.endpoint import Endpoint
 
-        error_id = filed.error_id if isinstance(filed, Receipt) else filed
         return Endpoint(endpoint, token).wait(error_id, settings_for(source, source).timeout(timeout))
-    if isinstance(filed, Receipt):
-        at, known_answer = _find(filed.error_id, [Path(filed.repo)]), filed.known_answer
-    else:
-        at, known_answer = find_nearby(filed, source), None
-    if at is None:
+    location = _find(error_id, [Path(receipt.repo)]) if receipt else find_nearby(error_id, source)
+    if location is None:
         raise UsageError(f"no report is called {one_line(str(filed))!r} in this repo or one beside it")
-    rules = settings_for(source, at.repo)
-    return wait_for(at, rules.timeout(timeout), rules.poll_interval(None)).receipt(known_answer)
+    settings = settings_for(source, location.repo)
+    location = wait_for(location, settings.timeout(timeout), settings.poll_interval())
+    return location.receipt(receipt.known_answer if receipt else None)
 
 
 def find_nearby(error_id: str, source: Path) -> ReportLocation | None:
-    """A report of our own reporter's, whose file's name ends as its id does."""
+    """Find a report in the source or a sibling. It sees only our own reporter's, whose names end as their ids do."""
     return _find(error_id, dict.fromkeys([source, *siblings_of(source).values()]))
 
 
 def _find(error_id: str, repos: Iterable[Path]) -> ReportLocation | None:
-    ending = f"_{error_id[-12:]}.json"
+    suffix = f"_{error_id[-12:]}.json"
     for repo in repos:
         with contextlib.suppress(ResolverdError, OSError):
-            place = repo / settings_for(repo, repo).output_directory
-            if not (folder := open_folder(place, repo)):
+            directory = repo / settings_for(repo, repo).output_directory
+            if not (folder := open_folder(directory, repo)):
                 continue
             with folder:
                 # The archive is listed only afterwards, so that a report that moves meanwhile is not missed.
                 for paths in (open_paths, archived_paths):
-                    for path in (path for path in paths(folder) if name_of(path).endswith(ending)):
+                    for path in (path for path in paths(folder) if name_of(path).endswith(suffix)):
                         if (filed := read_if_report(folder, path)) and filed.report.error_id == error_id:
-                            return ReportLocation(repo, place, path, filed.report)
+                            return ReportLocation(repo, directory, path, filed.report)
     return None

@@ -1,4 +1,4 @@
-"""What a reporter has to say, and what it is told."""
+"""The draft that a reporter hands in, and the receipt that it gets back."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -7,6 +7,8 @@ from typing import Any
 
 @dataclass(frozen=True, kw_only=True)
 class Draft:
+    """An error as the reporter gives it, before it is classified, scrubbed and filed as a report."""
+
     message: str
     trace: str = ""
     # A sibling repo's name. None: detect it, if `may_detect`, or else use the current repo.
@@ -21,7 +23,7 @@ class Draft:
     modules: Sequence[str] = ()
     files: Sequence[str] = ()
     reproduce: Sequence[str] = ()
-    # Nobody asked for this one, so `severity_threshold` applies.
+    # Made by a hook, not asked for by the program, so `severity_threshold` applies.
     is_automatic: bool = False
     # Further fields of the report.
     extra: Mapping[str, Any] = field(default_factory=dict)

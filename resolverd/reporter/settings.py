@@ -1,6 +1,5 @@
-"""What foundation-config.yaml says to a reporter."""
+"""The reporter's settings, from foundation-config.yaml."""
 
-import dataclasses
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -9,14 +8,15 @@ from typing import Any
 
 from resolverd.reports.locations import DEFAULT_FOLDER, FOUNDATION_FILE
 
+# Only the target repo sets these. For the rest, the reporter's own repo comes first.
+_TARGET_ONLY = ("enabled", "output_directory", "severity_threshold")
+
 
 @dataclass(frozen=True, kw_only=True)
 class ReporterSettings:
-    # These three are the target repo's to say.
     enabled: bool = True
     output_directory: str = DEFAULT_FOLDER
     severity_threshold: str = "none"
-    # For the rest, the reporter's own repo comes first.
     max_stack_trace_length: int = 5000
     auto_detect: bool = True
     mcp_server_mapping: Mapping[str, str | None] = field(default_factory=dict)
@@ -29,19 +29,15 @@ class ReporterSettings:
     def timeout(self, asked: float | None) -> float:
         return min(self.default_timeout if asked is None else asked, self.max_timeout)
 
-    def poll_interval(self, asked: float | None) -> float:
+    def poll_interval(self, asked: float | None = None) -> float:
         return max(self.default_poll_interval if asked is None else asked, self.min_poll_interval)
 
 
-_TARGETS_OWN = ("enabled", "output_directory", "severity_threshold")
-
-
 def settings_for(source: Path, target: Path) -> ReporterSettings:
-    theirs = _stated_in(target)
-    ours = (
-        {} if source == target else {key: value for key, value in _stated_in(source).items() if key not in _TARGETS_OWN}
-    )
-    return dataclasses.replace(ReporterSettings(), **theirs | ours)
+    stated = _stated_in(target)
+    if source != target:
+        stated = stated | {key: value for key, value in _stated_in(source).items() if key not in _TARGET_ONLY}
+    return ReporterSettings(**stated)
 
 
 def _stated_in(repo: Path) -> dict[str, Any]:

@@ -20,12 +20,12 @@ def repo_around(folder: Path) -> Path | None:
 
 
 def source_of(cwd: Path) -> Path:
-    """Where a reporter counts as being: its repo, or outside any its folder."""
+    """The reporter's own repo, or its folder if that is in no repo."""
     return repo_around(cwd) or cwd.resolve()
 
 
 def siblings_of(source: Path) -> dict[str, Path]:
-    """By name, itself included. Agents often work in a worktree kept elsewhere, so its main checkout's count too."""
+    """The repos beside the source, by name, and the source itself."""
     found: dict[str, Path] = {}
     for parent in _parents(source):
         with contextlib.suppress(OSError):
@@ -38,16 +38,17 @@ def siblings_of(source: Path) -> dict[str, Path]:
 def sibling_named(name: str, source: Path) -> Path:
     if not _NAME.fullmatch(name):
         why = f"{one_line(name, 80)!r} is not a repo's name; use letters, digits, '.', '_' and '-', and no '..'"
-        raise refusal(why, source)
+        raise target_error(why, source)
     places = [parent / name for parent in _parents(source)]
     if found := next(filter(_is_repo, places), None):
         return Path(os.path.realpath(found))
     if not os.path.exists(places[0]):
-        raise refusal(f"{places[0]} does not exist; name a repo beside this one", source)
-    raise refusal(f"{places[0]} is not a git repo; name one that is", source)
+        raise target_error(f"{places[0]} does not exist; name a repo beside this one", source)
+    raise target_error(f"{places[0]} is not a git repo; name one that is", source)
 
 
-def refusal(why: str, source: Path) -> UsageError:
+def target_error(why: str, source: Path) -> UsageError:
+    """An error about the target, which lists the repos that could be named."""
     names, error = list(siblings_of(source)), UsageError(why)
     more = f", and {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else ""
     error.details = [f"Available siblings: {', '.join(names[:_MOST_LISTED]) or 'none'}{more}"]
@@ -55,7 +56,7 @@ def refusal(why: str, source: Path) -> UsageError:
 
 
 def remote_url(repo: Path) -> str:
-    """Read from the file, since running git in a stranger's repo can run its code."""
+    # It is read from the file, since running git in a stranger's repo can run that repo's code.
     config = configparser.ConfigParser(strict=False, allow_no_value=True, interpolation=None)
     with contextlib.suppress(OSError, configparser.Error):
         if own := git_dir(repo):
@@ -66,6 +67,7 @@ def remote_url(repo: Path) -> str:
 
 
 def _parents(source: Path) -> list[Path]:
+    """The folders that hold siblings. Agents often work in a worktree elsewhere, so its main checkout counts too."""
     own = git_dir(source)
     shared = Path(os.path.realpath(common_dir(own))) if own else source
     return list(dict.fromkeys([source.parent, *([shared.parent.parent] if shared.name == ".git" else [])]))

@@ -21,9 +21,9 @@ from resolverd.errors import ResolverdError, UsageError
 from resolverd.operations.report_index import read_row
 from resolverd.redact import redact
 from resolverd.reporter.compose import compose, describe_repo
-from resolverd.reporter.filing import deliver
+from resolverd.reporter.filing import write_report
 from resolverd.reporter.settings import settings_for
-from resolverd.reporter.waiting import TICK, ReportLocation, sightings
+from resolverd.reporter.waiting import TICK_SECONDS, ReportLocation, poll_report
 from resolverd.reports.folder.filing import require_writable_folder
 from resolverd.reports.report import MAX_BYTES, dump_report, report_key, short_hash
 from resolverd.state.known_answers import known_answers
@@ -47,10 +47,12 @@ class Intake:
     async def report(self, request: Request) -> Response:
         started = time.monotonic()
         submission = read_submission(await read_body(request, MAX_BYTES))
-        at = await run_in_threadpool(self._file, submission, request.headers.get("idempotency-key", ""))
-        known = await run_in_threadpool(self._known_answer, at)
-        at = await self._wait(at, started + submission.answer_wait_ms / 1000 - time.monotonic())
-        return _json(_reply(at, known), 201, {"Location": f"/reports/{report_key(at.repo, at.report.digest)}"})
+        location = await run_in_threadpool(self._file, submission, request.headers.get("idempotency-key", ""))
+        known = await run_in_threadpool(self._known_answer, location)
+        location = await self._wait(location, started + submission.answer_wait_ms / 1000 - time.monotonic())
+        return _json(
+            _reply(location, known), 201, {"Location": f"/reports/{report_key(location.repo, location.report.digest)}"}
+        )
 
     async def poll(self, request: Request) -> Response:
         try:
@@ -60,8 +62,8 @@ class Intake:
         if not seconds >= 0:
             raise HTTPException(422, "wait must be a number of seconds, 0 or more")
         found = await run_in_threadpool(self._desk.find, request.path_params["id"])
-        at = await self._wait(found.location, min(seconds, LONGEST_POLL))
-        return _json(_reply(at, await run_in_threadpool(self._known_answer, at)))
+        location = await self._wait(found.location, min(seconds, LONGEST_POLL))
+        return _json(_reply(location, await run_in_threadpool(self._known_answer, location)))
 
     def _file(self, submission: Submission, resend_key: str) -> ReportLocation:
         repo = self._repo_named(submission.repo)
@@ -82,17 +84,17 @@ class Intake:
                 raise HTTPException(422, str(error)) from None
 
     def _write(self, submission: Submission, repo: Repo, tag: str, sent: str) -> ReportLocation:
-        rules, wanted = settings_for(repo.path, repo.path), submission.error_id or ""
+        settings, wanted = settings_for(repo.path, repo.path), submission.error_id or ""
         require_writable_folder(repo.report_folder, repo.path)
         is_plain = bool(re.fullmatch(r"(?a)\w[\w.-]{0,99}", wanted)) and redact(wanted) == wanted
         keeps_id = is_plain and all(wanted not in (line.error_id, line.key) for line in self._desk.lines())
         draft = submission.draft(describe_repo(repo.path), keeps_id=keeps_id)
         draft = dataclasses.replace(draft, extra={**draft.extra, "idempotency": sent}) if tag else draft
         places = {"cwd": repo.path, "source": repo.path, "target": repo.path}
-        report = compose(draft, **places, trace_limit=rules.max_stack_trace_length, tag=tag)
+        report = compose(draft, **places, trace_limit=settings.max_stack_trace_length, tag=tag)
         if len(dump_report(report.fields)) > MAX_BYTES:
             raise HTTPException(413, _TOO_LARGE)
-        return deliver(report, repo.path, rules)[0]
+        return write_report(report, repo.path, settings)[0]
 
     def _repo_named(self, name: str) -> Repo:
         for within in (FRESH_SECONDS, 0):  # It may have been cloned a moment ago.
@@ -116,21 +118,23 @@ class Intake:
             raise HTTPException(429, why, {"Retry-After": seconds})
         self._recent.append(now)
 
-    def _known_answer(self, at: ReportLocation) -> str | None:
+    def _known_answer(self, location: ReportLocation) -> str | None:
         # The report is filed, so a ledger that cannot be read must not turn the reply into an error.
         with contextlib.suppress(ResolverdError, OSError), self._desk.ledger() as ledger:
-            return next(iter(known_answers(ledger, at.report, report_key(at.repo, at.report.digest))), None)
+            return next(
+                iter(known_answers(ledger, location.report, report_key(location.repo, location.report.digest))), None
+            )
         return None
 
-    async def _wait(self, at: ReportLocation, seconds: float) -> ReportLocation:
+    async def _wait(self, location: ReportLocation, seconds: float) -> ReportLocation:
         """On the event loop, so that any number may wait without taking the threads that file."""
         with contextlib.suppress(ResolverdError):
-            for seen in sightings(at, seconds, poll_interval=2):
-                at = seen
+            for seen in poll_report(location, seconds, poll_interval=2):
+                location = seen
                 if self._desk.stopping.is_set():
                     break
-                await anyio.sleep(0 if at.report.status.finished or seconds <= 0 else TICK)
-        return at
+                await anyio.sleep(0 if location.report.status.finished or seconds <= 0 else TICK_SECONDS)
+        return location
 
 
 async def read_body(request: Request, limit: int) -> bytes:
@@ -145,11 +149,11 @@ async def read_body(request: Request, limit: int) -> bytes:
     return bytes(body)
 
 
-def _reply(at: ReportLocation, known_answer: str | None) -> dict[str, Any]:
-    report = at.report
+def _reply(location: ReportLocation, known_answer: str | None) -> dict[str, Any]:
+    report = location.report
     about = {
         "error_id": report.error_id,
-        "repo": at.repo.name,
+        "repo": location.repo.name,
         "category": report.category,
         "severity": report.severity,
     }
