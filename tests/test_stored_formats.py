@@ -1,0 +1,273 @@
+"""What the first release stored is read whole and written back the same, and a newer format is left alone."""
+
+import contextlib
+import json
+import shutil
+import sqlite3
+from dataclasses import asdict, astuple
+from pathlib import Path
+
+import pytest
+from support.shop import BROKEN, MENDED, make_shop, source
+from support.world import contents
+
+from resolverd.config.repo_lists import RepoList
+from resolverd.config.state_dir import StateDir
+from resolverd.errors import ResolverdError
+from resolverd.fixes.landing import journal
+from resolverd.fixes.landing.edits import Content, Edit
+from resolverd.fixes.landing.records import FixStore
+from resolverd.fixes.remote.cloud_runs import CloudRuns
+from resolverd.fixes.remote.pulls import Pulls
+from resolverd.reports import outcome
+from resolverd.reports.folder.claim_file import ClaimFile, peek
+from resolverd.reports.folder.files import open_folder
+from resolverd.reports.report import dump_report, parse_report
+from resolverd.state.daemons import live_daemons
+from resolverd.state.ledger.budget import Allowance
+from resolverd.state.ledger.ledger import Ledger
+from resolverd.state.rate_limit import RateLimit
+from resolverd.util import locks
+from resolverd.util.times import parse_time
+
+SAMPLES = Path(__file__).parent / "data/release-ace0dd3"
+KEY = "0123456789abcdef"
+AGENT, PULL, API_URL = "bc-06845560-404b-4b43-9156-f2f49e9052da", "c9d93b2d4bc0de56", "http://127.0.0.1:37121"
+EDITS = [
+    Edit("README.md", Content(0o100644, b"Hello.\n"), None),
+    Edit("alias.py", None, Content(0o120000, b"till.py")),
+    Edit("deep/er/new.sh", None, Content(0o100755, b"new\n")),
+    Edit("till.py", Content(0o100644, BROKEN.encode()), Content(0o100644, MENDED.encode())),
+]
+
+
+def samples(folder):
+    return pytest.mark.parametrize("sample", sorted((SAMPLES / folder).iterdir()), ids=lambda file: file.stem)
+
+
+def loaded(file):
+    return json.loads(file.read_bytes())
+
+
+def as_newer(sample):
+    return sample.read_bytes().replace(b'"format": 1', b'"format": 2', 1)
+
+
+@pytest.fixture
+def state(tmp_path):
+    """A state_dir that holds the samples."""
+    path = tmp_path / "state"
+    shutil.copytree(SAMPLES / "remote", path / "remote")
+    shutil.copytree(SAMPLES / "fix", path / "changes" / KEY)
+    for name in ("trusted.json", "paused.json", "ledger.sqlite3"):
+        shutil.copy(SAMPLES / name, path)
+    return StateDir(path)
+
+
+@pytest.fixture
+def empty(tmp_path):
+    return StateDir(tmp_path / "empty")
+
+
+@samples("reports")
+def test_a_reports_outcome(sample):
+    report, stored = parse_report(sample.read_bytes(), sample.name, sample), loaded(sample)
+    block = stored["resolver"]
+    assert report.status == stored["resolution_status"]
+    assert outcome.notes_are_ours(report)
+    read = outcome.Outcome(
+        notes=report.notes,
+        reason=outcome.Reason(report.reason) if report.reason else None,
+        playbook=block["playbook"],
+        proof=outcome.Proof(block["proof"]) if "proof" in block else None,
+        setup_hash=block.get("bases", [None])[-1],
+        paused=outcome.tried_before(report) or None,
+    )
+    finished_at = parse_time(stored.get("resolved_at") or stored["failed_at"])
+    assert dump_report(outcome.finished(report, read, finished_at)) == sample.read_bytes()
+
+
+def install_claim(app, sample):
+    """Returns the open report folder, the report's digest and the claim file."""
+    head = json.loads(sample.read_text().partition("\n")[0])
+    digest = parse_report(head["report"].encode(), Path(head["path"]).name, sample).digest
+    app.write({f".git/resolverd/claim-{digest}": sample.read_bytes()})
+    app.folder.mkdir(parents=True)
+    return open_folder(app.folder, app.path), digest, app.claims()[0]
+
+
+@samples("claims")
+def test_a_claim(app, sample):
+    head, *_, progress = map(json.loads, sample.read_text().splitlines())
+    folder, digest, file = install_claim(app, sample)
+    with folder:
+        record = peek(folder, digest).record
+        with ClaimFile.take(folder, digest) as claim:
+            claim.save(claim.record.progress)
+    assert record.path == head["path"]
+    assert record.report.fields == json.loads(head["report"])
+    assert record.twin_text == head["twin"]
+    assert list(record.access) == head["access"]
+    assert json.loads(json.dumps(record.progress.to_json())) == progress
+    assert json.loads(file.read_bytes().removeprefix(sample.read_bytes())) == progress
+
+
+def test_a_landings_journal(world):
+    repo = make_shop(world)
+    repo.sh("chmod 644 README.md till.py")
+    file, sample = repo.path / ".git/resolverd/landing.json", SAMPLES / "landing-journal.json"
+    with journal.applying(repo.path, EDITS):
+        assert loaded(file) == loaded(sample)
+    shutil.copy(sample, file)
+    journal.roll_back(repo.path)
+    assert repo.sh("git status --porcelain") == ""
+    assert not file.exists()
+
+
+def test_the_ledger(state):
+    with contextlib.closing(sqlite3.connect(state.ledger_file)) as database:
+        reports = database.execute("SELECT * FROM reports")
+        columns = [column[0] for column in reports.description]
+        reports = [dict(zip(columns, row, strict=True)) for row in reports]
+        attempts, runs, outbox, indexed, [(fixer, _, until, why)] = (
+            database.execute(f"SELECT * FROM {table}").fetchall()
+            for table in ("attempts", "runs", "outbox", "indexed", "pauses")
+        )
+    with contextlib.closing(Ledger(state)) as ledger:
+        for row in reports:
+            assert list(ledger.history.of(row["key"])) == [row[name] for name in columns if name not in ("id", "name")]
+            assert [astuple(each)[:5] for each in ledger.attempts.of(row["key"])] == [
+                each[4:] for each in attempts if each[1] == row["key"]
+            ]
+        assert ledger.budget.runs() == [(key, kind, usd) for _, kind, key, _, usd in runs]
+        assert why in ledger.budget.obstacle(Allowance(kind="agent", identity=fixer, runs=99, usd=None), until - 1)
+        assert ledger.history.indexed_at() == {repo.decode(): at for repo, at in indexed}
+        assert [each.entry.error_id for each in ledger.answers.find("The pump is stuck", limit=5)] == ["e1"]
+        for number, target, _, message, *_ in outbox[-2:]:  # The two that are unsent.
+            taken = ledger.outbox.take([target], until, 60)
+            assert (taken.number, taken.message) == (number, json.loads(message))
+
+
+def test_a_fix_and_its_landed_edits(state, empty):
+    stored, copy = FixStore(state, KEY), FixStore(empty, KEY)
+    assert asdict(stored.fix()) == loaded(SAMPLES / "fix/fix.json")["fix"]
+    assert stored.landing() == EDITS
+    copy.save_fix(stored.fix())
+    copy.save_landing(stored.landing())
+    for name in ("fix.json", "landing.json"):
+        assert loaded(empty.path / "changes" / KEY / name) == loaded(SAMPLES / "fix" / name)
+
+
+@pytest.mark.parametrize(
+    ("files", "is_merged"),
+    [
+        ({"till.py": MENDED}, True),
+        ({"till.py": BROKEN}, False),
+        ({"till.py": BROKEN + MENDED}, False),
+        ({"till.py": MENDED.replace("*", "-")}, False),
+        ({"till.py": MENDED, "README.md": "Hello.\n"}, False),
+    ],
+    ids=["merged", "not-merged", "old-line-left", "new-line-missing", "deleted-file-left"],
+)
+def test_the_lines_that_a_merge_would_change(state, tmp_path, files, is_merged):
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    assert FixStore(state, KEY).is_merged(tmp_path) == is_merged
+
+
+@pytest.mark.parametrize(
+    ("store_in", "name"),
+    [
+        (lambda state: CloudRuns(state).requests, AGENT),
+        (lambda state: CloudRuns(state).statuses, AGENT),
+        (lambda state: Pulls(state).shelf, PULL),
+    ],
+    ids=["cloud-request", "cloud-status", "pull-request"],
+)
+def test_a_remote_record(state, empty, store_in, name):
+    store, copy = store_in(state), store_in(empty)
+    assert store.names() == [name]
+    copy.put(name, store.get(name))
+    assert loaded(copy.path(name)) == loaded(store.path(name))
+
+
+def test_a_reviewers_request(state):
+    request = Pulls(state).shelf.get(PULL).next_request
+    assert (request.id, request.user, request.text) == ("inline-2", "ann", "make it USD")
+
+
+def test_a_rate_limit(state):
+    (stored,) = map(loaded, SAMPLES.glob("remote/*.pace.json"))
+    limit, now = RateLimit(state, API_URL), stored["held_until"] - 0.1
+    assert limit.free_at(now, 1) == stored["next_turn"]
+    assert limit.free_at(now, 1, is_urgent=True) == stored["held_until"]
+
+
+@pytest.mark.parametrize("name", ["trusted", "paused"])
+def test_a_list_of_repos(state, empty, name):
+    sample, stored, copy = SAMPLES / f"{name}.json", RepoList(state, name), RepoList(empty, name)
+    assert sorted(map(str, stored.repos)) == loaded(sample)["repos"]
+    copy.change(add=stored.repos)
+    assert loaded(copy.file) == loaded(sample)
+
+
+def test_a_daemons_file(empty):
+    with open(shutil.copy(SAMPLES / "daemon.json", empty.folder("daemons"))) as held:
+        locks.acquire(held.fileno())
+        assert list(map(asdict, live_daemons(empty))) == [loaded(SAMPLES / "daemon.json")]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "use"),
+    [
+        ("changes/*/fix.json", lambda state: FixStore(state, KEY).fix()),
+        ("changes/*/landing.json", lambda state: FixStore(state, KEY).landing()),
+        ("changes/*/review.json", lambda state: FixStore(state, KEY).is_merged(state.path)),
+        ("remote/*.errand.json", lambda state: CloudRuns(state).is_pending(AGENT)),
+        ("remote/*.sighting.json", lambda state: CloudRuns(state).is_pending(AGENT)),
+        ("remote/*.pull.json", lambda state: Pulls(state).forget_if_dropped(PULL)),
+        ("remote/*.pace.json", lambda state: RateLimit(state, API_URL).spend(0, 1)),
+        ("trusted.json", lambda state: RepoList(state, "trusted")),
+        ("paused.json", lambda state: RepoList(state, "paused")),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_newer_record_is_refused(state, pattern, use):
+    (file,) = state.path.glob(pattern)
+    file.write_bytes(newer := as_newer(file))
+    with pytest.raises(ResolverdError, match=f"{file.name}: .*upgrade"):
+        use(state)
+    assert file.read_bytes() == newer
+
+
+def test_a_newer_report_is_refused(world, app):
+    file = app.folder / "pending/error_000001_runtime.json"
+    app.write({file: (newer := as_newer(SAMPLES / "reports/paused.json"))})
+    assert "upgrade resolverd" in world.once(code=1).stderr
+    assert file.read_bytes() == newer
+
+
+def test_a_newer_claim_is_refused(app):
+    folder, digest, file = install_claim(app, SAMPLES / "claims/landing.jsonl")
+    file.write_bytes(newer := as_newer(file))
+    with folder, pytest.raises(ResolverdError, match=f"{file.name}: .*upgrade"):
+        ClaimFile.take(folder, digest)
+    assert file.read_bytes() == newer
+
+
+def test_a_newer_journal_is_refused(world):
+    repo = make_shop(world)
+    repo.write({"till.py": MENDED, ".git/resolverd/landing.json": as_newer(SAMPLES / "landing-journal.json")})
+    with pytest.raises(ResolverdError, match=r"landing\.json: .*upgrade"):
+        journal.roll_back(repo.path)
+    assert journal.is_unfinished(repo.path)
+    assert source(repo) == MENDED
+
+
+def test_a_newer_ledger_is_refused(state):
+    with contextlib.closing(sqlite3.connect(state.ledger_file)) as database:
+        database.execute("PRAGMA user_version = 99")
+    before = contents(state.path)
+    with pytest.raises(ResolverdError, match=r"ledger\.sqlite3: .*upgrade"):
+        Ledger(state)
+    assert contents(state.path) == before
