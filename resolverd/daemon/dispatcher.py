@@ -46,9 +46,9 @@ class Dispatcher:
         self._checkouts = {path: lock for path, lock in self._checkouts.items() if lock.held}
         refused: set[Path] = set()
         widths = {Lane.RECIPE: setup.config.workers, Lane.FIXER: setup.config.agent_workers, Lane.ANSWER: 1}
-        while ticket := self._next(widths, refused):
-            if not self._start(ticket, repo_at(ticket.repo), ledger, OutboxWriter(setup.config.notify, ledger.outbox)):
-                refused.add(ticket.repo)
+        while queued := self._next(widths, refused):
+            if not self._start(queued, repo_at(queued.repo), ledger, OutboxWriter(setup.config.notify, ledger.outbox)):
+                refused.add(queued.repo)
         self.locked_out = {path: self.locked_out.get(path, time.monotonic()) for path in refused}
 
     def join(self) -> None:
@@ -74,7 +74,7 @@ class Dispatcher:
     def _is_free(self, lane: Lane, refused: set[Path], repo: Path) -> bool:
         return lane is Lane.ANSWER or (repo not in self._checkouts and repo not in refused)
 
-    def _start(self, ticket: QueuedReport, repo: Repo, ledger: Ledger, outbox_writer: OutboxWriter) -> bool:
+    def _start(self, queued: QueuedReport, repo: Repo, ledger: Ledger, outbox_writer: OutboxWriter) -> bool:
         """False if another process has the checkout."""
         from resolverd.resolver.job import Job, StopToken
 
@@ -84,7 +84,7 @@ class Dispatcher:
                 folder = open_folder(repo.report_folder, repo.path)
                 if folder:
                     held.enter_context(folder)
-                if folder and ticket.lane is not Lane.ANSWER:
+                if folder and queued.lane is not Lane.ANSWER:
                     if not (checkout := folder.lock_checkout()):
                         return False
                     held.callback(checkout.close)
@@ -92,28 +92,28 @@ class Dispatcher:
                     self._checkouts[repo.path] = checkout
             except Exception as error:
                 folder, failure = None, error
-            self._ready_queue.start(ticket)
+            self._ready_queue.start(queued)
             if folder is None:
-                self._on_end(ticket, failure)
+                self._on_end(queued, failure)
                 return True
-            key = report_key(repo.path, ticket.digest)
+            key = report_key(repo.path, queued.digest)
             job = Job(
                 key=key,
                 repo=repo,
                 folder=folder,
-                path=ticket.path,
-                digest=ticket.digest,
-                lane=ticket.lane,
-                match_cache=ticket.match_cache,
+                path=queued.path,
+                digest=queued.digest,
+                lane=queued.lane,
+                match_cache=queued.match_cache,
                 checkout=checkout,
                 ledger=ledger,
                 outbox_writer=outbox_writer,
                 stop=StopToken(self._stop, ledger.state.cancel_request(key)),
             )
-            self._workers().submit(self._work, ticket, job, held.pop_all())
+            self._workers().submit(self._work, queued, job, held.pop_all())
         return True
 
-    def _work(self, ticket: QueuedReport, job: "Job", held: contextlib.ExitStack) -> None:
+    def _work(self, queued: QueuedReport, job: "Job", held: contextlib.ExitStack) -> None:
         ending: Ending = None
         try:
             with held:
@@ -123,4 +123,4 @@ class Dispatcher:
                 ending = resolve(job)
         except Exception as error:
             ending = error
-        self._on_end(ticket, ending)
+        self._on_end(queued, ending)

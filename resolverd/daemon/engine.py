@@ -12,7 +12,7 @@ from pathlib import Path
 from resolverd import log
 from resolverd.config.repos import Listing, Repo, Setup
 from resolverd.daemon.dispatcher import Dispatcher, Ending
-from resolverd.daemon.problems import Problems
+from resolverd.daemon.problem_log import ProblemLog
 from resolverd.daemon.prune import Pruning
 from resolverd.daemon.ready_queue import QueuedReport, ReadyQueue
 from resolverd.daemon.repo_monitor import RepoMonitor, Watch
@@ -37,7 +37,7 @@ class Engine:
     def __init__(self, setup: Setup, stop: threading.Event, *, retry_after: float) -> None:
         """`retry_after` is how long a report that could not be written is left alone."""
         self.stop, self._retry_after = stop, retry_after
-        self.problems, self.ready_queue = Problems(), ReadyQueue()
+        self.problems, self.ready_queue = ProblemLog(), ReadyQueue()
         self.sites: dict[Path, RepoMonitor] = {}
         self.watch: Watch = lambda repo, folder, inode: False
         self.on_outcome: Callable[[Outcome], None] = lambda outcome: None
@@ -181,23 +181,23 @@ class Engine:
         assert backlog is not None
         return backlog.repo
 
-    def _ended(self, ticket: QueuedReport, ending: Ending) -> None:
-        self.ready_queue.end(ticket)
+    def _ended(self, queued: QueuedReport, ending: Ending) -> None:
+        self.ready_queue.end(queued)
         self.lookout.wake()
-        subject = f"{ticket.repo}:{ticket.digest}"
-        backlog = self.sites[ticket.repo].backlog if ticket.repo in self.sites else None
+        subject = f"{queued.repo}:{queued.digest}"
+        backlog = self.sites[queued.repo].backlog if queued.repo in self.sites else None
         if isinstance(ending, Exception):
-            self.problems.report(subject, explain(ending, ticket.repo))
+            self.problems.report(subject, explain(ending, queued.repo))
             if backlog:
-                backlog.hold(ticket.digest, time.time() + self._retry_after)
+                backlog.hold(queued.digest, time.time() + self._retry_after)
         else:
             self.problems.clear(subject)
         if isinstance(ending, Outcome):
             self.on_outcome(ending)
-        places = filter(is_open_path, (name_of(ticket.path), f"{PENDING}/{name_of(ticket.path)}"))
+        places = filter(is_open_path, (name_of(queued.path), f"{PENDING}/{name_of(queued.path)}"))
         # One that has its answer needs only striking off, which costs less for many at a time.
         not_before = time.monotonic() + _TICK_SECONDS if isinstance(ending, Outcome) else 0
-        self._hints.add(ticket.repo, [*places, claim_path(ticket.digest)], not_before)
+        self._hints.add(queued.repo, [*places, claim_path(queued.digest)], not_before)
 
     def _switches_changed(self) -> bool:
         changed = False

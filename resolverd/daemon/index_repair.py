@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Mapping
 
 from resolverd import log
-from resolverd.daemon.settling import Settling
+from resolverd.daemon.unsettled_files import UnsettledFiles
 from resolverd.errors import ResolverdError, UnreadableError
 from resolverd.reports.folder import index
 from resolverd.reports.folder.files import Folder
@@ -22,7 +22,7 @@ class IndexRepair:
         self.look_again_at: float | None = None
         self._not_before = 0.0
         self._busy_since: float | None = None
-        self._settling = Settling()
+        self._unsettled = UnsettledFiles()
 
     def touch(self) -> None:
         if not self.dirty:
@@ -56,7 +56,7 @@ class IndexRepair:
             entries = index.parse_index(folder, file)
         except UnreadableError:
             assert file
-            if self._settling.has_settled(index.INDEX_FILE, file.status):
+            if self._unsettled.has_settled(index.INDEX_FILE, file.status):
                 log.warning(
                     "queue-rebuilt",
                     file=folder.where(index.INDEX_FILE),

@@ -37,30 +37,30 @@ class ReadyQueue:
     def __len__(self) -> int:
         return len(self._current) + len(self.running)
 
-    def offer(self, ticket: QueuedReport) -> None:
-        if self.only not in (None, ticket.digest) or (ticket.repo in self._skipped and ticket.lane is not Lane.ANSWER):
+    def offer(self, queued: QueuedReport) -> None:
+        if self.only not in (None, queued.digest) or (queued.repo in self._skipped and queued.lane is not Lane.ANSWER):
             return
-        known = self._current.get((ticket.repo, ticket.digest))
-        if known is None or known != ticket or known.lane is not ticket.lane:
-            self._current[ticket.repo, ticket.digest] = ticket
-            heapq.heappush(self._heaps[ticket.lane].setdefault(ticket.repo, []), ticket)
+        known = self._current.get((queued.repo, queued.digest))
+        if known is None or known != queued or known.lane is not queued.lane:
+            self._current[queued.repo, queued.digest] = queued
+            heapq.heappush(self._heaps[queued.lane].setdefault(queued.repo, []), queued)
 
     def withdraw(self, repo: Path, digest: str, path: str) -> None:
         """One report can lie in two places, and the ticket may be the other's."""
-        if (ticket := self._current.get((repo, digest))) and ticket.path == path:
+        if (queued := self._current.get((repo, digest))) and queued.path == path:
             del self._current[repo, digest]
 
     def withdraw_all(self, repo: Path) -> None:
         for heaps in self._heaps.values():
-            for ticket in heaps.pop(repo, []):
-                self.withdraw(repo, ticket.digest, ticket.path)
+            for queued in heaps.pop(repo, []):
+                self.withdraw(repo, queued.digest, queued.path)
 
     def skip_checkout(self, repo: Path) -> None:
         """From now on, take only those of the repo's reports that need no command."""
         self._skipped.add(repo)
-        for ticket in list(self._current.values()):
-            if ticket.repo == repo and ticket.lane is not Lane.ANSWER:
-                self.withdraw(repo, ticket.digest, ticket.path)
+        for queued in list(self._current.values()):
+            if queued.repo == repo and queued.lane is not Lane.ANSWER:
+                self.withdraw(repo, queued.digest, queued.path)
 
     def first(self, lane: Lane, is_free: Callable[[Path], bool]) -> QueuedReport | None:
         heaps = self._heaps[lane]
@@ -71,15 +71,15 @@ class ReadyQueue:
                 del heaps[repo]
         return min((heap[0] for repo, heap in heaps.items() if is_free(repo)), default=None)
 
-    def start(self, ticket: QueuedReport) -> None:
-        self.withdraw(ticket.repo, ticket.digest, ticket.path)
-        self.running[ticket.repo, ticket.digest] = ticket
+    def start(self, queued: QueuedReport) -> None:
+        self.withdraw(queued.repo, queued.digest, queued.path)
+        self.running[queued.repo, queued.digest] = queued
 
-    def end(self, ticket: QueuedReport) -> None:
-        del self.running[ticket.repo, ticket.digest]
+    def end(self, queued: QueuedReport) -> None:
+        del self.running[queued.repo, queued.digest]
 
     def lanes_in_demand(self) -> list[Lane]:
         return [lane for lane, heaps in self._heaps.items() if heaps]
 
     def running_in(self, lane: Lane) -> int:
-        return sum(ticket.lane is lane for ticket in self.running.values())
+        return sum(queued.lane is lane for queued in self.running.values())

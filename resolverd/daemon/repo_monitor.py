@@ -8,9 +8,9 @@ from pathlib import Path
 
 from resolverd.config.playbook_loader import REPO_PLAYBOOKS, playbook_files
 from resolverd.config.repos import OWN_HOOK, Listing, Setup
-from resolverd.daemon.backlog import Backlog
 from resolverd.daemon.index_repair import IndexRepair
-from resolverd.daemon.problems import Problems
+from resolverd.daemon.open_reports import OpenReports
+from resolverd.daemon.problem_log import ProblemLog
 from resolverd.daemon.ready_queue import ReadyQueue
 from resolverd.errors import ResolverdError, explain
 from resolverd.fixes.landing import journal
@@ -28,12 +28,12 @@ Watch = Callable[[Path, str | None, int], bool]
 
 class RepoMonitor:
     def __init__(
-        self, listing: Listing, setup: Setup, ledger: Ledger, ready_queue: ReadyQueue, problems: Problems
+        self, listing: Listing, setup: Setup, ledger: Ledger, ready_queue: ReadyQueue, problems: ProblemLog
     ) -> None:
         self.listing, self.path = listing, listing.path
         self._setup, self._ledger, self._ready_queue, self._problems = setup, ledger, ready_queue, problems
         # None while the repo cannot be read, is paused, or has resolving turned off.
-        self.backlog: Backlog | None = None
+        self.backlog: OpenReports | None = None
         self._queue = IndexRepair()
         self._foundation_file = f"{self.path}/{FOUNDATION_FILE}"
         self._foundation_stamp: Stamp | None = None
@@ -46,7 +46,7 @@ class RepoMonitor:
     @property
     def has_pending_work(self) -> bool:
         """Something needs another look within a moment, rather than at the next sweep."""
-        return self.backlog is not None and (self._queue.dirty or bool(self.backlog.settling.paths()))
+        return self.backlog is not None and (self._queue.dirty or bool(self.backlog.unsettled.paths()))
 
     def sweep(self, *, thorough: bool, its_turn: bool, watch: Watch) -> None:
         """One stat when all is quiet. On its turn a few more, and a thorough look if they show anything."""
@@ -104,8 +104,8 @@ class RepoMonitor:
                     self._queue.touch()
 
     def flush(self, *, at_once: bool = False) -> None:
-        if self.backlog is not None and (settling := self.backlog.settling.paths()):
-            self.look(settling)
+        if self.backlog is not None and (unsettled := self.backlog.unsettled.paths()):
+            self.look(unsettled)
         if self.backlog is not None and self._queue.dirty and (at_once or self._queue.is_due()):
             subject = self.backlog.repo.report_folder / INDEX_FILE
             with self._guarded(subject):
@@ -153,7 +153,7 @@ class RepoMonitor:
         with self._guarded():
             repo = self._setup.repo(self.listing)
             if repo.resolving and not self._setup.is_paused(self.path):
-                self.backlog = Backlog(repo, self._ledger, self._ready_queue, self._problems)
+                self.backlog = OpenReports(repo, self._ledger, self._ready_queue, self._problems)
                 for refusal in repo.refused_playbooks:
                     self._problems.report(refusal.partition(": ")[0], refusal)
 

@@ -12,7 +12,7 @@ from support.world import as_ordinary_user, days_ago, is_running, wait_for
 from resolverd.config.file import load_config
 from resolverd.config.repos import Setup
 from resolverd.daemon import repo_monitor
-from resolverd.daemon.problems import Problems
+from resolverd.daemon.problem_log import ProblemLog
 from resolverd.daemon.ready_queue import ReadyQueue
 from resolverd.state.ledger.ledger import Ledger
 
@@ -287,7 +287,9 @@ def test_a_quiet_repo_is_looked_at_on_its_turn_if_anything_has_changed(world, ap
     world.config(state_dir=str(world.state), playbook_dirs=[], env_file=str(world.root / "env"))
     monkeypatch.setattr(repo_monitor, "is_recent", lambda sign: False)
     setup, ready_queue = Setup(load_config(str(world.config_file))), ReadyQueue()
-    watched = repo_monitor.RepoMonitor(setup.listings()[app.path], setup, Ledger(setup.state), ready_queue, Problems())
+    watched = repo_monitor.RepoMonitor(
+        setup.listings()[app.path], setup, Ledger(setup.state), ready_queue, ProblemLog()
+    )
 
     def is_noticed():
         watched.sweep(thorough=False, its_turn=True, watch=lambda *_: True)

@@ -8,7 +8,7 @@ from resolverd.util.files import Stamp, stamp
 SETTLE_SECONDS = 1.5
 
 
-class Settling:
+class UnsettledFiles:
     def __init__(self) -> None:
         self._since: dict[str, tuple[Stamp, float]] = {}
 

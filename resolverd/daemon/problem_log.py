@@ -5,7 +5,7 @@ from resolverd import log
 _REMEMBERED = 10_000
 
 
-class Problems:
+class ProblemLog:
     def __init__(self) -> None:
         self._by_subject: dict[str, str] = {}
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from resolverd.config.repos import Repo
-from resolverd.daemon.problems import Problems
+from resolverd.daemon.problem_log import ProblemLog
 from resolverd.daemon.ready_queue import QueuedReport, ReadyQueue
-from resolverd.daemon.settling import Settling
+from resolverd.daemon.unsettled_files import UnsettledFiles
 from resolverd.errors import ResolverdError, UnreadableError, explain
 from resolverd.fixes.landing import journal
 from resolverd.reports import outcome, policy
@@ -35,13 +35,13 @@ class _Seen:
     entry: index.IndexEntry | None = None
 
 
-class Backlog:
-    def __init__(self, repo: Repo, ledger: Ledger, ready_queue: ReadyQueue, problems: Problems) -> None:
+class OpenReports:
+    def __init__(self, repo: Repo, ledger: Ledger, ready_queue: ReadyQueue, problems: ProblemLog) -> None:
         self.repo, self._ledger, self._ready_queue, self._problems = repo, ledger, ready_queue, problems
         self._seen: dict[str, _Seen] = {}
         self._look_again_at: dict[str, float] = {}
         self._held_until: dict[str, float] = {}
-        self.settling = Settling()
+        self.unsettled = UnsettledFiles()
 
     @property
     def has_reports(self) -> bool:
@@ -50,7 +50,7 @@ class Backlog:
     def forget(self) -> None:
         self._seen.clear()
         self._look_again_at.clear()
-        self.settling = Settling()
+        self.unsettled = UnsettledFiles()
 
     def entries(self) -> dict[str, index.IndexEntry]:
         return {name_of(path): seen.entry for path, seen in self._seen.items() if seen.entry}
@@ -86,7 +86,7 @@ class Backlog:
                 else:
                     self._look_at_report(folder, path)
             except (ResolverdError, OSError) as error:
-                self.settling.forget(path)
+                self.unsettled.forget(path)
                 self._problems.report(folder.where(path), explain(error, folder.where(path)))
                 if isinstance(error, OSError):
                     self._look_again_at[path] = time.time() + _RETRY_SECONDS
@@ -113,10 +113,10 @@ class Backlog:
         try:
             filed = read_report(folder, path)
         except UnreadableError:
-            if status and self.settling.has_settled(path, status):
+            if status and self.unsettled.has_settled(path, status):
                 raise
             return None
-        self.settling.forget(path)
+        self.unsettled.forget(path)
         self._problems.clear(folder.where(path))
         if filed:
             self._seen[path] = _Seen(aged, filed.report.digest, index.entry_for(folder, filed))
@@ -129,7 +129,7 @@ class Backlog:
         path = claim.record.path if claim.record else ""
         if path and path not in self._seen and folder.status(path):
             self._look_at_report(folder, path)
-        if path in self.settling.paths():
+        if path in self.unsettled.paths():
             self._look_again_at[claim_file.claim_path(digest)] = 0
         elif self._seen.get(path, _Seen(None)).digest != digest:
             self._consider(folder, digest, None)
@@ -181,9 +181,9 @@ class Backlog:
     def _look_at_twin(self, folder: Folder, path: str) -> None:
         report_path, status = f"{path[:-3]}.json", folder.status(path)
         if folder.status(report_path):
-            self.settling.forget(path)
+            self.unsettled.forget(path)
             self._look_at_report(folder, report_path)
         elif status is None or archive_late_markdown_copy(folder, path):
-            self.settling.forget(path)
-        elif self.settling.has_settled(path, status):
+            self.unsettled.forget(path)
+        elif self.unsettled.has_settled(path, status):
             self._look_again_at[path] = time.time() + _RETRY_SECONDS
