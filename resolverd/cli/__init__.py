@@ -1,4 +1,4 @@
-"""Parse, call, print. Commands import what they need when they run, so that `--help` stays quick."""
+"""The commands: each parses, calls and prints. They import what they need when they run, so `--help` stays quick."""
 
 import atexit
 import gc
@@ -13,6 +13,7 @@ from resolverd.cli import (
     configure,
     execute,
     file_report,
+    logs,
     manage_reports,
     manage_repos,
     output,
@@ -26,7 +27,7 @@ from resolverd.cli import (
 from resolverd.cli.options import config_option
 from resolverd.errors import ResolverdError, explain
 
-# In objects made and not yet freed.
+# The garbage collector's thresholds, in objects made and not yet freed.
 _FIRST_COLLECTION, _LATER_COLLECTIONS = 200_000, 2000
 
 
@@ -41,7 +42,8 @@ for _command in (
     *run.COMMANDS,
     *manage_reports.COMMANDS,
     *manage_repos.COMMANDS,
-    *status.COMMANDS,
+    status.status,
+    logs.logs,
     *analyze.COMMANDS,
     *configure.COMMANDS,
     *file_report.COMMANDS,
@@ -54,24 +56,24 @@ for _command in (
     group.add_command(_command)
 
 
-def _spare_the_collector() -> None:
-    """Imports make many objects and no garbage. Walking them, as they load and again at exit, slows a short command."""
+def _postpone_garbage_collection() -> None:
+    # Imports make many objects and no garbage. Walking them, as they load and again at exit, slows a short command.
     gc.set_threshold(_FIRST_COLLECTION)
     gc.callbacks.append(lambda _phase, _counts: gc.set_threshold(_LATER_COLLECTIONS))
     atexit.register(gc.freeze)
 
 
 def main() -> None:
-    """The one error boundary."""
+    """Run the command line, and turn any error into a message and an exit code."""
     output.tolerate_any_encoding()
-    _spare_the_collector()
+    _postpone_garbage_collection()
     try:
-        with output.ending_at_a_closed_pipe():
+        with output.exit_on_closed_pipe():
             code = group.main(prog_name="resolverd", standalone_mode=False)
         sys.exit(code or 0)
     except click.ClickException as error:
         error.show()
-        output.error_as_json(error.format_message())
+        output.say_json_error(error.format_message())
         sys.exit(error.exit_code)
     except click.Abort:
         sys.exit(130)
@@ -79,8 +81,8 @@ def main() -> None:
         if os.environ.get("RESOLVERD_DEBUG"):
             raise
         message, details = explain(error, "resolverd"), error.details if isinstance(error, ResolverdError) else ()
-        output.complain(message, details)
-        output.error_as_json(message, details)
+        output.say_on_stderr(message, details)
+        output.say_json_error(message, details)
         sys.exit(error.exit_code if isinstance(error, ResolverdError) else 1)
     finally:
         output.drop_unwritten()

@@ -1,4 +1,4 @@
-"""answers and analyze."""
+"""`answers` and `analyze`: what past reports show."""
 
 import os
 import re
@@ -15,7 +15,7 @@ from resolverd.util.text import one_line
 from resolverd.util.times import format_span, parse_since
 
 _MOST_ROWS = 20
-Section = tuple[str, Sequence[str], Sequence[Sequence[object]]]
+_Section = tuple[str, Sequence[str], Sequence[Sequence[object]]]
 
 
 @click.command()
@@ -58,11 +58,11 @@ def analyze(since: str | None, markdown: bool, repos: tuple[str, ...], as_json: 
     if as_json:
         output.say_json(facts)
     else:
-        output.say("\n".join(_page(facts, markdown)))
-    return output.exit_code(facts["problems"])
+        output.say("\n".join(_analysis_lines(facts, markdown)))
+    return output.say_problems(facts["problems"])
 
 
-def _page(facts: dict[str, Any], markdown: bool) -> Iterator[str]:
+def _analysis_lines(facts: dict[str, Any], markdown: bool) -> Iterator[str]:
     if markdown:
         yield "# resolverd's reports\n"
     yield from (f"- {line}" for line in _headlines(facts))
@@ -89,28 +89,18 @@ def _headlines(facts: dict[str, Any]) -> Iterator[str]:
     yield "Spend: ${usd:.2f}; agent runs: {agent_runs}; hook runs: {hook_runs}".format(**facts["spend"])
 
 
-def _sections(facts: dict[str, Any]) -> Iterator[Section]:
+def _sections(facts: dict[str, Any]) -> Iterator[_Section]:
     from resolverd.operations.find import distinct_names
 
     names = distinct_names(facts["by_repo"])
-    yield (
-        "Recurring errors",
-        ("Times", "Repo", "Error"),
-        [(e["count"], names[e["repo"]], e["error_message"]) for e in facts["recurring"]],
-    )
+    recurring = [(e["count"], names[e["repo"]], e["error_message"]) for e in facts["recurring"]]
+    yield "Recurring errors", ("Times", "Repo", "Error"), recurring
     regressions = [
         (e["key"][:8], e["regression_of"][:8], names[e["repo"]], e["error_message"]) for e in facts["regressions"]
     ]
     yield "Regressions", ("Report", "After", "Repo", "Error"), regressions
     playbooks = [
-        (
-            e["name"],
-            e["done"],
-            e["failed"],
-            e["declined"],
-            "-" if e["success_rate"] is None else f"{e['success_rate']:.0%}",
-        )
-        for e in facts["playbooks"]
+        (e["name"], e["done"], e["failed"], e["declined"], _percent(e["success_rate"])) for e in facts["playbooks"]
     ]
     yield "Playbooks", ("Name", "Done", "Failed", "Declined", "Success"), playbooks
     yield "By day", ("Day", "Reports"), list(facts["by_day"].items())[::-1]
@@ -118,8 +108,12 @@ def _sections(facts: dict[str, Any]) -> Iterator[Section]:
     yield "By repo", ("Repo", "Reports"), [(names[path], count) for path, count in facts["by_repo"].items()]
 
 
+def _percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.0%}"
+
+
 def _markdown_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
-    """Report text stays text: nothing in it makes a link, an image, a tag or a new column."""
+    """A table whose cells are escaped, so that report text makes no link, image, tag or new column."""
     escaped = [[re.sub(r"[\\`*_\[\]<>|&~!]", r"\\\g<0>", one_line(cell, 300)) for cell in row] for row in rows]
     return [f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *escaped)]
 

@@ -1,4 +1,4 @@
-"""init, doctor, schema and completion."""
+"""`init`, `doctor`, `schema` and `completion`: set resolverd up, and check the result."""
 
 import dataclasses
 import os
@@ -54,15 +54,15 @@ def init(folders: tuple[str, ...], yes: bool, agent: str | None, skill: bool) ->
         raise UsageError(f"{file}: there is a config already, and it is left as it is; edit it, or pass --config NEW")
     setup, entries = Setup(default_config(file)), first_config.find_entries(folders)
     paths = dict.fromkeys(path for found in entries.values() for path in found)
-    sightings = [first_config.inspect_repo(setup, path) for path in paths]
-    _describe(sightings)
+    summaries = [first_config.inspect_repo(setup, path) for path in paths]
+    _describe(summaries)
     trusted = bool(paths) and (yes or _ask("Trust them all? Their own scripts and checks will then run as you.", True))
-    keep_all = _settle_pruning(sightings, yes)
+    keep_all = _should_keep_all(summaries, yes)
     if agent is None:
-        agent = _settle_agent(first_config.agents_on_path(), yes)
+        agent = _choose_agent(first_config.agents_on_path(), yes)
     elif agent != "cursor-cloud" and agent not in first_config.agents_on_path():
         output.say(f"{agent} is not on PATH. Install it, or set agent.executable in the config.")
-    text = first_config.config_text(list(entries), sightings, trusted=trusted, agent=agent, keep_all=keep_all)
+    text = first_config.config_text(list(entries), summaries, trusted=trusted, agent=agent, keep_all=keep_all)
     file.parent.mkdir(parents=True, exist_ok=True)
     create_atomically(file, text.encode(), 0o644)
     if trusted:
@@ -91,9 +91,9 @@ def doctor(repos: tuple[str, ...], smoke: bool, as_json: bool) -> int:
         output.say_json({"ok": not failures, "findings": list(map(dataclasses.asdict, findings))})
     else:
         for finding in findings:
-            output.tagged(finding.level, f"{finding.area}: {finding.message}")
+            output.say_tagged(finding.level, f"{finding.area}: {finding.message}")
             if finding.remedy:
-                output.tagged("", f"-> {finding.remedy}")
+                output.say_tagged("", f"-> {finding.remedy}")
         output.say(f"\n{plural(failures, 'thing')} cannot work." if failures else "\nAll that is configured can work.")
     return int(bool(failures))
 
@@ -121,21 +121,20 @@ def completion(shell: str) -> None:
 
     completer = get_completion_class(shell)
     assert completer
-    click.echo(
-        completer(click.get_current_context().find_root().command, {}, "resolverd", "_RESOLVERD_COMPLETE").source()
-    )
+    root = click.get_current_context().find_root().command
+    click.echo(completer(root, {}, "resolverd", "_RESOLVERD_COMPLETE").source())
 
 
-def _describe(sightings: "list[RepoSummary]") -> None:
-    output.say(f"Found {plural(len(sightings), 'repo')}{':' if sightings else ' yet.'}")
-    for each in sightings:
+def _describe(summaries: "list[RepoSummary]") -> None:
+    output.say(f"Found {plural(len(summaries), 'repo')}{':' if summaries else ' yet.'}")
+    for each in summaries:
         checks = f"checks: {', '.join(each.checks.values())}" if each.checks else "no checks"
-        output.say(f"  {one_line(output.short(each.path))}  ({one_line(each.problem or checks)})")
+        output.say(f"  {one_line(output.short_path(each.path))}  ({one_line(each.problem or checks)})")
 
 
-def _settle_pruning(sightings: "list[RepoSummary]", yes: bool) -> bool:
-    """True to keep every report."""
-    expired = [each for each in sightings if each.expired]
+def _should_keep_all(summaries: "list[RepoSummary]", yes: bool) -> bool:
+    """Say what the first pruning would remove, and return whether the user would keep every report."""
+    expired = [each for each in summaries if each.expired]
     if not expired:
         output.say("The first pruning would remove nothing.")
         return False
@@ -147,7 +146,7 @@ def _settle_pruning(sightings: "list[RepoSummary]", yes: bool) -> bool:
     return not yes and not _ask("Remove reports that are past retention?", True)
 
 
-def _settle_agent(found: list[str], yes: bool) -> str | None:
+def _choose_agent(found: list[str], yes: bool) -> str | None:
     if not found or yes:
         on_path = f"On PATH: {', '.join(found)}. An agent spends money, so" if found else "No agent CLI is on PATH, so"
         output.say(f"{on_path} none is turned on.")

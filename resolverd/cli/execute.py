@@ -1,4 +1,4 @@
-"""exec."""
+"""`exec`: run a command, and report and resolve its failure."""
 
 import contextlib
 import dataclasses
@@ -10,8 +10,7 @@ from typing import IO, TYPE_CHECKING
 import click
 
 from resolverd.cli import output
-from resolverd.cli.file_report import timeout_option
-from resolverd.cli.options import config_option, load_setup, named_config
+from resolverd.cli.options import config_option, load_setup, named_config, timeout_option
 from resolverd.errors import ResolverdError, explain
 
 if TYPE_CHECKING:
@@ -39,20 +38,19 @@ def execute(argv: tuple[str, ...], timeout: float | None) -> int:
         from resolverd.reporter.filing import WithheldError
 
         try:
-            location, known_answer = _answer(_file(argv, ran.code, printed), timeout)
+            location, known_answer = _wait_for_outcome(_file_failure(argv, ran.code, printed), timeout)
         except (ResolverdError, OSError, WithheldError) as error:
             # Whatever went wrong on our side, the caller is owed the command's own code.
-            output.warn(
-                f"nothing was filed: {error}" if isinstance(error, WithheldError) else explain(error, Path.cwd())
-            )
+            is_withheld = isinstance(error, WithheldError)
+            output.warn(f"nothing was filed: {error}" if is_withheld else explain(error, Path.cwd()))
             return ran.code
-        if not _tell(location, known_answer):
+        if not _say_outcome(location, known_answer):
             return ran.code
-        output.complain("running it again")
+        output.say_on_stderr("running it again")
         return relay(argv, printed).code
 
 
-def _file(argv: Sequence[str], code: int, printed: IO[bytes]) -> "Filing":
+def _file_failure(argv: Sequence[str], code: int, printed: IO[bytes]) -> "Filing":
     from resolverd.reporter.filing import file_draft
     from resolverd.reporter.from_log import draft_from_log
     from resolverd.reporter.siblings import source_of
@@ -70,22 +68,22 @@ def _file(argv: Sequence[str], code: int, printed: IO[bytes]) -> "Filing":
     return file_draft(draft, cwd)
 
 
-def _answer(filing: "Filing", timeout: float | None) -> tuple["ReportLocation", str | None]:
+def _wait_for_outcome(filing: "Filing", timeout: float | None) -> tuple["ReportLocation", str | None]:
     """The report after the wait, and the known answer that was printed before it."""
     from resolverd.reporter.feedback import feedback_for
     from resolverd.reporter.waiting import wait_for
 
     location, settings = filing.location, filing.settings
     feedback = feedback_for(location, named_config())
-    output.complain(f"filed {location.report.error_id}: {location.report.message}")
+    output.say_on_stderr(f"filed {location.report.error_id}: {location.report.message}")
     if feedback.known_answer:
-        output.complain(f"known answer: {_for_a_rerun(feedback.known_answer)}")
+        output.say_on_stderr(f"known answer: {_for_a_rerun(feedback.known_answer)}")
     if feedback.is_paused:
         output.warn(feedback.warning or "")
     elif feedback.is_watched:
         location = wait_for(location, settings.timeout(timeout), settings.poll_interval())
     else:
-        output.complain("no daemon watches this repo, so it is being resolved here")
+        output.say_on_stderr("no daemon watches this repo, so it is being resolved here")
         _resolve_here(location, settings.timeout(timeout))
         location = wait_for(location, 0, 0)
     return location, feedback.known_answer
@@ -97,7 +95,7 @@ def _resolve_here(location: "ReportLocation", timeout: float) -> None:
     from resolverd.daemon.signals import Signals
 
     log.keep_off_stderr()
-    setup = load_setup([str(location.repo)], to_work=True)
+    setup = load_setup([str(location.repo)], for_resolving=True)
     with Signals(reload_on_hangup=False) as signals:
         problems = resolve_one(setup, signals, location, timeout)
     for problem in problems:
@@ -113,7 +111,8 @@ def _for_a_rerun(notes: str) -> str:
     return notes.replace(f" {NOT_RETRIED}", "")
 
 
-def _tell(location: "ReportLocation", known_answer: str | None) -> bool:
+def _say_outcome(location: "ReportLocation", known_answer: str | None) -> bool:
+    """Print how the report ended, and return whether it was resolved."""
     from resolverd.operations.reporting import outcome_text
 
     report = location.report

@@ -1,10 +1,8 @@
-"""report and wait."""
+"""`report` and `wait`: file a report and wait for its outcome, on this machine or over HTTP."""
 
 import contextlib
 import dataclasses
-import importlib.util
 import io
-import math
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -12,14 +10,23 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 
-from resolverd.cli import file_report_http, output
-from resolverd.cli.options import config_option, json_option, load_setup, named_config, repo_option
+from resolverd.cli import output
+from resolverd.cli.options import (
+    check_seconds,
+    config_option,
+    json_option,
+    load_setup,
+    named_config,
+    repo_option,
+    timeout_option,
+)
 from resolverd.errors import UsageError, explain
 from resolverd.reports.report import CATEGORIES, SEVERITIES
+from resolverd.util.text import decode
 
 if TYPE_CHECKING:
-    from resolverd.reporter.filing import Filing
-    from resolverd.reporter.models import Draft
+    from resolverd.reporter.endpoint import Endpoint
+    from resolverd.reporter.models import Draft, Receipt
     from resolverd.reporter.settings import ReporterSettings
     from resolverd.reporter.waiting import ReportLocation
 
@@ -28,13 +35,6 @@ _SEVERITIES = click.Choice(SEVERITIES, case_sensitive=False)
 _LONGEST_TRACE_FILE = 64 << 20
 
 
-def _seconds(_context: click.Context, _option: click.Parameter, value: float | None) -> float | None:
-    if value is not None and (math.isnan(value) or value < 0):
-        raise click.BadParameter("give a number of seconds, 0 or more")
-    return value
-
-
-timeout_option = click.option("--timeout", type=float, callback=_seconds, metavar="SECONDS", help="Default: 300.")
 endpoint_option = click.option(
     "--endpoint",
     envvar="RESOLVERD_ENDPOINT",
@@ -42,7 +42,11 @@ endpoint_option = click.option(
     help="A resolverd's HTTP intake. Default: $RESOLVERD_ENDPOINT.",
 )
 poll_option = click.option(
-    "--poll-interval", type=float, callback=_seconds, metavar="SECONDS", help="For disks that hide changes. Default: 5."
+    "--poll-interval",
+    type=float,
+    callback=check_seconds,
+    metavar="SECONDS",
+    help="For disks that hide changes. Default: 5.",
 )
 
 
@@ -72,19 +76,19 @@ def report(wait: bool | None, timeout: float | None, poll_interval: float | None
 
     try:
         if (draft := _draft(**given)).endpoint:
-            return file_report_http.report(draft, wait, timeout, as_json)
+            return _report_over_http(draft, wait, timeout, as_json)
         filing = file_draft(draft, Path.cwd())
     except WithheldError as withheld:
         output.warn(f"nothing was filed: {withheld}")
         if as_json:
             output.say_json({"filed": False, "warnings": [str(withheld)]})
         return 0
+    location = filing.location
     if not as_json:
-        _describe(filing)
-    feedback, location = feedback_for(filing.location, named_config()), filing.location
-    warnings = list(filter(None, [*filing.warnings, feedback.warning]))
-    for warning in warnings:
-        output.warn(warning)
+        _describe(location, filing.detected_by)
+    feedback = feedback_for(location, named_config())
+    warnings: list[str] = []
+    _warn(warnings, *filing.warnings, feedback.warning)
     if feedback.known_answer:
         output.say(f"Known answer: {feedback.known_answer}", err=as_json)
     waits = filing.settings.wait_by_default if wait is None else wait
@@ -101,7 +105,7 @@ def report(wait: bool | None, timeout: float | None, poll_interval: float | None
 @endpoint_option
 @json_option
 @config_option
-def wait_later(
+def wait_command(
     wanted: str,
     timeout: float | None,
     poll_interval: float | None,
@@ -111,23 +115,21 @@ def wait_later(
 ) -> int:
     """Wait for the answer to a report that was filed earlier."""
     if endpoint:
-        return file_report_http.wait(endpoint, wanted, timeout, as_json)
+        server, settings = _connect(endpoint)
+        return _conclude_over_http(server.wait(wanted, settings.timeout(timeout)), as_json, {}, has_waited=True)
     from resolverd.operations.reporting import locate
     from resolverd.reporter.feedback import feedback_for
 
     location, settings = locate(wanted, Path.cwd(), lambda: load_setup(repos), nearby=not repos)
-    warnings = []
-    if not location.report.status.finished and (warning := feedback_for(location, named_config()).warning):
-        output.warn(warning)
-        warnings.append(warning)
-    return _conclude(
-        _wait(location, settings, timeout, poll_interval, warnings), as_json, warnings, {}, has_waited=True
-    )
+    warnings: list[str] = []
+    if not location.report.status.finished:
+        _warn(warnings, feedback_for(location, named_config()).warning)
+    location = _wait(location, settings, timeout, poll_interval, warnings)
+    return _conclude(location, as_json, warnings, {}, has_waited=True)
 
 
 def _draft(message: str | None, stack_trace_file: str | None, log: str | None, **rest: Any) -> "Draft":
     from resolverd.reporter.models import Draft
-    from resolverd.util.text import decode
 
     if message is None and log is None:
         raise UsageError("there is nothing to report; give --message TEXT or --log FILE")
@@ -145,9 +147,8 @@ def _draft(message: str | None, stack_trace_file: str | None, log: str | None, *
         with _opened(stack_trace_file) as stream:
             trace = decode(stream.read(_LONGEST_TRACE_FILE))
         draft = dataclasses.replace(draft, trace="\n\n".join(filter(None, [trace, draft.trace])))
-    return dataclasses.replace(
-        draft, **{key: value for key, value in {**rest, "message": message}.items() if value is not None}
-    )
+    given = {key: value for key, value in {**rest, "message": message}.items() if value is not None}
+    return dataclasses.replace(draft, **given)
 
 
 @contextlib.contextmanager
@@ -162,15 +163,18 @@ def _opened(name: str) -> Iterator[BinaryIO]:
         raise UsageError(explain(error, name)) from None
 
 
-def _describe(filing: "Filing") -> None:
-    report, file = filing.location.report, filing.location.folder / filing.location.path
-    rows = {"ID": report.error_id, "Category": report.category, "Severity": report.severity}
-    rows |= {
-        "Target": filing.location.repo.name + (f" (detected from {filing.detected_by})" if filing.detected_by else ""),
-        "Report": str(file),
-    }
-    rows |= {"Markdown": str(file.with_suffix(".md")), "Affected": ", ".join(report.affected_files[:10])}
-    output.facts(rows)
+def _describe(location: "ReportLocation", detected_by: str | None) -> None:
+    report, target = location.report, location.repo.name + (f" (detected from {detected_by})" if detected_by else "")
+    output.say_fields(ID=report.error_id, Category=report.category, Severity=report.severity, Target=target)
+    affected = ", ".join(report.affected_files[:10])
+    output.say_fields(Report=location.file, Markdown=location.file.with_suffix(".md"), Affected=affected)
+
+
+def _warn(warnings: list[str], *new: str | None) -> None:
+    """Print the new warnings, and add them to those that `--json` lists."""
+    for warning in filter(None, new):
+        output.warn(warning)
+        warnings.append(warning)
 
 
 def _wait(
@@ -184,19 +188,18 @@ def _wait(
 
     seconds = settings.timeout(timeout)
     if timeout is not None and seconds < timeout:
-        warnings.append(f"waiting {seconds:g} s, which is wait_mode.max_timeout")
-        output.warn(warnings[-1])
+        _warn(warnings, f"waiting {seconds:g} s, which is wait_mode.max_timeout")
     location = wait_for(location, seconds, settings.poll_interval(poll_interval))
     if not location.report.status.finished:
         later = f"`resolverd wait {location.report.error_id}` waits again"
-        warnings.append(f"timed out after {seconds:g} s; the report is still {location.report.status}. {later}")
-        output.warn(warnings[-1])
+        _warn(warnings, f"timed out after {seconds:g} s; the report is still {location.report.status}. {later}")
     return location
 
 
 def _conclude(
     location: "ReportLocation", as_json: bool, warnings: Sequence[str], facts: dict[str, Any], *, has_waited: bool
 ) -> int:
+    """Print the outcome, and return the exit code."""
     from resolverd.operations.reporting import as_data, outcome_text
 
     if as_json:
@@ -207,19 +210,40 @@ def _conclude(
     return int(location.report.status == "failed")
 
 
-@click.command()
-@config_option
-def mcp() -> None:
-    """Serve report, wait, answers and triage to an agent, over stdio."""
-    if importlib.util.find_spec("mcp") is None:
-        raise UsageError(
-            "the MCP SDK is not installed; install resolverd with its extra: "
-            "pipx install --force '.[mcp]', or pip install '.[mcp]'"
-        )
-    from resolverd.cli.mcp import make_server
-
-    config = named_config()
-    make_server(lambda: load_setup(config=config), config).run()
+def _report_over_http(draft: "Draft", wait: bool | None, timeout: float | None, as_json: bool) -> int:
+    server, settings = _connect(draft.endpoint or "")
+    filed = server.file(draft, Path.cwd())
+    if not as_json:
+        output.say_fields(ID=filed.error_id, Category=filed.category, Severity=filed.severity)
+        output.say_fields(Target=filed.repo, Report=filed.file)
+    if filed.known_answer:
+        output.say(f"Known answer: {filed.known_answer}", err=as_json)
+    waits = settings.wait_by_default if wait is None else wait
+    latest = server.wait(filed.error_id, settings.timeout(timeout)) if waits else filed
+    return _conclude_over_http(latest, as_json, {"filed": True, "known_answer": filed.known_answer}, has_waited=waits)
 
 
-COMMANDS = (report, wait_later, mcp)
+def _connect(url: str) -> tuple["Endpoint", "ReporterSettings"]:
+    from resolverd.reporter.endpoint import Endpoint
+    from resolverd.reporter.settings import settings_for
+    from resolverd.reporter.siblings import source_of
+
+    source = source_of(Path.cwd())
+    return Endpoint(url, config=named_config()), settings_for(source, source)
+
+
+def _conclude_over_http(seen: "Receipt", as_json: bool, facts: dict[str, Any], *, has_waited: bool) -> int:
+    timed_out = has_waited and seen.status not in ("resolved", "failed")
+    warnings: list[str] = []
+    if timed_out:
+        _warn(warnings, f"timed out; the report is still {seen.status}. `resolverd wait {seen.error_id}` waits again")
+    if as_json:
+        about = {"error_id": seen.error_id, "category": seen.category, "severity": seen.severity, "target": seen.repo}
+        outcome = {"resolution_status": seen.status, "resolution_notes": seen.notes, "timed_out": timed_out}
+        output.say_json({**about, "url": seen.file, **outcome, **facts, "warnings": warnings})
+    elif has_waited and not timed_out:
+        output.say(output.unrepeated(f"{seen.status.capitalize()}. {seen.notes}", facts.get("known_answer")))
+    return int(seen.status == "failed")
+
+
+COMMANDS = (report, wait_command)

@@ -1,7 +1,8 @@
-"""The commands that are about reports."""
+"""`list`, `show`, `retry`, `resolve`, `cancel` and `undo`: look at reports, and act on one."""
 
 import shutil
 import sys
+import textwrap
 from typing import Any
 
 import click
@@ -13,6 +14,7 @@ from resolverd.util.text import one_line
 
 id_argument = click.argument("wanted", metavar="ID", shell_complete=complete_id)
 _ID_HELP = "ID is an error id, a key from `resolverd list`, a file name, or the start of one."
+_LINKS = {"duplicate_of": "same as", "regression_of": "recurs", "regressed_by": "regressed"}
 
 
 def _one_of(*choices: str) -> click.Choice[str]:
@@ -58,10 +60,10 @@ def list_reports(repos: tuple[str, ...], as_json: bool, limit: int | None, **fil
             )
             for each in summaries
         ]
-        output.table(("KEY", *(["ID"] if with_id else []), "REPO", "SEVERITY", "STATUS", "ERROR"), rows)
+        output.say_table(("KEY", *(["ID"] if with_id else []), "REPO", "SEVERITY", "STATUS", "ERROR"), rows)
     else:
         output.say("No reports.")
-    return output.exit_code(reports.problems)
+    return output.say_problems(reports.problems)
 
 
 @click.command(epilog=_ID_HELP)
@@ -71,7 +73,6 @@ def list_reports(repos: tuple[str, ...], as_json: bool, limit: int | None, **fil
 @config_option
 def show(wanted: str, repos: tuple[str, ...], as_json: bool) -> None:
     """Show a report, its notes, timeline, proof and diff."""
-    from resolverd.cli.report_text import page_of
     from resolverd.operations.details import details_of
 
     with open_report(wanted, repos) as (found, ledger):
@@ -79,7 +80,7 @@ def show(wanted: str, repos: tuple[str, ...], as_json: bool) -> None:
     if as_json:
         output.say_json(details)
     else:
-        output.say(page_of(details))
+        output.say(_report_text(details))
 
 
 @click.command(epilog=_ID_HELP)
@@ -92,9 +93,8 @@ def retry(wanted: str, repos: tuple[str, ...]) -> None:
 
     with open_report(wanted, repos) as (found, ledger):
         report_actions.retry(found, ledger)
-    output.say(
-        f"{one_line(found.filed.report.error_id)} is pending. The daemon takes it, or the next `resolverd once`."
-    )
+    error_id = one_line(found.filed.report.error_id)
+    output.say(f"{error_id} is pending. The daemon takes it, or the next `resolverd once`.")
 
 
 @click.command(epilog=_ID_HELP)
@@ -138,6 +138,35 @@ def undo(wanted: str, repos: tuple[str, ...]) -> None:
 
     with open_report(wanted, repos) as (found, ledger):
         output.say(f"Put back as before the fix: {name_some(report_actions.undo(found, ledger))}")
+
+
+def _report_text(details: dict[str, Any]) -> str:
+    from resolverd.operations.details import proof_in_words
+
+    labels = {"error_id": "id", "resolution_status": "status", "timestamp": "filed", **_LINKS}
+    facts = ("error_id", "key", "resolution_status", "reason", "playbook", "proof", "severity", "category", "timestamp")
+    lines = [
+        f"{labels.get(key, key):<9} {one_line(details[key], 500)}" for key in (*facts, *_LINKS, "file") if details[key]
+    ]
+    sections = {
+        "Error": details["error_message"],
+        "Trace": details["stack_trace"],
+        "Notes": details["resolution_notes"],
+        "Reporter's notes": details["reporter_notes"],
+        "Timeline": "\n".join(f"{each['at']}  {each['what']}" for each in details["timeline"]),
+        "Proof": proof_in_words(details),
+        "Diff": details["diff"] or "",
+        "Logs": f"resolverd logs {details['key'][:8]}" if details["attempts"] else "",
+    }
+    for title, text in sections.items():
+        if not text.strip():
+            continue
+        lines += ["", title]
+        if title not in ("Trace", "Diff") and sys.stdout.isatty():
+            lines += [output.wrapped(line, " " * (2 + len(line) - len(line.lstrip()))) for line in text.splitlines()]
+        else:
+            lines.append(textwrap.indent(text.strip("\n"), "  "))
+    return "\n".join(lines)
 
 
 COMMANDS = (list_reports, show, retry, resolve, cancel, undo)

@@ -1,4 +1,4 @@
-"""trust, prune, pause and resume."""
+"""`trust`, `prune`, `pause` and `resume`: act on whole repos."""
 
 import click
 
@@ -40,7 +40,7 @@ def prune(repos: tuple[str, ...], dry_run: bool, as_json: bool) -> int:
             output.say(f"{'Would remove' if dry_run else 'Removed'} {each.file} ({one_line(each.error_id, 40)})")
         if not pruning.removed and not pruning.problems:
             output.say("Nothing is past retention.")
-    return output.exit_code(pruning.problems)
+    return output.say_problems(pruning.problems)
 
 
 @click.command()
@@ -53,7 +53,7 @@ def pause(repos: tuple[str, ...]) -> None:
     """
     from resolverd.operations import repo_actions
 
-    named = ", ".join(map(str, repo_actions.pause(load_setup(repos, at_all_costs=True))))
+    named = ", ".join(map(str, repo_actions.pause(load_setup(repos, salvage=True))))
     paused = (named or "nothing") if repos else "all repos"
     output.say(f"Paused {paused}. To go on: resolverd resume")
 

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import io
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
 from resolverd import __version__
-from resolverd.config.repos import Setup
+from resolverd.cli import options
 from resolverd.errors import ResolverdError, UsageError, explain
 from resolverd.operations.analyze import find_answers
 from resolverd.operations.reporting import as_data, locate
@@ -33,13 +33,15 @@ _INSTRUCTIONS = (
 )
 # Clients commonly give a call one minute.
 _WAIT_SECONDS = 50
-_LOG_ENDINGS = (".log", ".txt", ".out")
+_SLICE_SECONDS = 4
+_LOG_SUFFIXES = (".log", ".txt", ".out")
 
 
-def make_server(load_setup: Callable[[], Setup], config: str | None) -> MCPServer[Any]:
+def make_server(config: str | None) -> MCPServer[Any]:
     server: MCPServer[Any] = MCPServer(
         "resolverd", instructions=_INSTRUCTIONS, version=__version__, log_level="WARNING"
     )
+    load_setup = functools.partial(options.load_setup, config=config)
     reads_only = ToolAnnotations(read_only_hint=True)
     # This server may run far from the repos, so it remembers where it filed.
     filed: dict[str, tuple[ReportLocation, ReporterSettings]] = {}
@@ -72,7 +74,7 @@ def make_server(load_setup: Callable[[], Setup], config: str | None) -> MCPServe
             modules=modules or (),
             task=task,
         )
-        with _explained():
+        with _as_tool_error():
             filing = await anyio.to_thread.run_sync(file_draft, draft, Path(cwd).expanduser())
             filed[filing.location.report.error_id] = filing.location, filing.settings
             feedback = await anyio.to_thread.run_sync(feedback_for, filing.location, config)
@@ -88,7 +90,7 @@ def make_server(load_setup: Callable[[], Setup], config: str | None) -> MCPServe
     @server.tool(annotations=reads_only)
     async def wait(error_id: str, timeout: float = _WAIT_SECONDS) -> dict[str, Any]:
         """Wait until a report is resolved or failed. If it is still pending or in_progress, call this again."""
-        with _explained():
+        with _as_tool_error():
             if error_id not in filed:
                 filed[error_id] = await anyio.to_thread.run_sync(locate, error_id, Path.cwd(), load_setup)
             location, settings = filed[error_id]
@@ -97,38 +99,37 @@ def make_server(load_setup: Callable[[], Setup], config: str | None) -> MCPServe
     @server.tool(annotations=reads_only)
     def answers(text: str, limit: int = 5) -> dict[str, Any]:
         """Look up how this error, or one like it, was resolved before."""
-        with _explained():
+        with _as_tool_error():
             return {"answers": find_answers(load_setup(), text, max(limit, 1))}
 
     @server.tool(annotations=reads_only, structured_output=False)
     def triage(log: str = "", path: str | None = None, root: str = ".") -> str:
         """Reduce a build or test log to its root causes. Give its text as log, or a .log, .txt or .out path."""
-        with _explained():
+        with _as_tool_error():
             top = absolute_root(root)
             # Otherwise this would read any file for an agent whose own tools may not.
-            if path is not None and Path(path).resolve().suffix not in _LOG_ENDINGS:
-                raise UsageError(f"path must end in {', '.join(_LOG_ENDINGS)}; or pass the text as log")
-            analysis = (
-                triage_file(path, top) if path else triage_stream(io.BytesIO(log.encode("utf-8", "replace")), top)
-            )
+            if path is not None and Path(path).resolve().suffix not in _LOG_SUFFIXES:
+                raise UsageError(f"path must end in {', '.join(_LOG_SUFFIXES)}; or pass the text as log")
+            stream = io.BytesIO(log.encode("utf-8", "replace"))
+            analysis = triage_file(path, top) if path else triage_stream(stream, top)
             return to_markdown(analysis, project_at(top))
 
     return server
 
 
 async def _wait(location: ReportLocation, settings: ReporterSettings, timeout: float) -> ReportLocation:
-    """In slices, so that a cancelled call or a closed connection leaves no thread waiting on."""
-    give_up = time.monotonic() + settings.timeout(max(timeout, 0))
+    """Wait in short slices, so that a cancelled call or a closed connection leaves no thread still waiting."""
+    deadline = time.monotonic() + settings.timeout(max(timeout, 0))
     while True:
-        left = give_up - time.monotonic()
-        slice_ = functools.partial(wait_for, location, min(left, 4), settings.poll_interval())
+        left = deadline - time.monotonic()
+        slice_ = functools.partial(wait_for, location, min(left, _SLICE_SECONDS), settings.poll_interval())
         location = await anyio.to_thread.run_sync(slice_, abandon_on_cancel=True)
-        if location.report.status.finished or left <= 4:
+        if location.report.status.finished or left <= _SLICE_SECONDS:
             return location
 
 
 @contextlib.contextmanager
-def _explained() -> Iterator[None]:
+def _as_tool_error() -> Iterator[None]:
     try:
         yield
     except WithheldError as withheld:

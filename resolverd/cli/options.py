@@ -1,6 +1,7 @@
-"""Options that several commands share, and turning them into what they name."""
+"""Options that several commands share, and loading the set-up or the report that they name."""
 
 import contextlib
+import math
 import re
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
@@ -17,9 +18,15 @@ if TYPE_CHECKING:
 
 
 def _remember_config(context: click.Context, _option: click.Parameter, value: str | None) -> None:
-    """In `meta`, which a command shares with its group, so that --config may stand before or after the command."""
+    # A command shares `meta` with its group, so --config may stand before or after the command.
     if value is not None:
         context.meta["config"] = value
+
+
+def check_seconds(_context: click.Context, _option: click.Parameter, value: float | None) -> float | None:
+    if value is not None and (math.isnan(value) or value < 0):
+        raise click.BadParameter("give a number of seconds, 0 or more")
+    return value
 
 
 config_option = click.option(
@@ -30,13 +37,18 @@ config_option = click.option(
     help="Default: $RESOLVERD_CONFIG, else ~/.config/resolverd/config.yaml.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+timeout_option = click.option("--timeout", type=float, callback=check_seconds, metavar="SECONDS", help="Default: 300.")
 repos_argument = click.argument("repos", nargs=-1, metavar="[REPO]...")
 repo_option = click.option("--repo", "repos", multiple=True, metavar="REPO", help="Look only in this repo.")
 
 
 def load_setup(
-    repos: Sequence[str] = (), *, to_work: bool = False, at_all_costs: bool = False, config: str | None = None
+    repos: Sequence[str] = (), *, for_resolving: bool = False, salvage: bool = False, config: str | None = None
 ) -> "Setup":
+    """Load the config and its env file, and register their secrets for redaction.
+
+    `for_resolving` requires valid playbooks and some repos. `salvage` goes on with what a broken config still says.
+    """
     from resolverd import redact
     from resolverd.config.file import load_config, salvage_config
     from resolverd.config.repos import Setup
@@ -46,11 +58,11 @@ def load_setup(
     try:
         setup = Setup(load_config(config or named_config()), repos)
     except UsageError as error:
-        if not at_all_costs:
+        if not salvage:
             raise
         setup = Setup(salvage_config(named_config()), repos)
-        output.complain(str(error))
-    if to_work:
+        output.say_on_stderr(str(error))
+    if for_resolving:
         setup.playbook_loader.require_valid()
         setup.require_repos()
     use_env_file(setup.variables)
@@ -73,7 +85,7 @@ def open_report(wanted: str, repos: Sequence[str]) -> Iterator[tuple["FoundRepor
 
 
 def complete_id(context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
-    """Only plain words are offered, since the shell puts what it is given on the command line."""
+    """Complete a report's key or id. Only plain words are offered, since the shell puts them on the command line."""
     from resolverd.operations.find import all_reports
 
     with contextlib.suppress(ResolverdError, OSError), context.scope():

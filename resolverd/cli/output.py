@@ -7,7 +7,7 @@ import os
 import shutil
 import sys
 import textwrap
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import click
 
@@ -19,15 +19,15 @@ _CLOSED_PIPE = 141
 
 
 def tolerate_any_encoding() -> None:
-    """Cron's locale may be ASCII, and a report may hold anything."""
+    # Cron's locale may be ASCII, and a report may hold anything.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
 
 
 @contextlib.contextmanager
-def ending_at_a_closed_pipe() -> Iterator[None]:
-    """With no message, and the code of a tool that SIGPIPE ended. The signal itself would end the daemon too."""
+def exit_on_closed_pipe() -> Iterator[None]:
+    """Exit silently, with the code of a tool that SIGPIPE ended. The signal itself would end the daemon too."""
     stdout = sys.stdout
     try:
         yield
@@ -43,7 +43,7 @@ def ending_at_a_closed_pipe() -> Iterator[None]:
 
 
 def drop_unwritten() -> None:
-    """Python would try again as it exits, print the error, and exit 120 in place of our code."""
+    """Discard output that cannot be written. Python would try it again at exit, and exit 120 in place of our code."""
     for stream in (sys.__stdout__, sys.__stderr__):
         if stream and not stream.closed:
             try:
@@ -57,11 +57,11 @@ def say(text: str = "", *, err: bool = False) -> None:
 
 
 def warn(message: str) -> None:
-    complain(f"warning: {message}")
+    say_on_stderr(f"warning: {message}")
 
 
-def facts(named: dict[str, str]) -> None:
-    say("\n".join(f"{name + ':':10}{value}" for name, value in named.items() if value))
+def say_fields(**fields: object) -> None:
+    say("\n".join(f"{name + ':':10}{value}" for name, value in fields.items() if value))
 
 
 def unrepeated(notes: str, known_answer: str | None) -> str:
@@ -88,25 +88,23 @@ def say_json(value: dict[str, object]) -> None:
     click.echo(json.dumps(value, indent=2, default=str))
 
 
-def complain(message: str, details: Iterable[str] = ()) -> None:
+def say_on_stderr(message: str, details: Iterable[str] = ()) -> None:
     with contextlib.suppress(OSError):
-        lines = [
-            f"resolverd: {one_line(message.removeprefix('resolverd: '), 2000)}",
-            *(f"  {line}" for line in details),
-        ]
-        click.echo(printable("\n".join(lines)), err=True)
+        headline = f"resolverd: {one_line(message.removeprefix('resolverd: '), 2000)}"
+        say("\n  ".join([headline, *details]), err=True)
 
 
-def error_as_json(message: str, details: Sequence[str] = ()) -> None:
-    """`--json` always prints one object. The arguments are searched because parsing them may be what failed."""
+def say_json_error(message: str, details: Sequence[str] = ()) -> None:
+    """Print an error as the one object of `--json`. It searches the arguments, as parsing may be what failed."""
     if "--json" in sys.argv[1:] and "exec" not in sys.argv[1:4]:  # There, it is the other command's flag.
         with contextlib.suppress(OSError):
             say_json({"error": message, "details": list(details)})
 
 
-def exit_code(problems: Sequence[str]) -> int:
+def say_problems(problems: Sequence[str]) -> int:
+    """Print the problems, and return the exit code."""
     for problem in problems:
-        complain(problem)
+        say_on_stderr(problem)
     return 1 if problems else 0
 
 
@@ -119,14 +117,14 @@ def say_each(lines: Iterable[str], if_none: str) -> None:
         say(if_none)
 
 
-def tagged(tag: str, text: str) -> None:
-    """A line under a short word, such as ok or fail."""
+def say_tagged(tag: str, text: str) -> None:
+    """Print a line after a coloured word, such as ok or fail."""
     line = wrapped(text, " " * 6)
     click.echo(click.style(tag.ljust(6), fg=_COLOURS.get(tag)) + line[6:], color=_colour())
 
 
 def wrapped(text: str, start: str) -> str:
-    """At the terminal's width, but never inside a path. In a pipe it stays one line, for grep."""
+    """Text wrapped at the terminal's width, but never inside a path. In a pipe it stays one line, for grep."""
     width = shutil.get_terminal_size().columns if sys.stdout.isatty() else 10_000
     return textwrap.fill(
         one_line(text, len(text) + 1),
@@ -138,36 +136,27 @@ def wrapped(text: str, start: str) -> str:
     )
 
 
-def short(path: object) -> str:
+def short_path(path: object) -> str:
     home = os.path.expanduser("~/")
     return f"~/{str(path).removeprefix(home)}" if str(path).startswith(home) else str(path)
 
 
-def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    for line in table_lines(
-        header, rows, lambda cell, padded: click.style(padded, fg=_COLOURS[cell]) if cell in _COLOURS else padded
-    ):
-        click.echo(line, color=_colour())
+def say_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    click.echo("\n".join(table_lines(header, rows, coloured=True)), color=_colour())
 
 
-def table_lines(
-    header: Sequence[str], rows: Sequence[Sequence[str]], paint: Callable[[str, str], str] = lambda cell, padded: padded
-) -> list[str]:
+def table_lines(header: Sequence[str], rows: Sequence[Sequence[str]], *, coloured: bool = False) -> list[str]:
     """One line a row. On a terminal the last column is cut to fit; in a pipe there is room for all."""
     cells = [[one_line(cell, 300) for cell in row] for row in (header, *rows)]
     widths = [max(len(row[column]) for row in cells) for column in range(len(header) - 1)]
     room = shutil.get_terminal_size().columns - sum(widths) - 2 * len(widths) if sys.stdout.isatty() else 300
-    return [
-        "  ".join(
-            [
-                *(paint(cell, cell.ljust(width)) for cell, width in zip(row, widths, strict=False)),
-                one_line(row[-1], max(room, 16)),
-            ]
-        )
-        for row in cells
-    ]
+
+    def pad(cell: str, width: int) -> str:
+        return click.style(cell.ljust(width), fg=_COLOURS[cell]) if coloured and cell in _COLOURS else cell.ljust(width)
+
+    return ["  ".join([*map(pad, row, widths), one_line(row[-1], max(room, 16))]) for row in cells]
 
 
 def _colour() -> bool | None:
-    """None leaves it to click, which colours only a terminal."""
+    """Whether to colour. None leaves it to click, which colours only a terminal."""
     return False if os.environ.get("NO_COLOR") else None

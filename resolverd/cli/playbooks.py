@@ -1,4 +1,4 @@
-"""playbooks and its verbs."""
+"""`playbooks list`, `show`, `new` and `test`."""
 
 import dataclasses
 from typing import TYPE_CHECKING
@@ -36,8 +36,8 @@ def list_playbooks(repo: str | None, as_json: bool) -> int:
             (str(each.order), each.name, f"Off: {off}" if (off := selection.why_off(each)) else each.description)
             for each in selection.playbooks
         ]
-        output.table(("ORDER", "NAME", "DOES"), rows)
-    return output.exit_code(selection.refused)
+        output.say_table(("ORDER", "NAME", "DOES"), rows)
+    return output.say_problems(selection.refused)
 
 
 @playbooks.command()
@@ -88,13 +88,12 @@ def test(name: str, wanted: str, repo: str | None, as_json: bool) -> None:
     conditions = explain_match(playbook, report, selection)
     matches = all(each.holds for each in conditions)
     if as_json:
-        output.say_json(
-            {"name": playbook.name, "matches": matches, "conditions": list(map(dataclasses.asdict, conditions))}
-        )
+        rows = list(map(dataclasses.asdict, conditions))
+        output.say_json({"name": playbook.name, "matches": matches, "conditions": rows})
         return
     output.say(f"{playbook.name} {'matches' if matches else 'does not match'} {one_line(report.error_id)}.")
     for each in conditions:
-        output.tagged("yes" if each.holds else "no", f"{each.name}: {each.why}")
+        output.say_tagged("yes" if each.holds else "no", f"{each.name}: {each.why}")
     if not conditions:
         output.say("It has no conditions, so it takes every report.")
     if matches and (playbook.when or playbook.verify):

@@ -1,6 +1,7 @@
-"""run, once and demo."""
+"""`run`, `once`, `demo` and `mcp`: the ways to start resolverd."""
 
 import contextlib
+import importlib.util
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -9,9 +10,10 @@ from typing import TYPE_CHECKING
 import click
 
 from resolverd.cli import output
-from resolverd.cli.options import config_option, json_option, load_setup, repos_argument
-from resolverd.cli.ui import beside
+from resolverd.cli.options import config_option, json_option, load_setup, named_config, repos_argument
+from resolverd.cli.ui import serve_web
 from resolverd.daemon.signals import Signals
+from resolverd.errors import UsageError
 from resolverd.util.text import one_line, plural
 
 if TYPE_CHECKING:
@@ -19,7 +21,7 @@ if TYPE_CHECKING:
     from resolverd.daemon.once import Summary
 
 
-def _quieten(_context: click.Context, _option: click.Parameter, quiet: bool) -> None:
+def _set_quiet(_context: click.Context, _option: click.Parameter, quiet: bool) -> None:
     if quiet:
         from resolverd import log
 
@@ -27,7 +29,12 @@ def _quieten(_context: click.Context, _option: click.Parameter, quiet: bool) -> 
 
 
 quiet_option = click.option(
-    "--quiet", "-q", is_flag=True, expose_value=False, callback=_quieten, help="Keep events for `resolverd logs` only."
+    "--quiet",
+    "-q",
+    is_flag=True,
+    expose_value=False,
+    callback=_set_quiet,
+    help="Keep events for `resolverd logs` only.",
 )
 
 
@@ -44,16 +51,16 @@ def run(repos: tuple[str, ...]) -> None:
     signals = Signals(reload_on_hangup=True)
     from resolverd.daemon.serve import serve
 
-    first = load_setup(repos, to_work=True)
-    good = [first]
+    setup = load_setup(repos, for_resolving=True)
 
     def reload() -> "Setup":
-        good[0] = load_setup(repos, to_work=True)
-        return good[0]
+        nonlocal setup
+        setup = load_setup(repos, for_resolving=True)
+        return setup
 
-    listen = first.config.http.listen
-    with beside(lambda: good[0], listen, is_daemon=True) if listen else contextlib.nullcontext():
-        serve(first, reload, signals)
+    listen = setup.config.http.listen
+    with serve_web(lambda: setup, listen, is_daemon=True) if listen else contextlib.nullcontext():
+        serve(setup, reload, signals)
 
 
 @click.command()
@@ -68,15 +75,15 @@ def once(repos: tuple[str, ...], dry_run: bool, as_json: bool) -> int:
     Made for cron: silent when there is nothing to do, and safe beside a daemon or another `once`.
     """
     if dry_run:
-        return _preview(load_setup(repos, to_work=True), as_json)
+        return _preview(load_setup(repos, for_resolving=True), as_json)
     signals = Signals(reload_on_hangup=False)
-    # We use none, and looking for them reads every installed package's entry points.
+    # resolverd uses no pydantic plugin, and looking for them reads every installed package's entry points.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     from resolverd.daemon.once import drain
     from resolverd.reports.report import Status
 
-    setup = load_setup(repos, to_work=True)
-    with _progress() as show:
+    setup = load_setup(repos, for_resolving=True)
+    with _progress_bar() as show:
         summary = drain(setup, signals, show)
     counts = {
         "resolved": summary.ended[Status.RESOLVED],
@@ -105,8 +112,22 @@ def demo() -> None:
     show_demo(output.say)
 
 
+@click.command()
+@config_option
+def mcp() -> None:
+    """Serve report, wait, answers and triage to an agent, over stdio."""
+    if importlib.util.find_spec("mcp") is None:
+        raise UsageError(
+            "the MCP SDK is not installed; install resolverd with its extra: "
+            "pipx install --force '.[mcp]', or pip install '.[mcp]'"
+        )
+    from resolverd.cli.mcp import make_server
+
+    make_server(named_config()).run()
+
+
 @contextlib.contextmanager
-def _progress() -> Iterator[Callable[["Summary"], None]]:
+def _progress_bar() -> Iterator[Callable[["Summary"], None]]:
     if not sys.stderr.isatty():
         yield lambda summary: None
         return
@@ -148,10 +169,10 @@ def _preview(setup: "Setup", as_json: bool) -> int:
             )
             for step in steps
         ]
-        output.table(("REPO", "ID", "SEVERITY", "WOULD"), rows)
+        output.say_table(("REPO", "ID", "SEVERITY", "WOULD"), rows)
     elif sys.stdout.isatty():
         output.say("Nothing to do now.")
-    return output.exit_code(problems)
+    return output.say_problems(problems)
 
 
-COMMANDS = (run, once, demo)
+COMMANDS = (run, once, demo, mcp)

@@ -1,4 +1,4 @@
-"""service and its verbs."""
+"""`service install` and its other subcommands."""
 
 import os
 
@@ -60,7 +60,7 @@ def uninstall(manager_name: str | None) -> None:
     output.say("\n".join(f"Removed {file}" for file in removed) or "No service is installed.")
 
 
-def _verb(name: str, done: str) -> None:
+def _add_control_command(name: str, done: str) -> None:
     @service.command(name, help=f"{name.capitalize()} the installed service.")
     @manager_option
     @config_option
@@ -73,9 +73,9 @@ def _verb(name: str, done: str) -> None:
         output.say(done)
 
 
-_verb("start", "Started.")
-_verb("stop", "Stopped, until you start it or log in again.")
-_verb("restart", "Restarted.")
+_add_control_command("start", "Started.")
+_add_control_command("stop", "Stopped, until you start it or log in again.")
+_add_control_command("restart", "Restarted.")
 
 
 @service.command()

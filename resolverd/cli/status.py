@@ -1,16 +1,23 @@
-"""status and logs."""
+"""`status`: what is running, waiting and held up."""
 
-import json
+import re
+import shlex
 import sys
 import time
+from collections.abc import Iterator
 from typing import Any
 
 import click
 
 from resolverd.cli import output
-from resolverd.cli.options import complete_id, config_option, json_option, load_setup, open_report, repo_option
+from resolverd.cli.options import config_option, json_option, load_setup, repo_option
 from resolverd.errors import UsageError
-from resolverd.util.text import one_line
+from resolverd.util.text import plural
+from resolverd.util.times import format_span
+
+# Past this many, repos with nothing to show are only counted.
+_FEW_REPOS = 12
+_COUNTDOWN = re.compile(r"tried again in [^,]*")
 
 
 @click.command()
@@ -20,11 +27,10 @@ from resolverd.util.text import one_line
 @config_option
 def status(watch: bool, repos: tuple[str, ...], as_json: bool) -> None:
     """Show what is running, waiting and held up."""
-    from resolverd.cli.status_text import status_text
     from resolverd.operations.find import open_ledger
     from resolverd.operations.status import status as gather
 
-    def look() -> dict[str, Any]:
+    def read_status() -> dict[str, Any]:
         setup = load_setup(repos)
         with open_ledger(setup) as ledger:
             return gather(setup, ledger)
@@ -32,75 +38,102 @@ def status(watch: bool, repos: tuple[str, ...], as_json: bool) -> None:
     if as_json and watch:
         raise UsageError("--json prints one object, so it cannot --watch; call it in a loop")
     if as_json:
-        output.say_json(look())
+        output.say_json(read_status())
     elif not watch:
-        output.say(status_text(look()))
+        output.say(status_text(read_status()))
     elif sys.stdout.isatty():
         from rich.live import Live
         from rich.text import Text
 
         with Live(auto_refresh=False, screen=True) as screen:
             while True:
-                screen.update(Text(status_text(look())), refresh=True)
+                screen.update(Text(status_text(read_status())), refresh=True)
                 time.sleep(1)
     else:
         shown = None
         while True:
-            facts = look()
+            facts = read_status()
             # In a pipe, only when more than the clock has moved.
-            if (essence := status_text(facts, with_times=False)) != shown:
+            if (timeless := status_text(facts, with_times=False)) != shown:
                 output.say(f"{status_text(facts)}\n")
-            shown = essence
+            shown = timeless
             time.sleep(1)
 
 
-@click.command()
-@click.argument("wanted", metavar="[ID]", required=False, shell_complete=complete_id)
-@click.option("--follow", "-f", is_flag=True, help="Keep printing: until the report ends, or with no ID until Ctrl-C.")
-@click.option("--lines", "-n", type=click.IntRange(0), default=100, show_default=True, help="Past events, with no ID.")
-@repo_option
-@json_option
-@config_option
-def logs(wanted: str | None, follow: bool, lines: int, repos: tuple[str, ...], as_json: bool) -> None:
-    """Print recent events, or the output of one report's commands."""
-    from resolverd.operations.logs import attempt_lines, event_lines
+def status_text(facts: dict[str, Any], *, with_times: bool = True) -> str:
+    """The status as text. Without their times, two texts are equal if only the clock has moved between them."""
+    from resolverd.operations.find import distinct_names
+    from resolverd.operations.service.managers import how_to_start, manager_for
 
-    if as_json and follow:
-        raise UsageError("--json prints one object, so it cannot --follow; the events in a pipe are JSON lines already")
-    if wanted is None:
-        found = event_lines(load_setup(at_all_costs=True).state, lines, follow=follow)
-        if as_json:
-            output.say_json({"events": list(filter(None, map(_parsed, found)))})
-        else:
-            output.say_each((_readable(line) if sys.stdout.isatty() else line for line in found), "No events yet.")
-        return
-    with open_report(wanted, repos) as (report, ledger):
-        found = attempt_lines(report, ledger, follow=follow)
-        if as_json:
-            output.say_json({"key": report.key, "lines": list(found)})
-        else:
-            output.say_each(found, "No playbook has run on this report.")
+    def span(seconds: float) -> str:
+        return format_span(seconds) if with_times else ""
 
-
-def _parsed(line: str) -> dict[str, Any] | None:
-    """None for a line that a full disk has torn."""
-    try:
-        event = json.loads(line)
-    except ValueError:
-        return None
-    return event if isinstance(event, dict) else None
+    up = [f"up for {span(each['seconds'])} (pid {each['pid']})" for each in facts["daemons"]]
+    up += ["none; a timer is installed to run `once` every minute"] if facts["timer"] and not up else []
+    spend, names = facts["spend"], distinct_names(repo["path"] for repo in facts["repos"])
+    head = [
+        f"Daemon: {', '.join(up) or f'not running. Start it with {how_to_start(manager_for())}.'}",
+        f"Spend in 24 h: ${spend['agent']['usd']:.2f}, {plural(spend['agent']['runs'], 'agent run')}, "
+        f"{plural(spend['hook']['runs'], 'hook run')}",
+    ]
+    running = [
+        (each["key"][:8], names[repo["path"]], each["playbook"] or "?", span(each["seconds"]), each["error_message"])
+        for repo in facts["repos"]
+        for each in repo["running"]
+    ]
+    attention = [
+        output.wrapped(line if with_times else _COUNTDOWN.sub("", line), "- ")
+        for line in _needing_attention(facts, names)
+    ]
+    sections = [
+        head,
+        _queue_table(facts["repos"], names),
+        output.table_lines(("RUNNING", "REPO", "PLAYBOOK", "FOR", "ERROR"), running) if running else [],
+        ["Needs attention", *attention] if attention else [],
+    ]
+    return "\n\n".join("\n".join(section) for section in sections if section)
 
 
-def _readable(line: str) -> str:
-    from resolverd.util.times import parse_time
+def _queue_table(repos: list[dict[str, Any]], names: dict[str, str]) -> list[str]:
+    if not repos:
+        return ["No repos. List them in the config; with none yet, `resolverd init DIR` does."]
+    shown = [
+        repo
+        for repo in repos
+        if len(repos) <= _FEW_REPOS or any(repo["waiting"].values()) or repo["failed"] or repo["running"]
+    ]
+    rows = [
+        (
+            names[repo["path"]],
+            *(str(count or "-") for count in (*repo["waiting"].values(), repo["failed"].total())),
+            repo["state"],
+        )
+        for repo in shown
+    ]
+    lines = output.table_lines(("REPO", "CRITICAL", "HIGH", "MEDIUM", "LOW", "FAILED", "STATE"), rows) if rows else []
+    hidden = len(repos) - len(shown)
+    return [*lines, f"{plural(hidden, 'repo')} with no open report."] if hidden else lines
 
-    event = _parsed(line) or {"event": line}
-    moment = time.strftime("%b %d %H:%M:%S", time.localtime(parse_time(event.pop("timestamp", None)) or 0))
-    level, name = event.pop("level", "info"), event.pop("event", "")
-    details = " ".join(
-        f"{key}={output.short(value) if key in ('repo', 'file') else value}" for key, value in event.items()
-    )
-    return one_line(f"{moment} {'' if level == 'info' else f'{level}: '}{name} {details}", 4000)
 
-
-COMMANDS = (status, logs)
+def _needing_attention(facts: dict[str, Any], names: dict[str, str]) -> Iterator[str]:
+    yield from facts["problems"]
+    if facts["paused"]:
+        yield "All work is paused, and reports wait: resolverd resume"
+    for each in facts["unavailable"]:
+        yield f"The {each['fixer']} is unavailable: {each['why']}."
+    if (notifications := facts["notifications"])["error"]:
+        yield f"{plural(notifications['unsent'], 'notification')} unsent: {notifications['error']}"
+    for repo in facts["repos"]:
+        name, path = names[repo["path"]], shlex.quote(repo["path"])
+        if repo["state"] == "untrusted":
+            yield f"{name} is untrusted, so nothing runs there: resolverd trust {path}"
+        elif repo["state"] == "paused" and not facts["paused"]:
+            yield f"{name} is paused, and its reports wait: resolverd resume {path}"
+        elif repo["state"] == "unwatched":
+            yield f"Nothing watches {name}: add it to `repos` in the config."
+        elif repo["state"] == "disabled":
+            yield f"{name} has error_debugging turned off in its foundation-config.yaml."
+        if repo["failed"]:
+            reasons = ", ".join(f"{count} {reason}" for reason, count in repo["failed"].items())
+            yield f"{name} has failed reports: {reasons}."
+        yield from repo["problems"]

@@ -1,4 +1,4 @@
-"""triage."""
+"""`triage`: the root causes in a build or test log."""
 
 import json
 import sys
@@ -31,12 +31,12 @@ def triage(log: str, root: str, as_json: bool) -> None:
 
 
 def _json_pieces(data: Mapping[str, object]) -> Iterator[str]:
-    """One item to a line, as it comes: built whole, the text of a huge result would take more memory than the rest."""
+    """The JSON in pieces, one item to a line. Built whole, a huge result's text would take most of the memory."""
     for number, (key, value) in enumerate(data.items()):
         yield f"{',' if number else '{'}\n  {json.dumps(key)}: "
         if isinstance(value, Iterator):
             yield "["
-            yield from (f"{',' if at else ''}\n    {json.dumps(item)}" for at, item in enumerate(value))
+            yield from (f"{',' if index else ''}\n    {json.dumps(item)}" for index, item in enumerate(value))
             yield "\n  ]"
         else:
             yield json.dumps(value)

@@ -1,4 +1,4 @@
-"""ui, and starting the web side beside a command."""
+"""`ui`, and starting the web server for it or for the daemon."""
 
 import contextlib
 import importlib.util
@@ -15,7 +15,7 @@ from resolverd.errors import UsageError
 if TYPE_CHECKING:
     from resolverd.config.repos import Setup
 
-_EXTRA = ("starlette", "uvicorn", "jinja2", "prometheus_client")
+_WEB_PACKAGES = ("starlette", "uvicorn", "jinja2", "prometheus_client")
 
 
 @click.command()
@@ -28,18 +28,18 @@ def ui(repos: tuple[str, ...], listen: str | None, no_open: bool) -> None:
     setup = load_setup(repos)
     if setup.arguments:
         setup.require_repos()
-    if not listen and not repos and (address := _daemons_address(setup)):
-        _open(setup, address, no_open)
+    if not listen and not repos and (url := _daemon_url(setup)):
+        _open_page(setup, url, no_open)
         return
     signals = Signals(reload_on_hangup=False)
-    with beside(lambda: setup, listen or "127.0.0.1:0", is_daemon=False) as address:
-        output.complain("serving the page until Ctrl-C")
-        _open(setup, address, no_open)
+    with serve_web(lambda: setup, listen or "127.0.0.1:0", is_daemon=False) as url:
+        output.say_on_stderr("serving the page until Ctrl-C")
+        _open_page(setup, url, no_open)
         signals.stop.wait()
 
 
-def beside(setup: Callable[[], "Setup"], listen: str, *, is_daemon: bool) -> contextlib.AbstractContextManager[str]:
-    if missing := [name for name in _EXTRA if importlib.util.find_spec(name) is None]:
+def serve_web(setup: Callable[[], "Setup"], listen: str, *, is_daemon: bool) -> contextlib.AbstractContextManager[str]:
+    if missing := [name for name in _WEB_PACKAGES if importlib.util.find_spec(name) is None]:
         raise UsageError(
             f"the page and intake need {missing[0]}; install resolverd with its extra: "
             "pipx install --force '.[web]', or pip install '.[web]'"
@@ -49,7 +49,9 @@ def beside(setup: Callable[[], "Setup"], listen: str, *, is_daemon: bool) -> con
     return serving(setup, listen, is_daemon=is_daemon)
 
 
-def _daemons_address(setup: "Setup") -> str | None:
+def _daemon_url(setup: "Setup") -> str | None:
+    import socket
+
     from resolverd.config.file import host_and_port
     from resolverd.state.daemons import live_daemons
     from resolverd.web.address import reachable, url_of
@@ -57,20 +59,18 @@ def _daemons_address(setup: "Setup") -> str | None:
     if not setup.config.http.listen or not live_daemons(setup.state):
         return None
     host, port = host_and_port(setup.config.http.listen)
-    import socket
-
     with contextlib.suppress(OSError), socket.create_connection((reachable(host), port), timeout=2):
         return url_of(host, port)
     return None
 
 
-def _open(setup: "Setup", address: str, no_open: bool) -> None:
+def _open_page(setup: "Setup", url: str, no_open: bool) -> None:
     import threading
     import webbrowser
 
     from resolverd.web.credentials import Keys
 
-    link = f"{address}/?token={Keys.at(setup.config.token_path).ticket()}"
+    link = f"{url}/?token={Keys.at(setup.config.token_path).ticket()}"
     output.say(link)
     if not no_open:
         # With some browsers this returns only when their window is closed.

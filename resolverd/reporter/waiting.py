@@ -30,6 +30,10 @@ class ReportLocation:
     report: Report
 
     @property
+    def file(self) -> Path:
+        return self.folder / self.path
+
+    @property
     def key(self) -> str:
         return report_key(self.repo, self.report.digest)
 
@@ -49,7 +53,7 @@ class ReportLocation:
             notes=report.notes,
             known_answer=known_answer,
             repo=str(self.repo),
-            file=str(self.folder / self.path),
+            file=str(self.file),
         )
 
 
@@ -86,7 +90,7 @@ def poll_report(location: ReportLocation, timeout: float, poll_interval: float) 
             seen, read_at = reread(location), now
             location, absent_since = seen or location, None if seen else absent_since or now
         if absent_since and now - absent_since > _ABSENCE_TIMEOUT:
-            raise ResolverdError(f"{location.folder / location.path}: the report is gone or unreadable; file it again")
+            raise ResolverdError(f"{location.file}: the report is gone or unreadable; file it again")
         yield location
         if now >= deadline or (location.report.status.finished and not absent_since):
             return

@@ -9,7 +9,7 @@ import pytest
 from support.shop import MEND, agent, hook, make_shop, report_test_failure
 from support.world import days_ago, wait_for
 
-from resolverd.cli.status_text import status_text
+from resolverd.cli.status import status_text
 from resolverd.config.state_dir import StateDir
 from resolverd.operations.logs import event_lines
 from resolverd.state import event_log
