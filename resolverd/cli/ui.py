@@ -54,12 +54,12 @@ def _daemon_url(setup: "Setup") -> str | None:
 
     from resolverd.config.file import host_and_port
     from resolverd.state.daemons import live_daemons
-    from resolverd.web.address import reachable, url_of
+    from resolverd.web.address import connectable_host, url_of
 
     if not setup.config.http.listen or not live_daemons(setup.state):
         return None
     host, port = host_and_port(setup.config.http.listen)
-    with contextlib.suppress(OSError), socket.create_connection((reachable(host), port), timeout=2):
+    with contextlib.suppress(OSError), socket.create_connection((connectable_host(host), port), timeout=2):
         return url_of(host, port)
     return None
 
@@ -68,9 +68,9 @@ def _open_page(setup: "Setup", url: str, no_open: bool) -> None:
     import threading
     import webbrowser
 
-    from resolverd.web.credentials import Keys
+    from resolverd.web.credentials import Credentials
 
-    link = f"{url}/?token={Keys.at(setup.config.token_path).ticket()}"
+    link = f"{url}/?token={Credentials.load(setup.config.token_path).link_token()}"
     output.say(link)
     if not no_open:
         # With some browsers this returns only when their window is closed.

@@ -1,1 +1,1 @@
-"""The page and the HTTP intake. Only `address` and `keys` may be imported without the extra `web`."""
+"""The page and the HTTP intake. Only `address` and `credentials` may be imported without the extra `web`."""

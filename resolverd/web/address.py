@@ -1,24 +1,24 @@
-"""Where the server can be reached, and by which names it may be asked for."""
+"""The server's URL, and the host names that it answers to."""
 
 import ipaddress
 from collections.abc import Collection
 from urllib.parse import urlsplit
 
-# None of these can be registered, so no stranger's page can come to bear one.
+# None of these can be registered, so no stranger's page can have one.
 _LOCAL_NAMES = ("localhost", "host.docker.internal", "host.containers.internal")
 
 
-def reachable(host: str) -> str:
+def connectable_host(host: str) -> str:
     return {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
 
 
 def url_of(host: str, port: int) -> str:
-    host = reachable(host)
+    host = connectable_host(host)
     return f"http://{f'[{host}]' if ':' in host else host}:{port}"
 
 
 def is_our_host(header: str, allowed: Collection[str]) -> bool:
-    """A page whose own name was pointed at this machine would otherwise count as ours."""
+    """Whether a Host header names this server, and not a stranger's domain that was pointed at this machine."""
     try:
         parts = urlsplit(f"//{header}")
         name = parts.hostname or ""

@@ -17,13 +17,15 @@ from resolverd.operations.report_index import ReportIndex, ReportRow, read_row
 from resolverd.redact import redact
 from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.text import one_line
-from resolverd.web.credentials import Keys
+from resolverd.web.credentials import Credentials
 
 FRESH_SECONDS = 3
 
 
 @dataclass(frozen=True, slots=True)
-class View:
+class RepoList:
+    """The repos that could be loaded at one moment, and what was wrong with the rest."""
+
     setup: Setup
     repos: dict[Path, Repo]
     problems: list[str]
@@ -31,47 +33,47 @@ class View:
 
 
 class WebContext:
-    def __init__(self, loaded: Callable[[], Setup], *, is_daemon: bool) -> None:
-        self.loaded, self._is_daemon = loaded, is_daemon
-        self.roster, self.stopping = ReportIndex(), threading.Event()
+    def __init__(self, setup: Callable[[], Setup], *, is_daemon: bool) -> None:
+        self.setup, self._is_daemon = setup, is_daemon
+        self.index, self.stopping = ReportIndex(), threading.Event()
         self.intake_codes: Counter[int] = Counter()
-        self._view: View | None = None
+        self._repo_list: RepoList | None = None
         self._lock = threading.Lock()
 
-    def keys(self) -> Keys:
-        """Read each time, so that replacing the file ends every session at once."""
-        return Keys.at(self.loaded().config.token_path)
+    def credentials(self) -> Credentials:
+        # Read each time, so that replacing the file ends every session at once.
+        return Credentials.load(self.setup().config.token_path)
 
-    def view(self, *, within: float = FRESH_SECONDS) -> View:
+    def repo_list(self, *, max_age: float = FRESH_SECONDS) -> RepoList:
         with self._lock:
-            if self._view is None or time.monotonic() - self._view.made_at > within:
-                self._view = self._look()
-            return self._view
+            if self._repo_list is None or time.monotonic() - self._repo_list.made_at > max_age:
+                self._repo_list = self._list_repos()
+            return self._repo_list
 
     def ledger(self) -> contextlib.closing[Ledger]:
-        return open_ledger(self.loaded())
+        return open_ledger(self.setup())
 
-    def lines(self, problems: list[str] | None = None) -> list[ReportRow]:
-        return self.roster.rows(self.view().repos.values(), [] if problems is None else problems)
+    def rows(self, problems: list[str] | None = None) -> list[ReportRow]:
+        return self.index.rows(self.repo_list().repos.values(), [] if problems is None else problems)
 
     def find(self, wanted: str) -> FoundReport:
-        """By key or error id. Of several with one id, the newest."""
+        """The report with this key or error id. Of several with one id, the newest."""
         for _ in range(2):  # It may move between our listing it and our reading it.
-            repos = self.view().repos
-            named = [line for line in self.roster.rows(repos.values(), []) if wanted in (line.key, line.error_id)]
-            line = max(named, key=lambda each: each.filed_at, default=None)
-            if line and (found := read_row(repos[line.repo], line)):
+            repos = self.repo_list().repos
+            named = [row for row in self.index.rows(repos.values(), []) if wanted in (row.key, row.error_id)]
+            row = max(named, key=lambda each: each.filed_at, default=None)
+            if row and (found := read_row(repos[row.repo], row)):
                 return found
         raise HTTPException(404, f"no report is called {one_line(redact(wanted), 80)!r}; it may have been pruned")
 
-    def _look(self) -> View:
-        # One of our own: the engine's is not for other threads.
-        loaded = self.loaded()
-        setup = Setup(loaded.config, loaded.arguments)
+    def _list_repos(self) -> RepoList:
+        # A copy, since the engine's set-up is not safe to use from other threads.
+        shared = self.setup()
+        setup = Setup(shared.config, shared.arguments)
         repos, problems = {}, []
         for listing in setup.listings().values() if self._is_daemon else listings_to_read(setup, required=False):
             try:
                 repos[listing.path] = setup.repo(listing)
             except (ResolverdError, OSError) as error:
                 problems.append(explain(error, listing.path))
-        return View(setup, repos, problems, time.monotonic())
+        return RepoList(setup, repos, problems, time.monotonic())

@@ -1,4 +1,4 @@
-"""The token, and what a browser is given in its place."""
+"""The token, and what is derived from it for a browser: a session cookie, a form key and a link token."""
 
 import contextlib
 import hmac
@@ -13,15 +13,16 @@ from resolverd.errors import UsageError, explain
 from resolverd.util.files import create_atomically
 from resolverd.util.text import decode
 
-_TICKET_SECONDS = 600
+_LINK_SECONDS = 600
 
 
 @dataclass(frozen=True, slots=True)
-class Keys:
+class Credentials:
     _token: str = field(repr=False)
 
     @classmethod
-    def at(cls, file: Path) -> Self:
+    def load(cls, file: Path) -> Self:
+        """Read the token file, and first create it if there is none."""
         try:
             if not file.exists():
                 file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -37,29 +38,29 @@ class Keys:
         return cls(token)
 
     @property
-    def session(self) -> str:
-        """Not the token itself, since a browser sends its cookies to every port of a host."""
+    def session_cookie(self) -> str:
+        # Not the token itself, since a browser sends its cookies to every port of a host.
         return self._sign("session")
 
     @property
-    def form(self) -> str:
+    def form_key(self) -> str:
         return self._sign("form")
 
-    def ticket(self) -> str:
-        """For a link, which lingers in the browser's history and shows in the list of processes."""
-        expiry = int(time.time()) + _TICKET_SECONDS
+    def link_token(self) -> str:
+        """A token that expires, since a link lingers in the browser's history and shows in the list of processes."""
+        expiry = int(time.time()) + _LINK_SECONDS
         return f"{expiry}.{self._sign(f'ticket {expiry}')}"
 
     def is_token(self, given: str) -> bool:
-        return same(given, self._token)
+        return is_same_secret(given, self._token)
 
-    def is_ticket(self, given: str) -> bool:
+    def is_link_token(self, given: str) -> bool:
         expiry, _, signature = given.partition(".")
-        return same(signature, self._sign(f"ticket {expiry}")) and time.time() < int(expiry)
+        return is_same_secret(signature, self._sign(f"ticket {expiry}")) and time.time() < int(expiry)
 
     def _sign(self, what: str) -> str:
         return hmac.new(self._token.encode(), what.encode("utf-8", "replace"), "sha256").hexdigest()
 
 
-def same(given: str, wanted: str) -> bool:
+def is_same_secret(given: str, wanted: str) -> bool:
     return hmac.compare_digest(given.encode("utf-8", "replace"), wanted.encode())

@@ -1,4 +1,4 @@
-"""POST /report and GET /reports/{id}."""
+"""The HTTP intake: POST /report files a report, and GET /reports/{id} waits for its outcome."""
 
 import contextlib
 import dataclasses
@@ -21,12 +21,12 @@ from resolverd.errors import ResolverdError, UsageError
 from resolverd.operations.report_index import read_row
 from resolverd.redact import redact
 from resolverd.reporter.compose import compose, describe_repo
+from resolverd.reporter.feedback import best_known_answer
 from resolverd.reporter.filing import write_report
 from resolverd.reporter.settings import settings_for
 from resolverd.reporter.waiting import TICK_SECONDS, ReportLocation, poll_report
 from resolverd.reports.folder.filing import require_writable_folder
-from resolverd.reports.report import MAX_BYTES, dump_report, report_key, short_hash
-from resolverd.state.known_answers import known_answers
+from resolverd.reports.report import MAX_BYTES, dump_report, short_hash
 from resolverd.util import jsonfile
 from resolverd.util.text import one_line
 from resolverd.web.context import FRESH_SECONDS, WebContext
@@ -38,8 +38,8 @@ _TOO_LARGE = "the report is over the 1 MiB limit; shorten its stack_trace"
 
 
 class Intake:
-    def __init__(self, desk: WebContext) -> None:
-        self._desk = desk
+    def __init__(self, context: WebContext) -> None:
+        self._context = context
         # One filing at a time, so that a resend cannot overtake its original.
         self._lock = threading.Lock()
         self._recent: deque[float] = deque()
@@ -50,9 +50,7 @@ class Intake:
         location = await run_in_threadpool(self._file, submission, request.headers.get("idempotency-key", ""))
         known = await run_in_threadpool(self._known_answer, location)
         location = await self._wait(location, started + submission.answer_wait_ms / 1000 - time.monotonic())
-        return _json(
-            _reply(location, known), 201, {"Location": f"/reports/{report_key(location.repo, location.report.digest)}"}
-        )
+        return _json(_reply(location, known), 201, {"Location": f"/reports/{location.key}"})
 
     async def poll(self, request: Request) -> Response:
         try:
@@ -61,35 +59,35 @@ class Intake:
             seconds = math.nan
         if not seconds >= 0:
             raise HTTPException(422, "wait must be a number of seconds, 0 or more")
-        found = await run_in_threadpool(self._desk.find, request.path_params["id"])
+        found = await run_in_threadpool(self._context.find, request.path_params["id"])
         location = await self._wait(found.location, min(seconds, LONGEST_POLL))
         return _json(_reply(location, await run_in_threadpool(self._known_answer, location)))
 
-    def _file(self, submission: Submission, resend_key: str) -> ReportLocation:
+    def _file(self, submission: Submission, idempotency_key: str) -> ReportLocation:
         repo = self._repo_named(submission.repo)
         # The key shows in the file's name, so a resend is known for as long as its report is kept.
-        tag = short_hash(resend_key)[:12] if resend_key else ""
-        sent = short_hash(json.dumps(submission.model_dump(exclude={"answer_wait_ms"}), sort_keys=True))
+        tag = short_hash(idempotency_key)[:12] if idempotency_key else ""
+        body_hash = short_hash(json.dumps(submission.model_dump(exclude={"answer_wait_ms"}), sort_keys=True))
         with self._lock:
-            lines = self._desk.roster.rows([repo], []) if tag else []
-            if earlier := [line for line in lines if f"_{tag}" in line.path]:
-                found = read_row(repo, earlier[0]) or self._desk.find(earlier[0].key)
-                if found.filed.report.fields.get("idempotency") != sent:
+            rows = self._context.index.rows([repo], []) if tag else []
+            if earlier := [row for row in rows if f"_{tag}" in row.path]:
+                found = read_row(repo, earlier[0]) or self._context.find(earlier[0].key)
+                if found.filed.report.fields.get("idempotency") != body_hash:
                     raise HTTPException(422, "this Idempotency-Key was used for another report; use a new one")
                 return found.location
-            self._take_a_turn()
+            self._count_against_limit()
             try:
-                return self._write(submission, repo, tag, sent)
+                return self._write(submission, repo, tag, body_hash)
             except UsageError as error:
                 raise HTTPException(422, str(error)) from None
 
-    def _write(self, submission: Submission, repo: Repo, tag: str, sent: str) -> ReportLocation:
+    def _write(self, submission: Submission, repo: Repo, tag: str, body_hash: str) -> ReportLocation:
         settings, wanted = settings_for(repo.path, repo.path), submission.error_id or ""
         require_writable_folder(repo.report_folder, repo.path)
         is_plain = bool(re.fullmatch(r"(?a)\w[\w.-]{0,99}", wanted)) and redact(wanted) == wanted
-        keeps_id = is_plain and all(wanted not in (line.error_id, line.key) for line in self._desk.lines())
+        keeps_id = is_plain and all(wanted not in (row.error_id, row.key) for row in self._context.rows())
         draft = submission.draft(describe_repo(repo.path), keeps_id=keeps_id)
-        draft = dataclasses.replace(draft, extra={**draft.extra, "idempotency": sent}) if tag else draft
+        draft = dataclasses.replace(draft, extra={**draft.extra, "idempotency": body_hash}) if tag else draft
         places = {"cwd": repo.path, "source": repo.path, "target": repo.path}
         report = compose(draft, **places, trace_limit=settings.max_stack_trace_length, tag=tag)
         if len(dump_report(report.fields)) > MAX_BYTES:
@@ -97,8 +95,8 @@ class Intake:
         return write_report(report, repo.path, settings)[0]
 
     def _repo_named(self, name: str) -> Repo:
-        for within in (FRESH_SECONDS, 0):  # It may have been cloned a moment ago.
-            repos = self._desk.view(within=within).repos.values()
+        for max_age in (FRESH_SECONDS, 0):  # It may have been cloned a moment ago.
+            repos = self._context.repo_list(max_age=max_age).repos.values()
             if len(named := [repo for repo in repos if repo.path.name == name and repo.path.is_dir()]) > 1:
                 raise HTTPException(422, f"{len(named)} watched repos are called {one_line(name, 80)}; rename one")
             if named:
@@ -108,8 +106,8 @@ class Intake:
             404, f"no watched repo is called {one_line(redact(name), 80)!r}; there are: {names or 'none'}"
         )
 
-    def _take_a_turn(self) -> None:
-        now, most = time.monotonic(), self._desk.loaded().config.http.reports_per_minute
+    def _count_against_limit(self) -> None:
+        now, most = time.monotonic(), self._context.setup().config.http.reports_per_minute
         while self._recent and now - self._recent[0] >= _MINUTE:
             self._recent.popleft()
         if len(self._recent) >= most:
@@ -120,18 +118,16 @@ class Intake:
 
     def _known_answer(self, location: ReportLocation) -> str | None:
         # The report is filed, so a ledger that cannot be read must not turn the reply into an error.
-        with contextlib.suppress(ResolverdError, OSError), self._desk.ledger() as ledger:
-            return next(
-                iter(known_answers(ledger, location.report, report_key(location.repo, location.report.digest))), None
-            )
+        with contextlib.suppress(ResolverdError, OSError), self._context.ledger() as ledger:
+            return best_known_answer(ledger, location)
         return None
 
     async def _wait(self, location: ReportLocation, seconds: float) -> ReportLocation:
-        """On the event loop, so that any number may wait without taking the threads that file."""
+        # On the event loop, so that any number may wait without taking the threads that file.
         with contextlib.suppress(ResolverdError):
             for seen in poll_report(location, seconds, poll_interval=2):
                 location = seen
-                if self._desk.stopping.is_set():
+                if self._context.stopping.is_set():
                     break
                 await anyio.sleep(0 if location.report.status.finished or seconds <= 0 else TICK_SECONDS)
         return location
@@ -151,14 +147,14 @@ async def read_body(request: Request, limit: int) -> bytes:
 
 def _reply(location: ReportLocation, known_answer: str | None) -> dict[str, Any]:
     report = location.report
-    about = {
+    return {
         "error_id": report.error_id,
         "repo": location.repo.name,
         "category": report.category,
         "severity": report.severity,
-    }
-    outcome = {"resolution_status": report.status.value, "resolution_notes": redact(report.notes)}
-    return about | outcome | ({"known_answer": known_answer} if known_answer else {})
+        "resolution_status": report.status.value,
+        "resolution_notes": redact(report.notes),
+    } | ({"known_answer": known_answer} if known_answer else {})
 
 
 def _json(value: object, status: int = 200, headers: dict[str, str] | None = None) -> Response:

@@ -1,4 +1,4 @@
-"""What POST /report takes, and the draft that it becomes."""
+"""The body of POST /report, and the draft that it becomes."""
 
 import re
 from typing import Annotated, Any
@@ -17,8 +17,8 @@ from resolverd.util.text import one_line, printable
 LONGEST_WAIT_MS = 6000
 Strings = Annotated[list[str], BeforeValidator(as_list)]
 # Far more than a report keeps. Each costs a look at the disk, while other senders wait their turn.
-_MOST_PLACES = 500
-# Whatever says how a report ended is ours to write, and so is its time, which decides its place in the queue.
+_MOST_PATHS = 500
+# Only resolverd may write a report's outcome, or its time, which decides its place in the queue.
 _DROPPED = re.compile(r"(?i)\s*(?:resolver|status|resolution_\w+|resolved_\w+|failed_at|timestamp|idempotency)\s*")
 
 
@@ -43,9 +43,9 @@ class Submission(BaseModel):
 
     @field_validator("affected_files", "affected_modules")
     @classmethod
-    def _are_places(cls, given: list[str]) -> list[str]:
-        """A blank, or a character that no path can hold, is not worth losing the report for."""
-        return [place for each in given[:_MOST_PLACES] if (place := printable(each).strip())]
+    def _drop_unusable(cls, given: list[str]) -> list[str]:
+        # A blank, or a character that no path can hold, is not worth losing the report for.
+        return [path for each in given[:_MOST_PATHS] if (path := printable(each).strip())]
 
     @field_validator("repo")
     @classmethod
@@ -56,7 +56,7 @@ class Submission(BaseModel):
 
     @field_validator("error_message")
     @classmethod
-    def _says_something(cls, message: str) -> str:
+    def _is_not_blank(cls, message: str) -> str:
         if not one_line(message.strip()):
             raise ValueError("is blank; say what went wrong")
         return message

@@ -1,16 +1,17 @@
-"""The queue as the page lays it out. What needs a person comes first."""
+"""What the pages show: the queue's sections and totals, and the chart of reports a day."""
 
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from resolverd.operations.report_index import ReportRow
+from resolverd.reports.folder.directories import RESOLVED
 from resolverd.reports.outcome import Reason
 from resolverd.reports.report import SEVERITIES, Status
 from resolverd.util.times import DAY, format_time
 
-PAGE = 100
-_GLANCE = 12
+# Rows of a section: on its own page, and among the other sections.
+_PAGE_SIZE, _PREVIEW_SIZE = 100, 12
 _TITLES = {
     "needs-you": "Needs you",
     "running": "Running",
@@ -18,9 +19,9 @@ _TITLES = {
     "resolved": "Resolved",
     "closed": "Closed",
 }
-# A person has had their say on these, or there was nothing to mend.
+# Failures that need nobody: a person has decided, or there was nothing to mend.
 _SETTLED = (Reason.CANCELLED, Reason.NOT_A_BUG)
-# A fix that only wants a look is the best use of a minute.
+# These come first, since a fix that only needs a review is the quickest to finish.
 _FIRST = (Reason.AWAITING_REVIEW, Reason.UNPROVEN)
 
 
@@ -29,28 +30,27 @@ class Section:
     name: str
     title: str
     total: int
-    lines: Sequence[ReportRow]
+    rows: Sequence[ReportRow]
     has_more: bool
 
 
-def sections(lines: Sequence[ReportRow], *, only: str, page: int) -> list[Section]:
-    """With `only`, one section, a page at a time."""
+def sections(rows: Sequence[ReportRow], *, only: str, page: int) -> list[Section]:
+    """The queue's sections, with what needs a person first. With `only`, one section, a page at a time."""
     grouped: dict[str, list[ReportRow]] = {name: [] for name in _TITLES}
-    for line in lines:
-        grouped[_section_of(line)].append(line)
-    start, size = ((page - 1) * PAGE, PAGE) if only in grouped else (0, _GLANCE)
+    for row in rows:
+        grouped[_section_of(row)].append(row)
+    start, size = ((page - 1) * _PAGE_SIZE, _PAGE_SIZE) if only in grouped else (0, _PREVIEW_SIZE)
+    end = start + size
     return [
-        Section(
-            name, _TITLES[name], len(group), sorted(group, key=_place)[start : start + size], len(group) > start + size
-        )
+        Section(name, _TITLES[name], len(group), sorted(group, key=_sort_key)[start:end], len(group) > end)
         for name, group in grouped.items()
         if name == only or (only not in grouped and group)
     ]
 
 
-def totals(lines: Sequence[ReportRow], now: float) -> dict[str, int]:
-    names = list(map(_section_of, lines))
-    lately = sum(line.status is Status.RESOLVED and now - line.changed_at < DAY for line in lines)
+def totals(rows: Sequence[ReportRow], now: float) -> dict[str, int]:
+    names = list(map(_section_of, rows))
+    lately = sum(row.status is Status.RESOLVED and now - row.changed_at < DAY for row in rows)
     return {
         "needs_you": names.count("needs-you"),
         "open": names.count("running") + names.count("waiting"),
@@ -58,29 +58,23 @@ def totals(lines: Sequence[ReportRow], now: float) -> dict[str, int]:
     }
 
 
-def _section_of(line: ReportRow) -> str:
-    if line.status is Status.FAILED:
-        return "closed" if line.reason in _SETTLED or line.path.startswith("resolved/") else "needs-you"
-    return "resolved" if line.status is Status.RESOLVED else "waiting" if line.status is Status.PENDING else "running"
+def _section_of(row: ReportRow) -> str:
+    if row.status is Status.FAILED:
+        return "closed" if row.reason in _SETTLED or row.path.startswith(f"{RESOLVED}/") else "needs-you"
+    return "resolved" if row.status is Status.RESOLVED else "waiting" if row.status is Status.PENDING else "running"
 
 
-def _place(line: ReportRow) -> tuple[float, ...]:
-    if not line.status.finished:
-        return SEVERITIES.index(line.severity), line.filed_at
-    if _section_of(line) == "needs-you":
-        return line.reason not in _FIRST, SEVERITIES.index(line.severity), -line.changed_at
-    return (-line.changed_at,)
+def _sort_key(row: ReportRow) -> tuple[float, ...]:
+    if not row.status.finished:
+        return SEVERITIES.index(row.severity), row.filed_at
+    if _section_of(row) == "needs-you":
+        return row.reason not in _FIRST, SEVERITIES.index(row.severity), -row.changed_at
+    return (-row.changed_at,)
 
 
-@dataclass(frozen=True, slots=True)
-class Columns:
-    # Every day, with or without reports, so that a gap shows as one.
-    days: list[tuple[str, int]]
-    top: int
-
-
-def by_day(counts: Mapping[str, int], days: int, now: float) -> Columns:
+def daily_chart(counts: Mapping[str, int], days: int, now: float) -> tuple[list[tuple[str, int]], int]:
+    """Each day with its count, even if that is 0, and a round number for the top of the scale."""
     names = [format_time(now - back * DAY)[:10] for back in reversed(range(days))]
     most = max((counts.get(name, 0) for name in names), default=0)
     step = 2 * 10 ** max(len(str(most)) - 2, 0)
-    return Columns([(name, counts.get(name, 0)) for name in names], max(math.ceil(most / step), 1) * step)
+    return [(name, counts.get(name, 0)) for name in names], max(math.ceil(most / step), 1) * step

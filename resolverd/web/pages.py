@@ -1,8 +1,7 @@
-"""The three views and their buttons."""
+"""The queue, report and trends pages, and the report's buttons."""
 
 import os
 import time
-from collections import deque
 from collections.abc import Callable
 from typing import Any
 from urllib.parse import parse_qs, urlencode
@@ -28,7 +27,7 @@ from resolverd.util.text import one_line, plural, printable
 from resolverd.util.times import DAY, format_span, format_time
 from resolverd.web import page_data
 from resolverd.web.context import WebContext
-from resolverd.web.credentials import same
+from resolverd.web.credentials import is_same_secret
 from resolverd.web.intake import read_body
 
 _ACTIONS: dict[str, Callable[[FoundReport, Ledger], object]] = {
@@ -42,7 +41,7 @@ _LOG_LINES, _DIFF_LINES = 400, 2000
 
 
 def _as_text(value: object) -> object:
-    """Escaping stops markup. This stops what could reorder or hide text, and what UTF-8 cannot carry."""
+    """Remove what could reorder or hide text, and what UTF-8 cannot carry. Autoescaping stops only markup."""
     return printable(value) if type(value) is str else value
 
 
@@ -70,39 +69,37 @@ def render(template: str, status: int = 200, **facts: Any) -> Response:
 
 
 class Pages:
-    def __init__(self, desk: WebContext) -> None:
-        self._desk = desk
+    def __init__(self, context: WebContext) -> None:
+        self._context = context
 
     def queue(self, request: Request) -> Response:
-        view, now, query = self._desk.view(), time.time(), request.query_params
-        problems = list(view.problems)
-        everything, search = self._desk.lines(problems), query.get("q", "").strip()
+        repo_list, now, query = self._context.repo_list(), time.time(), request.query_params
+        problems = list(repo_list.problems)
+        everything, search = self._context.rows(problems), query.get("q", "").strip()
         wanted = search.casefold()
-        lines = (
-            [each for each in everything if wanted in f"{each.message} {each.repo.name} {each.error_id}".casefold()]
-            if search
-            else everything
-        )
+        rows = everything
+        if search:
+            rows = [each for each in rows if wanted in f"{each.message} {each.repo.name} {each.error_id}".casefold()]
         page = int(number) if (number := query.get("page", "")[:6]).isdecimal() and int(number) else 1
-        with self._desk.ledger() as ledger:
+        with self._context.ledger() as ledger:
             runs, usd = ledger.budget.spent("agent", now)
         return render(
             "queue.html",
-            sections=page_data.sections(lines, only=query.get("show", ""), page=page),
+            sections=page_data.sections(rows, only=query.get("show", ""), page=page),
             totals=page_data.totals(everything, now) | {"runs": runs, "usd": usd},
             search=search,
             only=query.get("show", ""),
             page=page,
             link=lambda **keys: "/?" + urlencode({key: value for key, value in {"q": search, **keys}.items() if value}),
-            repos=len(view.repos),
-            has_daemon=bool(live_daemons(view.setup.state)),
-            paused=sum(map(view.setup.is_paused, view.repos)),
+            repos=len(repo_list.repos),
+            has_daemon=bool(live_daemons(repo_list.setup.state)),
+            paused=sum(map(repo_list.setup.is_paused, repo_list.repos)),
             problems=problems,
         )
 
     def report(self, request: Request, refused: str = "") -> Response:
-        found = self._desk.find(request.path_params["key"])
-        with self._desk.ledger() as ledger:
+        found = self._context.find(request.path_params["key"])
+        with self._context.ledger() as ledger:
             details, log = details_of(found, ledger), list(attempt_lines(found, ledger, follow=False))
             has_landed = bool(FixStore(ledger.state, found.key).landing())
         diff, is_finished = (details["diff"] or "").splitlines(), found.filed.report.status.finished
@@ -114,11 +111,11 @@ class Pages:
             outputs=before_and_after(log),
             diff=[line[:1000] for line in diff[:_DIFF_LINES]],
             diff_left=max(len(diff) - _DIFF_LINES, 0),
-            log="\n".join(line[:1000] for line in deque(log, _LOG_LINES)),
+            log="\n".join(line[:1000] for line in log[-_LOG_LINES:]),
             log_left=max(len(log) - _LOG_LINES, 0),
             is_finished=is_finished,
             actions={"retry": is_finished, "cancel": not is_finished, "undo": has_landed},
-            form_key=self._desk.keys().form,
+            form_key=self._context.credentials().form_key,
             done=_DONE.get(request.query_params.get("did", ""), ""),
             refused=refused,
         )
@@ -126,28 +123,25 @@ class Pages:
     def trends(self, request: Request) -> Response:
         days = next((each for each in _PERIODS if str(each) == request.query_params.get("days")), 30)
         now = time.time()
-        with self._desk.ledger() as ledger:
-            facts = analyze(self._desk.view().setup, ledger, (now // DAY - days + 1) * DAY, self._desk.lines())
-        return render(
-            "trends.html",
-            facts=facts,
-            days=days,
-            periods=_PERIODS,
-            columns=page_data.by_day(facts["by_day"], days, now),
-        )
+        since = (now // DAY - days + 1) * DAY
+        with self._context.ledger() as ledger:
+            facts = analyze(self._context.repo_list().setup, ledger, since, self._context.rows())
+        columns, top = page_data.daily_chart(facts["by_day"], days, now)
+        return render("trends.html", facts=facts, days=days, periods=_PERIODS, columns=columns, top=top)
 
     async def act(self, request: Request) -> Response:
         form = parse_qs((await read_body(request, 4096)).decode("ascii", "replace"))
-        if not request.state.has_token and not same(form.get("key", [""])[0], self._desk.keys().form):
+        form_key = form.get("key", [""])[0]
+        if not request.state.has_token and not is_same_secret(form_key, self._context.credentials().form_key):
             raise HTTPException(403, "that form is not one of ours, or is out of date; reload the page")
         return await run_in_threadpool(self._act, request)
 
     def _act(self, request: Request) -> Response:
         if (name := request.path_params["action"]) not in _ACTIONS:
             raise HTTPException(404, f"there is no such action; use one of {', '.join(_ACTIONS)}")
-        found = self._desk.find(request.path_params["key"])
+        found = self._context.find(request.path_params["key"])
         try:
-            with self._desk.ledger() as ledger:
+            with self._context.ledger() as ledger:
                 _ACTIONS[name](found, ledger)
         except ResolverdError as error:
             return self.report(request, str(error))

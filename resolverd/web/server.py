@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Iterator
 
 import uvicorn
-from prometheus_client import CONTENT_TYPE_LATEST
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
@@ -22,13 +22,14 @@ from resolverd.errors import UsageError, explain
 from resolverd.redact import redact
 from resolverd.web import openapi
 from resolverd.web.address import url_of
-from resolverd.web.auth import AuthMiddleware, refusal
+from resolverd.web.auth import AuthMiddleware, error_response
 from resolverd.web.context import WebContext
 from resolverd.web.intake import Intake
 from resolverd.web.metrics import Metrics
 from resolverd.web.pages import Pages, render
 
-_IN_OUR_WORDS = {
+# In place of the standard phrases that Starlette's router gives.
+_ROUTER_ERRORS = {
     "Not Found": "there is no such route; /openapi.json lists them",
     "Method Not Allowed": "this route does not take that method; the Allow header says which it does",
 }
@@ -36,14 +37,14 @@ _IN_OUR_WORDS = {
 
 @contextlib.contextmanager
 def serving(setup: Callable[[], Setup], listen: str, *, is_daemon: bool) -> Iterator[str]:
-    """Yields its URL. It takes connections from that moment."""
-    desk = WebContext(setup, is_daemon=is_daemon)
-    with _bound(listen) as listener:
-        desk.keys()
-        # Its own lines would come among our JSON, and an access log would hold the link's ticket.
+    """Serve on a thread, and yield the URL. Connections are taken from that moment."""
+    context = WebContext(setup, is_daemon=is_daemon)
+    with _listen_on(listen) as listener:
+        context.credentials()
+        # Its own lines would come among our JSON, and an access log would hold the link's token.
         logging.getLogger("uvicorn").setLevel(logging.CRITICAL)
         config = uvicorn.Config(
-            AuthMiddleware(_app(desk), desk),
+            AuthMiddleware(_app(context), context),
             lifespan="off",
             ws="none",
             timeout_graceful_shutdown=1,
@@ -55,20 +56,20 @@ def serving(setup: Callable[[], Setup], listen: str, *, is_daemon: bool) -> Iter
         server = uvicorn.Server(config)
         thread = threading.Thread(target=server.run, args=[[listener]], name="http", daemon=True)
         thread.start()
-        # The first look reads every report, and had better be over before anybody asks.
-        threading.Thread(target=_warm, args=[desk], name="roster", daemon=True).start()
+        # Filling the index reads every report, so it starts before the first request.
+        threading.Thread(target=_fill_index, args=[context], name="report-index", daemon=True).start()
         url = url_of(*listener.getsockname()[:2])
         if is_daemon:
             log.info("listening", url=url)
         try:
             yield url
         finally:
-            desk.stopping.set()
+            context.stopping.set()
             server.should_exit = True
             thread.join(1.5)
 
 
-def _bound(listen: str) -> socket.socket:
+def _listen_on(listen: str) -> socket.socket:
     try:
         host, port = host_and_port(listen)
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
@@ -76,21 +77,17 @@ def _bound(listen: str) -> socket.socket:
         raise UsageError(f"{listen!r} {error}") from None
     except OSError as error:
         cause = (error.strerror or str(error)).partition(" (")[0]
-        raise UsageError(
-            f"cannot listen on {listen}: {cause}; choose another address, or stop what has this one"
-        ) from None
+        remedy = "choose another address, or stop what has this one"
+        raise UsageError(f"cannot listen on {listen}: {cause}; {remedy}") from None
 
 
-def _warm(desk: WebContext) -> None:
+def _fill_index(context: WebContext) -> None:
     with contextlib.suppress(Exception):  # The first request will meet it again, and say what it is.
-        desk.lines()
+        context.rows()
 
 
-def _app(desk: WebContext) -> Starlette:
-    intake, pages, metrics = Intake(desk), Pages(desk), Metrics(desk)
-
-    def scrape(request: Request) -> Response:
-        return Response(metrics.text(), media_type=CONTENT_TYPE_LATEST)
+def _app(context: WebContext) -> Starlette:
+    intake, pages, metrics = Intake(context), Pages(context), Metrics(context)
 
     async def health(request: Request) -> Response:
         return PlainTextResponse("ok\n")
@@ -99,7 +96,7 @@ def _app(desk: WebContext) -> Starlette:
         Route("/healthz", health),
         Route("/report", intake.report, methods=["POST"]),
         Route("/reports/{id:path}", intake.poll),
-        Route("/metrics", scrape),
+        Route("/metrics", lambda request: Response(generate_latest(metrics), media_type=CONTENT_TYPE_LATEST)),
         Route("/openapi.json", lambda request: JSONResponse(openapi.document())),
         Route("/", pages.queue),
         Route("/r/{key}", pages.report),
@@ -107,14 +104,14 @@ def _app(desk: WebContext) -> Starlette:
         Route("/trends", pages.trends),
         Mount("/static", StaticFiles(packages=[("resolverd.web", "static")])),
     ]
-    return Starlette(routes=routes, exception_handlers={HTTPException: _explain, Exception: _explain})
+    return Starlette(routes=routes, exception_handlers={HTTPException: _on_error, Exception: _on_error})
 
 
-def _explain(request: Request, error: Exception) -> Response:
-    """The one error boundary."""
+def _on_error(request: Request, error: Exception) -> Response:
+    """Turn any error into a page for a browser, or into JSON."""
     if isinstance(error, HTTPException):
         status, headers = error.status_code, dict(error.headers or {})
-        why = _IN_OUR_WORDS.get(error.detail, error.detail)
+        why = _ROUTER_ERRORS.get(error.detail, error.detail)
     elif isinstance(error, ClientDisconnect):
         status, why, headers = 400, "the request ended before its body did", {}
     else:
@@ -123,4 +120,4 @@ def _explain(request: Request, error: Exception) -> Response:
     # A refusal may quote the request, and ends up in the sender's CI log.
     why = redact(why)
     is_for_a_person = "text/html" in request.headers.get("accept", "")
-    return render("refused.html", status, why=why) if is_for_a_person else refusal(status, why, headers)
+    return render("refused.html", status, why=why) if is_for_a_person else error_response(status, why, headers)

@@ -111,19 +111,19 @@ def test_trends_do_not_read_a_failure_twice_nor_count_it_as_open(world, app, mon
     app.file(resolution_status="failed")
     desk = desk_in(world)
     with desk.ledger() as ledger:
-        assert analyze.analyze(desk.loaded(), ledger, 0)["by_status"] == {"failed": 1}
+        assert analyze.analyze(desk.setup(), ledger, 0)["by_status"] == {"failed": 1}
         monkeypatch.setattr(analyze, "read_if_report", None)
-        assert analyze.analyze(desk.loaded(), ledger, 0, desk.lines())["by_status"] == {"failed": 1}
+        assert analyze.analyze(desk.setup(), ledger, 0, desk.rows())["by_status"] == {"failed": 1}
 
 
 def test_a_crowd_of_failures_is_looked_at_again_when_its_folder_changes(world, app, monkeypatch):
     failed, desk = app.file(resolution_status="failed"), desk_in(world)
     for name, value in {"_CROWD": 1, "_SWEEP_SECONDS": 1e9, "is_recent": lambda stamp: False}.items():
         monkeypatch.setattr(report_index, name, value)
-    lines = desk.lines()
+    lines = desk.rows()
     with monkeypatch.context() as patch:
         patch.setattr(report_index, "_line", None)
-        assert desk.lines() == lines
+        assert desk.rows() == lines
     failed.edit(resolution_status="pending")
     os.utime(failed.pending.parent, (1, 1))  # The disk's clock may not have ticked.
-    assert [line.status for line in desk.lines()] == ["pending"]
+    assert [line.status for line in desk.rows()] == ["pending"]

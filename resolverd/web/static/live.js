@@ -2,7 +2,7 @@
 const EVERY_MS = 1000;
 const served = new Map([...document.querySelectorAll("[data-live]")].map((part) => [part.id, part.innerHTML]));
 
-function dress(part) {
+function decorate(part) {
   const format = { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", second: "2-digit", hour12: false };
   for (const time of part.querySelectorAll("time[data-local]")) {
     time.textContent = new Date(time.dateTime).toLocaleString(undefined, format);
@@ -13,13 +13,13 @@ function dress(part) {
 // Whoever is reading keeps their focus and their place.
 function replace(part, fresh) {
   const focused = part.contains(document.activeElement) ? document.activeElement.id : "";
-  const places = [...part.querySelectorAll("pre[id]")]
+  const scrolled = [...part.querySelectorAll("pre[id]")]
     .filter((box) => !("follow" in box.dataset) || box.scrollHeight - box.scrollTop - box.clientHeight > 8)
     .map((box) => [box.id, box.scrollLeft, box.scrollTop]);
   served.set(part.id, fresh.innerHTML);
   part.replaceChildren(...fresh.childNodes);
-  dress(part);
-  for (const [id, left, top] of places) document.getElementById(id)?.scrollTo(left, top);
+  decorate(part);
+  for (const [id, left, top] of scrolled) document.getElementById(id)?.scrollTo(left, top);
   if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
 }
 
@@ -43,5 +43,5 @@ async function keepFresh() {
   setTimeout(keepFresh, EVERY_MS);
 }
 
-dress(document);
+decorate(document);
 if (served.size) setTimeout(keepFresh, EVERY_MS);
