@@ -1,6 +1,7 @@
 """resolverd.client, inside programs of its own."""
 
 import fcntl
+import importlib.util
 import json
 import subprocess
 import sys
@@ -45,7 +46,9 @@ def filed(repo):
 
 def test_importing_it_loads_nothing_heavy(app):
     loaded = python(app, "import sys; print(*sys.modules)").stdout.split()
-    assert not {"pydantic", "yaml", "click", "httpx", "sqlite3", "psutil", "resolverd.reports.report"} & set(loaded)
+    for name in ("pydantic", "yaml", "click", "httpx", "sqlite3", "psutil", "resolverd.reports.report"):
+        assert importlib.util.find_spec(name), "a module that does not exist is never loaded"
+        assert name not in loaded
 
 
 def test_report_and_wait(world, app):
@@ -152,7 +155,7 @@ def test_the_threshold_holds_back_only_automatic_reports(app):
     assert [each["error_message"] for each in filed(app)] == ["asked for"]
 
 
-def test_the_limits_over_time():
+def test_the_cap_and_the_sharing_of_deliveries_expire():
     limiter, limits = Limiter(), Options(server_mode=True, max_reports=2, dedupe_entries=2)
 
     def is_sent(key, now, works=True):
@@ -172,8 +175,10 @@ def test_a_failed_result_gains_the_known_answer_and_no_value_is_filed(app):
     app.file("x failed for <customer>", place="resolved", resolution_status="resolved", resolution_notes="Reindex.")
     done = python(app, FAILING_TOOL, "print(tool('x', customer='Ann ' + 'Lee')['content'][-1]['text'])")
     (report,) = filed(app)
-    assert "Known answer" in done.stdout and "Reindex." in done.stdout
-    assert report["agent_context"]["task"] == "tool(kind, customer)" and "Ann Lee" not in json.dumps(report)
+    assert "Known answer" in done.stdout
+    assert "Reindex." in done.stdout
+    assert report["agent_context"]["task"] == "tool(kind, customer)"
+    assert "Ann Lee" not in json.dumps(report)
 
 
 def test_httpx_failures_are_reported_and_the_host_sees_no_change(app):
@@ -193,4 +198,5 @@ def test_httpx_failures_are_reported_and_the_host_sees_no_change(app):
     assert python(app, SERVE, script).stdout == "[12000, 12000, 12000]\n12000\n418\nrefused\n"
     reports = {each["error_message"].partition("failed: ")[2][:12]: each for each in filed(app)}
     assert reports.keys() == {"HTTP 500", "HTTP 502", "HTTP 418", "ConnectError"}
-    assert 3900 < len(reports["HTTP 500"]["stack_trace"]) <= 4000 and "email" not in json.dumps(reports)
+    assert 3900 < len(reports["HTTP 500"]["stack_trace"]) <= 4000
+    assert "email" not in json.dumps(reports)

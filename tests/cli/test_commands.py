@@ -32,7 +32,9 @@ def test_once_on_a_terminal_shows_readable_events_and_a_summary(world, app):
     app.file("unmatched")
     world.playbook(match={"message": "pump"})
     shown = world.on_a_terminal("once")
-    assert "1 resolved, 1 failed." in shown and "Resolving" in shown and '"event"' not in shown
+    assert "1 resolved, 1 failed." in shown
+    assert "Resolving" in shown
+    assert '"event"' not in shown
 
 
 def test_a_dry_run_writes_nothing(world, app):
@@ -59,7 +61,8 @@ def test_a_report_is_found_by_id_key_prefix_or_file_name(world, app):
     for wanted in (key, key[:8], report.name, report.name[:-5], report.pending):
         assert world.json("show", wanted)["error_id"] == "abc"
     refusal = world.cli("show", "ab", code=2).stderr
-    assert key in refusal and "abcd" in refusal
+    assert key in refusal
+    assert "abcd" in refusal
     assert "resolverd list" in world.json("show", "zzz", code=2)["error"]
 
 
@@ -69,7 +72,9 @@ def test_list_puts_open_reports_first_and_text_cannot_steer_the_terminal(world, 
     app.file("\x1b]0;title\x07\x1b[2J[bold]wiped\ud800", error_id="critical", severity="critical")
     assert [each["error_id"] for each in world.json("list")["reports"]] == ["critical", "low", "done"]
     for shown in (world.on_a_terminal("list"), world.on_a_terminal("show", "critical")):
-        assert "[bold]wiped" in shown and "\x1b[2J" not in shown and "\x1b]" not in shown
+        assert "[bold]wiped" in shown
+        assert "\x1b[2J" not in shown
+        assert "\x1b]" not in shown
 
 
 def test_retry_wakes_a_daemon_and_reopens_an_archived_report(world, app):
@@ -82,10 +87,13 @@ def test_retry_wakes_a_daemon_and_reopens_an_archived_report(world, app):
     report.wait()
     daemon.stop()
     world.cli("retry", report.id)
-    assert report.status == "pending" and len(app.queue()) == 1 and app.names("resolved") == []
+    assert report.status == "pending"
+    assert len(app.queue()) == 1
+    assert app.names("resolved") == []
     assert "**Status:** pending" in report.pending.with_suffix(".md").read_text()
     world.once()
-    assert len(world.runs) == 3 and report.status == "resolved"
+    assert len(world.runs) == 3
+    assert report.status == "resolved"
 
 
 def test_a_running_report_can_be_closed_by_hand_but_not_retried(world, app):
@@ -97,8 +105,10 @@ def test_a_running_report_can_be_closed_by_hand_but_not_retried(world, app):
     world.cli("resolve", report.id, "--notes", "Swapped the pump.")
     world.gate.touch()
     wait_for(lambda: daemon.events("superseded"))
-    assert (report.status, report.notes) == ("resolved", "Swapped the pump.") and app.names("pending") == []
-    assert "proof" not in report.block and "already" in world.cli("resolve", report.id, "--notes", "x", code=2).stderr
+    assert (report.status, report.notes) == ("resolved", "Swapped the pump.")
+    assert app.names("pending") == []
+    assert "proof" not in report.block
+    assert "already" in world.cli("resolve", report.id, "--notes", "x", code=2).stderr
 
 
 def test_pruning_takes_only_what_is_finished_and_past_retention(world, app):
@@ -122,7 +132,8 @@ def test_pruning_takes_only_what_is_finished_and_past_retention(world, app):
     assert {name.rpartition("/")[2][:12] for name in before.keys() - contents(app.folder).keys()} == {
         each.name[:12] for each in gone
     }
-    assert len(before.keys() - contents(app.folder).keys()) == 4 and len(app.queue()) == 4
+    assert len(before.keys() - contents(app.folder).keys()) == 4
+    assert len(app.queue()) == 4
     assert [each.read()["error_id"] for each in kept] == [each.id for each in kept]
 
 
@@ -133,8 +144,10 @@ def test_logs_go_with_their_report_and_untrusted_repos_are_never_pruned(world, a
     stranger = world.repo("stranger", listed=False)
     stranger.file(place="resolved", resolution_status="resolved", timestamp=days_ago(99))
     world.config(repos=[str(app.path), str(world.root / "code/*")], retention_days=1e-9)
-    assert len(contents(world.state / "logs")) == 1 and report.id in world.once().stderr
-    assert contents(world.state / "logs") == {} and len(stranger.archive()) == 1
+    assert len(contents(world.state / "logs")) == 1
+    assert report.id in world.once().stderr
+    assert contents(world.state / "logs") == {}
+    assert len(stranger.archive()) == 1
 
 
 def test_trust_can_be_revoked(world):

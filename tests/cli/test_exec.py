@@ -31,7 +31,8 @@ def test_a_failure_is_filed_resolved_and_run_again(world, app, daemon):
     done = run(world, app, "./build")
     (filed,) = app.archive().values()
     assert (filed["error_message"], filed["reproduce"]) == ("src/a.ts:1:2: TS2304: No x.", ["./build"])
-    assert filed["resolver"]["proof"] == "reproduced" and done.stdout.count("out\n") == 2
+    assert filed["resolver"]["proof"] == "reproduced"
+    assert done.stdout.count("out\n") == 2
     assert ("resolved here" in done.stderr) == (not daemon) == (other.status == "pending")
 
 
@@ -54,7 +55,8 @@ def test_with_no_config_a_recipe_mends_a_repo_under_the_home_folder(world):
 )
 def test_what_is_not_resolved_keeps_its_exit_code(world, app, argv, code, message):
     done = run(world, app, *argv, code=code)
-    assert "Failed (no-playbook)" in done.stderr and "running it again" not in done.stderr
+    assert "Failed (no-playbook)" in done.stderr
+    assert "running it again" not in done.stderr
     assert world.json("list")["reports"][0]["error_message"] == message
 
 
@@ -63,10 +65,12 @@ def test_a_fix_that_does_not_hold_is_run_only_once_more(world, app):
     assert run(world, app, "sh", "-c", "echo tried; exit 4", code=4).stdout == "tried\ntried\n"
 
 
-def test_it_does_not_deny_the_retry_that_it_makes(world, app):
+def test_the_notes_do_not_say_not_retried_before_a_rerun(world, app):
     world.playbook()
     said = run(world, app, "false", code=1).stderr
-    assert "unverified" in said and "running it again" in said and "not retried" not in said
+    assert "unverified" in said
+    assert "running it again" in said
+    assert "not retried" not in said
 
 
 @pytest.mark.parametrize("command", [("exec", "sh", "-c", "echo Pump stuck; false"), ("report", "-m", "Pump stuck")])
@@ -102,7 +106,9 @@ def test_the_command_gets_the_callers_descriptors(world, app):
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a full disk")
 def test_lost_output_is_no_success(world, app):
     done = in_a_shell(world, app, "x echo a > /dev/full")
-    assert done.returncode == 1 and "could not be written" in done.stderr and not app.folder.exists()
+    assert done.returncode == 1
+    assert "could not be written" in done.stderr
+    assert not app.folder.exists()
 
 
 def test_the_code_is_kept_when_nobody_reads_our_messages(world, app):
@@ -119,7 +125,7 @@ def test_an_address_in_the_command_is_not_recorded(world, app):
     assert not any(b"ann@" in file.read_bytes() for file in app.folder.glob("pending/*"))
 
 
-def test_a_server_left_behind_does_not_hold_it(world, app):
+def test_a_server_left_running_does_not_block_exec(world, app):
     run(world, app, "sh", "-c", f"({world.await_gate}) &", stdin=subprocess.DEVNULL)
     assert not world.gate.exists()
 
@@ -134,12 +140,14 @@ def test_an_interrupted_command_is_not_an_error(world, app, number):
     running = start(world, app, f"echo x > {world.trail}; {world.await_gate}")
     wait_for(lambda: world.runs)
     running.send_signal(number)
-    assert running.wait(20) == 128 + number and not app.folder.exists()
+    assert running.wait(20) == 128 + number
+    assert not app.folder.exists()
 
 
-def test_an_interrupted_fix_returns_its_report(world, app):
+def test_an_interrupted_fix_leaves_its_report_pending(world, app):
     world.gated_playbook()
     running = start(world, app, "exit 1")
     wait_for(lambda: world.runs)
     running.terminate()
-    assert running.wait(20) == 143 and world.json("list")["reports"][0]["resolution_status"] == "pending"
+    assert running.wait(20) == 143
+    assert world.json("list")["reports"][0]["resolution_status"] == "pending"

@@ -45,8 +45,11 @@ def test_an_agent_reports_waits_looks_up_and_triages(world, app):
         ("triage", {"path": str(world.config_file)}),
     )
     assert (filed.structured_content["target"], waited.structured_content["resolution_status"]) == ("app", "resolved")
-    assert "Oiled the pump." in text(known) and "Missing module `x`" in text(triaged)
-    assert wrong.is_error and "Available siblings: app" in text(wrong) and private.is_error
+    assert "Oiled the pump." in text(known)
+    assert "Missing module `x`" in text(triaged)
+    assert wrong.is_error
+    assert "Available siblings: app" in text(wrong)
+    assert private.is_error
 
 
 WRAPPED = """from mcp.server import MCPServer
@@ -73,11 +76,11 @@ def test_a_wrapped_tool_under_the_real_sdk(world, app):
         *(("average", {"prices": prices, "customer": "Ann Lee"}) for prices in ([2, 4], [])),
     )
     (file,) = app.folder.glob("pending/*.json")
-    assert text(good) == "3" and bad.is_error and "Pass a price." in text(bad)
-    assert (
-        json.loads(file.read_text())["agent_context"]["command"] == "mcp__app__average"
-        and "Ann Lee" not in file.read_text()
-    )
+    assert text(good) == "3"
+    assert bad.is_error
+    assert "Pass a price." in text(bad)
+    assert json.loads(file.read_text())["agent_context"]["command"] == "mcp__app__average"
+    assert "Ann Lee" not in file.read_text()
 
 
 def code_in(page, language):
@@ -110,5 +113,7 @@ def test_the_typescript_reporter_in_the_docs(world):
     server = [shutil.which("node"), str(repo.path / "dist/server.js")]
     good, bad = calls(world, world.home, server, ("total", {"prices": [1, 2]}), ("total", {"prices": []}))
     (filed,) = world.json("list")["reports"]
-    assert text(good) == "3" and bad.is_error and f"resolverd wait {filed['error_id']}" in text(bad)
+    assert text(good) == "3"
+    assert bad.is_error
+    assert f"resolverd wait {filed['error_id']}" in text(bad)
     assert filed["error_message"].startswith("TypeError: Reduce of empty array")

@@ -8,9 +8,11 @@ import sys
 import uuid
 
 import pytest
-from support.world import TOKEN, Filing, as_ordinary_user, contents, wait_for
+from support.world import PROJECT, TOKEN, Filing, as_ordinary_user, contents, wait_for
 
 from resolverd.reporter.infer import category_of, severity_of
+
+LOGS = PROJECT / "tests/data/build-logs"
 
 
 def report(world, repo, *arguments, **options):
@@ -36,14 +38,17 @@ def test_a_report_is_filed_in_a_sibling_by_the_protocol(world, app):
     )
     filed = only_report(api)
     fields = filed.read()
-    assert uuid.UUID(filed.id).version == 7 and [entry["error_id"] for entry in api.queue()] == [filed.id]
+    assert uuid.UUID(filed.id).version == 7
+    assert [entry["error_id"] for entry in api.queue()] == [filed.id]
     assert (fields["category"], fields["affected_files"]) == ("runtime", ["dist/orders.js"])
-    assert fields["affected_modules"] == ["db", "mcp__api__list", "orders"] and fields["environment"]["os"]
+    assert fields["affected_modules"] == ["db", "mcp__api__list", "orders"]
+    assert fields["environment"]["os"]
     assert fields["repositories"] == {
         "source_repo": {"path": str(app.path), "name": "app", "remote_url": ""},
         "target_repo": {"path": str(api.path), "name": "api", "remote_url": "https://example.com/acme/api.git"},
     }
-    assert "no table" in filed.pending.with_suffix(".md").read_text() and not app.folder.exists()
+    assert "no table" in filed.pending.with_suffix(".md").read_text()
+    assert not app.folder.exists()
     assert all(part in done.stdout for part in (filed.id, "runtime", "high", "api", str(filed.pending)))
     assert "no daemon watches api" in done.stderr
 
@@ -68,7 +73,8 @@ def test_a_bad_target_is_refused_and_nothing_is_written(world, app, target, says
     foundation(world.repo("off"), {"enabled": False})
     before = sorted(world.root.rglob("*"))
     done = world.cli("report", target, "--message", "x", cwd=app.path, code=2, prefix=as_ordinary_user())
-    assert says in done.stderr and (target == "off" or "siblings: app, linked, locked, off" in done.stderr)
+    assert says in done.stderr
+    assert target == "off" or "siblings: app, linked, locked, off" in done.stderr
     assert sorted(world.root.rglob("*")) == before
 
 
@@ -119,7 +125,7 @@ def test_the_target_is_detected(world, app, arguments, target):
         ("Critical: payments are down", "runtime", "critical"),
     ],
 )
-def test_classifying(message, category, severity):
+def test_category_and_severity_are_inferred_from_the_message(message, category, severity):
     assert (category_of(message, ""), severity_of(message, category)) == (category, severity)
 
 
@@ -134,16 +140,17 @@ def test_text_is_scrubbed_before_it_is_cut(world, app):
     assert [each for each in (*private, "ghp_") if each in written] == []
     fields = only_report(app).read()
     assert "git@example.com:a/b lodash@4.17.21" in fields["error_message"]
-    assert len(fields["stack_trace"]) == 5000 and re.fullmatch(r"(?s)top\n.*\nbottom", fields["stack_trace"])
+    assert len(fields["stack_trace"]) == 5000
+    assert re.fullmatch(r"(?s)top\n.*\nbottom", fields["stack_trace"])
 
 
 def test_a_log_is_reported_as_its_root_cause(world, app):
-    from test_triage import LOGS
-
     report(world, app, "--log", LOGS / "tsc-cascade-pretty-ansi.log")
     fields = only_report(app).read()
-    assert "TS2307: Cannot find module '@acme/http'" in fields["error_message"] and fields["category"] == "build"
-    assert "behind 24 errors" in fields["stack_trace"] and "src/routes/users.ts" in fields["affected_files"]
+    assert "TS2307: Cannot find module '@acme/http'" in fields["error_message"]
+    assert fields["category"] == "build"
+    assert "behind 24 errors" in fields["stack_trace"]
+    assert "src/routes/users.ts" in fields["affected_files"]
     assert (
         "no error to report"
         in world.cli("report", "--log", LOGS / "npm-build-success.log", cwd=app.path, code=2).stderr
@@ -157,16 +164,18 @@ def test_waiting_ends_with_the_answer_and_not_at_the_next_poll(world, app, run, 
     world.playbook(run=run)
     world.daemon()
     done = world.cli("report", "app", "-m", "Stuck", "--poll-interval", 3000, cwd=app.path, code=code)
-    assert says in done.stdout and done.stderr == ""
+    assert says in done.stdout
+    assert done.stderr == ""
 
 
 def test_a_timeout_is_a_warning_and_wait_goes_on_later(world, app):
     api = world.repo("api", listed=False)
     foundation(app, {"wait_mode": {"max_timeout": 0.1}})
     filed = world.json("report", "api", "-m", "Stuck", "--timeout", 500, cwd=app.path)
-    assert filed["timed_out"] and "still pending" in filed["warnings"][-1]
-    theirs = api.file("Hand-written", resolution_status="failed", resolution_notes="No.")
-    assert "Failed. No." in world.cli("wait", theirs.id, cwd=app.path, code=1).stdout
+    assert filed["timed_out"]
+    assert "still pending" in filed["warnings"][-1]
+    by_hand = api.file("Hand-written", resolution_status="failed", resolution_notes="No.")
+    assert "Failed. No." in world.cli("wait", by_hand.id, cwd=app.path, code=1).stdout
     world.playbook()
     world.cli("once", api.path)
     assert world.json("wait", filed["error_id"], cwd=app.path)["resolution_status"] == "resolved"
@@ -174,9 +183,10 @@ def test_a_timeout_is_a_warning_and_wait_goes_on_later(world, app):
 
 
 def test_a_report_that_is_removed_ends_the_wait(world, app):
-    waiter = world.start("report", "app", "-m", "Stuck", prefix=["env", "-C", str(app.path)])
+    reporter = world.start("report", "app", "-m", "Stuck", prefix=["env", "-C", str(app.path)])
     only_report(app).pending.unlink()
-    assert waiter.process.wait(30) == 1 and "is gone" in waiter.log.read_text()
+    assert reporter.process.wait(30) == 1
+    assert "is gone" in reporter.log.read_text()
 
 
 def test_a_known_answer_is_shown_at_once(world, app):
@@ -193,7 +203,8 @@ def test_a_daemon_with_another_config_is_seen(world, app):
 def test_a_torn_queue_is_left_alone(world, app):
     app.write({".cursor/error_reports/pending.json": '[{"error_id": "theirs"'})
     assert "not queued" in report(world, app, "app", "-m", "x")["warnings"][0]
-    assert (app.folder / "pending.json").read_text() == '[{"error_id": "theirs"' and only_report(app)
+    assert (app.folder / "pending.json").read_text() == '[{"error_id": "theirs"'
+    assert only_report(app)
 
 
 def test_a_playbook_files_nothing(world, app):
@@ -201,7 +212,9 @@ def test_a_playbook_files_nothing(world, app):
     world.playbook(run=["resolverd report -m inner", f'python -c "{python}"', "! resolverd exec -- false"])
     filed = app.file()
     world.once()
-    assert filed.status == "resolved" and app.names("pending") == [] and len(app.archive()) == 1
+    assert filed.status == "resolved"
+    assert app.names("pending") == []
+    assert len(app.archive()) == 1
 
 
 @pytest.mark.parametrize("daemon", [True, False])
@@ -223,7 +236,8 @@ def test_eight_reporters_at_once_lose_nothing(world, app, daemon):
     assert len(ids) == 8 * count
     if daemon:
         wait_for(lambda: not os.listdir(app.folder / "pending") and app.queue() == [], 120)
-        assert app.archive().keys() == ids and len(app.names("resolved")) == 2 * len(ids)
+        assert app.archive().keys() == ids
+        assert len(app.names("resolved")) == 2 * len(ids)
     else:
         assert sorted(entry["error_id"] for entry in app.queue()) == sorted(ids)
 

@@ -16,6 +16,8 @@ def free_port():
 
 
 class WebServer:
+    """Starts a daemon with `http.listen` set, and sends it requests."""
+
     def __init__(self, world, **keys):
         self.world, port = world, free_port()
         world.config(http={"listen": f"127.0.0.1:{port}", "token_file": "token"} | keys)
@@ -23,15 +25,15 @@ class WebServer:
         self.token_file = world.config_file.with_name("token")
         self.token = self.token_file.read_text().strip()
 
-    def ask(self, method, path, *, token=True, headers=None, **options):
+    def request(self, method, path, *, token=True, headers=None, **options):
         headers = ({"Authorization": f"Bearer {self.token}"} if token else {}) | (headers or {})
         return httpx.request(method, self.url + path, headers=headers, timeout=60, trust_env=False, **options)
 
     def get(self, path, **options):
-        return self.ask("GET", path, **options)
+        return self.request("GET", path, **options)
 
     def post(self, headers=None, **fields):
-        return self.ask("POST", "/report", json={"repo": "app", "error_message": "Stuck"} | fields, headers=headers)
+        return self.request("POST", "/report", json={"repo": "app", "error_message": "Stuck"} | fields, headers=headers)
 
     def link(self):
         return self.world.cli("ui", "--no-open").stdout.strip()

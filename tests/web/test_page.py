@@ -21,21 +21,23 @@ expect.set_options(timeout=30_000)
 def test_a_report_is_seen_to_resolve_without_a_reload_and_is_undone_by_keyboard(world):
     shop = make_shop(world)
     hook(world, f"echo 'looking at total()'; {world.await_gate}; {MEND}")
-    site, complaints = WebServer(world), []
+    server, complaints = WebServer(world), []
     with browser(world) as chromium:
         page = chromium.new_page(viewport={"width": 375, "height": 700})
         page.on("console", lambda message: complaints.append(message.text))
         page.on("pageerror", complaints.append)
-        page.goto(site.link())
-        assert page.url == f"{site.url}/" and site.token not in str(page.context.cookies())
+        page.goto(server.link())
+        assert page.url == f"{server.url}/"
+        assert server.token not in str(page.context.cookies())
         expect(page.get_by_text("No reports yet")).to_be_visible()
-        site.post(repo="shop", error_message="AssertionError: 7 != 12", answer_wait_ms=0)
+        server.post(repo="shop", error_message="AssertionError: 7 != 12", answer_wait_ms=0)
         page.get_by_role("link", name="7 != 12").press("Enter")
         expect(page.locator("#log")).to_contain_text("looking at total()")
         page.evaluate("window.neverReloaded = true")
         world.gate.touch()
         expect(page.locator("#head .tag")).to_have_text("resolved")
-        assert page.evaluate("window.neverReloaded") and source(shop) == MENDED
+        assert page.evaluate("window.neverReloaded")
+        assert source(shop) == MENDED
         expect(page.locator("#pane-failing")).to_contain_text("7 != 12")
         expect(page.locator("#pane-passing")).to_contain_text("OK")
         expect(page.locator("#diff .added")).to_contain_text("price * count")
@@ -72,9 +74,11 @@ def test_buttons_refuse_other_sites(world, app):
             client.get(action),
             client.post("/report", json={"repo": "app", "error_message": "x"}),
         ]
-        assert [each.status_code for each in tries] == [403, 403, 403, 405, 401] and report.status == "failed"
+        assert [each.status_code for each in tries] == [403, 403, 403, 405, 401]
+        assert report.status == "failed"
         assert "nothing to undo" in client.post(action.replace("retry", "undo"), data={"key": key}).text
-        assert client.post(action, data={"key": key}).status_code == 200 and report.status == "pending"
+        assert client.post(action, data={"key": key}).status_code == 200
+        assert report.status == "pending"
     assert "default-src 'none'" in page.headers["Content-Security-Policy"]
 
 
@@ -95,13 +99,14 @@ def test_ui_serves_by_itself_and_report_text_stays_text(world, app):
         queue = client.get("/").text
         pages = [queue, *(client.get(path).text for path in (f"/r/{failed.id}", "/trends", "/?q=<img"))]
         assert not [text for text in pages if re.search(f'<script>|<img(?! src="/static)|\u202e|{TOKEN}', text)]
-        assert "&lt;script&gt;" in pages[1] and "No daemon is running" in queue
+        assert "&lt;script&gt;" in pages[1]
+        assert "No daemon is running" in queue
         assert queue.index("Needs you") < queue.index(">Waiting ") < queue.index(">Resolved ")
         assert client.get("/?show=resolved&page=2").text.count(">Old ") == 30
     assert server.stop() == 0
 
 
-def desk_in(world):
+def context_in(world):
     world.config(state_dir=str(world.state))
     setup = Setup(load_config(str(world.config_file)), [each["path"] for each in world.settings["repos"]])
     return WebContext(lambda: setup, is_daemon=False)
@@ -109,21 +114,21 @@ def desk_in(world):
 
 def test_trends_do_not_read_a_failure_twice_nor_count_it_as_open(world, app, monkeypatch):
     app.file(resolution_status="failed")
-    desk = desk_in(world)
-    with desk.ledger() as ledger:
-        assert analyze.analyze(desk.setup(), ledger, 0)["by_status"] == {"failed": 1}
+    context = context_in(world)
+    with context.ledger() as ledger:
+        assert analyze.analyze(context.setup(), ledger, 0)["by_status"] == {"failed": 1}
         monkeypatch.setattr(analyze, "read_if_report", None)
-        assert analyze.analyze(desk.setup(), ledger, 0, desk.rows())["by_status"] == {"failed": 1}
+        assert analyze.analyze(context.setup(), ledger, 0, context.rows())["by_status"] == {"failed": 1}
 
 
-def test_a_crowd_of_failures_is_looked_at_again_when_its_folder_changes(world, app, monkeypatch):
-    failed, desk = app.file(resolution_status="failed"), desk_in(world)
+def test_many_failures_are_read_again_when_their_folder_changes(world, app, monkeypatch):
+    failed, context = app.file(resolution_status="failed"), context_in(world)
     for name, value in {"_CROWD": 1, "_SWEEP_SECONDS": 1e9, "is_recent": lambda stamp: False}.items():
         monkeypatch.setattr(report_index, name, value)
-    lines = desk.rows()
+    rows = context.rows()
     with monkeypatch.context() as patch:
         patch.setattr(report_index, "_line", None)
-        assert desk.rows() == lines
+        assert context.rows() == rows
     failed.edit(resolution_status="pending")
     os.utime(failed.pending.parent, (1, 1))  # The disk's clock may not have ticked.
-    assert [line.status for line in desk.rows()] == ["pending"]
+    assert [row.status for row in context.rows()] == ["pending"]
