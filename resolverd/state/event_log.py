@@ -1,4 +1,4 @@
-"""The event log in state_dir, which every run appends to, whatever started it. It rotates by size."""
+"""The event log in state_dir, which every run appends to. It rotates by size."""
 
 import contextlib
 import fcntl
@@ -13,12 +13,12 @@ KEPT = 3
 
 
 def rotated_files(file: Path) -> list[Path]:
-    """Newest first."""
+    """Returns the paths of the earlier logs, newest first."""
     return [file.with_name(f"{file.name}.{number}") for number in range(1, KEPT + 1)]
 
 
 def append(state: StateDir, line: str) -> None:
-    """Opened for each line, since another process may have rotated it."""
+    # Opened for each line, since another process may have rotated it.
     try:
         descriptor = os.open(state.log_file, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
     except FileNotFoundError:
@@ -34,7 +34,7 @@ def append(state: StateDir, line: str) -> None:
 
 def _rotate(file: Path, descriptor: int) -> None:
     fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    if os.path.samestat(os.fstat(descriptor), file.stat()):  # Otherwise somebody else just has.
+    if os.path.samestat(os.fstat(descriptor), file.stat()):  # Otherwise another process has just rotated it.
         names = [file, *rotated_files(file)]
         for source, target in reversed(list(itertools.pairwise(names))):
             with contextlib.suppress(FileNotFoundError):

@@ -1,6 +1,5 @@
-"""Known answers and recurrences, in words for a brief or for notes."""
+"""Learns known answers from the archives, and puts them into words for a brief or for notes."""
 
-import dataclasses
 import itertools
 import os
 import time
@@ -22,12 +21,16 @@ from resolverd.util.files import stamp_of
 from resolverd.util.text import one_line
 from resolverd.util.times import DAY, format_time, parse_time
 
-_MOST = 3
+_MOST_ANSWERS = 3
+# Seconds. A disk's clock may be this coarse.
+_MARGIN = 2
+# Older SQLites take 999 values to a statement.
+_BATCH = 500
 
 
 def known_answers(ledger: Ledger, report: Report, key: str) -> list[str]:
     places = (report.affected_files, report.affected_modules)
-    return list(map(_told, ledger.answers.find(report.message, places, limit=_MOST, besides=key)))
+    return list(map(_describe_answer, ledger.answers.find(report.message, places, limit=_MOST_ANSWERS, besides=key)))
 
 
 def describe_recurrence(earlier: HistoryEntry) -> str:
@@ -38,20 +41,14 @@ def describe_recurrence(earlier: HistoryEntry) -> str:
     )
 
 
-def _told(answer: Answer) -> str:
+def _describe_answer(answer: Answer) -> str:
     entry = answer.entry
     where = one_line(os.path.basename(os.fsdecode(entry.repo)))
     return f"{entry.error_id} in {where} ({answer.likeness}; {answer.label}): {one_line(entry.notes or '', 600)}"
 
 
-# A disk's clock may be this coarse.
-_MARGIN = 2
-# Older SQLites take 999 values to a statement.
-_BATCH = 500
-
-
 def index_archives(repos: Iterable[Repo], history: History) -> None:
-    """Only trusted repos: what is learnt goes into other repos' briefs. An archive that is as it was costs a stat."""
+    """Learns from each changed archive, in trusted repos only: known answers go into other repos' briefs."""
     indexed_at = history.indexed_at()
     for repo in repos:
         stamp, since, now = stamp_of(f"{repo.report_folder}/{RESOLVED}"), indexed_at.get(str(repo.path), 0), time.time()
@@ -63,11 +60,11 @@ def index_archives(repos: Iterable[Repo], history: History) -> None:
                     _index(repo, folder, history, since)
                 history.note_indexed(repo.path, now)
         except (ResolverdError, OSError):
-            continue  # The engine names what cannot be read, and the next look tries again.
+            continue  # The engine reports what cannot be read, and the next call tries again.
 
 
 def learn(repo: Repo, filed: FiledReport, history: History) -> None:
-    """A resolved report that we have no answer on record for."""
+    """Records a resolved report in the ledger, unless its outcome is there already."""
     report = filed.report
     if report.status is not Status.RESOLVED or report.resolver.get("playbook") == SMOKE_TEST.name:
         return
@@ -75,26 +72,26 @@ def learn(repo: Repo, filed: FiledReport, history: History) -> None:
     entry = history.of(key)
     if entry is None or entry.status == Status.RESOLVED:
         return
-    playbook, proof = (report.resolver.get(name) for name in ("playbook", "proof"))
-    ours = isinstance(playbook, str) and proof in list(Proof)
-    ending = Outcome(
-        notes=redact(report.notes),
-        playbook=one_line(str(playbook)) if ours else None,
-        proof=Proof(str(proof)) if ours else None,
-    )
     # It cannot have been resolved before it was filed, nor after its file last changed.
     stated = max(parse_time(report.fields.get("resolved_at")) or filed.file.status.st_mtime, filed.filed_at)
     finished_at = min(stated, filed.file.status.st_ctime)
-    # Times of resolving are often made up, so between two that we never took up, the order of filing decides.
+    # Times of resolving are often made up, so among reports that resolverd never claimed, the order of filing decides.
     earlier = (
         history.resolved_since(repo.path, entry.fingerprint, filed.filed_at - DAY) if entry.first_seen is None else []
     )
-    came_back = next((each.key for each in earlier if filed.filed_at - each.filed_at > 0), None)
-    history.finish(key, dataclasses.replace(ending, regression_of=came_back), finished_at)
+    playbook, proof = (report.resolver.get(name) for name in ("playbook", "proof"))
+    by_resolverd = isinstance(playbook, str) and proof in list(Proof)
+    outcome = Outcome(
+        notes=redact(report.notes),
+        playbook=one_line(str(playbook)) if by_resolverd else None,
+        proof=Proof(str(proof)) if by_resolverd else None,
+        regression_of=next((each.key for each in earlier if each.filed_at < filed.filed_at), None),
+    )
+    history.finish(key, outcome, finished_at)
 
 
 def _index(repo: Repo, folder: Folder, history: History, since: float) -> None:
-    """In the order of filing. Each is read twice, so that a long archive is never all in memory."""
+    """Learns new reports in the order of filing. Each is read twice, so that a long archive is never all in memory."""
     new = filter(None, (read_if_report(folder, path) for path in _new_paths(repo, folder, history, since)))
     for _, path in sorted((filed.filed_at, filed.path) for filed in new):
         if filed := read_if_report(folder, path):

@@ -1,1 +1,1 @@
-"""Our own record, in state_dir. Losing it loses no report."""
+"""The ledger: the SQLite record of attempts, spend and past outcomes. Losing it loses no report."""

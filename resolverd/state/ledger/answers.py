@@ -14,7 +14,8 @@ from resolverd.state.ledger.history import History, HistoryEntry
 _MOST_RANKED = 1500
 _CANDIDATES = 40
 _CLOSE = 0.55
-Places = Sequence[Sequence[str]]
+# A report's affected files, and its affected modules.
+Affected = Sequence[Sequence[str]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,15 +36,15 @@ class Answers:
     def __init__(self, database: Database) -> None:
         self._database, self._history = database, History(database)
 
-    def find(self, text: str, places: Places = ((), ()), *, limit: int, besides: str | None = None) -> list[Answer]:
-        plain = normalised(redact(text[:20_000]))[:1000]
-        words = _words(plain)
-        found = {each.key: _compare(plain, words, places, each) for each in self._candidates("message", words)}
-        # Bare text has no files of its own, so it borrows those of the very error that it names.
+    def find(self, text: str, places: Affected = ((), ()), *, limit: int, besides: str | None = None) -> list[Answer]:
+        message = normalised(redact(text[:20_000]))[:1000]
+        words = _words(message)
+        found = {each.key: _compare(message, words, places, each) for each in self._candidates("message", words)}
+        # A search by text alone has no affected files, so it uses those of an exact match.
         if not any(places) and (same := [each for each in found.values() if each and each.likeness == "same error"]):
             places = json.loads(same[0].entry.places)
         for entry in self._candidates("places", _words(" ".join(places[0]))) if all(places) else ():
-            found[entry.key] = found.get(entry.key) or _compare(plain, words, places, entry)
+            found[entry.key] = found.get(entry.key) or _compare(message, words, places, entry)
         answers = [each for key, each in found.items() if each and key != besides]
         answers.sort(key=lambda each: (-each.score, bool(each.entry.regressed_by), -(each.entry.finished_at or 0)))
         return answers[:limit]
@@ -55,7 +56,7 @@ class Answers:
         for count, phrase in counted:
             if (total := total + count) <= _MOST_RANKED:
                 rare.append(phrase)
-        # The newest with all the words, as well: an error made only of common words has no rare one.
+        # Also the newest entries that have all the words, because an error may have no rare word.
         queries = [(" AND ".join(phrase for _, phrase in counted[:6]), "rowid DESC"), (" OR ".join(rare), "rank")]
         where = "id IN (SELECT rowid FROM answers WHERE answers MATCH ? ORDER BY {} LIMIT ?)"
         return [
@@ -66,28 +67,28 @@ class Answers:
         ]
 
     def _count(self, phrase: str) -> int:
-        """Counting stops where a word is too common to be of use."""
+        """Returns how many entries have the phrase, counting no further than is of use."""
         sql = "SELECT count(*) FROM (SELECT 1 FROM answers WHERE answers MATCH ? LIMIT ?)"
-        return int(next(iter(self._database.read(sql, (phrase, _MOST_RANKED + 1))), [0])[0])
+        return self._database.count(sql, (phrase, _MOST_RANKED + 1))
 
 
-def _compare(plain: str, words: set[str], places: Places, entry: HistoryEntry) -> Answer | None:
-    theirs = normalised(entry.message)
-    if theirs == plain:
+def _compare(message: str, words: set[str], places: Affected, entry: HistoryEntry) -> Answer | None:
+    stored = normalised(entry.message)
+    if stored == message:
         return Answer(entry, "same error", 1)
-    other = _words(theirs)
+    other = _words(stored)
     shared = len(words & other)
     closeness = 2 * shared / max(len(words) + len(other), 1)
     # A few words typed to search for are a match when all are there, however long the message.
     if closeness >= _CLOSE or (words and shared == len(words)):
         return Answer(entry, "close wording", min(closeness, 0.99))
-    if all(_overlap(ours, stored) for ours, stored in zip(places, json.loads(entry.places), strict=True)):
+    if all(_overlap(wanted, stored) for wanted, stored in zip(places, json.loads(entry.places), strict=True)):
         return Answer(entry, "same files and modules", closeness / 2)
     return None
 
 
-def _overlap(ours: Sequence[str], theirs: Sequence[str]) -> bool:
-    return bool(ours) and 2 * len(set(ours) & set(theirs)) > max(len(set(ours)), len(set(theirs)))
+def _overlap(wanted: Sequence[str], stored: Sequence[str]) -> bool:
+    return bool(wanted) and 2 * len(set(wanted) & set(stored)) > max(len(set(wanted)), len(set(stored)))
 
 
 def _words(text: str) -> set[str]:

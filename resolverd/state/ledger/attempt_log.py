@@ -15,7 +15,7 @@ _KEY_LINE = re.compile(r"^[A-Za-z0-9+/=]{60,76}$", re.MULTILINE)
 
 
 class AttemptLog:
-    """Keeps the start of each command's output and its end, which is where the cause and the verdict are."""
+    """Keeps the start and the end of each command's output, which is where the cause and the result are."""
 
     _unwritten: bytearray
     _room: int
@@ -48,7 +48,7 @@ class AttemptLog:
             del self._unwritten[:-TAIL_BYTES]
 
     def end_command(self) -> str:
-        """The command's output, as logged."""
+        """Logs the rest of the command's output, and returns all that was logged of it."""
         rest = bytes(self._unwritten)
         if self._dropped:
             # The cut may have gone through a secret, or taken the first line of a private key.

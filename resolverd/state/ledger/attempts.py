@@ -30,7 +30,7 @@ class Attempts:
         self._database, self._state = database, database.state
 
     def begin(self, key: str, repo: Path, error_id: str, playbook: str) -> Path:
-        """Returns where the attempt's log goes."""
+        """Records the start of an attempt, and returns the path for its log."""
         number = self._database.insert(
             "INSERT INTO attempts (key, repo, error_id, playbook, started_at) VALUES (?, ?, ?, ?, ?)",
             (key, os.fsencode(repo), one_line(redact(error_id)), playbook, time.time()),
@@ -38,7 +38,7 @@ class Attempts:
         return self._state.folder("logs") / f"{key}-{number}.log"
 
     def end(self, key: str, result: str, detail: str) -> None:
-        """Close the report's open attempt. The report's own answer matters more than our record of it."""
+        """Closes the report's open attempt. Errors are ignored, since the report's outcome matters more."""
         with contextlib.suppress(ResolverdError, OSError):
             self._database.execute(
                 "UPDATE attempts SET ended_at = ?, result = ?, detail = ? WHERE key = ? AND result IS NULL",
@@ -53,19 +53,19 @@ class Attempts:
         return [AttemptRow(row[1], row[2], row[3], row[4], row[5], logs / f"{key}-{row[0]}.log") for row in rows]
 
     def results(self) -> list[tuple[str, str, str]]:
-        """The key, playbook and result of each that has ended."""
+        """Returns the report key, playbook and result of each attempt that has ended."""
         return self._database.read("SELECT key, playbook, result FROM attempts WHERE result IS NOT NULL")
 
     def repos(self) -> list[Path]:
         return [Path(os.fsdecode(repo)) for (repo,) in self._database.read("SELECT DISTINCT repo FROM attempts")]
 
     def untouched_since(self, repo: Path, moment: float) -> set[str]:
-        """The keys of the repo's reports that have had no attempt since then."""
+        """Returns the keys of the repo's reports that have had no attempt since then."""
         sql = "SELECT key FROM attempts WHERE repo = ? GROUP BY key HAVING max(started_at) < ?"
         return {key for (key,) in self._database.read(sql, (os.fsencode(repo), moment))}
 
     def forget(self, keys: Collection[str]) -> None:
-        """Logs and records of changes are found by name, so that they go even if the ledger was lost."""
+        """Deletes the reports' attempts, logs and fixes. Files are found by name, in case the ledger was lost."""
         if not keys:
             return
         logs = self._state.path / "logs"
@@ -74,4 +74,4 @@ class Attempts:
                 (logs / name).unlink(missing_ok=True)
         for key in keys:
             shutil.rmtree(self._state.path / "changes" / key, ignore_errors=True)
-            self._database.read("DELETE FROM attempts WHERE key = ?", (key,))
+            self._database.execute_if_exists("DELETE FROM attempts WHERE key = ?", (key,))

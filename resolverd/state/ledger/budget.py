@@ -28,8 +28,8 @@ class Budget:
         self._database = database
 
     def obstacle(self, allowance: Allowance, now: float) -> str | None:
-        """Why it cannot run now, with the remedy."""
-        # First, since reading a damaged ledger is what finds it lost.
+        """Returns why the fixer cannot run now, with the remedy."""
+        # Read first, because a damaged ledger is only found to be lost when it is read.
         runs, usd = self.spent(allowance.kind, now)
         if allowance.kind == "agent" and self._database.was_lost():
             return "the ledger was lost, and the day's spend with it; run `resolverd resume` to allow paid runs again"
@@ -48,7 +48,7 @@ class Budget:
         return runs, usd
 
     def runs(self) -> list[tuple[str, str, float | None]]:
-        """The key, kind and cost of each."""
+        """Returns the report key, fixer kind and cost of each run."""
         return self._database.read("SELECT key, kind, usd FROM runs")
 
     def start_run(self, allowance: Allowance, key: str, now: float) -> int | None:
@@ -64,14 +64,14 @@ class Budget:
         self._database.execute("UPDATE runs SET usd = ? WHERE id = ?", (usd, run))
 
     def refund(self, run: int) -> None:
-        """For a run that never got to work, so that a night of failed logins does not use up the morning's runs."""
+        """Uncounts a run that did no work, so that a night of failed logins does not use up the morning's runs."""
         self._database.execute("DELETE FROM runs WHERE id = ? AND coalesce(usd, 0) = 0", (run,))
 
     def pause(self, allowance: Allowance, why: str, now: float) -> bool:
-        """True if this is news."""
+        """Pauses the fixer, for longer after each failure. Returns True for the first failure in a row."""
         known = self._database.read("SELECT failures, until FROM pauses WHERE fixer = ?", (allowance.identity,))
         failures, until = known[0] if known else (0, 0)
-        if not now < until <= now + _LONGEST_PAUSE:  # Otherwise a run beside this one has just met the same.
+        if not now < until <= now + _LONGEST_PAUSE:  # Otherwise a concurrent run has just paused it.
             self._database.execute(
                 "INSERT OR REPLACE INTO pauses (fixer, failures, until, why) VALUES (?, ?, ?, ?)",
                 (allowance.identity, failures + 1, now + pause_seconds(failures + 1), why),
@@ -82,7 +82,7 @@ class Budget:
         self._database.execute("DELETE FROM pauses WHERE fixer = ?", (allowance.identity,))
 
     def end_pauses(self) -> None:
-        self._database.read("DELETE FROM pauses")
+        self._database.execute_if_exists("DELETE FROM pauses")
 
     def resume(self) -> None:
         self.end_pauses()

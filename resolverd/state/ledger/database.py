@@ -29,27 +29,37 @@ class Database:
     def __init__(self, state: StateDir) -> None:
         self.state = state
         self._file = state.ledger_file
-        self._loss_note = state.path / "ledger.lost"
+        self._loss_marker = state.path / "ledger.lost"
         self._lock = threading.RLock()
         self._connection: sqlite3.Connection | None = None
         self._inode: int | None = None
 
     def check_version(self) -> None:
-        """Refuse a newer ledger before any work begins, without creating or repairing one."""
+        """Refuses a newer ledger before any work begins, without creating or repairing one."""
         if self._file.exists():
             with contextlib.suppress(sqlite3.Error), contextlib.closing(sqlite3.connect(self._file)) as connection:
                 self._version(connection)
 
     def read(self, sql: str, values: Sequence[object] = ()) -> list[Any]:
-        """Makes no ledger where there is none."""
+        """Returns the rows of a SELECT: none if there is no ledger, which is not created."""
         inode = self._current_inode()
         return self._run(sql, values, inode).rows if inode else []
 
-    def execute(self, sql: str, values: Sequence[object] = ()) -> list[Any]:
-        return self._run(sql, values, self._current_inode()).rows
+    def count(self, sql: str, values: Sequence[object]) -> int:
+        """Returns the result of a SELECT count(...), which is 0 if there is no ledger."""
+        return sum(count for (count,) in self.read(sql, values))
+
+    def execute(self, sql: str, values: Sequence[object] = ()) -> bool:
+        """Runs a statement, creating the ledger if need be, and returns whether it changed a row."""
+        return self._run(sql, values, self._current_inode()).changed
+
+    def execute_if_exists(self, sql: str, values: Sequence[object] = ()) -> None:
+        """Runs a DELETE or an UPDATE, unless there is no ledger for it to change."""
+        if inode := self._current_inode():
+            self._run(sql, values, inode)
 
     def insert(self, sql: str, values: Sequence[object], *, durable: bool = False) -> int | None:
-        """The new row's id, if the statement made one. `durable` has it survive a power cut too."""
+        """Returns the new row's id, if the statement made a row. A `durable` row also survives a power cut."""
         with self._lock:
             if durable:
                 self.execute("PRAGMA synchronous = FULL")
@@ -58,18 +68,14 @@ class Database:
                 self.execute("PRAGMA synchronous = NORMAL")
         return result.new_id if result.changed else None
 
-    def update(self, sql: str, values: Sequence[object]) -> bool:
-        """Whether it changed a row."""
-        return self._run(sql, values, self._current_inode()).changed
-
     def was_lost(self) -> bool:
-        """Logs with no ledger beside them mean that there was one."""
-        return self._loss_note.exists() or ((self.state.path / "logs").exists() and not self._file.exists())
+        """Whether a ledger was damaged or deleted. Attempt logs with no ledger beside them show that there was one."""
+        return self._loss_marker.exists() or ((self.state.path / "logs").exists() and not self._file.exists())
 
     def accept_loss(self) -> None:
         if self.was_lost():
             self.execute("SELECT 1")
-            self._loss_note.unlink(missing_ok=True)
+            self._loss_marker.unlink(missing_ok=True)
 
     def close(self) -> None:
         with self._lock:
@@ -78,7 +84,7 @@ class Database:
                 self._connection = None
 
     def _run(self, sql: str, values: Sequence[object], inode: int | None) -> _Result:
-        """`inode` is the file's as it stands, since it may have been deleted or replaced under us."""
+        """Runs a statement, reconnecting if `inode` shows that the file was deleted or replaced."""
         with self._lock:
             try:
                 try:
@@ -99,8 +105,8 @@ class Database:
         with locks.held(self.state.path / "ledger.lock"):
             if not self._file.exists():
                 if self.was_lost():
-                    self._loss_note.touch()
-                self._remove_companions()
+                    self._loss_marker.touch()
+                self._remove_wal_files()
                 os.close(os.open(self._file, os.O_WRONLY | os.O_CREAT, 0o600))
             self._inode = self._current_inode()
             connection = sqlite3.connect(self._file, timeout=10, isolation_level=None, check_same_thread=False)
@@ -132,11 +138,11 @@ class Database:
         with locks.held(self.state.path / "ledger.lock"):
             if self._inode == self._current_inode():  # Otherwise another process has done it.
                 aside = self._file.rename(f"{self._file}.damaged-{time.time():.0f}")
-                self._loss_note.touch()
+                self._loss_marker.touch()
                 log.warning("ledger-replaced", cause="it was damaged", kept_as=aside)
 
-    def _remove_companions(self) -> None:
-        """A write-ahead log that outlived its database would be replayed into the new one."""
+    def _remove_wal_files(self) -> None:
+        # A write-ahead log that outlived its database would be replayed into the new one.
         for suffix in ("-wal", "-shm"):
             with contextlib.suppress(FileNotFoundError):
                 os.unlink(f"{self._file}{suffix}")

@@ -1,4 +1,4 @@
-"""One row for each report that we have taken up or found resolved. Rows outlive their reports."""
+"""One row for each report that resolverd has claimed or found resolved. Rows outlive their reports."""
 
 import json
 import os
@@ -28,28 +28,28 @@ class HistoryEntry(NamedTuple):
     places: str
     # By the reporter's clock.
     filed_at: float
-    # By ours. None for a report that somebody else resolved before we took it up.
+    # By resolverd's clock. None for a report that somebody else resolved before it was claimed.
     first_seen: float | None
     finished_at: float | None
-    # When its waiter first had an answer, whatever became of it later.
+    # When the reporter first got an outcome. A retry does not change it.
     answered_at: float | None
     status: str | None
     reason: str | None
     playbook: str | None
     proof: str | None
     notes: str | None
-    # What tells it from others of its fingerprint: its own command, and what its playbooks captured.
+    # The variant hash, which tells apart reports of one fingerprint: their command, and what their playbooks captured.
     particulars: str | None
-    # A person asked for it again, so it is neither a duplicate nor a recurrence.
+    # A person retried it, so it is neither a duplicate nor a recurrence.
     retried: bool
-    # A fixer is at work on it, and its duplicates wait.
+    # A fixer is working on it, and its duplicates wait.
     leads: bool
     duplicate_of: str | None
     regression_of: str | None
     regressed_by: str | None
 
 
-COLUMNS = ", ".join(HistoryEntry._fields)
+_COLUMNS = ", ".join(HistoryEntry._fields)
 
 
 class History:
@@ -60,7 +60,7 @@ class History:
         return self._one("key = ?", key)
 
     def latest_outcome(self, repo: Path, error_fingerprint: str, besides: str) -> HistoryEntry | None:
-        """Of our own to this error, not counting those that were only passed on to a duplicate."""
+        """Returns the last report of this error that a playbook was tried on. Duplicates do not count."""
         where = "repo = ? AND fingerprint = ? AND duplicate_of IS NULL AND finished_at IS NOT NULL AND key != ?"
         tried = "(reason IS NULL OR reason NOT IN ('no-playbook', 'untrusted', 'unavailable'))"
         return self._one(
@@ -68,10 +68,11 @@ class History:
         )
 
     def leaders(self, repo: Path, error_fingerprint: str) -> list[HistoryEntry]:
+        """Returns the reports of this error that a fixer is working on."""
         return self.select("repo = ? AND fingerprint = ? AND leads", os.fsencode(repo), error_fingerprint)
 
     def names_being_fixed(self, repo: Path) -> list[str]:
-        """The files of the reports that a fixer has, whatever their error."""
+        """Returns the file names of the reports that a fixer is working on, whatever their error."""
         sql = "SELECT name FROM reports WHERE repo = ? AND finished_at IS NULL AND leads"
         return [os.fsdecode(name) for (name,) in self._database.read(sql, (os.fsencode(repo),))]
 
@@ -87,15 +88,15 @@ class History:
         return self._one(f"{where} AND playbook = ?", os.fsencode(repo), moment, playbook) is not None
 
     def count_paid_reports(self, repo: Path, error_fingerprint: str, since: float, besides: str) -> int:
-        """How many reports of this error a fixer has worked on."""
+        """Returns how many reports of this error a fixer has worked on."""
         sql = """SELECT count(DISTINCT key) FROM runs CROSS JOIN reports USING (key) WHERE kind IN ('hook', 'agent')
             AND started_at > ? AND repo = ? AND fingerprint = ? AND key != ? AND reason IS NOT 'unavailable'"""
-        return int(next(iter(self._database.read(sql, (since, os.fsencode(repo), error_fingerprint, besides))), [0])[0])
+        return self._database.count(sql, (since, os.fsencode(repo), error_fingerprint, besides))
 
     def record_seen(
         self, repo: Path, report: Report, first_seen: float | None, filed_at: float, error_fingerprint: str = ""
     ) -> str:
-        """Only the first meeting counts. Returns the report's key. `print_` is its fingerprint, if that is known."""
+        """Adds a row for the report unless it has one, and returns its key. A fingerprint not given is computed."""
         key, error_fingerprint = report_key(repo, report.digest), error_fingerprint or fingerprint(report, repo)
         places = [
             [one_line(redact(each)) for each in part[:20]] for part in (report.affected_files, report.affected_modules)
@@ -116,28 +117,23 @@ class History:
     def lead(self, key: str) -> None:
         self._database.execute("UPDATE reports SET leads = 1 WHERE key = ?", (key,))
 
-    def finish(self, key: str, ending: Outcome, now: float, particulars: str | None = None) -> None:
+    def finish(self, key: str, outcome: Outcome, now: float, variant_hash: str | None = None) -> None:
+        notes = printable(outcome.notes)[:_LONGEST_NOTES]
         self._database.execute(
             """UPDATE reports SET finished_at = ?1, answered_at = coalesce(answered_at, ?1),
             status = ?, reason = ?, playbook = ?, proof = ?, notes = ?,
             particulars = ?, leads = 0, duplicate_of = ?, regression_of = coalesce(?, regression_of) WHERE key = ?""",
             (
-                *(now, ending.status, ending.reason, ending.playbook, ending.proof),
-                *(
-                    printable(ending.notes)[:_LONGEST_NOTES],
-                    particulars,
-                    ending.duplicate_of,
-                    ending.regression_of,
-                    key,
-                ),
+                *(now, outcome.status, outcome.reason, outcome.playbook, outcome.proof, notes),
+                *(variant_hash, outcome.duplicate_of, outcome.regression_of, key),
             ),
         )
-        if ending.regression_of:
-            self._database.execute("UPDATE reports SET regressed_by = ? WHERE key = ?", (key, ending.regression_of))
+        if outcome.regression_of:
+            self._database.execute("UPDATE reports SET regressed_by = ? WHERE key = ?", (key, outcome.regression_of))
 
     def reopen(self, key: str) -> None:
         sql = "UPDATE reports SET retried = 1, finished_at = NULL, status = NULL, reason = NULL WHERE key = ?"
-        self._database.read(sql, (key,))
+        self._database.execute_if_exists(sql, (key,))
 
     def resolved_among(self, repo: Path, names: Collection[str]) -> set[str]:
         marks = ", ".join("?" * len(names))
@@ -152,15 +148,14 @@ class History:
         self._database.execute("INSERT OR REPLACE INTO indexed VALUES (?, ?)", (os.fsencode(repo), moment))
 
     def forget(self, key: str) -> None:
-        self._database.read("DELETE FROM reports WHERE key = ?", (key,))
+        self._database.execute_if_exists("DELETE FROM reports WHERE key = ?", (key,))
 
     def prune(self, before: float) -> None:
-        self._database.read("DELETE FROM reports WHERE coalesce(finished_at, first_seen) < ?", (before,))
+        self._database.execute_if_exists("DELETE FROM reports WHERE coalesce(finished_at, first_seen) < ?", (before,))
 
     def select(self, where: str, *values: Any) -> list[HistoryEntry]:
-        return [
-            HistoryEntry(*row) for row in self._database.read(f"SELECT {COLUMNS} FROM reports WHERE {where}", values)
-        ]
+        rows = self._database.read(f"SELECT {_COLUMNS} FROM reports WHERE {where}", values)
+        return [HistoryEntry(*row) for row in rows]
 
     def _one(self, where: str, *values: Any) -> HistoryEntry | None:
         return next(iter(self.select(f"{where} LIMIT 1", *values)), None)

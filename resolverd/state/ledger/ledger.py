@@ -1,4 +1,4 @@
-"""All that we keep in state_dir about reports, as one thing to hand around."""
+"""The ledger's tables, as one object to pass around."""
 
 from resolverd.config.state_dir import StateDir
 from resolverd.state.ledger.answers import Answers

@@ -1,4 +1,4 @@
-"""Sends the message on stdin to one Apprise URL. It runs as a process of its own; see courier."""
+"""Sends the message on stdin to one Apprise URL. deliver.py runs it as a separate process."""
 
 import json
 import logging
@@ -17,8 +17,10 @@ def main() -> int:
         return 1
     send = requests.Session.send
 
-    def watched(session: requests.Session, request: requests.PreparedRequest, **options: Any) -> requests.Response:
-        """Apprise says only whether it succeeded, and some of its plugins would sleep out the wait themselves."""
+    def send_and_print_errors(
+        session: requests.Session, request: requests.PreparedRequest, **options: Any
+    ) -> requests.Response:
+        # Apprise says only whether it succeeded, and some of its plugins would sleep through a Retry-After.
         try:
             response = send(session, request, **options)
         except requests.RequestException as error:
@@ -31,18 +33,20 @@ def main() -> int:
             print(f"HTTP {response.status_code}")
         return response
 
-    setattr(requests.Session, "send", watched)  # noqa: B010
+    setattr(requests.Session, "send", send_and_print_errors)  # noqa: B010
     logging.disable()  # Its messages can quote the URL, which holds a token.
     message, services = json.load(sys.stdin), apprise.Apprise()
     if not services.add(os.environ["_RESOLVERD_URL"]):
         print("Apprise does not understand the URL")
         return 1
-    sent = services.notify(_inert(message["body"]), _inert(message["title"]), body_format=apprise.NotifyFormat.TEXT)
+    sent = services.notify(
+        _without_mentions(message["body"]), _without_mentions(message["title"]), body_format=apprise.NotifyFormat.TEXT
+    )
     return 0 if sent else 1
 
 
-def _inert(text: str) -> str:
-    """In a chat, "@everyone" or "<!channel>" in a report would ring every phone."""
+def _without_mentions(text: str) -> str:
+    """Breaks up mentions such as "@everyone" or "<!channel>", which in a chat would alert everybody."""
     return re.sub(r"@(?=everyone|here|channel|all)|<(?=[!@#])", "\\g<0>\u200b", text)
 
 

@@ -1,4 +1,4 @@
-"""Empties the outbox. Every delivery is a command, so that one which hangs can be ended like any other."""
+"""Sends the outbox's notifications. Every delivery is a command, so that one which hangs can be ended."""
 
 import contextlib
 import json
@@ -28,23 +28,24 @@ _RETRY_AFTER = re.compile(r"^Retry-After: *(.{1,60}?)\s*$", re.IGNORECASE | re.M
 
 def deliver_due(config: Config, ledger: Ledger, stop: threading.Event) -> None:
     targets = {target.identity: target for target in config.notify}
-    while targets and not stop.is_set() and (letter := ledger.outbox.take(targets, time.time(), 2 * _TIMEOUT)):
+    while targets and not stop.is_set() and (notification := ledger.outbox.take(targets, time.time(), 2 * _TIMEOUT)):
+        target = targets[notification.target]
         try:
-            code, how, output = _send(targets[letter.target], letter, config, ledger, stop)
+            code, how, output = _send(target, notification, config, ledger, stop)
         except StoppedError:
-            ledger.outbox.put_back(letter, 0, "resolverd was stopping", whole_target=False)
+            ledger.outbox.put_back(notification, 0, "resolverd was stopping", whole_target=False)
             return
         if code == 0:
-            ledger.outbox.sent(letter, time.time())
+            ledger.outbox.mark_sent(notification, time.time())
             continue
         asked = retry_after(output, time.time())
-        pause = asked if asked is not None else backoff(letter.tries)
-        error = one_line(f"{targets[letter.target].label} {how}: {last_lines(output, 1)}".rstrip(": "))
-        ledger.outbox.put_back(letter, time.time() + pause, error, whole_target=asked is not None)
-        if letter.tries == 1:
+        pause = asked if asked is not None else backoff(notification.tries)
+        error = one_line(f"{target.label} {how}: {last_lines(output, 1)}".rstrip(": "))
+        ledger.outbox.put_back(notification, time.time() + pause, error, whole_target=asked is not None)
+        if notification.tries == 1:
             log.warning("notification-delayed", error=error, retry_in_seconds=round(pause))
         # The rest would most likely fail as this one did, each after its own timeout.
-        del targets[letter.target]
+        del targets[notification.target]
 
 
 def backoff(tries: int) -> float:
@@ -52,7 +53,7 @@ def backoff(tries: int) -> float:
 
 
 def retry_after(output: str, now: float) -> float | None:
-    """Seconds, from the header in either of its forms. A minute if it is there but makes no sense."""
+    """Returns the seconds that a Retry-After header in the output asks for: 60 if its value makes no sense."""
     values = _RETRY_AFTER.findall(output)
     if not values:
         return None
@@ -63,16 +64,16 @@ def retry_after(output: str, now: float) -> float | None:
 
 
 def url_of(target: NotifyTarget) -> str:
-    """${NAME} keeps a token in the env_file rather than in the config."""
+    """Returns the target's URL with each ${NAME} filled in, which lets a token stay in the env_file."""
     return Template(target.url or "").safe_substitute(inherited(("*",)))
 
 
 def _send(
-    target: NotifyTarget, letter: Notification, config: Config, ledger: Ledger, stop: threading.Event
+    target: NotifyTarget, notification: Notification, config: Config, ledger: Ledger, stop: threading.Event
 ) -> tuple[int | None, str, str]:
     env = dict(inherited((*config.pass_env, "DISPLAY", "WAYLAND_DISPLAY", "DBUS_SESSION_BUS_ADDRESS")))
     hidden: Sequence[str] = secrets_in(env)
-    env |= {f"RESOLVERD_{name.upper()}": as_variable(value) for name, value in letter.message.items()}
+    env |= {f"RESOLVERD_{name.upper()}": as_variable(value) for name, value in notification.message.items()}
     command = Command(target.command or "")
     if unset := re.search(r"\$\{(\w+)\}", url_of(target)):
         return None, "was not called", f"{unset[1]} is not set; put it in the env_file"
@@ -83,11 +84,11 @@ def _send(
         command = Command.argv([sys.executable, "-Pm", "resolverd.state.notifications.by_apprise"])
     output = bytearray()
 
-    def keep_the_start(chunk: bytes) -> None:
+    def keep_start(chunk: bytes) -> None:
         output.extend(chunk[: max(65_536 - len(output), 0)])
 
-    with ledger.state.scratch(f"letter-{letter.number}") as scratch:
-        (scratch / "message.json").write_text(json.dumps(letter.message))
+    with ledger.state.scratch(f"notification-{notification.number}") as scratch:
+        (scratch / "message.json").write_text(json.dumps(notification.message))
         ended = run(
             command.reading("_RESOLVERD_MESSAGE"),
             cwd=config.file.parent if config.file.parent.is_dir() else Path("/"),
@@ -95,6 +96,6 @@ def _send(
             owner=new_owner(),
             limits=RunLimits(_TIMEOUT),
             stop=stop,
-            output=keep_the_start,
+            output=keep_start,
         )
     return ended.code, ended.how, redact(output.decode(errors="replace"), hidden)

@@ -1,4 +1,4 @@
-"""Turns what happened into messages in the outbox."""
+"""Turns outcomes and paused fixers into notifications in the outbox."""
 
 import time
 from collections.abc import Mapping, Sequence
@@ -20,22 +20,22 @@ class OutboxWriter:
     def __init__(self, targets: Sequence[NotifyTarget], outbox: Outbox) -> None:
         self._targets, self._outbox = targets, outbox
 
-    def finished(self, repo: Path, key: str, report: Report, ending: Outcome) -> None:
-        if not self._targets or ending.duplicate_of:
+    def finished(self, repo: Path, key: str, report: Report, outcome: Outcome) -> None:
+        if not self._targets or outcome.duplicate_of:
             return
         error = one_line(redact(report.message))
         message = {
-            "title": f"resolverd: {ending.status} in {one_line(repo.name)}: {one_line(error, 80)}",
-            "body": f"{error}\n\n{printable(ending.notes)[:_LONGEST_BODY]}\n\nresolverd show {key[:8]}",
+            "title": f"resolverd: {outcome.status} in {one_line(repo.name)}: {one_line(error, 80)}",
+            "body": f"{error}\n\n{printable(outcome.notes)[:_LONGEST_BODY]}\n\nresolverd show {key[:8]}",
             "repo": str(repo),
             "key": key,
             "error_id": one_line(redact(report.error_id)),
             "severity": report.severity,
-            "reason": ending.reason or "",
+            "reason": outcome.reason or "",
         }
-        # Such a report is looked at again by itself, and failing the same way again is no news.
-        self._put(ending.status, f"{key} {ending.reason if ending.reason in UNTRIED else time.time()}", message)
-        if ending.regression_of:
+        # An untried report is retried automatically, and only its first failure for each reason is sent.
+        self._put(outcome.status, f"{key} {outcome.reason if outcome.reason in UNTRIED else time.time()}", message)
+        if outcome.regression_of:
             title = f"resolverd: regressed in {one_line(repo.name)}: {one_line(error, 80)}"
             self._put("regressed", f"{key} regressed", message | {"title": title})
 
