@@ -1,4 +1,4 @@
-"""Runs commands on one report's behalf: with its variables, under its mark, and into its log."""
+"""Runs commands on one report's behalf: with the report's variables, marked as its own, and logged."""
 
 import functools
 import os
@@ -23,11 +23,13 @@ MAX_NOTES = 8000
 class CommandResult:
     """A command that has ended."""
 
-    # None: we ended it.
+    # None: resolverd ended it.
     code: int | None
-    # As in "the check exited 1".
+    # For notes, such as "exited 1".
     how_ended: str
     output: str
+    # The middle of the output was left out, to keep the log small.
+    is_truncated: bool
     # What it wrote to RESOLVERD_NOTES.
     notes: str
     tree: ProcessTree
@@ -43,6 +45,7 @@ class CommandResult:
 
     @property
     def roots(self) -> tuple[str, str]:
+        """The two ways in which the output may spell the folder that it ran in."""
         return os.path.realpath(self.cwd), str(self.cwd)
 
     @functools.cached_property
@@ -102,13 +105,13 @@ class Shell:
                 leave_running=leave_running,
             )
         finally:
-            logged = self.log.end_command()
-        ran = CommandResult(ended.code, ended.how, logged, self._read_notes(), ended.tree, self.cwd)
-        self.log.note(f"--- {label} {ran.how_ended}" + (f": {ran.notes}" if ran.notes else ""))
-        return ran
+            is_truncated, logged = self.log.is_truncated, self.log.end_command()
+        result = CommandResult(ended.code, ended.how, logged, is_truncated, self._read_notes(), ended.tree, self.cwd)
+        self.log.note(f"--- {label} {result.how_ended}" + (f": {result.notes}" if result.notes else ""))
+        return result
 
     def clip(self, text: str) -> str:
-        """Scrubbed before it is cut, so that the cut cannot hide a secret from its pattern."""
+        """Returns the text fit for notes: scrubbed first, so that the cut cannot hide a secret from its pattern."""
         clean = self.log.scrub(text[: MAX_NOTES * 8]).strip()
         return clean if len(clean) <= MAX_NOTES else f"{clean[:MAX_NOTES]} [cut]"
 

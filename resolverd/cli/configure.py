@@ -10,6 +10,7 @@ import click
 
 from resolverd.cli import output
 from resolverd.cli.options import config_option, json_option, load_setup, named_config, repos_argument
+from resolverd.config.preset_names import PRESET_NAMES
 from resolverd.errors import UsageError
 from resolverd.util.text import one_line, plural
 
@@ -22,11 +23,7 @@ _MOST_LISTED = 15
 @click.command()
 @click.argument("folders", nargs=-1, metavar="[DIR]...")
 @click.option("--yes", "-y", is_flag=True, help="Ask nothing: trust the repos found, and leave the agent off.")
-@click.option(
-    "--agent",
-    type=click.Choice(["claude", "codex", "cursor", "cursor-cloud", "gemini", "opencode"]),
-    help="Turn this agent on.",
-)
+@click.option("--agent", type=click.Choice(PRESET_NAMES), help="Turn this agent on.")
 @click.option(
     "--skill",
     is_flag=True,

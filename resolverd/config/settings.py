@@ -4,13 +4,14 @@ import os
 import re
 import shlex
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
 
 from platformdirs.unix import Unix
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
 from resolverd.config.brief_template import check_template
+from resolverd.config.preset_names import PresetName
 from resolverd.config.validation import (
     Days,
     FilePath,
@@ -93,10 +94,7 @@ class GithubSettings(Model):
 
 
 class AgentSettings(FixerSettings):
-    preset: (
-        Annotated[Literal["claude", "codex", "cursor", "cursor-cloud", "gemini", "opencode"], BeforeValidator(as_word)]
-        | None
-    ) = None
+    preset: Annotated[PresetName, BeforeValidator(as_word)] | None = None
     model: Text | None = None
     extra_args: Annotated[tuple[str, ...], BeforeValidator(as_list)] = ()
     executable: Annotated[Text, AfterValidator(_program)] | None = None

@@ -1,4 +1,4 @@
-"""A code change, as we read it from git. What its maker says about it counts for nothing."""
+"""A code change, as git shows it. What the fixer says about the change is not trusted."""
 
 import difflib
 import functools
@@ -25,7 +25,7 @@ def is_test_module(path: str) -> bool:
 
 
 def is_test_file(path: str) -> bool:
-    """A test, or something that tests rest on: a helper, a fixture, an expected result."""
+    """Whether it is a test, or something that tests depend on: a helper, a fixture, an expected result."""
     return is_test_module(path) or bool(_TEST_FOLDER.search(path))
 
 
@@ -73,7 +73,7 @@ class Change:
 
     @functools.cached_property
     def size(self) -> int:
-        """In bytes, of the files as they would be. Known without reading them."""
+        """The changed files' new size in bytes, found without reading them."""
         return self.trees.total_size(new for _, new in self.differences.values() if new)
 
     @functools.cached_property
@@ -89,7 +89,7 @@ class Change:
         ]
 
     def only(self, paths: Iterable[str], onto: str | None = None) -> str:
-        """The tree with just that part of the change made."""
+        """Returns the snapshot, or `onto`, with only those paths changed."""
         return self.trees.edited(onto or self.snapshot, {path: self.differences[path].new for path in paths})
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from resolverd.config.discovery import PatternMatches, check_plain_folder, current_repo, is_pattern, is_repo
 from resolverd.config.repos import Listing, Setup
 from resolverd.errors import ResolverdError, UsageError, explain
-from resolverd.fixes.agents import PRESETS
+from resolverd.fixes.agents.fixer import LOCAL_PRESETS, load_preset
 from resolverd.fixes.checks.discover import repo_checks
 from resolverd.reports.folder.files import open_folder
 from resolverd.reports.folder.prune import is_expired
@@ -76,7 +76,7 @@ def inspect_repo(setup: Setup, path: Path) -> RepoSummary:
 
 def agents_on_path() -> list[str]:
     # Only by the first name: Cursor's other, `agent`, could be anything.
-    return [name for name, preset in PRESETS.items() if shutil.which(preset.executables[0])]
+    return [name for name in LOCAL_PRESETS if shutil.which(load_preset(name).executables[0])]
 
 
 def config_text(

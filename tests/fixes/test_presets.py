@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 from support.agent_clis import AgentCli
 from support.model_server import refuse, run, say, write
 
-from resolverd.fixes.agents import PRESETS
 from resolverd.fixes.agents.base import Launch, Transcript, commands_in
+from resolverd.fixes.agents.fixer import LOCAL_PRESETS, load_preset
 from resolverd.fixes.agents.reader import MAX_LINE_BYTES, OutputReader, outage_in
 
 SAMPLES = Path(__file__).parents[1] / "data/agent-output"
@@ -38,14 +38,14 @@ def encode(*events):
     return b"".join(json.dumps(event).encode() + b"\n" for event in events)
 
 
-class Timed(OutputReader):
+class ReaderWithClock(OutputReader):
     def __init__(self, name, transcript=None):
         self.now = 100.0
-        super().__init__(PRESETS[name], transcript or Transcript(), clock=lambda: self.now)
+        super().__init__(load_preset(name), transcript or Transcript(), clock=lambda: self.now)
 
 
 def read(name, output, code=0, transcript=None):
-    reader = Timed(name.partition("-")[0], transcript)
+    reader = ReaderWithClock(name.partition("-")[0], transcript)
     for start in range(0, len(output), 7):
         reader.feed(output[start : start + 7])
     reader.close(code)
@@ -109,7 +109,7 @@ def test_cursor_is_summarised_by_its_last_message():
 
 @pytest.mark.parametrize("name", ["claude-401", "claude-429", "codex-401", "codex-unreachable", "gemini-429"])
 def test_the_third_retry_is_the_last(name):
-    reader, retries = Timed(name.partition("-")[0]), 0
+    reader, retries = ReaderWithClock(name.partition("-")[0]), 0
     for line in lines_of(name):
         reader.feed(line)
         retries += any(word in line for word in (b"api_retry", b"Reconnecting", b"Retrying"))
@@ -122,7 +122,7 @@ def test_the_third_retry_is_the_last(name):
 
 @pytest.mark.parametrize("name", ["claude", "gemini", "opencode"])
 def test_a_retry_gets_ten_seconds(name):
-    reader = Timed(name)
+    reader = ReaderWithClock(name)
     reader.feed(b"".join(lines_of(f"{name}-429")[: 2 if name == "opencode" else 3]))
     reader.now += 9
     assert not reader.must_stop()
@@ -130,8 +130,8 @@ def test_a_retry_gets_ten_seconds(name):
     assert reader.must_stop()
 
 
-def test_progress_forgives_earlier_retries():
-    reader = Timed("claude")
+def test_progress_resets_the_count_of_retries():
+    reader = ReaderWithClock("claude")
     for progress in (lines_of("claude-ok")[1], encode({"type": "stream_event"})) * 2:
         reader.feed(b"".join(lines_of("claude-429")[1:3]))
         assert not reader.must_stop()
@@ -141,25 +141,25 @@ def test_progress_forgives_earlier_retries():
 
 
 @pytest.mark.parametrize(
-    ("ending", "code"),
+    ("last_output", "code"),
     [
         (b"", None),
         (b"Segmentation fault", 139),
         (encode({"type": "result", "is_error": True, "api_error_status": 400}), 1),
     ],
 )
-def test_a_retry_is_not_blamed_for_another_ending(ending, code):
-    assert read("claude", lines_of("claude-429")[1] + ending, code).outage is None
+def test_a_retry_is_not_blamed_when_the_run_ends_otherwise(last_output, code):
+    assert read("claude", lines_of("claude-429")[1] + last_output, code).outage is None
 
 
 def test_a_certain_outage_stops_the_run_at_once():
-    reader = Timed("opencode")
+    reader = ReaderWithClock("opencode")
     reader.feed(sample("opencode-401"))
     assert reader.must_stop()
 
 
 def test_a_cli_that_hangs_after_finishing_is_stopped():
-    reader = Timed("claude")
+    reader = ReaderWithClock("claude")
     reader.feed(sample("claude-ok"))
     reader.now += 4
     assert not reader.must_stop()
@@ -178,10 +178,10 @@ def test_cost_is_the_whole_conversation():
     assert (claude.cost_usd, opencode.cost_usd) == (0.0032, 1.0)
 
 
-@pytest.mark.parametrize("name", PRESETS)
+@pytest.mark.parametrize("name", LOCAL_PRESETS)
 @pytest.mark.parametrize("cut", [False, True])
-def test_words_that_pass_through_are_no_outage(name, cut):
-    reader = Timed(name)
+def test_quoted_error_messages_are_no_outage(name, cut):
+    reader = ReaderWithClock(name)
     for line in lines_of("claude-ok" if name == "cursor" else f"{name}-ok"):
         line = line.replace(b"calc.py", ALARMING.encode())
         reader.feed(line[:-3] + b"\n" if cut else line)
@@ -198,13 +198,13 @@ JSON = st.recursive(
 
 
 @given(st.sampled_from(KINDS.split()), st.dictionaries(st.sampled_from(KEYS.split()), JSON), st.binary())
-def test_no_shape_of_output_raises(kind, fields, noise):
-    for name in PRESETS:
-        read(name, encode({"type": kind} | fields) + noise, 1)
+def test_no_shape_of_output_raises(kind, fields, junk):
+    for name in LOCAL_PRESETS:
+        read(name, encode({"type": kind} | fields) + junk, 1)
 
 
 def test_a_huge_line_is_dropped_in_bounded_memory():
-    reader, chunk = Timed("codex"), b"x" * 65536
+    reader, chunk = ReaderWithClock("codex"), b"x" * 65536
     tracemalloc.start()
     for _ in range(1000):
         reader.feed(chunk)
@@ -249,7 +249,7 @@ def test_compound_checks_are_taken_apart(check, commands):
 
 
 def drive(cli, repo, transcript, brief="Fix it.", checks=()):
-    preset = PRESETS[cli.name]
+    preset = load_preset(cli.name)
     launch = Launch(workspace=repo.path, checks=checks, model=cli.model, session=transcript.session, budget_usd=5)
     assert set(cli.env) <= set(preset.variables)
     transcript.finished = False

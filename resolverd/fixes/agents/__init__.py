@@ -1,12 +1,1 @@
-"""The agent CLIs that resolverd knows how to start and read."""
-
-from resolverd.fixes.agents import claude, codex, cursor, gemini, opencode
-from resolverd.fixes.agents.base import Preset
-
-PRESETS: dict[str, Preset] = {
-    "claude": claude.PRESET,
-    "codex": codex.PRESET,
-    "cursor": cursor.PRESET,
-    "gemini": gemini.PRESET,
-    "opencode": opencode.PRESET,
-}
+"""The hook and the agent as a repo sets them up, and a preset for each agent CLI that resolverd can start and read."""

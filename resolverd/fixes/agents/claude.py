@@ -2,24 +2,9 @@
 
 import json
 import re
-from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any
 
-from resolverd.fixes.agents.base import (
-    Launch,
-    Outage,
-    Preset,
-    Transcript,
-    brief,
-    commands_in,
-    ignore_text,
-    list_at,
-    money_at,
-    note_session,
-    text_at,
-)
-from resolverd.fixes.agents.reader import api_outage
+from resolverd.fixes.agents.base import Event, Launch, Outage, Preset, Transcript, commands_in, option
+from resolverd.fixes.agents.reader import api_outage, list_at, money_at, shorten, text_at, while_retrying
 
 
 def _arguments(launch: Launch) -> list[str]:
@@ -35,11 +20,7 @@ def _arguments(launch: Launch) -> list[str]:
     if launch.budget_usd is not None:
         # It refuses a budget of zero.
         arguments += ["--max-budget-usd", f"{max(launch.budget_usd, 0.0001):.4f}"]
-    if launch.model:
-        arguments += ["--model", launch.model]
-    if launch.session:
-        arguments += ["--resume", launch.session]
-    return [*arguments, *launch.extra_args]
+    return [*arguments, *option("--model", launch.model), *option("--resume", launch.session), *launch.extra_args]
 
 
 def _escape(command: str) -> str:
@@ -47,8 +28,8 @@ def _escape(command: str) -> str:
     return re.sub(r"[\\()]", r"\\\g<0>", re.sub(r"[\\*]", r"\\\g<0>", command))
 
 
-def _read_event(transcript: Transcript, event: Mapping[str, Any]) -> None:
-    note_session(transcript, text_at(event, "session_id"))
+def _read_event(transcript: Transcript, event: Event) -> None:
+    transcript.note_session(text_at(event, "session_id"))
     kind = event.get("type")
     if kind == "system" and event.get("subtype") == "api_retry":
         transcript.outage = _retry_outage(event)
@@ -63,16 +44,15 @@ def _read_event(transcript: Transcript, event: Mapping[str, Any]) -> None:
         _read_result(transcript, event)
 
 
-def _retry_outage(event: Mapping[str, Any]) -> Outage | None:
+def _retry_outage(event: Event) -> Outage | None:
     status, error = event.get("error_status"), text_at(event, "error")
     if status is None:
         return Outage("network", "The model's server does not answer", certain=False)
-    outage = api_outage(status, error)
     # Even a 401 may pass: an expired token is refreshed before the next try.
-    return replace(outage, certain=False) if outage else None
+    return while_retrying(api_outage(status, error))
 
 
-def _read_result(transcript: Transcript, event: Mapping[str, Any]) -> None:
+def _read_result(transcript: Transcript, event: Event) -> None:
     transcript.finished = True
     # A running total, but a round that fails before its first request reports zero.
     if (cost := money_at(event, "total_cost_usd")) is not None:
@@ -83,7 +63,7 @@ def _read_result(transcript: Transcript, event: Mapping[str, Any]) -> None:
         transcript.outage, transcript.error, transcript.summary = None, "", words or transcript.summary
         return
     errors = "; ".join(text_at(error) for error in list_at(event, "errors"))
-    transcript.error = brief(errors or words or text_at(event, "subtype"))
+    transcript.error = shorten(errors or words or text_at(event, "subtype"))
     if event.get("terminal_reason", "api_error") == "api_error":
         status = event.get("api_error_status")
         # With no status, the server never answered, and the last retry said the most.
@@ -94,20 +74,16 @@ def _read_result(transcript: Transcript, event: Mapping[str, Any]) -> None:
 
 PRESET = Preset(
     executables=("claude",),
-    variables=(
-        "ANTHROPIC_API_KEY",
-        "ANTHROPIC_AUTH_TOKEN",
+    keys=("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"),
+    other_variables=(
         "ANTHROPIC_BASE_URL",
         "ANTHROPIC_CUSTOM_HEADERS",
         "ANTHROPIC_MODEL",
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
         "CLAUDE_CODE_MAX_RETRIES",
-        "CLAUDE_CODE_OAUTH_TOKEN",
         "CLAUDE_CONFIG_DIR",
     ),
-    keys=("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"),
     logins=(".claude/.credentials.json", ".claude.json", ".claude/settings.json"),
     arguments=_arguments,
     read_event=_read_event,
-    read_text=ignore_text,
 )

@@ -1,11 +1,9 @@
 """Cursor's CLI. It talks only to Cursor's own servers, so this follows its documentation and its users' reports."""
 
 import re
-from collections.abc import Mapping
-from typing import Any
 
-from resolverd.fixes.agents.base import Launch, Outage, Preset, Transcript, brief, list_at, note_session, text_at
-from resolverd.fixes.agents.reader import outage_in
+from resolverd.fixes.agents.base import Event, Launch, Outage, Preset, Transcript, option
+from resolverd.fixes.agents.reader import list_at, outage_in, shorten, text_at
 
 # Anchored, so that a message is not mistaken for one that merely quotes it.
 _LOGIN = re.compile(r"\W*(?:(?:Error|Warning): )?(?:Authentication required|The provided API key is invalid)")
@@ -15,15 +13,11 @@ _ERROR = re.compile(r"\w*Error: ")
 def _arguments(launch: Launch) -> list[str]:
     # Without --force it would run no check. This allows every command.
     arguments = ["-p", "--force", "--trust", "--output-format", "stream-json", "--workspace", str(launch.workspace)]
-    if launch.model:
-        arguments += ["--model", launch.model]
-    if launch.session:
-        arguments += ["--resume", launch.session]
-    return [*arguments, *launch.extra_args]
+    return [*arguments, *option("--model", launch.model), *option("--resume", launch.session), *launch.extra_args]
 
 
-def _read_event(transcript: Transcript, event: Mapping[str, Any]) -> None:
-    note_session(transcript, text_at(event, "session_id"))
+def _read_event(transcript: Transcript, event: Event) -> None:
+    transcript.note_session(text_at(event, "session_id"))
     kind = event.get("type")
     if kind in ("assistant", "tool_call"):
         transcript.outage, transcript.error = None, ""
@@ -32,7 +26,7 @@ def _read_event(transcript: Transcript, event: Mapping[str, Any]) -> None:
     elif kind == "result":
         transcript.finished = True
         if event.get("is_error"):
-            transcript.error = brief(text_at(event, "result")) or "The run failed"
+            transcript.error = shorten(text_at(event, "result")) or "The run failed"
             _read_text(transcript, transcript.error)
         else:
             # The result is everything it said, joined, so the last message makes the better summary.
@@ -42,16 +36,16 @@ def _read_event(transcript: Transcript, event: Mapping[str, Any]) -> None:
 
 def _read_text(transcript: Transcript, line: str) -> None:
     if _LOGIN.match(line):
-        transcript.outage = Outage("login", brief(line))
+        transcript.outage = Outage("login", shorten(line))
     elif _ERROR.match(line):
-        transcript.outage, transcript.error = outage_in(line) or transcript.outage, brief(line)
+        transcript.outage, transcript.error = outage_in(line) or transcript.outage, shorten(line)
 
 
 PRESET = Preset(
     # The older name comes first, since other programs are called "agent" too.
     executables=("cursor-agent", "agent"),
-    variables=("CURSOR_API_KEY", "CURSOR_CONFIG_DIR"),
     keys=("CURSOR_API_KEY",),
+    other_variables=("CURSOR_CONFIG_DIR",),
     arguments=_arguments,
     read_event=_read_event,
     read_text=_read_text,

@@ -1,5 +1,6 @@
-"""The two things that we hand a bug to, the fix-feature-bug hook and the agent, as one repo has them set up."""
+"""The two fixers, the fix-feature-bug hook and the agent, as one repo has them set up."""
 
+import importlib
 import os
 import shlex
 import shutil
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from resolverd.config.file import Config
 from resolverd.config.playbook import FixerKind
+from resolverd.config.preset_names import PRESET_NAMES
 from resolverd.config.repos import OWN_HOOK, Repo
 from resolverd.config.settings import CLOUD, CLOUD_KEY, GITHUB_TOKENS, AgentSettings, FixerSettings
 from resolverd.reports.report import SEVERITIES, Report, short_hash
@@ -18,6 +20,8 @@ from resolverd.util.process.environment import inherited
 
 if TYPE_CHECKING:
     from resolverd.fixes.agents.base import Preset
+
+LOCAL_PRESETS = tuple(name for name in PRESET_NAMES if name != CLOUD)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +39,13 @@ class Fixer:
         return isinstance(self.settings, AgentSettings) and self.settings.preset == CLOUD
 
 
+def load_preset(name: str) -> "Preset":
+    preset: Preset = importlib.import_module(f"resolverd.fixes.agents.{name}").PRESET
+    return preset
+
+
 def may_take(repo: Repo, kind: FixerKind, report: Report) -> bool:
+    """Whether that fixer is set up, and the repo's foundation config lets it have this report."""
     reporting = repo.foundation.error_reporting
     threshold = reporting.severity_threshold
     if threshold != "none" and SEVERITIES.index(report.severity) > SEVERITIES.index(threshold):
@@ -58,22 +68,21 @@ def fixer_of(repo: Repo, kind: FixerKind) -> Fixer:
     if isinstance(settings, AgentSettings) and settings.preset == CLOUD:
         command, keys = "", (CLOUD_KEY,)
     elif isinstance(settings, AgentSettings) and settings.preset:
-        from resolverd.fixes.agents import PRESETS
-
-        preset, usd = PRESETS[settings.preset], settings.max_usd_per_day
+        preset, usd = load_preset(settings.preset), settings.max_usd_per_day
         names = (settings.executable,) if settings.executable else preset.executables
         command = next(filter(None, map(shutil.which, names)), names[0])
         keys = preset.variables
     variables = inherited((*repo.settings.pass_env, *keys))
     program = command if preset else _first_word(command)
-    own = "" if os.path.isabs(program) or kind == "agent" else str(repo.path)
-    signs = (settings.model_dump(), own, program and stamp_of(repo.path / program), _credentials(variables))
-    allowance = Allowance(kind=kind, identity=short_hash(repr(signs)), runs=settings.max_runs_per_day, usd=usd)
+    # A relative hook is another program in each repo, so each has an allowance of its own.
+    home = "" if os.path.isabs(program) or kind == "agent" else str(repo.path)
+    setup = (settings.model_dump(), home, program and stamp_of(repo.path / program), _credentials(variables))
+    allowance = Allowance(kind=kind, identity=short_hash(repr(setup)), runs=settings.max_runs_per_day, usd=usd)
     return Fixer(kind=kind, settings=settings, command=command, preset=preset, variables=variables, allowance=allowance)
 
 
 def why_unavailable(fixer: Fixer, budget: Budget, now: float) -> str | None:
-    """Why it cannot run now, with the remedy."""
+    """Returns why the fixer cannot run now, with the remedy, or None if it can."""
     if fixer.is_cloud and not fixer.variables.get(CLOUD_KEY, "").strip():
         return f"{CLOUD_KEY} is not set; put it in the env_file"
     return budget.obstacle(fixer.allowance, now)
@@ -82,19 +91,17 @@ def why_unavailable(fixer: Fixer, budget: Budget, now: float) -> str | None:
 def variable_names(config: Config) -> tuple[str, ...]:
     """Returns the variables that some repo's commands get beyond the usual ones, and the keys that we use ourselves."""
     every = (config, *config.repos)
-    presets = [_keys_of(each.agent.preset) for each in every if each.agent and each.agent.preset]
+    presets = [_variables_of(each.agent.preset) for each in every if each.agent and each.agent.preset]
     presets += [GITHUB_TOKENS for each in every if each.land == "pr" or "github" in each.model_fields_set]
     return tuple(name for names in (*(each.pass_env for each in every), *presets) for name in names)
 
 
-def _keys_of(preset: str) -> tuple[str, ...]:
-    from resolverd.fixes.agents import PRESETS
-
-    return (CLOUD_KEY,) if preset == CLOUD else PRESETS[preset].variables
+def _variables_of(preset: str) -> tuple[str, ...]:
+    return (CLOUD_KEY,) if preset == CLOUD else load_preset(preset).variables
 
 
 def _credentials(variables: Mapping[str, str]) -> list[tuple[str, str]]:
-    """Not the variables that every command gets: those differ between cron and a shell, which share one pause."""
+    # The variables that every command gets are left out: they differ between cron and a shell, which share one pause.
     return sorted(item for item in variables.items() if item[0] not in inherited(()))
 
 

@@ -1,12 +1,9 @@
 """Google's Gemini CLI."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any
 
-from resolverd.fixes.agents.base import Launch, Outage, Preset, Transcript, brief, commands_in, note_session, text_at
-from resolverd.fixes.agents.reader import api_outage
+from resolverd.fixes.agents.base import Event, Launch, Outage, Preset, Transcript, commands_in, option
+from resolverd.fixes.agents.reader import api_outage, shorten, text_at, while_retrying
 
 MAX_SUMMARY = 100_000
 _RETRY = re.compile(r"Attempt \d+ failed(?: with status (\d{3}))?")
@@ -18,17 +15,13 @@ def _arguments(launch: Launch) -> list[str]:
     arguments += [
         f"--allowed-tools=run_shell_command({each})" for each in commands_in(launch.checks) if "," not in each
     ]
-    if launch.model:
-        arguments += ["--model", launch.model]
-    if launch.session:
-        arguments += ["--resume", launch.session]
-    return [*arguments, *launch.extra_args]
+    return [*arguments, *option("--model", launch.model), *option("--resume", launch.session), *launch.extra_args]
 
 
-def _read_event(transcript: Transcript, event: Mapping[str, Any]) -> None:
+def _read_event(transcript: Transcript, event: Event) -> None:
     kind = event.get("type")
     if kind == "init":
-        note_session(transcript, text_at(event, "session_id"))
+        transcript.note_session(text_at(event, "session_id"))
     elif kind == "tool_use":
         # Its words come in fragments, and those before a tool call are not its last.
         transcript.outage, transcript.summary = None, ""
@@ -37,7 +30,7 @@ def _read_event(transcript: Transcript, event: Mapping[str, Any]) -> None:
     elif kind == "result":
         transcript.finished = True
         if event.get("status") == "error":
-            transcript.error = brief(text_at(event, "error", "message")) or "The run failed"
+            transcript.error = shorten(text_at(event, "error", "message")) or "The run failed"
             transcript.outage = _outage(None, transcript.error)
         else:
             transcript.outage = None
@@ -46,22 +39,21 @@ def _read_event(transcript: Transcript, event: Mapping[str, Any]) -> None:
 def _read_text(transcript: Transcript, line: str) -> None:
     # For minutes of retries, these lines on stderr are the only sign.
     if retry := _RETRY.match(line):
-        if outage := _outage(int(retry[1]) if retry[1] else None, line):
-            transcript.outage = replace(outage, certain=False)
+        transcript.outage = while_retrying(_outage(int(retry[1]) if retry[1] else None, line)) or transcript.outage
     elif line.startswith(("Please set an Auth method", "When using Gemini API, you must specify")):
-        transcript.outage, transcript.error = Outage("login", brief(line)), brief(line)
+        transcript.outage, transcript.error = Outage("login", shorten(line)), shorten(line)
 
 
 def _outage(status: int | None, message: str) -> Outage | None:
     if "fetch failed" in message:
-        return Outage("network", brief(message), certain=False)
+        return Outage("network", shorten(message), certain=False)
     return api_outage(status, message)
 
 
 PRESET = Preset(
     executables=("gemini",),
-    variables=(
-        "GEMINI_API_KEY",
+    keys=("GEMINI_API_KEY",),
+    other_variables=(
         "GEMINI_CLI_HOME",
         "GEMINI_MODEL",
         "GOOGLE_API_KEY",
@@ -72,7 +64,6 @@ PRESET = Preset(
         "GOOGLE_GENAI_USE_GCA",
         "GOOGLE_GENAI_USE_VERTEXAI",
     ),
-    keys=("GEMINI_API_KEY",),
     logins=(".gemini/oauth_creds.json", ".gemini/settings.json", ".gemini/.env"),
     arguments=_arguments,
     read_event=_read_event,

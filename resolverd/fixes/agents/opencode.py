@@ -2,22 +2,9 @@
 
 import json
 import re
-from collections.abc import Mapping
-from typing import Any
 
-from resolverd.fixes.agents.base import (
-    Launch,
-    Outage,
-    Preset,
-    Transcript,
-    brief,
-    commands_in,
-    dig,
-    money_at,
-    note_session,
-    text_at,
-)
-from resolverd.fixes.agents.reader import api_outage
+from resolverd.fixes.agents.base import Event, Launch, Outage, Preset, Transcript, commands_in, option
+from resolverd.fixes.agents.reader import api_outage, dig, money_at, shorten, text_at
 
 # The "small" model only writes the conversation's title.
 _FAILED_REQUEST = re.compile(r'timestamp=\S+ level=ERROR \S+ message="stream error" [^"]* small=false [^"]*"(.*)"')
@@ -26,11 +13,7 @@ _FAILED_REQUEST = re.compile(r'timestamp=\S+ level=ERROR \S+ message="stream err
 def _arguments(launch: Launch) -> list[str]:
     # While it retries, only its log says so.
     arguments = ["run", "--format", "json", "--print-logs", "--log-level", "ERROR"]
-    if launch.model:
-        arguments += ["--model", launch.model]
-    if launch.session:
-        arguments += ["--session", launch.session]
-    return [*arguments, *launch.extra_args]
+    return [*arguments, *option("--model", launch.model), *option("--session", launch.session), *launch.extra_args]
 
 
 def _environment(launch: Launch) -> dict[str, str]:
@@ -41,8 +24,8 @@ def _environment(launch: Launch) -> dict[str, str]:
     return {"OPENCODE_PERMISSION": json.dumps({"bash": shell} | denied)}
 
 
-def _read_event(transcript: Transcript, event: Mapping[str, Any]) -> None:
-    note_session(transcript, text_at(event, "sessionID"))
+def _read_event(transcript: Transcript, event: Event) -> None:
+    transcript.note_session(text_at(event, "sessionID"))
     kind = event.get("type")
     if kind in ("step_start", "tool_use", "text"):
         transcript.outage, transcript.error, transcript.finished = None, "", False
@@ -54,7 +37,7 @@ def _read_event(transcript: Transcript, event: Mapping[str, Any]) -> None:
         transcript.finished = text_at(event, "part", "reason") == "stop"
     elif kind == "error":
         name, message = text_at(event, "error", "name"), text_at(event, "error", "data", "message")
-        transcript.error = brief(message or name) or "The run failed"
+        transcript.error = shorten(message or name) or "The run failed"
         if name == "ProviderAuthError":
             transcript.outage = Outage("login", transcript.error)
         else:
@@ -65,7 +48,7 @@ def _read_text(transcript: Transcript, line: str) -> None:
     if not (failure := _FAILED_REQUEST.match(line)):
         return
     # The log leaves out the HTTP status.
-    message = brief(failure[1])
+    message = shorten(failure[1])
     if outage := api_outage(None, message):
         transcript.outage = outage
     elif re.search(r"rate.?limit|too many requests|overloaded", message, re.IGNORECASE):
@@ -76,20 +59,17 @@ def _read_text(transcript: Transcript, line: str) -> None:
 
 PRESET = Preset(
     executables=("opencode",),
-    variables=(
-        "ANTHROPIC_API_KEY",
+    keys=("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENCODE_CONFIG_CONTENT"),
+    other_variables=(
         "GEMINI_API_KEY",
         "GOOGLE_GENERATIVE_AI_API_KEY",
-        "OPENAI_API_KEY",
         "OPENCODE_API_KEY",
         "OPENCODE_CONFIG",
-        "OPENCODE_CONFIG_CONTENT",
         "OPENCODE_CONFIG_DIR",
         "OPENCODE_DISABLE_AUTOUPDATE",
         "OPENCODE_DISABLE_MODELS_FETCH",
         "OPENROUTER_API_KEY",
     ),
-    keys=("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENCODE_CONFIG_CONTENT"),
     arguments=_arguments,
     environment=_environment,
     read_event=_read_event,

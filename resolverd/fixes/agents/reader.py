@@ -1,16 +1,19 @@
-"""Follows an agent's output as it comes, and says when waiting longer is pointless."""
+"""Reads an agent's output as it comes, and says when to stop the agent. Also the helpers that presets read it with."""
 
 import json
 import re
 import time
 from collections.abc import Callable
+from dataclasses import replace
 
-from resolverd.fixes.agents.base import MAX_DETAIL, Outage, Preset, Transcript, brief
+from resolverd.fixes.agents.base import Outage, Preset, Transcript
 
 # Only tool output makes a longer line, and nothing is learnt from that.
 MAX_LINE_BYTES = 4 * 1024 * 1024
-PATIENCE_SECONDS = 10
-MAX_SIGNALS = 3
+MAX_DETAIL = 300
+# An outage that may pass ends the run once it has lasted this long, or has been seen this often.
+RETRY_SECONDS = 10
+MAX_RETRIES = 3
 EXIT_GRACE_SECONDS = 5
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
@@ -28,34 +31,68 @@ _PHRASES = {
 _STATUSES = {401: "login", 402: "quota", 429: "rate limit", 529: "rate limit"}
 
 
+def dig(value: object, *keys: str) -> object:
+    """Returns the value under those nested keys, or None: any release of a CLI may change the shape of its events."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def text_at(value: object, *keys: str) -> str:
+    found = dig(value, *keys)
+    # JSON can spell a lone surrogate, which could not be written to a file afterwards.
+    return found.encode(errors="replace").decode() if isinstance(found, str) else ""
+
+
+def list_at(value: object, *keys: str) -> list[object]:
+    found = dig(value, *keys)
+    return found if isinstance(found, list) else []
+
+
+def money_at(value: object, *keys: str) -> float | None:
+    found = dig(value, *keys)
+    if isinstance(found, bool) or not isinstance(found, int | float) or not 0 <= found < 1e9:
+        return None
+    return float(found)
+
+
+def shorten(text: str) -> str:
+    return " ".join(text.split())[:MAX_DETAIL]
+
+
 def outage_in(text: str) -> Outage | None:
-    """The login, quota or rate-limit failure that an error message names, if it does so in well-known words."""
+    """Returns the login, quota or rate-limit failure that an error message names in well-known words, if any."""
     for kind, phrases in _PHRASES.items():
         if found := re.search(phrases, text, re.IGNORECASE):
             start = max(text.rfind("\n", 0, found.start()) + 1, found.start() - MAX_DETAIL // 2)
-            return Outage(kind, brief(text[start:].partition("\n")[0]), certain=kind != "rate limit")
+            return Outage(kind, shorten(text[start:].partition("\n")[0]), certain=kind != "rate limit")
     return None
 
 
 def api_outage(status: object, message: str) -> Outage | None:
-    """For what a CLI itself calls a failed model request. The words come first: a spent quota is often a 429 too."""
+    """Returns the outage behind a failed model request. The message comes first: a spent quota is often a 429 too."""
     if outage := outage_in(message):
         return outage
     if kind := _STATUSES.get(status) if isinstance(status, int) else None:
-        return Outage(kind, brief(f"HTTP {status} {message}"), certain=kind != "rate limit")
+        return Outage(kind, shorten(f"HTTP {status} {message}"), certain=kind != "rate limit")
     return None
 
 
+def while_retrying(outage: Outage | None) -> Outage | None:
+    """Returns the outage as one that may yet pass, since the CLI is trying again."""
+    return replace(outage, certain=False) if outage else None
+
+
 class OutputReader:
-    """For one run of the CLI. The transcript may carry on from an earlier one."""
+    """Feeds one run's output to a preset, line by line. The transcript may carry on from an earlier run."""
 
     def __init__(self, preset: Preset, transcript: Transcript, clock: Callable[[], float] = time.monotonic) -> None:
         self.preset, self.transcript, self._clock = preset, transcript, clock
         self._line = bytearray()
         self._overlong = False
         self._last_text = ""
-        self._signals = 0
-        self._blocked_at = 0.0
+        self._retries = 0
+        self._outage_since = 0.0
         self._finished_at: float | None = None
         self._gave_up = False
 
@@ -68,13 +105,13 @@ class OutputReader:
 
     def must_stop(self) -> bool:
         now, outage = self._clock(), self.transcript.outage
-        if outage and (outage.certain or self._signals >= MAX_SIGNALS or now - self._blocked_at >= PATIENCE_SECONDS):
+        if outage and (outage.certain or self._retries >= MAX_RETRIES or now - self._outage_since >= RETRY_SECONDS):
             self._gave_up = True
             return True
         return self._finished_at is not None and now - self._finished_at >= EXIT_GRACE_SECONDS
 
     def close(self, exit_code: int | None) -> None:
-        """The code is None if the CLI was stopped."""
+        """Completes the transcript. `exit_code` is None if the CLI was stopped."""
         self._end_line()
         transcript = self.transcript
         if transcript.outage and not (transcript.outage.certain or transcript.error or self._gave_up):
@@ -84,7 +121,7 @@ class OutputReader:
             return
         if not transcript.finished and not transcript.error:
             # A CLI that cannot start, for a bad option or an unknown session, says so in plain text only.
-            transcript.error = brief(self._last_text)
+            transcript.error = shorten(self._last_text)
         if not transcript.outage and (kind := self.preset.outage_codes.get(exit_code)):
             transcript.outage = Outage(kind, transcript.error or f"exit code {exit_code}")
 
@@ -108,11 +145,11 @@ class OutputReader:
             self._read(line)
 
         if self.transcript.outage is None:
-            self._signals = 0
+            self._retries = 0
         elif self.transcript.outage is not before:
-            if not self._signals:
-                self._blocked_at = self._clock()
-            self._signals += 1
+            if not self._retries:
+                self._outage_since = self._clock()
+            self._retries += 1
         if not self.transcript.finished:
             self._finished_at = None
         elif self._finished_at is None:

@@ -1,4 +1,4 @@
-"""A repo's checks: those that the config names, else those that the repo shows."""
+"""Finds the checks for a report: the repo's, the report's own command, and the playbook's verify."""
 
 import contextlib
 import os
@@ -21,7 +21,7 @@ from resolverd.util.text import text_of
 BUILD = "build"
 _SCRIPTS = (BUILD, "typecheck", "type-check", "lint", "test")
 _LOCKFILES = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun"}
-# What `npm init` writes is no test, a lint that fixes would edit the live checkout, and a watch never ends.
+# What `npm init` writes is no test, a lint that fixes would edit the checkout, and a watch never ends.
 _NO_CHECK = re.compile(r"no test specified|--(?:fix|write|apply|watch|watchAll)(?![\w=-])|prettier.* -w\b")
 _PYTEST_SIGNS = {"pyproject.toml": "pytest", "setup.cfg": "[tool:pytest]", "tox.ini": "[pytest]"}
 
@@ -43,15 +43,16 @@ def checks_for(repo: Repo, report: Report, playbook: Playbook) -> list[Check]:
 
 
 def repo_checks(repo: Repo) -> dict[str, str]:
-    """The build comes first, since tests often run what it makes."""
+    """Returns the checks that the config names, else those that the repo's files suggest, as commands by name."""
     checks = repo.settings.checks
     if checks is None:
-        checks = _package_scripts(repo.path)
+        checks = _package_checks(repo.path)
         if stated := repo.foundation.bug_fix.test_commands:
             checks.pop("test", None)
             checks |= {"test" if number == 1 else f"test-{number}": each for number, each in enumerate(stated, 1)}
         elif _has_python_tests(repo.path):
             checks["pytest" if "test" in checks else "test"] = f"{_python_for(repo.path)} -m pytest -q"
+    # The build comes first, since tests often run what it makes.
     return dict(sorted(checks.items(), key=lambda check: check[0] != BUILD))
 
 
@@ -67,7 +68,7 @@ def scripts_in(root: Path) -> dict[str, str]:
     return {name: str(script) for name, script in scripts.items()} if isinstance(scripts, dict) else {}
 
 
-def _package_scripts(root: Path) -> dict[str, str]:
+def _package_checks(root: Path) -> dict[str, str]:
     pinned = str(package_json(text_of(root / "package.json")).get("packageManager")).partition("@")[0]
     by_lockfile = next((name for lockfile, name in _LOCKFILES.items() if (root / lockfile).exists()), "npm")
     manager = pinned if pinned in ("npm", *_LOCKFILES.values()) else by_lockfile
@@ -97,6 +98,7 @@ def _python_for(root: Path) -> str:
 
 
 def permitted_command(words: Sequence[str], repo: Repo) -> Command | None:
+    """Returns the report's own command if it is one of the repo's checks, or `allow_reproduce` permits it."""
     if not words:
         return None
     for check in repo_checks(repo).values():
@@ -117,8 +119,8 @@ def _split(command: str) -> list[str]:
 
 
 def _is_path_in(repo: Repo, word: str) -> bool:
-    """Not in the report folder, though: a reporter writes what is there, and an interpreter would run it."""
     if word.startswith(("-", "@", "+")) or not os.path.exists(repo.path / word):
         return False
     path = Path(os.path.realpath(repo.path / word))
+    # A reporter writes what is in the report folder, and an interpreter would run it.
     return path.is_relative_to(repo.path) and not path.is_relative_to(os.path.realpath(repo.report_folder))

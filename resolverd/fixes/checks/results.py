@@ -1,4 +1,4 @@
-"""What one run of a check showed, in a form that can be stored, and compared with another run's."""
+"""Summarises one run of a check in a form that can be stored, and compares two such summaries."""
 
 import re
 from collections import Counter
@@ -11,49 +11,51 @@ from resolverd.triage.model import Diagnostic
 
 # From 126 up, the command was not found, could not start, or was killed.
 _ORDINARY_FAILURE = range(1, 126)
-_CUT = re.compile(r"^\[[\d,]+ bytes left out\]$", re.MULTILINE)
 # tsc spells out a type that has no name, so a new member rewords every error that mentions it.
 _OBJECT_TYPE = re.compile(r"'\{ .*?\}'")
 
 
 @dataclass(frozen=True, kw_only=True)
 class CheckSummary:
+    """Stored with a fix, under these field names."""
+
     passed: bool
     # How often each failure occurs. Empty when the output does not tell them apart: the check then counts as a whole.
     failures: Mapping[str, int]
-    # Lines that speak of a failure and that no reader knew, such as another tool's.
+    # Lines that speak of a failure and that no parser knew, such as another tool's.
     unexplained: Sequence[str]
     tests: int | None
     stopped_early: bool
 
     @property
     def is_itemised(self) -> bool:
+        """Whether `failures` lists every failure, so that two runs can be compared failure by failure."""
         return bool(self.failures) and not self.stopped_early
 
 
-def summarize(ran: CommandResult) -> CheckSummary:
-    parsed = ran.parsed
-    is_whole = ran.code in _ORDINARY_FAILURE and not parsed.left_out and not _CUT.search(ran.output)
+def summarize(run: CommandResult) -> CheckSummary:
+    parsed = run.parsed
+    is_whole = run.code in _ORDINARY_FAILURE and not parsed.left_out and not run.is_truncated
     tests = [each.tests for each in parsed.totals if each.tests is not None]
     return CheckSummary(
-        passed=ran.passed,
-        failures=dict(Counter(identity(each, ran) for each in parsed.errors)) if is_whole else {},
-        unexplained=sorted({_steady(line, ran) for line in unexplained(parsed)}),
+        passed=run.passed,
+        failures=dict(Counter(failure_id(each, run) for each in parsed.errors)) if is_whole else {},
+        unexplained=sorted({_normalised(line, run) for line in unexplained(parsed)}),
         tests=sum(tests) if tests else None,
         stopped_early=any(each.stopped_early for each in parsed.totals),
     )
 
 
-def identity(diagnostic: Diagnostic, ran: CommandResult) -> str:
-    """Without line numbers, which any edit moves. A test is one failure, in whatever way it fails."""
+def failure_id(diagnostic: Diagnostic, run: CommandResult) -> str:
+    """Names a failure without its line numbers, which any edit moves. A test is one failure, however it fails."""
     if diagnostic.test:
         return f"{diagnostic.package or ''} {diagnostic.test}".strip()
-    said = _OBJECT_TYPE.sub("'{}'", diagnostic.headline)
-    return _steady(" ".join(filter(None, [diagnostic.package, diagnostic.path, said])), ran)
+    headline = _OBJECT_TYPE.sub("'{}'", diagnostic.headline)
+    return _normalised(" ".join(filter(None, [diagnostic.package, diagnostic.path, headline])), run)
 
 
-def setback(before: CheckSummary, after: CheckSummary, *, tests_may_go: bool = False) -> str | None:
-    """How `after` is worse than `before`, or cannot be shown not to be."""
+def how_worse(before: CheckSummary, after: CheckSummary, *, tests_may_go: bool = False) -> str | None:
+    """Returns how `after` is worse than `before`, or why the two cannot be compared. None if it is no worse."""
     if before.passed and not after.passed:
         return "passed before, and now fails"
     if before.tests and (after.tests or 0) < before.tests and not tests_may_go:
@@ -67,11 +69,12 @@ def setback(before: CheckSummary, after: CheckSummary, *, tests_may_go: bool = F
 
 
 def is_no_worse(known: CheckSummary | None, now: CheckSummary) -> bool:
-    """It passes, or fails only as it was known to."""
-    return now.passed or bool(known and known.is_itemised and now.is_itemised and not setback(known, now))
+    """Whether the check passes now, or fails only as it was known to."""
+    return now.passed or bool(known and known.is_itemised and now.is_itemised and not how_worse(known, now))
 
 
-def _steady(text: str, ran: CommandResult) -> str:
-    for root in ran.roots:
+def _normalised(text: str, run: CommandResult) -> str:
+    """Returns the text without what differs from run to run: the folder, and numbers."""
+    for root in run.roots:
         text = text.replace(root, "")
     return re.sub(r"""(?<![\w'"`])\d[\w.:]*""", "N", " ".join(text.split()))

@@ -1,4 +1,4 @@
-"""Runs the checks, in a workspace or in the live checkout."""
+"""Runs the checks, in a workspace or in the user's checkout."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -27,40 +27,42 @@ class CheckResult:
         return f"{self.check} {self.run.how_ended}"
 
 
+# By the check's name.
 Results = Mapping[str, CheckResult]
 
 
 def run_check(shell: Shell, check: Check, stage: str) -> CheckResult:
     # With CI set, test runners do not start watching, and do not write the snapshots that they lack.
-    ran = shell.within(shell.cwd, {"CI": "true"}).run(f"{check.name}, {stage}", check.command, check.timeout)
-    return CheckResult(check, ran, summarize(ran))
+    run = shell.within(shell.cwd, {"CI": "true"}).run(f"{check.name}, {stage}", check.command, check.timeout)
+    return CheckResult(check, run, summarize(run))
 
 
 @dataclass(frozen=True)
 class CheckRunner:
+    """Runs one report's checks in a workspace, on any tree."""
+
     workspace: Workspace
     checkout_shell: Shell
     settings: Settings
     checks: Sequence[Check]
-    # Files that the checks have changed by themselves.
     changed_by_checks: set[str] = field(default_factory=set)
 
     @property
     def shell(self) -> Shell:
-        live, path = self.checkout_shell, self.workspace.path
-        return live.within(path, variables_for(path, live.cwd, live.env))
+        outer, path = self.checkout_shell, self.workspace.path
+        return outer.within(path, variables_for(path, outer.cwd, outer.env))
 
     def prepare(self, tree: str, *, committed: str | None = None) -> None:
         self.workspace.restore(tree, committed=committed)
         if steps := self.settings.workspace.setup:
-            ran = self.shell.run("setup", Command.steps(steps), self.settings.check_timeout)
-            if not ran.passed:
+            run = self.shell.run("setup", Command.steps(steps), self.settings.check_timeout)
+            if not run.passed:
                 raise ResolverdError(
-                    f"workspace.setup {ran.how_ended}; make it work in a fresh checkout:\n{ran.digest}"
+                    f"workspace.setup {run.how_ended}; make it work in a fresh checkout:\n{run.digest}"
                 )
 
     def run_at(self, tree: str, stage: str) -> Results:
-        """Always from a fresh state, so that only what is in the tree can make a check pass."""
+        """Runs every check on a fresh copy of the tree, so that only what is in the tree can make one pass."""
         self.prepare(tree)
         results = {check.name: run_check(self.shell, check, stage) for check in self.checks}
         self.changed_by_checks.update(self.workspace.changed())

@@ -1,4 +1,4 @@
-"""What launches or configures a check. Changing it could make the check pass by asking for less."""
+"""Finds the files that launch or configure a check. Changing one could make the check pass by asking for less."""
 
 import configparser
 import os
@@ -33,7 +33,7 @@ _INTERPRETER = re.compile(r"(?:.*/)?(?:(?:ba|da|z)?sh|python[\d.]*|node|tsx|ts-n
 _LAUNCHER_NAME = re.compile(
     r"\.(?:ba)?sh$|(?:^|[/_.-])(?:tests?|checks?|build|lint|verify|ci|run\w*|scripts|tools)(?:[/_.-]|$)"
 )
-# A report's own command often runs the very script that is at fault, so only one that sounds like a judge counts.
+# A report's own command often runs the very script that is at fault, so only one that is named like a test counts.
 _TEST_LIKE_NAME = re.compile(r"(?:^|[/_.-])(?:tests?|checks?|lint|verify|ci|repro\w*)(?:[/_.-]|$)")
 _TOOL = re.compile(r"npx|node|jest|vitest|mocha|pytest|tsc|eslint|ruff|mypy|playwright")
 _GIVEN_CONFIG = re.compile(r" (?:-c|-p|-r|--config|--config-file|--project|--import|--require)[ =](\S+\.\w+)")
@@ -47,7 +47,7 @@ def launchers_of(checks: Sequence[Check], root: Path) -> set[str]:
 
 
 def _launchers(commands: Iterable[str], root: Path, names: re.Pattern[str]) -> set[str]:
-    """The repo's scripts that those commands start, directly or through package scripts, make and other scripts."""
+    """Returns the scripts that those commands start, directly or through package scripts, make and other scripts."""
     found: set[str] = set()
     scripts, pending, seen = scripts_in(root), list(commands), set()
     while pending:
@@ -64,7 +64,7 @@ def _launchers(commands: Iterable[str], root: Path, names: re.Pattern[str]) -> s
             if words[:1] == ["make"]:
                 pending.append(text_of(root / "Makefile"))
             if "-m" in words[:-1] and _INTERPRETER.fullmatch(words[0]):
-                found |= _stand_ins(words[words.index("-m") + 1], root)
+                found |= _shadowing_paths(words[words.index("-m") + 1], root)
             elif (program := _program_in(words, root)) and names.search(program):
                 found.add(program)
                 # A script that a launcher starts may be the code under test, so only its package scripts are followed.
@@ -73,7 +73,7 @@ def _launchers(commands: Iterable[str], root: Path, names: re.Pattern[str]) -> s
 
 
 def changes_check_settings(file: FileChange) -> bool:
-    """These files also declare dependencies, which a fix may change."""
+    """Whether it edits a tool's settings in a file that also declares dependencies, which a fix may change."""
     read = {"package.json": _package_settings, "pyproject.toml": _tool_tables, "setup.cfg": _tool_sections}
     name = os.path.basename(file.path)
     if name.startswith("vite.config."):  # Vitest reads its settings there too.
@@ -87,7 +87,7 @@ def changes_check_settings(file: FileChange) -> bool:
     try:
         return read[name](file.old or "") != after
     except (ValueError, configparser.Error):
-        return False  # The broken file is what the change mends.
+        return False  # The broken file is what the change repairs.
 
 
 def _program_in(words: list[str], root: Path) -> str | None:
@@ -98,8 +98,8 @@ def _program_in(words: list[str], root: Path) -> str | None:
     return path if not path.startswith("..") and os.path.isfile(root / path) else None
 
 
-def _stand_ins(module: str, root: Path) -> set[str]:
-    """`python -m pytest` would run a pytest.py that a change put in the repo."""
+def _shadowing_paths(module: str, root: Path) -> set[str]:
+    """Returns the paths where a new file would take the module's place: `python -m pytest` would run a pytest.py."""
     name = module.partition(".")[0]
     if os.path.exists(root / name) or os.path.exists(root / f"{name}.py"):
         return set()

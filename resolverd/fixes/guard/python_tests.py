@@ -8,25 +8,24 @@ from resolverd.util.text import one_line
 
 # Names by which a test runner is steered, rather than given one more test.
 _HOOKS = re.compile(r"load_tests|pytest_\w+|__(?:call|getattr|getattribute)__")
+_Import = ast.Import | ast.ImportFrom
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
 
 def python_weakening(old: list[ast.stmt], new: list[ast.stmt]) -> str | None:
-    """All that was there must still be, and what is new must only define new names."""
-    if _imported(old) - _imported(new):
-        return "changes what an existing test imports"
+    """Returns how `new` weakens `old`. All that was there must remain, and additions may only define new names."""
     taken = {name for node in old for name in _names(node)}
-    unmatched = [node for node in new if not isinstance(node, ast.Import | ast.ImportFrom)]
-    if any(name in taken for name, _ in _imported(new) - _imported(old)):
+    if _imported(old) - _imported(new) or any(name in taken for name, _ in _imported(new) - _imported(old)):
         return "changes what an existing test imports"
+    unmatched = [node for node in new if not isinstance(node, _Import)]
     for was in old:
-        if isinstance(was, ast.Import | ast.ImportFrom | ast.Pass) or _is_docstring(was):
+        if isinstance(was, _Import | ast.Pass) or _is_docstring(was):
             continue
         now = next((node for node in unmatched if _is_counterpart(was, node)), None)
         if now is None:
             return f"changes or removes {_describe(was)}"
         unmatched.remove(now)
-        if isinstance(was, _Definition) and isinstance(now, _Definition) and (why := _in_definition(was, now)):
+        if isinstance(was, _Definition) and isinstance(now, _Definition) and (why := _definition_weakening(was, now)):
             return why
     for node in unmatched:
         names = _names(node)
@@ -37,7 +36,7 @@ def python_weakening(old: list[ast.stmt], new: list[ast.stmt]) -> str | None:
     return None
 
 
-def _in_definition(was: _Definition, now: _Definition) -> str | None:
+def _definition_weakening(was: _Definition, now: _Definition) -> str | None:
     def head(node: _Definition) -> list[str]:
         return [
             ast.dump(child) for child in ast.iter_child_nodes(node) if child not in (*node.body, *node.decorator_list)
@@ -63,7 +62,7 @@ def _in_definition(was: _Definition, now: _Definition) -> str | None:
 
 
 def _only_gains_cases(was: ast.expr, now: ast.expr) -> bool:
-    """A parametrized test is extended by adding to its list."""
+    """Whether the expression is the same but for items added to its lists, as when a parametrized test grows."""
     if isinstance(was, ast.List | ast.Tuple) and isinstance(now, ast.List | ast.Tuple):
         return set(map(ast.dump, was.elts)) <= set(map(ast.dump, now.elts))
     if isinstance(was, ast.Call) and isinstance(now, ast.Call) and len(was.args) == len(now.args):
@@ -82,7 +81,7 @@ def _is_counterpart(was: ast.stmt, now: ast.stmt) -> bool:
 
 
 def _takes_over(node: ast.stmt) -> bool:
-    """A fixture that applies itself to every test, or a method that overrides one of TestCase's own."""
+    """Whether it is a fixture that applies itself to every test, or overrides one of TestCase's own methods."""
     if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
         return False
     overrides = node.col_offset > 0 and re.fullmatch(
@@ -92,10 +91,10 @@ def _takes_over(node: ast.stmt) -> bool:
 
 
 def _names(node: ast.stmt) -> list[str]:
-    """Those that the statement defines. None for one that does anything else."""
+    """Returns the names that the statement defines, or an empty list if it does anything else."""
     if isinstance(node, _Definition):
         return [node.name]
-    if isinstance(node, ast.Import | ast.ImportFrom):
+    if isinstance(node, _Import):
         return [name for name, _ in _imported([node])]
     targets = node.targets if isinstance(node, ast.Assign) else [node.target] if isinstance(node, ast.AnnAssign) else []
     names = [target.id for target in targets if isinstance(target, ast.Name)]
@@ -106,7 +105,7 @@ def _imported(body: list[ast.stmt]) -> set[tuple[str, str]]:
     return {
         (alias.asname or alias.name, f"{getattr(node, 'module', '')}:{alias.name}")
         for node in body
-        if isinstance(node, ast.Import | ast.ImportFrom)
+        if isinstance(node, _Import)
         for alias in node.names
     }
 

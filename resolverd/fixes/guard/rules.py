@@ -14,12 +14,12 @@ from resolverd.fixes.guard.tests import inline_weakening, weakening
 from resolverd.redact import is_secret_name, redact_tokens
 from resolverd.util.text import one_line
 
-MOST_FILES = 100
-MOST_BYTES = 5 << 20
+MAX_FILES = 100
+MAX_BYTES = 5 << 20
 # Their length says nothing of how much a person would have to review.
 _LOCKFILE = re.compile(r"(?:\.lock|-lock\.(?:json|yaml)|go\.sum)$")
 _LITERAL = re.compile(r"""(?<![\w-])([\w-]{1,60}+)["']?[ \t]{0,9}[:=][ \t]{0,9}["']([\w+/=.!@#$%^&*-]{16,200}+)["']""")
-_FILE_WIDE_WAIVER = re.compile(
+_FILE_WIDE_SUPPRESSION = re.compile(
     r"(?m)^[ \t]*(?://+|/\*+|#)[ \t]*"
     r"(?:@ts-nocheck|eslint-disable(?!-)"
     r"|mypy: *(?:ignore-errors|disable-error-code)|(?:ruff|flake8): *noqa|type: *ignore)"
@@ -31,6 +31,7 @@ _URL_PASSWORD = re.compile(r"://[^\s/:@]{1,99}+:(?!password@)[^\s/@${<]{6,99}+@(
 class GuardRules:
     settings: Settings
     report_folder: str
+    # The files that launch or configure a check.
     launchers: Collection[str]
     # The values of the user's secret variables.
     secrets: Sequence[str]
@@ -44,10 +45,10 @@ def violations_in(change: Change, rules: GuardRules) -> list[str]:
 
 def too_large(change: Change) -> str | None:
     """Returns the limit that the change is over, if any."""
-    if len(change.differences) > MOST_FILES:
-        return f"it changes {len(change.differences)} files, over the limit of {MOST_FILES}"
-    if change.size > MOST_BYTES:
-        return f"the files that it changes come to over {MOST_BYTES >> 20} MiB"
+    if len(change.differences) > MAX_FILES:
+        return f"it changes {len(change.differences)} files, over the limit of {MAX_FILES}"
+    if change.size > MAX_BYTES:
+        return f"the files that it changes come to over {MAX_BYTES >> 20} MiB"
     return None
 
 
@@ -69,7 +70,7 @@ def adds_secret(file: FileChange, known: Sequence[str]) -> bool:
 
 
 def shows_secret(patch: str, known: Sequence[str]) -> bool:
-    """For a patch too large to judge line by line, so only a vendor's own shape or a known value counts."""
+    """Whether a patch too large to read line by line holds a known secret, or a token in a vendor's own shape."""
     return _has_a_token(patch) or any(secret in patch for secret in known)
 
 
@@ -80,9 +81,8 @@ def is_unprotected(path: str, settings: Settings) -> bool:
 def _violations_in_file(file: FileChange, rules: GuardRules) -> Iterator[str]:
     if adds_secret(file, rules.secrets):
         yield "would hold a secret"
-    if file.is_link and os.path.normpath(os.path.join(os.path.dirname(file.path), file.new or "")).startswith(
-        ("/", "..")
-    ):
+    target = os.path.join(os.path.dirname(file.path), file.new or "") if file.is_link else ""
+    if os.path.normpath(target).startswith(("/", "..")):
         yield "is a link out of the repo"
     if f"{file.path}/".startswith(f"{rules.report_folder}/") or rules.report_folder.startswith(f"{file.path}/"):
         yield "is in the report folder"
@@ -98,15 +98,14 @@ def _violations_in_file(file: FileChange, rules: GuardRules) -> Iterator[str]:
             yield "launches or configures a check"
     elif why := inline_weakening(file):
         yield why
-    elif len(_FILE_WIDE_WAIVER.findall(file.new or "")) > len(_FILE_WIDE_WAIVER.findall(file.old or "")):
+    elif len(_FILE_WIDE_SUPPRESSION.findall(file.new or "")) > len(_FILE_WIDE_SUPPRESSION.findall(file.old or "")):
         yield "would turn a checker off for the whole file"
 
 
 def _matches(patterns: Sequence[str], path: str) -> bool:
     # macOS opens Conftest.py for conftest.py.
-    return GitIgnoreSpec.from_lines([pattern.removeprefix("./").lower() for pattern in patterns]).match_file(
-        path.lower()
-    )
+    spec = GitIgnoreSpec.from_lines([pattern.removeprefix("./").lower() for pattern in patterns])
+    return spec.match_file(path.lower())
 
 
 def _has_a_token(text: str) -> bool:
@@ -114,7 +113,7 @@ def _has_a_token(text: str) -> bool:
 
 
 def _is_secret(line: str) -> bool:
-    """Stricter than what we scrub from logs, since `password = request.form["password"]` is ordinary code."""
+    # Matches less than is scrubbed from logs, since `password = request.form["password"]` is ordinary code.
     if _has_a_token(line) or _URL_PASSWORD.search(line):
         return True
     return any(

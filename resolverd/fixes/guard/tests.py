@@ -32,7 +32,7 @@ _TAKES_OVER = re.compile(
 
 
 def weakening(file: FileChange) -> str | None:
-    """Why the edit cannot be accepted, if it cannot."""
+    """Returns how the edit weakens the test file, if it does."""
     if file.old is None:
         return "focuses on its own tests, which skips the others" if _FOCUS.search(file.new or "") else None
     if file.new is None:
@@ -41,11 +41,11 @@ def weakening(file: FileChange) -> str | None:
         return f"skips tests: {one_line(skip, 80)}"
     if file.path.endswith(".py") and (old := parse_python(file.old)) and (new := parse_python(file.new)):
         return python_weakening(old.body, new.body)
-    return next(filter(None, (_in_hunk(removed, added) for removed, added in file.hunks)), None)
+    return next(filter(None, (_hunk_weakening(removed, added) for removed, added in file.hunks)), None)
 
 
 def inline_weakening(file: FileChange) -> str | None:
-    """For source files that hold their own tests: Rust's, and Python's doctests."""
+    """Returns how the edit weakens the tests inside a source file: Rust's, or Python's doctests."""
     if file.path.endswith(".rs") and "#[cfg(test)]" in (file.old or ""):
         old, new = ((text or "").partition("#[cfg(test)]")[2] for text in (file.old, file.new))
         return weakening(FileChange(file.path, old, new))
@@ -54,8 +54,8 @@ def inline_weakening(file: FileChange) -> str | None:
     return None
 
 
-def _in_hunk(removed: list[str], added: list[str]) -> str | None:
-    """Without a parser: lines may be added as a whole block, and an import may grow."""
+def _hunk_weakening(removed: list[str], added: list[str]) -> str | None:
+    # With no parser, all that is allowed is to add whole blocks of lines, and to extend an import.
     words = set(re.findall(r"[\w./@-]+", " ".join(added)))
     for line in filter(str.strip, removed):
         grown = _IMPORT.match(line) and words.issuperset(re.findall(r"[\w./@-]+", line))

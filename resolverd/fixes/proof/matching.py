@@ -1,4 +1,4 @@
-"""What a check's output shows: the reported error, a failed assertion, or only a name that is not there yet."""
+"""Matches a check's output against a report: whether it shows the reported error, and in which of its failures."""
 
 import os
 import posixpath
@@ -34,7 +34,7 @@ _ASSERTION = re.compile(
     r"|[Aa]ssertion\b.{0,60} failed|--- FAIL: ).*|^E +assert .*",
     re.MULTILINE,
 )
-_NEW_NAME = re.compile(
+_MISSING_NAME = re.compile(
     r"(?:ImportError|ModuleNotFoundError|NameError|AttributeError|ReferenceError)\b.*"
     r"|.{0,80} is not a (?:function|constructor)"
     r"|.{0,80}(?:does not provide an export named|Cannot find module|unexpected keyword argument|positional argument).*"
@@ -45,70 +45,74 @@ _ASKS_FOR_A_NAME = re.compile(
     r"""['"]undefined['"].{0,200}?['"]function['"]|['"]function['"].{0,200}?['"]undefined['"]|hasattr\(""", re.DOTALL
 )
 # Tests that passed, coverage tables and echoed commands name files and features without saying that they failed.
-_GOOD_NEWS = re.compile(
+_NOT_A_FAILURE = re.compile(
     r"^[ \t]*(?:[\u2714\u2713\u221a\u25b6] |ok \d|ok {2}|PASS\b|--- PASS|=== RUN|# Subtest:|> [@a-z]).*"
     r"|^.{0,300}(?: PASSED\b| \.\.\. ok$| \d+%(?:$|\]| {2})|\| +\d+(?:\.\d+)? \|).*",
     re.MULTILINE,
 )
 _ANOTHER_ERROR = re.compile(r"\b\w+(?:Error|Exception)\b|\berror(?: TS\d+|\[E\d+\])")
+_MENTIONS_LINT = re.compile(r"(?i)lint|ruff|flake8|format")
 
 
 def shares_message(report: Report, output: str) -> bool:
-    """Three words in a row, or all of a shorter message, that say more than that something failed."""
-    shown = words_of(_GOOD_NEWS.sub("", output))
-    runs = {size: set(runs_of(shown, size)) for size in (1, 2, 3)}
-    for line in islice(cleaned(report.message).splitlines(), 200):
-        words = words_of(line)
+    """Whether the output has three distinctive words in a row from the report's message, or all of a shorter one."""
+    shown = _words_of(_NOT_A_FAILURE.sub("", output))
+    runs = {size: set(_runs_of(shown, size)) for size in (1, 2, 3)}
+    for line in islice(_cleaned(report.message).splitlines(), 200):
+        words = _words_of(line)
         size = min(len(words), 3)
-        if size and any(run in runs[size] and is_telling(run) for run in runs_of(words, size)):
+        if size and any(run in runs[size] and _is_distinctive(run) for run in _runs_of(words, size)):
             return True
     return False
 
 
 def is_related(report: Report, output: str) -> bool:
     """Whether a failure shares part of its message, or a code, a test or a file, with the report."""
-    text = cleaned(f"{report.message}\n{report.trace}")
-    output = _GOOD_NEWS.sub("", output)
+    text = _cleaned(f"{report.message}\n{report.trace}")
+    output = _NOT_A_FAILURE.sub("", output)
     codes = set(_CODE.findall(text)) & set(_CODE.findall(output)) - _ANY_FAILURE
     tests = set(_TEST_NAME.findall(text)) & set(_TEST_NAME.findall(output)) - {"TestCase"}
-    files = files_in(" ".join([text, *report.affected_files])) & files_in(output)
+    files = _files_in(" ".join([text, *report.affected_files])) & _files_in(output)
     return bool(codes or tests or files) or shares_message(report, output)
 
 
-def shows_the_fault(report: Report, output: str, without_the_test: str) -> bool:
-    """Whether new tests failed on the old code for its behaviour. The other output is how it failed anyway."""
-    if _assertions(output) > _assertions(without_the_test):
+def shows_the_fault(report: Report, output: str, without_the_test: str | None) -> bool:
+    """Whether new tests failed on the old code because of its behaviour, and not for want of a new name.
+
+    `without_the_test` is how the check failed anyway: empty if it passed, None if `output` has only the new failures.
+    """
+    if _count_assertions(output) > _count_assertions(without_the_test or ""):
         return not _ASKS_FOR_A_NAME.search(output) or shares_message(report, output)
-    if missing := _NEW_NAME.findall(_short_lines(output)):
+    if missing := _MISSING_NAME.findall(_short_lines(output)):
         # Unless the missing name is itself what was reported.
-        reported = set(words_of(cleaned(f"{report.message}\n{report.trace}")))
+        reported = set(_words_of(_cleaned(f"{report.message}\n{report.trace}")))
         return shares_message(report, output) and any(
-            reported.issuperset(words_of(name)) for name in _names_missed(missing)
+            reported.issuperset(_words_of(name)) for name in _missing_names(missing)
         )
     if shares_message(report, output):
-        return not shares_message(report, without_the_test)
+        return not shares_message(report, without_the_test or "")
     # A shell test asserts by its exit code alone.
-    return not without_the_test and not _ANOTHER_ERROR.search(output)
+    return without_the_test == "" and not _ANOTHER_ERROR.search(output)
 
 
-def _names_missed(lines: list[str]) -> set[str]:
-    """The last name in each is the one that is missing: "module 'till' has no attribute 'product'"."""
+def _missing_names(lines: list[str]) -> set[str]:
+    """Returns the name that each line misses, usually its last: "module 'till' has no attribute 'product'"."""
     quoted = (
         re.findall(r"""['"]([\w./@-]+)['"]|([\w/-]+)(?: is not|: (?:command )?not found)""", line) for line in lines
     )
     return {"".join(names[0 if " from " in line else -1]) for line, names in zip(lines, quoted, strict=True) if names}
 
 
-def _assertions(output: str) -> int:
-    return sum(not _NEW_NAME.search(line) for line in _ASSERTION.findall(_short_lines(output)))
+def _count_assertions(output: str) -> int:
+    return sum(not _MISSING_NAME.search(line) for line in _ASSERTION.findall(_short_lines(output)))
 
 
 def _short_lines(output: str) -> str:
     return "\n".join(line[:300] for line in output.splitlines())
 
 
-def files_in(text: str) -> set[str]:
-    """By stem, so that dist/totals.js in a report is src/totals.ts in a check's output."""
+def _files_in(text: str) -> set[str]:
+    """Returns the stems of the source files named, so that dist/totals.js in a report matches src/totals.ts."""
     found = set()
     for path in _PATH.findall(text.replace("\\", "/")):
         folder, name = os.path.split(path.rstrip("."))
@@ -119,54 +123,52 @@ def files_in(text: str) -> set[str]:
     return found
 
 
-def cleaned(text: str) -> str:
-    """As the output that it is compared with has been."""
+def _cleaned(text: str) -> str:
+    """Cleans a report's text as the output that it is compared with has been."""
     return redact(printable(text[:50_000]))
 
 
-def words_of(text: str) -> list[str]:
+def _words_of(text: str) -> list[str]:
     return re.findall(r"\w+", text.lower())
 
 
-def runs_of(words: list[str], size: int) -> list[tuple[str, ...]]:
+def _runs_of(words: list[str], size: int) -> list[tuple[str, ...]]:
     return list(zip(*(words[start:] for start in range(size)), strict=False))
 
 
-def is_telling(run: tuple[str, ...]) -> bool:
-    """One rare word will do. Numbers need two, or every "exit code 1" would match."""
+def _is_distinctive(run: tuple[str, ...]) -> bool:
+    # One rare word will do. Numbers need two, or every "exit code 1" would match.
     rare = [word for word in run if word not in _COMMON]
     return len(rare) > 1 or any(not word.isdigit() for word in rare)
 
 
-_OF_LINT = re.compile(r"(?i)lint|ruff|flake8|format")
-
-
 @dataclass(frozen=True, slots=True)
-class Reported:
+class ReportedFailures:
     failures: Sequence[Diagnostic]
     # The report quotes them. Otherwise they are only the likeliest.
     is_certain: bool
 
 
-def find_reported(report: Report, failures: Sequence[Diagnostic]) -> Reported:
-    """A trace may hold the whole log, so the message has the first word."""
-    message, everything = cleaned(report.message), cleaned(f"{report.message}\n{report.trace}")
-    files = files_in(" ".join([everything, *report.affected_files]))
-    for text in map(_Text, (message, everything)):
+def find_reported(report: Report, failures: Sequence[Diagnostic]) -> ReportedFailures:
+    """Returns the failures that the report is about. Its message comes first, since a trace may hold the whole log."""
+    message, everything = _cleaned(report.message), _cleaned(f"{report.message}\n{report.trace}")
+    files = _files_in(" ".join([everything, *report.affected_files]))
+    for text in map(_ReportText, (message, everything)):
         quoted = [each for each in failures if text.names_the_test(each) or text.quotes(each, files)]
         if quoted:
-            return Reported([each for each in quoted if text.has_its_line(each, quoted)], is_certain=True)
-    scores = [text.likeness(each, files) for each in failures]
+            return ReportedFailures([each for each in quoted if text.may_mean(each, quoted)], is_certain=True)
+    scores = [text.similarity(each, files) for each in failures]
     best = max(scores, default=0)
-    return Reported([each for each, score in zip(failures, scores, strict=True) if score == best > 0], is_certain=False)
+    likeliest = [each for each, score in zip(failures, scores, strict=True) if score == best > 0]
+    return ReportedFailures(likeliest, is_certain=False)
 
 
-class _Text:
+class _ReportText:
     def __init__(self, text: str) -> None:
-        self._text, words = text, words_of(text)
-        self._spaced, self._runs = f" {' '.join(words)} ", set(runs_of(words, 3))
+        self._text, words = text, _words_of(text)
+        self._spaced, self._runs = f" {' '.join(words)} ", set(_runs_of(words, 3))
         # Enough of a message that a longer one which holds it is the same error.
-        self._is_telling = any(map(is_telling, self._runs))
+        self._is_distinctive = any(map(_is_distinctive, self._runs))
 
     def names_the_test(self, failure: Diagnostic) -> bool:
         name = re.split("::| > | \u203a ", failure.test or "")[-1]
@@ -179,34 +181,40 @@ class _Text:
 
     def quotes(self, failure: Diagnostic, files: set[str]) -> bool:
         # A test's message is often too short to mean anything without the exception's type.
-        words = words_of(failure.headline)
-        words = words if len(words) > 3 else words_of(f"{failure.code or ''} {failure.headline}")
+        words = _words_of(failure.headline)
+        words = words if len(words) > 3 else _words_of(f"{failure.code or ''} {failure.headline}")
         is_there = not files or not failure.path or bool(files & _files_of(failure))
         spaced = f" {' '.join(words)} "
-        return is_there and len(words) > 1 and (spaced in self._spaced or (self._is_telling and self._spaced in spaced))
+        return (
+            is_there
+            and len(words) > 1
+            and (spaced in self._spaced or (self._is_distinctive and self._spaced in spaced))
+        )
 
-    def has_its_line(self, failure: Diagnostic, among: Sequence[Diagnostic]) -> bool:
-        """Of the same error several times in a file, the report may point at one."""
+    def may_mean(self, failure: Diagnostic, among: Sequence[Diagnostic]) -> bool:
+        """False if the same error occurs several times in the file, and the report gives another's line."""
         if failure.test or self._points_at(failure):
             return True
-        twins = (each for each in among if each.path == failure.path and each.headline == failure.headline)
-        return not any(map(self._points_at, twins))
+        identical = (each for each in among if each.path == failure.path and each.headline == failure.headline)
+        return not any(map(self._points_at, identical))
 
-    def likeness(self, failure: Diagnostic, files: set[str]) -> int:
-        words = words_of(f"{failure.code or ''} {failure.headline}")
-        shared = sum(run in self._runs and is_telling(run) for run in runs_of(words, 3))
-        has_code = bool(failure.code and not failure.test and f" {' '.join(words_of(failure.code))} " in self._spaced)
+    def similarity(self, failure: Diagnostic, files: set[str]) -> int:
+        words = _words_of(f"{failure.code or ''} {failure.headline}")
+        shared = sum(run in self._runs and _is_distinctive(run) for run in _runs_of(words, 3))
+        has_code = bool(failure.code and not failure.test and f" {' '.join(_words_of(failure.code))} " in self._spaced)
         is_there = bool(files & _files_of(failure))
         # One code is given for many faults, and a file that crashes may also lack a semicolon.
         is_elsewhere = bool(files and failure.path) and not is_there
-        is_only_lint = TOOLS[failure.tool].kind is ToolKind.LINTER and not has_code and not _OF_LINT.search(self._text)
+        is_only_lint = (
+            TOOLS[failure.tool].kind is ToolKind.LINTER and not has_code and not _MENTIONS_LINT.search(self._text)
+        )
         by_code, by_file = has_code and not is_elsewhere, is_there and not is_only_lint
         return min(shared, 20) + 4 * by_code + 4 * by_file + 8 * self._points_at(failure)
 
     def _points_at(self, failure: Diagnostic) -> bool:
-        place = words_of(f"{posixpath.basename(failure.path or '')} {failure.line}")
+        place = _words_of(f"{posixpath.basename(failure.path or '')} {failure.line}")
         return bool(failure.path and failure.line) and f" {' '.join(place)} " in self._spaced
 
 
 def _files_of(failure: Diagnostic) -> set[str]:
-    return files_in(f"{failure.path or ''} {failure.test or ''}")
+    return _files_in(f"{failure.path or ''} {failure.test or ''}")

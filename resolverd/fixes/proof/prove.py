@@ -1,15 +1,15 @@
-"""Whether a change fixes the reported fault. Only what we see the checks do counts."""
+"""Decides whether a change fixes the reported error. Only what the checks are seen to do counts."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from resolverd.fixes.change import Change, is_test_file, is_test_module, name_some
-from resolverd.fixes.checks.results import CheckSummary, identity
+from resolverd.fixes.checks.results import CheckSummary, failure_id
 from resolverd.fixes.checks.run import CheckResult, CheckRunner, Results
 from resolverd.fixes.guard.rules import is_unprotected
 from resolverd.fixes.proof.baseline import Baseline
 from resolverd.fixes.proof.matching import is_related, shows_the_fault
-from resolverd.fixes.proof.suppressions import without_new_waivers
+from resolverd.fixes.proof.suppressions import without_new_suppressions
 from resolverd.reports.outcome import Proof, Reason
 from resolverd.reports.report import Report
 from resolverd.triage.summary import describe
@@ -18,9 +18,11 @@ from resolverd.triage.summary import describe
 @dataclass(frozen=True, slots=True)
 class Proven:
     proof: Proof
-    # The checks that showed it, and that are run again after landing.
+    # By name. They are run again after landing.
     proving_checks: tuple[str, ...]
+    # For the notes.
     how: str
+    # By command: the checks that fail with the change only as they did without it.
     still_failing: Mapping[str, CheckSummary] = field(default_factory=dict)
 
 
@@ -34,28 +36,29 @@ class Rejected:
 
 
 def prove(
-    bench: CheckRunner, report: Report, change: Change, before: Results, *, require_regression_test: bool
+    runner: CheckRunner, report: Report, change: Change, before: Results, *, require_regression_test: bool
 ) -> Proven | Rejected:
-    after = bench.run_at(change.tree, "after the change")
-    tests_may_go = any(is_test_file(path) and is_unprotected(path, bench.settings) for path in change.differences)
+    after = runner.run_at(change.tree, "after the change")
+    tests_may_go = any(is_test_file(path) and is_unprotected(path, runner.settings) for path in change.differences)
     baseline = Baseline(report, before, tests_may_go)
-    if wrong := baseline.objection_to(after):
-        return Rejected(wrong.why, wrong.result.run.digest)
-    mended = [name for name in after if baseline.is_mended_in(after[name])]
-    if rejected := _rests_on_its_own_tests(bench, change, baseline, mended):
+    for result in after.values():
+        if objection := baseline.objection_to(result):
+            return Rejected(objection, result.run.digest)
+    fixed = [name for name in after if baseline.is_fixed_in(after[name])]
+    if rejected := _run_without_tests(runner, change, baseline, fixed):
         return rejected
-    if rejected := _rests_on_a_waiver(bench, change, baseline, mended):
+    if rejected := _run_unsuppressed(runner, change, baseline, fixed):
         return rejected
-    if mended and not require_regression_test:
-        how = " ".join(_what_changed(after[name]) for name in mended)
-        return _proven(Proof.REPRODUCED, mended, how, after)
-    shown = _regression_test(bench, report, change, before, after)
-    if isinstance(shown, Proven):
-        return _proven(shown.proof, [*shown.proving_checks, *mended], shown.how, after)
+    if fixed and not require_regression_test:
+        how = " ".join(_what_changed(after[name]) for name in fixed)
+        return _proven(Proof.REPRODUCED, fixed, how, after)
+    by_test = _prove_by_new_tests(runner, report, change, before, after)
+    if isinstance(by_test, Proven):
+        return _proven(by_test.proof, [*by_test.proving_checks, *fixed], by_test.how, after)
     failing = [result for result in after.values() if not result.passed]
-    if not mended and (related := [each for each in failing if is_related(report, each.run.output)]):
+    if not fixed and (related := [each for each in failing if is_related(report, each.run.output)]):
         return Rejected(f"{related[0]}, as it did before", related[0].run.digest)
-    if after and not bench.settings.require_proof and not require_regression_test and not failing:
+    if after and not runner.settings.require_proof and not require_regression_test and not failing:
         return Proven(Proof.CHECKED, tuple(after), "The checks pass, but nothing showed the fault before.")
     if not after:
         why = "the repo has no checks to prove it by; set `checks` in the config"
@@ -65,9 +68,9 @@ def prove(
         why = f"no check passes, with or without it, so none can prove it: {failing[0]}"
         hopeless = same and failing[0].run.output.count("\n") < 5
         return Rejected(why, failing[0].run.digest, Reason.UNPROVEN, hopeless)
-    lacking = "this repo requires a regression test" if mended else "no check showed the reported error before it"
-    why = f"{lacking}, and {shown.why}{''.join(f'; {each}' for each in failing)}"
-    return Rejected(why, shown.output or (failing[0].run.digest if failing else ""), Reason.UNPROVEN)
+    lacking = "this repo requires a regression test" if fixed else "no check showed the reported error before it"
+    why = f"{lacking}, and {by_test.why}{''.join(f'; {each}' for each in failing)}"
+    return Rejected(why, by_test.output or (failing[0].run.digest if failing else ""), Reason.UNPROVEN)
 
 
 def _what_changed(result: CheckResult) -> str:
@@ -87,47 +90,45 @@ def _proven(proof: Proof, proving_checks: list[str], how: str, after: Results) -
     return Proven(proof, tuple(dict.fromkeys(proving_checks)), how, known)
 
 
-def _rests_on_its_own_tests(
-    bench: CheckRunner, change: Change, baseline: Baseline, mended: list[str]
-) -> Rejected | None:
-    """A new test can patch the code under the old ones, or end the run before them. So those must pass without it."""
+def _run_without_tests(runner: CheckRunner, change: Change, baseline: Baseline, fixed: list[str]) -> Rejected | None:
+    """Reruns the checks without the change's tests, which could patch the code under the old ones, or end the run."""
     tests = [
         path
         for path, (old, _) in change.differences.items()
         if (is_test_module(path) or (is_test_file(path) and (old or path.endswith("__init__.py"))))
-        and not is_unprotected(path, bench.settings)
+        and not is_unprotected(path, runner.settings)
     ]
-    if not tests or not (mended or any(each.passed or each.summary.failures for each in baseline.before.values())):
+    if not tests or not (fixed or any(each.passed or each.summary.failures for each in baseline.before.values())):
         return None
-    alone = bench.run_at(change.only(change.differences.keys() - tests), "with the tests as they were")
+    alone = runner.run_at(change.only(change.differences.keys() - tests), "with the tests as they were")
     for name, result in alone.items():
-        if baseline.setback_in(result) or (name in mended and not baseline.is_mended_in(result)):
+        if baseline.how_worse(result) or (name in fixed and not baseline.is_fixed_in(result)):
             return Rejected(f"with the tests as they were, {result}", result.run.digest)
     return None
 
 
-def _rests_on_a_waiver(bench: CheckRunner, change: Change, baseline: Baseline, mended: list[str]) -> Rejected | None:
-    if not mended or not (tree := without_new_waivers(change, bench.settings)):
+def _run_unsuppressed(runner: CheckRunner, change: Change, baseline: Baseline, fixed: list[str]) -> Rejected | None:
+    """Reruns the checks without the suppression comments that the change adds, in case they are all that it does."""
+    if not fixed or not (tree := without_new_suppressions(change, runner.settings)):
         return None
-    bare = bench.run_at(tree, "without the waivers that it adds")
-    for result in (bare[name] for name in mended):
+    bare = runner.run_at(tree, "without the waivers that it adds")
+    for result in (bare[name] for name in fixed):
         if baseline.is_back_in(result):
             why = f"it only silences the error: without the waiver comments that it adds, {result}"
             return Rejected(why, result.run.digest, Reason.UNPROVEN)
     return None
 
 
-def _regression_test(
-    bench: CheckRunner, report: Report, change: Change, before: Results, after: Results
+def _prove_by_new_tests(
+    runner: CheckRunner, report: Report, change: Change, before: Results, after: Results
 ) -> Proven | Rejected:
     tests = [path for path in change.differences if is_test_file(path)]
     if not tests:
         return Rejected("it adds no regression test")
     if len(tests) == len(change.differences):
         return Rejected("it changes nothing but tests")
-    old_code = bench.run_at(change.only(tests), "new tests on the old code")
-    outputs = {name: _caught(old_code[name], before[name], after[name]) for name in after}
-    caught = {name: pair for name, pair in outputs.items() if pair}
+    old_code = runner.run_at(change.only(tests), "new tests on the old code")
+    caught = {name: pair for name in after if (pair := _new_test_output(old_code[name], before[name], after[name]))}
     if not caught:
         return Rejected(f"no check fails when its tests ({name_some(tests)}) are run on the old code")
     for name, (output, without_the_test) in caught.items():
@@ -138,8 +139,8 @@ def _regression_test(
     return Rejected(why, old_code[name].run.digest)
 
 
-def _caught(old_code: CheckResult, before: CheckResult, after: CheckResult) -> tuple[str, str] | None:
-    """What the new tests made a check say on the old code, and what it said there without them."""
+def _new_test_output(old_code: CheckResult, before: CheckResult, after: CheckResult) -> tuple[str, str | None] | None:
+    """Returns the last two arguments of `shows_the_fault`, or None if no new test failed on the old code."""
     if old_code.run.code in (0, None):
         return None
     if after.passed:
@@ -147,6 +148,6 @@ def _caught(old_code: CheckResult, before: CheckResult, after: CheckResult) -> t
     if not (before.summary.is_itemised and after.summary.is_itemised):
         return None
     known = {*before.summary.failures, *after.summary.failures}
-    new = [each for each in old_code.run.parsed.errors if each.test and identity(each, old_code.run) not in known]
+    new = [each for each in old_code.run.parsed.errors if each.test and failure_id(each, old_code.run) not in known]
     said = "\n".join(f"{each.code}: {each.message}" if each.code else each.message for each in new)
-    return (said, "nothing") if new else None
+    return (said, None) if new else None

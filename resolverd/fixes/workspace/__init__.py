@@ -1,1 +1,1 @@
-"""Git: a snapshot of the user's checkout, a private checkout of that, and the difference."""
+"""Git: a snapshot of the user's checkout, a workspace that holds a copy of it, and the differences between trees."""

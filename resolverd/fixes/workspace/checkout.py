@@ -1,4 +1,4 @@
-"""The user's checkout, which is only ever read here: its index is copied, and new objects go to a store of ours."""
+"""Takes snapshots of the user's checkout without writing to it: the index is copied, and objects go to state_dir."""
 
 import contextlib
 import os
@@ -19,7 +19,7 @@ from resolverd.util.gitdir import common_dir, git_dir, operation_under_way
 from resolverd.util.process.run import Stop
 
 QUIET_SECONDS = 0.5
-_QUIET_PATIENCE = 3
+_QUIET_TIMEOUT = 3
 # An untracked file this large is data, not source, and would be stored again for every snapshot.
 _LARGEST_UNTRACKED = 20 << 20
 # Left out of snapshots even where the repo forgets to ignore them.
@@ -38,7 +38,7 @@ class Checkout:
         self.home = state.workspace_home(repo.path)
         self.objects = self.home / "objects"
         (self.objects / "info").mkdir(parents=True, exist_ok=True)
-        self._point_at_their_objects()
+        self._borrow_users_objects()
         os.utime(self.home)
         # Writes to the user's repo. Only a branch is made with it.
         self.user_trees = Trees(Git.at(repo.path, own, stop), scratch)
@@ -47,15 +47,15 @@ class Checkout:
         self._git = self.trees.git.using(GIT_INDEX_FILE=self._index)
 
     def head(self) -> str | None:
-        """None in a repo with no commit."""
+        """Returns HEAD's commit, or None in a repo with no commit."""
         return self.trees.git.resolve("HEAD^{commit}")
 
     def operation_under_way(self) -> str | None:
         return operation_under_way(self.git_dir)
 
     def snapshot(self, *, when_quiet: bool = True) -> str:
-        """The tree of the checkout as it is: uncommitted and untracked files in, the report folder out."""
-        give_up = time.monotonic() + _QUIET_PATIENCE
+        """Returns the tree of the checkout as it is: uncommitted and untracked files in, the report folder out."""
+        give_up = time.monotonic() + _QUIET_TIMEOUT
         while True:
             self._copy_index()
             changed = changed_paths(self._git, self._belongs)
@@ -67,7 +67,7 @@ class Checkout:
         return stage(self._git, [path for path in changed if not self.is_report(path)])
 
     def _belongs(self, path: str) -> bool:
-        """For an untracked file. A .env may point at a real database, so it comes only when asked for."""
+        """Whether an untracked file goes in a snapshot. A .env does not, since it may point at a real database."""
         name = os.path.basename(path)
         is_env = name == ".env" or (
             fnmatchcase(name, ".env.*") and not name.endswith(("example", "sample", "template"))
@@ -94,7 +94,7 @@ class Checkout:
             # With its time, which git compares with each file's to know whether it may skip reading it.
             shutil.copy2(self.git_dir / "index", self._index)
 
-    def _point_at_their_objects(self) -> None:
+    def _borrow_users_objects(self) -> None:
         alternates, wanted = self.objects / "info/alternates", os.fsencode(f"{self.common_dir.resolve()}/objects\n")
         if not alternates.exists() or alternates.read_bytes() != wanted:
             write_atomically(alternates, wanted)
@@ -105,21 +105,15 @@ def is_source(path: str) -> bool:
 
 
 def changed_paths(git: Git, belongs: Callable[[str], bool]) -> list[str]:
-    """The files that differ from the index. `belongs` chooses among those that are new and not ignored."""
+    """Returns the files that differ from the index. `belongs` chooses among those that are new and not ignored."""
     listed = git.paths("ls-files", "-z", "-t", "--modified", "--deleted", "--others", "--exclude-standard")
+    paths = (line[2:] for line in listed if line[0] != "?" or (belongs(line[2:]) and _is_storable(git.cwd / line[2:])))
     # Git lists a repo inside this one with a slash, and a submodule as modified. Neither is ours to record.
-    return list(
-        dict.fromkeys(
-            line[2:]
-            for line in listed
-            if (line[0] != "?" or (belongs(line[2:]) and _is_storable(git.cwd / line[2:])))
-            and not os.path.exists(git.cwd / line[2:] / ".git")
-        )
-    )
+    return [path for path in dict.fromkeys(paths) if not os.path.exists(git.cwd / path / ".git")]
 
 
 def stage(git: Git, paths: list[str]) -> str:
-    """Bring the index up to date with those files, and return its tree."""
+    """Brings the index up to date with those files, and returns its tree."""
     for last_try in (False, False, True):
         present = {path for path in paths if _is_storable(git.cwd / path) and not _is_behind_a_link(git.cwd, path)}
         try:

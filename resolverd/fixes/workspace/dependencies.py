@@ -13,19 +13,19 @@ _NAMES = DEPENDENCY_FOLDERS | {"vendor", ".yarn", ".pnp.cjs", ".pnp.loader.mjs",
 
 
 def find_dependencies(checkout: Checkout) -> list[str]:
-    """Installed packages wherever they lie, and the submodules as the user has them."""
-    git, live = checkout.trees.git, checkout.path
+    """Returns the folders of installed packages, wherever they are, and the submodules."""
+    git, root = checkout.trees.git, checkout.path
     ignored = git.paths("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
-    found = [path.rstrip("/") for path in ignored if _is_dependency(live, path.rstrip("/"))]
-    found += [name for name in DEPENDENCY_FOLDERS if (live / name).is_dir() and not git("ls-files", "--", name)]
-    if (live / ".gitmodules").exists():
+    found = [path.rstrip("/") for path in ignored if _is_dependency(root, path.rstrip("/"))]
+    found += [name for name in DEPENDENCY_FOLDERS if (root / name).is_dir() and not git("ls-files", "--", name)]
+    if (root / ".gitmodules").exists():
         staged = git.paths("ls-files", "-z", "--stage")
         found += [line.split("\t", 1)[1] for line in staged if line.startswith(f"{SUBMODULE:o} ")]
     return outermost(found)
 
 
-def expand(live: Path, patterns: Iterable[str]) -> list[str]:
-    matches = (glob.glob(pattern, root_dir=live, recursive=True, include_hidden=True) for pattern in patterns)
+def expand(root: Path, patterns: Iterable[str]) -> list[str]:
+    matches = (glob.glob(pattern, root_dir=root, recursive=True, include_hidden=True) for pattern in patterns)
     paths = {os.path.normpath(path) for found in matches for path in found}
     return outermost(path for path in paths if path.split("/")[0] not in (".", ".git"))
 
@@ -38,13 +38,13 @@ def outermost(paths: Iterable[str]) -> list[str]:
     return list(kept)
 
 
-def variables_for(workspace: Path, live: Path, given: Mapping[str, str]) -> dict[str, str]:
-    """An activated .venv on PATH, or an editable install in an environment elsewhere, leads back to the live code."""
+def variables_for(workspace: Path, root: Path, given: Mapping[str, str]) -> dict[str, str]:
+    """Returns the variables that keep an activated .venv, or an editable install, from leading back to the checkout."""
 
     def moved(name: str) -> list[str]:
         entries = [Path(entry) for entry in given.get(name, "").split(os.pathsep) if entry]
-        ours = [workspace / entry.relative_to(live) if entry.is_relative_to(live) else entry for entry in entries]
-        return [str(our if our.exists() else theirs) for our, theirs in zip(ours, entries, strict=True)]
+        copies = [workspace / entry.relative_to(root) if entry.is_relative_to(root) else entry for entry in entries]
+        return [str(copy if copy.exists() else entry) for copy, entry in zip(copies, entries, strict=True)]
 
     imports = moved("PYTHONPATH")
     if any((workspace / name).exists() for name in ("pyproject.toml", "setup.py", "setup.cfg")):
@@ -54,6 +54,6 @@ def variables_for(workspace: Path, live: Path, given: Mapping[str, str]) -> dict
     return {name: value for name, value in variables.items() if value} | {"PWD": str(workspace)}
 
 
-def _is_dependency(live: Path, path: str) -> bool:
+def _is_dependency(root: Path, path: str) -> bool:
     named = not _NAMES.isdisjoint(path.split("/")) or path.endswith(".egg-info")
-    return named or (live / path / "pyvenv.cfg").exists()
+    return named or (root / path / "pyvenv.cfg").exists()

@@ -27,7 +27,7 @@ _AUTHOR = {
 
 
 class GitError(ResolverdError):
-    """Git refused."""
+    """A git command failed."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Git:
 
     @classmethod
     def at(cls, checkout: Path, git_dir: Path, stop: Stop, timeout: float = DEFAULT_TIMEOUT) -> "Git":
-        """Both folders are always named, so that git never goes looking for a repo and finds the wrong one."""
+        # Both folders are always named, so that git never goes looking for a repo and finds the wrong one.
         own = inherited(("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM"))
         env = {**own, **_AUTHOR, "GIT_DIR": str(git_dir), "GIT_WORK_TREE": str(checkout)}
         return cls(checkout, env, stop, timeout)
@@ -62,7 +62,7 @@ class Git:
         return os.fsdecode(self(*arguments, stdin=stdin)).strip()
 
     def paths(self, *arguments: str) -> list[str]:
-        """For a command that is given -z."""
+        """Returns the output of a command that is given -z, as a list."""
         return os.fsdecode(self(*arguments)).split("\0")[:-1]
 
     def resolve(self, name: str) -> str | None:

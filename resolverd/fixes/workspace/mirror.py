@@ -27,13 +27,13 @@ _FICLONE = 0x40049409
 
 @dataclass(frozen=True)
 class Mirror:
-    live: Path
+    checkout: Path
     workspace: Path
     stop: Stop
 
     def update(self, path: str) -> None:
-        """A folder that is a link, as a worktree's node_modules often is, is copied from where it leads."""
-        source, target = os.path.realpath(self.live / path), self.workspace / path
+        """Brings that path's copy up to date. A link, as a worktree's node_modules often is, is followed."""
+        source, target = os.path.realpath(self.checkout / path), self.workspace / path
         target.parent.mkdir(parents=True, exist_ok=True)
         self._update(source, str(target), top=source)
 
@@ -42,20 +42,20 @@ class Mirror:
         with contextlib.suppress(FileNotFoundError, PermissionError):
             if self._is_linked_package(source, top):
                 source = top = os.path.realpath(source)
-            theirs, ours = os.lstat(source), _status(target)
-            if ours and stat.S_IFMT(ours.st_mode) != stat.S_IFMT(theirs.st_mode):
+            original, copy = os.lstat(source), _status(target)
+            if copy and stat.S_IFMT(copy.st_mode) != stat.S_IFMT(original.st_mode):
                 remove(target)
-                ours = None
-            if stat.S_ISDIR(theirs.st_mode):
+                copy = None
+            if stat.S_ISDIR(original.st_mode):
                 self._update_folder(source, target, top)
-            elif stat.S_ISLNK(theirs.st_mode):
+            elif stat.S_ISLNK(original.st_mode):
                 destination = self._destination(source, top)
-                if not ours or os.readlink(target) != destination:
+                if not copy or os.readlink(target) != destination:
                     remove(target)
                     os.symlink(destination, target)
-            elif stat.S_ISREG(theirs.st_mode) and not (ours and _is_same(theirs, ours, source)):
+            elif stat.S_ISREG(original.st_mode) and not (copy and _is_same(original, copy, source)):
                 remove(target)
-                self._copy(source, target, theirs)
+                self._copy(source, target, original)
 
     def _update_folder(self, source: str, target: str, top: str) -> None:
         if self.stop.is_set():
@@ -69,15 +69,13 @@ class Mirror:
             self._update(f"{source}/{name}", f"{target}/{name}", top)
 
     def _is_linked_package(self, source: str, top: str) -> bool:
-        """`npm link` leads to another of the user's repos. It is copied too, but not what it links to in turn."""
+        """Whether it is an `npm link` to another of the user's repos. That is copied too, but not its own links."""
         if not (top.endswith("/node_modules") and os.path.islink(source) and os.path.isdir(source)):
             return False
         real = Path(os.path.realpath(source))
-        related = (
-            real.is_relative_to(self.live) or self.live.is_relative_to(real) or self.workspace.is_relative_to(real)
-        )
+        is_above = self.checkout.is_relative_to(real) or self.workspace.is_relative_to(real)
         # One in a store, as pnpm's are, finds its own dependencies beside where it really lies.
-        return not related and "node_modules" not in real.parts
+        return not (is_above or real.is_relative_to(self.checkout)) and "node_modules" not in real.parts
 
     def _destination(self, link: str, top: str) -> str:
         written = os.readlink(link)
@@ -85,8 +83,8 @@ class Mirror:
         if full.is_relative_to(top) and not os.path.isabs(written):
             return written
         for form in (full, Path(os.path.realpath(full.parent), full.name)):
-            if form.is_relative_to(self.live):
-                return str(self.workspace / form.relative_to(self.live))
+            if form.is_relative_to(self.checkout):
+                return str(self.workspace / form.relative_to(self.checkout))
         return str(full)
 
     def _copy(self, source: str, target: str, status: os.stat_result) -> None:
@@ -99,17 +97,17 @@ class Mirror:
         os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))
 
     def _relocated(self, data: bytes) -> bytes:
-        ours = os.fsencode(self.workspace)
-        moved = re.sub(re.escape(os.fsencode(self.live)) + rb"(?![\w.-])", lambda _: ours, data)
+        root = os.fsencode(self.workspace)
+        moved = re.sub(re.escape(os.fsencode(self.checkout)) + rb"(?![\w.-])", lambda _: root, data)
         first, _, rest = moved.partition(b"\n")
-        if first.startswith(b"#!" + ours) and b"python" in first and (b" " in ours or len(first) > 127):
+        if first.startswith(b"#!" + root) and b"python" in first and (b" " in root or len(first) > 127):
             # The kernel cannot start that; this reads as a command to sh and as a string to Python.
             return b"#!/bin/sh\n'''exec' \"" + first[2:] + b'" "$0" "$@"\n' + b"' '''\n" + rest
         return moved
 
 
 def remove(path: Path | str) -> None:
-    """Whatever it is, without following a link, and even if a tool has made it read-only."""
+    """Removes a file, link or folder, without following a link, and even if a tool has made it read-only."""
     if os.path.isdir(path) and not os.path.islink(path):
         try:
             shutil.rmtree(path)
@@ -121,8 +119,7 @@ def remove(path: Path | str) -> None:
                         os.chmod(f"{parent}/{folder}", 0o700)
             shutil.rmtree(path)
     else:
-        with contextlib.suppress(FileNotFoundError):
-            os.unlink(path)
+        Path(path).unlink(missing_ok=True)
 
 
 def _status(path: str) -> os.stat_result | None:
@@ -132,10 +129,10 @@ def _status(path: str) -> os.stat_result | None:
         return None
 
 
-def _is_same(theirs: os.stat_result, ours: os.stat_result, source: str) -> bool:
+def _is_same(original: os.stat_result, copy: os.stat_result, source: str) -> bool:
     # npm gives every file one fixed time, so a file replaced since we copied it shows only in its ctime.
-    dated_alike = theirs.st_mtime_ns == ours.st_mtime_ns and theirs.st_ctime_ns <= ours.st_ctime_ns
-    return dated_alike and (theirs.st_size == ours.st_size or _may_be_rewritten(source, theirs))
+    dated_alike = original.st_mtime_ns == copy.st_mtime_ns and original.st_ctime_ns <= copy.st_ctime_ns
+    return dated_alike and (original.st_size == copy.st_size or _may_be_rewritten(source, original))
 
 
 def _may_be_rewritten(source: str, status: os.stat_result) -> bool:
@@ -143,7 +140,7 @@ def _may_be_rewritten(source: str, status: os.stat_result) -> bool:
 
 
 def _clone(source: str, target: str) -> bool:
-    """A reflink takes no time and no space, on file systems that have them."""
+    """Makes a reflink, which takes no time and no space. False if the file system has none."""
     if sys.platform == "darwin":
         import ctypes
 

@@ -10,7 +10,7 @@ from resolverd.util import locks
 from resolverd.util.times import DAY
 
 # They are only a cache, and a large one, so they go after this long even where reports are kept for ever.
-LONGEST_DAYS = 7
+MAX_DAYS = 7
 
 
 def prune_workspace(home: Path, retention_days: float) -> None:
@@ -21,9 +21,9 @@ def prune_workspace(home: Path, retention_days: float) -> None:
             held.callback(os.close, descriptor)
             if not locks.acquire(descriptor):
                 return
-        if now - home.stat().st_mtime > min(retention_days or LONGEST_DAYS, LONGEST_DAYS) * DAY:
+        if now - home.stat().st_mtime > min(retention_days or MAX_DAYS, MAX_DAYS) * DAY:
             remove(home)
         # Git renews an object's time whenever a snapshot needs it again.
         for stored in home.glob("objects/??/*"):
-            if now - stored.stat().st_mtime > LONGEST_DAYS * DAY:
+            if now - stored.stat().st_mtime > MAX_DAYS * DAY:
                 stored.unlink()

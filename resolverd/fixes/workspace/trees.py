@@ -1,4 +1,4 @@
-"""Trees and blobs, apart from any working tree."""
+"""Reads, compares and makes git trees and blobs, without any working tree."""
 
 import os
 import stat
@@ -74,22 +74,22 @@ class Trees:
         parents = ("-p", parent) if parent else ()
         return self.git.text("commit-tree", "--no-gpg-sign", *parents, tree, stdin=message.encode("utf-8", "replace"))
 
-    def merge(self, change: Difference, theirs: Entry | None) -> Entry | None:
-        """What `theirs` becomes when the change is made to it. Raises ConflictError."""
+    def merge(self, change: Difference, current: Entry | None) -> Entry | None:
+        """Returns what `current` becomes when the change is made to it. Raises ConflictError."""
         old, new = change
-        if theirs in (old, new):
+        if current in (old, new):
             return new
-        if not (old and new and theirs and old.is_file and new.is_file and theirs.is_file):
+        if not (old and new and current and old.is_file and new.is_file and current.is_file):
             raise ConflictError
         with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
-            files = [Path(folder, name) for name in ("theirs", "old", "new")]
-            for file, entry in zip(files, (theirs, old, new), strict=True):
+            files = [Path(folder, name) for name in ("current", "old", "new")]
+            for file, entry in zip(files, (current, old, new), strict=True):
                 file.write_bytes(self.read(entry))
             try:
                 merged = self.git("merge-file", "--stdout", *map(os.fspath, files))
             except GitError:
                 raise ConflictError from None
-        return Entry(theirs.mode if old.mode == new.mode else new.mode, self.write(merged))
+        return Entry(current.mode if old.mode == new.mode else new.mode, self.write(merged))
 
 
 class ConflictError(Exception):

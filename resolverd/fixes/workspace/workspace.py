@@ -1,4 +1,4 @@
-"""A private checkout under state_dir. Each repo has a few, used again and again, by one run at a time."""
+"""A private copy of a snapshot, under state_dir. Each repo has a few, reused by one run at a time."""
 
 import contextlib
 import itertools
@@ -19,6 +19,7 @@ from resolverd.util.process.tree import end_all_of
 
 @contextlib.contextmanager
 def workspace_for(checkout: Checkout, settings: WorkspaceSettings, owner: int) -> Iterator["Workspace"]:
+    """Holds the repo's first free workspace, having ended any commands that a killed run left in it."""
     for number in itertools.count():
         lock = OwnedLock.take(os.open(checkout.home / f"{number}.lock", os.O_RDWR | os.O_CREAT, 0o600))
         if lock:
@@ -35,9 +36,9 @@ def workspace_for(checkout: Checkout, settings: WorkspaceSettings, owner: int) -
 
 
 class Workspace:
-    """We read and reset it through the user's git config and an index of our own, never through its .git.
+    """A folder that is read and reset through the user's git config and an index of our own, never through its .git.
 
-    That one is the fixer's to use or wreck. It shares the user's objects, and none of their refs, stash or hooks.
+    The fixer may use or wreck that .git. It shares the user's objects, and none of their refs, stash or hooks.
     """
 
     def __init__(self, checkout: Checkout, slot: Path, settings: WorkspaceSettings) -> None:
@@ -45,15 +46,15 @@ class Workspace:
         # Named as the repo is, since some tools go by the folder's name.
         self.path = slot / "tree" / checkout.path.name
         self._git = checkout.trees.git.in_tree(self.path, self._index)
-        self._links = expand(checkout.path, settings.link)
-        wanted = outermost([*self._links, *find_dependencies(checkout), *expand(checkout.path, settings.copy_)])
-        self._links = [path for path in self._links if path in wanted]
+        links = expand(checkout.path, settings.link)
+        wanted = outermost([*links, *find_dependencies(checkout), *expand(checkout.path, settings.copy_)])
+        self._links = [path for path in links if path in wanted]
         self._copies = [path for path in wanted if path not in self._links]
         self._head = checkout.head()
         (slot / "index.lock").unlink(missing_ok=True)
 
     def restore(self, tree: str, *, committed: str | None = None) -> None:
-        """Make it hold that tree and the dependencies, and nothing else. Its own git takes `committed` for HEAD."""
+        """Makes it hold that tree and the dependencies, and nothing else. Its own git takes `committed` for HEAD."""
         try:
             self._check_out(tree)
         except (GitError, OSError):  # Whatever the last run did to it, an empty folder will do.
@@ -72,7 +73,7 @@ class Workspace:
             self._git.using(GIT_INDEX_FILE=self.path / ".git/index")("read-tree", committed)
 
     def changed(self) -> list[str]:
-        """Since it was last restored or read, less whatever is ignored or was provided."""
+        """Returns the files changed since it was last restored or read, apart from ignored files and dependencies."""
         provided = tuple(f"{path}/" for path in (*self._copies, *self._links))
         return [path for path in changed_paths(self._git, is_source) if not f"{path}/".startswith(provided)]
 
@@ -91,11 +92,11 @@ class Workspace:
         self._git("clean", "-ffdxq", *kept)
 
     def _is_inside(self, path: str) -> bool:
-        """A link in the tree could lead a copy out of the workspace, and even back onto its original."""
+        # A link in the tree could lead a copy out of the workspace, and even back onto its original.
         return Path(os.path.realpath((self.path / path).parent)).is_relative_to(os.path.realpath(self.path))
 
     def _make_repo(self, tree: str) -> None:
-        """Written by hand, as `git init` would bring in the user's template and its hooks."""
+        """Writes its .git by hand, as `git init` would bring in the user's template and its hooks."""
         commit = self._checkout.trees.commit(tree, self._head, "Snapshot of the working tree")
         newer = "\trepositoryformatversion = 1\n[extensions]\n\tobjectformat = sha256\n" if len(commit) == 64 else ""
         files = {

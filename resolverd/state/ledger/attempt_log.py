@@ -47,6 +47,11 @@ class AttemptLog:
             self._dropped += len(self._unwritten) - TAIL_BYTES
             del self._unwritten[:-TAIL_BYTES]
 
+    @property
+    def is_truncated(self) -> bool:
+        """Whether part of the running command's output has been left out."""
+        return self._dropped > 0
+
     def end_command(self) -> str:
         """Logs the rest of the command's output, and returns all that was logged of it."""
         rest = bytes(self._unwritten)
