@@ -1,4 +1,4 @@
-"""What the diff and the checks' output are taken to mean."""
+"""Which diffs the guard refuses, and which output counts as the reported error."""
 
 import pytest
 
@@ -103,22 +103,23 @@ def refused(path, old, new, launchers=(), **settings):
     ],
     ids=lambda value: str(value)[-18:],
 )
-def test_edits(path, old, find, put, expected):
+def test_which_edits_are_refused(path, old, find, put, expected):
     head, _, tail = old.rpartition(find)
-    assert find in old and refused(path, old, head + put + tail) == expected
+    assert find in old
+    assert refused(path, old, head + put + tail) == expected
 
 
 @pytest.mark.parametrize("path", [".github/workflows/ci.yml", "Makefile", "tests/conftest.py", "web/jest.config.ts"])
 def test_what_launches_checks_is_protected_until_the_config_says_otherwise(path):
-    assert refused(path, None, "x") and not refused(path, None, "x", unprotected_paths=[path])
+    assert refused(path, None, "x")
+    assert not refused(path, None, "x", unprotected_paths=[path])
 
 
 def test_protection_can_be_added_but_not_taken_from_the_report_folder():
     assert refused("db/migrations/1.sql", None, "x", protected_paths=["migrations/"])
     assert refused("reports/a.json", None, "x", unprotected_paths=["*"])
-    assert refused("tests/test_a.py", PY, None) and not refused(
-        "tests/test_a.py", PY, None, unprotected_paths=["tests/"]
-    )
+    assert refused("tests/test_a.py", PY, None)
+    assert not refused("tests/test_a.py", PY, None, unprotected_paths=["tests/"])
 
 
 def test_launchers_are_followed_through_package_scripts_but_the_app_is_not_one(tmp_path):
@@ -127,6 +128,15 @@ def test_launchers_are_followed_through_package_scripts_but_the_app_is_not_one(t
         (tmp_path / name).touch()
     check = Check("check test", kinds.REPO_CHECK, Command("npm test && python app.py"), 1)
     assert launchers_of([check], tmp_path) == {"build.js", "all.sh"}
+
+
+@pytest.mark.parametrize(
+    ("kind", "protected"), [(kinds.REPO_CHECK, {"load.sh", "check.sh"}), (kinds.REPRODUCE, {"check.sh"})]
+)
+def test_a_script_that_only_the_report_runs_is_protected_only_if_named_like_a_test(tmp_path, kind, protected):
+    for name in ("load.sh", "check.sh"):
+        (tmp_path / name).touch()
+    assert launchers_of([Check("a", kind, Command("sh load.sh; sh check.sh"), 1)], tmp_path) == protected
 
 
 def report(message, **fields):

@@ -32,7 +32,9 @@ def test_a_check_that_showed_the_error_proves_the_fix(world):
     assert (report.block["playbook"], report.block["proof"], source(repo)) == ("fix-feature-bug", "reproduced", MENDED)
     for part in ("added instead", "till.py", "failed before and passes after", "Cost: 1 round", "resolverd undo"):
         assert part in report.notes
-    assert report.notes.startswith("Retry.") and report.block["attempts"] == 1 and branches(repo) == []
+    assert report.notes.startswith("Retry.")
+    assert report.block["attempts"] == 1
+    assert branches(repo) == []
 
 
 def test_a_regression_test_proves_an_error_that_no_check_showed(world):
@@ -40,8 +42,10 @@ def test_a_regression_test_proves_an_error_that_no_check_showed(world):
     report = repo.file(MCP_ERROR, agent_context={"command": "mcp__till__total"})
     hook(world, f"{MEND}\n{put('tests/test_new.py', NOTICES)}")
     world.once()
-    assert report.block["proof"] == "regression-test" and (repo.path / "tests/test_new.py").read_text() == NOTICES
-    assert report.notes.startswith("Restart the MCP server till, then retry") and "was not retried" in report.notes
+    assert report.block["proof"] == "regression-test"
+    assert (repo.path / "tests/test_new.py").read_text() == NOTICES
+    assert report.notes.startswith("Restart the MCP server till, then retry")
+    assert "was not retried" in report.notes
 
 
 @pytest.mark.parametrize(
@@ -64,18 +68,22 @@ def test_short_of_proof_the_work_is_kept_on_a_branch(world, body, says):
     hook(world, body)
     world.once()
     (branch,) = branches(repo)
-    assert report.block["reason"] == "unproven" and says in report.notes and branch in report.notes
-    assert source(repo) == BROKEN and repo.sh(f"git rev-parse {branch}~1") == repo.sh("git rev-parse HEAD")
+    assert report.block["reason"] == "unproven"
+    assert says in report.notes
+    assert branch in report.notes
+    assert source(repo) == BROKEN
+    assert repo.sh(f"git rev-parse {branch}~1") == repo.sh("git rev-parse HEAD")
     assert set(repo.sh(f"git diff --name-only HEAD {branch}").split()) <= {"till.py", "tests/test_new.py"}
     assert repo.run("git cat-file -e $(git hash-object README.md)").returncode != 0
 
 
-def test_mending_an_unrelated_failure_proves_nothing(world):
+def test_fixing_an_unrelated_failure_proves_nothing(world):
     repo = make_shop(world)
     report = repo.file(MCP_ERROR)
     hook(world, MEND)
     world.once()
-    assert report.block["reason"] == "unproven" and source(repo) == BROKEN
+    assert report.block["reason"] == "unproven"
+    assert source(repo) == BROKEN
 
 
 def test_without_require_proof_passing_checks_are_enough(world):
@@ -83,7 +91,8 @@ def test_without_require_proof_passing_checks_are_enough(world):
     report = repo.file(MCP_ERROR)
     hook(world, MEND)
     world.once()
-    assert report.block["proof"] == "checked" and source(repo) == MENDED
+    assert report.block["proof"] == "checked"
+    assert source(repo) == MENDED
 
 
 def test_a_repo_may_require_a_regression_test(world):
@@ -96,7 +105,8 @@ def test_a_repo_may_require_a_regression_test(world):
         f"{MEND}; grep -q 'requires a regression' $RESOLVERD_BRIEF || exit 0\n{put('tests/test_b.py', case(5, 5, 25))}",
     )
     world.once()
-    assert report.block["proof"] == "regression-test" and len(world.runs) == 2
+    assert report.block["proof"] == "regression-test"
+    assert len(world.runs) == 2
     assert "code, spec, architecture" in briefs(world)
 
 
@@ -105,11 +115,13 @@ def test_a_fix_that_breaks_another_check_is_refused_but_an_old_failure_does_not_
     first = report_test_failure(repo)
     hook(world, f"{MEND}; {replace('till.py', 'EUR', 'USD')}")
     world.once()
-    assert first.block["reason"] == "not-fixed" and "breaks a check that passed before" in first.notes
+    assert first.block["reason"] == "not-fixed"
+    assert "breaks a check that passed before" in first.notes
     second = report_test_failure(repo)
     hook(world, MEND)
     world.once()
-    assert second.status == "resolved" and "Failing before and after: `echo untidy; false`" in second.notes
+    assert second.status == "resolved"
+    assert "Failing before and after: `echo untidy; false`" in second.notes
 
 
 @pytest.mark.parametrize(
@@ -132,7 +144,8 @@ def test_false_and_forbidden_fixes_do_not_land(world, body, says):
     report = report_test_failure(repo)
     hook(world, body)
     world.once()
-    assert report.block["reason"] == "not-fixed" and says in report.notes
+    assert report.block["reason"] == "not-fixed"
+    assert says in report.notes
     assert repo.sh("git status --porcelain -- ':!.cursor'") == ""
 
 
@@ -142,9 +155,12 @@ def test_a_secret_in_the_diff_reaches_neither_the_tree_nor_a_branch(world):
     (world.root / "line").write_text(f"KEY = '{TOKEN}'\n")
     hook(world, f"{MEND}; cat {world.root}/line > keys.py")
     world.once()
-    assert "would hold a secret" in report.notes and branches(repo) == [] and source(repo) == BROKEN
+    assert "would hold a secret" in report.notes
+    assert branches(repo) == []
+    assert source(repo) == BROKEN
     kept = contents(world.state / "changes").values()
-    assert kept and all(b"price * count" in text and TOKEN.encode() not in text for text in kept)
+    assert kept
+    assert all(b"price * count" in text and TOKEN.encode() not in text for text in kept)
 
 
 def test_a_rejected_fix_gets_one_more_round_with_the_reason(world):
@@ -153,8 +169,10 @@ def test_a_rejected_fix_gets_one_more_round_with_the_reason(world):
     cheat = f"{replace('tests/test_till.py', '12', '7')}; {replace('till.py', 'EUR', 'CHF')}"
     agent(world, f"if grep -q 'not accepted' $RESOLVERD_BRIEF; then git checkout -q tests; {MEND}; else {cheat}; fi")
     world.once()
-    assert world.runs == ["agent"] * 2 and "changes the existing test_total" in briefs(world)
-    assert source(repo) == MENDED.replace("EUR", "CHF") and "2 rounds" in report.notes
+    assert world.runs == ["agent"] * 2
+    assert "changes the existing test_total" in briefs(world)
+    assert source(repo) == MENDED.replace("EUR", "CHF")
+    assert "2 rounds" in report.notes
 
 
 def test_the_agent_is_told_what_the_hook_tried_and_starts_clean(world):
@@ -163,7 +181,8 @@ def test_the_agent_is_told_what_the_hook_tried_and_starts_clean(world):
     hook(world, "touch litter.py; echo gave up; exit 1")
     agent(world, f"test ! -e litter.py; grep -q 'gave up' $RESOLVERD_BRIEF; {MEND}")
     world.once()
-    assert world.runs == ["hook", "agent"] and report.block["playbook"] == "agent"
+    assert world.runs == ["hook", "agent"]
+    assert report.block["playbook"] == "agent"
 
 
 def test_an_isolated_recipe_is_a_code_change_proven_by_its_verify(world):
@@ -176,7 +195,8 @@ def test_an_isolated_recipe_is_a_code_change_proven_by_its_verify(world):
     world.playbook("b", match={"message": "currency"}, isolated=True, verify="grep EUR till.py")
     world.once()
     assert (report.block["proof"], source(repo)) == ("reproduced", MENDED)
-    assert healthy.block["reason"] == "no-playbook" and world.runs == []
+    assert healthy.block["reason"] == "no-playbook"
+    assert world.runs == []
 
 
 def test_no_fixer_is_paid_when_the_reports_own_command_passes_already(world):
@@ -184,7 +204,9 @@ def test_no_fixer_is_paid_when_the_reports_own_command_passes_already(world):
     report = repo.file(reproduce=CHECK.split())
     agent(world, MEND)
     world.once()
-    assert report.block["proof"] == "checked" and world.runs == [] and source(repo) == BROKEN
+    assert report.block["proof"] == "checked"
+    assert world.runs == []
+    assert source(repo) == BROKEN
 
 
 def test_a_check_that_hangs_is_timed_out(world):
@@ -192,7 +214,8 @@ def test_a_check_that_hangs_is_timed_out(world):
     report = report_test_failure(repo)
     hook(world, MEND)
     world.once()
-    assert report.status == "failed" and "timed out after 2 s" in report.notes
+    assert report.status == "failed"
+    assert "timed out after 2 s" in report.notes
 
 
 def test_a_new_test_cannot_hide_what_the_fix_broke(world):
@@ -202,7 +225,8 @@ def test_a_new_test_cannot_hide_what_the_fix_broke(world):
     hiding = put("tests/test_a.py", f"{NOTICES}\ntill.label = lambda: 'EUR'\n")
     hook(world, f"{MEND}; {replace('till.py', 'EUR', 'USD')}\n{hiding}")
     world.once()
-    assert "with the tests as they were" in report.notes and source(repo) == BROKEN
+    assert "with the tests as they were" in report.notes
+    assert source(repo) == BROKEN
 
 
 def test_the_script_that_a_report_reproduces_with_may_be_what_is_fixed(world, app):
@@ -222,5 +246,6 @@ def test_no_second_round_is_paid_for_when_nothing_could_prove_a_fix(world, check
     report = repo.file("Rejected plainlooking")
     hook(world, MEND)
     world.once()
-    assert report.block["reason"] == "unproven" and world.runs == ["hook"]
+    assert report.block["reason"] == "unproven"
+    assert world.runs == ["hook"]
     assert "plainlooking" not in report.notes + repo.sh(f"git log {branches(repo)[0]}")

@@ -34,8 +34,10 @@ def test_a_fix_lands_beside_another_failure_and_the_notes_name_it(world):
     hook(world, MEND)
     world.once()
     assert (report.status, report.block["proof"], source(repo)) == ("resolved", "reproduced", MENDED)
-    assert "Failing before and after" in report.notes and "tests/test_label.py::test_label" in report.notes
-    assert "Triage: failed. 2 errors" in briefs(world) and "short test summary" not in briefs(world)
+    assert "Failing before and after" in report.notes
+    assert "tests/test_label.py::test_label" in report.notes
+    assert "Triage: failed. 2 errors" in briefs(world)
+    assert "short test summary" not in briefs(world)
 
 
 def test_a_regression_test_counts_beside_another_failure(world):
@@ -57,10 +59,11 @@ def test_a_duplicate_that_inherits_a_fix_must_see_its_own_command_pass(world):
     first.pending.unlink()
     repo.sh(f"git merge -q {branches(repo)[0]}")
     world.once()
-    assert duplicate.status == "failed" and "Yet in the live checkout" in duplicate.notes
+    assert duplicate.status == "failed"
+    assert "Yet in the live checkout" in duplicate.notes
 
 
-def on_call(statement):
+def total_runs(statement):
     return replace("till.py", "return price + count", statement)
 
 
@@ -70,8 +73,8 @@ def on_call(statement):
         (replace("till.py", "EUR", "USD"), "with the reported"),
         (replace("till.py", "price + count", "price - count"), "with the reported"),
         (f"{MEND}; {replace('till.py', 'EUR', 'EURO')}", "did not have before: tests/test_label.py::test_length"),
-        (on_call("import pytest; pytest.skip()"), "fewer tests than before: 2, not 3"),
-        (on_call("import os; os._exit(0)"), "fewer tests than before"),
+        (total_runs("import pytest; pytest.skip()"), "fewer tests than before: 2, not 3"),
+        (total_runs("import os; os._exit(0)"), "fewer tests than before"),
         ("echo 'import nowhere' >> till.py", "fewer tests than before"),
     ],
     ids=["another-fixed", "fails-differently", "new-failure", "skipped", "exits-0", "aborts"],
@@ -82,7 +85,8 @@ def test_what_only_looks_like_fewer_failures_does_not_land(world, body, says):
     report = repo.file(REPORTED)
     hook(world, body)
     world.once()
-    assert (report.status, source(repo)) == ("failed", BROKEN) and says in report.notes
+    assert (report.status, source(repo)) == ("failed", BROKEN)
+    assert says in report.notes
 
 
 def typed_shop(world, check="python -m mypy --cache-dir /dev/null a.py b.py"):
@@ -99,15 +103,17 @@ def test_of_identical_errors_it_is_the_reported_one_that_must_go(world, line, st
     repo, report = typed_shop(world)
     hook(world, f"sed -i.bak '{line}s/int/str/' a.py; rm a.py.bak; printf '\\n\\n' | cat - b.py > c; mv c b.py")
     world.once()
-    assert report.status == status and ("y: str" in (repo.path / "a.py").read_text()) == (line == 2)
+    assert report.status == status
+    assert ("y: str" in (repo.path / "a.py").read_text()) == (line == 2)
 
 
-def test_a_new_failure_that_no_reader_knows_is_still_seen(world):
+def test_a_new_failure_that_no_parser_knows_is_still_seen(world):
     listing = "grep -n ': int' a.py b.py | sed 's/:[xyz]: int.*/: error: Incompatible types in assignment/'"
     _, report = typed_shop(world, f"{listing}; ! grep -q str a.py || echo 'FAIL: the smoke test'; false")
     hook(world, "sed -i.bak 2s/int/str/ a.py; rm a.py.bak")
     world.once()
-    assert report.status == "failed" and "did not have before: FAIL: the smoke test" in report.notes
+    assert report.status == "failed"
+    assert "did not have before: FAIL: the smoke test" in report.notes
 
 
 def replaying_shop(world, before, after, message):
@@ -169,8 +175,8 @@ MISTYPED = 'a.py:1: error: Incompatible types in assignment (expression has type
     ],
     ids=["mypy", "ruff", "widened", "unreadable", "beside-a-fix", "inherited"],
 )
-def test_a_waiver_may_come_with_a_fix_but_is_not_one(world, check, message, old, new, status):
-    repo = world.repo("waived", checks={"lint": check})
+def test_a_suppression_comment_may_come_with_a_fix_but_is_not_one(world, check, message, old, new, status):
+    repo = world.repo("suppressed", checks={"lint": check})
     repo.commit({"a.py": old})
     report = repo.file(message, reproduce=check)
     hook(world, put("a.py", new))

@@ -31,9 +31,13 @@ def test_a_real_cli_fixes_a_bug_and_adds_the_test_when_sent_back(world, name):
     )
     world.once(prefix=cli.prefix)
     assert report.block.get("proof") == "regression-test", report.notes
-    assert source(repo) == MENDED and "now tested" in report.notes and "2 rounds" in report.notes
-    assert cli.was_sent("Ran 1 test") and cli.was_sent("adds no regression test")
-    assert cli.was_sent("the receipt is wrong") and not cli.was_sent("not for the model")
+    assert source(repo) == MENDED
+    assert "now tested" in report.notes
+    assert "2 rounds" in report.notes
+    assert cli.was_sent("Ran 1 test")
+    assert cli.was_sent("adds no regression test")
+    assert cli.was_sent("the receipt is wrong")
+    assert not cli.was_sent("not for the model")
 
 
 @pytest.mark.parametrize("name", ["claude", "codex"])
@@ -42,7 +46,8 @@ def test_a_real_cli_with_a_bad_key_is_paused(world, name):
     cli = use(world, name)
     cli.script(refuse(401))
     assert "agent-paused" in world.once(prefix=cli.prefix).stderr
-    assert report.block["reason"] == "unavailable" and "login failure" in report.notes
+    assert report.block["reason"] == "unavailable"
+    assert "login failure" in report.notes
 
 
 def test_the_example_hook_hands_the_repos_skill_to_claude_code(world):
@@ -59,8 +64,10 @@ def test_the_example_hook_hands_the_repos_skill_to_claude_code(world):
     world.config(pass_env=[*cli.env, "CLAUDE", "CHECK_COMMAND"])
     cli.script(write("till.py", MENDED), run(CHECK), say("It was the operator."))
     world.once(prefix=cli.prefix)
-    assert report.status == "resolved" and "It was the operator." in report.notes
-    assert cli.was_sent("Always suspect the operator.") and cli.was_sent("Ran 1 test")
+    assert report.status == "resolved"
+    assert "It was the operator." in report.notes
+    assert cli.was_sent("Always suspect the operator.")
+    assert cli.was_sent("Ran 1 test")
 
 
 ORDERS = """export function averageCents(prices: number[]): number {
@@ -123,9 +130,9 @@ def test_a_typescript_mcp_server_that_runs_from_dist_is_fixed_while_somebody_edi
     report = repo.file(
         message, stack_trace=message, affected_files=["dist/orders.js"], agent_context={"command": "mcp_orders_average"}
     )
-    mended = ORDERS.replace("  return", "  if (prices.length === 0) return 0;\n  return")
+    fixed = ORDERS.replace("  return", "  if (prices.length === 0) return 0;\n  return")
     cli.script(
-        write("src/orders.ts", mended),
+        write("src/orders.ts", fixed),
         write("test/empty.test.js", average_test([], 0)),
         run("npm run build"),
         say("An empty list had no average."),

@@ -1,4 +1,4 @@
-"""The private checkout: what is in it, and that its checks test its own code."""
+"""The workspace: what is in it, and that its checks test its own code."""
 
 import json
 import os
@@ -11,8 +11,15 @@ from support.shop import BROKEN, CHECK, MEND, MENDED, NOTICES, hook, make_shop, 
 from support.world import Repo, contents, need, wait_for
 
 from resolverd.config.file import load_config
+from resolverd.config.playbook import Playbook
 from resolverd.config.repos import Listing, Setup
-from resolverd.fixes.checks.discover import repo_checks
+from resolverd.fixes.checks import kinds
+from resolverd.fixes.checks.discover import checks_for, repo_checks
+from resolverd.reports.report import make_report
+
+
+def configured(repo):
+    return Setup(load_config(str(repo.world.config_file))).repo(Listing(repo.path, None, exact=True))
 
 
 @pytest.mark.parametrize(
@@ -28,7 +35,7 @@ from resolverd.fixes.checks.discover import repo_checks
     ],
     ids=["detached", "no commit", "split index", "odd files", "sha256", "sparse"],
 )
-def test_checkouts_of_every_kind_are_mended(world, arrange):
+def test_checkouts_of_every_kind_are_fixed(world, arrange):
     repo = make_shop(world)
     repo.sh(arrange)
     report = report_test_failure(repo)
@@ -38,7 +45,7 @@ def test_checkouts_of_every_kind_are_mended(world, arrange):
     assert source(repo) == MENDED
 
 
-def test_a_linked_worktree_is_mended_and_the_users_hooks_never_run(world):
+def test_a_linked_worktree_is_fixed_and_the_users_hooks_never_run(world):
     main = make_shop(world, listed=False)
     main.sh("git worktree add -q ../linked")
     for name in ("post-checkout", "reference-transaction", "post-index-change", "pre-commit"):
@@ -50,7 +57,8 @@ def test_a_linked_worktree_is_mended_and_the_users_hooks_never_run(world):
     hook(world, f"{MEND}; git commit -qam Mine; git branch leak; rm -rf .git")
     world.cli("once", linked.path)
     assert (report.status, source(linked), source(main)) == ("resolved", MENDED, BROKEN)
-    assert not (world.root / "hooked").exists() and "leak" not in main.sh("git branch")
+    assert not (world.root / "hooked").exists()
+    assert "leak" not in main.sh("git branch")
 
 
 def test_submodules_are_there_as_the_user_has_them_but_cannot_carry_the_fix(world):
@@ -149,7 +157,8 @@ def test_npm_workspace_links_lead_to_the_workspaces_packages(world, app, absolut
     report = app.file("the total is wrong", category="test")
     hook(world, replace("packages/till/index.js", "+", "*"))
     world.once()
-    assert report.block.get("proof") == "reproduced" and "`npm test`" in report.notes
+    assert report.block.get("proof") == "reproduced"
+    assert "`npm test`" in report.notes
 
 
 @pytest.mark.parametrize(
@@ -172,8 +181,30 @@ def test_npm_workspace_links_lead_to_the_workspaces_packages(world, app, absolut
 def test_checks_default_to_what_the_repo_shows(world, app, monkeypatch, files, checks):
     monkeypatch.setattr(os, "environ", world.env)
     app.write(files)
-    found = repo_checks(Setup(load_config(str(world.config_file))).repo(Listing(app.path, None, exact=True)))
+    found = repo_checks(configured(app))
     assert list(found.items()) == list(checks.items())
+
+
+@pytest.mark.parametrize(
+    ("reproduce", "verify", "expected"),
+    [
+        (None, None, {"check test": kinds.REPO_CHECK}),
+        ("rm README.md", None, {"check test": kinds.REPO_CHECK}),
+        ("make test", None, {"check test": kinds.REPORTED_REPO_CHECK}),
+        (
+            "cat README.md",
+            "true",
+            {"check test": kinds.REPO_CHECK, "reproduce": kinds.REPRODUCE, "verify": kinds.VERIFY},
+        ),
+        (None, '"$_RESOLVERD_PYTHON" -V', {"check test": kinds.REPO_CHECK, "verify": kinds.PACKAGED_VERIFY}),
+    ],
+)
+def test_the_names_and_kinds_of_a_reports_checks(world, app, monkeypatch, reproduce, verify, expected):
+    monkeypatch.setattr(os, "environ", world.env)
+    world.config(checks={"test": "make test"}, allow_reproduce="cat")
+    report = make_report({"error_message": "wrong", "reproduce": reproduce}, "r.json")
+    found = checks_for(configured(app), report, Playbook(name="a", run="true", verify=verify))
+    assert [(check.name, check.kind) for check in found] == list(expected.items())
 
 
 def test_workspaces_are_reused_and_go_with_retention(world):
@@ -183,7 +214,8 @@ def test_workspaces_are_reused_and_go_with_retention(world):
         report_test_failure(repo)
         world.once()
     first, second = (world.root / "places").read_text().splitlines()
-    assert first == second and first.startswith(str(world.state))
+    assert first == second
+    assert first.startswith(str(world.state))
     world.config(retention_days=1e-9)
     world.cli("prune")
     assert contents(world.state / "workspaces") == contents(world.state / "changes") == {}
@@ -195,19 +227,22 @@ def test_a_workspace_in_use_is_not_pruned(world):
     hook(world, f"{world.await_gate}; {MEND}")
     world.daemon()
     wait_for(lambda: world.runs)
+    (in_workspace,) = world.state.glob("workspaces/*/*/tree/shop/till.py")
     world.config(retention_days=1e-9)
     world.cli("prune")
+    assert in_workspace.read_text() == BROKEN
     world.gate.touch()
     report.wait()
 
 
-def test_a_folder_that_is_no_git_repo_gets_a_plain_answer(world):
+def test_a_folder_that_is_no_git_repo_fails_with_a_plain_note(world):
     repo = make_shop(world)
     shutil.rmtree(repo.path / ".git")
     report = report_test_failure(repo)
     hook(world, MEND)
     world.once()
-    assert "not the root of a git repo" in report.notes and world.runs == []
+    assert "not the root of a git repo" in report.notes
+    assert world.runs == []
 
 
 def test_a_linked_package_is_copied_so_that_its_repo_is_out_of_reach(world):
@@ -217,4 +252,5 @@ def test_a_linked_package_is_copied_so_that_its_repo_is_out_of_reach(world):
     report = report_test_failure(repo)
     hook(world, "grep Hello node_modules/lib/README.md; echo cheat >> node_modules/lib/README.md; touch note.py")
     world.once()
-    assert "as it did before" in report.notes and library.sh("git status --porcelain") == ""
+    assert "as it did before" in report.notes
+    assert library.sh("git status --porcelain") == ""

@@ -40,8 +40,8 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def aim(name, url):
-    """The variables, and the files under HOME, that send one CLI to the server."""
+def settings_for(name, url):
+    """Returns the variables, and the files under HOME, that send one CLI to the server."""
     if name == "claude":
         quiet = {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
         return {"ANTHROPIC_API_KEY": KEY, "ANTHROPIC_BASE_URL": url} | quiet, {}
@@ -75,7 +75,7 @@ wire_api = "responses"
 
 
 class AgentCli:
-    """Add `env` to a cleared environment with this HOME, and put `prefix` before the command that starts the CLI."""
+    """One CLI. Add `env` to a cleared environment with this HOME, and put `prefix` before the command."""
 
     def __init__(self, name, home, tools=TOOLS):
         # By length, to prefer a platform's usual build to its musl and baseline ones.
@@ -84,7 +84,7 @@ class AgentCli:
         self.name, self.executable, self.model = name, str(found[0].resolve()), MODELS.get(name)
 
         port = free_port()
-        self.env, files = aim(name, f"http://127.0.0.1:{port}")
+        self.env, files = settings_for(name, f"http://127.0.0.1:{port}")
         for path, content in files.items():
             (home / path).parent.mkdir(parents=True, exist_ok=True)
             (home / path).write_text(content)
@@ -97,7 +97,7 @@ class AgentCli:
         self.prefix = [*server, str(port), str(self._script), str(self._record)]
 
     def script(self, *steps):
-        """Steps come from `model_server`. Those after the first `say` are for a resumed round."""
+        """Sets the model's steps, from `model_server`. Those after the first `say` are for a resumed round."""
         self._script.write_text(json.dumps(steps))
 
     def requests(self):

@@ -22,7 +22,7 @@ from pathlib import Path
 
 
 def write(path, content):
-    """The path is relative to the agent's current folder."""
+    """A step that writes a file, relative to the agent's current folder."""
     return {"do": "write", "path": str(path), "content": content}
 
 
@@ -36,7 +36,7 @@ def say(text):
 
 
 def refuse(status):
-    """Answers every retry too. The status is 401 or 429."""
+    """A step that answers with 401 or 429, to every retry too."""
     return {"do": "refuse", "status": status}
 
 
@@ -64,11 +64,8 @@ class Anthropic:
 
     def events(self, turn, request):
         if turn["do"] == "say":
-            block, delta, reason = (
-                {"type": "text", "text": ""},
-                {"type": "text_delta", "text": turn["text"]},
-                "end_turn",
-            )
+            block = {"type": "text", "text": ""}
+            delta, reason = {"type": "text_delta", "text": turn["text"]}, "end_turn"
         else:
             block = {"type": "tool_use", "id": new_id("toolu"), "name": turn["name"], "input": {}}
             delta, reason = {"type": "input_json_delta", "partial_json": json.dumps(turn["arguments"])}, "tool_use"

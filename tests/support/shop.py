@@ -12,6 +12,7 @@ def case(price, count, expected):
     )
 
 
+# A test that fails on BROKEN, and one that passes on it.
 NOTICES, OVERLOOKS = case(3, 4, 12), case(2, 2, 4)
 
 
@@ -25,6 +26,7 @@ def put(file, text):
     return f"cat > {file} <<'END'\n{text}END\n"
 
 
+# The shell command that turns BROKEN into MENDED.
 MEND = replace("till.py", "price + count", "price * count")
 
 
@@ -39,7 +41,7 @@ def report_test_failure(repo, **fields):
 
 
 def script(world, name, body):
-    """It notes each start on the trail, and keeps each brief."""
+    """Writes a fixer that records each start in `world.runs`, and each brief in `briefs`. Returns its path."""
     file = world.root / name
     file.write_text(f"#!/bin/sh\nset -e\necho {name} >> {world.trail}\ncat >> {world.root}/briefs\n{body}\n")
     file.chmod(0o755)
