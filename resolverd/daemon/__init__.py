@@ -1,1 +1,1 @@
-"""Watching, ordering and housekeeping: the engine that `run` and `once` share."""
+"""Watches repos, orders their reports and hands them to workers. Start with engine.py, then dispatcher.py."""

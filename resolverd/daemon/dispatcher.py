@@ -1,7 +1,15 @@
-"""Starts the agenda's reports on their lanes. A report whose checkout is locked waits here, and holds no thread."""
+"""Hands reports from the ready queue to worker threads.
+
+`Engine.step` calls `dispatch`, which takes the most urgent report whose lane has room. `_start` locks the repo's
+checkout and builds the `Job`. On a worker's thread, `_work` calls `resolve(job)`: read resolver/resolve.py next.
+
+A lane is a kind of work with its own number of workers: recipes, fixers, or outcomes that need no command. A report
+whose checkout is locked stays on the queue, and takes up no thread.
+
+The resolver and the thread pool are imported on first use, since most runs from cron have nothing to resolve.
+"""
 
 import contextlib
-import functools
 import threading
 import time
 from collections.abc import Callable
@@ -23,8 +31,10 @@ if TYPE_CHECKING:
 
     from resolverd.resolver.job import Job
 
-Ending = Outcome | Exception | None
-_MOST_THREADS = 300
+# None if the report has not ended: it is postponed, gone, claimed by another process, or due in another lane.
+WorkerResult = Outcome | Exception | None
+# Only a ceiling. Each lane's limit is kept by counting, so that a reload can change it.
+_MAX_THREADS = 300
 
 
 class Dispatcher:
@@ -32,50 +42,35 @@ class Dispatcher:
         self,
         ready_queue: ReadyQueue,
         stop: threading.Event,
-        on_end: Callable[[QueuedReport, Ending], None],
+        on_finished: Callable[[QueuedReport, WorkerResult], None],
         wake: Callable[[], None],
     ) -> None:
-        """`on_end`, and `wake` when a checkout comes free, are called from a worker's thread."""
-        self._ready_queue, self._stop, self._on_end, self._wake = ready_queue, stop, on_end, wake
+        """A worker's thread calls `on_finished` when it is done, and `wake` when it unlocks a checkout."""
+        self._ready_queue, self._stop, self._on_finished, self._wake = ready_queue, stop, on_finished, wake
         self._pool: ThreadPoolExecutor | None = None
-        self._checkouts: dict[Path, OwnedLock] = {}
-        # Since when another process has had each checkout that we want.
+        self._our_checkouts: dict[Path, OwnedLock] = {}
+        # The checkouts that we want and another process has locked, and since when.
         self.locked_out: dict[Path, float] = {}
 
     def dispatch(self, setup: Setup, ledger: Ledger, repo_at: Callable[[Path], Repo]) -> None:
-        self._checkouts = {path: lock for path, lock in self._checkouts.items() if lock.held}
+        """Starts reports, the most urgent first, until no more can start."""
+        self._our_checkouts = {path: lock for path, lock in self._our_checkouts.items() if lock.held}
+        limits = {Lane.RECIPE: setup.config.workers, Lane.FIXER: setup.config.agent_workers, Lane.ANSWER: 1}
         refused: set[Path] = set()
-        widths = {Lane.RECIPE: setup.config.workers, Lane.FIXER: setup.config.agent_workers, Lane.ANSWER: 1}
-        while queued := self._next(widths, refused):
-            if not self._start(queued, repo_at(queued.repo), ledger, OutboxWriter(setup.config.notify, ledger.outbox)):
+        while queued := self._most_urgent(limits, refused):
+            if not self._start(queued, repo_at(queued.repo), setup, ledger):
                 refused.add(queued.repo)
         self.locked_out = {path: self.locked_out.get(path, time.monotonic()) for path in refused}
 
-    def join(self) -> None:
-        if self._pool:
-            self._pool.shutdown()
-
-    def _workers(self) -> "ThreadPoolExecutor":
-        """Threads are made as they are needed; each lane's width is kept by counting, so a reload can change it."""
-        if self._pool is None:
-            from concurrent.futures import ThreadPoolExecutor
-
-            self._pool = ThreadPoolExecutor(_MOST_THREADS, "worker")
-        return self._pool
-
-    def _next(self, widths: dict[Lane, int], refused: set[Path]) -> QueuedReport | None:
-        """The best over all lanes with room, so that a stream of recipes cannot keep a checkout from a graver bug."""
-        open_lanes = [
-            lane for lane in self._ready_queue.lanes_in_demand() if self._ready_queue.running_in(lane) < widths[lane]
-        ]
-        firsts = (self._ready_queue.first(lane, functools.partial(self._is_free, lane, refused)) for lane in open_lanes)
+    def _most_urgent(self, limits: dict[Lane, int], refused: set[Path]) -> QueuedReport | None:
+        # Over all lanes with room, so that a stream of recipes cannot keep a checkout from a more severe bug.
+        ready, locked = self._ready_queue, self._our_checkouts.keys() | refused
+        lanes = [lane for lane in ready.lanes_in_demand() if ready.running_in(lane) < limits[lane]]
+        firsts = (ready.first(lane, skipping=() if lane is Lane.ANSWER else locked) for lane in lanes)
         return min(filter(None, firsts), default=None)
 
-    def _is_free(self, lane: Lane, refused: set[Path], repo: Path) -> bool:
-        return lane is Lane.ANSWER or (repo not in self._checkouts and repo not in refused)
-
-    def _start(self, queued: QueuedReport, repo: Repo, ledger: Ledger, outbox_writer: OutboxWriter) -> bool:
-        """False if another process has the checkout."""
+    def _start(self, queued: QueuedReport, repo: Repo, setup: Setup, ledger: Ledger) -> bool:
+        """Gives the report to a worker. Returns False if another process has locked the checkout."""
         from resolverd.resolver.job import Job, StopToken
 
         with contextlib.ExitStack() as held:
@@ -89,12 +84,12 @@ class Dispatcher:
                         return False
                     held.callback(checkout.close)
                     checkout.on_close = self._wake
-                    self._checkouts[repo.path] = checkout
+                    self._our_checkouts[repo.path] = checkout
             except Exception as error:
                 folder, failure = None, error
             self._ready_queue.start(queued)
             if folder is None:
-                self._on_end(queued, failure)
+                self._on_finished(queued, failure)
                 return True
             key = report_key(repo.path, queued.digest)
             job = Job(
@@ -107,20 +102,31 @@ class Dispatcher:
                 match_cache=queued.match_cache,
                 checkout=checkout,
                 ledger=ledger,
-                outbox_writer=outbox_writer,
+                outbox_writer=OutboxWriter(setup.config.notify, ledger.outbox),
                 stop=StopToken(self._stop, ledger.state.cancel_request(key)),
             )
-            self._workers().submit(self._work, queued, job, held.pop_all())
+            self._thread_pool().submit(self._work, queued, job, held.pop_all())
         return True
 
     def _work(self, queued: QueuedReport, job: "Job", held: contextlib.ExitStack) -> None:
-        ending: Ending = None
+        """Resolves the report on a worker's thread. `held` then closes the folder and unlocks the checkout."""
+        result: WorkerResult = None
         try:
             with held:
-                # Most runs from cron have nothing to resolve.
                 from resolverd.resolver.resolve import resolve
 
-                ending = resolve(job)
+                result = resolve(job)
         except Exception as error:
-            ending = error
-        self._on_end(queued, ending)
+            result = error
+        self._on_finished(queued, result)
+
+    def _thread_pool(self) -> "ThreadPoolExecutor":
+        if self._pool is None:
+            from concurrent.futures import ThreadPoolExecutor
+
+            self._pool = ThreadPoolExecutor(_MAX_THREADS, "worker")
+        return self._pool
+
+    def join(self) -> None:
+        if self._pool:
+            self._pool.shutdown()

@@ -1,4 +1,4 @@
-"""What we know of one repo's open reports. It rereads only what changed, and puts what is ready on the agenda."""
+"""Reads one repo's open reports as they change, and puts those that need work on the ready queue."""
 
 import time
 from collections.abc import Iterable
@@ -25,11 +25,14 @@ if TYPE_CHECKING:
     from resolverd.resolver.plan import MatchCache
 
 _RETRY_SECONDS = 10
+# The digest of a job that has no report, and only takes back an unfinished landing.
 _NO_REPORT = "0" * 16
 
 
 @dataclass(frozen=True, slots=True)
 class _Seen:
+    """A file as it was last read. `stamp` is None if it was too recent to trust."""
+
     stamp: Stamp | None
     digest: str | None = None
     entry: index.IndexEntry | None = None
@@ -39,77 +42,82 @@ class OpenReports:
     def __init__(self, repo: Repo, ledger: Ledger, ready_queue: ReadyQueue, problems: ProblemLog) -> None:
         self.repo, self._ledger, self._ready_queue, self._problems = repo, ledger, ready_queue, problems
         self._seen: dict[str, _Seen] = {}
-        self._look_again_at: dict[str, float] = {}
+        self._reread_at: dict[str, float] = {}
         self._held_until: dict[str, float] = {}
         self.unsettled = UnsettledFiles()
 
     @property
-    def has_reports(self) -> bool:
-        return bool(self._seen or self._look_again_at)
+    def has_any(self) -> bool:
+        return bool(self._seen or self._reread_at)
 
     def forget(self) -> None:
         self._seen.clear()
-        self._look_again_at.clear()
-        self.unsettled = UnsettledFiles()
+        self._reread_at.clear()
+        self.unsettled.clear()
 
     def entries(self) -> dict[str, index.IndexEntry]:
+        """What pending.json should list, by file name."""
         return {name_of(path): seen.entry for path, seen in self._seen.items() if seen.entry}
 
     def due(self, now: float) -> list[str]:
-        return [path for path, moment in self._look_again_at.items() if moment <= now]
+        """The paths to read again now, even though they have not changed."""
+        return [path for path, moment in self._reread_at.items() if moment <= now]
 
     def hold(self, digest: str, until: float) -> None:
-        """Keep a report that we could not write off the agenda for a while."""
+        """Keeps a report off the ready queue for a while, after its worker raised an error."""
         self._held_until[digest] = until
 
     def scan(self, folder: Folder) -> None:
+        """Reads the reports that changed or vanished, the Markdown copies that have no report, and every claim."""
         present = open_paths(folder)
         changed = [path for path in present if self._has_changed(folder, path)]
-        twins = set(open_paths(folder, ".md")).difference(map(markdown_copy_path, present))
-        self.look(folder, [*changed, *(self._seen.keys() - present), *twins, *claim_file.claim_paths(folder)])
-        # Whoever takes the checkout's lock takes such a landing back, but no report may be left to do so.
-        waiting = (self.repo.path, _NO_REPORT) in self._ready_queue.running or self._held_until.get(
-            _NO_REPORT, 0
-        ) > time.time()
-        if self.repo.trusted and not waiting and journal.is_unfinished(self.repo.path):
+        lone_copies = set(open_paths(folder, ".md")).difference(map(markdown_copy_path, present))
+        self.read(folder, [*changed, *(self._seen.keys() - present), *lone_copies, *claim_file.claim_paths(folder)])
+        # Any worker that locks the checkout takes an unfinished landing back, but no report may be left to start one.
+        is_handled = self._is_running(_NO_REPORT) or self._held_until.get(_NO_REPORT, 0) > time.time()
+        if self.repo.trusted and not is_handled and journal.is_unfinished(self.repo.path):
             self._ready_queue.offer(QueuedReport((0, 0), "", self.repo.path, _NO_REPORT, Lane.RECIPE))
 
-    def look(self, folder: Folder, paths: Iterable[str]) -> None:
-        """Each path is a report's, a twin's or a claim's."""
+    def read(self, folder: Folder, paths: Iterable[str]) -> None:
+        """Reads each path, which is that of a report, a Markdown copy or a claim."""
         for path in paths:
-            self._look_again_at.pop(path, None)
+            self._reread_at.pop(path, None)
             try:
                 if path.endswith(".md"):
-                    self._look_at_twin(folder, path)
+                    self._read_markdown_copy(folder, path)
                 elif digest := claim_file.digest_in(path):
-                    self._look_at_claim(folder, digest)
+                    self._read_claim(folder, digest)
                 else:
-                    self._look_at_report(folder, path)
+                    self._read_report(folder, path)
             except (ResolverdError, OSError) as error:
                 self.unsettled.forget(path)
                 self._problems.report(folder.where(path), explain(error, folder.where(path)))
                 if isinstance(error, OSError):
-                    self._look_again_at[path] = time.time() + _RETRY_SECONDS
+                    self._reread_at[path] = time.time() + _RETRY_SECONDS
+
+    def _is_running(self, digest: str) -> bool:
+        return (self.repo.path, digest) in self._ready_queue.running
 
     def _has_changed(self, folder: Folder, path: str) -> bool:
         seen, status = self._seen.get(path), folder.status(path)
         return seen is None or status is None or seen.stamp != stamp(status)
 
-    def _look_at_report(self, folder: Folder, path: str) -> None:
+    def _read_report(self, folder: Folder, path: str) -> None:
         before = self._seen.pop(path, _Seen(None)).digest
         if before:
             self._ready_queue.withdraw(self.repo.path, before, path)
-        filed = self._read(folder, path)
+        filed = self._load(folder, path)
         if filed:
-            self._consider(folder, filed.report.digest, filed)
+            self._queue_if_ready(folder, filed.report.digest, filed)
         if before and (filed is None or filed.report.digest != before):
-            self._look_at_claim(folder, before)
+            self._read_claim(folder, before)
 
-    def _read(self, folder: Folder, path: str) -> FiledReport | None:
+    def _load(self, folder: Folder, path: str) -> FiledReport | None:
+        """Returns None if the file is gone, is no report, or may still be being written."""
         status = folder.status(path)
-        aged = stamp(status) if status and not is_recent(stamp(status)) else None
+        trusted_stamp = stamp(status) if status and not is_recent(stamp(status)) else None
         if status:
-            self._seen[path] = _Seen(aged)
+            self._seen[path] = _Seen(trusted_stamp)
         try:
             filed = read_report(folder, path)
         except UnreadableError:
@@ -119,32 +127,32 @@ class OpenReports:
         self.unsettled.forget(path)
         self._problems.clear(folder.where(path))
         if filed:
-            self._seen[path] = _Seen(aged, filed.report.digest, index.entry_for(folder, filed))
+            self._seen[path] = _Seen(trusted_stamp, filed.report.digest, index.entry_for(folder, filed))
         return filed
 
-    def _look_at_claim(self, folder: Folder, digest: str) -> None:
-        """A claim matters by itself only when its report was overwritten, or went while its owner was dead."""
-        if (self.repo.path, digest) in self._ready_queue.running or not (claim := claim_file.peek(folder, digest)):
+    def _read_claim(self, folder: Folder, digest: str) -> None:
+        """Queues a claim whose report was overwritten, or was removed while the claim's owner was dead."""
+        if self._is_running(digest) or not (claim := claim_file.peek(folder, digest)):
             return
         path = claim.record.path if claim.record else ""
         if path and path not in self._seen and folder.status(path):
-            self._look_at_report(folder, path)
-        if path in self.unsettled.paths():
-            self._look_again_at[claim_file.claim_path(digest)] = 0
+            self._read_report(folder, path)
+        if path in self.unsettled:
+            self._reread_at[claim_file.claim_path(digest)] = 0
         elif self._seen.get(path, _Seen(None)).digest != digest:
-            self._consider(folder, digest, None)
+            self._queue_if_ready(folder, digest, None)
 
-    def _consider(self, folder: Folder, digest: str, filed: FiledReport | None) -> None:
-        if (self.repo.path, digest) in self._ready_queue.running:
+    def _queue_if_ready(self, folder: Folder, digest: str, filed: FiledReport | None) -> None:
+        if self._is_running(digest):
             return
         now, subject = time.time(), filed.path if filed else claim_file.claim_path(digest)
         claim = claim_file.peek(folder, digest)
         if (claim and claim.held) or self._held_until.get(digest, 0) > now:
-            self._look_again_at[subject] = self._held_until.get(digest, 0)
+            self._reread_at[subject] = self._held_until.get(digest, 0)
             return
         self._held_until.pop(digest, None)
         record = claim.record if claim else None
-        # Most runs from cron meet no report.
+        # Imported here, since most runs from cron meet no report.
         from resolverd.resolver.next_step import survey
 
         found = survey(folder, self.repo, filed, record, self._ledger, now)
@@ -153,12 +161,12 @@ class OpenReports:
         if found.need in (Need.WORK, Need.MOVE) or needs_clearing:
             self._offer(digest, filed, record, found.lane, found.plan.match_cache)
         elif isinstance(found.need, Wait):
-            self._look_again_at[subject] = found.need.until
+            self._reread_at[subject] = found.need.until
         elif filed and filed.report.status is Status.FAILED and outcome.notes_are_ours(filed.report):
             refresh_markdown_copy(folder, filed)
             # No event tells us of a file that a playbook's `exists` asks for.
             if filed.report.reason in outcome.UNTRIED and any(each.match.exists for each in self.repo.playbooks):
-                self._look_again_at[subject] = now + _RETRY_SECONDS
+                self._reread_at[subject] = now + _RETRY_SECONDS
 
     def _offer(
         self,
@@ -173,17 +181,17 @@ class OpenReports:
         elif record:
             rank, path = policy.rank(record.report, record.report.timestamp or record.progress.since), record.path
         elif any(seen.digest == digest for seen in self._seen.values()):
-            return  # A claim with nothing in it, whose report has a ticket of its own.
+            return  # An empty claim, whose report is queued by itself.
         else:
             rank, path = (0, 0), ""
         self._ready_queue.offer(QueuedReport(rank, path, self.repo.path, digest, lane, match_cache))
 
-    def _look_at_twin(self, folder: Folder, path: str) -> None:
+    def _read_markdown_copy(self, folder: Folder, path: str) -> None:
         report_path, status = f"{path[:-3]}.json", folder.status(path)
         if folder.status(report_path):
             self.unsettled.forget(path)
-            self._look_at_report(folder, report_path)
+            self._read_report(folder, report_path)
         elif status is None or archive_late_markdown_copy(folder, path):
             self.unsettled.forget(path)
         elif self.unsettled.has_settled(path, status):
-            self._look_again_at[path] = time.time() + _RETRY_SECONDS
+            self._reread_at[path] = time.time() + _RETRY_SECONDS

@@ -1,8 +1,8 @@
-"""What could not be read or written. Each is logged once, however often we meet it."""
+"""Logs each failure to read or write once, however often it recurs, and keeps those that still stand."""
 
 from resolverd import log
 
-_REMEMBERED = 10_000
+_MAX_SUBJECTS = 10_000
 
 
 class ProblemLog:
@@ -12,12 +12,12 @@ class ProblemLog:
     def report(self, subject: object, message: str) -> None:
         if message not in self._by_subject.values():
             log.error("problem", error=message)
-        if len(self._by_subject) >= _REMEMBERED:
+        if len(self._by_subject) >= _MAX_SUBJECTS:
             self._by_subject.clear()
         self._by_subject[str(subject)] = message
 
     def clear(self, subject: object) -> None:
-        """It works again, so a relapse is news."""
+        """Notes that the subject works again, so that its next failure is logged."""
         self._by_subject.pop(str(subject), None)
 
     def is_about(self, digest: str) -> bool:

@@ -1,10 +1,10 @@
-"""Pruning over all repos: finished reports past retention, and our logs of them."""
+"""Removes what is past its retention, in all repos: finished reports, their logs, old ledger rows and workspaces."""
 
 import contextlib
 import shutil
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -22,7 +22,7 @@ from resolverd.util.times import DAY
 
 
 @dataclass(frozen=True, slots=True)
-class Pruned:
+class PrunedReport:
     repo: Path
     # In the report folder.
     path: str
@@ -31,32 +31,34 @@ class Pruned:
 
 
 @dataclass
-class Pruning:
-    removed: list[Pruned] = field(default_factory=list)
+class PruneResult:
+    removed: list[PrunedReport] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 
 
 def prune(
-    setup: Setup, repos: Iterable[Listing | Repo], ledger: Ledger, stop: threading.Event, *, dry_run: bool = False
-) -> Pruning:
-    """A `Repo` must have just been read: an old `retention_days` could cost reports. A `Listing` is read here."""
-    pruning = Pruning()
+    setup: Setup,
+    listings: Iterable[Listing],
+    ledger: Ledger,
+    stop: threading.Event,
+    *,
+    just_loaded: Mapping[Path, Repo] = {},
+    dry_run: bool = False,
+) -> PruneResult:
+    """Loads each repo afresh, unless it is in `just_loaded`: an outdated `retention_days` could cost reports."""
+    result = PruneResult()
     retention: dict[Path, float] = {}
-    for each in repos:
+    for listing in listings:
         try:
-            if stop.is_set() or not (each.trusted if isinstance(each, Repo) else setup.trusts(each)):
+            if stop.is_set() or not setup.trusts(listing):
                 continue
-            repo = each if isinstance(each, Repo) else setup.repo(each)
-            retention[ledger.state.workspace_home(repo.path)] = repo.settings.retention_days
-            if (
-                repo.resolving
-                and repo.settings.retention_days
-                and (folder := open_folder(repo.report_folder, repo.path))
-            ):
+            repo = just_loaded.get(listing.path) or setup.repo(listing)
+            days = retention[ledger.state.workspace_home(repo.path)] = repo.settings.retention_days
+            if repo.resolving and days and (folder := open_folder(repo.report_folder, repo.path)):
                 with folder:
-                    _prune_repo(repo, folder, ledger, stop, pruning, dry_run)
+                    _prune_repo(repo, folder, ledger, stop, result, dry_run)
         except (ResolverdError, OSError) as error:
-            pruning.problems.append(explain(error, each.path))
+            result.problems.append(explain(error, listing.path))
     if not dry_run:
         with contextlib.suppress(ResolverdError):
             ledger.outbox.prune(time.time())
@@ -64,23 +66,24 @@ def prune(
                 ledger.history.prune(time.time() - days * DAY)
         _remove_stale_scratch(setup.state.path / "scratch")
         for home in setup.state.path.glob("workspaces/*"):
+            # Imported here, since it is slow to import and many users have no workspace.
             from resolverd.fixes.workspace.prune import prune_workspace
 
             try:
                 prune_workspace(home, retention.get(home, setup.config.retention_days))
             except OSError as error:
-                pruning.problems.append(explain(error, home))
-    return pruning
+                result.problems.append(explain(error, home))
+    return result
 
 
 def _prune_repo(
-    repo: Repo, folder: Folder, ledger: Ledger, stop: threading.Event, pruning: Pruning, dry_run: bool
+    repo: Repo, folder: Folder, ledger: Ledger, stop: threading.Event, result: PruneResult, dry_run: bool
 ) -> None:
     now, days, attempts = time.time(), repo.settings.retention_days, ledger.attempts
-    # Reports that somebody deleted leave logs too. Whichever we meet below are taken out again.
+    # Reports that somebody deleted leave logs too. Those that still exist are taken out of this set below.
     forgotten = set() if dry_run else attempts.untouched_since(repo.path, now - days * DAY)
-    unqueued: set[str] = set()
-    # Unreadable reports are the engine's to name, once they have had time to settle.
+    to_unlist: set[str] = set()
+    # The engine names unreadable reports, once they have had time to settle.
     for filed in read_all(folder, problems=[]):
         key = report_key(repo.path, filed.report.digest)
         forgotten.discard(key)
@@ -90,19 +93,19 @@ def _prune_repo(
         if expired and not dry_run:
             learn(repo, filed, ledger.history)
         if expired and (dry_run or remove_report(folder, filed)):
-            pruning.removed.append(Pruned(repo.path, filed.path, folder.where(filed.path), filed.report.error_id))
+            result.removed.append(PrunedReport(repo.path, filed.path, folder.where(filed.path), filed.report.error_id))
             forgotten.add(key)
             if not filed.archived:
-                unqueued.add(filed.report.name)
-    if unqueued and not dry_run:
-        drop_entries(folder, unqueued)
+                to_unlist.add(filed.report.name)
+    if to_unlist and not dry_run:
+        drop_entries(folder, to_unlist)
     if not dry_run:
         attempts.forget(forgotten)
         remove_staged_leftovers(folder)
 
 
 def _remove_stale_scratch(scratch: Path) -> None:
-    """Left by a killed run whose report then went."""
+    """Removes the scratch folders of killed runs whose reports were then deleted."""
     for folder in scratch.glob("*"):
-        if (signs := stamp_of(folder)) and time.time() - signs[2] / 1e9 > 7 * DAY:
+        if (stamp := stamp_of(folder)) and time.time() - stamp[2] / 1e9 > 7 * DAY:
             shutil.rmtree(folder, ignore_errors=True)

@@ -1,7 +1,7 @@
-"""The reports that are ready to be taken, in the order to take them."""
+"""The reports that are ready for a worker, most urgent first, and those that are running."""
 
 import heapq
-from collections.abc import Callable
+from collections.abc import Container
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, order=True, slots=True)
 class QueuedReport:
+    """A report that needs a worker. The most urgent sorts first."""
+
     rank: tuple[int, float]
     path: str
     repo: Path = field(compare=False)
@@ -27,7 +29,7 @@ class ReadyQueue:
 
     def __init__(self) -> None:
         self._heaps: dict[Lane, dict[Path, list[QueuedReport]]] = {lane: {} for lane in Lane}
-        # Tickets in a heap but not here are withdrawn, and are dropped when they reach the top.
+        # Entries that are in a heap but not here are withdrawn, and are dropped when they reach the top.
         self._current: dict[tuple[Path, str], QueuedReport] = {}
         self._skipped: set[Path] = set()
         self.running: dict[tuple[Path, str], QueuedReport] = {}
@@ -46,7 +48,7 @@ class ReadyQueue:
             heapq.heappush(self._heaps[queued.lane].setdefault(queued.repo, []), queued)
 
     def withdraw(self, repo: Path, digest: str, path: str) -> None:
-        """One report can lie in two places, and the ticket may be the other's."""
+        # One report can have a file in two places, and the queued one may be the other.
         if (queued := self._current.get((repo, digest))) and queued.path == path:
             del self._current[repo, digest]
 
@@ -56,20 +58,21 @@ class ReadyQueue:
                 self.withdraw(repo, queued.digest, queued.path)
 
     def skip_checkout(self, repo: Path) -> None:
-        """From now on, take only those of the repo's reports that need no command."""
+        """From now on, takes only those of the repo's reports that need no command."""
         self._skipped.add(repo)
         for queued in list(self._current.values()):
             if queued.repo == repo and queued.lane is not Lane.ANSWER:
                 self.withdraw(repo, queued.digest, queued.path)
 
-    def first(self, lane: Lane, is_free: Callable[[Path], bool]) -> QueuedReport | None:
+    def first(self, lane: Lane, skipping: Container[Path]) -> QueuedReport | None:
+        """The lane's most urgent report, outside the repos in `skipping`."""
         heaps = self._heaps[lane]
         for repo, heap in list(heaps.items()):
             while heap and self._current.get((repo, heap[0].digest)) is not heap[0]:
                 heapq.heappop(heap)
             if not heap:
                 del heaps[repo]
-        return min((heap[0] for repo, heap in heaps.items() if is_free(repo)), default=None)
+        return min((heap[0] for repo, heap in heaps.items() if repo not in skipping), default=None)
 
     def start(self, queued: QueuedReport) -> None:
         self.withdraw(queued.repo, queued.digest, queued.path)

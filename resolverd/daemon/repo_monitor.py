@@ -1,4 +1,8 @@
-"""One watched repo: notices cheaply when it changes, and shields the other repos from its errors."""
+"""One watched repo: notices cheaply when it changes, and keeps its errors from stopping the other repos.
+
+It compares stamps (a file's inode, size and times) for two things. If the repo's settings have changed, it loads them
+again. If the report folder has changed since the last scan, it scans again.
+"""
 
 import contextlib
 import os
@@ -7,7 +11,7 @@ from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
 from resolverd.config.playbook_loader import REPO_PLAYBOOKS, playbook_files
-from resolverd.config.repos import OWN_HOOK, Listing, Setup
+from resolverd.config.repos import OWN_HOOK, Listing, Repo, Setup
 from resolverd.daemon.index_repair import IndexRepair
 from resolverd.daemon.open_reports import OpenReports
 from resolverd.daemon.problem_log import ProblemLog
@@ -21,9 +25,10 @@ from resolverd.reports.locations import FOUNDATION_FILE
 from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.files import Stamp, is_recent, stamp_of
 
+# After a scan, the next one waits this many times as long as it took.
 _REST_FACTOR = 20
-# Is given a repo, its report folder if it has one, and that folder's inode. Says whether events are coming.
-Watch = Callable[[Path, str | None, int], bool]
+# `Watcher.keep`: takes a repo, its report folder or None, and the folder's inode. Returns whether events are coming.
+KeepWatch = Callable[[Path, str | None, int], bool]
 
 
 class RepoMonitor:
@@ -33,129 +38,133 @@ class RepoMonitor:
         self.listing, self.path = listing, listing.path
         self._setup, self._ledger, self._ready_queue, self._problems = setup, ledger, ready_queue, problems
         # None while the repo cannot be read, is paused, or has resolving turned off.
-        self.backlog: OpenReports | None = None
-        self._queue = IndexRepair()
-        self._foundation_file = f"{self.path}/{FOUNDATION_FILE}"
-        self._foundation_stamp: Stamp | None = None
-        self._repo_signs: object = None
-        self._folder_signs: tuple[Stamp | None, ...] = ()
-        self._scanned_signs: list[Stamp | None] | None = None
+        self.reports: OpenReports | None = None
+        self._index = IndexRepair()
+        # Strings, since a Path costs more to use than the stat does.
+        self._foundation_file, self._folder, self._pending = f"{self.path}/{FOUNDATION_FILE}", "", ""
+        self._loaded_stamps: tuple[object, ...] = ()
+        # By path, from just before the last scan. A stamp that was too recent to trust is left out.
+        self._scanned_stamps: dict[str, Stamp | None] = {}
         self._rest_until = 0.0
-        self._idle: tuple[str, int, str, Stamp] | None = None
+
+    @property
+    def repo(self) -> Repo:
+        assert self.reports
+        return self.reports.repo
 
     @property
     def has_pending_work(self) -> bool:
-        """Something needs another look within a moment, rather than at the next sweep."""
-        return self.backlog is not None and (self._queue.dirty or bool(self.backlog.unsettled.paths()))
+        """Whether `flush` has something to do, which should not wait for the next sweep."""
+        return self.reports is not None and (self._index.dirty or bool(self.reports.unsettled))
 
-    def sweep(self, *, thorough: bool, its_turn: bool, watch: Watch) -> None:
-        """One stat when all is quiet. On its turn a few more, and a thorough look if they show anything."""
-        known = self.backlog
-        if not thorough and self._is_quiet(watch) and (not its_turn or self._is_as_scanned()):
-            return
-        thorough, self._idle = thorough or its_turn, None
-        if thorough or known is None or known.has_reports or stamp_of(self._foundation_file) != self._foundation_stamp:
-            self._refresh()
-        if self.backlog is None:
-            watch(self.path, None, 0)
-            return
-        place = str(self.backlog.repo.report_folder)
-        signs = (stamp_of(place), stamp_of(f"{place}/{PENDING}"))
-        watched = watch(self.path, place, signs[0][0]) if signs[0] else watch(self.path, None, 0)
-        # A file edited in place leaves its folder's time alone, so without events each one has to be looked at.
-        stale = signs != self._folder_signs or (not watched and signs[0] is not None and self.backlog.has_reports)
-        if thorough or self.backlog is not known or (stale and time.monotonic() >= self._rest_until):
-            young = any(sign and is_recent(sign) for sign in signs)
-            self._folder_signs = () if young else signs
-            self._scanned_signs = self._rarer_signs(place)
+    def read(self, paths: Collection[str]) -> None:
+        """Reads these paths of the report folder, and queues the reports that need work."""
+        if self._reload_if_changed():
             self.scan()
-        if due := self.backlog.due(time.time()):
-            self.look(due)
-        if self._queue.look_again_at and self._queue.look_again_at <= time.time():
-            self._queue.touch()
-        busy = self.backlog is None or self.backlog.has_reports or self._queue.dirty or self._queue.look_again_at
-        if not busy and signs == self._folder_signs and signs[0] and signs[1]:
-            self._idle = (place, signs[0][0], f"{place}/{PENDING}", signs[1])
+        elif self.reports:
+            with self._guarded(), self._open_folder() as folder:
+                if folder:
+                    self.reports.read(folder, [path for path in paths if path != INDEX_FILE])
+                    self._index.mark_dirty()
 
     def scan(self) -> None:
-        self._idle = None
-        if self.backlog is None:
+        """Like `read`, for every file in the report folder that has changed."""
+        if self.reports is None:
             return
-        spent = time.thread_time()
-        with self._guarded():
-            if folder := self._open():
-                with folder:
-                    self.backlog.scan(folder)
-                self._queue.touch()
+        stamps = {path: stamp_of(path) for path in self._scanned_paths()}
+        self._scanned_stamps = {path: stamp for path, stamp in stamps.items() if not (stamp and is_recent(stamp))}
+        started = time.thread_time()
+        with self._guarded(), self._open_folder() as folder:
+            if folder:
+                self.reports.scan(folder)
+                self._index.mark_dirty()
             self._problems.clear(self.path)
-        # Events see to new reports meanwhile; resting keeps a long backlog from being mostly scanned.
-        self._rest_until = time.monotonic() + (time.thread_time() - spent) * _REST_FACTOR
+        # Events bring new reports meanwhile. Without the rest, a long backlog would spend most of its time in scans.
+        self._rest_until = time.monotonic() + (time.thread_time() - started) * _REST_FACTOR
 
-    def look(self, paths: Collection[str]) -> None:
-        known, self._idle = self.backlog, None
-        self._refresh()
-        if self.backlog is not known:
+    def sweep(self, keep_watch: KeepWatch, *, force: bool, full_check: bool) -> None:
+        """Renews the watch, and scans if anything has changed. Only a `full_check` sees every kind of change."""
+        if not force and not full_check and self._is_idle(keep_watch):
+            return
+        force |= self._reload_if_changed()
+        if self.reports is None:
+            keep_watch(self.path, None, 0)
+            return
+        watched = self._renew_watch(keep_watch, stamp_of(self._folder))
+        if force or self._needs_scan(self.reports.has_any, watched, full_check):
             self.scan()
-        elif self.backlog is not None:
-            with self._guarded():
-                if folder := self._open():
-                    with folder:
-                        self.backlog.look(folder, [path for path in paths if path != INDEX_FILE])
-                    self._queue.touch()
+        if due := self.reports.due(time.time()):
+            self.read(due)
+        if self._index.retry_at and self._index.retry_at <= time.time():
+            self._index.mark_dirty()
 
     def flush(self, *, at_once: bool = False) -> None:
-        if self.backlog is not None and (unsettled := self.backlog.unsettled.paths()):
-            self.look(unsettled)
-        if self.backlog is not None and self._queue.dirty and (at_once or self._queue.is_due()):
-            subject = self.backlog.repo.report_folder / INDEX_FILE
-            with self._guarded(subject):
-                self._queue.dirty = False
-                if folder := self._open():
-                    with folder:
-                        self._queue.repair(folder, self.backlog.entries)
-                    self._problems.clear(subject)
+        """Rereads half-written files, and repairs pending.json if that is due."""
+        if self.reports and self.reports.unsettled:
+            self.read(list(self.reports.unsettled))
+        if self.reports and self._index.dirty and (at_once or self._index.is_due()):
+            subject = f"{self._folder}/{INDEX_FILE}"
+            self._index.dirty = False
+            try:
+                with self._open_folder() as folder:
+                    if folder:
+                        self._index.repair(folder, self.reports.entries())
+                        self._problems.clear(subject)
+            except Exception as error:  # Whatever it is, the other repos carry on.
+                self._problems.report(subject, explain(error, subject))
+                if not isinstance(error, ResolverdError):
+                    self._index.retry_at = time.time()
 
-    def _is_quiet(self, watch: Watch) -> bool:
-        """No reports, a live watch, and pending/ as it was. The rest can wait for its turn."""
-        if self._idle is None:
+    def _is_idle(self, keep_watch: KeepWatch) -> bool:
+        """Whether there are no reports and no sign of any. That takes one stat while events are coming, else three."""
+        if self.reports is None or self.reports.has_any or self._index.retry_at or self._has_changed(self._pending):
             return False
-        place, inode, pending, sign = self._idle
-        return stamp_of(pending) == sign and watch(self.path, place, inode)
+        if self._folder not in self._scanned_stamps:
+            return False
+        watched = self._renew_watch(keep_watch, self._scanned_stamps[self._folder])
+        if watched and self._scanned_stamps[self._pending]:
+            return True
+        return not self._has_changed(self._folder) and stamp_of(self._foundation_file) == self._loaded_stamps[0]
 
-    def _is_as_scanned(self) -> bool:
-        assert self._idle
-        known = self.backlog
-        self._refresh()
-        signs = self._rarer_signs(self._idle[0])
-        return self.backlog is known and signs is not None and signs == self._scanned_signs
+    def _needs_scan(self, has_reports: bool, watched: bool, full_check: bool) -> bool:
+        if full_check:
+            stamps_suffice = watched and not has_reports and not journal.is_unfinished(self.path)
+            return not stamps_suffice or any(map(self._has_changed, self._scanned_paths()))
+        # A file edited in place leaves its folder's stamp alone, so without events each report has to be checked.
+        is_stale = (has_reports and not watched) or self._has_changed(self._folder) or self._has_changed(self._pending)
+        return is_stale and time.monotonic() >= self._rest_until
 
-    def _rarer_signs(self, place: str) -> list[Stamp | None] | None:
-        """Of all that a scan reads besides pending/. None if they cannot vouch for it."""
-        locks = locks_path(self.path) or f"{place}/{WORK}"
-        signs = [stamp_of(place), stamp_of(f"{place}/{INDEX_FILE}"), stamp_of(locks)]
-        is_unsettled = any(sign and is_recent(sign) for sign in signs)
-        return None if is_unsettled or (signs[2] and journal.is_unfinished(self.path)) else signs
+    def _renew_watch(self, keep_watch: KeepWatch, folder: Stamp | None) -> bool:
+        return keep_watch(self.path, self._folder, folder[0]) if folder else keep_watch(self.path, None, 0)
 
-    def _refresh(self) -> None:
-        """Reread the repo's own settings and playbooks if they changed, as they do when a branch is switched."""
-        self._foundation_stamp = stamp_of(self._foundation_file)
-        signs = (
-            self._foundation_stamp,
+    def _scanned_paths(self) -> list[str]:
+        locks = locks_path(self.path) or f"{self._folder}/{WORK}"
+        return [self._folder, self._pending, f"{self._folder}/{INDEX_FILE}", locks]
+
+    def _has_changed(self, path: str) -> bool:
+        return path not in self._scanned_stamps or stamp_of(path) != self._scanned_stamps[path]
+
+    def _reload_if_changed(self) -> bool:
+        """Loads the repo's settings and playbooks if they changed, as on a switch of branch. Returns whether it did."""
+        stamps = (
+            stamp_of(self._foundation_file),
             self._setup.trusts(self.listing),
             self._setup.is_paused(self.path),
             self._playbook_stamps(),
             os.access(self.path, os.X_OK),
         )
-        if signs == self._repo_signs:
-            return
-        self._repo_signs, self.backlog = signs, None
+        if stamps == self._loaded_stamps:
+            return False
+        self._loaded_stamps, self.reports = stamps, None
         self._ready_queue.withdraw_all(self.path)
         with self._guarded():
             repo = self._setup.repo(self.listing)
             if repo.resolving and not self._setup.is_paused(self.path):
-                self.backlog = OpenReports(repo, self._ledger, self._ready_queue, self._problems)
+                self._folder, self._pending = str(repo.report_folder), f"{repo.report_folder}/{PENDING}"
+                self.reports = OpenReports(repo, self._ledger, self._ready_queue, self._problems)
                 for refusal in repo.refused_playbooks:
                     self._problems.report(refusal.partition(": ")[0], refusal)
+        return True
 
     def _playbook_stamps(self) -> list[Stamp | None]:
         try:
@@ -164,27 +173,23 @@ class RepoMonitor:
             return [None]
         return [stamp_of(f"{self.path}/{OWN_HOOK}"), *map(stamp_of, playbooks)]
 
-    def _open(self) -> Folder | None:
-        assert self.backlog is not None
-        folder = open_folder(self.backlog.repo.report_folder, self.path)
+    def _open_folder(self) -> contextlib.AbstractContextManager[Folder | None]:
+        folder = open_folder(self.repo.report_folder, self.path)
         if folder is None:
-            self._start_afresh()
-        return folder
+            self._forget_reports()
+        return folder or contextlib.nullcontext()
 
-    def _start_afresh(self) -> None:
+    def _forget_reports(self) -> None:
         self._ready_queue.withdraw_all(self.path)
-        self._queue = IndexRepair()
-        if self.backlog is not None:
-            self.backlog.forget()
+        self._index = IndexRepair()
+        if self.reports:
+            self.reports.forget()
 
     @contextlib.contextmanager
-    def _guarded(self, subject: object = None) -> Iterator[None]:
+    def _guarded(self) -> Iterator[None]:
         try:
             yield
         except Exception as error:  # Whatever it is, the other repos carry on.
-            self._problems.report(subject or self.path, explain(error, str(subject or self.path)))
-            if subject is None:
-                self._start_afresh()
-                self._folder_signs = ()
-            elif not isinstance(error, ResolverdError):
-                self._queue.look_again_at = time.time()
+            self._problems.report(self.path, explain(error, self.path))
+            self._forget_reports()
+            self._scanned_stamps = {}

@@ -1,11 +1,9 @@
 """`resolverd run`: the engine, fed by file events and a schedule until it is told to stop."""
 
-import functools
 import gc
 import importlib
 import logging
 import os
-import time
 from collections.abc import Callable
 from datetime import UTC, datetime
 
@@ -17,7 +15,7 @@ from resolverd.daemon.engine import SWEEP_SECONDS, Engine
 from resolverd.daemon.notifier import Notifier
 from resolverd.daemon.prune import prune
 from resolverd.daemon.signals import Signals
-from resolverd.daemon.systemd import Systemd
+from resolverd.daemon.systemd import SystemdStatus
 from resolverd.daemon.watcher import Watcher
 from resolverd.errors import explain
 from resolverd.state.daemons import DaemonFile
@@ -25,82 +23,84 @@ from resolverd.state.daemons import DaemonFile
 _PRUNE_SECONDS = 3600
 _LEARN_SECONDS = 60
 _RETRY_SECONDS = 10
+# A worker imports these on first use, and the first report should not wait for that.
+_PRELOADED = (
+    "concurrent.futures.thread",
+    "ctypes",
+    "filelock",
+    "psutil",
+    "regex",
+    "structlog",
+    "resolverd.resolver.resolve",
+)
 
 
 def serve(setup: Setup, load: Callable[[], Setup], signals: Signals) -> None:
-    systemd = Systemd()
+    systemd = SystemdStatus()
     engine = Engine(setup, signals.stop, retry_after=_RETRY_SECONDS)
     signals.wake = engine.wake
-    # The first report should not wait for what is imported on first use.
-    for module in ("ctypes", "filelock", "psutil", "regex", "resolverd.resolver.resolve"):
+    for module in _PRELOADED:
         importlib.import_module(module)
-    engine.watch = Watcher(engine.hint).keep
+    engine.keep_watch = Watcher(engine.path_changed).keep
     engine.sweep()
     engine.learn_answers()
     # Nearly all that is alive by now stays so, and no report should wait while the collector walks it again.
     gc.collect()
     gc.freeze()
-    scheduler, postman, presence = _schedule(engine), Notifier(engine), DaemonFile()
+    scheduler, notifier, daemon_file = _schedule(engine), Notifier(engine), DaemonFile()
     try:
-        presence.refresh(engine.setup)
-        log.info("started", version=__version__, pid=os.getpid(), repos=len(engine.sites))
-        systemd.ready(len(engine.sites))
+        daemon_file.refresh(engine.setup)
+        log.info("started", version=__version__, pid=os.getpid(), repos=len(engine.monitors))
+        systemd.ready(len(engine.monitors))
         engine.step(0)
         while not signals.stop.is_set():
             if signals.reload_wanted:
                 signals.reload_wanted = False
                 systemd.reloading()
                 _reload(engine, load)
-                systemd.ready(len(engine.sites))
+                systemd.ready(len(engine.monitors))
             # The scheduler goes by the wall clock, and falls silent when that is set back.
-            _sweep_if_older(engine, 2 * SWEEP_SECONDS)
+            engine.sweep_if_older(2 * SWEEP_SECONDS)
             engine.step(min(2 * SWEEP_SECONDS, systemd.ping_every / 2))
-            systemd.alive()
-            presence.refresh(engine.setup)
+            systemd.ping()
+            daemon_file.refresh(engine.setup)
     finally:
         systemd.stopping()
         signals.stop.set()
         scheduler.shutdown(wait=False)
-        postman.finish()
+        notifier.finish()
         engine.close()
-        presence.close()
+        daemon_file.close()
     log.info("stopped")
 
 
 def _schedule(engine: Engine) -> BackgroundScheduler:
-    # These would write their own lines among our JSON, about things that the next sweep mends.
+    # These would write their own lines among our JSON, about things that the next sweep repairs.
     for library in ("apscheduler", "watchdog"):
         logging.getLogger(library).setLevel(logging.CRITICAL)
     # By default a job that is a second late, as after a suspend, is skipped.
     scheduler = BackgroundScheduler(timezone=UTC, job_defaults={"misfire_grace_time": None, "coalesce": True})
-    sweep = functools.partial(_sweep_if_older, engine, SWEEP_SECONDS / 4)
-    scheduler.add_job(engine.post, "interval", [sweep], seconds=SWEEP_SECONDS)
+    scheduler.add_job(engine.post, "interval", [engine.sweep_if_older, SWEEP_SECONDS / 4], seconds=SWEEP_SECONDS)
     scheduler.add_job(_prune, "interval", [engine], seconds=_PRUNE_SECONDS, next_run_time=datetime.now(UTC))
     scheduler.add_job(engine.learn_answers, "interval", seconds=_LEARN_SECONDS)
     scheduler.start()
     return scheduler
 
 
-def _sweep_if_older(engine: Engine, seconds: float) -> None:
-    if time.monotonic() - engine.swept_at > seconds:
-        engine.sweep()
-
-
 def _prune(engine: Engine) -> None:
-    """On the scheduler's thread, since reading every archive would hold up new reports."""
+    """Prunes on the scheduler's thread, since reading every archive would hold up new reports."""
     try:
-        listings = engine.unpaused()
-        engine.post(functools.partial(engine.pruned, prune(engine.setup, listings, engine.ledger, engine.stop)))
+        engine.post(engine.record_pruning, prune(engine.setup, engine.unpaused_listings(), engine.ledger, engine.stop))
     except Exception as error:
         log.error("problem", error=explain(error, "pruning"))
 
 
 def _reload(engine: Engine, load: Callable[[], Setup]) -> None:
     try:
-        engine.use(load())
+        engine.use_setup(load())
     except Exception as error:
         log.error("reload-refused", error=explain(error, engine.setup.config.file), effect="the last good set-up stays")
     else:
         engine.sweep()
         engine.step(0)
-        log.info("reloaded", repos=len(engine.sites))
+        log.info("reloaded", repos=len(engine.monitors))

@@ -1,4 +1,7 @@
-"""Signals, caught before anything slow is imported so that an early one is not fatal."""
+"""Turns signals into requests to stop or reload.
+
+It imports nothing slow, so that the handlers are in place before an early signal can be fatal.
+"""
 
 import signal
 import threading
@@ -11,7 +14,7 @@ class Signals:
         self.stopped_by: int | None = None
         self.reload_wanted = False
         self.wake: Callable[[], None] = lambda: None
-        self._earlier = {number: signal.getsignal(number) for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)}
+        self._previous = {number: signal.getsignal(number) for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)}
         signal.signal(signal.SIGTERM, self._stop)
         signal.signal(signal.SIGINT, self._stop)
         if reload_on_hangup:
@@ -23,7 +26,7 @@ class Signals:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for number, handler in self._earlier.items():
+        for number, handler in self._previous.items():
             signal.signal(number, handler)
 
     def _stop(self, number: int, _frame: object) -> None:

@@ -1,4 +1,4 @@
-"""Tells systemd how we are, by its notify protocol. Under anything else this does nothing."""
+"""Reports the daemon's state to systemd, by its notify protocol. Without systemd this does nothing."""
 
 import contextlib
 import math
@@ -7,7 +7,7 @@ import socket
 import time
 
 
-class Systemd:
+class SystemdStatus:
     def __init__(self) -> None:
         # Taken out of the environment, so that not even `pass_env: ["*"]` lets a playbook speak for us.
         address, period, pid = (os.environ.pop(name, "") for name in ("NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID"))
@@ -25,8 +25,8 @@ class Systemd:
     def stopping(self) -> None:
         self._send("STOPPING=1")
 
-    def alive(self) -> None:
-        """Only ever called from the engine's own loop, so that the pings stop if it hangs."""
+    def ping(self) -> None:
+        """Pings the watchdog if that is due. Call it only from the engine's loop, so that a hang stops the pings."""
         if time.monotonic() - self._pinged_at >= self.ping_every:
             self._pinged_at = time.monotonic()
             self._send("WATCHDOG=1")

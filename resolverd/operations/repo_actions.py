@@ -6,7 +6,7 @@ from pathlib import Path
 from resolverd.config.discovery import current_repo
 from resolverd.config.repo_lists import EVERYWHERE
 from resolverd.config.repos import Setup
-from resolverd.daemon.prune import Pruning, prune
+from resolverd.daemon.prune import PruneResult, prune
 from resolverd.errors import UsageError
 from resolverd.operations.find import open_ledger
 
@@ -45,7 +45,7 @@ def resume(setup: Setup) -> None:
             ledger.budget.resume()
 
 
-def prune_now(setup: Setup, *, dry_run: bool) -> Pruning:
+def prune_now(setup: Setup, *, dry_run: bool) -> PruneResult:
     setup.require_repos()
     with open_ledger(setup) as ledger:
         return prune(setup, setup.listings().values(), ledger, threading.Event(), dry_run=dry_run)

@@ -23,7 +23,8 @@ def test_a_read_only_folder_is_left_as_it_was_and_other_repos_carry_on(world, ap
     world.playbook()
     (app.folder / place).chmod(0o555)
     assert "Permission denied" in world.once(code=1, prefix=as_ordinary_user()).stderr
-    assert reports_in(app) == before and world.runs == [elsewhere.id]
+    assert reports_in(app) == before
+    assert world.runs == [elsewhere.id]
     (app.folder / place).chmod(0o755)
     world.once()
     assert report.status == "resolved"
@@ -54,7 +55,8 @@ def test_a_disk_that_fills_during_the_run_loses_nothing(world, app):
         rm -r .cursor/filler kept; cp -a .cursor kept; umount .cursor; rmdir .cursor; mv kept .cursor; exit $code"""
     done = world.once(code=1, prefix=[*private_mounts, "sh", "-ec", on_a_small_disk, "sh"])
     assert "No space left on device; free some disk space" in done.stderr
-    assert report.pending.read_bytes() == before and app.archive() == {}
+    assert report.pending.read_bytes() == before
+    assert app.archive() == {}
     world.playbook()
     world.once()
     assert report.status == "resolved"
@@ -66,7 +68,8 @@ def test_a_damaged_ledger_is_set_aside(world, app):
     (world.state / "ledger.sqlite3").write_text("not a database" * 100)
     world.playbook()
     assert "ledger-replaced" in world.once().stderr
-    assert report.status == "resolved" and len(list(world.state.glob("*.damaged-*"))) == 1
+    assert report.status == "resolved"
+    assert len(list(world.state.glob("*.damaged-*"))) == 1
 
 
 def test_state_deleted_under_the_daemon_is_made_again(world, app):
@@ -88,4 +91,5 @@ def test_a_newer_ledger_is_refused_untouched(world, app):
         ledger.execute("PRAGMA user_version = 999")
     before = contents(world.state)
     assert "upgrade" in world.once(code=2).stderr
-    assert contents(world.state) == before and report.status == "pending"
+    assert contents(world.state) == before
+    assert report.status == "pending"
