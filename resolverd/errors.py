@@ -4,12 +4,25 @@ import errno
 from collections.abc import Sequence
 from pathlib import Path
 
+_REMEDIES = {
+    errno.ENOSPC: "free some disk space",
+    errno.EDQUOT: "free some disk space",
+    errno.EFBIG: "raise the file size limit",
+    errno.EROFS: "mount the disk read-write",
+    errno.EACCES: "give this user access to it",
+    errno.EPERM: "give this user access to it",
+    errno.ELOOP: "replace the link with the real thing",
+    errno.ENOTDIR: "make it a real folder, not a file or a link",
+    errno.EMFILE: "raise the limit on open files",
+    errno.ENOENT: "check the path",
+}
+
 
 class ResolverdError(Exception):
-    """A repo, a report or our own state could not be read or written."""
+    """A repo, a report or resolverd's own state could not be read or written."""
 
     exit_code = 1
-    # Lines to show under the message, such as the choices that it speaks of.
+    # Lines to show under the message, such as the choices that it mentions.
     details: Sequence[str] = ()
 
 
@@ -27,20 +40,6 @@ class RefusedError(ResolverdError):
     """A file is past a limit or in a newer format, so it stays as it is."""
 
 
-_REMEDIES = {
-    errno.ENOSPC: "free some disk space",
-    errno.EDQUOT: "free some disk space",
-    errno.EFBIG: "raise the file size limit",
-    errno.EROFS: "mount the disk read-write",
-    errno.EACCES: "give this user access to it",
-    errno.EPERM: "give this user access to it",
-    errno.ELOOP: "replace the link with the real thing",
-    errno.ENOTDIR: "make it a real folder, not a file or a link",
-    errno.EMFILE: "raise the limit on open files",
-    errno.ENOENT: "check the path",
-}
-
-
 class DamagedError(ResolverdError):
     """One of resolverd's own records cannot be read. Taking it for no record could forget a paid run or a refusal."""
 
@@ -49,7 +48,7 @@ class DamagedError(ResolverdError):
 
 
 def explain(error: Exception, where: Path | str) -> str:
-    """One line for any error. `where` stands in when the error names no full path itself."""
+    """Returns a one-line message for any error. `where` is named if the error has no full path of its own."""
     if isinstance(error, ResolverdError):
         return str(error)
     if isinstance(error, OSError):

@@ -1,4 +1,4 @@
-"""Scrubs secrets from text. Every pattern runs in time linear in the text, which strangers write."""
+"""Removes secrets and personal details from text. Reports are untrusted, so every pattern runs in linear time."""
 
 import functools
 import os
@@ -9,7 +9,7 @@ from typing import Any
 from resolverd.util.jsonfile import Number
 from resolverd.util.text import compiled, printable
 
-_SHORT = 2000
+_LONGEST_CACHED = 2000
 MARK = "[REDACTED]"
 _SECRET_WORD = (
     r"(?:passw(?:or)?d|pass(?:phrase|code)|[_-]pass|[_-]pwd|secret|token|credentials?|[_-]auth|(?-i:[a-z]P(?:ass|wd))"
@@ -37,7 +37,7 @@ _TOKEN = (
     r"|eyJ[\w-]{6,}+\.[\w-]{6,}+\.[\w-]*"
     r")"
 )
-# Long, with both digits and letters, which no word of an error's is.
+# A long run of both digits and letters, unlike any ordinary word.
 _RANDOM = r"(?=[A-Za-z_+=-]{0,40}+\d)(?=[\d_+=-]{0,40}+[A-Za-z])[\w+=-]{16}[\w+/=.-]*"
 # Secrets known by what stands before them, which is the first group and is kept.
 _AFTER_A_LABEL = (
@@ -85,8 +85,16 @@ _HOME = (
     r"(?:/?[A-Za-z]:[\\/]{1,2}Users[\\/]{1,2}(?:[^\\/\n:'\"]{1,64}(?=[\\/])|[\w.-]{1,64})"
     r"|(?:/mnt/[a-z]|/var)?/(?:Users|home)/[\w.@-]{1,64}|/root(?=/))"
 )
+# Not a remote such as git@host:path, a URL's user and host, or icon@2x.png.
+_EMAIL = re.compile(
+    r"(?<![\w.%+-])(?:(?<!://)|(?=[^\s/@]{1,64}+@[^\s/@]{1,300}+@))(?!git@)"
+    r"[\w.%+-]{1,64}+@(?:[\w-]{1,63}+\.){1,8}(?!(?:png|jpe?g|svg|[cm]?js|ts|tgz)\b)[^\W\d_]{2,24}\b"
+)
+# Enough that what is kept lies far from any edge, where half a secret would match no pattern.
+_MOST_SCRUBBED = 1 << 19
+_CUT = "\n[cut]\n"
 
-# Every label above holds one of these, in some case. Most text holds none, and is spared the patterns.
+# Every label above contains one of these words. Most text has none, and is redacted five times as fast for this test.
 _LABEL_WORDS = (
     *("://", "hooks.slack", "discord", "auth", "bearer", "basic ", "cookie", "key", "sig", "jwt", "session"),
     *("curl", "mysql", "docker login", "identified by", "pass", "pwd", "secret", "token", "credential"),
@@ -96,43 +104,41 @@ _known: list[str] = []
 
 
 def add_known_secrets(secrets: Iterable[str]) -> None:
-    """The user's own secrets, to be scrubbed from whatever this process writes or sends from now on."""
+    """Registers the user's own secrets, to be redacted from whatever this process writes or sends from now on."""
     _known[:] = sorted({*_known, *secrets}, key=len, reverse=True)
 
 
 def redact(text: str, known: Iterable[str] = ()) -> str:
-    """`known` are secrets that no pattern could recognise, such as the values of the user's variables."""
+    """Replaces secrets with MARK. `known` are those that no pattern could recognise, such as values of variables."""
     for secret in (*known, *_known):
         text = text.replace(secret, MARK)
-    return _by_shape_again(text) if len(text) <= _SHORT else _by_shape(text)
+    return _redact_patterns_cached(text) if len(text) <= _LONGEST_CACHED else _redact_patterns(text)
 
 
-def _by_shape(text: str) -> str:
+def _redact_patterns(text: str) -> str:
     text = redact_tokens(text)
-    return _by_label(text) if _may_hold_a_label(text) else text
+    if not _may_hold_a_label(text):
+        return text
+    for pattern in _AFTER_A_LABEL:
+        text = compiled(pattern).sub(lambda found: found[1] + MARK, text)
+    return compiled(_ASSIGNMENT).sub(_redact_assignment, text)
+
+
+# The same field values, paths and notes are redacted several times for each report.
+_redact_patterns_cached = functools.lru_cache(maxsize=256)(_redact_patterns)
 
 
 def _may_hold_a_label(text: str) -> bool:
     return not text.isascii() or any(map(text.lower().__contains__, _LABEL_WORDS))
 
 
-def _by_label(text: str) -> str:
-    for pattern in _AFTER_A_LABEL:
-        text = compiled(pattern).sub(_redact_after_label, text)
-    return compiled(_ASSIGNMENT).sub(_redact_assignment, text)
-
-
-# The same field values, paths and notes come by several times for each report.
-_by_shape_again = functools.lru_cache(maxsize=256)(_by_shape)
-
-
 def redact_tokens(text: str) -> str:
-    """Only what is certainly a secret: private keys, and tokens with a vendor's prefix."""
+    """Redacts only what is certainly a secret: private keys, and tokens with a vendor's prefix."""
     return compiled(_TOKEN).sub(MARK, compiled(_KEY_BLOCK).sub(MARK, text))
 
 
 def without_homes(text: str) -> str:
-    """Anybody's home folder becomes ~."""
+    """Replaces anybody's home folder with ~."""
     home = os.path.expanduser("~").rstrip("/")
     if home.count("/") > 1:
         text = re.sub(rf"(?<![\w.-]){re.escape(home)}(?![\w.-])", "~", text)
@@ -157,20 +163,17 @@ def is_secret_name(name: str) -> bool:
 
 
 def secrets_in(environment: Mapping[str, str]) -> tuple[str, ...]:
-    """Longest first, so that one which contains another goes whole. Short values would match ordinary words."""
+    """Returns the secrets among the variables, longest first, so that one which contains another is redacted whole."""
     secrets = [value for name, value in environment.items() if is_secret_name(name) or _WEBHOOK.match(value)]
+    # Short values would match ordinary words.
     values = {line for secret in secrets for line in secret.splitlines() if len(line) >= 8}
     return tuple(sorted(values, key=len, reverse=True))
-
-
-def _redact_after_label(found: re.Match[str]) -> str:
-    return found[1] + MARK
 
 
 def _redact_assignment(found: re.Match[str]) -> str:
     label, sign, value = found.groups()
     before = found.string[max(found.start() - 42, 0) : found.start()]
-    # "Invalid password: hunter22" does go on to quote it.
+    # "Invalid password: hunter22" looks like prose, but does quote the password.
     quotes_it = label.lower().startswith("passw") and before.endswith(" ") and not value.isalpha()
     is_prose = sign == ":" and compiled(_PROSE).search(before)
     if compiled(_NO_VALUE).fullmatch(value.strip("\\\"'")) or (is_prose and not quotes_it):
@@ -179,22 +182,13 @@ def _redact_assignment(found: re.Match[str]) -> str:
     return f"{label}{quote}{MARK}{quote}"
 
 
-# Not a remote such as git@host:path, a URL's user and host, or icon@2x.png.
-_EMAIL = re.compile(
-    r"(?<![\w.%+-])(?:(?<!://)|(?=[^\s/@]{1,64}+@[^\s/@]{1,300}+@))(?!git@)"
-    r"[\w.%+-]{1,64}+@(?:[\w-]{1,63}+\.){1,8}(?!(?:png|jpe?g|svg|[cm]?js|ts|tgz)\b)[^\W\d_]{2,24}\b"
-)
-# Enough that what is kept lies far from any edge, where half a secret would match no pattern.
-_MOST_SCRUBBED = 1 << 19
-_CUT = "\n[cut]\n"
-
-
 def scrub(text: str, known: Iterable[str] = ()) -> str:
+    """Redacts secrets, email addresses and home folders."""
     return without_homes(_EMAIL.sub(MARK, redact(text, known)))
 
 
 def scrub_and_cut(text: str, limit: int, known: Iterable[str] = ()) -> str:
-    """Both ends stay: the innermost frame is at the top in most languages, and at the bottom in Python."""
+    """Scrubs the text and cuts out its middle. The innermost frame is first in most languages, and last in Python."""
     if len(text) > 2 * _MOST_SCRUBBED:
         text = text[:_MOST_SCRUBBED] + _CUT + text[-_MOST_SCRUBBED:]
     # A carriage return inside a line is a symptom that a recipe looks for.

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from resolverd.errors import UsageError
 from resolverd.util.gitdir import common_dir, git_dir
-from resolverd.util.text import decode, one_line
+from resolverd.util.text import one_line
 
 _NAME = re.compile(r"(?!\.$)(?!.*\.\.)[A-Za-z0-9._-]{1,255}")
 _MOST_LISTED = 40
@@ -60,7 +60,7 @@ def remote_url(repo: Path) -> str:
     config = configparser.ConfigParser(strict=False, allow_no_value=True, interpolation=None)
     with contextlib.suppress(OSError, configparser.Error):
         if own := git_dir(repo):
-            lines = decode((common_dir(own) / "config").read_bytes()).splitlines()
+            lines = (common_dir(own) / "config").read_text("utf-8-sig", "replace").splitlines()
             config.read_string("\n".join(map(str.strip, lines)))
     remotes = sorted((name for name in config if name.startswith("remote ")), key=lambda name: "origin" not in name)
     return (config[remotes[0]].get("url") or "").strip('"') if remotes else ""

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import IO
 
 from resolverd.errors import UnreadableError
-from resolverd.util.text import decode, wide_encoding
+from resolverd.util.text import decode_output, is_utf16
 
 PIECE = 1 << 20
 # ESLint's JSON is one line. Of a longer one, only the start is kept.
@@ -32,17 +32,15 @@ class BinaryError(UnreadableError):
 
 def read_pieces(stream: IO[bytes]) -> Iterator[str]:
     first = stream.read(PIECE)
-    # With no mark, UTF-16 is known by its zeros, of which one at the start is not enough.
-    is_wide = first.startswith((b"\xff\xfe", b"\xfe\xff")) or first[:8192].count(0) * 3 > len(first[:8192])
-    encoding = wide_encoding(first) if is_wide else None
-    sample = first[:8192].decode(encoding, "replace").encode("utf-8", "replace") if encoding else first[:8192]
+    is_wide = is_utf16(first)
+    sample = decode_output(first[:8192]).encode() if is_wide else first[:8192]
     is_packed = first.startswith((b"\x1f\x8b", b"PK\x03\x04", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ"))
     if is_packed or (len(sample) - len(sample.translate(None, _CONTROL_BYTES))) * 20 > len(sample):
         raise BinaryError
     blocks = _blocks(first, stream)
-    if encoding:
-        blocks = (text.encode("utf-8", "replace") for text in codecs.iterdecode(blocks, encoding, "replace"))
-    return map(decode, _whole_lines(blocks))
+    if is_wide:
+        blocks = (text.encode("utf-8", "replace") for text in codecs.iterdecode(blocks, "utf-16", "replace"))
+    return (piece.decode("utf-8-sig", "replace") for piece in _whole_lines(blocks))
 
 
 def plain(piece: str) -> str:

@@ -1,4 +1,4 @@
-"""Reading and writing all of a file, and outside a report folder writing one so that nobody sees half of it."""
+"""Atomic writes outside a report folder, and stamps that show whether a file has changed."""
 
 import contextlib
 import errno
@@ -9,24 +9,18 @@ from collections.abc import Iterator
 from pathlib import Path
 
 _STAGED_PREFIX = ".resolverd-"
-
-
-def read_to_end(descriptor: int, expected: int) -> bytes:
-    """Without a file object, which costs several times as many system calls."""
-    pieces = [os.read(descriptor, expected + 1)]
-    while len(pieces[0]) != expected and pieces[-1]:
-        pieces.append(os.read(descriptor, 1 << 16))
-    return b"".join(pieces)
+# A file's inode, size, mtime and ctime.
+Stamp = tuple[int, int, int, int]
 
 
 def write_all(descriptor: int, data: bytes) -> None:
-    """A disk that is filling takes part of a write, and complains only of the next."""
+    # A disk that is filling up accepts part of a write, and raises an error only on the next.
     while data:
         data = data[os.write(descriptor, data) :]
 
 
 def write_scratch(path: Path, data: bytes) -> None:
-    """For a scratch file, which nobody reads meanwhile and which need not outlive us."""
+    """Writes a private file that is not read meanwhile and need not survive a crash."""
     descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
     try:
         write_all(descriptor, data)
@@ -38,7 +32,7 @@ def write_scratch(path: Path, data: bytes) -> None:
 
 
 def write_atomically(path: Path, data: bytes, mode: int = 0o600, *, replacing: bytes | None = None) -> None:
-    """With `replacing`, raises FileExistsError unless that is still what the file holds."""
+    """Replaces the file. With `replacing`, raises FileExistsError unless that is still what the file holds."""
     with _staged(path, data, mode) as staged:
         if replacing is not None and path.read_bytes() != replacing:
             raise FileExistsError(errno.EEXIST, "changed by somebody else", str(path))
@@ -46,13 +40,13 @@ def write_atomically(path: Path, data: bytes, mode: int = 0o600, *, replacing: b
 
 
 def create_atomically(path: Path, data: bytes, mode: int = 0o600) -> None:
-    """Raises FileExistsError rather than overwrite anything."""
+    """Creates the file, or raises FileExistsError if there is one."""
     with _staged(path, data, mode) as staged:
         os.link(staged, path)
 
 
 def remove_unfinished(folder: Path) -> None:
-    """What killed writers left. The caller must be the folder's only writer."""
+    """Removes the temporary files that killed writers left. The caller must be the folder's only writer."""
     for staged in folder.glob(f"{_STAGED_PREFIX}*"):
         staged.unlink(missing_ok=True)
 
@@ -72,16 +66,13 @@ def _staged(path: Path, data: bytes, mode: int) -> Iterator[str]:
             os.unlink(staged)
 
 
-Stamp = tuple[int, int, int, int]
-
-
 def stamp(status: os.stat_result) -> Stamp:
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-def is_recent(sign: Stamp, margin: float = 2) -> bool:
-    """A file's time is coarse on some disks, so a stamp this young may not change with the next write."""
-    return abs(time.time() - sign[3] / 1e9) < margin
+def is_recent(file_stamp: Stamp, margin: float = 2) -> bool:
+    """Whether the stamp is too new to trust: on a disk with coarse times, the next write may not change it."""
+    return abs(time.time() - file_stamp[3] / 1e9) < margin
 
 
 def stamp_of(path: Path | str) -> Stamp | None:

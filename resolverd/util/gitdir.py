@@ -1,6 +1,5 @@
-"""Where a checkout's git files are. Read rather than asked of git, because nothing may run in an untrusted repo."""
+"""Finds a checkout's git files. It reads them without running git, because nothing may run in an untrusted repo."""
 
-import functools
 import os
 from pathlib import Path
 
@@ -15,8 +14,8 @@ _OPERATIONS = {
 
 
 def git_dir(checkout: Path) -> Path | None:
-    """The checkout's own: for a linked worktree or a submodule, the folder that its .git file names."""
-    found = _dot_git(checkout)
+    """Returns the checkout's git folder: for a linked worktree or a submodule, the one that its .git file names."""
+    found = checkout / ".git"
     if os.path.isfile(f"{found}/HEAD"):
         return found
     if os.path.isfile(found):
@@ -25,19 +24,13 @@ def git_dir(checkout: Path) -> Path | None:
 
 
 def common_dir(own: Path) -> Path:
-    """What all the worktrees of a repo share."""
+    """Returns the git folder that all the worktrees of a repo share."""
     return own / _path_in(own / "commondir").strip() if os.path.isfile(own / "commondir") else own
 
 
 def operation_under_way(own: Path) -> str | None:
-    """While one is, the working tree is git's, and an edit of ours would be swept into its result."""
-    return next((name for sign, name in _OPERATIONS.items() if os.path.exists(own / sign)), None)
-
-
-@functools.lru_cache(maxsize=4096)
-def _dot_git(checkout: Path) -> Path:
-    """Joining paths costs more than the stat that follows, and this is asked several times for each report."""
-    return checkout / ".git"
+    """Returns the name of an unfinished merge, rebase or the like. An edit made now would end up in its result."""
+    return next((name for marker, name in _OPERATIONS.items() if os.path.exists(own / marker)), None)
 
 
 def _path_in(file: Path) -> str:

@@ -1,4 +1,4 @@
-"""JSON read tolerantly and written back with every value as it was."""
+"""Reads JSON tolerantly, and writes it back with every value as it was."""
 
 import json
 import re
@@ -27,7 +27,7 @@ def load(data: bytes, where: object) -> Any:
     text = decode(data)
     too_deep = RefusedError(f"{where}: nested over {MAX_DEPTH} levels deep; flatten it")
     try:
-        value = _parse_forgivingly(text)
+        value = _parse_or_repair(text)
     except RecursionError:
         raise too_deep from None
     except json.JSONDecodeError as error:
@@ -43,7 +43,7 @@ def dump(value: Any, indent: str = "  ") -> bytes:
     return (_format(value, "\n" if indent else "", indent) + "\n").encode("utf-8", "backslashreplace")
 
 
-def _parse_forgivingly(text: str) -> Any:
+def _parse_or_repair(text: str) -> Any:
     try:
         return _parse(text)
     except json.JSONDecodeError as error:

@@ -1,4 +1,4 @@
-"""Locks are flock(2): flock(1) takes the same ones, and they end with their holder."""
+"""File locks. They are flock(2) locks, so flock(1) takes the same ones, and they are freed when their holder dies."""
 
 import contextlib
 import fcntl
@@ -12,9 +12,9 @@ from resolverd.errors import ResolverdError
 
 
 def acquire(descriptor: int, timeout: float = 0) -> bool:
-    """Lock an open file until it is closed.
+    """Locks an open file until it is closed. Returns False if the timeout passes first.
 
-    By descriptor, because filelock's path locks create missing folders and would bring a deleted repo back.
+    It takes a descriptor because filelock's path locks create missing folders, and would bring a deleted repo back.
     """
     from filelock import lock_descriptor
 
@@ -27,7 +27,7 @@ def acquire(descriptor: int, timeout: float = 0) -> bool:
 
 
 def is_held(descriptor: int) -> bool:
-    """Asked with a shared lock, so that two who ask at once do not see each other."""
+    """Whether anybody holds the lock. It tests with a shared lock, so that two tests at once do not see each other."""
     try:
         fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except BlockingIOError:
@@ -48,7 +48,11 @@ def held(path: Path, timeout: float = 10) -> Iterator[None]:
 
 
 class OwnedLock:
-    """A lock on a folder where commands run. It ends with its holder, but they do not, so it bears their mark."""
+    """A lock on a folder where commands run.
+
+    The lock is freed if resolverd dies, but its commands keep running. The file stores their owner id so that the next
+    holder can kill them.
+    """
 
     def __init__(self, descriptor: int) -> None:
         self._descriptor: int | None = descriptor
@@ -56,7 +60,7 @@ class OwnedLock:
 
     @classmethod
     def take(cls, descriptor: int, timeout: float = 0) -> Self | None:
-        """The descriptor becomes the lock's, or is closed."""
+        """Returns the lock, which then owns the descriptor. On a timeout, closes the descriptor and returns None."""
         with contextlib.ExitStack() as cleanup:
             cleanup.callback(os.close, descriptor)
             if not acquire(descriptor, timeout):

@@ -1,4 +1,4 @@
-"""Ways to share files with writers that take no lock. Linux closes the races; elsewhere they are only narrow."""
+"""System calls for sharing files with writers that take no lock. Only on Linux are they free of races."""
 
 import errno
 import fcntl
@@ -8,21 +8,21 @@ import signal
 import sys
 from typing import Any
 
-# An open directory, and a name in it.
-Spot = tuple[int, str]
+# A directory's descriptor, and a name in that directory.
+NameInDirectory = tuple[int, str]
 _NO_REPLACE, _EXCHANGE = 1, 2
 
 
-def exchange(one: Spot, other: Spot) -> bool:
-    """Swap two files in one step. False where the system cannot."""
+def exchange(one: NameInDirectory, other: NameInDirectory) -> bool:
+    """Swaps two files in one step. Returns False if the system cannot."""
     return _renameat2(one, other, _EXCHANGE)
 
 
-def rename(source: Spot, target: Spot) -> None:
+def rename(source: NameInDirectory, target: NameInDirectory) -> None:
     os.rename(source[1], target[1], src_dir_fd=source[0], dst_dir_fd=target[0])
 
 
-def rename_to_free_name(source: Spot, target: Spot) -> None:
+def rename_to_free_name(source: NameInDirectory, target: NameInDirectory) -> None:
     if _renameat2(source, target, _NO_REPLACE):
         return
     try:
@@ -34,11 +34,11 @@ def rename_to_free_name(source: Spot, target: Spot) -> None:
 
 
 def is_being_written(descriptor: int) -> bool:
-    """The kernel refuses a read lease on a file that any process has open for writing."""
+    """Whether any process has the file open for writing, in which case the kernel refuses a read lease."""
     if sys.platform != "linux":
         return False
     try:
-        # A writer who comes while we hold the lease has us signalled, by default with one that kills.
+        # A writer that opens the file during the lease triggers a signal, and the default one would kill us.
         fcntl.fcntl(descriptor, fcntl.F_SETSIG, signal.SIGURG)
         fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_RDLCK)
         fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_UNLCK)
@@ -47,7 +47,7 @@ def is_being_written(descriptor: int) -> bool:
     return False
 
 
-def _renameat2(source: Spot, target: Spot, flag: int) -> bool:
+def _renameat2(source: NameInDirectory, target: NameInDirectory, flag: int) -> bool:
     import ctypes
 
     call = _find_renameat2()

@@ -1,58 +1,57 @@
-"""Text as people save it, and text that is safe to show."""
+"""Turning bytes into text, and making text safe to show."""
 
-import codecs
 import functools
 import os
 import re
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-# UTF-32's little-endian mark begins with UTF-16's, so it goes first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-_STRAY_BYTE = re.compile("[\udc80-\udcff]")
+if TYPE_CHECKING:
+    from charset_normalizer import CharsetMatch
+
+# UTF-16 and UTF-32 need their mark. Latin-1 fits any bytes, including the five that Windows-1252 leaves undefined.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 @functools.cache
 def compiled(pattern: str) -> re.Pattern[str]:
-    """For our own long patterns. Compiling them all on import would slow a command that needs none."""
+    """Compiles a long pattern on first use. Compiling them all on import would slow a command that needs none."""
     return re.compile(pattern)
 
 
 def decode(data: bytes) -> str:
-    """Never fails: bytes that are not UTF-8 are read as Windows-1252, which is what Notepad calls ANSI."""
-    try:
-        text = data.decode(encoding, "replace") if (encoding := wide_encoding(data)) else data.decode()
-    except UnicodeDecodeError:
-        text = _STRAY_BYTE.sub(_as_windows_1252, data.decode("utf-8", "surrogateescape"))
-    return text.lstrip("\ufeff")
+    """Returns the text of a file that a person saved: UTF-8, UTF-16 or Windows-1252. It never fails."""
+    # The library drops one mark. An editor that did not know the mark may have added another.
+    return str(_match_encoding(data)).lstrip("\ufeff")
 
 
 def text_of(file: Path) -> str:
-    """Empty if there is no such file."""
+    """Returns the file's text, or "" if there is no such file."""
     return decode(file.read_bytes()) if os.path.isfile(file) else ""
 
 
-def wide_encoding(data: bytes) -> str | None:
-    """UTF-16 or UTF-32, as PowerShell and Notepad write them."""
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), None)
-    if encoding is None and len(data) > 1 and (data[0] == 0) != (data[1] == 0):
-        return "utf-16-be" if data[0] == 0 else "utf-16-le"
-    return encoding
+def decode_output(data: bytes) -> str:
+    """Returns the text of a tool's saved output, where a stray byte or a cut character must not spoil the rest."""
+    return data.decode("utf-16" if is_utf16(data) else "utf-8-sig", "replace")
 
 
-def _as_windows_1252(stray: re.Match[str]) -> str:
-    byte = bytes([ord(stray[0]) - 0xDC00])
-    return byte.decode("cp1252", "ignore") or byte.decode("latin-1")
+def is_utf16(data: bytes) -> bool:
+    """Whether the data begins with the mark of UTF-16, in which PowerShell saves a tool's output."""
+    return _match_encoding(data[:2]).encoding == "utf_16"
+
+
+def _match_encoding(data: bytes) -> "CharsetMatch":
+    from charset_normalizer import from_bytes
+
+    # With an empty sample, the first encoding that fits all the bytes wins. Otherwise the library would judge how
+    # natural the text looks, or obey a "coding:" that it quotes, and could misread valid UTF-8.
+    return from_bytes(data, steps=1, chunk_size=0, cp_isolation=_ENCODINGS, preemptive_behaviour=False)[0]
 
 
 def unfenced(text: str) -> str:
-    """Without the Markdown fence that comes along when a file is pasted from a chat, or written by a model."""
+    """Removes the Markdown fence that comes along when a file is pasted from a chat, or written by a model."""
     lines = text.strip().splitlines(keepends=True)
     if len(lines) > 1 and re.fullmatch(r"```\w*\s*", lines[0]) and lines[-1].strip() == "```":
         return "\n" + "".join(lines[1:-1])  # Lines keep their numbers.
@@ -60,7 +59,7 @@ def unfenced(text: str) -> str:
 
 
 def os_encodable(text: str) -> str:
-    """Under an ASCII locale, Python refuses to pass "é" to the system; the bytes of its UTF-8 go through."""
+    """Returns text that the system accepts. Under an ASCII locale, "é" can only be passed as its UTF-8 bytes."""
     try:
         os.fsencode(text)
     except UnicodeEncodeError:
@@ -69,7 +68,7 @@ def os_encodable(text: str) -> str:
 
 
 def printable(text: str) -> str:
-    """Without escape sequences and control characters, so that it cannot steer a terminal."""
+    """Removes escape sequences and control characters, so that the text cannot steer a terminal."""
     if text.isprintable():
         return text
     return _CONTROL.sub("", _ESCAPE.sub("", text).replace("\r\n", "\n").replace("\r", "\n"))

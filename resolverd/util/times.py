@@ -1,4 +1,4 @@
-"""Times are seconds since the epoch inside, and ISO 8601 at the edge."""
+"""Parses and formats times. They are seconds since the epoch inside resolverd, and ISO 8601 in what it writes."""
 
 import re
 import time
@@ -15,7 +15,7 @@ _COMPACT = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)(?:[T_ -]?(\d\d)(\d\d)(\d\d)?
 
 
 def parse_time(value: object) -> float | None:
-    """ISO 8601, compact, epoch or HTTP-style. A time with no zone is UTC; one that makes no sense is None."""
+    """Reads an ISO 8601, compact, epoch or HTTP-style time, as UTC if it has no zone. Returns None for nonsense."""
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         return None
     text = str(value).strip().upper()
@@ -31,7 +31,7 @@ def parse_time(value: object) -> float | None:
 
 
 def parse_since(text: str, now: float) -> float:
-    """A time, or a span that ends now."""
+    """Reads a time, or a span such as 12h that ends now."""
     span = re.fullmatch(r"(\d+(?:\.\d+)?) ?(s|m|min|h|d|w)", text.strip().lower())
     moment = (
         now - float(span[1]) * {"s": 1, "m": 60, "h": 3600, "d": DAY, "w": 7 * DAY}[span[2][0]]

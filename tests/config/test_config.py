@@ -12,7 +12,7 @@ CONFIG = "repos:\n  - path: café\n    retention_days: 7\nworkers: 2\n"
 SAVED = {
     "bom": CONFIG.encode("utf-8-sig"),
     "utf-16": CONFIG.encode("utf-16"),
-    "utf-16 unmarked": CONFIG.encode("utf-16-be"),
+    "utf-16 big-endian": f"\ufeff{CONFIG}".encode("utf-16-be"),
     "ansi": CONFIG.encode("cp1252"),
     "crlf": CONFIG.replace("\n", "\r\n").encode(),
     "tabs": CONFIG.replace("\n  ", "\n\t").replace("workers: ", "workers:\t").encode(),
@@ -57,12 +57,13 @@ def test_the_example_loads_and_has_every_key():
         ("retention_days: -1", "greater than or equal to 0"),
         ("workers: 1\nworkers: 2", ":2: workers is set twice"),
         ("repos: [a\nworkers: 1", ":2: not valid YAML"),
+        (CONFIG.replace("é", "e").encode("utf-16-le").decode(), "not valid YAML"),
         ("- a", "not a mapping"),
         ("a: &a [*a]", "alias"),
         ("a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}]\n" for n in range(30)), "fewer aliases"),
         ("#" * (2 << 20), "1 MiB"),
     ],
-    ids=lambda value: value[:20],
+    ids=lambda value: ascii(value[:20]),
 )
 def test_a_bad_config_is_refused_in_one_line(tmp_path, text, says):
     with pytest.raises(UsageError) as refusal:

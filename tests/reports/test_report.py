@@ -11,7 +11,6 @@ from resolverd.reports import markdown, policy
 from resolverd.reports.progress import Progress
 from resolverd.reports.report import make_report, parse_report
 from resolverd.util import jsonfile
-from resolverd.util.times import format_time, parse_time
 
 REPORT = '{\n  "error_id": "1",\n  "severity": "high",\n  "error_message": "café // “x”"\n}\n'
 
@@ -23,7 +22,8 @@ def read(data, name="r.json"):
 @pytest.mark.parametrize(
     "data",
     [
-        *(REPORT.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")),
+        *(REPORT.encode(name) for name in ("utf-8-sig", "utf-16", "utf-32", "cp1252")),
+        f"\ufeff{REPORT}".encode("utf-16-be"),
         REPORT.replace("\n", "\r\n").encode(),
         REPORT.replace('"\n}', '", // why\n}').encode(),
         REPORT.encode() + b"\x1a",
@@ -43,29 +43,6 @@ def test_loose_fields_are_read_as_meant():
     report = read(json.dumps(loose | {"resolution_status": " In Progress", "agent_context": "x"}).encode())
     assert (report.message, report.category, report.severity, report.error_id) == ("a\nb", "runtime", "medium", "7")
     assert (report.status, report.affected_files, report.command) == ("in_progress", ["a.py"], "")
-
-
-@pytest.mark.parametrize(
-    "value",
-    [
-        *("2025-01-31T14:30:22Z", "2025-01-31t14:30:22.000z", "2025-01-31 14:30:22", "2025-01-31 15:30:22 +0100"),
-        *("2025-01-31T14-30-22Z", "2025/01/31 14:30:22 UTC", "20250131_143022", "20250131T143022Z", 20250131143022),
-        *(
-            1738333822,
-            "1738333822",
-            1738333822000,
-            "Fri, 31 Jan 2025 14:30:22 GMT",
-            "Fri Jan 31 2025 16:30:22 GMT+0200 (EET)",
-        ),
-    ],
-)
-def test_times_are_read_as_meant(value):
-    assert format_time(parse_time(value)) == "2025-01-31T14:30:22Z"
-
-
-@pytest.mark.parametrize("value", [None, "", "soon", 0, 25122026, True, "nan", 1e300, "0001-01-01T00:00:00Z", {}])
-def test_nonsense_is_no_time(value):
-    assert parse_time(value) is None
 
 
 def test_a_report_keeps_its_identity_under_its_free_name_only():

@@ -12,7 +12,7 @@ from typing import Self
 
 from resolverd.util.gitdir import git_dir
 from resolverd.util.locks import OwnedLock
-from resolverd.util.syscalls import Spot
+from resolverd.util.syscalls import NameInDirectory
 
 TOP, PENDING, RESOLVED = "", "pending", "resolved"
 # Files on their way in or out. Git ignores it.
@@ -111,7 +111,7 @@ class Directories:
                     code = errno.EROFS if os.fstatvfs(self._place(place)).f_flag & os.ST_RDONLY else errno.EACCES
                     raise OSError(code, os.strerror(code), self.where(place))
 
-    def _spot(self, path: str, create: bool = False) -> Spot:
+    def _spot(self, path: str, create: bool = False) -> NameInDirectory:
         place, _, name = path.rpartition("/")
         return self._place(place, create), name
 

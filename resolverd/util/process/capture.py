@@ -1,4 +1,4 @@
-"""Runs one of our own short commands, such as git, for its output."""
+"""Runs one of resolverd's own short commands, such as git, and returns its output."""
 
 import contextlib
 import os

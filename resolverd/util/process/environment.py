@@ -1,4 +1,4 @@
-"""The variables that commands inherit. It is an allow-list, so that a key in our environment is not theirs."""
+"""The variables that commands inherit. An allow-list keeps the secrets in resolverd's environment from them."""
 
 import functools
 import os
@@ -8,11 +8,11 @@ from fnmatch import fnmatchcase
 
 from resolverd.util.text import os_encodable
 
-ALLOWED = (
+_ALLOWED = (
     *("PATH", "HOME", "USER", "LOGNAME", "SHELL", "TMPDIR", "TZ", "LANG", "LANGUAGE", "LC_*", "XDG_*"),
     *("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"),
     *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"),
-    # Where version managers keep the tools that their shims on PATH stand for.
+    # Where version managers keep the tools that their shims on PATH run.
     *("NVM_DIR", "PYENV_ROOT", "VOLTA_HOME", "PNPM_HOME", "ASDF_DATA_DIR", "CARGO_HOME", "RUSTUP_HOME", "JAVA_HOME"),
 )
 
@@ -20,7 +20,7 @@ _from_file: dict[str, str] = {}
 
 
 def use_env_file(variables: Mapping[str, str]) -> None:
-    """They count as our own environment, over it, and are subject to the same allow-list."""
+    """Sets variables that override resolverd's own environment. The same allow-list applies to them."""
     _from_file.clear()
     _from_file.update(variables)
     inherited.cache_clear()
@@ -28,7 +28,7 @@ def use_env_file(variables: Mapping[str, str]) -> None:
 
 @functools.cache
 def inherited(pass_env: tuple[str, ...]) -> Mapping[str, str]:
-    patterns = (*ALLOWED, *pass_env)
+    patterns = (*_ALLOWED, *pass_env)
     passed = {
         name: value
         for name, value in {**os.environ, **_from_file}.items()
@@ -39,10 +39,10 @@ def inherited(pass_env: tuple[str, ...]) -> Mapping[str, str]:
 
 
 def as_variable(text: str) -> str:
-    """A variable cannot hold a NUL or half a surrogate pair, and Linux refuses one over 128 KiB."""
+    """Makes text fit for a variable: no NUL, no half of a surrogate pair, and under Linux's limit of 128 KiB."""
     return os_encodable(text.replace("\0", "")[:30_000].encode("utf-8", "replace").decode())
 
 
 def own_python() -> dict[str, str]:
-    """How packaged playbooks reach their helpers in resolverd.recipes. Not offered to users' playbooks."""
+    """Returns the variable by which packaged playbooks run resolverd.recipes. It is not for users' playbooks."""
     return {"_RESOLVERD_PYTHON": sys.executable}

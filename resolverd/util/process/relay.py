@@ -1,4 +1,4 @@
-"""Runs the user's own command as if we were not there, and keeps a copy of what it prints."""
+"""Runs the user's own command with its output and signals passed through, and keeps a copy of what it prints."""
 
 import contextlib
 import errno
@@ -10,58 +10,59 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import IO, Self
 
-_STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
-_TICK = 0.05
-# After the command has ended: a pipe's worth, many times over, and no more of a server that it left running.
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
+_POLL_SECONDS = 0.05
+# Reads allowed after the command has ended: enough to empty the pipes, but not to follow a server that it left running.
 _LAST_READS = 64
 
 
 @dataclass(frozen=True, slots=True)
 class Relayed:
     code: int
-    # By a person or a closed pipe, which is no error of the command's.
+    # Stopped by a person or a closed pipe, which is not the command's error.
     was_stopped: bool
 
 
 def relay(argv: Sequence[str], copy: IO[bytes]) -> Relayed:
-    # From before the command starts, or an early signal would end us and leave it running.
-    with _Forwarder() as forwarder:
+    # Signals are caught before the command starts, or an early one would end resolverd and leave the command running.
+    with _SignalForwarder() as forwarder:
         return _relay(argv, copy, forwarder)
 
 
-def _relay(argv: Sequence[str], copy: IO[bytes], forwarder: "_Forwarder") -> Relayed:
+def _relay(argv: Sequence[str], copy: IO[bytes], forwarder: "_SignalForwarder") -> Relayed:
     try:
         # Our own descriptors close on exec. The rest are the caller's, such as <(...) and make's job server.
-        errors = subprocess.STDOUT if _go_to_one_place() else subprocess.PIPE
+        errors = subprocess.STDOUT if _stdout_is_stderr() else subprocess.PIPE
         child = subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=errors, close_fds=False)
     except OSError as error:
         if error.errno == errno.ENOEXEC:  # A script with no #! line, which a shell would run all the same.
             return _relay(["/bin/sh", "-c", 'exec "$@"', "sh", *argv], copy, forwarder)
-        code, words = _as_a_shell_says(argv[0], error)
+        code, words = _shell_error(argv[0], error)
         for write in (copy.write, lambda line: os.write(2, line)):
             with contextlib.suppress(OSError):
                 write(os.fsencode(f"{words}\n"))
         return Relayed(code, was_stopped=bool(forwarder.received))
     with child:
-        forwarder.to(child)
-        lost = _pump(child, copy)
+        forwarder.attach(child)
+        lost = _copy_output(child, copy)
         code = child.wait()
     code = 128 - code if code < 0 else code
     if lost and lost.errno != errno.EPIPE:
         # The command wrote to our pipe without trouble, so it cannot know that its output went nowhere.
         _write_all(2, f"resolverd: the command's output could not be written: {lost.strerror}\n".encode())
         code = code or 1
-    return Relayed(code, bool(forwarder.received or lost) or code - 128 in (*_STOPS, signal.SIGPIPE))
+    return Relayed(code, bool(forwarder.received or lost) or code - 128 in (*_STOP_SIGNALS, signal.SIGPIPE))
 
 
-def _go_to_one_place() -> bool:
-    """Then one pipe serves for both outputs, since two would lose the order of their lines."""
+def _stdout_is_stderr() -> bool:
+    """Whether both outputs go to one file. They then share a pipe, since two would lose the order of their lines."""
     with contextlib.suppress(OSError):
         return os.path.sameopenfile(1, 2)
     return False
 
 
-def _as_a_shell_says(program: str, error: OSError) -> tuple[int, str]:
+def _shell_error(program: str, error: OSError) -> tuple[int, str]:
+    """Returns the exit code and message that a shell gives for a program that cannot be started."""
     if error.errno != errno.ENOENT:
         return 126, f"{program}: {error.strerror}"
     if "/" not in program:
@@ -69,13 +70,13 @@ def _as_a_shell_says(program: str, error: OSError) -> tuple[int, str]:
     return 127, f"{program}: {'cannot execute: required file not found' if os.path.exists(program) else error.strerror}"
 
 
-class _Forwarder:
+class _SignalForwarder:
     def __init__(self) -> None:
         self.received: list[int] = []
         self._child: subprocess.Popen[bytes] | None = None
 
     def __enter__(self) -> Self:
-        handled = [number for number in _STOPS if signal.getsignal(number) is not signal.SIG_IGN]
+        handled = [number for number in _STOP_SIGNALS if signal.getsignal(number) is not signal.SIG_IGN]
         self._earlier = {number: signal.signal(number, self._forward) for number in handled}
         return self
 
@@ -83,7 +84,7 @@ class _Forwarder:
         for number, handler in self._earlier.items():
             signal.signal(number, handler)
 
-    def to(self, child: subprocess.Popen[bytes]) -> None:
+    def attach(self, child: subprocess.Popen[bytes]) -> None:
         self._child = child
         for number in list(self.received):
             child.send_signal(number)
@@ -101,23 +102,23 @@ def _is_in_the_foreground() -> bool:
     return False
 
 
-def _pump(child: subprocess.Popen[bytes], copy: IO[bytes]) -> OSError | None:
-    """Returns why some output could not be passed on, if so."""
+def _copy_output(child: subprocess.Popen[bytes], copy: IO[bytes]) -> OSError | None:
+    """Passes the child's output on and into `copy`. Returns the error, if some could not be passed on."""
     lost, reads_left = None, _LAST_READS
     with selectors.DefaultSelector() as pipes:
-        for ours, stream in enumerate((child.stdout, child.stderr), 1):
+        for descriptor, stream in enumerate((child.stdout, child.stderr), 1):
             if stream:
-                pipes.register(stream, selectors.EVENT_READ, (stream, ours))
+                pipes.register(stream, selectors.EVENT_READ, (stream, descriptor))
         while pipes.get_map() and reads_left:
             has_ended = child.poll() is not None
-            ready = pipes.select(_TICK)
+            ready = pipes.select(_POLL_SECONDS)
             reads_left = reads_left if not has_ended else reads_left - 1 if ready else 0
             for key, _ in ready:
-                pipe, ours = key.data
+                pipe, descriptor = key.data
                 chunk = os.read(key.fd, 1 << 16)
                 with contextlib.suppress(OSError):  # A full disk must not break the command.
                     copy.write(chunk)
-                if (error := _write_all(ours, chunk)) or not chunk:
+                if (error := _write_all(descriptor, chunk)) or not chunk:
                     lost = lost or error
                     pipes.unregister(pipe)
                     pipe.close()

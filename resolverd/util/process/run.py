@@ -1,4 +1,4 @@
-"""Runs one command to its end, or to ours."""
+"""Runs one command until it exits, passes a limit, or resolverd is stopped."""
 
 import contextlib
 import os
@@ -12,7 +12,7 @@ from typing import IO, Protocol
 
 from resolverd.util.process import tree
 
-# The shell waits here until it carries its mark, so that no child can be born without one.
+# The shell waits here until it has been marked (see tree.py), so that all its children inherit the mark.
 _GATE = "read -r _; exec </dev/null; "
 _SLICE_SECONDS = 0.1
 
@@ -22,7 +22,7 @@ class Stop(Protocol):
 
 
 class StoppedError(Exception):
-    """We were told to stop, and the command has been ended."""
+    """resolverd was told to stop, and the command has been ended."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,18 +34,18 @@ class Command:
 
     @classmethod
     def steps(cls, steps: Sequence[str]) -> "Command":
-        """Each step has a shell of its own: in a shared one, `-e` would overlook a failed `a && b`."""
+        """Runs each step in a shell of its own: in a shared one, `-e` would overlook a failed `a && b`."""
         if len(steps) == 1:
             return cls(steps[0])
         return cls('for step do /bin/sh -ec "$step"; done', tuple(steps))
 
     @classmethod
     def argv(cls, words: Sequence[str]) -> "Command":
-        """The words reach the program as they are: no shell reads them."""
+        """Runs a program with these exact words, which no shell interprets."""
         return cls('exec "$@"', tuple(words))
 
     def reading(self, variable: str) -> "Command":
-        """With the file that the variable names as its input."""
+        """Returns the command with its input taken from the file that the variable names."""
         return Command(f'exec <"${variable}"; {self.script}', self.arguments)
 
     def __str__(self) -> str:
@@ -62,6 +62,7 @@ class RunLimits:
     give_up: Callable[[], bool] = lambda: False
 
     def passed(self, spent: float, silent: float) -> str | None:
+        """Returns a description of the limit that has been passed, if any."""
         if spent >= self.timeout:
             return f"timed out after {self.timeout:g} s"
         if self.idle_timeout and silent >= self.idle_timeout:
@@ -71,7 +72,7 @@ class RunLimits:
 
 @dataclass(frozen=True, slots=True)
 class Exit:
-    # None: we ended it.
+    # None if it was ended for passing a limit.
     code: int | None
     how: str
     tree: tree.ProcessTree
@@ -102,7 +103,7 @@ def run(
         start_new_session=True,
     ) as child:
         assert child.stdin and child.stdout
-        family, code = tree.ProcessTree(child.pid, mark, started), None
+        processes, code = tree.ProcessTree(child.pid, mark, started), None
         try:
             tree.apply_mark(child.pid, mark)
             with contextlib.suppress(BrokenPipeError):  # A syntax error ends the shell before the gate.
@@ -111,20 +112,16 @@ def run(
             code, how = _follow(child, child.stdout, limits, stop, output)
         finally:
             if not leave_running or code != 0:
-                family.end()
-        if _read_what_is_there(child.stdout, output) and leave_running and code == 0:
+                processes.end()
+        if _read_available(child.stdout, output) and leave_running and code == 0:
             _keep_draining(child.stdout)
-    return Exit(code, how, family)
+    return Exit(code, how, processes)
 
 
 def _follow(
-    child: subprocess.Popen[bytes],
-    pipe: IO[bytes],
-    limits: RunLimits,
-    stop: Stop,
-    output: Callable[[bytes], None],
+    child: subprocess.Popen[bytes], pipe: IO[bytes], limits: RunLimits, stop: Stop, output: Callable[[bytes], None]
 ) -> tuple[int | None, str]:
-    """Until the command exits, which is not when its output closes: a background child may hold that open."""
+    """Reads the output until the command exits. The pipe may stay open longer, held by a background child."""
     with contextlib.ExitStack() as cleanup:
         poller = select.poll()
         poller.register(pipe, select.POLLIN)
@@ -134,19 +131,19 @@ def _follow(
             cleanup.callback(os.close, exit_notice)
             poller.register(exit_notice, select.POLLIN)
             wait = _SLICE_SECONDS
-        spent, heard_at, last, limit = 0.0, 0.0, time.monotonic(), None
+        spent, last_output_at, last, limit = 0.0, 0.0, time.monotonic(), None
         while not limit and not stop.is_set():
             if pipe.fileno() in dict(poller.poll(wait * 1000)):
-                heard_at = spent
-                if not _read_what_is_there(pipe, output):
+                last_output_at = spent
+                if not _read_available(pipe, output):
                     poller.unregister(pipe)
             if child.poll() is not None:
                 break
-            # A long gap between two looks means that we were suspended, which the command must not pay for.
+            # A long gap between two polls means that the machine was suspended, which must not count as run time.
             now = time.monotonic()
             spent, last = spent + min(now - last, 1.0), now
-            limit = limits.passed(spent, spent - heard_at)
-    # A service manager signals the command along with us, and that is no verdict on the playbook.
+            limit = limits.passed(spent, spent - last_output_at)
+    # A service manager signals the command along with resolverd, so its exit code says nothing about the playbook.
     if stop.is_set() and child.returncode != 0:
         raise StoppedError
     if child.returncode is None:
@@ -155,8 +152,8 @@ def _follow(
     return code, f"exited {code}"
 
 
-def _read_what_is_there(pipe: IO[bytes], output: Callable[[bytes], None]) -> bool:
-    """False once the pipe is closed. Bounded, so that endless output cannot hold off a timeout."""
+def _read_available(pipe: IO[bytes], output: Callable[[bytes], None]) -> bool:
+    """Reads a bounded amount, so that endless output cannot hold off a timeout. Returns False at the pipe's end."""
     for _ in range(2):
         try:
             chunk = os.read(pipe.fileno(), 1 << 16)
@@ -169,7 +166,7 @@ def _read_what_is_there(pipe: IO[bytes], output: Callable[[bytes], None]) -> boo
 
 
 def _keep_draining(pipe: IO[bytes]) -> None:
-    """A server dies of SIGPIPE when nobody reads its output, so a reader stays behind for as long as it does."""
+    """Leaves a process that reads the pipe until it closes. A server dies of SIGPIPE if nobody reads its output."""
     os.set_blocking(pipe.fileno(), True)
     subprocess.run(
         ["/bin/sh", "-c", "exec 3<&0; cat <&3 &"],

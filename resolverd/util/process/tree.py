@@ -23,7 +23,7 @@ _serials = itertools.count()
 
 
 def new_owner() -> int:
-    """Stands for all the commands of one claim."""
+    """Returns a new id for all the commands of one claim."""
     return 1 << 41 | secrets.randbits(41)
 
 
@@ -48,7 +48,11 @@ class ProcessTree:
         _end(lambda: _members(self._candidates(), lambda mark: mark == self.mark, session=self.leader))
 
     def _candidates(self) -> Iterable[int]:
-        """Ids are handed out in rising order, so a short command needs no walk over the process table."""
+        """Returns the process ids that may be in the tree.
+
+        Ids are handed out in rising order, so a short command needs no walk over the process table. The walk would add
+        about 5% to a report's time, and more on a busy machine.
+        """
         if sys.platform == "linux" and time.monotonic() - self.started < 1:
             with contextlib.suppress(OSError, ValueError), open("/proc/loadavg", "rb", buffering=0) as load:
                 newest = int(load.read(200).split()[-1])
@@ -58,27 +62,27 @@ class ProcessTree:
 
 
 def end_all_of(owner: int) -> None:
-    """What a dead resolverd left running."""
+    """Ends the commands that a dead resolverd left running."""
     _end(lambda: _members(_all_pids(), lambda mark: mark >> _SERIAL_BITS == owner, session=None))
 
 
 def _end(find: Callable[[], set[int]]) -> None:
-    """Ask, then insist. Look again each time, because a process can fork as it goes."""
+    """Sends SIGTERM, and SIGKILL after the grace period. It searches again each time, because a process can fork."""
     started = time.monotonic()
-    asked: set[int] = set()
+    terminated: set[int] = set()
     while (members := find()) and (waited := time.monotonic() - started) < GRACE_SECONDS + 1:
         for pid in members:
             with contextlib.suppress(OSError):
                 if waited > GRACE_SECONDS:
                     os.kill(pid, signal.SIGKILL)
-                elif pid not in asked:
+                elif pid not in terminated:
                     os.kill(pid, signal.SIGTERM)
-        asked |= members
+        terminated |= members
         time.sleep(min(0.002 + waited / 4, 0.1))
 
 
 def _members(pids: Iterable[int], is_ours: Callable[[int], bool], session: int | None) -> set[int]:
-    """The marked processes, and those that share a session with one: a command starts in a session of its own."""
+    """Returns the marked processes and all in their sessions. Each command starts in a session of its own."""
     sessions: dict[int, int] = {}
     for pid in pids:
         with contextlib.suppress(OSError):
