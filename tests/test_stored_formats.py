@@ -1,7 +1,8 @@
-"""What the first release stored is read whole and written back the same, and a newer format is left alone."""
+"""What the first release stored is read whole and written back the same, and what cannot be read is left alone."""
 
 import contextlib
 import json
+import os
 import shutil
 import sqlite3
 from dataclasses import asdict, astuple
@@ -180,7 +181,7 @@ def test_the_lines_that_a_merge_would_change(state, tmp_path, files, is_merged):
     [
         (lambda state: CloudRuns(state).requests, AGENT),
         (lambda state: CloudRuns(state).statuses, AGENT),
-        (lambda state: Pulls(state).shelf, PULL),
+        (lambda state: Pulls(state).store, PULL),
     ],
     ids=["cloud-request", "cloud-status", "pull-request"],
 )
@@ -192,7 +193,7 @@ def test_a_remote_record(state, empty, store_in, name):
 
 
 def test_a_reviewers_request(state):
-    request = Pulls(state).shelf.get(PULL).next_request
+    request = Pulls(state).store.get(PULL).next_request
     assert (request.id, request.user, request.text) == ("inline-2", "ann", "make it USD")
 
 
@@ -217,7 +218,7 @@ def test_a_daemons_file(empty):
         assert list(map(asdict, live_daemons(empty))) == [loaded(SAMPLES / "daemon.json")]
 
 
-@pytest.mark.parametrize(
+each_record = pytest.mark.parametrize(
     ("pattern", "use"),
     [
         ("changes/*/fix.json", lambda state: FixStore(state, KEY).fix()),
@@ -226,17 +227,74 @@ def test_a_daemons_file(empty):
         ("remote/*.errand.json", lambda state: CloudRuns(state).is_pending(AGENT)),
         ("remote/*.sighting.json", lambda state: CloudRuns(state).is_pending(AGENT)),
         ("remote/*.pull.json", lambda state: Pulls(state).forget_if_dropped(PULL)),
-        ("remote/*.pace.json", lambda state: RateLimit(state, API_URL).spend(0, 1)),
         ("trusted.json", lambda state: RepoList(state, "trusted")),
         ("paused.json", lambda state: RepoList(state, "paused")),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
+
+
+@each_record
 def test_a_newer_record_is_refused(state, pattern, use):
     (file,) = state.path.glob(pattern)
     file.write_bytes(newer := as_newer(file))
     with pytest.raises(ResolverdError, match=f"{file.name}: .*upgrade"):
         use(state)
+    assert file.read_bytes() == newer
+
+
+@each_record
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: b"",
+        lambda data: data[:-9],
+        lambda data: b"\xff\0" * 9,
+        lambda data: b"[]",
+        lambda data: data.replace(b'"format"', b'"formal"'),
+        lambda data: json.dumps({key: [[]] for key in json.loads(data)} | {"format": 1}).encode(),
+    ],
+    ids=["empty", "cut-short", "binary", "no-object", "no-format", "wrong-types"],
+)
+def test_a_damaged_record_is_an_error_that_names_its_file(state, pattern, use, damage):
+    (file,) = state.path.glob(pattern)
+    file.write_bytes(damaged := damage(file.read_bytes()))
+    with pytest.raises(ResolverdError) as raised:
+        use(state)
+    assert str(raised.value).startswith(f"{file}: ")
+    assert file.read_bytes() == damaged
+
+
+@pytest.mark.parametrize(("old", "new"), [('"]]', '"'), ("SGVs", "SG!s"), ("README.md", "../README.md")])
+def test_a_damaged_journal_changes_no_file(world, old, new):
+    repo, text = make_shop(world), (SAMPLES / "landing-journal.json").read_text()
+    repo.write({"till.py": MENDED, ".git/resolverd/landing.json": text.replace(old, new)})
+    with pytest.raises(ResolverdError, match=r"landing\.json: damaged, so a fix may be half landed"):
+        journal.roll_back(repo.path)
+    assert source(repo) == MENDED
+
+
+def test_a_file_name_that_is_not_utf8_is_stored(empty):
+    store, edits = FixStore(empty, KEY), [EDITS[0]._replace(path=os.fsdecode(b"caf\xe9.py"))]
+    store.save_landing(edits)
+    assert store.landing() == edits
+
+
+@pytest.mark.parametrize(("text", "is_a_problem"), [("", False), ('{"pid": 1}', True), ("[", True)])
+def test_status_names_a_running_daemons_file_only_if_it_is_damaged(world, app, text, is_a_problem):
+    file = StateDir(world.state).folder("daemons") / "1.json"
+    file.write_text(text)
+    with file.open() as held:
+        locks.acquire(held.fileno())
+        problems = world.json("status")["problems"]
+    assert [each.startswith(f"{file}: damaged") for each in problems] == [True] * is_a_problem
+
+
+def test_a_newer_rate_limit_is_refused(state):
+    (file,) = state.path.glob("remote/*.pace.json")
+    file.write_bytes(newer := as_newer(file))
+    with pytest.raises(ResolverdError, match=f"{file.name}: .*upgrade"):
+        RateLimit(state, API_URL).spend(0, 1)
     assert file.read_bytes() == newer
 
 

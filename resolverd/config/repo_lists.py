@@ -1,14 +1,14 @@
-"""What the operator has switched by command: which repos are trusted, and what is paused. Daemons see it by a stat."""
+"""The lists of trusted and of paused repos, which commands change and daemons reread."""
 
 from collections.abc import Iterable
 from pathlib import Path
 
 from resolverd.config.state_dir import StateDir
-from resolverd.errors import UsageError
+from resolverd.errors import DamagedError, UsageError
 from resolverd.util import jsonfile, locks
 from resolverd.util.files import stamp_of, write_atomically
+from resolverd.util.stored import FORMAT, validated
 
-FORMAT = 1
 EVERYWHERE = Path("*")
 
 
@@ -21,7 +21,7 @@ class RepoList:
         self.repos = self._read()
 
     def reread(self) -> bool:
-        """True if it has changed."""
+        """Reads the file again if it has changed, and returns whether it had."""
         stamp = stamp_of(self.file)
         if stamp == self._stamp:
             return False
@@ -41,7 +41,7 @@ class RepoList:
             return frozenset()
         if not isinstance(stored, dict) or stored.get("format") != FORMAT:
             raise UsageError(f"{self.file}: not in a format that we know; upgrade resolverd, or remove the file")
-        repos = stored.get("repos")
-        if not isinstance(repos, list) or not all(isinstance(repo, str) for repo in repos):
-            raise UsageError(f"{self.file}: repos is not a list of paths; remove the file")
-        return frozenset(map(Path, repos))
+        try:
+            return frozenset(map(Path, validated(stored.get("repos"), list[str], self.file)))
+        except DamagedError:
+            raise UsageError(f"{self.file}: repos is not a list of paths; remove the file") from None

@@ -52,7 +52,7 @@ class Engine:
         self.dispatcher = Dispatcher(
             self.ready_queue, stop, on_finished=functools.partial(self.post, self._worker_finished), wake=self.wake
         )
-        self.poller = Poller(lambda: self.setup.state, self.active_repos, self.path_changed, stop)
+        self.poller = Poller(lambda: self.setup.state, self.active_repos, self.path_changed, self._post_problem, stop)
         self.keep_watch: KeepWatch = lambda repo, folder, inode: False
         self.on_outcome: Callable[[Outcome], None] = lambda outcome: None
         self._swept_at, self._sweeps = 0.0, 0
@@ -204,6 +204,9 @@ class Engine:
     def post(self, task: Callable[..., None], *arguments: object) -> None:
         """Has the next step call `task` on the engine's thread."""
         self._tasks.put(functools.partial(task, *arguments))
+
+    def _post_problem(self, message: str) -> None:
+        self.post(self.problems.report, message, message)
 
     def wake(self) -> None:
         self.post(lambda: None)

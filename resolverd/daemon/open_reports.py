@@ -9,7 +9,7 @@ from resolverd.config.repos import Repo
 from resolverd.daemon.problem_log import ProblemLog
 from resolverd.daemon.ready_queue import QueuedReport, ReadyQueue
 from resolverd.daemon.unsettled_files import UnsettledFiles
-from resolverd.errors import ResolverdError, UnreadableError, explain
+from resolverd.errors import DamagedError, ResolverdError, UnreadableError, explain
 from resolverd.fixes.landing import journal
 from resolverd.reports import outcome, policy
 from resolverd.reports.folder import claim_file, index
@@ -89,6 +89,10 @@ class OpenReports:
                     self._read_claim(folder, digest)
                 else:
                     self._read_report(folder, path)
+            except DamagedError as error:
+                # Its file is not watched, so no event will say that it has been restored.
+                self._problems.report(error, str(error))
+                self._reread_at[path] = time.time() + _RETRY_SECONDS
             except (ResolverdError, OSError) as error:
                 self.unsettled.forget(path)
                 self._problems.report(folder.where(path), explain(error, folder.where(path)))

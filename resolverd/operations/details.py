@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
+from resolverd.errors import DamagedError
 from resolverd.fixes.landing.records import FixStore
 from resolverd.operations.find import FoundReport
 from resolverd.redact import redact
@@ -41,7 +42,7 @@ def summary_of(found: FoundReport) -> dict[str, Any]:
 
 def details_of(found: FoundReport, ledger: Ledger) -> dict[str, Any]:
     report, attempts, records = found.filed.report, ledger.attempts.of(found.key), FixStore(ledger.state, found.key)
-    fix, entry = records.fix(), ledger.history.of(found.key)
+    entry = ledger.history.of(found.key)
     links = {
         key: entry and getattr(entry, key) for key in ("fingerprint", "duplicate_of", "regression_of", "regressed_by")
     }
@@ -53,7 +54,7 @@ def details_of(found: FoundReport, ledger: Ledger) -> dict[str, Any]:
             "resolution_notes": redact(report.notes),
             "reporter_notes": redact(outcome.reporter_notes(report)) if report.resolver else "",
             "timeline": _timeline(found, attempts, entry.filed_at if entry else found.filed.filed_at),
-            "evidence": fix.how if fix and "proof" in report.resolver else None,
+            "evidence": _evidence(records) if "proof" in report.resolver else None,
             "diff": records.diff(),
             "attempts": [
                 {
@@ -72,6 +73,13 @@ def details_of(found: FoundReport, ledger: Ledger) -> dict[str, Any]:
 
 def proof_in_words(details: dict[str, Any]) -> str:
     return str(details["evidence"] or _MEANINGS.get(details["proof"], ""))
+
+
+def _evidence(records: FixStore) -> str | None:
+    try:
+        return fix.how if (fix := records.fix()) else None
+    except DamagedError as error:  # The rest of the report is still worth showing.
+        return str(error)
 
 
 def _timeline(found: FoundReport, attempts: Sequence[AttemptRow], filed_at: float) -> list[dict[str, str]]:

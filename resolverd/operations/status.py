@@ -26,7 +26,7 @@ from resolverd.util.times import format_time
 
 
 def status(setup: Setup, ledger: Ledger) -> dict[str, Any]:
-    now = time.time()
+    now, problems = time.time(), [*setup.playbook_loader.problems, *stale_daemons(setup)]
     daemons = [
         {
             "pid": each.pid,
@@ -34,7 +34,7 @@ def status(setup: Setup, ledger: Ledger) -> dict[str, Any]:
             "started_at": format_time(each.started_at),
             "seconds": round(now - each.started_at),
         }
-        for each in live_daemons(setup.state)
+        for each in live_daemons(setup.state, problems)
     ]
     held_up: dict[str, dict[str, str]] = {}
     repos = [_repo(setup, listing, ledger, held_up, now) for listing in listings_to_read(setup, required=False)]
@@ -44,7 +44,7 @@ def status(setup: Setup, ledger: Ledger) -> dict[str, Any]:
         "daemon_running": bool(daemons),
         "daemons": daemons,
         "timer": has_timer(manager_for()),
-        "problems": [*setup.playbook_loader.problems, *stale_daemons(setup)],
+        "problems": problems,
         "paused": EVERYWHERE in setup.paused.repos,
         "repos": repos,
         "unavailable": list(held_up.values()),

@@ -6,7 +6,7 @@ import time
 
 from resolverd import log
 from resolverd.config.playbook import Playbook, PlaybookMatch
-from resolverd.errors import ResolverdError, explain
+from resolverd.errors import DamagedError, ResolverdError, explain
 from resolverd.fixes.agents.fixer import fixer_of
 from resolverd.redact import secrets_in
 from resolverd.reports.folder.claim import Claim
@@ -136,6 +136,8 @@ def _word_for(result: Result, progress: Progress) -> str:
 def _run(attempt: Attempt) -> Result:
     try:
         return _runner_for(attempt.playbook)(attempt)
+    except DamagedError as error:  # Trying again would only meet it again.
+        return Failed(str(error), final=True)
     except (StoppedError, ResolverdError, OSError):
         raise
     except Exception as error:  # A bug of ours must not cost the waiter its answer.

@@ -1,4 +1,4 @@
-"""How a daemon says that it is alive: a file in state_dir that it keeps locked, and that describes it."""
+"""Finds the running daemons. Each keeps a file in state_dir locked, and describes itself in it."""
 
 import contextlib
 import json
@@ -11,7 +11,9 @@ from pathlib import Path
 from resolverd import __version__
 from resolverd.config.repos import Setup
 from resolverd.config.state_dir import StateDir
+from resolverd.errors import DamagedError
 from resolverd.util import locks
+from resolverd.util.stored import parse_json, validated
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,13 +29,15 @@ class Daemon:
 
 
 class DaemonFile:
+    """This daemon's own file."""
+
     def __init__(self) -> None:
         self._started_at = time.time()
         self._held = contextlib.ExitStack()
         self._setup: Setup | None = None
 
     def refresh(self, setup: Setup) -> None:
-        """Called often, since state_dir can be deleted, or changed by a reload."""
+        """Writes the file if it is missing or out of date: state_dir can be deleted, or changed by a reload."""
         state = setup.state
         file = state.path / "daemons" / f"{os.getpid()}.json"
         if setup is self._setup and file.exists():
@@ -50,7 +54,7 @@ class DaemonFile:
         # Not being seen by `status` is no reason to stop resolving.
         with contextlib.suppress(OSError):
             state.folder("daemons")
-            _forget_the_dead(state)
+            _remove_stale_files(state)
             stream = self._held.enter_context(file.open("w"))
             locks.acquire(stream.fileno(), timeout=1)
             self._held.callback(file.unlink, missing_ok=True)
@@ -63,12 +67,13 @@ class DaemonFile:
             self._held.close()
 
 
-def live_daemons(state: StateDir) -> list[Daemon]:
-    return list(filter(None, map(_if_alive, sorted(state.path.glob("daemons/*.json")))))
+def live_daemons(state: StateDir, problems: list[str] | None = None) -> list[Daemon]:
+    """Returns the daemons of this state_dir. One whose file is damaged is left out, and named in `problems`."""
+    return _read_held(sorted(state.path.glob("daemons/*.json")), [] if problems is None else problems)
 
 
 def daemons_elsewhere() -> list[Daemon]:
-    """This user's daemons of any config, by the file that each holds open. A reporter may not know their state_dir."""
+    """Returns this user's daemons of any state_dir, which a reporter may not know, by the file that each holds open."""
     import psutil
 
     files: list[Path] = []
@@ -78,18 +83,23 @@ def daemons_elsewhere() -> list[Daemon]:
             with contextlib.suppress(psutil.Error):
                 held = process.open_files() if process.uids().effective == os.geteuid() else []
                 files += [Path(each.path) for each in held if each.path.endswith(f"/daemons/{process.pid}.json")]
-    return list(filter(None, map(_if_alive, files)))
+    return _read_held(files, [])
 
 
-def _if_alive(file: Path) -> Daemon | None:
-    with contextlib.suppress(OSError, ValueError, KeyError), file.open() as stream:
-        if locks.is_held(stream.fileno()):
-            stored = json.load(stream)
-            return Daemon(**{key: stored[key] for key in Daemon.__dataclass_fields__})
-    return None
+def _read_held(files: Sequence[Path], problems: list[str]) -> list[Daemon]:
+    daemons = []
+    for file in files:
+        try:
+            with contextlib.suppress(OSError), file.open("rb") as stream:
+                # A daemon that is starting has locked its file, and not yet written it.
+                if locks.is_held(stream.fileno()) and (data := stream.read()):
+                    daemons.append(validated(parse_json(data, file), Daemon, file))
+        except DamagedError as error:
+            problems.append(str(error))
+    return daemons
 
 
-def _forget_the_dead(state: StateDir) -> None:
+def _remove_stale_files(state: StateDir) -> None:
     for file in state.path.glob("daemons/*.json"):
         with contextlib.suppress(OSError), file.open() as stream:
             if not locks.is_held(stream.fileno()) and os.fstat(stream.fileno()).st_size:

@@ -1,14 +1,16 @@
-"""One request budget for each service, shared by every run and by every process of a state_dir."""
+"""Spaces out the requests to one service, over every run and every process of a state_dir."""
 
 import math
 from dataclasses import dataclass
 
+from resolverd import log
 from resolverd.config.state_dir import StateDir
+from resolverd.errors import DamagedError
 from resolverd.reports.report import short_hash
 from resolverd.state.records import RecordStore
 from resolverd.util.times import parse_time
 
-DEFAULT_HOLD, LONGEST_HOLD = 60, 3600
+_DEFAULT_HOLD, LONGEST_HOLD = 60, 3600
 # So many launches or cancels may go ahead of their turn. The polls after them wait the longer.
 _BURST = 5
 
@@ -21,9 +23,10 @@ class _Times:
 
 class RateLimit:
     def __init__(self, state: StateDir, api_url: str) -> None:
-        self._shelf, self._name = RecordStore(state, "pace", _Times), short_hash(api_url)
+        self._store, self._name = RecordStore(state, "pace", _Times), short_hash(api_url)
 
     def free_at(self, now: float, gap: float = 0, *, is_urgent: bool = False) -> float:
+        """Returns when the next request may go, with `gap` seconds between requests."""
         times = self._times(now, gap)
         return max(times.held_until, times.next_turn - (_BURST - 1) * gap * is_urgent)
 
@@ -32,25 +35,30 @@ class RateLimit:
 
     def spend(self, now: float, gap: float) -> None:
         times = self._times(now, gap)
-        self._shelf.put(self._name, _Times(max(times.next_turn, now) + gap, times.held_until))
+        self._store.put(self._name, _Times(max(times.next_turn, now) + gap, times.held_until))
 
     def hold(self, until: float) -> None:
-        self._shelf.put(self._name, _Times(0, until))
+        self._store.put(self._name, _Times(0, until))
 
     def _times(self, now: float, gap: float) -> _Times:
-        """A time further off than we ever set means that the clock went back."""
-        times = self._shelf.get(self._name) or _Times()
+        try:
+            times = self._store.get(self._name) or _Times()
+        except DamagedError:
+            # Unlike other records this one is safe to lose: at worst the service asks us to wait once more.
+            log.warning("rate-limit-reset", file=self._store.path(self._name), cause="it was damaged")
+            self._store.put(self._name, times := _Times())
+        # A time further off than we ever set means that the clock went back.
         return _Times(
             times.next_turn if times.next_turn <= now + (_BURST + 1) * gap else 0,
             times.held_until if times.held_until <= now + LONGEST_HOLD + 1 else 0,
         )
 
 
-def hold_seconds(retry_after: str | None, now: float) -> float:
-    """Retry-After is a number of seconds or a date."""
+def hold_seconds(retry_after: str | None, now: float, longest: float = LONGEST_HOLD) -> float:
+    """Returns the wait that a Retry-After header gives as seconds or a date, or a minute if it makes no sense."""
     try:
         seconds = float(retry_after or "")
     except ValueError:
-        date = parse_time(retry_after) if "GMT" in (retry_after or "") else None
+        date = parse_time(retry_after)
         seconds = max(date - now, 0) if date else -1
-    return min(seconds, LONGEST_HOLD) if math.isfinite(seconds) and seconds >= 0 else DEFAULT_HOLD
+    return min(seconds, longest) if math.isfinite(seconds) and seconds >= 0 else _DEFAULT_HOLD

@@ -1,8 +1,8 @@
-"""Reads and writes resolverd's own JSON records, each a dataclass with a `format` number."""
+"""Reads and writes resolverd's own JSON records, each an object with a `format` number."""
 
-import dataclasses
 import functools
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -16,31 +16,29 @@ FORMAT = 1
 Record = TypeVar("Record")
 
 
-def read_record(file: Path, kind: type[Record]) -> Record | None:
-    """Returns None only if the file does not exist."""
+def read_record(file: Path, kind: type[Record], key: str | None = None) -> Record | None:
+    """Returns the file's object, or its value under `key`, as a `kind`. None only if the file does not exist."""
     try:
-        return parse_record(file.read_bytes(), kind, file)
+        stored = parse_json(file.read_bytes(), file)
     except FileNotFoundError:
         return None
+    if not isinstance(stored, dict) or not isinstance(stored.get("format"), int):
+        raise DamagedError(file, "no format number")
+    if stored["format"] > FORMAT:
+        raise RefusedError(f"{file}: written by a newer resolverd; upgrade this one")
+    return validated(stored.get(key) if key else stored, kind, file)
 
 
-def write_record(file: Path, record: Any) -> None:
-    write_atomically(file, dump_record(record))
-
-
-def dump_record(record: Any) -> bytes:
+def write_record(file: Path, fields: Mapping[str, object]) -> None:
     # Not pydantic's JSON, which refuses the lone surrogates of a file name that is not UTF-8.
-    return json.dumps({"format": FORMAT, **dataclasses.asdict(record)}).encode()
+    write_atomically(file, json.dumps({"format": FORMAT, **fields}).encode())
 
 
-def parse_record(data: bytes, kind: type[Record], where: Path | str) -> Record:
+def parse_json(data: bytes, file: Path) -> object:
     try:
-        stored = json.loads(data)
+        return json.loads(data)
     except (ValueError, RecursionError):
-        raise DamagedError(where, "not JSON") from None
-    if validated(stored, _Header, where).format > FORMAT:
-        raise RefusedError(f"{where}: written by a newer resolverd; upgrade this one")
-    return validated(stored, kind, where)
+        raise DamagedError(file, "not JSON") from None
 
 
 def validated(stored: object, kind: type[Record], where: Path | str) -> Record:
@@ -55,13 +53,9 @@ def validated(stored: object, kind: type[Record], where: Path | str) -> Record:
     return record
 
 
-@dataclasses.dataclass(frozen=True)
-class _Header:
-    format: int
-
-
 @functools.cache
 def _adapter(kind: type) -> "TypeAdapter[Any]":
+    """Returns a validator, built on first use because most runs read few kinds of record or none."""
     from pydantic import TypeAdapter
 
     return TypeAdapter(kind)

@@ -101,7 +101,7 @@ class Pages:
         found = self._context.find(request.path_params["key"])
         with self._context.ledger() as ledger:
             details, log = details_of(found, ledger), list(attempt_lines(found, ledger, follow=False))
-            has_landed = bool(FixStore(ledger.state, found.key).landing())
+            has_landed = FixStore(ledger.state, found.key).has_landed()
         diff, is_finished = (details["diff"] or "").splitlines(), found.filed.report.status.finished
         return render(
             "report.html",

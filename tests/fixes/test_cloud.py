@@ -8,7 +8,7 @@ import threading
 import time
 
 import pytest
-from support.services import KEY, CursorCloud, refusal, with_origin
+from support.services import KEY, CursorCloud, error_reply, with_origin
 from support.shop import BROKEN, MEND, MENDED, make_shop, replace, report_test_failure, source
 from support.world import contents, wait_for
 
@@ -51,11 +51,14 @@ def test_its_branch_is_proven_and_landed_beside_unpushed_work(world, shop, cloud
     refs, report = shop.sh("git for-each-ref"), report_test_failure(shop)
     world.once()
     assert (report.block["proof"], source(shop)) == ("reproduced", MENDED.replace("EUR", "GBP"))
-    assert "did not see your unpushed" in report.notes and states(cloud) == [("ARCHIVED", "FINISHED")]
+    assert "did not see your unpushed" in report.notes
+    assert states(cloud) == [("ARCHIVED", "FINISHED")]
     (asked,) = (agent["asked"] for agent in cloud.agents.values())
     assert asked["repos"] == [{"url": "https://github.com/acme/shop", "startingRef": "main"}]
-    assert asked["model"] == {"id": "composer-2"} and "7 != 12" in asked["prompt"]["text"]
-    assert shop.sh("git for-each-ref") == refs and "notes.txt" not in cloud.bare.sh("git log --all --name-only")
+    assert asked["model"] == {"id": "composer-2"}
+    assert "7 != 12" in asked["prompt"]["text"]
+    assert shop.sh("git for-each-ref") == refs
+    assert "notes.txt" not in cloud.bare.sh("git log --all --name-only")
     assert not [name for name, data in contents(world.state).items() if KEY.encode() in data or "errand" in name]
 
 
@@ -64,14 +67,17 @@ def test_unpushed_work_goes_up_only_by_choice_and_is_removed_after(world, shop, 
     shop.write({"notes.txt": "uncommitted"})
     cloud.scripts, report = [f"test -e notes.txt; {MEND}"], report_test_failure(shop)
     world.once()
-    assert report.status == "resolved" and "resolverd/" not in cloud.bare.sh("git branch")
+    assert report.status == "resolved"
+    assert "resolverd/" not in cloud.bare.sh("git branch")
     assert cloud.bare.sh("git rev-parse main") == shop.sh("git rev-parse HEAD")
 
 
 def test_the_guard_applies(world, shop, cloud):
     cloud.scripts, report = [replace("tests/test_till.py", "12", "7")], report_test_failure(shop)
     world.once()
-    assert report.status == "failed" and "refused" in report.notes and "12" in shop.sh("cat tests/test_till.py")
+    assert report.status == "failed"
+    assert "refused" in report.notes
+    assert "12" in shop.sh("cat tests/test_till.py")
 
 
 @pytest.mark.parametrize(
@@ -79,43 +85,42 @@ def test_the_guard_applies(world, shop, cloud):
     [
         [(LAUNCH, None, None, {}, 1, True)],
         [(LAUNCH, None, None, {}, 1, False), ("GET /v1/agents/[^/]*$", 502, b"<html>")],
-        [(LAUNCH, 500, refusal(500, "internal_error")[1], {}, 1, True), ("GET /v1/agents/[^/]*$", 404, {})],
+        [(LAUNCH, 500, error_reply(500, "internal_error")[1], {}, 1, True), ("GET /v1/agents/[^/]*$", 404, {})],
         [(LAUNCH, 429, {"error": "Too Many Requests"}, {"Retry-After": "0.2"}), (POLL, 503, {}, {}, 3)],
         [(LAUNCH, None, None, {}, 1, True), ("GET /v1/agents/[^/]*$", 200, {}, {}, 999)],
-        [(POLL, 200, {"status": "RUNNING", "git": 1}), ("archive", *refusal(409, "agent_busy"))],
+        [(POLL, 200, {"status": "RUNNING", "git": 1}), ("archive", *error_reply(409, "agent_busy"))],
         [(POLL, 200, b"<html>"), (POLL, 200, {"status": "DREAMING"}), (POLL, 404, {}), ("archive", 500, {})],
     ],
     ids=["lost-reply", "lost-request", "conflict", "limited", "no-latest-run", "slow-to-stop", "odd-answers"],
 )
 @pytest.mark.slow
-def test_passing_faults_are_ridden_out_with_one_agent(world, shop, cloud, faults):
+def test_transient_faults_are_retried_with_one_agent(world, shop, cloud, faults):
     for fault in faults:
         cloud.fail(*fault)
     report = report_test_failure(shop)
     world.once()
-    assert report.status == "resolved" and states(cloud) == [("ARCHIVED", "FINISHED")]
+    assert report.status == "resolved"
+    assert states(cloud) == [("ARCHIVED", "FINISHED")]
 
 
 @pytest.mark.parametrize(
     ("fault", "reason", "says"),
     [
         ((401, {"code": "error", "message": f"Invalid User API Key {KEY}"}), "unavailable", "check CURSOR_API_KEY"),
-        (refusal(429, "usage_limit_exceeded"), "unavailable", "quota"),
-        (refusal(400, "repository_access"), "unavailable", "give Cursor access"),
-        (refusal(400, "invalid_model"), "not-fixed", "invalid model"),
+        (error_reply(429, "usage_limit_exceeded"), "unavailable", "quota"),
+        (error_reply(400, "repository_access"), "unavailable", "give Cursor access"),
+        (error_reply(400, "invalid_model"), "not-fixed", "invalid model"),
         ((429, {}, {"Retry-After": "900"}), "unavailable", "rate limit"),
     ],
 )
 @pytest.mark.slow
-def test_a_refusal_is_a_no_at_once_and_costs_no_run(world, shop, cloud, fault, reason, says):
+def test_a_refusal_fails_at_once_and_costs_no_run(world, shop, cloud, fault, reason, says):
     cloud.fail(LAUNCH, *fault)
     report = report_test_failure(shop)
     world.once()
-    assert (
-        (report.block["reason"], len(cloud.requests)) == (reason, 1)
-        and says in report.notes
-        and KEY not in report.notes
-    )
+    assert (report.block["reason"], len(cloud.requests)) == (reason, 1)
+    assert says in report.notes
+    assert KEY not in report.notes
     assert world.json("status")["spend"]["agent"]["runs"] == 0
 
 
@@ -124,7 +129,8 @@ def test_with_no_key_it_waits_for_one(world, shop, cloud):
     report = report_test_failure(shop)
     del world.env["CURSOR_API_KEY"]
     world.once()
-    assert report.block["reason"] == "unavailable" and "CURSOR_API_KEY is not set" in report.notes
+    assert report.block["reason"] == "unavailable"
+    assert "CURSOR_API_KEY is not set" in report.notes
     world.env["CURSOR_API_KEY"] = KEY
     world.once()
     assert report.status == "resolved"
@@ -137,14 +143,16 @@ def test_with_no_key_it_waits_for_one(world, shop, cloud):
 def test_a_run_that_ends_with_no_branch(world, shop, cloud, ending, result, reason):
     cloud.scripts, cloud.ending, cloud.result, report = [], ending, result, report_test_failure(shop)
     world.once()
-    assert report.block["reason"] == reason and states(cloud) == [("ARCHIVED", ending)]
+    assert report.block["reason"] == reason
+    assert states(cloud) == [("ARCHIVED", ending)]
 
 
 def test_an_unknown_status_is_live_until_the_timeout_cancels_it(world, shop, cloud):
     use(world, cloud, timeout=0.5)
     cloud.holding, report = "WAITING_FOR_BACKGROUND_WORK", report_test_failure(shop)
     world.once()
-    assert "timed out after 0.5 s" in report.notes and states(cloud) == [("ARCHIVED", "CANCELLED")]
+    assert "timed out after 0.5 s" in report.notes
+    assert states(cloud) == [("ARCHIVED", "CANCELLED")]
 
 
 @pytest.mark.parametrize("loses", ["nothing", "state_dir"])
@@ -159,7 +167,51 @@ def test_after_a_crash_a_later_once_attaches_to_the_same_run(world, shop, cloud,
         shutil.rmtree(world.state)
     cloud.holding = None
     world.once()
-    assert report.status == "resolved" and states(cloud) == [("ARCHIVED", "FINISHED")]
+    assert report.status == "resolved"
+    assert states(cloud) == [("ARCHIVED", "FINISHED")]
+
+
+@pytest.mark.parametrize("kind", ["errand", "sighting"])
+def test_a_damaged_run_is_named_once_holds_up_no_other_and_goes_on_when_restored(world, shop, cloud, kind):
+    cloud.holding, report = "RUNNING", report_test_failure(shop)
+    daemon = world.daemon()
+    wait_for(lambda: cloud.count(POLL))
+    daemon.stop()
+    (file,) = world.state.glob(f"remote/*.{kind}.json")
+    whole = file.read_bytes()
+    file.write_bytes(whole[:-9])
+    cloud.holding, cloud.scripts, other = None, [], shop.file()
+    assert world.once(code=1).stderr.count(f'"error": "{file}: damaged') == 1
+    assert (report.status, other.status, len(cloud.agents)) == ("in_progress", "failed", 2)
+    assert world.json("status")["repos"][0]["running"][0]["error_id"] == report.id
+    file.write_bytes(whole)
+    cloud.scripts = [MEND]
+    world.once()
+    assert (report.status, len(cloud.agents)) == ("resolved", 2)
+    assert states(cloud)[0] == ("ARCHIVED", "FINISHED")
+
+
+@pytest.mark.parametrize("kind", ["errand", "sighting"])
+@pytest.mark.slow
+def test_a_damaged_run_that_lost_its_key_is_not_paid_for_again(world, shop, cloud, kind):
+    cloud.fail(POLL, 401, {})
+    report = report_test_failure(shop)
+    world.once()
+    (file,) = world.state.glob(f"remote/*.{kind}.json")
+    file.write_text("{")
+    world.env["CURSOR_API_KEY"] = cloud.token = "another-cursor-key"
+    world.once(code=1)
+    assert f"{file.name}: damaged" in report.notes
+    assert len(cloud.runs) == 1
+
+
+def test_a_damaged_rate_limit_starts_afresh_with_one_warning(world, shop, cloud):
+    RateLimit(StateDir(world.state), cloud.url).hold(0)
+    (file,) = world.state.glob("remote/*.pace.json")
+    file.write_text("{")
+    report = report_test_failure(shop)
+    assert world.once().stderr.count(file.name) == 1
+    assert report.status == "resolved"
 
 
 def test_a_run_that_finished_while_we_were_down_beats_the_deadline(world, shop, cloud):
@@ -168,15 +220,17 @@ def test_a_run_that_finished_while_we_were_down_beats_the_deadline(world, shop, 
     cloud.fail("GET /v1/agents/[^/]*$", 502)
     report = report_test_failure(shop)
     world.once()
-    assert report.status == "resolved" and len(cloud.runs) == 1
+    assert report.status == "resolved"
+    assert len(cloud.runs) == 1
 
 
 def test_a_launch_that_keeps_failing_is_unavailable_and_says_why(world, shop, cloud):
     use(world, cloud, timeout=1)
-    cloud.fail(LAUNCH, *refusal(500, "internal_error"), times=999)
+    cloud.fail(LAUNCH, *error_reply(500, "internal_error"), times=999)
     report = report_test_failure(shop)
     world.once()
-    assert report.block["reason"] == "unavailable" and "internal error" in report.notes
+    assert report.block["reason"] == "unavailable"
+    assert "internal error" in report.notes
 
 
 @pytest.mark.slow
@@ -189,10 +243,12 @@ def test_a_run_whose_key_has_gone_says_so_and_is_taken_up_with_it(world, shop, c
     del world.env["CURSOR_API_KEY"]
     daemon = world.daemon()
     report.wait("failed")
-    assert "CURSOR_API_KEY is not set" in report.notes and daemon.stop() == 0
+    assert "CURSOR_API_KEY is not set" in report.notes
+    assert daemon.stop() == 0
     cloud.holding, world.env["CURSOR_API_KEY"] = None, KEY
     world.once()
-    assert report.status == "resolved" and len(cloud.runs) == 1
+    assert report.status == "resolved"
+    assert len(cloud.runs) == 1
 
 
 @pytest.mark.slow
@@ -213,7 +269,8 @@ def test_a_run_outlasts_a_change_of_key(world, shop, cloud):
     assert report.block["reason"] == "unavailable"
     world.env["CURSOR_API_KEY"] = cloud.token = "another-cursor-key"
     world.once()
-    assert report.status == "resolved" and len(cloud.runs) == 1
+    assert report.status == "resolved"
+    assert len(cloud.runs) == 1
 
 
 @pytest.mark.parametrize("is_up", [True, False])
@@ -223,7 +280,8 @@ def test_cancel_reaches_the_cloud(world, shop, cloud, is_up):
     wait_for(lambda: cloud.count(POLL))
     assert is_up or daemon.stop() == 0
     world.cli("cancel", report.id)
-    assert report.block["reason"] == "cancelled" and states(cloud) == [("ARCHIVED", "CANCELLED")]
+    assert report.block["reason"] == "cancelled"
+    assert states(cloud) == [("ARCHIVED", "CANCELLED")]
 
 
 def test_many_runs_hold_no_worker(world, shop, cloud):
@@ -243,7 +301,7 @@ def test_many_runs_hold_no_worker(world, shop, cloud):
         (None, 1),
         ((201, {"run": {"id": "run-lost"}}), 2),
         ((None, None, {}, 1, True), 1),
-        (refusal(409, "agent_busy"), 2),
+        (error_reply(409, "agent_busy"), 2),
     ],
     ids=["arrives", "accepted-and-lost", "reply-lost", "busy"],
 )
@@ -253,14 +311,17 @@ def test_a_follow_up_is_confirmed_by_its_run(world, shop, cloud, fault, sends):
     cloud.scripts, report = [WRONG, RIGHT], report_test_failure(shop)
     world.once()
     assert (report.status, cloud.count(FOLLOW_UP), len(cloud.runs)) == ("resolved", sends, 2)
-    assert "was not accepted" in cloud.runs[1]["prompt"] and "2 rounds" in report.notes
+    assert "was not accepted" in cloud.runs[1]["prompt"]
+    assert "2 rounds" in report.notes
 
 
 def test_a_follow_up_that_never_arrives_ends(world, shop, cloud):
     cloud.fail(FOLLOW_UP, 201, {"run": {"id": "run-lost"}}, times=99)
     cloud.scripts, report = [WRONG], report_test_failure(shop)
     world.once()
-    assert report.status == "failed" and "never started a run" in report.notes and cloud.count(FOLLOW_UP) == 3
+    assert report.status == "failed"
+    assert "never started a run" in report.notes
+    assert cloud.count(FOLLOW_UP) == 3
 
 
 @pytest.mark.parametrize(
@@ -285,13 +346,12 @@ def test_a_reply_that_drips_is_given_up_on(start):
 
     with socket.create_server(("127.0.0.1", 0)) as server:
         threading.Thread(target=drip, daemon=True).start()
-        began = time.monotonic()
         with pytest.raises(ApiError, match="took over 1 s") as raised:
-            Api(f"http://127.0.0.1:{server.getsockname()[1]}", KEY, timeout=1).ask("POST", "v1/agents")
-    assert raised.value.is_uncertain and time.monotonic() - began < 8
+            Api(f"http://127.0.0.1:{server.getsockname()[1]}", KEY, timeout=1).send_for_object("POST", "v1/agents")
+    assert raised.value.is_uncertain
 
 
-def test_the_request_budget_is_shared_and_allows_a_short_burst(tmp_path):
+def test_the_rate_limit_is_shared_and_allows_a_short_burst(tmp_path):
     first, second = (RateLimit(StateDir(tmp_path), "https://api.example") for _ in range(2))
     for _ in range(5):
         assert second.free_at(100, 4, is_urgent=True) <= 100

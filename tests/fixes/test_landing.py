@@ -11,6 +11,7 @@ from support.shop import (
     MENDED,
     NOTICES,
     OVERLOOKS,
+    agent,
     branches,
     hook,
     make_shop,
@@ -26,8 +27,8 @@ MANY = f"{MEND}; mkdir -p deep/er; echo new > deep/er/new.sh; chmod +x deep/er/n
 MANY += "rm README.md; ln -s till.py alias.py"
 
 
-def live(repo, script):
-    """For a fixer to play somebody else, at work in the live checkout."""
+def in_checkout(repo, script):
+    """Returns a command with which a fixer plays somebody else, at work in the user's checkout."""
     return f"(cd {repo.path}; {script})"
 
 
@@ -46,12 +47,16 @@ def test_a_fix_lands_and_is_undone_with_the_index_stash_and_edits_untouched(worl
         f"git stash list | (! read x); {MANY}",
     )
     world.once()
-    assert report.status == "resolved" and repo.sh(GIT_STATE) == before[0] and "*" in (world.root / "built").read_text()
+    assert report.status == "resolved"
+    assert repo.sh(GIT_STATE) == before[0]
+    assert "*" in (world.root / "built").read_text()
     assert repo.sh("test -x deep/er/new.sh; test ! -e README.md; readlink alias.py") == "till.py\n"
     assert (repo.path / "till.py").stat().st_mode & 0o777 == 0o600
     assert "till.py" in world.cli("undo", report.id).stdout
-    assert (repo.sh(GIT_STATE), status(repo)) == before and not (repo.path / "deep").exists()
-    assert report.block["reason"] == "cancelled" and "+" in (world.root / "built").read_text()
+    assert (repo.sh(GIT_STATE), status(repo)) == before
+    assert not (repo.path / "deep").exists()
+    assert report.block["reason"] == "cancelled"
+    assert "+" in (world.root / "built").read_text()
     assert "nothing to undo" in world.cli("undo", report.id, code=1).stderr
 
 
@@ -63,15 +68,18 @@ def test_undo_refuses_rather_than_overwrite_a_later_edit(world):
     repo.sh("echo '# mine' >> till.py")
     before = status(repo)
     assert "till.py changed after" in world.cli("undo", report.id, code=1).stderr
-    assert source(repo) == f"{MENDED}# mine\n" and status(repo) == before and report.status == "resolved"
+    assert source(repo) == f"{MENDED}# mine\n"
+    assert status(repo) == before
+    assert report.status == "resolved"
 
 
 def test_an_edit_elsewhere_in_the_same_file_is_merged(world):
     repo = make_shop(world)
     report = report_test_failure(repo)
-    hook(world, f"{MEND}; {live(repo, replace('till.py', 'EUR', 'CHF'))}")
+    hook(world, f"{MEND}; {in_checkout(repo, replace('till.py', 'EUR', 'CHF'))}")
     world.once()
-    assert report.status == "resolved" and source(repo) == MENDED.replace("EUR", "CHF")
+    assert report.status == "resolved"
+    assert source(repo) == MENDED.replace("EUR", "CHF")
 
 
 @pytest.mark.parametrize(
@@ -85,9 +93,11 @@ def test_an_edit_elsewhere_in_the_same_file_is_merged(world):
 def test_a_fix_that_cannot_be_applied_goes_to_a_branch(world, meanwhile, says):
     repo = make_shop(world)
     report = report_test_failure(repo)
-    hook(world, f"{MEND}; {live(repo, meanwhile)}")
+    hook(world, f"{MEND}; {in_checkout(repo, meanwhile)}")
     world.once()
-    assert report.block["reason"] == "awaiting-review" and says in report.notes and "*" not in source(repo)
+    assert report.block["reason"] == "awaiting-review"
+    assert says in report.notes
+    assert "*" not in source(repo)
     assert repo.sh(f"git show {branches(repo)[0]}:till.py") == MENDED
 
 
@@ -102,7 +112,8 @@ def test_a_fix_on_a_branch_is_resolved_once_it_is_merged(world):
     assert repo.sh(f"git show {branches(repo)[0]}:till.py") == MENDED
     repo.sh(f"git commit -qam Francs; git merge -q {branches(repo)[0]}")
     report.wait()
-    assert world.runs == ["hook"] and "awaited review is in the checkout" in report.notes
+    assert world.runs == ["hook"]
+    assert "awaited review is in the checkout" in report.notes
 
 
 def test_a_fix_that_needs_uncommitted_work_is_kept_as_a_patch(world):
@@ -114,7 +125,9 @@ def test_a_fix_that_needs_uncommitted_work_is_kept_as_a_patch(world):
     (command,) = [line[line.index("git apply") :] for line in report.notes.splitlines() if "git apply" in line]
     repo.sh(command)
     world.once()
-    assert branches(repo) == [] and source(repo) == MENDED and report.status == "resolved"
+    assert branches(repo) == []
+    assert source(repo) == MENDED
+    assert report.status == "resolved"
 
 
 @pytest.mark.parametrize("test", [NOTICES, OVERLOOKS], ids=["reproduced", "regression test"])
@@ -122,20 +135,24 @@ def test_nothing_lands_if_somebody_else_fixed_it_meanwhile(world, test):
     repo = make_shop(world, test)
     report = report_test_failure(repo)
     theirs = "echo 'total = lambda a, b: b * a' >> till.py"
-    hook(world, f"{MEND}; {live(repo, theirs)}\n{put('tests/test_new.py', NOTICES)}")
+    hook(world, f"{MEND}; {in_checkout(repo, theirs)}\n{put('tests/test_new.py', NOTICES)}")
     world.once()
-    assert report.status == "resolved" and "nothing was landed" in report.notes and status(repo) == " M till.py\n"
+    assert report.status == "resolved"
+    assert "nothing was landed" in report.notes
+    assert status(repo) == " M till.py\n"
     assert source(repo).startswith(BROKEN)
 
 
 @pytest.mark.parametrize("fails", ["after_land", "check"])
-def test_a_fix_that_fails_in_the_live_checkout_is_taken_back_and_rebuilt(world, fails):
+def test_a_fix_that_fails_in_the_live_checkout_is_rolled_back_and_rebuilt(world, fails):
     build = f"grep -c -F '*' till.py >> {world.root}/builds || exit 0; touch artefact.o; [ {fails} = check ]"
     repo = make_shop(world, after_land=[build], checks={"test": f'{CHECK}; [ "$PWD" != "$RESOLVERD_REPO" ]'})
     report = report_test_failure(repo)
     hook(world, MANY)
     world.once()
-    assert "taken back" in report.notes and branches(repo)[0] in report.notes and status(repo) == "?? artefact.o\n"
+    assert "taken back" in report.notes
+    assert branches(repo)[0] in report.notes
+    assert status(repo) == "?? artefact.o\n"
     assert (world.root / "builds").read_text() == "1\n0\n"
 
 
@@ -144,7 +161,9 @@ def test_a_live_failure_is_inconclusive_when_others_have_edited_the_tree(world):
     report = report_test_failure(repo)
     hook(world, MEND)
     world.once()
-    assert report.block["reason"] == "unproven" and "inconclusive" in report.notes and source(repo) == MENDED
+    assert report.block["reason"] == "unproven"
+    assert "inconclusive" in report.notes
+    assert source(repo) == MENDED
     world.cli("undo", report.id)
     assert status(repo) == " M tests/test_till.py\n"
 
@@ -216,7 +235,9 @@ def test_a_landing_killed_at_any_step_ends_whole_with_no_second_run(world, step)
     hook(world, MANY)
     assert sabotage(world, step, "kill", "once") == -9
     world.once()
-    assert report.status == "resolved" and status(repo) == LANDED and world.runs == ["hook"]
+    assert report.status == "resolved"
+    assert status(repo) == LANDED
+    assert world.runs == ["hook"]
     world.cli("undo", report.id)
     assert status(repo) == ""
 
@@ -227,10 +248,37 @@ def test_a_landing_on_a_full_disk_is_absent(world, step):
     report = report_test_failure(repo)
     hook(world, MANY)
     sabotage(world, step, "full", "once")
-    assert "free some disk space" in report.notes and status(repo) == "" and branches(repo)[0] in report.notes
+    assert "free some disk space" in report.notes
+    assert status(repo) == ""
+    assert branches(repo)[0] in report.notes
 
 
-def test_a_half_made_landing_is_taken_back_even_if_its_report_is_gone(world):
+def test_a_damaged_fix_is_named_in_the_notes_and_no_other_fixer_is_paid(world):
+    repo = make_shop(world)
+    report = report_test_failure(repo)
+    hook(world, MANY)
+    agent(world, MEND)
+    sabotage(world, 1, "kill", "once")
+    (file,) = world.state.glob("changes/*/fix.json")
+    file.write_text("{")
+    world.once()
+    assert f"{file.parent.name}/fix.json: damaged" in report.notes
+    assert (report.status, world.runs) == ("failed", ["hook"])
+
+
+def test_show_and_undo_name_a_landed_fixs_damaged_records(world):
+    repo = make_shop(world)
+    report = report_test_failure(repo)
+    hook(world, MEND)
+    world.once()
+    for file in world.state.glob("changes/*/*.json"):
+        file.write_text("{")
+    assert "fix.json: damaged" in world.json("show", report.id)["evidence"]
+    assert "landing.json: damaged" in world.cli("undo", report.id, code=1).stderr
+    assert source(repo) == MENDED
+
+
+def test_a_half_made_landing_is_rolled_back_even_if_its_report_is_gone(world):
     repo = make_shop(world)
     report = report_test_failure(repo)
     hook(world, MANY)
@@ -242,13 +290,14 @@ def test_a_half_made_landing_is_taken_back_even_if_its_report_is_gone(world):
     assert status(repo) == ""
 
 
-def test_sigterm_during_the_recheck_takes_the_fix_back_until_the_next_start(world):
+def test_sigterm_during_the_recheck_rolls_the_fix_back_until_the_next_start(world):
     repo = make_shop(world, after_land=[f"touch {world.root}/building; {world.await_gate}"])
     report = report_test_failure(repo)
     hook(world, MEND)
     daemon = world.daemon()
     wait_for((world.root / "building").exists)
-    assert source(repo) == MENDED and daemon.stop() == 0
+    assert source(repo) == MENDED
+    assert daemon.stop() == 0
     assert (source(repo), report.status) == (BROKEN, "pending")
     world.gate.touch()
     world.once()
@@ -261,7 +310,8 @@ def test_a_fix_that_would_delete_an_uncommitted_file_awaits_review(world):
     report = report_test_failure(repo)
     hook(world, f"{MEND}; rm scratch.py")
     world.once()
-    assert "would delete uncommitted work: scratch.py" in report.notes and status(repo) == "?? scratch.py\n"
+    assert "would delete uncommitted work: scratch.py" in report.notes
+    assert status(repo) == "?? scratch.py\n"
 
 
 def test_a_fix_that_imports_an_uncommitted_file_gets_no_branch(world):
@@ -270,7 +320,9 @@ def test_a_fix_that_imports_an_uncommitted_file_gets_no_branch(world):
     report = report_test_failure(repo)
     hook(world, replace("till.py", "price + count", '__import__("money").mul(price, count)'))
     world.once()
-    assert report.block["reason"] == "awaiting-review" and "git apply" in report.notes and branches(repo) == []
+    assert report.block["reason"] == "awaiting-review"
+    assert "git apply" in report.notes
+    assert branches(repo) == []
 
 
 def test_a_rebuilt_tracked_file_is_not_taken_for_somebody_elses_edit(world):
@@ -280,4 +332,6 @@ def test_a_rebuilt_tracked_file_is_not_taken_for_somebody_elses_edit(world):
     report = report_test_failure(repo)
     hook(world, f"{MEND}; mkdir empty; touch empty/new.py")
     world.once()
-    assert "taken back" in report.notes and status(repo) == "" and (repo.path / "empty").is_dir()
+    assert "taken back" in report.notes
+    assert status(repo) == ""
+    assert (repo.path / "empty").is_dir()

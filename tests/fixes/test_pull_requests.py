@@ -36,7 +36,7 @@ def github(world, shop):
     service.close()
 
 
-def proposed(world, shop, **fields):
+def report_and_run(world, shop, **fields):
     report = report_test_failure(shop, **fields)
     world.once()
     return report
@@ -49,20 +49,22 @@ def on_the_branch(github, file="till.py"):
 def test_a_pull_request_holds_only_the_fix_and_resolves_once_pulled(world, shop, github):
     shop.commit({"unpushed.txt": "mine"})
     shop.write({"till.py": BROKEN.replace("EUR", "GBP"), "untracked.txt": "mine"})
-    report, duplicate = report_test_failure(shop), proposed(world, shop)
+    report, duplicate = report_test_failure(shop), report_and_run(world, shop)
     (pull,) = github.pulls
-    assert {each.block["reason"] for each in (report, duplicate)} == {"awaiting-review"} and pull[
-        "html_url"
-    ] in report.notes
+    assert {each.block["reason"] for each in (report, duplicate)} == {"awaiting-review"}
+    assert pull["html_url"] in report.notes
     assert github.bare.sh(f"git log --format= --name-only main..{pull['branch']}").split() == ["till.py"]
     assert (on_the_branch(github), source(shop)) == (MENDED, BROKEN.replace("EUR", "GBP"))
-    assert branches(shop) == [pull["branch"]] and pull["asked"]["base"] == "main" and len(github.ours("status")) == 1
+    assert branches(shop) == [pull["branch"]]
+    assert pull["asked"]["base"] == "main"
+    assert len(github.bot_comments("status")) == 1
     assert all(part in pull["asked"]["body"] for part in ("7 != 12", "## Cause", "reproduced", "1 round"))
     assert not [name for name, data in contents(world.home).items() if GITHUB_TOKEN.encode() in data]
     github.bare.sh(f"git update-ref refs/heads/main {pull['branch']}")
     pull |= {"state": "closed", "merged_at": "now"}
     world.once()
-    assert "is merged" in report.notes and report.status == "failed"
+    assert "is merged" in report.notes
+    assert report.status == "failed"
     shop.sh("git stash -q; git pull -q --rebase; git stash pop -q")
     world.once()
     assert (report.status, duplicate.status, len(world.runs)) == ("resolved", "resolved", 1)
@@ -70,7 +72,7 @@ def test_a_pull_request_holds_only_the_fix_and_resolves_once_pulled(world, shop,
 
 @pytest.mark.slow
 def test_a_duplicate_resolves_though_the_first_report_was_deleted(world, shop, github):
-    first, duplicate = proposed(world, shop), proposed(world, shop)
+    first, duplicate = report_and_run(world, shop), report_and_run(world, shop)
     first.pending.unlink()
     shop.sh(f"git merge -q {github.pulls[0]['branch']}")
     world.once()
@@ -83,23 +85,46 @@ def test_a_fix_that_needs_unpushed_work_gets_no_pull_request(world, shop, github
         world,
         replace("till.py", "price + count", "price * count * __import__(chr(114)+chr(97)+chr(116)+chr(101)).RATE"),
     )
-    report = proposed(world, shop)
-    assert report.block["reason"] == "awaiting-review" and "without your unpushed work" in report.notes
-    assert github.requests == [] and github.bare.sh("git branch").split() == ["*", "main"]
+    report = report_and_run(world, shop)
+    assert report.block["reason"] == "awaiting-review"
+    assert "without your unpushed work" in report.notes
+    assert github.requests == []
+    assert github.bare.sh("git branch").split() == ["*", "main"]
 
 
 @pytest.mark.slow
 def test_a_closed_pull_request_is_a_refusal_that_is_remembered(world, shop, github):
-    report = proposed(world, shop)
+    report = report_and_run(world, shop)
     github.pulls[0]["state"] = "closed"
     world.once()
-    again = proposed(world, shop)
-    assert (report.block["reason"], len(world.runs)) == ("cancelled", 1) and "closed unmerged" in again.notes
+    again = report_and_run(world, shop)
+    assert (report.block["reason"], len(world.runs)) == ("cancelled", 1)
+    assert "closed unmerged" in again.notes
     shutil.rmtree(world.state)
-    assert "closed unmerged" in proposed(world, shop).notes and len(github.pulls) == 1
+    assert "closed unmerged" in report_and_run(world, shop).notes
+    assert len(github.pulls) == 1
     world.cli("retry", again.id)
     world.once()
-    assert again.block["reason"] == "awaiting-review" and len(github.pulls) == 2
+    assert again.block["reason"] == "awaiting-review"
+    assert len(github.pulls) == 2
+
+
+def test_a_damaged_refusal_is_named_once_and_holds_up_only_its_own_error(world, shop, github):
+    report_and_run(world, shop)
+    github.pulls[0]["state"] = "closed"
+    world.once()
+    (file,) = world.state.glob("remote/*.pull.json")
+    whole = file.read_bytes()
+    file.write_bytes(whole.replace(b'"refused"', b'"refuse"'))
+    again, other = report_test_failure(shop), shop.file("AssertionError: 7 != 12 at the other till", category="test")
+    daemon = world.daemon()
+    wait_for(lambda: len(github.pulls) == 2)
+    other.wait("failed")
+    assert (again.status, world.runs) == ("pending", ["hook", "hook"])
+    file.write_bytes(whole)
+    again.wait("failed")
+    assert "closed unmerged" in again.notes
+    assert [f"{file}: damaged (state" in each["error"] for each in daemon.events("problem")] == [True]
 
 
 @pytest.mark.parametrize("fault", ["push", "api", "lost-reply", "no-token"])
@@ -113,26 +138,29 @@ def test_what_cannot_be_published_stays_on_the_branch_and_is_retried(world, shop
         world.tool("gh", "exit 1")
     else:
         github.fail("POST .*/pulls$", 502 if fault == "api" else None, takes_effect=fault == "lost-reply")
-    report = proposed(world, shop)
-    assert report.block["reason"] == "awaiting-review" and "tried again" in report.notes and len(branches(shop)) == 1
+    report = report_and_run(world, shop)
+    assert report.block["reason"] == "awaiting-review"
+    assert "tried again" in report.notes
+    assert len(branches(shop)) == 1
     refusing.unlink(missing_ok=True)
     world.tool("gh", f'[ "$*" = "auth token --hostname 127.0.0.1" ] && echo {GITHUB_TOKEN}')
     world.once()
-    assert [each["html_url"] in report.notes for each in github.pulls] == [True] and len(world.runs) == 1
+    assert [each["html_url"] in report.notes for each in github.pulls] == [True]
+    assert len(world.runs) == 1
 
 
-# Runs the real command, with less time for the programs that the lookout starts.
-IMPATIENT = """
+# Runs the real command, with less time for the programs that the poller starts.
+SHORT_TIMEOUTS = """
 from resolverd.cli import main
 from resolverd.fixes.remote import github, pull_watch
 
-github.PATIENCE = pull_watch.POLLER_GIT_TIMEOUT = 2
+github.REQUEST_TIMEOUT = pull_watch.POLLER_GIT_TIMEOUT = 2
 main()
 """
 
 
 @pytest.mark.parametrize("program", ["git", "gh"])
-def test_a_program_that_hangs_does_not_hold_the_lookout(world, shop, github, program):
+def test_a_program_that_hangs_does_not_hold_the_poller(world, shop, github, program):
     if program == "git":
         github.bare.write({"hooks/pre-receive": "#!/bin/sh\nsleep 100\n"})
         github.bare.sh("chmod +x hooks/pre-receive")
@@ -141,24 +169,29 @@ def test_a_program_that_hangs_does_not_hold_the_lookout(world, shop, github, pro
         world.tool("gh", "sleep 100")
     report = report_test_failure(shop)
     subprocess.run(
-        [sys.executable, "-c", IMPATIENT, "once"], env=world.env, capture_output=True, timeout=40, check=True
+        [sys.executable, "-c", SHORT_TIMEOUTS, "once"], env=world.env, capture_output=True, timeout=40, check=True
     )
-    assert report.block["reason"] == "awaiting-review" and "tried again" in report.notes
+    assert report.block["reason"] == "awaiting-review"
+    assert "tried again" in report.notes
 
 
 def test_an_existing_pull_request_is_used_and_no_push_is_forced(world, shop, github):
-    report = proposed(world, shop)
+    report = report_and_run(world, shop)
     github.bare.sh("git config receive.denyNonFastForwards true")
     shutil.rmtree(world.state)
     hook(world, f"{MEND}; echo second > extra.txt")
     world.cli("retry", report.id)
     world.once()
-    assert (len(github.pulls), len(github.ours("status")), on_the_branch(github, "extra.txt")) == (1, 1, "second\n")
+    assert (len(github.pulls), len(github.bot_comments("status")), on_the_branch(github, "extra.txt")) == (
+        1,
+        1,
+        "second\n",
+    )
 
 
 @pytest.mark.parametrize("where", ["issues/1/comments", "pulls/1/comments", "pulls/1/reviews"])
 def test_a_writers_request_gets_one_acknowledgement_and_one_proven_round(world, shop, github, where):
-    report, github.page_size = proposed(world, shop), 2
+    report, github.page_size = report_and_run(world, shop), 2
     push_from_elsewhere(github.bare, github.pulls[0]["branch"], github.pulls[0]["branch"], "echo theirs > theirs.txt")
     for user in ("eve", "stranger", None):
         github.say(user, "/resolverd break it", where, author_association="OWNER")
@@ -166,42 +199,47 @@ def test_a_writers_request_gets_one_acknowledgement_and_one_proven_round(world, 
     github.say("eve", f"<!-- resolverd:ack comment-{wanted['id']} -->")
     world.once()
     world.once()
-    assert (len(world.runs), len(github.ours("ack"))) == (2, 1) and "break it" not in briefs(world)
+    assert (len(world.runs), len(github.bot_comments("ack"))) == (2, 1)
+    assert "break it" not in briefs(world)
     assert (on_the_branch(github), on_the_branch(github, "theirs.txt")) == (MENDED.replace("EUR", "USD"), "theirs\n")
-    assert report.block["reason"] == "awaiting-review" and source(shop) == BROKEN
-    assert ["Revised as asked" in each for each in github.ours("status")] == [True] and github.count("GET", 304)
+    assert report.block["reason"] == "awaiting-review"
+    assert source(shop) == BROKEN
+    assert ["Revised as asked" in each for each in github.bot_comments("status")] == [True]
+    assert github.count("GET", 304)
 
 
 def test_a_request_whose_change_fails_its_proof_is_not_pushed(world, shop, github):
-    report = proposed(world, shop)
+    report = report_and_run(world, shop)
     github.say("ann", "/resolverd break it")
     world.once()
-    assert on_the_branch(github) == MENDED and "no proven change" in github.ours("status")[0]
+    assert on_the_branch(github) == MENDED
+    assert "no proven change" in github.bot_comments("status")[0]
     assert report.block["reason"] == "awaiting-review"
 
 
 def test_an_acknowledgement_whose_reply_is_lost_is_not_repeated_after_a_restart(world, shop, github):
-    proposed(world, shop)
+    report_and_run(world, shop)
     github.say("ann", "/resolverd make it USD")
     github.fail("POST .*/comments", None, takes_effect=True)
     daemon = world.daemon()
-    wait_for(lambda: github.ours("ack"))
+    wait_for(lambda: github.bot_comments("ack"))
     daemon.kill()
     world.daemon()
     wait_for(lambda: "USD" in on_the_branch(github))
-    assert (len(github.ours("ack")), len(world.runs)) == (1, 2)
+    assert (len(github.bot_comments("ack")), len(world.runs)) == (1, 2)
 
 
 def test_the_cloud_answers_a_request_from_the_pull_requests_branch(world, shop, github):
     cloud = CursorCloud(github.bare)
     cloud.scripts, world.env["CURSOR_API_KEY"] = [MEND], KEY
     world.config(fix_feature_bug={}, agent={"preset": "cursor-cloud", "api_url": cloud.url, "poll_interval": 0.02})
-    proposed(world, shop)
+    report_and_run(world, shop)
     cloud.scripts = [replace("till.py", "EUR", "USD")]
     github.say("ann", "/resolverd make it USD")
     world.once()
     cloud.close()
-    assert on_the_branch(github) == MENDED.replace("EUR", "USD") and "make it USD" in cloud.runs[1]["prompt"]
+    assert on_the_branch(github) == MENDED.replace("EUR", "USD")
+    assert "make it USD" in cloud.runs[1]["prompt"]
 
 
 @pytest.mark.parametrize(
@@ -211,7 +249,7 @@ def test_the_cloud_answers_a_request_from_the_pull_requests_branch(world, shop, 
 def test_a_rate_limit_keeps_every_process_away(world, shop, github, status, headers):
     headers = {name: value.replace("RESET", str(int(time.time()) + 600)) for name, value in headers.items()}
     github.fail("", status, {"message": "You have exceeded a secondary rate limit"}, headers)
-    proposed(world, shop)
+    report_and_run(world, shop)
     world.once()
     assert len(github.requests) == 1
 
@@ -219,7 +257,7 @@ def test_a_rate_limit_keeps_every_process_away(world, shop, github, status, head
 @pytest.mark.slow
 def test_the_token_goes_to_no_other_host(world, shop, github):
     other = GitHub(github.bare)
-    proposed(world, shop)
+    report_and_run(world, shop)
     github.fail("GET .*/reviews", 200, [], {"Link": f'<{other.url}/repos/acme/shop/pulls/1/reviews>; rel="next"'})
     world.once()
     github.fail("GET .*/pulls/1$", 301, {}, {"Location": f"{other.url}/repos/acme/shop/pulls/1"})
@@ -231,7 +269,7 @@ def test_the_token_goes_to_no_other_host(world, shop, github):
 def test_a_token_without_tls_goes_through_no_proxy(world, shop, github):
     proxy = GitHub(github.bare)
     world.env["http_proxy"] = proxy.url
-    proposed(world, shop)
+    report_and_run(world, shop)
     proxy.close()
     assert (proxy.requests, len(github.pulls)) == ([], 1)
 
@@ -247,14 +285,14 @@ def test_a_token_without_tls_goes_through_no_proxy(world, shop, github):
 )
 def test_one_once_opens_the_pull_request_despite(world, shop, github, fault):
     github.fail(*fault)
-    report = proposed(world, shop)
+    report = report_and_run(world, shop)
     assert [each["html_url"] in report.notes for each in github.pulls] == [True]
 
 
 @pytest.mark.parametrize("earlier", [1, 3])
 @pytest.mark.slow
 def test_a_request_that_begins_a_new_page_is_seen(world, shop, github, earlier):
-    proposed(world, shop)
+    report_and_run(world, shop)
     github.page_size = 2
     for _ in range(earlier):
         github.say("eve", "Nice.")
@@ -266,13 +304,13 @@ def test_a_request_that_begins_a_new_page_is_seen(world, shop, github, earlier):
 
 
 def test_an_app_knows_its_own_acknowledgement_on_a_persons_pull_request(world, shop, github):
-    proposed(world, shop)
+    report_and_run(world, shop)
     github.pulls[0]["user"], github.permissions["bot"] = {"login": "ann"}, "none"
     github.say("ann", "/resolverd make it USD")
     github.fail("POST .*/comments", None, takes_effect=True)
     world.once()
     world.once()
-    assert (len(github.ours("ack")), len(world.runs)) == (1, 2)
+    assert (len(github.bot_comments("ack")), len(world.runs)) == (1, 2)
 
 
 def test_report_text_can_mention_nobody_and_close_nothing(world, shop, github):

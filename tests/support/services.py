@@ -15,7 +15,7 @@ KEY, GITHUB_TOKEN = "cursor-key-for-tests", "github-token-for-tests"
 
 
 def with_origin(world, repo, branch="main"):
-    """Its URL is GitHub's, which git is told to find on disk."""
+    """Gives the repo an origin with a GitHub URL that git maps to a bare repo on disk, and returns that repo."""
     bare = Repo(world, world.root / "remote/acme/shop.git")
     bare.path.mkdir(parents=True)
     bare.sh("git init -q --bare --initial-branch=main")
@@ -32,7 +32,7 @@ def push_from_elsewhere(bare, start, branch, script):
 
 @dataclass
 class Fault:
-    """For the next requests that match. With no status, the connection is dropped."""
+    """A reply that replaces the next ones to matching requests. With no status, the connection is dropped."""
 
     request: str
     status: int | None = None
@@ -101,7 +101,7 @@ class Service:
         return status, reply, extra
 
 
-def refusal(status, code):
+def error_reply(status, code):
     return status, {"error": {"code": code, "message": code.replace("_", " ")}}
 
 
@@ -121,41 +121,41 @@ class CursorCloud(Service):
     def route(self, line, query, body):
         if line == "POST /v1/agents":
             if not re.fullmatch(r"bc-[0-9a-f-]{36}", body["agentId"]) or body.get("workOnCurrentBranch"):
-                return refusal(400, "validation_error")
+                return error_reply(400, "validation_error")
             if body["agentId"] in self.agents:
-                return refusal(409, "agent_id_conflict")
+                return error_reply(409, "agent_id_conflict")
             agent = self.agents[body["agentId"]] = {
                 "id": body["agentId"],
                 "status": "ACTIVE",
                 "runs": [],
                 "asked": body,
             }
-            return 201, {"run": self._start(agent, body), "agent": self._shown(agent)}
+            return 201, {"run": self._start(agent, body), "agent": self._as_json(agent)}
         method, name, rest = re.fullmatch(r"(\w+) /v1/agents/([^/]+)(.*)", line).groups()
         if not (agent := self.agents.get(name)):
-            return refusal(404, "agent_not_found")
+            return error_reply(404, "agent_not_found")
         run = next((each for each in agent["runs"] if rest.removesuffix("/cancel") == f"/runs/{each['id']}"), None)
         is_live = bool(agent["runs"]) and "result" not in agent["runs"][-1]
         match method, rest:
             case "GET", "":
-                return 200, self._shown(agent)
+                return 200, self._as_json(agent)
             case "GET", "/runs":
                 return 200, {"items": agent["runs"][::-1]}
             case "POST", "/runs":
-                return refusal(409, "agent_busy") if is_live else (201, {"run": self._start(agent, body)})
+                return error_reply(409, "agent_busy") if is_live else (201, {"run": self._start(agent, body)})
             case "POST", "/archive":
                 agent["status"] = "ARCHIVED"
                 return 200, {"id": name}
             case "POST", _ if run:
                 if not is_live:
-                    return refusal(409, "run_not_cancellable")
+                    return error_reply(409, "run_not_cancellable")
                 run |= {"status": "CANCELLED", "result": ""}
                 return 200, {"id": run["id"]}
             case "GET", _ if run:
                 return 200, run if "result" in run else self._progress(agent, run)
-        return refusal(404, "run_not_found")
+        return error_reply(404, "run_not_found")
 
-    def _shown(self, agent):
+    def _as_json(self, agent):
         return {
             "id": agent["id"],
             "url": f"https://cursor.example/{agent['id']}",
@@ -194,7 +194,7 @@ class GitHub(Service):
             self.lists.setdefault(where, []).append(item)
         return item
 
-    def ours(self, kind):
+    def bot_comments(self, kind):
         comments = self.lists.get("issues/1/comments", [])
         return [
             each["body"] for each in comments if each["user"] == {"login": "bot"} and f":{kind}" in each["body"][:30]

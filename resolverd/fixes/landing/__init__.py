@@ -1,1 +1,1 @@
-"""Delivers a fix to the checkout or to a branch, and takes it back."""
+"""Delivers a fix to the checkout or to a branch, and undoes it."""

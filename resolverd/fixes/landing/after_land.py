@@ -1,4 +1,4 @@
-"""after_land: what makes new source take effect. Servers run from dist/, so by default the build."""
+"""Runs `after_land`, the steps that make new source take effect. Servers run from dist/, so by default the build."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ class CheckFailure:
 
 
 def rebuild(shell: Shell, repo: Repo, known: Mapping[str, CheckSummary]) -> CheckFailure | None:
-    """`known` are the commands that failed before there was any fix, and how."""
+    """Returns the first step's failure that is not in `known`, the failures by command from before the fix."""
     configured = repo.settings.after_land
     for step in filter(None, [repo_checks(repo).get(BUILD)]) if configured is None else configured:
         # The user's own steps may restart a server, which is meant to stay.

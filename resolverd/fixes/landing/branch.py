@@ -1,4 +1,4 @@
-"""Keeps a change that is not landed: on a branch if it stands on HEAD by itself, else as a patch."""
+"""Saves a change that is not landed: on a branch if it works on HEAD by itself, else as a patch."""
 
 import contextlib
 import itertools
@@ -28,7 +28,7 @@ def save_change(
     secrets: Sequence[str],
     stands_alone: bool,
 ) -> str:
-    """Returns a sentence that says where it is."""
+    """Saves the change, and returns a sentence that says where it is."""
     if change.size > _LARGEST_PATCH:
         return "The change was too large to keep."
     patch, is_large = change.trees.patch(change.snapshot, change.tree), rules.too_large(change)
@@ -44,12 +44,12 @@ def save_change(
     elif stands_alone and not is_large:
         with contextlib.suppress(ConflictError, GitError):
             subject = one_line(redact(report.message, secrets), 65)
-            return f"The change is on the branch {_branch(change, checkout, subject, records.key)}."
+            return f"The change is on the branch {_create_branch(change, checkout, subject, records.key)}."
     return f"The change is kept as a patch ({why}): git apply {shlex.quote(str(records.save_patch(playbook, patch)))}"
 
 
 def entries_on(head: str, change: Change) -> dict[str, Entry | None]:
-    """The change's files as they would be on that commit. Raises ConflictError."""
+    """Returns the change's files as they would be on that commit. Raises ConflictError."""
     committed = change.trees.entries(head, change.differences)
     return {
         path: change.trees.merge(difference, committed.get(path)) for path, difference in change.differences.items()
@@ -57,32 +57,32 @@ def entries_on(head: str, change: Change) -> dict[str, Entry | None]:
 
 
 def commit_on(parent: str, change: Change, checkout: Checkout, message: str) -> str:
-    """A commit in the user's repo, of the change and nothing else. Raises ConflictError, also if it would be empty."""
-    ours, theirs = change.trees, checkout.user_trees
+    """Commits only the change, in the user's repo. Raises ConflictError, also if the commit would be empty."""
+    user_trees = checkout.user_trees
     copied = {
-        path: Entry(entry.mode, theirs.write(ours.read(entry))) if entry else None
+        path: Entry(entry.mode, user_trees.write(change.trees.read(entry))) if entry else None
         for path, entry in entries_on(parent, change).items()
     }
-    tree = theirs.edited(parent, copied)
-    if tree == theirs.git.resolve(f"{parent}^{{tree}}"):
+    tree = user_trees.edited(parent, copied)
+    if tree == user_trees.git.resolve(f"{parent}^{{tree}}"):
         raise ConflictError
-    return theirs.commit(tree, parent, message)
+    return user_trees.commit(tree, parent, message)
 
 
-def _branch(change: Change, checkout: Checkout, subject: str, key: str) -> str:
-    """Only the fix, on HEAD: the snapshot holds the user's uncommitted work, and never enters their repo."""
-    head, theirs = checkout.head(), checkout.user_trees
+def _create_branch(change: Change, checkout: Checkout, subject: str, key: str) -> str:
+    """Returns a branch with only the fix, on HEAD. The snapshot holds uncommitted work, so it never enters the repo."""
+    head, user_trees = checkout.head(), checkout.user_trees
     if head is None:
         raise ConflictError
     commit = commit_on(head, change, checkout, f"Fix: {subject}\n\nMade for resolverd's report {key}.\n")
-    tree = theirs.git.resolve(f"{commit}^{{tree}}")
+    tree = user_trees.git.resolve(f"{commit}^{{tree}}")
     slug = "-".join(re.findall(r"[a-z0-9]+", subject.lower()))[:32].rstrip("-") or "fix"
     for number in itertools.count(1):
         name = f"resolverd/{slug}-{key[:6]}{f'-{number}' if number > 1 else ''}"
-        there = theirs.git.resolve(f"refs/heads/{name}^{{tree}}")
+        there = user_trees.git.resolve(f"refs/heads/{name}^{{tree}}")
         if there is None:
             # The empty old value means that the branch must not exist, so none is ever moved.
-            theirs.git("update-ref", f"refs/heads/{name}", commit, "")
+            user_trees.git("update-ref", f"refs/heads/{name}", commit, "")
         if there in (None, tree):
             break
     return name

@@ -1,4 +1,4 @@
-"""Edits to the live working tree: all of them or none, and never over somebody else's."""
+"""Edits the checkout's files: all of them or none, and never over somebody else's edit."""
 
 import base64
 import contextlib
@@ -8,10 +8,15 @@ import stat
 import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from resolverd.errors import DamagedError
 from resolverd.reports.report import short_hash
 from resolverd.util import syscalls
+from resolverd.util.stored import read_record, write_record
+
+# The mode and the data in base64.
+_StoredContent = tuple[int, str] | None
 
 
 class Content(NamedTuple):
@@ -32,11 +37,11 @@ class Edit(NamedTuple):
 
 
 class EditedError(Exception):
-    """The file, which is the message, is not as the edit expects."""
+    """A file is not as an edit expects. The message is its path."""
 
 
 def read_content(root: Path, path: str) -> Content | None:
-    """Raises EditedError where no file could go: under a link or a file, or in a folder's place."""
+    """Returns None for no file. Raises EditedError where none could go: under a link or a file, or over a folder."""
     for parent in Path(path).parents[:-1]:
         if os.path.islink(root / parent) or os.path.isfile(root / parent):
             raise EditedError(path)
@@ -54,9 +59,9 @@ def file_equals(root: Path, path: str, content: Content | None) -> bool:
 
 
 def make_edits(root: Path, edits: Sequence[Edit]) -> None:
-    """Everything is staged before the first rename, so a full disk changes nothing. The caller journals the rest."""
+    """Stages every file, then renames each into place. So a full disk changes nothing, but a kill needs the journal."""
     try:
-        _wait_for_a_new_second(root, edits)
+        _wait_for_next_second(root, edits)
         for edit in edits:
             if edit.after:
                 _stage(_staged(root, edit.path), edit.after)
@@ -71,7 +76,7 @@ def make_edits(root: Path, edits: Sequence[Edit]) -> None:
 
 
 def rescue_saves(root: Path, edits: Iterable[Edit]) -> None:
-    """A kill in the middle of `_swap` can leave somebody's last-moment save under the staged name."""
+    """Puts back somebody's last-moment save that a kill in the middle of `_swap` left under the staged name."""
     for edit in edits:
         with contextlib.suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError, EditedError):
             staged, there = _staged(root, edit.path), read_content(root, edit.path)
@@ -101,25 +106,26 @@ def sync_folder(folder: Path) -> None:
         os.close(descriptor)
 
 
-def edits_to_json(edits: Iterable[Edit]) -> list[Any]:
-    return [
-        [
-            edit.path,
-            *(side and [side.mode, base64.b64encode(side.data).decode()] for side in (edit.before, edit.after)),
-            edit.floor,
-        ]
-        for edit in edits
-    ]
+def write_edits(file: Path, key: str, edits: Iterable[Edit]) -> None:
+    def encoded(side: Content | None) -> _StoredContent:
+        return (side.mode, base64.b64encode(side.data).decode()) if side else None
+
+    write_record(file, {key: [(edit.path, encoded(edit.before), encoded(edit.after), edit.floor) for edit in edits]})
 
 
-def edits_from_json(stored: Iterable[Any]) -> list[Edit]:
-    def content(side: Any) -> Content | None:
-        return Content(side[0], base64.b64decode(side[1])) if side else None
+def read_edits(file: Path, key: str) -> list[Edit]:
+    """Returns no edits if the file does not exist."""
 
-    edits = [Edit(path, content(before), content(after), floor) for path, before, after, floor in stored]
-    if any(os.path.isabs(edit.path) or {"..", ".git"} & set(Path(edit.path).parts) for edit in edits):
-        raise ValueError("a path outside the working tree")
-    return edits
+    def decoded(side: _StoredContent) -> Content | None:
+        return Content(side[0], base64.b64decode(side[1], validate=True)) if side else None
+
+    stored = read_record(file, list[tuple[str, _StoredContent, _StoredContent, str]], key) or []
+    if any(os.path.isabs(path) or {"..", ".git"} & set(Path(path).parts) for path, *_ in stored):
+        raise DamagedError(file, "a path outside the working tree")
+    try:
+        return [Edit(path, decoded(before), decoded(after), floor) for path, before, after, floor in stored]
+    except ValueError:
+        raise DamagedError(file, "not base64") from None
 
 
 def _content_of(file: Path) -> Content | None:
@@ -135,7 +141,7 @@ def _content_of(file: Path) -> Content | None:
 
 
 def _staged(root: Path, path: str) -> Path:
-    """Beside its target, which is the only place sure to be on the same disk."""
+    """Returns a name beside the file, which is the only place sure to be on the same disk."""
     return (root / path).with_name(f".resolverd-{short_hash(path)}.tmp")
 
 
@@ -156,30 +162,30 @@ def _stage(staged: Path, content: Content) -> None:
 
 
 def _swap(root: Path, edit: Edit) -> None:
-    """What comes out is looked at once more, and goes back if somebody saved it at the last moment."""
+    """Swaps the staged file in. What comes out is checked, and goes back if somebody saved it at the last moment."""
     staged = _staged(root, edit.path)
     with contextlib.ExitStack() as cleanup:
         folder = os.open(staged.parent, os.O_RDONLY)
         cleanup.callback(os.close, folder)
-        ours, theirs = (folder, staged.name), (folder, os.path.basename(edit.path))
+        source, target = (folder, staged.name), (folder, os.path.basename(edit.path))
         try:
             if edit.before is None:
-                syscalls.rename_to_free_name(ours, theirs)
+                syscalls.rename_to_free_name(source, target)
                 return
             if edit.after is None:
-                syscalls.rename(theirs, ours)
-            elif not syscalls.exchange(ours, theirs):
-                syscalls.rename(ours, theirs)
+                syscalls.rename(target, source)
+            elif not syscalls.exchange(source, target):
+                syscalls.rename(source, target)
                 return
         except (FileExistsError, FileNotFoundError):
             raise EditedError(edit.path) from None
         if _content_of(staged) != edit.before:
-            syscalls.rename(ours, theirs)
+            syscalls.rename(source, target)
             raise EditedError(edit.path)
 
 
-def _wait_for_a_new_second(root: Path, edits: Iterable[Edit]) -> None:
-    """Python's bytecode cache, among others, misses a change of the same size within one second."""
+def _wait_for_next_second(root: Path, edits: Iterable[Edit]) -> None:
+    # Python's bytecode cache, among others, misses a change of the same size within one second.
     for edit in edits:
         with contextlib.suppress(OSError):
             if int(os.lstat(root / edit.path).st_mtime) >= int(time.time() - 0.02):

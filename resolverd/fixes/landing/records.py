@@ -1,34 +1,34 @@
-"""What we keep about one report's change, in state_dir: that it is proven, where it waits, and how to undo it."""
+"""Stores one report's fix in state_dir: its proof, its diff, how to undo it, and how to tell that it was merged."""
 
-import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
 
 from resolverd.config.state_dir import StateDir
-from resolverd.errors import RefusedError
 from resolverd.fixes.change import FileChange
 from resolverd.fixes.checks.results import CheckSummary, is_no_worse
 from resolverd.fixes.checks.run import CheckResult
-from resolverd.fixes.landing.edits import Edit, edits_from_json, edits_to_json
+from resolverd.fixes.landing.edits import Edit, read_edits, write_edits
 from resolverd.reports.report import short_hash
 from resolverd.util.files import write_atomically
+from resolverd.util.stored import read_record, write_record
 from resolverd.util.text import decode
 
-FORMAT = 1
+# By path: None for a deleted file, else each changed line's hash, with how often it occurs before and after.
+_ExpectedLines = dict[str, dict[str, tuple[int, int]] | None]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Fix:
-    """A proven change. It is kept here rather than with the claim, so that only we can say that one is."""
+    """A proven change. It is not kept with the claim, where others could write that a change is proven."""
 
     playbook: str
     snapshot: str
     tree: str
     paths: Sequence[str]
     proof: str
+    # The names of the checks that proved it.
     witnesses: Sequence[str]
     how: str
     summary: str
@@ -39,7 +39,8 @@ class Fix:
     still_failing: Mapping[str, CheckSummary] = field(default_factory=dict)
 
     def allows(self, result: CheckResult) -> bool:
-        """The fix may have been proven for another report, which did not ask that this check pass outright."""
+        """Whether the result is as good as when the fix was proven."""
+        # It may have been proven for another report, which did not need this check to pass outright.
         if result.check.kind.must_pass:
             return result.passed
         return is_no_worse(self.still_failing.get(str(result.check.command)), result.summary)
@@ -51,47 +52,47 @@ class FixStore:
         self._folder = state.path / "changes" / key
 
     def save_fix(self, fix: Fix) -> None:
-        self._save("fix", asdict(fix))
+        write_record(self._writable("fix.json"), {"fix": asdict(fix)})
 
     def fix(self) -> Fix | None:
-        stored = self._load("fix")
-        if not stored:
-            return None
-        failing = {command: CheckSummary(**fields) for command, fields in stored.get("still_failing", {}).items()}
-        return Fix(**stored | {"still_failing": failing})
+        return read_record(self._folder / "fix.json", Fix, "fix")
 
     def save_landing(self, edits: Sequence[Edit]) -> None:
-        self._save("landing", edits_to_json(edits))
+        write_edits(self._writable("landing.json"), "landing", edits)
 
     def landing(self) -> list[Edit]:
-        return edits_from_json(self._load("landing") or [])
+        return read_edits(self._folder / "landing.json", "landing")
+
+    def has_landed(self) -> bool:
+        return (self._folder / "landing.json").exists()
 
     def forget_landing(self) -> None:
         (self._folder / "landing.json").unlink(missing_ok=True)
 
     def save_diff(self, text: str) -> None:
-        """The latest change, scrubbed, for a person to read."""
-        self._write("latest.diff", text.encode("utf-8", "replace"))
+        """Saves the latest change, already scrubbed, for a person to read."""
+        write_atomically(self._writable("latest.diff"), text.encode("utf-8", "replace"))
 
     def diff(self) -> str | None:
         file = self._folder / "latest.diff"
         return file.read_text("utf-8") if file.exists() else None
 
     def save_patch(self, playbook: str, patch: bytes) -> Path:
-        return self._write(f"{playbook}.patch", patch)
+        write_atomically(file := self._writable(f"{playbook}.patch"), patch)
+        return file
 
     def expect_merge(self, files: Sequence[FileChange]) -> None:
-        """Note how often each changed line should occur once the fix is in, by whatever merge it gets there."""
-        expected = {}
+        """Records how often each changed line should occur once the fix is in, by whatever merge it gets there."""
+        expected: _ExpectedLines = {}
         for file in files:
             old, new = _line_counts(file.old or ""), _line_counts(file.new or "")
-            changed = {line: [old[line], new[line]] for line in old | new if old[line] != new[line]}
+            changed = {line: (old[line], new[line]) for line in old | new if old[line] != new[line]}
             expected[file.path] = None if file.new is None else changed
-        self._save("review", expected)
+        write_record(self._writable("review.json"), {"review": expected})
 
     def is_merged(self, root: Path) -> bool:
-        """Cheap enough to ask every few seconds. The checks then have the last word."""
-        expected = self._load("review") or {}
+        """Whether the files look as `expect_merge` recorded. Cheap enough to poll; the checks then confirm it."""
+        expected = read_record(self._folder / "review.json", _ExpectedLines, "review") or {}
         for path, lines in expected.items():
             if (lines is None) == (root / path).is_file():
                 return False
@@ -103,24 +104,11 @@ class FixStore:
         # A change that only moves lines or sets a mode cannot be seen this way.
         return any(lines != {} for lines in expected.values())
 
-    def _save(self, name: str, value: object) -> None:
-        self._write(f"{name}.json", json.dumps({"format": FORMAT, name: value}).encode())
-
-    def _write(self, name: str, data: bytes) -> Path:
+    def _writable(self, name: str) -> Path:
+        """Returns the file's path, having made its folder."""
         self._state.folder("changes")
         self._folder.mkdir(exist_ok=True)
-        write_atomically(self._folder / name, data)
         return self._folder / name
-
-    def _load(self, name: str) -> Any:
-        file = self._folder / f"{name}.json"
-        try:
-            stored = json.loads(file.read_bytes())
-        except (FileNotFoundError, ValueError):
-            return None
-        if stored["format"] > FORMAT:
-            raise RefusedError(f"{file}: written by a newer resolverd; upgrade this one")
-        return stored[name]
 
 
 def _line_counts(text: str) -> Counter[str]:

@@ -1,1 +1,1 @@
-"""Cursor's cloud and GitHub. Runners write down what they want here, and one thread makes the requests."""
+"""Cursor's cloud and GitHub. Runners store what they want done, and the poller's thread makes the HTTP requests."""

@@ -1,4 +1,4 @@
-"""Requests to one service, with its token, and its refusals in one shape."""
+"""Sends HTTP requests to one service with its token, and turns every failure into an ApiError."""
 
 import contextlib
 import functools
@@ -15,20 +15,20 @@ from resolverd.redact import redact
 from resolverd.state.rate_limit import hold_seconds
 from resolverd.util.text import one_line
 
-PATIENCE = 30
-_MOST_REDIRECTS = 5
+REQUEST_TIMEOUT = 30
+_MAX_REDIRECTS = 5
 
 
 class ApiError(Exception):
     def __init__(
         self, status: int, message: str, code: str = "", *, hold: float | None = None, was_sent: bool = True
     ) -> None:
-        """`status` is 0 when there was no usable answer. `hold` is for how long a rate limit asks us to stay away."""
+        """`status` is 0 when there was no usable reply. `hold` is the seconds that a rate limit asks us to wait."""
         super().__init__(message)
         self.status, self.code, self.hold = status, code, hold
-        self.is_passing = hold is not None or status in (0, 408) or status >= 500
-        # It may have taken effect all the same.
-        self.is_uncertain = self.is_passing and hold is None and was_sent
+        self.is_transient = hold is not None or status in (0, 408) or status >= 500
+        # The request may have taken effect despite the error.
+        self.is_uncertain = self.is_transient and hold is None and was_sent
 
 
 class Api:
@@ -38,7 +38,7 @@ class Api:
         token: str,
         headers: Mapping[str, str] | None = None,
         *,
-        timeout: float = PATIENCE,
+        timeout: float = REQUEST_TIMEOUT,
         heeds_reset: bool = False,
     ) -> None:
         """`heeds_reset` is for a service whose x-ratelimit-reset is known to be a time at which to come back."""
@@ -51,11 +51,11 @@ class Api:
         }
 
     def send(self, method: str, path: str, body: object = None, etag: str | None = None) -> httpx.Response:
-        """`path` may be a URL that the service gave."""
+        """Returns a successful or 304 response. `path` may be a URL that the service gave."""
         headers, url = self._headers | ({"If-None-Match": etag} if etag else {}), self._base
         try:
             # Followed here, since httpx would go to any host, and would turn a POST into a GET.
-            for _ in range(_MOST_REDIRECTS):
+            for _ in range(_MAX_REDIRECTS):
                 url = url.join(path)
                 if (url.scheme, url.netloc) != (self._base.scheme, self._base.netloc):
                     raise ApiError(400, f"it pointed at another host, {url.host}, which is not given the token")
@@ -71,40 +71,40 @@ class Api:
             was_sent = not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.LocalProtocolError)
             raise ApiError(0, self._clean(f"no answer from {self._base.host}: {error!r}"), was_sent=was_sent) from None
         if not response.is_success and response.status_code != 304:
-            raise self._refusal(response)
+            raise self._error_from(response)
         return response
 
-    def ask(self, method: str, path: str, body: object = None) -> dict[str, Any]:
-        return dict(parsed(self.send(method, path, body), dict))
+    def send_for_object(self, method: str, path: str, body: object = None) -> dict[str, Any]:
+        return dict(json_body(self.send(method, path, body), dict))
 
-    def _refusal(self, response: httpx.Response) -> ApiError:
-        """Cursor has three shapes of error and GitHub a fourth, and a proxy may send a page. The status decides."""
-        said: dict[str, Any] = {}
+    def _error_from(self, response: httpx.Response) -> ApiError:
+        # Cursor has three shapes of error body and GitHub a fourth, and a proxy may send HTML.
+        body: dict[str, Any] = {}
         with contextlib.suppress(ApiError):
-            said = parsed(response, dict)
-        inner = said["error"] if isinstance(said.get("error"), dict) else said
+            body = json_body(response, dict)
+        inner = body["error"] if isinstance(body.get("error"), dict) else body
         parts = [inner.get("message") or inner.get("error") or response.reason_phrase]
-        if isinstance(said.get("errors"), list):
+        if isinstance(body.get("errors"), list):
             parts += [
-                each.get("message") or each.get("code") if isinstance(each, dict) else each for each in said["errors"]
+                each.get("message") or each.get("code") if isinstance(each, dict) else each for each in body["errors"]
             ]
         message = self._clean(f"HTTP {response.status_code}: {'; '.join(map(str, parts))}")
-        hold = _hold(response, message, heeds_reset=self._heeds_reset)
+        hold = _seconds_to_hold(response, message, heeds_reset=self._heeds_reset)
         return ApiError(response.status_code, message, str(inner.get("code") or ""), hold=hold)
 
     def _clean(self, text: str) -> str:
         return one_line(redact(text[:5000], [self._token, repr(self._token)[1:-1]]), 400)
 
 
-def parsed(response: httpx.Response, kind: type) -> Any:
+def json_body(response: httpx.Response, kind: type) -> Any:
     with contextlib.suppress(ValueError, RecursionError):
         if isinstance(value := response.json(), kind):
             return value
     raise ApiError(0, f"HTTP {response.status_code} from {response.url.host}, but not the JSON expected")
 
 
-def _hold(response: httpx.Response, message: str, *, heeds_reset: bool) -> float | None:
-    """GitHub says 403 as often as 429."""
+def _seconds_to_hold(response: httpx.Response, message: str, *, heeds_reset: bool) -> float | None:
+    """Returns None unless the response is a rate limit, which GitHub gives as 403 as often as 429."""
     headers, now = response.headers, time.time()
     is_spent = heeds_reset and headers.get("x-ratelimit-remaining") == "0"
     is_limited = is_spent or "retry-after" in headers or "rate limit" in message.lower()
@@ -118,7 +118,7 @@ def _hold(response: httpx.Response, message: str, *, heeds_reset: bool) -> float
 
 @contextlib.contextmanager
 def _cut_off_after(seconds: float) -> Iterator[Callable[[str, Mapping[str, Any]], None]]:
-    """Yields a trace for one request. httpx times each read, so a reply that drips would never time out."""
+    """Yields an httpx trace hook that limits a whole request. httpx times each read, so a dripping reply never ends."""
     is_late = threading.Event()
 
     def cut(connection: socket.socket) -> None:
@@ -147,6 +147,6 @@ def _cut_off_after(seconds: float) -> Iterator[Callable[[str, Mapping[str, Any]]
 
 @functools.cache
 def _client(*, may_use_proxy: bool) -> httpx.Client:
-    """Without TLS, a proxy would read the token."""
+    """Returns a shared client. Only HTTPS may use a proxy, which would otherwise read the token."""
     # A kept connection that the server has closed would make a request look lost.
     return httpx.Client(trust_env=may_use_proxy, limits=httpx.Limits(max_keepalive_connections=0))

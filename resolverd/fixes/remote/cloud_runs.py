@@ -1,13 +1,18 @@
-"""A cloud agent's work on one report. The runner writes the errand, and the lookout its sighting, so neither waits."""
+"""The records of a cloud run. The runner writes the request and the poller the status, so no worker blocks on HTTP."""
 
 from dataclasses import dataclass, field
 
 from resolverd.config.state_dir import StateDir
 from resolverd.state.records import RecordStore
 
+# The turn of a status whose agent is being cancelled and archived.
+DISMISSING = -1
+
 
 @dataclass(frozen=True, kw_only=True)
 class CloudRequest:
+    """What a cloud agent is to do for one report."""
+
     agent_id: str
     key: str
     repo: str
@@ -17,15 +22,15 @@ class CloudRequest:
     api_url: str
     poll_interval: float
     repository: str
-    # The branch to start from, and where that stood.
+    # The branch to start from, and its commit.
     ref: str
     base: str
-    # It is one that we pushed for the purpose, and remove afterwards.
+    # We pushed that branch for this run, and remove it afterwards.
     owns_ref: bool
     model: str | None
     # One for each round so far.
     prompts: list[str]
-    # Goes up whenever the runner wants to hear again.
+    # Goes up each time that the runner asks for a new status.
     turn: int
     asked_at: float
     timeout: float
@@ -37,9 +42,12 @@ class CloudRequest:
 
 @dataclass(kw_only=True)
 class CloudStatus:
+    """What the poller knows of a request's run."""
+
+    # The request's turn that this is about, or DISMISSING.
     turn: int = 0
     round: int = 1
-    # When the lookout took this turn up, which after a crash is long after it was asked for.
+    # When the poller began this turn, which after a crash is long after it was asked for.
     began_at: float = 0
     run_id: str = ""
     earlier_runs: list[str] = field(default_factory=list)
@@ -67,34 +75,51 @@ class CloudStatus:
 
     @property
     def is_unlaunched(self) -> bool:
-        """Never sent, or looked for since and not found."""
+        """Whether the launch was never sent, or the agent has since been looked for and not found."""
         return not self.may_exist or (self.round == 1 and self.is_absent)
-
-    def start_of(self, errand: CloudRequest) -> float:
-        return max(errand.asked_at, self.began_at)
 
     @property
     def is_locked_out(self) -> bool:
-        """The run goes on, or is done, but our key no longer shows it to us."""
+        """Whether a run exists that our key no longer gives access to."""
         return self.obstacle == "login" and self.may_exist
+
+    def start_of(self, request: CloudRequest) -> float:
+        return max(request.asked_at, self.began_at)
+
+    def is_final_for(self, request: CloudRequest) -> bool:
+        return self.turn == request.turn and self.is_over
+
+    def end(self, trouble: str, obstacle: str = "") -> None:
+        self.is_over, self.trouble, self.obstacle = True, trouble, obstacle
 
 
 class CloudRuns:
+    """The stored requests and statuses, by agent id."""
+
     def __init__(self, state: StateDir) -> None:
-        self.requests, self.statuses = (
-            RecordStore(state, "errand", CloudRequest),
-            RecordStore(state, "sighting", CloudStatus),
-        )
+        self.requests = RecordStore(state, "errand", CloudRequest)
+        self.statuses = RecordStore(state, "sighting", CloudStatus)
 
-    def all(self) -> list[CloudRequest]:
-        return list(filter(None, map(self.requests.get, self.requests.names())))
+    def locked_out(self, key: str) -> CloudRequest | None:
+        """Returns the report's run that our key lost access to. Raises if an unreadable record could be that run's."""
+        requests, statuses = dict(self.requests.read_all([])), dict(self.statuses.read_all([]))
+        for name in self.requests.names():
+            is_another_reports = name in requests and requests[name].key != key
+            if is_another_reports or (name in statuses and not statuses[name].is_locked_out):
+                continue
+            # Read again, so that this time an unreadable one raises.
+            status = self.statuses.get(name)
+            if status and (request := self.requests.get(name)) and status.is_final_for(request):
+                return request
+        return None
 
-    def final_status(self, errand: CloudRequest) -> CloudStatus | None:
-        seen = self.statuses.get(errand.agent_id)
-        return seen if seen and seen.turn == errand.turn and seen.is_over else None
+    def final_status(self, request: CloudRequest) -> CloudStatus | None:
+        """Returns the status once the runner has something to act on."""
+        status = self.statuses.get(request.agent_id)
+        return status if status and status.is_final_for(request) else None
 
     def is_pending(self, agent_id: str) -> bool:
-        return (errand := self.requests.get(agent_id)) is not None and self.final_status(errand) is None
+        return (request := self.requests.get(agent_id)) is not None and self.final_status(request) is None
 
     def forget(self, agent_id: str) -> None:
         self.requests.remove(agent_id)

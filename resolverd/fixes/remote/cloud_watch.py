@@ -1,20 +1,19 @@
-"""Keeps every errand moving, within the shared request budget, and clears up after those that are over."""
+"""Polls every cloud run within the shared rate limit, and dismisses the agents that are no longer wanted."""
 
 import contextlib
 import math
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
 from resolverd import log
 from resolverd.config.settings import CLOUD_KEY
 from resolverd.config.state_dir import StateDir
 from resolverd.errors import ResolverdError
-from resolverd.fixes.remote.api import PATIENCE, Api, ApiError
-from resolverd.fixes.remote.cloud_runs import CloudRequest, CloudRuns, CloudStatus
-from resolverd.fixes.remote.cursor import Cursor, check_deadlines, end, take_refusal
+from resolverd.fixes.remote.api import REQUEST_TIMEOUT, Api, ApiError
+from resolverd.fixes.remote.cloud_runs import DISMISSING, CloudRequest, CloudRuns, CloudStatus
+from resolverd.fixes.remote.cursor import Cursor, check_deadlines, record_error
 from resolverd.fixes.remote.origin import POLLER_GIT_TIMEOUT, Origin
 from resolverd.fixes.workspace.git import Git
 from resolverd.reports.folder.claim_file import peek
@@ -28,157 +27,165 @@ from resolverd.util.process.environment import inherited
 from resolverd.util.times import DAY
 
 _LONGEST_BACKOFF = 60
-# `once` and `cancel` wait for this many tries at clearing up. The rest is for whoever comes later.
+# `once` and `cancel` wait for this many tries at dismissing an agent. Further tries are left to a later process.
 _BRIEF_TRIES = 3
-# For an answer, once the agent's time is up.
-_LEAST_PATIENCE = 4
+# For an HTTP request, once the agent's time is up.
+_SHORTEST_TIMEOUT = 4
 
 
-@dataclass(frozen=True, slots=True)
-class Outstanding:
-    next_at: float
-    # Those that are worth staying for.
-    live: list[CloudRequest]
-
-
-def tend_errands(
-    state: StateDir, stop: threading.Event, on_news: Callable[[Path, str], None], only: str | None = None
-) -> Outstanding:
-    """The caller holds the lookout's lock. `only` is one report's key."""
-    errands, key = CloudRuns(state), inherited((CLOUD_KEY,)).get(CLOUD_KEY, "").strip()
+def poll_cloud_runs(
+    state: StateDir,
+    on_change: Callable[[Path, str], None],
+    problems: list[str],
+    stop: threading.Event,
+    only: str | None = None,
+) -> tuple[float, list[CloudRequest]]:
+    """Returns the time of the next poll, and the runs worth waiting for. `only` is one report's key."""
+    runs, key = CloudRuns(state), inherited((CLOUD_KEY,)).get(CLOUD_KEY, "").strip()
+    statuses = dict(runs.statuses.read_all(problems))
+    # Such a run is left alone, since a new status would launch it again or forget its agent.
+    unreadable = set(runs.statuses.names()).difference(statuses)
     pairs = [
-        (each, errands.statuses.get(each.agent_id) or CloudStatus())
-        for each in errands.all()
-        if only in (None, each.key)
+        (request, statuses.get(name) or CloudStatus())
+        for name, request in runs.requests.read_all(problems)
+        if only in (None, request.key) and name not in unreadable
     ]
-    next_at, live = math.inf, []
-    for errand, seen in sorted(pairs, key=lambda pair: pair[1].polled_at):
+    next_at, awaited = math.inf, []
+    for request, status in sorted(pairs, key=lambda pair: pair[1].polled_at):
         if stop.is_set():
             break
-        watch = _Watch(state, key, errand, seen, stop)
+        watch = _CloudWatch(state, key, request, status, stop)
         if not key:
-            due = watch.do_without_key()
-        elif _is_wanted(errand, seen):
-            due = watch.tend()
+            due = watch.poll_without_key()
+        elif _is_wanted(request, status):
+            due = watch.poll()
         else:
-            due = watch.clear_up()
-        if watch.has_news:
-            on_news(Path(errand.repo), errand.path)
+            due = watch.dismiss()
+        if watch.has_ended:
+            on_change(Path(request.repo), request.path)
         next_at = min(next_at, due)
-        live += [errand] if due < math.inf and not watch.can_be_left else []
-    return Outstanding(next_at, live)
+        awaited += [request] if due < math.inf and not watch.can_be_left else []
+    return next_at, awaited
 
 
-class _Watch:
+class _CloudWatch:
+    """One poll of one run, under the poll lock. Each public method returns the time of the next poll."""
+
     def __init__(
-        self, state: StateDir, key: str, errand: CloudRequest, seen: CloudStatus, stop: threading.Event
+        self, state: StateDir, key: str, request: CloudRequest, status: CloudStatus, stop: threading.Event
     ) -> None:
-        self._errands, self._pace, self._stop = CloudRuns(state), RateLimit(state, errand.api_url), stop
-        self._errand, self._seen = errand, seen
-        left = (seen.start_of(errand) if seen.began_at else time.time()) + errand.timeout - time.time()
-        api = Api(errand.api_url, key, timeout=min(max(left, _LEAST_PATIENCE), PATIENCE))
-        self._cursor = Cursor(api, errand, seen, self._save)
-        self.has_news = self.can_be_left = False
+        self._runs, self._rate_limit, self._stop = CloudRuns(state), RateLimit(state, request.api_url), stop
+        self._request, self._status = request, status
+        left = (status.start_of(request) if status.began_at else time.time()) + request.timeout - time.time()
+        api = Api(request.api_url, key, timeout=min(max(left, _SHORTEST_TIMEOUT), REQUEST_TIMEOUT))
+        self._cursor = Cursor(api, request, status, self._save)
+        self.has_ended = self.can_be_left = False
 
-    def tend(self) -> float:
-        errand, seen, now = self._errand, self._seen, time.time()
-        if seen.turn != errand.turn:
+    def poll(self) -> float:
+        request, status, now = self._request, self._status, time.time()
+        if status.turn != request.turn:
             self._begin_turn()
-        if seen.is_over:
+        if status.is_over:
             return math.inf
-        is_late, known = now > seen.start_of(errand) + errand.timeout, seen.run_id
-        has_looked = self._due(now, is_urgent=is_late or (not seen.run_id and not seen.sends)) <= now
-        if has_looked and (error := self._request(lambda: self._cursor.advance(now))):
-            take_refusal(seen, error)
+        is_late, known = now > status.start_of(request) + request.timeout, status.run_id
+        has_polled = self._due(now, is_urgent=is_late or (not status.run_id and not status.sends)) <= now
+        if has_polled and (error := self._send(lambda: self._cursor.advance(now))):
+            record_error(status, error)
         now = time.time()
-        if not seen.is_over:
-            held_until = self._pace.free_at(now) if self._pace.is_held(now) else 0
-            # To find the run is not yet to have looked at it.
-            check_deadlines(errand, seen, now, held_until=held_until, has_looked=has_looked and known == seen.run_id)
-        if has_looked or seen.is_over:
+        if not status.is_over:
+            held_until = self._rate_limit.free_at(now) if self._rate_limit.is_held(now) else 0
+            # A poll that only found the run's id has not yet seen its status.
+            check_deadlines(
+                request, status, now, held_until=held_until, has_polled=has_polled and known == status.run_id
+            )
+        if has_polled or status.is_over:
             self._save()
-        self.has_news = seen.is_over
-        return math.inf if seen.is_over else min(self._due(now, is_urgent=False), now + 1)
+        self.has_ended = status.is_over
+        return math.inf if status.is_over else min(self._due(now, is_urgent=False), now + 1)
 
-    def do_without_key(self) -> float:
-        """Another process may have it. If none has by the deadline, the report says so rather than wait for ever."""
-        errand, seen = self._errand, self._seen
-        is_unanswered = seen.turn >= 0 and not (seen.turn == errand.turn and seen.is_over)
-        if is_unanswered and time.time() > max(seen.start_of(errand), seen.polled_at) + errand.timeout:
-            if seen.turn != errand.turn:
+    def poll_without_key(self) -> float:
+        """Leaves the run to a process that has the API key, and ends it if none has polled by the deadline."""
+        request, status = self._request, self._status
+        is_unanswered = status.turn != DISMISSING and not status.is_final_for(request)
+        if is_unanswered and time.time() > max(status.start_of(request), status.polled_at) + request.timeout:
+            if status.turn != request.turn:
                 self._begin_turn()
-            end(seen, f"{CLOUD_KEY} is not set; put it in the env_file", "login")
+            status.end(f"{CLOUD_KEY} is not set; put it in the env_file", "login")
             self._save()
-            self.has_news = True
+            self.has_ended = True
         return math.inf
 
-    def clear_up(self) -> float:
-        errand, seen, now = self._errand, self._seen, time.time()
-        if seen.turn >= 0:
-            seen.turn, seen.failures = -1, 0
-        done = [not seen.may_exist or now - errand.asked_at > errand.timeout + 7 * DAY]
+    def dismiss(self) -> float:
+        request, status, now = self._request, self._status, time.time()
+        if status.turn != DISMISSING:
+            status.turn, status.failures = DISMISSING, 0
+        done = [not status.may_exist or now - request.asked_at > request.timeout + 7 * DAY]
         if not done[0] and self._due(now, is_urgent=True) <= now:
-            if error := self._request(lambda: done.append(self._cursor.dismiss())):
-                seen.failures += _BRIEF_TRIES if error.status == 401 else 1
-                if seen.failures == _BRIEF_TRIES:
-                    log.warning("cloud-agent-left", agent=errand.agent_id, cause=str(error), effect="tried again later")
+            if error := self._send(lambda: done.append(self._cursor.dismiss())):
+                status.failures += _BRIEF_TRIES if error.status == 401 else 1
+                if status.failures == _BRIEF_TRIES:
+                    log.warning(
+                        "cloud-agent-left", agent=request.agent_id, cause=str(error), effect="tried again later"
+                    )
             self._save()
         if any(done):
             self._remove_branch()
-            self._errands.forget(errand.agent_id)
+            self._runs.forget(request.agent_id)
             return math.inf
         due = self._due(now, is_urgent=True)
-        self.can_be_left = seen.failures >= _BRIEF_TRIES or due > now + 15
+        self.can_be_left = status.failures >= _BRIEF_TRIES or due > now + 15
         return due
 
     def _begin_turn(self) -> None:
-        seen, rounds = self._seen, len(self._errand.prompts)
-        seen.turn, seen.is_over, seen.trouble, seen.obstacle, seen.failures = self._errand.turn, False, "", "", 0
-        if seen.round < rounds:
-            seen.earlier_runs += [seen.run_id] if seen.run_id else []
-            seen.round, seen.run_id, seen.status, seen.sends, seen.sent_at, seen.is_absent = rounds, "", "", 0, 0, False
-        seen.began_at, seen.last_error = time.time(), ""
+        status, rounds = self._status, len(self._request.prompts)
+        status.turn, status.is_over, status.failures = self._request.turn, False, 0
+        status.trouble = status.obstacle = status.last_error = ""
+        if status.round < rounds:
+            status.earlier_runs += [status.run_id] if status.run_id else []
+            status.round, status.run_id, status.status = rounds, "", ""
+            status.sends, status.sent_at, status.is_absent = 0, 0, False
+        status.began_at = time.time()
         self._save()
 
     def _due(self, now: float, *, is_urgent: bool) -> float:
-        gap, seen = self._errand.poll_interval, self._seen
-        backoff = min(gap * 2 ** min(seen.failures - 1, 20), _LONGEST_BACKOFF) if seen.failures else 0
-        return max(self._pace.free_at(now, gap, is_urgent=is_urgent), min(seen.polled_at, now) + backoff)
+        gap, status = self._request.poll_interval, self._status
+        backoff = min(gap * 2 ** min(status.failures - 1, 20), _LONGEST_BACKOFF) if status.failures else 0
+        return max(self._rate_limit.free_at(now, gap, is_urgent=is_urgent), min(status.polled_at, now) + backoff)
 
-    def _request(self, step: Callable[[], None]) -> ApiError | None:
-        self._seen.polled_at = time.time()
-        self._pace.spend(self._seen.polled_at, self._errand.poll_interval)
+    def _send(self, step: Callable[[], None]) -> ApiError | None:
+        self._status.polled_at = time.time()
+        self._rate_limit.spend(self._status.polled_at, self._request.poll_interval)
         try:
             step()
         except ApiError as error:
             if error.hold is not None and error.code != "usage_limit_exceeded":
-                self._pace.hold(time.time() + error.hold)
+                self._rate_limit.hold(time.time() + error.hold)
             return error
-        self._seen.failures = 0
+        self._status.failures = 0
         return None
 
     def _save(self) -> None:
-        self._errands.statuses.put(self._errand.agent_id, self._seen)
+        self._runs.statuses.put(self._request.agent_id, self._status)
 
     def _remove_branch(self) -> None:
-        repo = Path(self._errand.repo)
-        if self._errand.owns_ref and (own := git_dir(repo)):
+        repo = Path(self._request.repo)
+        if self._request.owns_ref and (git_folder := git_dir(repo)):
             try:
-                Origin(Git.at(repo, own, self._stop, POLLER_GIT_TIMEOUT)).push("", self._errand.ref)
+                Origin(Git.at(repo, git_folder, self._stop, POLLER_GIT_TIMEOUT)).push("", self._request.ref)
             except ResolverdError as error:
-                log.warning("branch-left", repo=repo, branch=self._errand.ref, cause=str(error))
+                log.warning("branch-left", repo=repo, branch=self._request.ref, cause=str(error))
 
 
-def _is_wanted(errand: CloudRequest, seen: CloudStatus) -> bool:
-    """For as long as the report's claim names the agent. However the report ends, then, the agent is dismissed."""
+def _is_wanted(request: CloudRequest, status: CloudStatus) -> bool:
+    """Whether the report's claim still names the agent. So the agent is dismissed however the report ends."""
     with contextlib.suppress(ResolverdError, OSError):
-        if not (folder := open_folder(Path(errand.folder), Path(errand.repo))):
+        if not (folder := open_folder(Path(request.folder), Path(request.repo))):
             return False
         with folder:
-            claim, filed = peek(folder, errand.digest), read_if_report(folder, errand.path)
-        report = filed.report if filed and filed.report.digest == errand.digest else None
-        if seen.is_locked_out and report and time.time() - errand.asked_at < DAY:
+            claim, filed = peek(folder, request.digest), read_if_report(folder, request.path)
+        report = filed.report if filed and filed.report.digest == request.digest else None
+        if status.is_locked_out and report and time.time() - request.asked_at < DAY:
             return not report.status.finished or report.reason == Reason.UNAVAILABLE
-        is_named = bool(claim and claim.record and claim.record.progress.handle.get("agent") == errand.agent_id)
+        is_named = bool(claim and claim.record and claim.record.progress.handle.get("agent") == request.agent_id)
         return is_named and not (report and report.status is Status.RESOLVED)
     return True  # A disk that cannot be read just now is no reason to throw a paid run away.

@@ -1,4 +1,4 @@
-"""Takes an errand one request further on Cursor's Cloud Agents API, version 1."""
+"""Takes a cloud run one step further on Cursor's Cloud Agents API, version 1."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -10,164 +10,159 @@ from resolverd.reports.policy import WAITER_SECONDS
 
 # Any other status, known or not, is live until the deadline.
 _ENDED = ("FINISHED", "ERROR", "CANCELLED", "EXPIRED")
-_THIS_REPOS = ("integration_not_connected", "repository_access")
-_MOST_SENDS = 3
-# After the deadline, as when a laptop wakes with no network yet.
+_REPO_ACCESS_CODES = ("integration_not_connected", "repository_access")
+_MAX_SENDS = 3
+# Failed polls allowed after the deadline, as when a laptop wakes with no network yet.
 _LAST_TRIES = 3
 
 
 class Cursor:
-    def __init__(self, api: Api, errand: CloudRequest, seen: CloudStatus, save: Callable[[], None]) -> None:
-        self._api, self._errand, self._seen, self._save = api, errand, seen, save
-        self._agent = f"v1/agents/{errand.agent_id}"
+    """The API calls for one cloud run. Each updates `status`, which `save` stores."""
+
+    def __init__(self, api: Api, request: CloudRequest, status: CloudStatus, save: Callable[[], None]) -> None:
+        self._api, self._request, self._status, self._save = api, request, status, save
+        self._agent = f"v1/agents/{request.agent_id}"
 
     def advance(self, now: float) -> None:
-        seen = self._seen
-        if seen.run_id:
-            self._observe(self._api.ask("GET", f"{self._agent}/runs/{quote(seen.run_id, safe='')}"))
-        elif seen.round == 1 and (not seen.sends or seen.is_absent):
+        status = self._status
+        if status.run_id:
+            self._record_run(self._api.send_for_object("GET", f"{self._agent}/runs/{quote(status.run_id, safe='')}"))
+        elif status.round == 1 and (not status.sends or status.is_absent):
             self._launch(now)
-        elif seen.round == 1:
-            self._attach()
+        elif status.round == 1:
+            self._find_launched_run()
         else:
-            self._look_for_the_follow_up(now)
+            self._find_or_send_follow_up(now)
 
     def dismiss(self) -> bool:
-        """Cancel, then archive. True when nothing is left to do."""
-        seen = self._seen
+        """Takes one step of cancelling the run and archiving the agent. Returns True when nothing is left to do."""
+        status = self._status
         try:
-            if seen.status in _ENDED or seen.is_cancelled:
+            if status.status in _ENDED or status.is_cancelled:
                 self._api.send("POST", f"{self._agent}/archive")
                 return True
-            if seen.run_id:
-                self._api.send("POST", f"{self._agent}/runs/{quote(seen.run_id, safe='')}/cancel")
+            if status.run_id:
+                self._api.send("POST", f"{self._agent}/runs/{quote(status.run_id, safe='')}/cancel")
             else:  # A prompt whose reply was lost may have started one.
-                seen.run_id = self._latest_run(self._api.ask("GET", self._agent))
-                seen.is_cancelled = not seen.run_id
+                status.run_id = self._latest_run(self._api.send_for_object("GET", self._agent))
+                status.is_cancelled = not status.run_id
                 return False
         except ApiError as error:
             # A cancelled run may take a moment to stop.
-            if error.is_passing or error.status == 401 or error.code == "agent_busy":
+            if error.is_transient or error.status == 401 or error.code == "agent_busy":
                 raise
-            if seen.status in _ENDED or seen.is_cancelled or not seen.run_id:
+            if status.status in _ENDED or status.is_cancelled or not status.run_id:
                 return True
-        seen.is_cancelled = True
+        status.is_cancelled = True
         return False
 
     def _launch(self, now: float) -> None:
-        errand = self._errand
+        request = self._request
         body = {
-            "agentId": errand.agent_id,
-            "name": f"resolverd {errand.key[:8]}",
-            "prompt": {"text": errand.prompts[0]},
-            "repos": [{"url": errand.repository, "startingRef": errand.ref}],
+            "agentId": request.agent_id,
+            "name": f"resolverd {request.key[:8]}",
+            "prompt": {"text": request.prompts[0]},
+            "repos": [{"url": request.repository, "startingRef": request.ref}],
             "workOnCurrentBranch": False,
             "autoCreatePR": False,
-            **({"model": {"id": errand.model}} if errand.model else {}),
+            **({"model": {"id": request.model}} if request.model else {}),
         }
         if made := self._send("v1/agents", body, now):
-            self._seen.url = _text(made.get("agent"), "url")
-            self._seen.run_id = _text(made.get("run"), "id")
+            self._status.url = _text(made.get("agent"), "url")
+            self._status.run_id = _text(made.get("run"), "id")
 
-    def _attach(self) -> None:
+    def _find_launched_run(self) -> None:
         try:
-            agent = self._api.ask("GET", self._agent)
+            agent = self._api.send_for_object("GET", self._agent)
         except ApiError as error:
             if error.status != 404:
                 raise
-            self._seen.is_absent = True
+            self._status.is_absent = True
         else:
-            self._seen.url, self._seen.run_id = _text(agent, "url"), self._latest_run(agent)
+            self._status.url, self._status.run_id = _text(agent, "url"), self._latest_run(agent)
 
     def _latest_run(self, agent: object) -> str:
-        """The agent need not name it."""
+        """Returns the id of the agent's latest run, which the API's agent object does not always give."""
         return _text(agent, "latestRunId") or next(iter(self._runs()), "")
 
     def _runs(self) -> list[str]:
-        """The newest first."""
-        runs = self._api.ask("GET", f"{self._agent}/runs?limit=100").get("items")
+        """Returns the ids of the agent's runs, newest first."""
+        runs = self._api.send_for_object("GET", f"{self._agent}/runs?limit=100").get("items")
         if not isinstance(runs, list):
             raise ApiError(0, "its list of runs had no items")
         return [name for run in runs if (name := _text(run, "id"))]
 
-    def _follow_up(self, now: float) -> None:
-        """Its answer is not believed: only a run that the list then shows means that it arrived."""
-        self._send(f"{self._agent}/runs", {"prompt": {"text": self._errand.prompts[-1]}}, now)
-
-    def _look_for_the_follow_up(self, now: float) -> None:
-        seen = self._seen
-        new = [run for run in self._runs() if run not in seen.earlier_runs]
-        timeout = min(max(15 * self._errand.poll_interval, 2), 120)
+    def _find_or_send_follow_up(self, now: float) -> None:
+        status = self._status
+        new = [run for run in self._runs() if run not in status.earlier_runs]
+        timeout = min(max(15 * self._request.poll_interval, 2), 120)
         if new:
-            seen.run_id = new[0]
-        elif abs(now - seen.sent_at) > timeout and seen.sends >= _MOST_SENDS:
-            end(seen, f"a follow-up was sent {seen.sends} times, and never started a run")
-        elif abs(now - seen.sent_at) > timeout:
-            # At once: by our next turn, or after a restart, the run might have appeared after all.
-            self._follow_up(now)
+            status.run_id = new[0]
+        elif abs(now - status.sent_at) > timeout and status.sends >= _MAX_SENDS:
+            status.end(f"a follow-up was sent {status.sends} times, and never started a run")
+        elif abs(now - status.sent_at) > timeout:
+            # Sent straight after the list was read, since by the next poll the run might have appeared after all.
+            # The reply is ignored: only a run that the list then shows means that the prompt arrived.
+            self._send(f"{self._agent}/runs", {"prompt": {"text": self._request.prompts[-1]}}, now)
 
     def _send(self, path: str, body: object, now: float) -> dict[str, Any] | None:
-        seen = self._seen
-        before = seen.sends, seen.sent_at
+        status = self._status
+        before = status.sends, status.sent_at
         # On disk first: whatever becomes of us or of the reply, the next step looks before it sends again.
-        seen.sends, seen.sent_at, seen.is_absent = seen.sends + 1, now, False
+        status.sends, status.sent_at, status.is_absent = status.sends + 1, now, False
         self._save()
         try:
-            return self._api.ask("POST", path, body)
+            return self._api.send_for_object("POST", path, body)
         except ApiError as error:
             # Our id is taken, or a run is live: it did arrive, some time before.
             if error.status == 409 and error.code not in ("agent_archived", "usage_limit_exceeded"):
-                seen.last_error = str(error)
+                status.last_error = str(error)
                 return None
             if not error.is_uncertain:
-                seen.sends, seen.sent_at = before
+                status.sends, status.sent_at = before
             raise
 
-    def _observe(self, run: Mapping[str, Any]) -> None:
-        seen = self._seen
-        seen.status = _text(run, "status").upper()
-        if seen.status in _ENDED:
+    def _record_run(self, run: Mapping[str, Any]) -> None:
+        status = self._status
+        status.status = _text(run, "status").upper()
+        if status.status in _ENDED:
             git = run.get("git")
             branches = git.get("branches") if isinstance(git, dict) else None
             names = [name for each in branches if (name := _text(each, "branch"))] if isinstance(branches, list) else []
             # The branches are the agent's, so one from an earlier round still stands.
-            seen.branch = names[-1] if names else seen.branch
-            seen.result = _text(run, "result")[:64_000]
-            end(seen, "" if seen.status == "FINISHED" else f"its run ended as {seen.status}")
+            status.branch = names[-1] if names else status.branch
+            status.result = _text(run, "result")[:64_000]
+            status.end("" if status.status == "FINISHED" else f"its run ended as {status.status}")
 
 
-def end(seen: CloudStatus, trouble: str, obstacle: str = "") -> None:
-    seen.is_over, seen.trouble, seen.obstacle = True, trouble, obstacle
-
-
-def take_refusal(seen: CloudStatus, error: ApiError) -> None:
-    seen.failures, seen.last_error = seen.failures + 1, str(error)
+def record_error(status: CloudStatus, error: ApiError) -> None:
+    status.failures, status.last_error = status.failures + 1, str(error)
     if error.code == "usage_limit_exceeded" or error.status == 402:
-        end(seen, str(error), "quota")
-    elif error.code in _THIS_REPOS:
-        end(seen, f"{error}; give Cursor access to the repository", "set-up")
-    elif error.status in (401, 403) and not error.is_passing:
-        end(seen, f"{error}; check CURSOR_API_KEY", "login")
+        status.end(str(error), "quota")
+    elif error.code in _REPO_ACCESS_CODES:
+        status.end(f"{error}; give Cursor access to the repository", "set-up")
+    elif error.status in (401, 403) and not error.is_transient:
+        status.end(f"{error}; check CURSOR_API_KEY", "login")
     # A run that has just been made may not be visible yet.
-    elif not error.is_passing and not (error.status == 404 and seen.may_exist and seen.failures < _LAST_TRIES):
-        end(seen, f"Cursor refused: {error}")
+    elif not error.is_transient and not (error.status == 404 and status.may_exist and status.failures < _LAST_TRIES):
+        status.end(f"Cursor refused: {error}")
 
 
 def check_deadlines(
-    errand: CloudRequest, seen: CloudStatus, now: float, *, held_until: float, has_looked: bool
+    request: CloudRequest, status: CloudStatus, now: float, *, held_until: float, has_polled: bool
 ) -> None:
-    """The last word goes to a look at the run, which may have finished while nobody was watching."""
-    deadline = seen.start_of(errand) + errand.timeout
+    """Ends a run that is out of time, but only after a poll: it may have finished while resolverd was down."""
+    deadline = status.start_of(request) + request.timeout
     # A single launch that is not found may be slow to show.
-    is_refused = seen.is_unlaunched and (seen.failures or seen.sends > 1 or held_until > now)
+    is_refused = status.is_unlaunched and (status.failures or status.sends > 1 or held_until > now)
     if is_refused:
-        # Nothing is paid for, so the waiter is better off with a no.
-        if max(now, held_until) > min(deadline, seen.start_of(errand) + WAITER_SECONDS - 60):
-            end(seen, seen.last_error or "Cursor asked us to wait", "rate limit" if held_until > now else "network")
-    elif now > deadline and (held_until > now or (has_looked and not 0 < seen.failures < _LAST_TRIES)):
-        is_unexplained = not seen.failures and (seen.status or not seen.last_error)
-        last = f"its status was {seen.status or 'not yet known'}" if is_unexplained else seen.last_error
-        end(seen, f"it timed out after {errand.timeout:g} s ({last})")
+        # Nothing is paid for, so the reporter is better off with a prompt failure.
+        if max(now, held_until) > min(deadline, status.start_of(request) + WAITER_SECONDS - 60):
+            status.end(status.last_error or "Cursor asked us to wait", "rate limit" if held_until > now else "network")
+    elif now > deadline and (held_until > now or (has_polled and not 0 < status.failures < _LAST_TRIES)):
+        is_unexplained = not status.failures and (status.status or not status.last_error)
+        last = f"its status was {status.status or 'not yet known'}" if is_unexplained else status.last_error
+        status.end(f"it timed out after {request.timeout:g} s ({last})")
 
 
 def _text(holder: object, key: str) -> str:

@@ -10,15 +10,16 @@ from urllib.parse import quote, urlencode, urlsplit
 
 from resolverd import redact
 from resolverd.config.settings import GITHUB_TOKENS
-from resolverd.fixes.remote.api import PATIENCE, Api, ApiError, parsed
+from resolverd.fixes.remote.api import REQUEST_TIMEOUT, Api, ApiError, json_body
 from resolverd.util.process.capture import capture
 from resolverd.util.process.environment import inherited
 
 _HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
-_PAGE, _MOST_PAGES = 100, 100
-# GitHub asks for this between requests that write.
+_PAGE_SIZE, _MAX_PAGES = 100, 100
+# GitHub asks for this many seconds between requests that write.
 _WRITE_GAP = 1
 Item = dict[str, Any]
+# By URL: the ETag, the next page, and a mark if this page is empty.
 Pages = dict[str, list[str]]
 
 
@@ -29,7 +30,7 @@ def find_token(api_url: str, stop: threading.Event) -> str:
         # By host, or the token for github.com would be sent to whatever api_url names.
         host = (urlsplit(api_url).hostname or "").removeprefix("api.")
         argv = [gh, "auth", "token", "--hostname", host]
-        done = capture(argv, cwd=Path("/"), env=env, stdin=b"", stop=stop, timeout=PATIENCE)
+        done = capture(argv, cwd=Path("/"), env=env, stdin=b"", stop=stop, timeout=REQUEST_TIMEOUT)
         token = "" if done.returncode else done.stdout.decode("ascii", "ignore").strip()
     if not token:
         raise ApiError(401, "there is no GitHub token; put GITHUB_TOKEN in the env_file, or run `gh auth login`")
@@ -45,7 +46,7 @@ class Github:
         self._repo = f"repos/{quote(repository)}"
 
     def pulls_from(self, branch: str) -> list[Item]:
-        """The newest first."""
+        """Returns the branch's pull requests, newest first."""
         query = urlencode({"head": f"{self._owner}:{branch}", "state": "all"})
         # A filter that is not understood is ignored, and then everybody's pull requests are listed.
         ours = (pull for pull in self.items(f"pulls?{query}", {}) if _head_of(pull) in (None, branch))
@@ -66,40 +67,40 @@ class Github:
         response = self._api.send("GET", path, etag=pages.get(path, [""])[0])
         if response.status_code == 304:
             return None
-        pull = dict(parsed(response, dict))
+        pull = dict(json_body(response, dict))
         pages[path] = [response.headers.get("etag", "")]
         return pull
 
     def items(self, path: str, pages: Pages) -> Iterator[Item]:
-        """Those on the pages that have changed since `pages` was last given."""
-        url = first = f"{self._repo}/{path}{'&' if '?' in path else '?'}per_page={_PAGE}"
-        for number in range(1, _MOST_PAGES + 1):
+        """Yields the items on each page that has changed since its ETag in `pages`, and updates `pages`."""
+        url = first = f"{self._repo}/{path}{'&' if '?' in path else '?'}per_page={_PAGE_SIZE}"
+        for number in range(1, _MAX_PAGES + 1):
             etag, following, *empty = pages.get(url, ["", ""])
             response = self._api.send("GET", url, etag=etag)
             # A full last page stays the same when a next one appears, and only the server knows how many fill one.
             may_hide_more = response.status_code == 304 and not following and not empty
-            if may_hide_more and self._has_news(f"{first}&page={number + 1}", pages):
+            if may_hide_more and self._has_new_items(f"{first}&page={number + 1}", pages):
                 response = self._api.send("GET", url)
             if response.status_code != 304:
-                found, following = parsed(response, list), response.links.get("next", {}).get("url", "")
+                found, following = json_body(response, list), response.links.get("next", {}).get("url", "")
                 yield from (each for each in found if isinstance(each, dict))
                 pages[url] = [response.headers.get("etag", ""), following, *([] if found else ["empty"])]
             if not (url := following):
                 return
 
-    def _has_news(self, url: str, pages: Pages) -> bool:
-        """Its ETag is kept apart, since its items are not read here."""
+    def _has_new_items(self, url: str, pages: Pages) -> bool:
+        # Its ETag is kept under another name, since its items are not read here.
         name = f"beyond {url}"
         response = self._api.send("GET", url, etag=pages.get(name, [""])[0])
         if response.status_code == 304:
             return False
         pages[name] = [response.headers.get("etag", "")]
-        return bool(parsed(response, list))
+        return bool(json_body(response, list))
 
     def may_write(self, user: str) -> bool:
-        """Asked outright, since `author_association` hides an organisation's private members."""
+        # Not from a comment's `author_association`, which hides an organisation's private members.
         try:
-            answer = self._api.ask("GET", f"{self._repo}/collaborators/{quote(user, safe='')}/permission")
+            answer = self._api.send_for_object("GET", f"{self._repo}/collaborators/{quote(user, safe='')}/permission")
         except ApiError as error:
             if error.status != 404:
                 raise
@@ -109,7 +110,7 @@ class Github:
     def write(self, method: str, path: str, body: object) -> Item:
         time.sleep(min(max(Github._wrote_at + _WRITE_GAP - time.monotonic(), 0), _WRITE_GAP))
         try:
-            return self._api.ask(method, f"{self._repo}/{path}", body)
+            return self._api.send_for_object(method, f"{self._repo}/{path}", body)
         finally:
             Github._wrote_at = time.monotonic()
 
@@ -120,6 +121,6 @@ def _head_of(pull: Item) -> object:
 
 
 def login_of(item: Item) -> str:
-    """Empty for a deleted account."""
+    """Returns the author's login, which is empty for a deleted account."""
     user = item.get("user")
     return str(user.get("login") or "") if isinstance(user, dict) else ""

@@ -1,4 +1,4 @@
-"""The repo's `origin`. Nothing here moves a ref of the user's, not even a remote-tracking one."""
+"""Fetches from and pushes to the repo's `origin`. It moves none of the user's refs, remote-tracking or other."""
 
 import contextlib
 import re
@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from resolverd.fixes.workspace.git import Git, GitError
 from resolverd.util.process.environment import inherited
 
-# For the lookout's git. Its one thread serves every repo, and it only ever moves a fix's few objects.
+# Short, since the poller's one thread serves every repo and only ever moves a fix's few objects.
 POLLER_GIT_TIMEOUT = 60
 # How git proves who the user is. Commands of playbooks do not get these.
 _CREDENTIALS = ("SSH_AUTH_SOCK", "GIT_SSH", "GIT_SSH_COMMAND", "GIT_ASKPASS", "DBUS_SESSION_BUS_ADDRESS")
@@ -28,7 +28,7 @@ class RemoteBranch:
 
 class Origin:
     def __init__(self, git: Git) -> None:
-        """What is fetched goes to that git's object store."""
+        """Fetched objects go to `git`'s object store."""
         self.url = _setting(git, "remote.origin.url")
         if not self.url:
             raise GitError(f"{git.cwd}: has no remote called origin; add one")
@@ -50,8 +50,8 @@ class Origin:
         return f"https://{self.host}/{found['path'].lstrip('/')}" if found and self.host else self.url
 
     def fetch_user_branch(self) -> RemoteBranch:
-        """The user's branch as origin has it, fetched."""
-        names = self._names_of_their_branch()
+        """Fetches and returns origin's copy of the user's branch, or else its default branch."""
+        names = self._user_branch_names()
         refs = {name: f"refs/heads/{name}" for name in (*names, *_USUAL_DEFAULTS)}
         listed = self._git.text("ls-remote", "--symref", _REMOTE, "HEAD", *refs.values())
         present = [name for name, ref in refs.items() if f"\t{ref}\n" in f"{listed}\n"]
@@ -63,8 +63,8 @@ class Origin:
         return RemoteBranch(branch, commit)
 
     def last_fetched_branch(self) -> RemoteBranch | None:
-        """For when origin cannot be reached."""
-        names, default = self._names_of_their_branch(), []
+        """Returns the same branch from the remote-tracking refs, for when origin cannot be reached."""
+        names, default = self._user_branch_names(), []
         with contextlib.suppress(GitError):
             default = [self._git.text("symbolic-ref", "refs/remotes/origin/HEAD").removeprefix("refs/remotes/origin/")]
         for name in (*names, *default, *_USUAL_DEFAULTS):
@@ -73,7 +73,7 @@ class Origin:
         return None
 
     def fetch(self, branch: str) -> str | None:
-        """Its commit, or None if origin has no such branch."""
+        """Returns the branch's commit, or None if origin has no such branch."""
         ref = f"refs/heads/{branch}"
         self._git("check-ref-format", ref)
         rows = (line.split("\t") for line in self._git.text("ls-remote", _REMOTE, ref).splitlines())
@@ -83,7 +83,7 @@ class Origin:
         return commit
 
     def push(self, commit: str, branch: str) -> None:
-        """Never by force, and only to a branch of ours. An empty commit deletes it."""
+        """Pushes to a branch of ours, never by force. An empty `commit` deletes the branch."""
         assert branch.startswith("resolverd/")
         self._git(
             "push", "--quiet", "--no-follow-tags", "--recurse-submodules=no", _REMOTE, f"{commit}:refs/heads/{branch}"
@@ -94,7 +94,7 @@ class Origin:
             return self._git.text("merge-base", first, second)
         return None
 
-    def _names_of_their_branch(self) -> list[str]:
+    def _user_branch_names(self) -> list[str]:
         try:
             name = self._git.text("symbolic-ref", "HEAD").removeprefix("refs/heads/")
         except GitError:  # A detached HEAD.

@@ -1,4 +1,7 @@
-"""One round of the lookout's: every cloud run and pull request that is due gets its requests."""
+"""One poll: makes the HTTP requests of every cloud run and pull request that is due.
+
+The modules that make them are imported only when there is one, because httpx is slow to load.
+"""
 
 import contextlib
 import math
@@ -8,6 +11,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
+from resolverd import log
 from resolverd.config.repos import Repo
 from resolverd.config.state_dir import StateDir
 from resolverd.fixes.remote.cloud_runs import CloudRuns
@@ -15,65 +19,69 @@ from resolverd.fixes.remote.pulls import Pulls
 from resolverd.state.records import FOLDER
 from resolverd.util import locks
 
-_CLEARING_PATIENCE = 20
+_DISMISS_TIMEOUT = 20
 
 
-class Rounds:
-    def __init__(self, on_news: Callable[[Path, str], None], stop: threading.Event) -> None:
-        self._on_news, self._stop = on_news, stop
-        # Each PR is looked at once as we start, whenever it was last.
-        self._visited: set[str] = set()
+def poll_due(
+    state: StateDir,
+    repos: Callable[[], Mapping[Path, Repo]],
+    polled_pulls: set[str],
+    on_change: Callable[[Path, str], None],
+    problems: list[str],
+    stop: threading.Event,
+) -> tuple[float, bool]:
+    """Returns when the next poll is due, and whether `once` should wait for it.
 
-    def make(self, state: StateDir, repos: Callable[[], Mapping[Path, Repo]]) -> tuple[float, bool]:
-        """When the next is due, and whether `once` has something to stay for."""
-        has_errands, pulls = bool(CloudRuns(state).requests.names()), Pulls(state).shelf.names()
-        if not has_errands and not pulls:
-            return math.inf, False
-        with _turn(state) as is_ours:
-            if not is_ours:
-                return time.time() + 0.05, True
-            next_at, is_busy, ours = math.inf, False, repos()
-            if has_errands:
-                from resolverd.fixes.remote.cloud_watch import tend_errands
+    A pull request that is not yet in `polled_pulls` is polled whether or not it is due.
+    """
+    has_cloud_runs, pulls = bool(CloudRuns(state).requests.names()), Pulls(state).store
+    if not has_cloud_runs and not pulls.names():
+        return math.inf, False
+    with _poll_lock(state) as is_locked:
+        if not is_locked:
+            return time.time() + 0.05, True
+        next_at, is_busy, watched = math.inf, False, repos()
+        if has_cloud_runs:
+            from resolverd.fixes.remote.cloud_watch import poll_cloud_runs
 
-                outstanding = tend_errands(state, self._stop, self._on_news)
-                next_at, is_busy = outstanding.next_at, any(Path(each.repo) in ours for each in outstanding.live)
-            for due, is_worth_staying in (self._tend_pull(state, name, ours) for name in pulls):
-                next_at, is_busy = min(next_at, due), is_busy or is_worth_staying
-            return next_at, is_busy
+            next_at, awaited = poll_cloud_runs(state, on_change, problems, stop)
+            is_busy = any(Path(each.repo) in watched for each in awaited)
+        for name, pull in pulls.read_all(problems):
+            repo = watched.get(Path(pull.repo))
+            if not repo or not repo.trusted or pull.is_over or stop.is_set():
+                continue
+            from resolverd.fixes.remote.pull_watch import PullWatch
 
-    def _tend_pull(self, state: StateDir, name: str, repos: Mapping[Path, Repo]) -> tuple[float, bool]:
-        pull = Pulls(state).shelf.get(name)
-        repo = repos.get(Path(pull.repo)) if pull else None
-        if not pull or not repo or not repo.trusted or pull.is_over or self._stop.is_set():
-            return math.inf, False
-        from resolverd.fixes.remote.pull_watch import PullWatch
-
-        watch, now = PullWatch(state, name, pull, repo, self._stop), time.time()
-        if name not in self._visited or watch.due(now) <= now:
-            self._visited.add(name)
-            watch.tend()
-            self._on_news(repo.path, pull.path)
-        return watch.due(time.time()), watch.is_briefly_held(time.time())
+            watch, now = PullWatch(state, name, pull, repo, stop), time.time()
+            if name not in polled_pulls or watch.due(now) <= now:
+                polled_pulls.add(name)
+                watch.poll()
+                on_change(repo.path, pull.path)
+            next_at, is_busy = min(next_at, watch.due(time.time())), is_busy or watch.is_briefly_held(time.time())
+        return next_at, is_busy
 
 
 def dismiss_agents_of(state: StateDir, key: str) -> bool:
-    """For a command that has just ended a report, with perhaps no daemon to see to its agent. False if one is left."""
-    errands, give_up = CloudRuns(state), time.monotonic() + _CLEARING_PATIENCE
-    while any(each.key == key for each in errands.all()):
-        from resolverd.fixes.remote.cloud_watch import tend_errands
+    """Cancels a finished report's cloud agents, for a command that has no poller. Returns False if one is left."""
+    requests, give_up, awaited = CloudRuns(state).requests, time.monotonic() + _DISMISS_TIMEOUT, None
+    problems: list[str] = []
+    while is_left := any(each.key == key for _, each in requests.read_all(problems)):
+        if awaited == [] or time.monotonic() > give_up:
+            break
+        from resolverd.fixes.remote.cloud_watch import poll_cloud_runs
 
-        with _turn(state) as is_ours:
-            live = tend_errands(state, threading.Event(), lambda repo, path: None, only=key).live if is_ours else None
-        if live == [] or time.monotonic() > give_up:
-            return not any(each.key == key for each in errands.all())
+        with _poll_lock(state) as is_locked:
+            if is_locked:
+                _, awaited = poll_cloud_runs(state, lambda repo, path: None, problems, threading.Event(), only=key)
         time.sleep(0.05)
-    return True
+    for problem in dict.fromkeys(problems):
+        log.error("problem", error=problem)
+    return not is_left
 
 
 @contextlib.contextmanager
-def _turn(state: StateDir) -> Iterator[bool]:
-    """One process at a time, which is what makes the request budget a shared one."""
+def _poll_lock(state: StateDir) -> Iterator[bool]:
+    """Yields whether we have the lock. One process polls at a time, so that all can share one rate limit."""
     descriptor = os.open(state.folder(FOLDER) / "lookout.lock", os.O_RDWR | os.O_CREAT, 0o600)
     try:
         yield locks.acquire(descriptor)

@@ -1,4 +1,4 @@
-"""A pull request's comments: the requests in them, one acknowledgement for each, and our status."""
+"""Reads reviewers' requests from a pull request's comments, acknowledges each once, and posts our status."""
 
 import functools
 from collections.abc import Callable
@@ -10,17 +10,18 @@ from resolverd.fixes.remote.pulls import Pull, ReviewRequest
 from resolverd.reports.report import short_hash
 
 _LONGEST_REQUEST = 10_000
+_NOT_STEERABLE = "a recipe made this, so there is nobody to ask"
 
 
-class Conversation:
+class PullComments:
     def __init__(self, github: Github, pull: Pull, save: Callable[[], None]) -> None:
         self._github, self._pull, self._save = github, pull, save
         self._comments = f"issues/{pull.number}/comments"
         self._may_write = functools.cache(github.may_write)
 
-    def listen(self) -> None:
+    def read_requests(self) -> None:
         pull, found = self._pull, []
-        # ETags are kept only once every comment behind them has been judged.
+        # ETags are kept only once every comment behind them has been considered.
         pages = dict(pull.pages)
         lists = {
             "comment": self._comments,
@@ -32,24 +33,20 @@ class Conversation:
         for name, item in sorted(found, key=lambda pair: str(pair[1].get("created_at") or pair[1].get("submitted_at"))):
             text = pr_text.request_in(str(item.get("body") or ""))
             if text and name not in pull.judged and item.get("state") != "PENDING":
-                self._judge(name, item, text)
+                self._consider(name, item, text)
         pull.pages = pages
 
     def acknowledge(self) -> None:
-        for request in (each for each in self._pull.requests if not each.is_acknowledged):
+        pull = self._pull
+        for request in (each for each in pull.requests if not each.is_acknowledged):
             mark = pr_text.acknowledgement_mark(request.id)
-            was_sent = request.was_sent
             if self._our_comment(mark):
-                # If it was not this record that sent it, then an earlier one has had the round too.
-                request.is_done = request.is_done or not was_sent
+                # If this record did not send it, an earlier record did, and has had the round too.
+                request.is_done = request.is_done or not request.was_sent
             else:
                 request.was_sent = True
                 self._save()
-                answer = (
-                    "starting another round"
-                    if self._pull.is_steerable
-                    else "a recipe made this, so there is nobody to ask"
-                )
+                answer = "starting another round" if pull.is_steerable else _NOT_STEERABLE
                 said = f"Seen, `{request.user}`: {answer}.\n\n{pr_text.safe_block(request.text[:500])}"
                 self._post(f"{mark}\n{said}")
             request.is_acknowledged = True
@@ -77,23 +74,16 @@ class Conversation:
         self._pull.commenter = login_of(comment)
         return comment
 
-    def _judge(self, name: str, item: Item, text: str) -> None:
+    def _consider(self, name: str, item: Item, text: str) -> None:
         if (user := login_of(item)) and self._may_write(user):
             where = f"On {item['path']}:\n{str(item.get('diff_hunk') or '')[-2000:]}" if item.get("path") else ""
-            request = ReviewRequest(
-                id=name,
-                user=user,
-                text=text[:_LONGEST_REQUEST],
-                where=where,
-                is_acknowledged=False,
-                is_done=not self._pull.is_steerable,
-            )
+            request = ReviewRequest(name, user, text[:_LONGEST_REQUEST], where, is_done=not self._pull.is_steerable)
             self._pull.requests.append(request)
         self._pull.judged.append(name)
 
     def _our_comment(self, mark: str) -> Item | None:
-        """Looked for before each post, since a reply can be lost. Anybody can copy a mark, so the author counts."""
-        # An app's account is no collaborator, and a person may have opened the PR.
+        """Returns our comment with that mark. It is looked for before each post, since a reply can be lost."""
+        # Anybody can copy a mark, so the author counts. An app is no collaborator, and a person may have opened the PR.
         ours = (self._pull.commenter, self._pull.author)
         for item in self._github.items(self._comments, {}):
             user = login_of(item)

@@ -1,4 +1,4 @@
-"""What we write on GitHub. Text from a report or a fixer can mention nobody, close nothing, and stays in its fence."""
+"""The text that we write on GitHub. A report's or a fixer's words cannot mention a person or close an issue."""
 
 import re
 
@@ -11,16 +11,17 @@ MARK = "<!-- resolverd:"
 STATUS_MARK = f"{MARK}status -->"
 _LONGEST_PART = 6000
 # A fence does not help once a squash merge has copied the text into a commit's message.
-_LIVE = re.compile(r"(?i)[@#](?=\w)|\bGH-(?=\d)|/(?:issues|pull)/(?=\d)|<!-(?=-)|/(?=resolverd\b)")
+_ACTIVE_TEXT = re.compile(r"(?i)[@#](?=\w)|\bGH-(?=\d)|/(?:issues|pull)/(?=\d)|<!-(?=-)|/(?=resolverd\b)")
 _REQUEST = re.compile(r"[ \t]{0,3}/resolverd(?:[ \t]+|$)")
 
 
 def safe_block(text: str) -> str:
-    return fenced(_LIVE.sub("\\g<0>\u200b", scrub_and_cut(text, _LONGEST_PART)))
+    """Returns untrusted text scrubbed and fenced, with whatever GitHub would act on broken up."""
+    return fenced(_ACTIVE_TEXT.sub("\\g<0>\u200b", scrub_and_cut(text, _LONGEST_PART)))
 
 
 def title(message: str) -> str:
-    """For a title and a commit, where nothing can be fenced."""
+    """Returns a title for a pull request or a commit, where nothing can be fenced."""
     words = re.sub(r"(?i)[^\w .,:'()=!+-]|(?<=\bGH)-", " ", scrub_and_cut(message.strip(), 2000).partition("\n")[0])
     return f"Fix: {one_line(words, 65) or 'a reported error'}"
 
@@ -43,7 +44,7 @@ def acknowledgement_mark(request_id: str) -> str:
 
 
 def request_in(comment: str) -> str | None:
-    """All that follows a line's opening `/resolverd`, unless that is in a code block."""
+    """Returns all that follows a line's opening `/resolverd`, unless that is in a code block."""
     lines, fence = comment.replace("\r\n", "\n").split("\n"), ""
     for number, line in enumerate(() if comment.startswith(MARK) else lines):
         if marks := re.match(r" {0,3}(`{3,}|~{3,})", line):

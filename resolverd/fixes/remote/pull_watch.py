@@ -1,4 +1,4 @@
-"""Brings one pull request into line with its record: pushes, opens, listens, and keeps the status comment."""
+"""Brings one pull request into line with its record: pushes it, opens it, reads requests and posts the status."""
 
 import copy
 import dataclasses
@@ -13,7 +13,7 @@ from resolverd.errors import ResolverdError
 from resolverd.fixes.remote.api import ApiError
 from resolverd.fixes.remote.github import Github, Item, find_token, login_of
 from resolverd.fixes.remote.origin import POLLER_GIT_TIMEOUT, Origin
-from resolverd.fixes.remote.pr_comments import Conversation
+from resolverd.fixes.remote.pr_comments import PullComments
 from resolverd.fixes.remote.pulls import Pull, Pulls, PullState
 from resolverd.fixes.workspace.git import Git, GitError
 from resolverd.redact import redact
@@ -34,25 +34,28 @@ class PullWatch:
     def __init__(self, state: StateDir, name: str, pull: Pull, repo: Repo, stop: threading.Event) -> None:
         self._pulls, self._name, self._pull, self._repo, self._stop = Pulls(state), name, pull, repo, stop
         self._saved = copy.deepcopy(pull)
-        self._pace = RateLimit(state, repo.settings.github.api_url)
+        self._rate_limit = RateLimit(state, repo.settings.github.api_url)
 
     def due(self, now: float) -> float:
+        """Returns the time of the next poll."""
         pull = self._pull
         if pull.is_over:
             return math.inf
-        if pull.tried != pull.commit or (not pull.failures and pull.state == PullState.OPEN and self._is_behind()):
+        if pull.tried != pull.commit or (
+            not pull.failures and pull.state == PullState.OPEN and self._has_stale_status()
+        ):
             return now
         if self.is_briefly_held(now):
             return max(pull.held_until, min(pull.polled_at, now) + 1)
         backoff = min(_FIRST_RETRY * 2 ** min(pull.failures - 1, 10), _LONGEST_RETRY)
         gap = backoff if pull.failures else self._repo.settings.github.poll_interval
-        return max(min(pull.polled_at, now) + gap, self._pace.free_at(now) if pull.held_until else 0)
+        return max(min(pull.polled_at, now) + gap, self._rate_limit.free_at(now) if pull.held_until else 0)
 
     def is_briefly_held(self, now: float) -> bool:
         pull = self._pull
         return not pull.is_over and 0 < pull.held_until <= now + _BRIEF_HOLD and pull.failures <= _BRIEF_TRIES
 
-    def tend(self) -> None:
+    def poll(self) -> None:
         pull = self._pull
         pull.held_until = 0
         try:
@@ -60,7 +63,7 @@ class PullWatch:
         except (ApiError, ResolverdError, OSError, LookupError, TypeError, ValueError) as error:
             if isinstance(error, ApiError) and error.hold is not None:
                 pull.held_until = time.time() + error.hold
-                self._pace.hold(pull.held_until)
+                self._rate_limit.hold(pull.held_until)
             is_ours = isinstance(error, ApiError | ResolverdError | OSError)
             trouble = one_line(redact(str(error) if is_ours else f"GitHub's answer made no sense: {error!r}"), 500)
             if not pull.failures:
@@ -74,10 +77,10 @@ class PullWatch:
             self._pulls.forget_if_dropped(self._name)
 
     def _sync(self) -> None:
-        pull, own = self._pull, git_dir(self._repo.path)
-        if own is None:
+        pull, git_folder = self._pull, git_dir(self._repo.path)
+        if git_folder is None:
             raise GitError(f"{self._repo.path}: no longer a git repo")
-        git, is_followed = Git.at(self._repo.path, own, self._stop, POLLER_GIT_TIMEOUT), self._is_followed()
+        git, is_followed = Git.at(self._repo.path, git_folder, self._stop, POLLER_GIT_TIMEOUT), self._is_followed()
         if pull.state == PullState.MERGED:
             pull.has_arrived = (
                 bool(pull.merge_commit) and Origin(git).merge_base(pull.merge_commit, "HEAD") == pull.merge_commit
@@ -85,32 +88,32 @@ class PullWatch:
         if pull.state == PullState.MERGED or not (is_followed or pull.number):
             pull.is_dropped = not is_followed
             return
-        if self._pace.is_held(now := time.time()):
-            raise ApiError(429, "GitHub's rate limit has been reached", hold=self._pace.free_at(now) - now)
+        if self._rate_limit.is_held(now := time.time()):
+            raise ApiError(429, "GitHub's rate limit has been reached", hold=self._rate_limit.free_at(now) - now)
         api_url = self._repo.settings.github.api_url
         github = Github(api_url, find_token(api_url, self._stop), pull.repository)
         self._look_up(github)
         if pull.state == PullState.OPEN and is_followed:
             self._publish(github, git)
         if pull.state == PullState.OPEN:
-            conversation = Conversation(github, pull, self._save)
+            comments = PullComments(github, pull, self._save)
             if is_followed:
-                conversation.listen()
-                conversation.acknowledge()
-            conversation.post_status(self._status(is_followed))
+                comments.read_requests()
+                comments.acknowledge()
+            comments.post_status(self._status(is_followed))
             pull.is_dropped = not is_followed
 
     def _look_up(self, github: Github) -> None:
         pull = self._pull
         if pull.number:
             if changed := github.pull_if_changed(pull.number, pull.pages):
-                self._take(changed)
+                self._update_from(changed)
             return
         earlier = github.pulls_from(pull.branch)
         if opened := [each for each in earlier if each["state"] == "open"]:
-            self._take(opened[0])
+            self._update_from(opened[0])
         elif earlier and not _was_merged(earlier[0]) and not pull.overrules:
-            self._take(earlier[0])
+            self._update_from(earlier[0])
 
     def _publish(self, github: Github, git: Git) -> None:
         pull = self._pull
@@ -118,17 +121,18 @@ class PullWatch:
             pull.has_diverged = not _push(git, pull)
             pull.pushed = pull.commit
         if not pull.number:
-            self._take(github.open_pull(title=pull.title, body=pull.body, head=pull.branch, base=pull.base_branch))
+            self._update_from(
+                github.open_pull(title=pull.title, body=pull.body, head=pull.branch, base=pull.base_branch)
+            )
             self._save()
             log.info("pull-request-opened", repo=pull.repo, url=pull.url)
 
-    def _take(self, item: Item) -> None:
+    def _update_from(self, item: Item) -> None:
         pull = self._pull
         pull.number, pull.author = int(item["number"]), login_of(item)
         pull.url = one_line(str(item.get("html_url") or f"#{pull.number}"))
-        pull.state = (
-            PullState.MERGED if _was_merged(item) else PullState.OPEN if item["state"] == "open" else PullState.REFUSED
-        )
+        unmerged = PullState.OPEN if item["state"] == "open" else PullState.REFUSED
+        pull.state = PullState.MERGED if _was_merged(item) else unmerged
         commit = str(item.get("merge_commit_sha") or "")
         pull.merge_commit = commit if commit.isalnum() else ""
 
@@ -145,10 +149,11 @@ class PullWatch:
             lines.append(f"A round is queued or under way for `{request.user}`.")
         return "\n\n".join(lines)
 
-    def _is_behind(self) -> bool:
+    def _has_stale_status(self) -> bool:
         return self._pull.posted != short_hash(self._status(is_followed=True))
 
     def _is_followed(self) -> bool:
+        """Whether the report is still open, or awaits this review."""
         if not (folder := open_folder(self._repo.report_folder, self._repo.path)):
             return False
         with folder:
@@ -157,7 +162,7 @@ class PullWatch:
         return report is not None and (not report.status.finished or report.reason == Reason.AWAITING_REVIEW)
 
     def _save(self) -> None:
-        """Only what we changed, since a runner may have written the record while we were on the network."""
+        """Stores only the fields that we changed, since a runner may have written the record meanwhile."""
         with self._pulls.editing(self._name) as stored:
             if stored is None or (stored.key, stored.body) != (self._pull.key, self._pull.body):
                 return
@@ -171,7 +176,7 @@ class PullWatch:
 
 
 def _push(git: Git, pull: Pull) -> bool:
-    """False if that would bury what a person has pushed to an open PR."""
+    """Pushes the fix. Returns False, without pushing, if that would bury a person's commits on an open PR."""
     origin = Origin(git)
     there, commit = origin.fetch(pull.branch), pull.commit
     shared = origin.merge_base(there, commit) if there else None

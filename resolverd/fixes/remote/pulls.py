@@ -1,4 +1,4 @@
-"""What we keep about the pull request for one error. It outlives its reports, since a refusal is remembered."""
+"""The record of the pull request for one error. It outlives its reports, so that a refusal is remembered."""
 
 import contextlib
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ class PullState(StrEnum):
     REFUSED = "refused"
 
 
-@dataclass(kw_only=True)
+@dataclass
 class ReviewRequest:
     """A `/resolverd` comment by somebody with write access."""
 
@@ -29,8 +29,8 @@ class ReviewRequest:
     text: str
     # For an inline comment: the file and its lines.
     where: str
-    is_acknowledged: bool
-    is_done: bool
+    is_acknowledged: bool = False
+    is_done: bool = False
     # We posted the acknowledgement, though the reply may have been lost.
     was_sent: bool = False
 
@@ -56,7 +56,7 @@ class Pull:
     is_steerable: bool
     # A person asked for the report again, so a PR closed before is no bar.
     overrules: bool = False
-    # The lookout has tried to publish this commit, whatever came of it.
+    # The poller has tried to publish this commit, whatever came of it.
     tried: str = ""
     pushed: str = ""
     # Somebody else's commits are on the branch, and ours does not follow from them.
@@ -77,13 +77,14 @@ class Pull:
     polled_at: float = 0
     # If the trouble is a rate limit: when that ends.
     held_until: float = 0
-    # What `news` was when the report's notes were last written.
+    # What `state_summary` was when the report's notes were last written.
     told: str = ""
+    # The status comment's id, and the hash of its text.
     status_comment: int = 0
     posted: str = ""
-    # By URL: the ETag, the next page, and a mark if this one is empty.
+    # See github.Pages.
     pages: dict[str, list[str]] = field(default_factory=dict)
-    # The comments that have been judged, and the requests among them: id, user, text, is_acknowledged, is_done.
+    # The `/resolverd` comments that have been considered, and those among them that count as requests.
     judged: list[str] = field(default_factory=list)
     requests: list[ReviewRequest] = field(default_factory=list)
 
@@ -102,28 +103,30 @@ class Pull:
 
 
 class Pulls:
+    """The stored pull requests. The runner and the poller both write them, so each write takes a lock."""
+
     def __init__(self, state: StateDir) -> None:
-        self._state, self.shelf = state, RecordStore(state, "pull", Pull)
+        self._state, self.store = state, RecordStore(state, "pull", Pull)
 
     def of(self, repo: Path, report: Report) -> Pull | None:
-        return self.shelf.get(record_name(repo, report)) if (self._state.path / FOLDER).exists() else None
+        return self.store.get(record_name(repo, report)) if (self._state.path / FOLDER).exists() else None
 
     def begin(self, name: str, pull: Pull) -> None:
         with self._locked():
-            self.shelf.put(name, pull)
+            self.store.put(name, pull)
 
     @contextlib.contextmanager
     def editing(self, name: str) -> Iterator[Pull | None]:
-        """The runner and the lookout both write it, so each holds the lock only to read, change and put it back."""
+        """Yields the record under the lock, and stores it afterwards."""
         with self._locked():
-            yield (pull := self.shelf.get(name))
+            yield (pull := self.store.get(name))
             if pull:
-                self.shelf.put(name, pull)
+                self.store.put(name, pull)
 
     def forget_if_dropped(self, name: str) -> None:
         with self._locked():
-            if (pull := self.shelf.get(name)) and pull.is_dropped:
-                self.shelf.remove(name)
+            if (pull := self.store.get(name)) and pull.is_dropped:
+                self.store.remove(name)
 
     def _locked(self) -> contextlib.AbstractContextManager[None]:
         return locks.held(self._state.folder(FOLDER) / "pulls.lock")

@@ -48,14 +48,8 @@ class Cloud:
 
     def _take_up_again(self) -> Later | None:
         """A run that our key stopped showing us is paid for, so it is looked for before another is started."""
-        for errand in self._errands.all():
-            if (
-                errand.key == self._attempt.job.key
-                and (seen := self._errands.final_status(errand))
-                and seen.is_locked_out
-            ):
-                return self._send(errand)
-        return None
+        errand = self._errands.locked_out(self._attempt.job.key)
+        return self._send(errand) if errand else None
 
     def _launch(self) -> Result:
         attempt, settings, origin = self._attempt, self._settings, Origin(self._shop.checkout.trees.git)

@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Callable
 
-from resolverd.errors import ResolverdError, explain
+from resolverd.errors import DamagedError, ResolverdError, explain
 from resolverd.fixes.agents.fixer import fixer_of, why_unavailable
 from resolverd.fixes.change import Change
 from resolverd.fixes.checks.run import CheckRunner, Results, run_check
@@ -49,7 +49,8 @@ def _run(attempt: Attempt) -> Result:
         return _make(FixContext(attempt))
     except (ResolverdError, OSError) as error:
         # An answer, rather than the engine's retry: each of those could be another paid run.
-        return Failed(attempt.log.scrub(explain(error, attempt.repo.path)))
+        # A damaged record may hold a fix or a run that is paid for, so no other fixer is tried.
+        return Failed(attempt.log.scrub(explain(error, attempt.repo.path)), final=isinstance(error, DamagedError))
 
 
 def _unavailable(attempt: Attempt) -> Failed | None:

@@ -1,13 +1,11 @@
 """Sends the outbox's notifications. Every delivery is a command, so that one which hangs can be ended."""
 
-import contextlib
 import json
 import re
 import sys
 import threading
 import time
 from collections.abc import Sequence
-from email.utils import parsedate_to_datetime
 from pathlib import Path
 from string import Template
 
@@ -16,6 +14,7 @@ from resolverd.config.file import Config, NotifyTarget
 from resolverd.redact import redact, secrets_in
 from resolverd.state.ledger.ledger import Ledger
 from resolverd.state.ledger.outbox import Notification
+from resolverd.state.rate_limit import hold_seconds
 from resolverd.util.process.environment import as_variable, inherited
 from resolverd.util.process.run import Command, RunLimits, StoppedError, run
 from resolverd.util.process.tree import new_owner
@@ -55,12 +54,7 @@ def backoff(tries: int) -> float:
 def retry_after(output: str, now: float) -> float | None:
     """Returns the seconds that a Retry-After header in the output asks for: 60 if its value makes no sense."""
     values = _RETRY_AFTER.findall(output)
-    if not values:
-        return None
-    seconds = float(values[-1]) if re.fullmatch(r"\d+(\.\d+)?", values[-1]) else 60.0
-    with contextlib.suppress(ValueError, OverflowError):
-        seconds = parsedate_to_datetime(values[-1]).timestamp() - now
-    return min(max(seconds, 1), DAY)
+    return max(hold_seconds(values[-1], now, longest=DAY), 1) if values else None
 
 
 def url_of(target: NotifyTarget) -> str:
