@@ -17,6 +17,7 @@ from resolverd.util.times import format_span
 
 # Past this many, repos with nothing to show are only counted.
 _FEW_REPOS = 12
+# The part of a paused fixer's message that changes with the clock.
 _COUNTDOWN = re.compile(r"tried again in [^,]*")
 
 

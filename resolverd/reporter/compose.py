@@ -12,6 +12,7 @@ from resolverd.errors import UsageError
 from resolverd.redact import redact, scrub, scrub_and_cut, secrets_in, without_homes
 from resolverd.reporter.infer import category_of, files_in, modules_in, severity_of
 from resolverd.reporter.models import Draft
+from resolverd.reporter.settings import ReporterSettings
 from resolverd.reporter.siblings import remote_url
 from resolverd.reports.markdown import fenced
 from resolverd.reports.report import CATEGORIES, SEVERITIES, Report, make_report
@@ -22,7 +23,9 @@ from resolverd.util.times import format_time
 _LONGEST_MESSAGE, _LONGEST_TRACE, _LONGEST_FIELD = 10_000, 100_000, 1000
 
 
-def compose(draft: Draft, *, cwd: Path, source: Path, target: Path, trace_limit: int, tag: str = "") -> Report:
+def compose(
+    draft: Draft, settings: ReporterSettings, *, cwd: Path, source: Path, target: Path, tag: str = ""
+) -> Report:
     """Make a draft into a report. Its id and its file's name end in `tag`: twelve hex digits, random by default."""
     secrets, now = secrets_in(os.environ), time.time()
 
@@ -32,7 +35,7 @@ def compose(draft: Draft, *, cwd: Path, source: Path, target: Path, trace_limit:
     message = clean(draft.message, _LONGEST_MESSAGE).strip()
     if not message:
         raise UsageError("the message is empty; say what went wrong")
-    trace = clean(draft.trace, min(trace_limit, _LONGEST_TRACE))
+    trace = clean(draft.trace, min(settings.max_stack_trace_length, _LONGEST_TRACE))
     category = _one_of(draft.category, CATEGORIES, "category") or category_of(message, trace)
     # Before the home folder is scrubbed, since that is how a path is known to lie in the repo.
     raw = redact(f"{draft.message[:20_000]}\n{draft.trace[:100_000]}", secrets)

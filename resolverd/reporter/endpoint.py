@@ -28,6 +28,8 @@ _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
 class Endpoint:
+    """A client of one resolverd's HTTP intake."""
+
     _paused_until: ClassVar[dict[str, float]] = {}
 
     def __init__(self, url: str, token: str | None = None, timeout: float = 10, config: str | None = None) -> None:
@@ -53,9 +55,7 @@ class Endpoint:
         found = detect_target(draft, source, siblings_of(source), settings.mcp_server_mapping) if may_detect else None
         name = draft.target or (found[0] if found else source.name)
         # It is scrubbed here, before it crosses the network.
-        report = compose(
-            draft, cwd=cwd.resolve(), source=source, target=source, trace_limit=settings.max_stack_trace_length
-        )
+        report = compose(draft, settings, cwd=cwd.resolve(), source=source, target=source)
         if name != source.name:  # Only the target can turn reporting off, and the server checks that.
             settings = dataclasses.replace(settings, enabled=True)
         require_allowed(report, source, settings, is_automatic=draft.is_automatic)
@@ -87,23 +87,20 @@ class Endpoint:
                 trust_env=self._host not in _LOOPBACK,
             )
         except (httpx.HTTPError, httpx.InvalidURL) as error:
-            raise ResolverdError(
-                f"{self._url}: no answer ({one_line(str(error))}); check that resolverd runs there"
-            ) from None
+            why = f"no answer ({one_line(str(error))}); check that resolverd runs there"
+            raise ResolverdError(f"{self._url}: {why}") from None
+        if response.status_code == 429:
+            seconds = self._pause(hold_seconds(response.headers.get("retry-after"), time.time()))
+            why = f"too many reports (429), so this was refused; try again in {seconds:.0f} s"
+            raise ResolverdError(f"{self._url}: {why}")
         reply: Any = None
         with contextlib.suppress(ValueError):
             reply = response.json()
         reply = reply if isinstance(reply, dict) else {}
-        if response.status_code == 429:
-            seconds = self._pause(hold_seconds(response.headers.get("retry-after"), time.time()))
-            raise ResolverdError(
-                f"{self._url}: too many reports (429), so this was refused; try again in {seconds:.0f} s"
-            )
         if not response.is_success or "error_id" not in reply:
             why = one_line(str(reply.get("error") or "that is not resolverd's intake; check the URL"), 500)
-            raise (UsageError if response.is_client_error else ResolverdError)(
-                f"{self._url}: {response.status_code}: {why}"
-            )
+            error_class = UsageError if response.is_client_error else ResolverdError
+            raise error_class(f"{self._url}: {response.status_code}: {why}")
         return Receipt(
             **{key: str(reply.get(key) or "") for key in ("error_id", "category", "severity", "repo")},
             status=str(reply.get("resolution_status")),

@@ -42,9 +42,7 @@ def file_draft(draft: Draft, cwd: Path) -> Filing:
         require_writable_folder(target / settings.output_directory, target)
     except UsageError as error:
         raise target_error(str(error), source) from None
-    report = compose(
-        draft, cwd=cwd.resolve(), source=source, target=target, trace_limit=settings.max_stack_trace_length
-    )
+    report = compose(draft, settings, cwd=cwd.resolve(), source=source, target=target)
     location, unqueued = write_report(report, target, settings, is_automatic=draft.is_automatic)
     return Filing(location=location, settings=settings, detected_by=detected_by, warnings=[*warnings, *unqueued])
 

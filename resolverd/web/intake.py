@@ -88,8 +88,7 @@ class Intake:
         keeps_id = is_plain and all(wanted not in (row.error_id, row.key) for row in self._context.rows())
         draft = submission.draft(describe_repo(repo.path), keeps_id=keeps_id)
         draft = dataclasses.replace(draft, extra={**draft.extra, "idempotency": body_hash}) if tag else draft
-        places = {"cwd": repo.path, "source": repo.path, "target": repo.path}
-        report = compose(draft, **places, trace_limit=settings.max_stack_trace_length, tag=tag)
+        report = compose(draft, settings, cwd=repo.path, source=repo.path, target=repo.path, tag=tag)
         if len(dump_report(report.fields)) > MAX_BYTES:
             raise HTTPException(413, _TOO_LARGE)
         return write_report(report, repo.path, settings)[0]
@@ -101,10 +100,8 @@ class Intake:
                 raise HTTPException(422, f"{len(named)} watched repos are called {one_line(name, 80)}; rename one")
             if named:
                 return named[0]
-        names = ", ".join(sorted(repo.path.name for repo in repos)[:40])
-        raise HTTPException(
-            404, f"no watched repo is called {one_line(redact(name), 80)!r}; there are: {names or 'none'}"
-        )
+        names = ", ".join(sorted(repo.path.name for repo in repos)[:40]) or "none"
+        raise HTTPException(404, f"no watched repo is called {one_line(redact(name), 80)!r}; there are: {names}")
 
     def _count_against_limit(self) -> None:
         now, most = time.monotonic(), self._context.setup().config.http.reports_per_minute

@@ -81,6 +81,7 @@ def test_each_refusal_says_why_and_files_nothing(server, app):
         (server.post(error_message=" "), 422, "error_message"),
         (server.post(answer_wait_ms=6001), 422, "answer_wait_ms"),
         (raw(b"{"), 422, "not valid JSON"),
+        (raw(b""), 422, "(it is empty)"),
         (raw(b"[" * 5000), 422, "levels deep"),
         (server.get("/reports/x?wait=nan"), 422, "seconds"),
     ]
