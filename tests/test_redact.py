@@ -47,7 +47,9 @@ KEY = f"-----BEGIN RSA {'PRIVATE'} KEY-----\n{SECRET * 6}\n{SECRET}==\n-----END 
     ],
 )
 def test_secrets_are_scrubbed_once(text):
-    assert SECRET not in redact(text) and MARK in redact(text) and redact(redact(text)) == redact(text)
+    assert SECRET not in redact(text)
+    assert MARK in redact(text)
+    assert redact(redact(text)) == redact(text)
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,8 @@ from string import Template
 
 from resolverd.util.text import decode
 
-PACKAGED = Path(__file__).with_name("brief.md")
-NAMES = (
+_PACKAGED = Path(__file__).with_name("brief.md")
+_NAMES = (
     "report",
     "reporter_notes",
     "failing_output",
@@ -20,7 +20,7 @@ NAMES = (
 
 
 def read_template(file: Path | None) -> Template:
-    return Template(decode((file or PACKAGED).read_bytes()).replace("\r\n", "\n"))
+    return Template(decode((file or _PACKAGED).read_bytes()).replace("\r\n", "\n"))
 
 
 def check_template(file: Path) -> Path:
@@ -28,9 +28,9 @@ def check_template(file: Path) -> Path:
         used = read_template(file).get_identifiers()
     except OSError as error:
         raise ValueError(f"{file}: {error.strerror}; check the path") from None
-    # Capitals are left alone, since a brief may well speak of $HOME or $RESOLVERD_REPORT.
-    if unknown := [name for name in used if name not in NAMES and not name.isupper()]:
-        raise ValueError(f"{file} uses ${unknown[0]}; use one of {', '.join(NAMES)}, or write $$ for a dollar sign")
+    # Capitals are left alone, since a brief may mention $HOME or $RESOLVERD_REPORT.
+    if unknown := [name for name in used if name not in _NAMES and not name.isupper()]:
+        raise ValueError(f"{file} uses ${unknown[0]}; use one of {', '.join(_NAMES)}, or write $$ for a dollar sign")
     if "report" not in used:
         raise ValueError(f"{file} never gives the error; add $report")
     return file

@@ -1,4 +1,4 @@
-"""Finding repos: by a pattern, or around the current folder."""
+"""Finds repos: by a pattern, or around the current folder."""
 
 import glob
 import os
@@ -20,7 +20,7 @@ class PatternMatches:
         self._others = set(self._all).difference(self.repos)
 
     def is_current(self) -> bool:
-        """For the usual `folder/*`, one stat says that nothing has come or gone."""
+        """Whether the pattern still finds the same repos. For the usual `folder/*`, one stat replaces the glob."""
         stamp = stamp_of(self._parent)
         if stamp is None or stamp != self._stamp or is_recent(stamp, margin=5) or self._pattern.endswith("**"):
             if _glob(self._pattern) != self._all:
@@ -34,7 +34,7 @@ def is_pattern(path: str) -> bool:
 
 
 def is_repo(path: Path | str) -> bool:
-    return any(os.path.exists(f"{path}/{sign}") for sign in (".git", DEFAULT_FOLDER, FOUNDATION_FILE))
+    return any(os.path.exists(f"{path}/{marker}") for marker in (".git", DEFAULT_FOLDER, FOUNDATION_FILE))
 
 
 def current_repo() -> Path | None:
@@ -43,7 +43,7 @@ def current_repo() -> Path | None:
 
 
 def check_plain_folder(folder: Path) -> None:
-    """It may become a repo, but more often it is one level above or below what was meant."""
+    """Refuses a folder that is just above or inside a repo, since that repo is more likely what was meant."""
     if not os.path.isdir(folder):
         raise UsageError(f"{folder}: not a folder; name a repo")
     if any(map(is_repo, _glob(f"{folder}/*"))):

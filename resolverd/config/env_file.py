@@ -11,7 +11,7 @@ from resolverd.util.text import decode, os_encodable, unfenced
 
 
 def read_env_file(file: Path) -> dict[str, str]:
-    """Empty if there is none. An error gives the line's number but never its text, which may be a key."""
+    """Returns the variables, or none if there is no file. An error never quotes a line, which may hold a secret."""
     try:
         text = unfenced(decode(file.read_bytes())).replace("\r\n", "\n").replace("\xa0", " ")
     except FileNotFoundError:
@@ -32,7 +32,7 @@ def read_env_file(file: Path) -> dict[str, str]:
 
 
 def add_to_env_file(file: Path, variables: Mapping[str, str]) -> list[str]:
-    """Returns the names added. What is there already stays as it is."""
+    """Adds the variables that the file does not set yet, and returns their names."""
     known = read_env_file(file)
     new = {name: value for name, value in variables.items() if name not in known}
     if new:

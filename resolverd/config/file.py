@@ -16,11 +16,7 @@ from resolverd.reports.report import short_hash
 class RepoEntry(Settings):
     path: FilePath
     trust: Flag | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_bare_path(cls, given: Any) -> Any:
-        return {"path": given} if isinstance(given, str) else given
+    short_form_key = "path"
 
     @classmethod
     def unknown_key(cls, key: str) -> str:
@@ -36,49 +32,43 @@ class NotifyTarget(Model):
     command: Script | None = None
     url: Text | None = None
     events: Annotated[tuple[Event, ...], BeforeValidator(as_list)] = ("failed", "regressed", "agent-paused")
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_bare_url(cls, given: Any) -> Any:
-        return {"url": given} if isinstance(given, str) else given
+    short_form_key = "url"
 
     @model_validator(mode="after")
-    def _has_one_way(self) -> Self:
+    def _has_command_or_url(self) -> Self:
         if bool(self.command) == bool(self.url) or ("://" not in (self.url or "://") and "${" not in (self.url or "")):
             raise ValueError("needs either a command, or a url such as ntfy://topic; give one")
         return self
 
     @property
     def identity(self) -> str:
-        """Stands for it in the outbox, where a URL's token must not be."""
+        """A hash that stands for the target in the outbox, which must not hold a URL's token."""
         return short_hash(self.command or "", self.url or "")
 
     @property
     def label(self) -> str:
+        if self.command:
+            return f"the command `{self.command.split()[0][:40]}`"
         scheme = re.match(r"\w+://", self.url or "")
-        return (
-            f"the command `{self.command.split()[0][:40]}`"
-            if self.command
-            else f"the {scheme[0] if scheme else ''} URL".replace("  ", " ")
-        )
+        return f"the {scheme[0]} URL" if scheme else "the URL"
 
 
 def host_and_port(listen: str) -> tuple[str, int]:
-    """A bare port is on loopback."""
+    """Splits an address to listen on. A bare port is on loopback."""
     found = re.fullmatch(r"(?:(\[[\da-fA-F:]+\]|[\w.-]*):)?(\d{1,5})", listen.strip())
     if not found or int(found[2]) > 65535:
         raise ValueError("is not an address; write one such as 127.0.0.1:8642")
     return (found[1] or "127.0.0.1").strip("[]"), int(found[2])
 
 
-def _an_address(listen: str) -> str:
+def _check_address(listen: str) -> str:
     host_and_port(listen)
     return listen
 
 
 class HttpSettings(Model):
     # None: the daemon serves nothing.
-    listen: Annotated[Text, AfterValidator(_an_address)] | None = None
+    listen: Annotated[Text, AfterValidator(_check_address)] | None = None
     token_file: FilePath | None = None
     allowed_hosts: Texts = ()
     reports_per_minute: int = Field(default=120, ge=1)
@@ -115,24 +105,23 @@ def config_file(named: str | None) -> Path:
 
 
 def load_config(named: str | None) -> Config:
-    """A config that was asked for by name must exist; the default one need not."""
+    """Reads the config. One that was asked for by name must exist; the default one need not."""
     file = config_file(named)
-    if not (named or os.environ.get("RESOLVERD_CONFIG") or os.path.lexists(file)):
-        return default_config(file)
-    config = Config.parse(load_yaml(file), file)
-    config._file = file
-    return config
+    must_read = named or os.environ.get("RESOLVERD_CONFIG") or os.path.lexists(file)
+    return _config(load_yaml(file) if must_read else {}, file)
 
 
 def salvage_config(named: str | None) -> Config:
-    """Only where the state is. A daemon runs on through a broken edit, and must still be possible to pause."""
+    """Reads only state_dir from a broken config, so that a daemon that still runs on the last good one can pause."""
     file = config_file(named)
-    config = Config.parse({"state_dir": load_yaml(file, ours=False).get("state_dir")}, file)
-    config._file = file
-    return config
+    return _config({"state_dir": load_yaml(file, strict=False).get("state_dir")}, file)
 
 
 def default_config(file: Path) -> Config:
-    config = Config()
+    return _config({}, file)
+
+
+def _config(given: dict[str, Any], file: Path) -> Config:
+    config = Config.parse(given, file)
     config._file = file
     return config

@@ -1,4 +1,4 @@
-"""A repo's foundation-config.yaml. The file is another tool's, so keys that we do not use are ignored."""
+"""Reads a repo's foundation-config.yaml. The file is another tool's, so unknown keys are ignored."""
 
 import os
 from pathlib import Path
@@ -9,6 +9,9 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, Validat
 from resolverd.config.validation import Days, Flag, Model, Text, as_list, as_word
 from resolverd.config.yamlfile import load_yaml
 from resolverd.reports.locations import DEFAULT_FOLDER, FOUNDATION_FILE
+
+_Span = Annotated[float, Field(ge=0)]
+_Threshold = Annotated[Literal["critical", "high", "medium", "low", "none"], BeforeValidator(as_word)]
 
 
 def _inside_the_repo(folder: str, info: ValidationInfo) -> str:
@@ -26,9 +29,7 @@ class _Section(Model):
 class ErrorReporting(_Section):
     output_directory: Annotated[Text, AfterValidator(_inside_the_repo)] = DEFAULT_FOLDER
     retention_days: Days | None = None
-    severity_threshold: Annotated[Literal["critical", "high", "medium", "low", "none"], BeforeValidator(as_word)] = (
-        "none"
-    )
+    severity_threshold: _Threshold = "none"
     auto_classify_bugs: Flag = True
 
 
@@ -37,12 +38,12 @@ class ErrorDebugging(_Section):
 
 
 def _commands(given: Any) -> Any:
-    """One command, a list of them, or a mapping from their names."""
+    """Reads one command, a list of them, or a mapping from their names."""
     return as_list(list(given.values()) if isinstance(given, dict) else given) if given else []
 
 
 def _classes(given: Any) -> Any:
-    """A switch, a list of classes, or a mapping that has `enabled` and perhaps `classes`."""
+    """Reads the classes of error from a switch, a list, or a mapping that has `enabled` and perhaps `classes`."""
     switch = given.get("enabled", "true") if isinstance(given, dict) else given
     if isinstance(switch, str) and as_word(switch) in ("false", "no", "off", "0"):
         return []
@@ -69,10 +70,7 @@ class _File(_Section):
 
 def load_foundation(repo: Path) -> Foundation | None:
     file = repo / FOUNDATION_FILE
-    return _File.parse(load_yaml(file, ours=False), file).development if os.path.exists(file) else None
-
-
-_Span = Annotated[float, Field(ge=0)]
+    return _File.parse(load_yaml(file, strict=False), file).development if os.path.exists(file) else None
 
 
 # A reporter reads its own keys apart from the daemon's, so that a fault in one set does not stop the other side.
@@ -101,8 +99,8 @@ class _FilingFile(_Section):
 
 
 def load_reporting(repo: Path) -> dict[str, Any]:
-    """The reporter's keys that the file sets, with those of `wait_mode` among the rest."""
+    """Returns the reporter's keys that the file sets, with those under `wait_mode` moved to the top level."""
     file = repo / FOUNDATION_FILE
-    filing = _FilingFile.parse(load_yaml(file, ours=False), file).development.error_reporting
+    filing = _FilingFile.parse(load_yaml(file, strict=False), file).development.error_reporting
     others = ("wait_mode", "retention_days", "auto_classify_bugs")
     return {key: value for key, value in filing.given().items() if key not in others} | filing.wait_mode.given()

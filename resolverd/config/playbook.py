@@ -1,4 +1,4 @@
-"""A playbook: which reports it takes, and what it runs for them."""
+"""A playbook: which reports it matches, and what it runs for them."""
 
 import functools
 import os
@@ -12,18 +12,26 @@ from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, model_
 
 from resolverd import log
 from resolverd.config.validation import Flag, Land, Model, RepoPaths, Seconds, Text, Texts, as_list, as_word
-from resolverd.config.yamlfile import load_shipped_yaml, load_yaml
+from resolverd.config.yamlfile import load_packaged_yaml, load_yaml
 from resolverd.errors import UsageError
 from resolverd.reports.report import Category, Report, Severity, short_hash
 from resolverd.util.text import compiled, printable
 
+if TYPE_CHECKING:
+    import regex
+
 FixerKind = Literal["hook", "agent"]
 RunnerName = Literal["recipe", "code-change", "earlier-fix"]
 FIXER_KINDS: tuple[FixerKind, ...] = ("hook", "agent")
+_SEARCH_SECONDS = 0.5
+_SHORT_TEXT = 2000
+# These are quick on any short text, so there they need no timeout. Compiling them for one would delay the first report
+# by about 15 ms, and searching with one takes twice as long.
+_packaged_patterns: set[str] = set()
 
 
 def _without_last_newline(pattern: str) -> str:
-    """A block scalar ends in one that nobody means to match."""
+    # A YAML block scalar ends in a newline that nobody means to match.
     return pattern.rstrip("\n")
 
 
@@ -41,6 +49,8 @@ class Match(Model):
 
 
 class Delegation(Model):
+    """A playbook's `hook:` or `agent:` section, which hands the report to that fixer."""
+
     # Added to the brief.
     advice: str = ""
 
@@ -65,7 +75,7 @@ class Playbook(Model):
     @model_validator(mode="before")
     @classmethod
     def _bare_delegation(cls, given: Any) -> Any:
-        """`agent:` says what it is for with nothing after it, with `true`, or with just the advice."""
+        """Expands the short forms of `hook:` and `agent:`: no value, `true`, `false`, or just the advice."""
         if not isinstance(given, dict):
             return given
         for key in {"hook", "agent"} & given.keys():
@@ -75,7 +85,7 @@ class Playbook(Model):
         return given
 
     @model_validator(mode="after")
-    def _has_one_job(self) -> Self:
+    def _has_one_action(self) -> Self:
         if sum(map(bool, (self.run, self.hook, self.agent))) != 1:
             raise ValueError("needs exactly one of run, hook and agent; say what it should do")
         if self.land and not self.changes_code:
@@ -107,7 +117,7 @@ class Playbook(Model):
 
     @functools.cached_property
     def content_hash(self) -> str:
-        """Leaves out defaults, so that a release which adds a key does not make every playbook look edited."""
+        """A hash of the keys that are not defaults, so that a release that adds a key changes no playbook's hash."""
         return short_hash(repr(self.model_dump(exclude_defaults=True)))
 
 
@@ -121,29 +131,26 @@ class PlaybookMatch:
     symptom: str = ""
 
 
-def load_playbook(file: Path, *, shipped: bool = False) -> Playbook:
-    given = load_shipped_yaml(file) if shipped else load_yaml(file)
+def load_playbook(file: Path, *, is_packaged: bool = False) -> Playbook:
+    given = load_packaged_yaml(file) if is_packaged else load_yaml(file)
     playbook = Playbook.parse(given | {"name": given.get("name") or file.stem}, file)
     playbook._file = file
-    # Our own are compiled by the tests, and doing it again would slow every run.
-    if playbook.match.message and shipped:
-        vouch_for(playbook.match.message)
-    elif playbook.match.message:
-        _require_valid(playbook.match.message, file)
-    return playbook
-
-
-def _require_valid(pattern: str, file: Path) -> None:
+    pattern = playbook.match.message or ""
     try:
-        re.compile(pattern)
+        # The tests compile the packaged patterns, and doing it here would slow every run.
+        if is_packaged:
+            _packaged_patterns.add(pattern)
+        else:
+            re.compile(pattern)
     except (re.error, OverflowError, RecursionError) as error:
         raise UsageError(
             f"{file}: match.message: not a valid regular expression ({error}); put a backslash before literal symbols"
         ) from None
+    return playbook
 
 
 def match_playbooks(playbooks: Iterable[Playbook], report: Report) -> Iterator[PlaybookMatch]:
-    """Yields the playbooks whose `match` holds, apart from `exists`, which is for `finds_its_files`."""
+    """Yields the playbooks whose `match` holds, apart from `exists`, which `required_files_exist` tests."""
     text = ReportText(report)
     for playbook in playbooks:
         match = playbook.match
@@ -162,39 +169,28 @@ def required_files_exist(playbook: Playbook, repo: Path) -> bool:
     return all(os.path.exists(repo / path) for path in playbook.match.exists)
 
 
-if TYPE_CHECKING:
-    import regex
-
-_SEARCH_SECONDS = 0.5
-_SHORT = 2000
-_vouched_for: set[str] = set()
-
-
-def vouch_for(pattern: str) -> None:
-    """It is quick on any short text, so there it needs no timer, which would cost more than the search."""
-    _vouched_for.add(pattern)
-
-
 class ReportText:
+    """A report's message and trace, ready to be searched with playbooks' patterns."""
+
     def __init__(self, report: Report) -> None:
         self._error_id = report.error_id
         # Reporters paste terminal output, colour and CRLF included.
-        self._forms = [
-            form
-            for text in (report.message, report.trace)
-            for form in ((printable(text), text) if "\x1b" in text or "\r" in text else (text,))
+        self._texts = [
+            text
+            for raw in (report.message, report.trace)
+            for text in ((printable(raw), raw) if "\x1b" in raw or "\r" in raw else (raw,))
         ]
 
     def search(self, pattern: str) -> dict[str, Any] | None:
-        """What it captures in the message, or else in the trace."""
-        for form in self._forms:
-            if len(form) <= _SHORT and pattern in _vouched_for:
-                if quick := compiled(pattern).search(form):
+        """Returns the named groups that the pattern captures in the message, or else in the trace."""
+        for text in self._texts:
+            if len(text) <= _SHORT_TEXT and pattern in _packaged_patterns:
+                if quick := compiled(pattern).search(text):
                     return quick.groupdict("")
                 continue
             try:
                 # Giving up the interpreter's lock costs more than searching a short text.
-                found = _timed(pattern).search(form, concurrent=len(form) > _SHORT, timeout=_SEARCH_SECONDS)
+                found = _timed_regex(pattern).search(text, concurrent=len(text) > _SHORT_TEXT, timeout=_SEARCH_SECONDS)
             except TimeoutError:
                 log.warning("pattern-too-slow", pattern=pattern, error_id=self._error_id, effect="taken as no match")
                 return None
@@ -204,8 +200,8 @@ class ReportText:
 
 
 @functools.lru_cache(maxsize=1000)
-def _timed(pattern: str) -> "regex.Pattern[str]":
-    """Unlike re's, its search can be timed: ".*x" on one minified line would otherwise freeze the daemon."""
+def _timed_regex(pattern: str) -> "regex.Pattern[str]":
+    """Compiles with `regex`, whose search can time out: ".*x" on one minified line would freeze the daemon in `re`."""
     import regex
 
     return regex.compile(pattern)

@@ -17,18 +17,18 @@ _PACKAGE = Path(__file__).parent.parent
 
 
 def packaged(folder: str) -> Path:
-    """A top-level folder of the source tree, which the wheel carries under data/."""
+    """Returns the path of a top-level folder of the source tree, which the wheel carries under data/."""
     installed = _PACKAGE / "data" / folder
     return installed if installed.is_dir() else _PACKAGE.parent / folder
 
 
 class PlaybookLoader:
-    """The packaged playbooks and those of every `playbook_dirs`, as they were when it was made."""
+    """Holds the packaged playbooks and those of every `playbook_dirs`, as they were when it was made."""
 
     def __init__(self, config: Config) -> None:
         # Any of these keeps an engine from starting. Commands that only look, or stop things, go on.
         self.problems: list[str] = []
-        self._packaged = self._load_all(packaged("playbooks"), shipped=True)
+        self._packaged = self._load_all(packaged("playbooks"), is_packaged=True)
         self._folders: dict[Path, dict[str, Playbook]] = {}
         # Most repos have no playbooks of their own, and share one list.
         self._by_choice: dict[object, tuple[Playbook, ...]] = {}
@@ -44,13 +44,13 @@ class PlaybookLoader:
         if self.problems:
             raise UsageError(self.problems[0])
 
-    def _load_all(self, folder: Path, *, shipped: bool = False) -> dict[str, Playbook]:
-        playbooks, refused = _load(folder, shipped=shipped)
+    def _load_all(self, folder: Path, *, is_packaged: bool = False) -> dict[str, Playbook]:
+        playbooks, refused = _load(folder, is_packaged=is_packaged)
         self.problems += refused.values()
         return playbooks
 
     def for_repo(self, repo: Path, settings: Settings) -> tuple[tuple[Playbook, ...], tuple[str, ...]]:
-        """The playbooks in the order they are tried, and why any of the repo's own were refused."""
+        """Returns the playbooks in the order they are tried, and why any of the repo's own were refused."""
         if os.access(f"{repo}/{_REPO_FOLDER}", os.F_OK):
             return self._selected(repo, settings)
         choice = (settings.playbook_dirs, settings.enabled_playbooks, settings.disabled_playbooks)
@@ -63,7 +63,7 @@ class PlaybookLoader:
         return (SMOKE_TEST, *(playbook for playbook in known if is_selected(playbook, settings))), refused
 
     def known(self, repo: Path | None, settings: Settings) -> tuple[list[Playbook], tuple[str, ...]]:
-        """With those that the config turns off."""
+        """Like `for_repo`, but with the playbooks that the config turns off, and without the built-in ones."""
         known = dict(self._packaged)
         for folder in settings.playbook_dirs:
             known |= self._folders[folder]
@@ -88,7 +88,7 @@ def is_selected(playbook: Playbook, settings: Settings) -> bool:
     return not listed(settings.disabled_playbooks) and (not playbook.opt_in or listed(settings.enabled_playbooks))
 
 
-def _load(folder: Path, *, shipped: bool = False) -> tuple[dict[str, Playbook], Mapping[str, str]]:
+def _load(folder: Path, *, is_packaged: bool = False) -> tuple[dict[str, Playbook], Mapping[str, str]]:
     playbooks: dict[str, Playbook] = {}
     refused: dict[str, str] = {}
     try:
@@ -97,7 +97,7 @@ def _load(folder: Path, *, shipped: bool = False) -> tuple[dict[str, Playbook], 
         return {}, {"": explain(error, folder)}
     for file in files:
         try:
-            playbook = load_playbook(file, shipped=shipped)
+            playbook = load_playbook(file, is_packaged=is_packaged)
             if playbook.name in playbooks:
                 raise UsageError(f"{file}: another file in its folder is also named {playbook.name!r}; rename one")
             playbooks[playbook.name] = playbook

@@ -27,11 +27,14 @@ class Listing:
 
     path: Path
     entry: RepoEntry | None
+    # Whether it was named by its path, rather than found by a pattern.
     exact: bool
 
 
 @dataclass(frozen=True, kw_only=True)
 class Repo:
+    """A watched repo with its settings and playbooks."""
+
     path: Path
     report_folder: Path
     settings: Settings
@@ -47,7 +50,7 @@ class Repo:
 
     @functools.cached_property
     def settings_hash(self) -> str:
-        """Of those that bear on whether a report can be resolved."""
+        """A hash of the settings that bear on whether a report can be resolved."""
         return short_hash(repr(self.settings.model_dump(exclude_defaults=True, exclude={"retention_days"})))
 
 
@@ -67,7 +70,7 @@ class Setup:
 
     @functools.cached_property
     def playbook_loader(self) -> PlaybookLoader:
-        """Read on first use, since a reporter only asks which repos there are."""
+        # Made on first use, since a reporter only asks which repos there are.
         return PlaybookLoader(self.config)
 
     def is_paused(self, repo: Path) -> bool:
@@ -77,7 +80,7 @@ class Setup:
         return self._expand([(argument, None) for argument in arguments])
 
     def require_repos(self) -> None:
-        """Fall back on the current repo, and refuse arguments that name nothing."""
+        """Refuses arguments that name no repo, and falls back on the current repo if none is named at all."""
         for argument in self.arguments:
             if not is_pattern(argument) and not is_repo(argument):
                 check_plain_folder(Path(argument))
@@ -88,7 +91,7 @@ class Setup:
             self.arguments = [str(here)]
 
     def has_same_matches(self) -> bool:
-        """Whether the patterns find what they did for `listings`, at a fraction of its cost."""
+        """Whether the patterns find the same repos as at the last `listings`, at a fraction of its cost."""
         return all(matches.is_current() for matches in self._matches)
 
     def listings(self) -> dict[Path, Listing]:
@@ -135,7 +138,7 @@ class Setup:
         return self._defaults.model_copy(update=overrides) if overrides else self._defaults
 
     def _expand(self, named: list[tuple[str, RepoEntry | None]]) -> dict[Path, Listing]:
-        """An exact entry wins over a pattern, and an earlier one over a later."""
+        """Lists the repos that paths and patterns name. An exact entry beats a pattern, and an earlier one a later."""
         exact: dict[Path, Listing] = {}
         matched: dict[Path, Listing] = {}
         for text, entry in named:

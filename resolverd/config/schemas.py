@@ -26,7 +26,7 @@ def schema(name: str) -> Schema:
 
 
 def _from_model(model: type[Model]) -> Schema:
-    """Pydantic describes the values that we end with. Users may write them in more ways."""
+    """Returns the model's schema, widened from the values that pydantic produces to the ways users may write them."""
     made = model.model_json_schema()
     for name, definition in {"": made, **made.get("$defs", {})}.items():
         definition.pop("title", None)

@@ -45,7 +45,7 @@ class WorkspaceSettings(Model):
 
 
 def _as_script(value: Any) -> Any:
-    """One string is for the shell, and a list is argv. Either way it ends as a script."""
+    """Returns a command as a shell script. A string is one already, and a list is argv."""
     if isinstance(value, list) and value and all(isinstance(word, str) for word in value):
         return shlex.join([os.path.expanduser(value[0]), *value[1:]])
     return shlex.quote(value) if isinstance(value, str) and value.startswith("/") and os.path.isfile(value) else value
@@ -55,27 +55,22 @@ Script = Annotated[Text, BeforeValidator(_as_script)]
 
 
 def _program(name: str, info: ValidationInfo) -> str:
-    """A bare name is looked for on PATH."""
+    """Resolves a program's path against the config file. A bare name stays, to be looked for on PATH."""
     return os.path.join(info.context or "", os.path.expanduser(name)) if "/" in name else name
 
 
 class FixerSettings(Model):
-    """The fix-feature-bug hook, and what the agent shares with it."""
+    """The settings of the fix-feature-bug hook, all of which the agent has too."""
 
     command: Script | None = None
     timeout: Seconds = 600
     idle_timeout: Seconds | None = None
     max_runs_per_day: int = Field(default=50, ge=0)
     brief: Annotated[FilePath, AfterValidator(check_template)] | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_bare_command(cls, given: Any) -> Any:
-        key = "preset" if "preset" in cls.model_fields else "command"
-        return {key: given} if isinstance(given, str) else given
+    short_form_key = "command"
 
 
-def _fit_for_a_token(url: str) -> str:
+def _check_api_url(url: str) -> str:
     parts = urlsplit(url.strip())
     is_local = parts.hostname in ("localhost", "::1") or re.fullmatch(r"127(?:\.\d+){3}", parts.hostname or "")
     if not parts.hostname or parts.username or not (parts.scheme == "https" or (parts.scheme == "http" and is_local)):
@@ -83,7 +78,7 @@ def _fit_for_a_token(url: str) -> str:
     return url.strip().rstrip("/")
 
 
-ApiUrl = Annotated[Text, AfterValidator(_fit_for_a_token)]
+ApiUrl = Annotated[Text, AfterValidator(_check_api_url)]
 
 
 class GithubSettings(Model):
@@ -107,6 +102,7 @@ class AgentSettings(FixerSettings):
     # Between any two polls, of all runs together. With a few launches and cancels, that is Cursor's 20 a minute.
     poll_interval: Seconds = 4
     push_unpushed: Flag = False
+    short_form_key = "preset"
 
     @model_validator(mode="after")
     def _names_one_agent(self) -> Self:
@@ -138,7 +134,7 @@ class Settings(Model):
     enabled_playbooks: Texts = ()
     pass_env: Texts = ()
     allow_reproduce: Texts = ()
-    # None: whatever the repo shows.
+    # None: those discovered in the repo.
     checks: dict[str, Text] | None = None
     check_timeout: Seconds = 600
     # None: the build check.

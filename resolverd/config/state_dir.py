@@ -1,4 +1,4 @@
-"""state_dir: what resolverd keeps for itself, outside the repos."""
+"""The paths in state_dir, where resolverd keeps its own files outside the repos."""
 
 import contextlib
 import functools
@@ -35,7 +35,7 @@ class StateDir:
             self.path.chmod(0o700)
 
     def folder(self, name: str) -> Path:
-        """Made on demand, since state_dir may be deleted under a running daemon."""
+        """Returns a subfolder, creating it each time if need be: state_dir may be deleted under a running daemon."""
         folder = self.path / name
         if not os.path.isdir(folder):
             self.create()
@@ -44,11 +44,11 @@ class StateDir:
 
     @contextlib.contextmanager
     def scratch(self, key: str) -> Iterator[Path]:
-        """An empty folder for the holder of a report's claim. One that a killed run left goes first."""
+        """Yields an empty folder for the holder of a report's claim, and removes it afterwards."""
         folder = self.folder("scratch") / key
         try:
             folder.mkdir(mode=0o700)
-        except FileExistsError:
+        except FileExistsError:  # Left by a killed run.
             shutil.rmtree(folder)
             folder.mkdir(mode=0o700)
         try:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -22,10 +22,14 @@ from resolverd.util.text import one_line, os_encodable
 
 class Model(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True, allow_inf_nan=False, extra="forbid")
+    # The key that a string sets, if it is written in place of the whole mapping.
+    short_form_key: ClassVar[str | None] = None
 
     @model_validator(mode="before")
     @classmethod
     def _check_keys(cls, given: Any) -> Any:
+        if isinstance(given, str) and cls.short_form_key:
+            return {cls.short_form_key: given}
         if not isinstance(given, Mapping):
             return given
         if cls.model_config.get("extra") == "forbid":
@@ -37,7 +41,7 @@ class Model(BaseModel):
 
     @classmethod
     def defaults(cls) -> Self:
-        """Unchecked, since building a validator for each section that a file leaves out would slow every run."""
+        """Returns the defaults unvalidated: building a validator for each omitted section would slow every run."""
         return cls.model_construct()
 
     @classmethod
@@ -59,7 +63,7 @@ class Model(BaseModel):
             raise UsageError(f"{file}: {_describe(error.errors()[0])}") from None
 
     def given(self) -> dict[str, Any]:
-        """The keys that the user set, without the defaults."""
+        """Returns the keys that the user set, without the defaults."""
         return {key: getattr(self, key) for key in self.model_fields_set}
 
 

@@ -1,4 +1,4 @@
-"""YAML as people save it. Every scalar stays a string, so `run: true` is a command and `1.10` keeps its zero."""
+"""Reads YAML as people save it. Every scalar stays a string, so `run: true` is a command and `1.10` keeps its zero."""
 
 import contextlib
 import os
@@ -17,10 +17,10 @@ MAX_VALUES = 200_000
 _TABS = re.compile(r"^[ \t]+(?:-\t)?|(?<=\w:)\t+|(?<!\t)\t++(?=#|\r?$)", re.MULTILINE)
 
 
-def load_yaml(path: Path, *, ours: bool = True) -> dict[str, Any]:
-    """The file's mapping. A repeated key is an error in a file of `ours`; in another tool's, the last one counts."""
+def load_yaml(path: Path, *, strict: bool = True) -> dict[str, Any]:
+    """Returns the file's mapping. Unless `strict`, as for another tool's file, tags and repeated keys are allowed."""
     try:
-        documents = [_Builder(path, ours).build(node) for node in _compose(_read(path))]
+        documents = [_Builder(path, strict).build(node) for node in _compose(_read(path))]
     except OSError as error:
         raise UsageError(explain(error, path)) from None
     except RecursionError:
@@ -37,8 +37,11 @@ def load_yaml(path: Path, *, ours: bool = True) -> dict[str, Any]:
     return documents[0] if documents else {}
 
 
-def load_shipped_yaml(path: Path) -> dict[str, Any]:
-    """A file of the package needs no forgiving, and libyaml reads it ten times as fast. Deep nesting can crash it."""
+def load_packaged_yaml(path: Path) -> dict[str, Any]:
+    """Reads one of the package's own files with libyaml, which is ten times as fast and saves 25 ms of every start.
+
+    It is not for users' files: it repairs nothing, and deep nesting can crash it.
+    """
     try:
         found = yaml.load(path.read_bytes(), yaml.CBaseLoader) if yaml.__with_libyaml__ else None
     except (OSError, yaml.YAMLError):
@@ -59,7 +62,7 @@ def _read(path: Path) -> str:
 
 
 def _compose(text: str) -> list[yaml.Node]:
-    """YAML forbids tabs as indentation. They are accepted if every usual width that parses means the same."""
+    """Parses the text. Tabs as indentation, which YAML forbids, are accepted if each usual width means the same."""
     try:
         return list(yaml.compose_all(text, yaml.SafeLoader))
     except yaml.YAMLError:
@@ -79,17 +82,17 @@ def _with_spaces(text: str, tab_width: int) -> str:
 
 
 class _Builder:
-    """Counts values as it goes, because a few lines of aliases can stand for billions."""
+    """Turns YAML nodes into values, and counts them because a few lines of aliases can stand for billions."""
 
-    def __init__(self, path: Path, ours: bool) -> None:
-        self._path, self._ours, self._count = path, ours, 0
+    def __init__(self, path: Path, strict: bool) -> None:
+        self._path, self._strict, self._count = path, strict, 0
 
     def build(self, node: yaml.Node) -> Any:
         self._count += 1
         if self._count > MAX_VALUES:
             raise UsageError(f"{self._path}: expands to over {MAX_VALUES:,} values; use fewer aliases")
-        # YAML would drop the "!" of `when: ! test -f x` without a word, and the command would mean the opposite.
-        if self._ours and str(node.start_mark.buffer)[node.start_mark.pointer] == "!":
+        # YAML would drop the "!" of `when: ! test -f x` silently, and the command would mean the opposite.
+        if self._strict and str(node.start_mark.buffer)[node.start_mark.pointer] == "!":
             raise self._error(node, "a leading ! is read as a YAML tag; put the value in quotes")
         if isinstance(node, yaml.SequenceNode):
             return [self.build(item) for item in node.value]
@@ -107,7 +110,7 @@ class _Builder:
                     if not isinstance(merged, dict):
                         raise self._error(key_node, "<< needs a mapping; point it at one")
                     inherited = merged | inherited
-            elif key in own and self._ours:
+            elif key in own and self._strict:
                 raise self._error(key_node, f"{one_line(key, 60)} is set twice; keep one")
             else:
                 own[key] = value

@@ -1,4 +1,4 @@
-"""What two reports of one error have in common: the message and the top frame in the repo, less what varies."""
+"""The fingerprint that identifies an error: its message and its top frame in the repo, without what varies by run."""
 
 import re
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from resolverd.util.text import compiled, printable
 # Tools put the cause at one end or the other of a long log, and all logs of one tool begin alike.
 _EACH_END = 4000
 _QUOTED = re.compile(r"""((?<!\w)(?:'[^'\n]{1,200}+'|"[^"\n]{1,200}+"|`[^`\n]{1,200}+`))""")
-# These are never a name, even in quotes.
+# These vary wherever they are. Other text in quotes is taken for a name, and is kept.
 _ANYWHERE = (
     (r"(?:/Users|/home)/[^/\s'\"]+|/root\b|[A-Za-z]:/Users/[^/\s'\"]+", "~"),
     (r"(?:/private)?/(?:tmp|var/folders/\w+/\w+/T)/[\w.-]+", "<tmp>"),
@@ -25,7 +25,7 @@ _ANYWHERE = (
         "<address>",
     ),
     (r"(://[\w.-]{1,253}):\d+|(?<=<address>')(), \d+", r"\1"),
-    # A value is no name for being in quotes, if its key says that it is an id.
+    # The value of a key such as "id" or "port", even in quotes.
     (r"""((?:(?<![A-Za-z])(?i:id|pid|port)|(?<=[a-z])I[dD])["']?[ :=]{1,3}["']?)(?=[\w-]{0,64}\d)[\w-]+""", r"\1<id>"),
     (
         r"\b(?=[a-f]{0,64}+\d)[0-9a-f]{12,64}\b|\b(?=[A-Za-z_]{0,64}+\d[A-Za-z_]{0,64}+\d[A-Za-z_]{0,64}+\d)\w{20,64}\b",
@@ -50,32 +50,29 @@ _PYTHON_FRAME = re.compile(r'File "([^"\n]{1,500})", line \d+(?:, in (\S+))?')
 _OTHER_FRAME = re.compile(
     r"^\s*+(?:at (?:async )?(?:([^\s(]{1,200}) \()?)?(?:file://)?([^\s():]{1,500}\.\w{1,5}):\d+", re.MULTILINE
 )
-_A_LIBRARY = re.compile(r"node_modules/|(?:site|dist)-packages/|/lib/python|^internal/|^<|^/usr/")
+_LIBRARY_PATH = re.compile(r"node_modules/|(?:site|dist)-packages/|/lib/python|^internal/|^<|^/usr/")
 
 
 def fingerprint(report: Report, repo: Path) -> str:
     roots = [root.replace("\\", "/").rstrip("/") for root in (str(repo), report.reported_root) if len(root) > 3]
-    roots += map(without_homes, list(roots))  # As our own reporter writes them.
+    roots += map(without_homes, list(roots))  # As resolverd's reporter writes them.
     return short_hash(normalised(report.message, roots), _top_frame(report.trace, roots))
 
 
 def normalised(message: str, roots: Sequence[str] = ()) -> str:
+    """Returns the message with placeholders for the times, ids, addresses and positions that vary by run."""
     text = printable(message if len(message) <= 2 * _EACH_END else f"{message[:_EACH_END]}\n{message[-_EACH_END:]}")
-    return _without_what_varies(_relative(text, roots))
-
-
-def _without_what_varies(text: str) -> str:
-    text = _substitute(_ANYWHERE, text)
+    text = _substitute(_ANYWHERE, _relative(text, roots))
     # Splitting on a group puts the quoted names at the odd places.
     parts = [part if odd % 2 else _substitute(_OUTSIDE_QUOTES, part) for odd, part in enumerate(_QUOTED.split(text))]
     return " ".join("".join(parts).split())
 
 
 def _top_frame(trace: str, roots: Sequence[str]) -> str:
-    """Python prints the innermost frame last, and nearly everything else prints it first."""
+    """Returns the innermost frame that is not a library's. Python prints it last, and nearly everything else first."""
     text = _relative(printable(trace[:20_000]), roots)
     frames = _PYTHON_FRAME.findall(text)[::-1] or [(file, function) for function, file in _OTHER_FRAME.findall(text)]
-    own = [frame for frame in frames if not _A_LIBRARY.search(frame[0])]
+    own = [frame for frame in frames if not _LIBRARY_PATH.search(frame[0])]
     file, function = next((frame for frame in own if not frame[0].startswith("/")), own[0] if own else ("", ""))
     return f"{_substitute(_ANYWHERE, file.removeprefix('./'))} {function}"
 

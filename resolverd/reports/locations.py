@@ -1,4 +1,4 @@
-"""Where things lie in a repo. Apart from the code that reads them, so that a reporter imports quickly."""
+"""Default paths in a repo. They have a module of their own so that a reporter can import them quickly."""
 
 FOUNDATION_FILE = "foundation-config.yaml"
 DEFAULT_FOLDER = ".cursor/error_reports"

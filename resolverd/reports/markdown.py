@@ -1,4 +1,4 @@
-"""A report's Markdown twin. The reporter's text stays; we set its status line and keep one section of our own."""
+"""Renders a report's Markdown copy: the reporter's text, with its status updated and resolverd's section added."""
 
 import re
 
@@ -16,23 +16,23 @@ _STATUS = re.compile(
 
 
 def fenced(text: str) -> str:
-    """A code block that nothing in the text can close."""
+    """Returns the text as a code block that nothing in the text can close."""
     fence = "`" * max(3, max(map(len, re.findall("`+", text)), default=0) + 1)
     return f"{fence}text\n{printable(text).strip(chr(10))}\n{fence}"
 
 
-def render(theirs: str, report: Report) -> str:
-    """`theirs` is the page as it stands, or empty if there is none."""
-    newline = "\r\n" if "\r\n" in theirs else "\n"
-    body = _without_our_section(theirs) or f"{_GENERATED}\n# Error Report\n\n{fenced(redact(report.message))}"
+def render(page: str, report: Report) -> str:
+    """Returns the updated Markdown copy. `page` is its present text, or empty if there is none."""
+    newline = "\r\n" if "\r\n" in page else "\n"
+    body = _without_our_section(page) or f"{_GENERATED}\n# Error Report\n\n{fenced(redact(report.message))}"
     body = _STATUS.sub(rf"\g<1>{report.status}", body, count=1)
     notes = report.notes.replace(_BEGIN, "").replace(_END, "")
     section = [_BEGIN, "## Outcome", f"**Status:** {report.status}", *([fenced(redact(notes))] if notes else []), _END]
     return "\n\n".join([body, *section]).replace("\n", newline) + newline
 
 
-def joined(archived: str, late: str) -> str:
-    """Both pages' text, once: the late one may be the whole page again, or the rest of it."""
+def merge(archived: str, late: str) -> str:
+    """Returns the text of both pages without a repeat: the late one may be the whole page again, or the rest of it."""
     first, second = _without_our_section(archived), _without_our_section(late)
     first_text, second_text = (_STATUS.sub(r"\1", text) for text in (first, second))
     if first.startswith(_GENERATED) or first_text in second_text:

@@ -18,7 +18,7 @@ from resolverd.util.times import parse_time
 
 FORMAT = 1
 MAX_BYTES = 1 << 20
-# Our notes, and re-encoding as UTF-8, must not push a report that we accepted past the limit.
+# Adding notes, and re-encoding as UTF-8, must not push an accepted report past the limit.
 MAX_REWRITTEN_BYTES = 4 * MAX_BYTES
 Severity = Literal["critical", "high", "medium", "low"]
 Category = Literal["build", "runtime", "test", "dependency", "configuration"]
@@ -45,7 +45,7 @@ _STATUSES = {status.replace("_", ""): status for status in Status} | dict.fromke
 class Report:
     name: str
     fields: Mapping[str, Any]
-    # Tells this report from any other in its repo, wherever the repo is mounted or moved to.
+    # Identifies the report within its repo, wherever the repo is mounted or moved to.
     digest: str
     error_id: str
     timestamp: float | None
@@ -56,7 +56,7 @@ class Report:
 
     @property
     def free_name(self) -> str:
-        """What the report is called once another has taken its name. It keeps its digest there."""
+        """The file name to use once another report has taken this one's. The digest is the same under both."""
         suffix = f"~{self.digest[:8]}"
         stem, extension = self.name[:-5], self.name[-5:]
         # 255 bytes is as long as a name can be.
@@ -81,7 +81,7 @@ class Report:
 
     @property
     def command(self) -> str:
-        """What the reporter says it was doing. Never to be run."""
+        """The command that the reporter says it was running. It must never be run."""
         return _text(_mapping(self.fields.get("agent_context")).get("command"))
 
     @property
@@ -99,7 +99,7 @@ class Report:
 
     @property
     def resolver(self) -> Mapping[str, Any]:
-        """Our block. Anybody can write one, so it must never choose a process, a path or a command."""
+        """The `resolver` block. Anybody can write one, so it must never choose a process, a path or a command."""
         return _mapping(self.fields.get("resolver"))
 
     @property
@@ -151,7 +151,7 @@ def too_large(where: object) -> RefusedError:
 
 
 def report_key(repo: Path, digest: str) -> str:
-    """Ids and file names both collide. This does not."""
+    """Returns the key that identifies a report among all repos. Error ids and file names can both collide."""
     return short_hash(str(repo), digest)
 
 

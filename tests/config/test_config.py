@@ -68,7 +68,8 @@ def test_the_example_loads_and_has_every_key():
 def test_a_bad_config_is_refused_in_one_line(tmp_path, text, says):
     with pytest.raises(UsageError) as refusal:
         load(tmp_path, text.encode())
-    assert str(refusal.value).startswith(str(tmp_path / "config.yaml")) and says in str(refusal.value)
+    assert str(refusal.value).startswith(str(tmp_path / "config.yaml"))
+    assert says in str(refusal.value)
     assert "\n" not in str(refusal.value)
 
 
@@ -95,12 +96,13 @@ def test_a_broken_playbook_is_refused_at_load(tmp_path, text, says):
 
 
 @pytest.mark.parametrize("command", ["run", "once"])
-def test_a_broken_playbook_stops_us_before_anything_is_touched(world, app, command):
+def test_a_broken_playbook_stops_the_command_before_anything_is_touched(world, app, command):
     app.file()
     before = contents(app.folder)
     world.playbook(timeout="soon")
     assert "mend.yaml" in world.cli(command, code=2).stderr
-    assert contents(app.folder) == before and not world.state.exists()
+    assert contents(app.folder) == before
+    assert not world.state.exists()
 
 
 def test_a_repos_own_broken_playbook_is_named_in_the_notes_and_replaces_its_namesake(world, app):
@@ -108,7 +110,8 @@ def test_a_repos_own_broken_playbook_is_named_in_the_notes_and_replaces_its_name
     world.playbook()
     app.write({".resolverd/playbooks/mend.yaml": "rn: true"})
     world.once(code=1)
-    assert world.runs == [] and "mend.yaml: unknown key 'rn'" in report.notes
+    assert world.runs == []
+    assert "mend.yaml: unknown key 'rn'" in report.notes
 
 
 def test_the_config_is_the_flag_else_the_variable_else_the_default(world, app):
@@ -127,7 +130,8 @@ def test_with_no_config_the_current_repo_is_used_and_trusted(world):
     world.playbook()
     assert "no repos" in world.once(code=2).stderr
     world.once(cwd=repo.folder)
-    assert report.status == "resolved" and world.json("show", report.id)["repo"] == str(repo.path)
+    assert report.status == "resolved"
+    assert world.json("show", report.id)["repo"] == str(repo.path)
 
 
 def test_a_missing_repo_is_bad_usage_as_an_argument_and_a_problem_in_the_config(world, app):
@@ -136,7 +140,8 @@ def test_a_missing_repo_is_bad_usage_as_an_argument_and_a_problem_in_the_config(
         assert str(wrong) in world.cli("once", app.path, wrong, code=2).stderr
     assert report.status == "pending"
     world.config(repos=["typo", str(app.path)])
-    assert "typo" in world.once(code=1).stderr and report.status == "failed"
+    assert "typo" in world.once(code=1).stderr
+    assert report.status == "failed"
 
 
 def foundation(repo, text):

@@ -10,27 +10,35 @@ import pytest
 from support.world import contents, days_ago, wait_for
 
 
-def test_a_resolved_report_keeps_its_fields_mode_and_page(world, app):
+def test_a_resolved_report_keeps_its_fields_mode_and_markdown_copy(world, app):
     report = app.file(extra={"deep": [{"é": None}]})
     report.pending.write_text(report.pending.read_text()[:-1] + ', "price": 1.10, "huge": 1e400}')
     report.pending.chmod(0o640)
     world.playbook(run='touch oiled; echo "Oiled the pump." > "$RESOLVERD_NOTES"', verify="test -f oiled")
     world.once()
-    assert report.notes.startswith("Retry.") and "Oiled the pump." in report.notes
+    assert report.notes.startswith("Retry.")
+    assert "Oiled the pump." in report.notes
     assert report.block.items() >= {"format": 1, "playbook": "mend", "proof": "reproduced", "attempts": 1}.items()
-    assert report.read()["extra"] == {"deep": [{"é": None}]} and report.read()["resolved_by"] == "resolverd"
-    assert '"price": 1.10' in report.archived.read_text() and "1e400" in report.archived.read_text()
+    assert report.read()["extra"] == {"deep": [{"é": None}]}
+    assert report.read()["resolved_by"] == "resolverd"
+    assert '"price": 1.10' in report.archived.read_text()
+    assert "1e400" in report.archived.read_text()
     assert report.archived.stat().st_mode & 0o777 == 0o640
     page = report.archived.with_suffix(".md").read_text()
-    assert "Seen twice." in page and "Oiled the pump." in page and "pending" not in page
-    assert app.names("pending") == [] and app.queue() == []
+    assert "Seen twice." in page
+    assert "Oiled the pump." in page
+    assert "pending" not in page
+    assert app.names("pending") == []
+    assert app.queue() == []
 
 
-def test_a_failed_report_stays_and_gets_a_queue_entry(world, app):
+def test_a_failed_report_stays_and_gets_an_index_entry(world, app):
     report = app.file(queue=False)
     world.playbook(run="echo no oil left; exit 3")
     world.once()
-    assert report.status == "failed" and report.read()["failed_at"] and report.block["reason"] == "not-fixed"
+    assert report.status == "failed"
+    assert report.read()["failed_at"]
+    assert report.block["reason"] == "not-fixed"
     assert "no oil left" in report.pending.with_suffix(".md").read_text()
     assert [entry["error_id"] for entry in app.queue()] == [report.id]
 
@@ -50,42 +58,48 @@ def test_our_own_files_stay_out_of_git_status(world, app, linked):
 
 def test_no_folder_is_made_in_a_repo_without_one(world, app):
     done = world.once()
-    assert done.stdout == done.stderr == "" and not (app.path / ".cursor").exists()
+    assert done.stdout == done.stderr == ""
+    assert not (app.path / ".cursor").exists()
 
 
-def test_an_older_reporters_file_beside_the_queue_counts(world, app):
+def test_an_older_reporters_file_beside_the_index_counts(world, app):
     report = app.file(place="", queue=False)
     app.set_queue([{"error_id": report.id, "report_path": rf"C:\Users\me\app\{report.name}"}])
     (app.folder / "settings.json").write_text("{}")
     world.playbook()
     world.once()
-    assert report.status == "resolved" and app.queue() == [] and not (app.folder / report.name).exists()
+    assert report.status == "resolved"
+    assert app.queue() == []
+    assert not (app.folder / report.name).exists()
 
 
 def test_two_files_with_one_id_are_two_reports(world, app):
     reports = [app.file(error_id="same"), app.file(error_id="same")]
     world.playbook()
     world.once()
-    assert world.runs == ["same", "same"] and [report.status for report in reports] == ["resolved"] * 2
+    assert world.runs == ["same", "same"]
+    assert [report.status for report in reports] == ["resolved"] * 2
 
 
-@pytest.mark.parametrize("ending", ["true", "false"])
-def test_a_report_overwritten_while_worked_on_ends_under_a_free_name(world, app, ending):
+@pytest.mark.parametrize("last_step", ["true", "false"])
+def test_a_report_overwritten_while_worked_on_ends_under_a_free_name(world, app, last_step):
     app.file("older", name="error_1.json", error_id="old")
     notes = 'echo "for $RESOLVERD_ERROR_ID" > "$RESOLVERD_NOTES"'
-    world.playbook(run=f"{world.note_run}; {world.await_gate}; {notes}; [ $RESOLVERD_ERROR_ID = new ] || {ending}")
+    world.playbook(run=f"{world.note_run}; {world.await_gate}; {notes}; [ $RESOLVERD_ERROR_ID = new ] || {last_step}")
     once = world.start("once")
     wait_for(lambda: world.runs)
     newer = app.file("newer", name="error_1.json", error_id="new")
     world.gate.touch()
     assert once.process.wait(60) == 0
-    assert newer.read()["error_id"] == "new" and "for new" in newer.notes
+    assert newer.read()["error_id"] == "new"
+    assert "for new" in newer.notes
     assert "for old" in app.archive()["old"]["resolution_notes"]
     assert sorted(page.read_text().split("\n")[0] for page in app.folder.glob("resolved/*.md")) == [
         "# Report new",
         "# Report old",
     ]
-    assert world.json("show", "old")["attempts"] and app.queue() == []
+    assert world.json("show", "old")["attempts"]
+    assert app.queue() == []
 
 
 def test_a_report_overwritten_while_its_owner_is_dead_is_not_lost(world, app):
@@ -109,7 +123,8 @@ def test_a_name_taken_in_the_archive_goes_to_the_newer_report(world, app):
     newer = app.file("newer", name="error_1.json")
     world.playbook()
     world.once()
-    assert newer.read()["error_id"] == newer.id and app.archive().keys() == {older.id, newer.id}
+    assert newer.read()["error_id"] == newer.id
+    assert app.archive().keys() == {older.id, newer.id}
     assert set(before) < set(contents(app.folder / "resolved").values())
 
 
@@ -123,7 +138,10 @@ def test_finished_reports_left_in_pending_are_moved_and_not_run(world, app):
     stale.archived.write_text(json.dumps(stale.read() | {"resolution_status": "resolved"}))
     world.playbook()
     world.once()
-    assert world.runs == [] and app.names("pending") == [] and app.queue() == [] and len(app.archive()) == 3
+    assert world.runs == []
+    assert app.names("pending") == []
+    assert app.queue() == []
+    assert len(app.archive()) == 3
     assert (alone.status, alone.notes, copied.notes) == ("resolved", "by hand", "first\n\nsecond")
 
 
@@ -134,8 +152,10 @@ def test_the_reporters_own_notes_reach_the_playbook_and_outlast_a_retry(world, a
     world.cli("retry", report.id)
     world.playbook(run='grep -q "suspect the valve" "$RESOLVERD_REPORT"')
     world.once()
-    assert report.status == "resolved" and report.block["reporter_notes"] == "I suspect the valve."
-    assert "failed_at" not in report.read() and report.block["attempts"] == 2
+    assert report.status == "resolved"
+    assert report.block["reporter_notes"] == "I suspect the valve."
+    assert "failed_at" not in report.read()
+    assert report.block["attempts"] == 2
 
 
 @pytest.mark.parametrize("status", ["resolved", "failed"])
@@ -155,10 +175,10 @@ def test_a_field_added_during_the_run_survives(world, app):
     world.gated_playbook()
     world.daemon()
     wait_for(lambda: world.runs)
-    report.edit(ticket="OPS-1")
+    report.edit(issue="OPS-1")
     world.gate.touch()
     report.wait()
-    assert report.read()["ticket"] == "OPS-1"
+    assert report.read()["issue"] == "OPS-1"
 
 
 def test_somebody_elses_claim_is_left_for_an_hour_from_when_they_made_it(world, app):
@@ -183,7 +203,7 @@ def test_a_half_written_report_is_read_when_it_settles(world, app):
     report.wait()
 
 
-def test_a_late_page_joins_its_report(world, app):
+def test_a_late_markdown_copy_joins_its_report(world, app):
     report = app.file(twin=False)
     world.playbook()
     world.daemon()
@@ -194,7 +214,7 @@ def test_a_late_page_joins_its_report(world, app):
 
 
 @pytest.mark.skipif(not hasattr(fcntl, "F_SETLEASE"), reason="only Linux tells whether a file is open for writing")
-def test_a_page_still_being_written_loses_no_line(world, app):
+def test_a_markdown_copy_still_being_written_loses_no_line(world, app):
     report = app.file(twin=False)
     world.playbook()
     with report.pending.with_suffix(".md").open("w") as page:
@@ -226,7 +246,9 @@ def test_an_unreadable_report_is_named_once_and_left_while_others_go_on(world, a
     os.utime(bad.pending, (1e9, 1e9))
     world.playbook()
     (line,) = [line for line in world.once(code=1).stderr.splitlines() if bad.name in line]
-    assert cause in line and bad.pending.read_text() == text and good.status == "resolved"
+    assert cause in line
+    assert bad.pending.read_text() == text
+    assert good.status == "resolved"
     assert [entry["error_id"] for entry in app.queue()] == [bad.id]
 
 
@@ -249,7 +271,8 @@ def test_links_and_pipes_are_not_reports(world, app):
     app.set_queue([{"error_id": "x", "file_path": str(outside)}, {"file_path": "../../../../../outside.json"}])
     world.playbook()
     world.once()
-    assert world.runs == [report.id] and outside.read_text() == '{"error_message": "not yours"}'
+    assert world.runs == [report.id]
+    assert outside.read_text() == '{"error_message": "not yours"}'
     assert "not yours" not in report.archived.with_suffix(".md").read_text()
 
 
@@ -263,7 +286,9 @@ def test_a_folder_that_links_out_of_the_repo_is_refused(world, app, link):
     before = contents(outside)
     world.playbook()
     assert str(app.folder) in world.once(code=1).stderr
-    assert contents(outside) == before and report.status == "pending" and world.runs == []
+    assert contents(outside) == before
+    assert report.status == "pending"
+    assert world.runs == []
 
 
 def test_a_folder_outside_git_works_too(world, app):

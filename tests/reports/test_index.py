@@ -38,13 +38,14 @@ def test_the_entry_of_an_overwritten_report_gives_way_to_the_newer():
 
 def test_an_entry_with_no_report_has_a_grace_period_and_an_archived_one_has_none():
     entries = [{"file_path": "a.json"}, None]
-    assert repaired(entries).entries == entries and repaired(entries).look_again_at == NOW + GRACE_SECONDS
+    assert repaired(entries).entries == entries
+    assert repaired(entries).look_again_at == NOW + GRACE_SECONDS
     assert repaired(entries, written_at=NOW - GRACE_SECONDS).entries == []
     assert repaired(entries, archived=["a.json"]).entries == [None]
 
 
 @pytest.mark.parametrize("damage", ['[{"error_id": "e', '{"errors": []}', ""])
-def test_a_queue_that_stays_unreadable_is_copied_aside_and_rebuilt(world, app, damage):
+def test_an_index_that_stays_unreadable_is_copied_aside_and_rebuilt(world, app, damage):
     report = app.file()
     (app.folder / "pending.json").write_text(damage)
     (app.folder / "pending.json.tmp").write_text("a reporter's")
@@ -54,15 +55,16 @@ def test_a_queue_that_stays_unreadable_is_copied_aside_and_rebuilt(world, app, d
     assert (app.folder / "pending.json.tmp").read_text() == "a reporter's"
 
 
-def test_a_queue_past_the_limit_is_left_while_reports_go_on(world, app):
+def test_an_index_past_the_limit_is_left_while_reports_go_on(world, app):
     report = app.file()
     os.truncate(app.folder / "pending.json", 65 << 20)
     world.playbook()
     assert "64 MiB" in world.once(code=1).stderr
-    assert report.status == "resolved" and (app.folder / "pending.json").stat().st_size == 65 << 20
+    assert report.status == "resolved"
+    assert (app.folder / "pending.json").stat().st_size == 65 << 20
 
 
-def test_a_reporter_holding_the_lock_holds_up_the_queue_but_not_its_report(world, app):
+def test_a_reporter_holding_the_lock_holds_up_the_index_but_not_its_report(world, app):
     report = app.file()
     world.playbook()
     with open(app.folder / "pending.json.lock", "w") as lock:
@@ -76,10 +78,11 @@ def test_a_reporter_holding_the_lock_holds_up_the_queue_but_not_its_report(world
     assert (app.folder / "pending.json.lock").stat().st_ino == inode
 
 
-def test_a_true_queue_is_not_rewritten(world, app):
+def test_a_correct_index_is_not_rewritten(world, app):
     app.file()
     app.set_queue([*app.queue(), {"error_id": "gone", "timestamp": days_ago(1), "file_path": "gone.json"}])
     world.once()
     before = contents(app.folder), (app.folder / "pending.json").stat().st_ino
-    assert len(app.queue()) == 1 and world.once().stderr == ""
+    assert len(app.queue()) == 1
+    assert world.once().stderr == ""
     assert (contents(app.folder), (app.folder / "pending.json").stat().st_ino) == before

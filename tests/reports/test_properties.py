@@ -44,13 +44,13 @@ class ReportFolder(RuleBasedStateMachine):
         self.path = self.repo / "reports"
         (self.path / "pending").mkdir(parents=True)
         self.folder = open_folder(self.path, self.repo)
-        # By id: each report's own fields, the answer that it was given, and the claims that we hold.
-        self.filed, self.answers, self.held = {}, {}, {}
+        # By id: each report's own fields, the outcome that it was given, and the claims that we hold.
+        self.filed, self.outcomes, self.held = {}, {}, {}
         self.newest, self.count = {}, 0
 
     def teardown(self):
-        for _, journal in self.held.values():
-            journal.__exit__()
+        for _, claim_file in self.held.values():
+            claim_file.__exit__()
         self.folder.__exit__()
         shutil.rmtree(self.repo)
 
@@ -62,9 +62,9 @@ class ReportFolder(RuleBasedStateMachine):
     def file(self, name, own):
         old = self.read("pending", name)
         # What a reporter overwrites is its own loss, unless we are at work on it.
-        if old and (old["error_id"] not in self.held or old["error_id"] in self.answers):
+        if old and (old["error_id"] not in self.held or old["error_id"] in self.outcomes):
             del self.filed[old["error_id"]]
-            self.answers.pop(old["error_id"], None)
+            self.outcomes.pop(old["error_id"], None)
         self.count += 1
         fields = {"error_id": f"e{self.count}", "error_message": "It broke", "own": own}
         (self.path / "pending" / name).write_text(json.dumps(fields | {"resolution_status": "pending"}))
@@ -74,39 +74,39 @@ class ReportFolder(RuleBasedStateMachine):
     def claim(self, name):
         filed = read_if_report(self.folder, f"pending/{name}")
         if filed and filed.report.status is Status.PENDING:
-            journal = ClaimFile.take(self.folder, filed.report.digest)
-            claim = Claim(self.folder, journal)
+            claim_file = ClaimFile.take(self.folder, filed.report.digest)
+            claim = Claim(self.folder, claim_file)
             claim.begin(filed, Progress(since=time.time()), "Working.", new_attempt=True)
             assert ClaimFile.take(self.folder, filed.report.digest, timeout=0) is None
-            self.held[filed.report.error_id] = claim, journal
+            self.held[filed.report.error_id] = claim, claim_file
 
     @precondition(lambda self: self.held)
     @rule(data=st.data())
-    def die_and_be_succeeded(self, data):
+    def die_and_take_over(self, data):
         error_id = data.draw(st.sampled_from(sorted(self.held)))
-        claim, journal = self.held[error_id]
-        journal.__exit__()
-        journal = ClaimFile.take(self.folder, claim.report.digest)
-        self.held[error_id] = Claim(self.folder, journal), journal
+        claim, claim_file = self.held[error_id]
+        claim_file.__exit__()
+        claim_file = ClaimFile.take(self.folder, claim.report.digest)
+        self.held[error_id] = Claim(self.folder, claim_file), claim_file
 
     @precondition(lambda self: self.held)
     @rule(data=st.data(), status=st.sampled_from([Status.RESOLVED, Status.FAILED]))
     def finish(self, data, status):
         error_id = data.draw(st.sampled_from(sorted(self.held)))
-        claim, journal = self.held.pop(error_id)
+        claim, claim_file = self.held.pop(error_id)
         how = {"proof": Proof.NONE} if status is Status.RESOLVED else {"reason": Reason.NOT_FIXED}
-        with journal:
+        with claim_file:
             is_ours = claim.finish(Outcome(notes=f"Ours for {error_id}.", **how))
         if error_id in self.filed:
-            assert is_ours == (error_id not in self.answers)
-            self.answers.setdefault(error_id, (status.value, f"Ours for {error_id}."))
+            assert is_ours == (error_id not in self.outcomes)
+            self.outcomes.setdefault(error_id, (status.value, f"Ours for {error_id}."))
 
     @rule(name=names, status=st.sampled_from(FINISHED))
     def finish_by_hand(self, name, status):
         if (found := self.read("pending", name)) and found["resolution_status"] not in FINISHED:
             found |= {"resolution_status": status, "resolution_notes": "By hand."}
             (self.path / "pending" / name).write_text(json.dumps(found))
-            self.answers[found["error_id"]] = status, "By hand."
+            self.outcomes[found["error_id"]] = status, "By hand."
 
     @rule(name=names)
     def tidy(self, name):
@@ -125,27 +125,28 @@ class ReportFolder(RuleBasedStateMachine):
         assert listed == sorted(filed.report.error_id for filed in reports.values())
 
     @invariant()
-    def a_waiter_finds_the_newest_report_of_its_name(self):
+    def a_reporter_finds_the_newest_report_of_its_name(self):
         for name, error_id in self.newest.items():
             assert (self.read("pending", name) or self.read("resolved", name))["error_id"] == error_id
 
     @invariant()
-    def each_report_is_there_once_with_its_fields_and_its_first_answer(self):
+    def each_report_is_there_once_with_its_fields_and_its_first_outcome(self):
         reports = [json.loads(file.read_bytes()) for file in self.path.glob("[pr]*/*.json")]
         by_id = {report["error_id"]: report for report in reports}
         assert len(by_id) == len(reports)
         for error_id, fields in self.filed.items():
-            if error_id in by_id or error_id not in self.held or error_id in self.answers:
+            if error_id in by_id or error_id not in self.held or error_id in self.outcomes:
                 assert by_id[error_id] | fields == by_id[error_id]
-        for error_id, (status, notes) in self.answers.items():
-            assert by_id[error_id]["resolution_status"] == status and notes in by_id[error_id]["resolution_notes"]
+        for error_id, (status, notes) in self.outcomes.items():
+            assert by_id[error_id]["resolution_status"] == status
+            assert notes in by_id[error_id]["resolution_notes"]
 
 
 TestReportFolder = ReportFolder.TestCase
 TestReportFolder.settings = settings(SEEDED, max_examples=60, stateful_step_count=25)
 
 secrets = st.text(string.ascii_letters + string.digits, min_size=24, max_size=40).map("Zq8{}".format)
-SETTINGS = [
+SECRET_FORMS = [
     *("ghp_{}", "sk-ant-{}", "DB_PASSWORD={}", "password: {}", '{{"api_key": "{}"}}', "Authorization: Bearer {}"),
     *("postgres://me:{}@db/x", "login --token {}", "https://example.com/?key={}&a=1", "<secret>{}</secret>"),
 ]
@@ -153,17 +154,19 @@ prose = st.lists(st.sampled_from(["cannot", "find", "module", "at", "line", "12"
 
 
 @SEEDED
-@given(st.text(), st.sampled_from(SETTINGS), secrets, st.text())
+@given(st.text(), st.sampled_from(SECRET_FORMS), secrets, st.text())
 def test_a_secret_goes_whatever_lines_surround_it(before, setting, secret, after):
     assert secret not in redact(f"{before}\n{setting.format(secret)}\n{after}")
 
 
 @SEEDED
-@given(prose, st.sampled_from(SETTINGS), secrets, prose)
+@given(prose, st.sampled_from(SECRET_FORMS), secrets, prose)
 def test_scrubbing_takes_only_the_secret_and_only_once(before, setting, secret, after):
     before, after = " ".join(before), " ".join(after)
     scrubbed = redact(f"{before} {setting.format(secret)} {after}")
-    assert scrubbed.startswith(before) and scrubbed.endswith(after) and scrubbed.count(MARK) == 1
+    assert scrubbed.startswith(before)
+    assert scrubbed.endswith(after)
+    assert scrubbed.count(MARK) == 1
     assert redact(scrubbed) == scrubbed
 
 
@@ -182,7 +185,7 @@ def test_a_secret_field_goes_at_any_depth(nesting, beside, secret):
     assert secret not in json.dumps(redact_fields(fields))
 
 
-def print_of(message, trace="", repo="/srv/app"):
+def fingerprint_of(message, trace="", repo="/srv/app"):
     return fingerprint(make_report({"error_message": message, "stack_trace": trace}, "error.json"), Path(repo))
 
 
@@ -205,7 +208,7 @@ VARYING = {
 @given(st.lists(st.sampled_from(list(VARYING)), min_size=1, max_size=4), st.data())
 def test_what_varies_between_runs_leaves_the_fingerprint_alone(parts, data):
     one, other = ("; ".join(part.format(data.draw(VARYING[part])) for part in parts) for _ in range(2))
-    assert print_of(one) == print_of(other)
+    assert fingerprint_of(one) == fingerprint_of(other)
 
 
 @SEEDED
@@ -213,22 +216,22 @@ def test_what_varies_between_runs_leaves_the_fingerprint_alone(parts, data):
     st.lists(words, min_size=2, max_size=2, unique=True), st.lists(st.integers(1000, 99999), min_size=2, unique=True)
 )
 def test_names_codes_and_frames_tell_errors_apart(names, codes):
-    assert len({print_of(f"Cannot find module '{name}'") for name in names}) == 2
-    assert len({print_of(f"error TS{code}: wrong") for code in codes}) == len(codes)
-    assert len({print_of("boom", f'File "/srv/app/{name}.py", line 1, in f') for name in names}) == 2
+    assert len({fingerprint_of(f"Cannot find module '{name}'") for name in names}) == 2
+    assert len({fingerprint_of(f"error TS{code}: wrong") for code in codes}) == len(codes)
+    assert len({fingerprint_of("boom", f'File "/srv/app/{name}.py", line 1, in f') for name in names}) == 2
 
 
 @SEEDED
 @given(st.lists(st.tuples(words, st.integers(1, 9999)), min_size=2, max_size=2))
 def test_a_fingerprint_is_the_same_in_any_checkout_and_at_any_line(places):
-    prints = {
-        print_of(f"/srv/{root}/a.py is wrong", f'File "/srv/{root}/a.py", line {line}, in f', f"/srv/{root}")
+    fingerprints = {
+        fingerprint_of(f"/srv/{root}/a.py is wrong", f'File "/srv/{root}/a.py", line {line}, in f', f"/srv/{root}")
         for root, line in places
     }
-    assert len(prints) == 1
+    assert len(fingerprints) == 1
 
 
 @SEEDED
 @given(st.text(), st.text())
 def test_any_text_has_a_fingerprint(message, trace):
-    assert print_of(f"x{message}", trace) == print_of(f"x{message} ", trace)
+    assert fingerprint_of(f"x{message}", trace) == fingerprint_of(f"x{message} ", trace)

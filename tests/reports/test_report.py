@@ -68,11 +68,13 @@ def test_any_value_in_any_field_is_read_or_refused_with_a_cause(fields):
     except ResolverdError as refusal:
         assert str(refusal).startswith("r.json: ")
     else:
-        assert report.message and isinstance(report.reproduce, list) and isinstance(report.reason, str)
+        assert report.message
+        assert isinstance(report.reproduce, list)
+        assert isinstance(report.reason, str)
 
 
 @given(st.text(), st.text(alphabet="`\n ab<!->"))
-def test_rendering_a_page_again_changes_nothing(theirs, notes):
+def test_rendering_a_markdown_copy_again_changes_nothing(theirs, notes):
     report = make_report({"error_message": "x", "resolution_status": "failed", "resolution_notes": notes}, "r.json")
     page = markdown.render(f"# Title\n{theirs.replace(chr(13), '')}", report)
     assert markdown.render(page, report) == page
@@ -82,13 +84,15 @@ def test_notes_cannot_leave_their_code_block():
     assert markdown.fenced("```\n# Heading").startswith("````text\n")
 
 
-def test_pauses_double_and_end_before_the_waiter_gives_up():
+def test_pauses_double_and_end_before_the_reporter_gives_up():
     times = [0]
     while following := policy.retry_time(0, times[-1]):
         times.append(following)
-    assert times[:5] == [0, 1, 2, 4, 8] and 200 < times[-1] < policy.WAITER_SECONDS
+    assert times[:5] == [0, 1, 2, 4, 8]
+    assert 200 < times[-1] < policy.WAITER_SECONDS
 
 
 def test_a_clock_set_back_does_not_strand_a_postponed_report():
     progress = Progress(since=1e6, not_before=1e6 + 10)
-    assert policy.due(progress, now=1e6) == policy.Wait(1e6 + 10) and policy.due(progress, now=5e5) is policy.Need.WORK
+    assert policy.due(progress, now=1e6) == policy.Wait(1e6 + 10)
+    assert policy.due(progress, now=5e5) is policy.Need.WORK

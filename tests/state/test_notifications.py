@@ -19,7 +19,7 @@ def time_passes(world, seconds):
         ledger.execute("UPDATE outbox SET not_before = not_before - ?", [seconds])
 
 
-def test_each_target_hears_the_events_it_chose_and_gets_them_as_data(world, app):
+def test_each_target_gets_the_events_it_chose_as_data(world, app):
     heard, text = world.root / "heard", f"$(touch {world.root}/injected) {TOKEN}"
     world.config(
         notify=[
@@ -33,11 +33,13 @@ def test_each_target_hears_the_events_it_chose_and_gets_them_as_data(world, app)
     world.once()
     message = json.loads(heard.read_text())
     assert (message["event"], message["error_id"], message["reason"]) == ("failed", failed.id, "no-playbook")
-    assert "$(touch" in message["body"] and TOKEN not in heard.read_text() and not (world.root / "injected").exists()
+    assert "$(touch" in message["body"]
+    assert TOKEN not in heard.read_text()
+    assert not (world.root / "injected").exists()
     assert world.runs == ["resolved"]
 
 
-def test_a_pause_is_told_once_and_so_is_a_report_that_fails_the_same_way_again(world):
+def test_a_pause_and_a_repeated_failure_are_each_sent_once(world):
     make_shop(world).file()
     world.config(notify={"command": f'echo "$RESOLVERD_EVENT" >> {world.root}/heard'})
     agent(world, "echo 'Credit balance is too low'; exit 1")
@@ -45,17 +47,19 @@ def test_a_pause_is_told_once_and_so_is_a_report_that_fails_the_same_way_again(w
     with contextlib.closing(sqlite3.connect(world.state / "ledger.sqlite3")) as ledger, ledger:
         ledger.execute("UPDATE pauses SET until = until - 61")
     world.once()
-    assert len(world.runs) == 2 and words_in(world.root / "heard") == ["agent-paused", "failed"]
+    assert len(world.runs) == 2
+    assert words_in(world.root / "heard") == ["agent-paused", "failed"]
 
 
-def test_a_hanging_target_delays_neither_reports_nor_a_stop_and_its_messages_outlive_us(world, app):
+def test_a_hanging_target_delays_neither_reports_nor_a_stop_and_its_messages_are_kept(world, app):
     world.config(notify={"command": f"touch {world.root}/hanging; {world.await_gate}; {world.note_run}"})
     daemon = world.daemon()
     reports = [app.file()]
     wait_for((world.root / "hanging").exists)
     reports.append(app.file())
     reports[1].wait("failed")
-    assert daemon.stop() == 0 and world.json("status")["notifications"]["unsent"] == 2
+    assert daemon.stop() == 0
+    assert world.json("status")["notifications"]["unsent"] == 2
     world.gate.touch()
     runs = [world.start("once") for _ in range(3)]
     assert [each.process.wait(60) for each in runs] == [0] * 3
@@ -93,18 +97,21 @@ def test_retry_after_holds_back_everything_for_that_url(world, app, webhook):
     world.once()
     time_passes(world, 60)
     world.once()
-    assert len(webhook.bodies) == 1 and "HTTP 429" in world.cli("status").stdout
+    assert len(webhook.bodies) == 1
+    assert "HTTP 429" in world.cli("status").stdout
     time_passes(world, 60)
     world.once()
     assert [body["message"][:5] for body in webhook.bodies] == ["first", "first", "secon"]
-    assert "@everyone" not in webhook.bodies[0]["message"] and b"hush" not in b"".join(contents(world.state).values())
+    assert "@everyone" not in webhook.bodies[0]["message"]
+    assert b"hush" not in b"".join(contents(world.state).values())
 
 
-def test_how_long_to_wait():
+def test_the_pause_comes_from_retry_after_or_doubles():
     now = time.mktime((2030, 1, 1, 0, 0, 0, 0, 0, 0)) - time.timezone
     headers = ("7", "Tue, 01 Jan 2030 00:05:00 GMT", "soon", "99999999")
     assert [retry_after(f"HTTP/1.1 429\r\nretry-after: {each}\r\n", now) for each in headers] == [7, 300, 60, 86400]
-    assert retry_after("refused", now) is None and [backoff(tries) for tries in (1, 2, 500)] == [2, 4, 3600]
+    assert retry_after("refused", now) is None
+    assert [backoff(tries) for tries in (1, 2, 500)] == [2, 4, 3600]
 
 
 def test_the_users_own_secrets_are_neither_sent_nor_shown_and_an_unfilled_url_waits(world, app, webhook):
@@ -113,4 +120,5 @@ def test_the_users_own_secrets_are_neither_sent_nor_shown_and_an_unfilled_url_wa
     app.file("login failed with correcthorse")
     assert "UNSET is not set" in world.once().stderr
     (body,) = webhook.bodies
-    assert "login failed with [REDACTED]" in body["message"] and "correcthorse" not in world.cli("list").stdout
+    assert "login failed with [REDACTED]" in body["message"]
+    assert "correcthorse" not in world.cli("list").stdout

@@ -1,4 +1,4 @@
-"""Whole files in a report folder, written so that nothing is lost of what others write there without a lock."""
+"""Reads and writes whole files in a report folder, without losing what others write there without a lock."""
 
 import contextlib
 import os
@@ -18,7 +18,7 @@ STAGED_PREFIX = "staged-"
 
 
 class ChangedError(Exception):
-    """Somebody wrote the file since we read it. Theirs stands."""
+    """Somebody else has written the file since it was read. Their version stays."""
 
 
 class TooLargeError(RefusedError):
@@ -43,7 +43,7 @@ class File:
 
 
 def open_folder(path: Path, repo: Path) -> "Folder | None":
-    """None if the repo has no report folder. We never make one."""
+    """Returns None if the repo has no report folder. It never creates one."""
     try:
         return Folder(path, repo, _real_path(path, repo))
     except (FileNotFoundError, NotADirectoryError):
@@ -65,7 +65,7 @@ def _real_path(path: Path, repo: Path) -> str:
 
 class Folder(Directories):
     def read(self, path: str, limit: int, *, only_if_closed: bool = False) -> File | None:
-        """None unless it is a regular file."""
+        """Returns None unless the path is a regular file."""
         found = self.status(path)
         if found is None or not stat.S_ISREG(found.st_mode):
             return None
@@ -84,7 +84,7 @@ class Folder(Directories):
     def create(self, path: str, data: bytes, access: Access | None = None) -> File:
         with self._staged(path, data, access) as (staged, written):
             try:
-                syscalls.rename_to_free_name(self._spot(staged), self._spot(path, create=True))
+                syscalls.rename_to_free_name(self._locate(staged), self._locate(path, create=True))
             except FileExistsError:
                 raise ChangedError(path) from None
         return written
@@ -95,21 +95,21 @@ class Folder(Directories):
         return written
 
     def swap_in(self, source: str, old: File) -> None:
-        """Put a file of ours in the place of `old`. It needs no free space."""
-        self._expect(old.path, old)
-        ours, theirs = self._spot(source), self._spot(old.path)
-        if not syscalls.exchange(ours, theirs):
-            syscalls.rename(ours, theirs)
-        elif not self._holds(source, old):
-            syscalls.exchange(ours, theirs)
+        """Puts the file at `source` in the place of `old`. It needs no free space."""
+        self._require_unchanged(old)
+        new, target = self._locate(source), self._locate(old.path)
+        if not syscalls.exchange(new, target):
+            syscalls.rename(new, target)
+        elif not self._file_equals(source, old):
+            syscalls.exchange(new, target)
             raise ChangedError(old.path)
 
     def remove(self, old: File) -> None:
-        """Taken out of its folder before the last look, so that what we delete is what we read."""
-        self._expect(old.path, old)
+        """Removes the file if it is unchanged. It is moved aside before the last check, so no late write is deleted."""
+        self._require_unchanged(old)
         aside = _staging_path(old.path)
         self.move(old.path, aside)
-        if not self._holds(aside, old):
+        if not self._file_equals(aside, old):
             try:
                 self.move(aside, old.path)
             except ChangedError:
@@ -119,14 +119,14 @@ class Folder(Directories):
 
     def move(self, source: str, target: str) -> None:
         try:
-            syscalls.rename_to_free_name(self._spot(source), self._spot(target, create=True))
+            syscalls.rename_to_free_name(self._locate(source), self._locate(target, create=True))
         except (FileExistsError, FileNotFoundError):
             raise ChangedError(source) from None
         except OSError as error:
-            raise self._named(error, source) from None
+            raise self._with_path(error, source) from None
 
     def staged_for(self, path: str) -> list[str]:
-        """Files on their way to that path, or from it."""
+        """Returns the staged files that were being moved to that path, or from it."""
         prefix = _staging_prefix(path)
         return [f"{WORK}/{name}" for name in self.names(WORK) if name.startswith(prefix)]
 
@@ -136,7 +136,7 @@ class Folder(Directories):
         try:
             yield staged, File(target, data, self._write(staged, data, access))
         except OSError as error:
-            raise self._named(error, target) from None
+            raise self._with_path(error, target) from None
         finally:
             self.unlink(staged)
 
@@ -153,12 +153,12 @@ class Folder(Directories):
         finally:
             os.close(descriptor)
 
-    def _expect(self, path: str, file: File) -> None:
-        if not self._holds(path, file):
-            raise ChangedError(path)
+    def _require_unchanged(self, file: File) -> None:
+        if not self._file_equals(file.path, file):
+            raise ChangedError(file.path)
 
-    def _holds(self, path: str, file: File) -> bool:
-        """By content, since two writes of one size within a clock tick leave the same stamp."""
+    def _file_equals(self, path: str, file: File) -> bool:
+        """Compares by content, since two writes of one size within a clock tick leave the same stamp."""
         try:
             found = self.read(path, len(file.data))
         except TooLargeError:

@@ -1,4 +1,4 @@
-"""Putting a new report in the folder, as a careful reporter does."""
+"""Writes a new report into the folder and adds it to the index."""
 
 import os
 import time
@@ -13,13 +13,13 @@ from resolverd.reports.folder.read import FiledReport
 from resolverd.reports.report import Report, dump_report
 from resolverd.util import jsonfile
 
-_LOCK_PATIENCE = 5
-# A reporter that takes no lock may be halfway through the queue.
+_LOCK_TIMEOUT = 5
+# A reporter that takes no lock may be halfway through writing the index.
 _TRIES, _PAUSE = 10, 0.02
 
 
 def require_writable_folder(path: Path, repo: Path) -> None:
-    """That a report could be filed there, found out without writing anything."""
+    """Raises UsageError unless a report could be filed there. It writes nothing."""
     if not Path(os.path.realpath(path / PENDING)).is_relative_to(repo):
         raise UsageError(f"{path}: leads outside the repo; make it a real folder inside it")
     for place in (path, path / PENDING):
@@ -31,22 +31,22 @@ def require_writable_folder(path: Path, repo: Path) -> None:
 
 
 def file_report(path: Path, repo: Path, report: Report, page: str) -> str | None:
-    """Returns why it could not be queued, if so. It is filed all the same, since the files are the truth."""
+    """Files the report. Returns why it could not be added to the index, if so: the daemon finds it anyway."""
     path.mkdir(parents=True, exist_ok=True)
     folder, place = open_folder(path, repo), f"{PENDING}/{report.name}"
     if folder is None:
         raise ResolverdError(f"{path}: was removed while the report was being filed; try again")
     with folder:
-        # The twin goes first, so that whoever takes the report at once finds both.
-        twin = folder.create(markdown_copy_path(place), page.encode("utf-8", "replace"))
+        # The Markdown copy goes first, so that whoever takes the report at once finds both.
+        markdown = folder.create(markdown_copy_path(place), page.encode("utf-8", "replace"))
         try:
             filed = FiledReport(report, folder.create(place, dump_report(report.fields)))
         except OSError:
-            folder.unlink(twin.path)
+            folder.unlink(markdown.path)
             raise
         folder.sync(PENDING)
         try:
-            _enqueue(folder, filed)
+            _add_to_index(folder, filed)
         except index.BusyError:
             return f"{folder.where(index.INDEX_FILE)} stayed busy"
         except (ResolverdError, OSError) as error:
@@ -54,11 +54,11 @@ def file_report(path: Path, repo: Path, report: Report, page: str) -> str | None
     return None
 
 
-def _enqueue(folder: Folder, filed: FiledReport) -> None:
+def _add_to_index(folder: Folder, filed: FiledReport) -> None:
     entry = index.entry_for(folder, filed)
     for left in reversed(range(_TRIES)):
         try:
-            with index.locked(folder, _LOCK_PATIENCE):
+            with index.locked(folder, _LOCK_TIMEOUT):
                 _append(folder, filed, entry)
             return
         except ChangedError:

@@ -1,4 +1,4 @@
-"""pending.json, the index of open reports. The report files are the truth, and it is repaired to agree with them."""
+"""pending.json, the index of open reports. It is repaired to agree with the report files."""
 
 import contextlib
 import hashlib
@@ -18,13 +18,14 @@ from resolverd.util.times import format_time, parse_time
 
 INDEX_FILE, INDEX_LOCK = "pending.json", "pending.json.lock"
 MAX_BYTES = 64 << 20
-# A reporter may queue an entry a moment before it writes the report.
+# A reporter may add an entry a moment before it writes the report.
 GRACE_SECONDS = 60
+_GIT_EXCLUDED = (b"pending.json.lock", b"pending.json.unreadable-*")
 IndexEntry = dict[str, Any]
 
 
 class BusyError(Exception):
-    """Somebody holds the queue's lock, or has just written the queue."""
+    """Somebody holds the index's lock, or has just written the index."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +63,7 @@ def parse_index(folder: Folder, file: File | None) -> list[Any]:
 def repair_index(
     folder: Folder, file: File | None, entries: list[Any], known: Mapping[str, IndexEntry], now: float
 ) -> float | None:
-    """Bring the queue in line with the folder, in one rewrite for any number of reports. Returns when to look again."""
+    """Makes the index agree with the folder, in one rewrite for any number of reports. Returns when to look again."""
     if not entries and not known:
         return None
     repair = plan_repair(
@@ -79,7 +80,7 @@ def repair_index(
 
 
 def drop_entries(folder: Folder, names: Collection[str]) -> None:
-    """For pruned reports. If the queue is busy or unreadable, its next repair sees to them."""
+    """Removes the entries of pruned reports. If the index is busy or unreadable, its next repair does so."""
     with contextlib.suppress(BusyError, ResolverdError):
         file = read_index(folder)
         entries = parse_index(folder, file)
@@ -88,10 +89,10 @@ def drop_entries(folder: Folder, names: Collection[str]) -> None:
 
 
 def rebuild_index(folder: Folder, file: File, known: Mapping[str, IndexEntry]) -> str | None:
-    """For a queue that stays unreadable. Returns where it was copied, unless there was nothing in it."""
+    """Replaces an index that stays unreadable. Returns where the old one was copied, unless it was empty."""
     copy = f"{INDEX_FILE}.unreadable-{hashlib.sha256(file.data).hexdigest()[:8]}" if file.data.strip() else None
     if copy:
-        exclude_our_files(folder.path)
+        _exclude_from_git(folder.path)
         with contextlib.suppress(ChangedError):
             folder.create(copy, file.data, file.access)
     _rewrite(folder, file, list(known.values()))
@@ -107,7 +108,7 @@ def plan_repair(
     written_at: float,
     now: float,
 ) -> Repair:
-    """`present` is every open report's name; `known` has an entry for each of those that could be read."""
+    """Returns the repaired entries. `present` names every open report; `known` has an entry for each readable one."""
     by_id = {str(entry["error_id"]): name for name, entry in known.items()}
     kept: list[Any] = []
     listed: set[str] = set()
@@ -132,7 +133,7 @@ def plan_repair(
 
 @contextlib.contextmanager
 def locked(folder: Folder, timeout: float) -> Iterator[None]:
-    exclude_our_files(folder.path)
+    _exclude_from_git(folder.path)
     descriptor = folder.open(INDEX_LOCK, os.O_RDWR | os.O_CREAT)
     try:
         if not locks.acquire(descriptor, timeout):
@@ -155,7 +156,7 @@ def _rewrite(folder: Folder, old: File | None, entries: list[Any]) -> None:
 
 
 def _file_name(entry: object) -> str:
-    """The rest of an entry's path is often another machine's, or Windows', and is never followed."""
+    """Returns the last part of an entry's path. The rest is often from another machine, and is never followed."""
     path = entry.get("file_path") or entry.get("report_path") if isinstance(entry, dict) else entry
     return path.replace("\\", "/").rpartition("/")[2].strip() if isinstance(path, str) else ""
 
@@ -167,10 +168,7 @@ def _is_archived(folder: Folder, name: str) -> bool:
         return False
 
 
-PATTERNS = (b"pending.json.lock", b"pending.json.unreadable-*")
-
-
-def exclude_our_files(folder: Path) -> None:
+def _exclude_from_git(folder: Path) -> None:
     # Tidiness is not worth failing a report for, so a read-only .git is passed over.
     with contextlib.suppress(OSError):
         if own := next(filter(None, map(git_dir, folder.parents)), None):
@@ -178,5 +176,5 @@ def exclude_our_files(folder: Path) -> None:
             info.mkdir(exist_ok=True)
             with open(os.open(info / "exclude", os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666), "r+b") as file:
                 present = file.read().splitlines()
-                if missing := [pattern for pattern in PATTERNS if pattern not in present]:
+                if missing := [pattern for pattern in _GIT_EXCLUDED if pattern not in present]:
                     file.write(b"\n".join([b"", b"# resolverd", *missing, b""]))

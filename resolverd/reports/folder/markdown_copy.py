@@ -1,4 +1,4 @@
-"""Keeps a report's Markdown twin beside it and in step with it."""
+"""Keeps a report's Markdown copy beside it and up to date."""
 
 import contextlib
 
@@ -17,7 +17,7 @@ def markdown_copy_path(report_path: str) -> str:
 
 
 def read_markdown_copy(folder: Folder, report_path: str) -> File | None:
-    """None while its writer is still at it; it joins its report afterwards."""
+    """Returns None also while the copy is still being written. It then joins its report later."""
     try:
         return folder.read(markdown_copy_path(report_path), MAX_BYTES, only_if_closed=True)
     except TooLargeError:
@@ -25,37 +25,49 @@ def read_markdown_copy(folder: Folder, report_path: str) -> File | None:
 
 
 def refresh_markdown_copy(folder: Folder, filed: FiledReport) -> None:
-    """For a report that stays where it is. A missing twin is not made: its reporter may be about to write it."""
-    twin = read_markdown_copy(folder, filed.path)
-    if twin and twin.data and (page := markdown.render(decode(twin.data), filed.report).encode()) != twin.data:
+    """Updates the copy in place. A missing one is not created, since the reporter may be about to write it."""
+    copy = read_markdown_copy(folder, filed.path)
+    if copy and copy.data and (page := markdown.render(decode(copy.data), filed.report).encode()) != copy.data:
         with contextlib.suppress(ChangedError):
-            folder.replace(twin, page)
+            folder.replace(copy, page)
 
 
 def write_markdown_copy(folder: Folder, report_path: str, report: Report, text: str, access: Access) -> None:
-    there = read_markdown_copy(folder, report_path)
-    if there:
-        text = markdown.joined(decode(there.data), text) if text else decode(there.data)
+    existing = read_markdown_copy(folder, report_path)
+    if existing:
+        text = markdown.merge(decode(existing.data), text) if text else decode(existing.data)
     page = markdown.render(text, report).encode()
-    if there and page != there.data:
-        folder.replace(there, page)
+    if existing and page != existing.data:
+        folder.replace(existing, page)
     elif folder.status(markdown_copy_path(report_path)) is None:
         folder.create(markdown_copy_path(report_path), page, access)
 
 
+def remove_with_markdown_copy(folder: Folder, filed: FiledReport, copy: File | None) -> bool:
+    """Returns False, and removes neither, if the report was retried or overwritten since it was read."""
+    try:
+        folder.remove(filed.file)
+    except ChangedError:
+        return False
+    if copy:
+        with contextlib.suppress(ChangedError):
+            folder.remove(copy)
+    return True
+
+
 def archive_late_markdown_copy(folder: Folder, path: str) -> bool:
-    """Move a twin that was written after its report was archived. False if it is not ready to be moved yet."""
+    """Moves a copy that was written after its report was archived. Returns False if it cannot be moved yet."""
     report_path = f"{path[:-3]}.json"
     archived = None if folder.status(report_path) else read_if_report(folder, f"{RESOLVED}/{name_of(report_path)}")
     found = folder.status(path)
     if archived is None or found is None or found.st_size > MAX_BYTES:
         return True
-    twin = read_markdown_copy(folder, report_path)
-    if twin is None:
+    copy = read_markdown_copy(folder, report_path)
+    if copy is None:
         return False
     try:
-        write_markdown_copy(folder, archived.path, archived.report, decode(twin.data), twin.access)
-        folder.remove(twin)
+        write_markdown_copy(folder, archived.path, archived.report, decode(copy.data), copy.access)
+        folder.remove(copy)
     except ChangedError:
         return False
     return True

@@ -6,9 +6,9 @@ import shutil
 import time
 
 from resolverd.reports.folder.directories import PENDING, RESOLVED, WORK
-from resolverd.reports.folder.files import STAGED_PREFIX, ChangedError, Folder
+from resolverd.reports.folder.files import STAGED_PREFIX, Folder
 from resolverd.reports.folder.index import INDEX_FILE, INDEX_LOCK
-from resolverd.reports.folder.markdown_copy import read_markdown_copy
+from resolverd.reports.folder.markdown_copy import read_markdown_copy, remove_with_markdown_copy
 from resolverd.reports.folder.read import FiledReport
 from resolverd.reports.outcome import Reason
 from resolverd.reports.report import Report, Status
@@ -25,20 +25,11 @@ def is_expired(report: Report, modified_at: float, retention_days: float, now: f
 
 
 def remove_report(folder: Folder, filed: FiledReport) -> bool:
-    """False if it changed since it was read: a retry, or a newer report of that name."""
-    twin = read_markdown_copy(folder, filed.path)
-    try:
-        folder.remove(filed.file)
-    except ChangedError:
-        return False
-    if twin:
-        with contextlib.suppress(ChangedError):
-            folder.remove(twin)
-    return True
+    return remove_with_markdown_copy(folder, filed, read_markdown_copy(folder, filed.path))
 
 
 def remove_staged_leftovers(folder: Folder) -> None:
-    """What a killed writer had not yet renamed into place. One in use is a moment old."""
+    """Removes the staged files that killed writers left. One that is in use is only a moment old."""
     for name in folder.names(WORK):
         status = folder.status(f"{WORK}/{name}") if name.startswith(STAGED_PREFIX) else None
         if status and time.time() - status.st_ctime > 3600:
@@ -46,7 +37,7 @@ def remove_staged_leftovers(folder: Folder) -> None:
 
 
 def remove_own_files(folder: Folder) -> None:
-    """Empty a folder that was made only for a smoke test. Raises OSError, having removed no report, if it has any."""
+    """Empties a folder that was made only for a smoke test. If it has any report, raises OSError and keeps it."""
     for place in (PENDING, RESOLVED):
         with contextlib.suppress(FileNotFoundError):
             os.rmdir(folder.where(place))

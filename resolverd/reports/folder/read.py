@@ -27,7 +27,7 @@ class FiledReport:
 
     @property
     def arrived_at(self) -> float:
-        """By our own disk's clock, which no reporter can set."""
+        """The time by the disk's clock, which no reporter can set."""
         return self.file.status.st_ctime
 
     @property
@@ -36,7 +36,7 @@ class FiledReport:
 
 
 def is_open_path(path: str, extension: str = ".json") -> bool:
-    """In pending/, or beside the queue where older reporters put them."""
+    """Whether the path is an open report's: in pending/, or beside the index, where older reporters put them."""
     place, _, name = path.rpartition("/")
     return _is_named(name, extension) and (place == PENDING or (place == TOP and name.startswith("error_")))
 
@@ -70,7 +70,7 @@ def read_if_report(folder: Folder, path: str) -> FiledReport | None:
 
 
 def digest_at(folder: Folder, path: str) -> str | None:
-    """Which report a file is, even if it is not one that we could work on."""
+    """Returns the digest of the report in a file, even one that is too faulty to work on."""
     try:
         file = folder.read(path, MAX_REWRITTEN_BYTES)
         fields = jsonfile.load(file.data, path) if file else None
@@ -80,9 +80,9 @@ def digest_at(folder: Folder, path: str) -> str | None:
 
 
 def read_all(folder: Folder, problems: list[str]) -> Iterator[FiledReport]:
-    """Open reports, then archived ones: in that order, a report that moves meanwhile is not missed.
+    """Yields open reports and then archived ones, so that a report that is archived meanwhile is not missed.
 
-    A file in the archive that is no report is nobody's problem, and is passed over.
+    Errors are added to `problems`. A file in the archive that is not a report is skipped silently.
     """
     for list_paths, read in ((open_paths, read_report), (archived_paths, read_if_report)):
         try:
@@ -99,5 +99,5 @@ def read_all(folder: Folder, problems: list[str]) -> Iterator[FiledReport]:
 
 
 def _is_named(name: str, extension: str) -> bool:
-    # Dot files are editors' and macOS's shadows of the real one.
+    # Editors and macOS leave dot files with the same extension beside the real one.
     return name.lower().endswith(extension) and not name.startswith(".")
