@@ -1,1 +1,1 @@
-"""What an operator can ask for, apart from how it is asked. These work with the daemon up or down."""
+"""What an operator can ask for, whether from the command line or the web. It works with the daemon up or down."""

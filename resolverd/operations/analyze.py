@@ -1,4 +1,4 @@
-"""What keeps going wrong, and how well it is being answered."""
+"""Searches the known answers, and sums up which errors recur and how well they are resolved."""
 
 import os
 import statistics
@@ -21,14 +21,11 @@ from resolverd.util.times import format_time
 
 def find_answers(setup: Setup, text: str, limit: int) -> list[dict[str, Any]]:
     with open_ledger(setup) as ledger:
-        catch_up(setup, ledger, [])
+        _update_history(setup, ledger, [])
         found = ledger.answers.find(text, limit=limit)
     return [
         {
-            "key": each.entry.key,
-            "error_id": each.entry.error_id,
-            "repo": os.fsdecode(each.entry.repo),
-            "error_message": each.entry.message,
+            **_identity(each.entry),
             "resolution_notes": each.entry.notes,
             "resolved_at": format_time(each.entry.finished_at or 0),
             "likeness": each.likeness,
@@ -41,17 +38,17 @@ def find_answers(setup: Setup, text: str, limit: int) -> list[dict[str, Any]]:
     ]
 
 
-def catch_up(setup: Setup, ledger: Ledger, problems: list[str], seen: Sequence[ReportRow] = ()) -> set[str]:
-    """Learn what is in the folders now, so that a question is answered with the daemon down.
+def _update_history(setup: Setup, ledger: Ledger, problems: list[str], seen: Sequence[ReportRow] = ()) -> set[str]:
+    """Records the reports now in the folders, since the daemon may be down. Returns the keys of the failed ones.
 
-    Returns the keys of those that stand failed. What has just been `seen` to fail, and is on record, is not read again.
+    A report that `seen` shows as failed, and that the ledger has already, is not read again.
     """
-    met = ledger.history.select("status IS NOT 'resolved'") if seen else []
-    failed = {line.key for line in seen if line.status is Status.FAILED and not line.path.startswith(f"{RESOLVED}/")}
-    settled = failed.intersection(each.key for each in met)
+    recorded = ledger.history.select("status IS NOT 'resolved'") if seen else []
+    failed = {row.key for row in seen if row.status is Status.FAILED and not row.path.startswith(f"{RESOLVED}/")}
+    known_failures = failed.intersection(each.key for each in recorded)
     for repo, folder in each_folder(setup, listings_to_read(setup, required=False), problems):
         index_archives([repo], ledger.history)
-        known = {line.path for line in seen if line.key in settled and line.repo == repo.path}
+        known = {row.path for row in seen if row.key in known_failures and row.repo == repo.path}
         paths = [path for path in open_paths(folder) if repo.trusted and path not in known]
         for filed in filter(None, (read_if_report(folder, path) for path in paths)):
             key = report_key(repo.path, filed.report.digest)
@@ -60,7 +57,7 @@ def catch_up(setup: Setup, ledger: Ledger, problems: list[str], seen: Sequence[R
             if filed.report.status is Status.RESOLVED:
                 learn(repo, filed, ledger.history)
             elif not ledger.history.of(key):
-                # Once it has been rewritten, its file no longer shows when it came.
+                # Once a report has been rewritten, its file no longer shows when it arrived.
                 arrived_at = filed.arrived_at if filed.report.status is Status.PENDING else None
                 ledger.history.record_seen(repo.path, filed.report, arrived_at, filed.filed_at)
     return failed
@@ -68,7 +65,7 @@ def catch_up(setup: Setup, ledger: Ledger, problems: list[str], seen: Sequence[R
 
 def analyze(setup: Setup, ledger: Ledger, since: float, seen: Sequence[ReportRow] = ()) -> dict[str, Any]:
     problems: list[str] = []
-    failed = catch_up(setup, ledger, problems, seen)
+    failed = _update_history(setup, ledger, problems, seen)
     repos = {os.fsencode(listing.path) for listing in listings_to_read(setup)} if setup.arguments else None
     entries = [
         each
@@ -84,7 +81,9 @@ def analyze(setup: Setup, ledger: Ledger, since: float, seen: Sequence[ReportRow
         "by_category": _count(each.category for each in entries),
         "by_repo": _count(os.fsdecode(each.repo) for each in entries),
         "recurring": _recurring(entries),
-        "regressions": [_brief(each) | {"regression_of": each.regression_of} for each in entries if each.regression_of],
+        "regressions": [
+            _identity(each) | {"regression_of": each.regression_of} for each in entries if each.regression_of
+        ],
         "playbooks": _playbooks(row for row in ledger.attempts.results() if row[0] in keys),
         "time_to_answer": _time_to_answer(entries),
         "spend": _spend(row for row in ledger.budget.runs() if row[0] in keys),
@@ -96,7 +95,7 @@ def _count(values: Iterable[str]) -> dict[str, int]:
     return dict(Counter(values).most_common())
 
 
-def _brief(entry: HistoryEntry) -> dict[str, Any]:
+def _identity(entry: HistoryEntry) -> dict[str, Any]:
     return {
         "key": entry.key,
         "error_id": entry.error_id,
@@ -110,7 +109,7 @@ def _recurring(entries: list[HistoryEntry]) -> list[dict[str, Any]]:
     for entry in entries:
         groups.setdefault((entry.repo, entry.fingerprint), []).append(entry)
     return [
-        _brief(group[-1])
+        _identity(group[-1])
         | {"count": len(group), "fingerprint": error_fingerprint, "error_ids": [each.error_id for each in group[-20:]]}
         for (_, error_fingerprint), group in sorted(groups.items(), key=lambda item: -len(item[1]))
         if len(group) > 1
@@ -123,7 +122,7 @@ def _playbooks(results: Iterable[tuple[str, str, str]]) -> list[dict[str, Any]]:
         counts.setdefault(playbook, Counter())[result] += 1
     return [
         {"name": name, **{key: count[key] for key in ("done", "failed", "declined")}}
-        # Declining is no failure: the fault was not the playbook's to mend.
+        # Declining is no failure: the fault was not one for this playbook.
         | {"success_rate": round(count["done"] / tried, 3) if (tried := count["done"] + count["failed"]) else None}
         for name, count in sorted(counts.items())
         if name != "undo"
@@ -131,7 +130,7 @@ def _playbooks(results: Iterable[tuple[str, str, str]]) -> list[dict[str, Any]]:
 
 
 def _time_to_answer(entries: list[HistoryEntry]) -> dict[str, float | None]:
-    """Only where both times are by our own clock."""
+    """Statistics of the wait for an outcome, over the reports whose arrival and outcome our own clock timed."""
     waits = sorted(
         max(each.answered_at - each.first_seen, 0) for each in entries if each.first_seen and each.answered_at
     )

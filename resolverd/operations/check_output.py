@@ -1,18 +1,18 @@
-"""From a report's logs: one command's output while it failed, and once it passed."""
+"""Finds, in a report's logs, one check's output while it failed and after it passed."""
 
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 _BEGINS = re.compile(r"--- (?P<label>(?:check [^,:]+|verify|reproduce)(?:, (?P<stage>[^:]+))?): (?P<command>.*)")
-_MOST_LINES = 120
+_MAX_LINES = 120
 
 
 @dataclass(frozen=True, slots=True)
 class CheckOutput:
     command: str
     stage: str
-    # As in "exited 1".
+    # How the command ended, as in "exited 1".
     result: str
     text: str
 
@@ -22,7 +22,7 @@ class CheckOutput:
 
 
 def before_and_after(log: Iterable[str]) -> tuple[CheckOutput, CheckOutput | None] | None:
-    """The second is its last run that passed, else its last run, if there was another."""
+    """Returns a failing run, and the same command's last run that passed, else its last other run, if any."""
     outputs = list(_outputs(log))
     pairs = []
     for failing in (each for each in outputs if not each.passed):
@@ -38,9 +38,9 @@ def _outputs(log: Iterable[str]) -> Iterator[CheckOutput]:
         if found := _BEGINS.fullmatch(line):
             begun, lines = found, []
         elif begun and line.startswith(closing := f"--- {begun['label']} "):
-            result, _, said = line.removeprefix(closing).partition(": ")
-            cut = [f"[{len(lines) - _MOST_LINES:,} earlier lines are in the log]"] if len(lines) > _MOST_LINES else []
-            text = "\n".join([*cut, *(each[:1000] for each in lines[-_MOST_LINES:]), said]).strip("\n")
+            result, _, remark = line.removeprefix(closing).partition(": ")
+            cut = [f"[{len(lines) - _MAX_LINES:,} earlier lines are in the log]"] if len(lines) > _MAX_LINES else []
+            text = "\n".join([*cut, *(each[:1000] for each in lines[-_MAX_LINES:]), remark]).strip("\n")
             command = "the recipe's own check" if "$_RESOLVERD_PYTHON" in begun["command"] else begun["command"]
             yield CheckOutput(command, begun["stage"] or "", result, text)
             begun = None

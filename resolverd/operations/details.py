@@ -1,4 +1,4 @@
-"""A report as `--json` and the page give it. It is scrubbed, since output gets pasted and mailed."""
+"""A report as `--json` and the web page give it. It is redacted, since output gets pasted and mailed."""
 
 import time
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.text import one_line
 from resolverd.util.times import format_span, format_time, parse_time
 
-_MEANINGS = {
+_PROOF_MEANINGS = {
     "reproduced": "A command that showed the fault failed before the fix, and passed after.",
     "checked": "The checks passed, but nothing showed the fault before.",
     "none": "None: the playbook exited 0, and has no verify.",
@@ -43,36 +43,32 @@ def summary_of(found: FoundReport) -> dict[str, Any]:
 def details_of(found: FoundReport, ledger: Ledger) -> dict[str, Any]:
     report, attempts, records = found.filed.report, ledger.attempts.of(found.key), FixStore(ledger.state, found.key)
     entry = ledger.history.of(found.key)
-    links = {
-        key: entry and getattr(entry, key) for key in ("fingerprint", "duplicate_of", "regression_of", "regressed_by")
+    links = ("fingerprint", "duplicate_of", "regression_of", "regressed_by")
+    return {
+        **summary_of(found),
+        **{key: entry and getattr(entry, key) for key in links},
+        "stack_trace": redact(report.trace),
+        "resolution_notes": redact(report.notes),
+        "reporter_notes": redact(outcome.reporter_notes(report)) if report.resolver else "",
+        "timeline": _timeline(found, attempts, entry.filed_at if entry else found.filed.filed_at),
+        "evidence": _evidence(records) if "proof" in report.resolver else None,
+        "diff": records.diff(),
+        "attempts": [
+            {
+                "playbook": each.playbook,
+                "started_at": format_time(each.started_at),
+                "seconds": None if each.ended_at is None else round(each.ended_at - each.started_at, 3),
+                "result": each.result or "running",
+                "detail": each.detail or "",
+                "log": str(each.log),
+            }
+            for each in attempts
+        ],
     }
-    return (
-        summary_of(found)
-        | links
-        | {
-            "stack_trace": redact(report.trace),
-            "resolution_notes": redact(report.notes),
-            "reporter_notes": redact(outcome.reporter_notes(report)) if report.resolver else "",
-            "timeline": _timeline(found, attempts, entry.filed_at if entry else found.filed.filed_at),
-            "evidence": _evidence(records) if "proof" in report.resolver else None,
-            "diff": records.diff(),
-            "attempts": [
-                {
-                    "playbook": each.playbook,
-                    "started_at": format_time(each.started_at),
-                    "seconds": None if each.ended_at is None else round(each.ended_at - each.started_at, 3),
-                    "result": each.result or "running",
-                    "detail": each.detail or "",
-                    "log": str(each.log),
-                }
-                for each in attempts
-            ],
-        }
-    )
 
 
 def proof_in_words(details: dict[str, Any]) -> str:
-    return str(details["evidence"] or _MEANINGS.get(details["proof"], ""))
+    return str(details["evidence"] or _PROOF_MEANINGS.get(details["proof"], ""))
 
 
 def _evidence(records: FixStore) -> str | None:
@@ -83,7 +79,7 @@ def _evidence(records: FixStore) -> str | None:
 
 
 def _timeline(found: FoundReport, attempts: Sequence[AttemptRow], filed_at: float) -> list[dict[str, str]]:
-    """In the order things happened, whatever the reporter's clock says."""
+    """The report's events in the order they happened, whatever the reporter's clock says."""
     report, moments = found.filed.report, [(filed_at, "filed")]
     for each in attempts:
         took = format_span((each.ended_at or time.time()) - each.started_at)

@@ -1,4 +1,4 @@
-"""Finding reports across the repos."""
+"""Finds reports across the repos."""
 
 import contextlib
 import os
@@ -14,7 +14,7 @@ from resolverd.errors import ResolverdError, UsageError, explain
 from resolverd.reporter.waiting import ReportLocation
 from resolverd.reports import policy
 from resolverd.reports.folder.files import Folder, open_folder
-from resolverd.reports.folder.read import FiledReport, read_all
+from resolverd.reports.folder.read import FiledReport, read_all, read_if_report
 from resolverd.reports.outcome import Reason
 from resolverd.reports.report import report_key
 from resolverd.state.daemons import live_daemons
@@ -22,11 +22,13 @@ from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.text import one_line
 from resolverd.util.times import parse_since
 
-_MOST_CANDIDATES = 20
+_MAX_CANDIDATES = 20
 
 
 @dataclass(frozen=True, slots=True)
 class FoundReport:
+    """A report's file, and the repo that it is in."""
+
     repo: Repo
     filed: FiledReport
 
@@ -44,8 +46,8 @@ class FoundReport:
 
 
 @dataclass
-class Reports:
-    """Open ones in the order they are taken, then finished ones, the newest first."""
+class ReportList:
+    """Open reports, the most urgent first, then finished ones, the newest first."""
 
     found: list[FoundReport] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
@@ -82,7 +84,7 @@ class AmbiguousError(UsageError):
         super().__init__(f"{one_line(wanted)!r} fits {len(candidates)} reports; name one by its key:")
         self.details = [
             f"{each.key}  {one_line(each.filed.report.error_id, 40)}  {one_line(str(each.file))}"
-            for each in candidates[:_MOST_CANDIDATES]
+            for each in candidates[:_MAX_CANDIDATES]
         ]
 
 
@@ -91,13 +93,13 @@ def open_ledger(setup: Setup) -> contextlib.closing[Ledger]:
 
 
 def listings_to_read(setup: Setup, *, required: bool = True) -> list[Listing]:
-    """The repos asked for; else the configured ones, a live daemon's and the current one; else where we have worked."""
+    """The repos asked for; else the configured ones, a live daemon's and the current one; else those in the ledger."""
     if setup.arguments:
         setup.require_repos()
         return list(setup.listings().values())
     here = current_repo()
     others = {here: Listing(here, None, exact=True)} if here else {}
-    others |= setup.expand([path for daemon in live_daemons(setup.state) for path in daemon.repos])
+    others |= daemon_listings(setup)
     if not others and not setup.config.repos:
         with open_ledger(setup) as ledger:
             # A playbook ran there, so it was named exactly or trusted.
@@ -105,6 +107,11 @@ def listings_to_read(setup: Setup, *, required: bool = True) -> list[Listing]:
         if not others and required:
             setup.require_repos()
     return list((others | setup.listings()).values())
+
+
+def daemon_listings(setup: Setup) -> dict[Path, Listing]:
+    """The repos that live daemons were given as arguments."""
+    return setup.expand([path for daemon in live_daemons(setup.state) for path in daemon.repos])
 
 
 def each_folder(setup: Setup, listings: Sequence[Listing], problems: list[str]) -> Iterator[tuple[Repo, Folder]]:
@@ -120,18 +127,18 @@ def each_folder(setup: Setup, listings: Sequence[Listing], problems: list[str]) 
                 yield repo, folder
 
 
-def all_reports(setup: Setup) -> Reports:
-    reports = Reports()
+def all_reports(setup: Setup) -> ReportList:
+    reports = ReportList()
     for repo, folder in each_folder(setup, listings_to_read(setup), reports.problems):
-        # A report in both folders is one report, and the archived copy, which comes last, is the later word.
+        # A report in both folders is one report, and the archived copy, which comes last, is the newer.
         by_digest = {filed.report.digest: filed for filed in read_all(folder, reports.problems)}
         reports.found += [FoundReport(repo, filed) for filed in by_digest.values()]
-    reports.found.sort(key=_place)
+    reports.found.sort(key=_sort_key)
     return reports
 
 
 def find_report(setup: Setup, wanted: str) -> FoundReport:
-    """By error id, key or file name; failing that, by the start of one."""
+    """Finds a report by its error id, key or file name; failing that, by the start of one."""
     if not wanted.strip():
         raise UsageError("the ID is empty; `resolverd list` shows the reports")
     reports = all_reports(setup)
@@ -144,6 +151,14 @@ def find_report(setup: Setup, wanted: str) -> FoundReport:
         unread = f" ({reports.problems[0]})" if reports.problems else ""
         raise UsageError(f"no report is called {one_line(wanted)!r}; `resolverd list` shows them{unread}")
     return matches[0]
+
+
+def read_again(repo: Repo, path: str, key: str) -> FoundReport | None:
+    """Returns None if the report with that key is no longer at that path."""
+    with open_folder(repo.report_folder, repo.path) or contextlib.nullcontext() as folder:
+        filed = read_if_report(folder, path) if folder else None
+    found = FoundReport(repo, filed) if filed else None
+    return found if found and found.key == key else None
 
 
 def distinct_names(paths: Iterable[str], width: int = 24) -> dict[str, str]:
@@ -160,6 +175,6 @@ def _names(found: FoundReport) -> tuple[str, ...]:
     return report.error_id, found.key, report.name, report.name[:-5], f"{report.name[:-5]}.md", found.filed.path
 
 
-def _place(found: FoundReport) -> tuple[float, ...]:
+def _sort_key(found: FoundReport) -> tuple[float, ...]:
     report, filed_at = found.filed.report, found.filed.filed_at
     return (1, 0, -filed_at) if report.status.finished else (0, *policy.rank(report, filed_at))

@@ -1,4 +1,4 @@
-"""`resolverd init`: what is on this machine, and a first config for it."""
+"""`resolverd init`: finds the repos and agents on this machine, and writes the text of a first config."""
 
 import json
 import os
@@ -32,7 +32,7 @@ class RepoSummary:
 
 
 def find_entries(folders: Sequence[str]) -> dict[str, list[Path]]:
-    """The config's entries, each with the repos that it finds now."""
+    """Chooses the entries for the config's `repos`. Returns each with the repos that it matches now."""
     if not folders:
         here, around = Path.cwd(), current_repo()
         if around and around != Path.home():
@@ -57,17 +57,13 @@ def find_entries(folders: Sequence[str]) -> dict[str, list[Path]]:
 
 
 def inspect_repo(setup: Setup, path: Path) -> RepoSummary:
-    """Nothing in the repo is run."""
+    """Finds the repo's checks and counts its expired reports, without running anything in it."""
     try:
         repo, now, expired = setup.repo(Listing(path, None, exact=False)), time.time(), 0
         if repo.resolving and (folder := open_folder(repo.report_folder, path)):
             with folder:
-                days = repo.settings.retention_days
-                old = (
-                    each
-                    for each in read_all(folder, [])
-                    if is_expired(each.report, each.file.status.st_mtime, days, now)
-                )
+                days, reports = repo.settings.retention_days, read_all(folder, [])
+                old = (each for each in reports if is_expired(each.report, each.file.status.st_mtime, days, now))
                 expired = len({each.report.digest for each in old})
         return RepoSummary(path=path, checks=repo_checks(repo), expired=expired)
     except (ResolverdError, OSError) as error:
@@ -82,19 +78,13 @@ def agents_on_path() -> list[str]:
 def config_text(
     entries: Sequence[str], summaries: Sequence[RepoSummary], *, trusted: bool, agent: str | None, keep_all: bool
 ) -> str:
-    lines = [
-        "# resolverd's config. `resolverd doctor` checks it.",
-        "",
-    ]
+    lines = ["# resolverd's config. `resolverd doctor` checks it.", ""]
     lines += ["# A pattern also finds later repos. Those need: resolverd trust REPO", "repos:"]
     for entry in entries:
         plain = trusted or is_pattern(entry)
-        lines += [f"  - {_scalar(entry)}"] if plain else [f"  - path: {_scalar(entry)}", "    trust: false"]
+        lines += [f"  - {_yaml_path(entry)}"] if plain else [f"  - path: {_yaml_path(entry)}", "    trust: false"]
     if with_checks := [each for each in summaries if each.checks]:
-        lines += [
-            "",
-            "# These checks prove a code fix. A repo's `checks` key would replace them.",
-        ]
+        lines += ["", "# These checks prove a code fix. A repo's `checks` key would replace them."]
         lines += [
             f"#   {one_line(each.path.name)}: {one_line(', '.join(each.checks.values()))}" for each in with_checks[:10]
         ]
@@ -110,22 +100,18 @@ def config_text(
 def _entries_in(folder: str) -> dict[str, list[Path]]:
     if not is_pattern(folder) and is_repo(folder):
         return {folder: [Path(os.path.realpath(folder))]}
-    entries = {}
+    entries: dict[str, list[Path]] = {}
     for pattern in [folder] if is_pattern(folder) else [f"{folder}/*", f"{folder}/*/*"]:
         repos = PatternMatches(pattern).repos
         # The second level is for folders of repos, such as one for each owner, not for repos inside repos.
         outer = [repo for repo in repos if not is_repo(os.path.dirname(repo))]
-        if outer and len(outer) == len(repos):
-            entries[pattern] = [Path(os.path.realpath(repo)) for repo in repos]
-        else:
-            for parent in dict.fromkeys(map(os.path.dirname, outer)):
-                entries[f"{parent}/*"] = [
-                    Path(os.path.realpath(repo)) for repo in outer if os.path.dirname(repo) == parent
-                ]
+        for repo in outer:
+            entry = pattern if len(outer) == len(repos) else f"{os.path.dirname(repo)}/*"
+            entries.setdefault(entry, []).append(Path(os.path.realpath(repo)))
     return entries
 
 
-def _scalar(path: str) -> str:
+def _yaml_path(path: str) -> str:
     home = f"{Path.home()}/"
     short = f"~/{path.removeprefix(home)}" if path.startswith(home) else path
     return short if re.fullmatch(r"[\w~/.*-]+", short) else json.dumps(short, ensure_ascii=False)

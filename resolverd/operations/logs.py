@@ -1,4 +1,4 @@
-"""Reading the event log and a report's logs, and following them as they grow."""
+"""Reads the event log and a report's logs, and follows them as they grow."""
 
 import contextlib
 import os
@@ -8,9 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from resolverd.config.state_dir import StateDir
-from resolverd.operations.find import FoundReport
-from resolverd.reports.folder.files import open_folder
-from resolverd.reports.folder.read import read_if_report
+from resolverd.operations.find import FoundReport, read_again
 from resolverd.state import event_log
 from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.times import format_time
@@ -33,11 +31,11 @@ def event_lines(state: StateDir, count: int, *, follow: bool) -> Iterator[str]:
 
 
 def attempt_lines(found: FoundReport, ledger: Ledger, *, follow: bool) -> Iterator[str]:
-    """Following ends when the report does."""
+    """Yields the log of each attempt under a heading. With `follow`, goes on until the report ends."""
     tails: dict[Path, _Tail] = {}
     with contextlib.ExitStack() as cleanup:
         while True:
-            last_pass = not follow or _is_over(found)
+            last_pass = not follow or _has_ended(found)
             for attempt in ledger.attempts.of(found.key):
                 if attempt.log not in tails:
                     tails[attempt.log] = cleanup.enter_context(contextlib.closing(_Tail(attempt.log)))
@@ -48,13 +46,9 @@ def attempt_lines(found: FoundReport, ledger: Ledger, *, follow: bool) -> Iterat
             time.sleep(_POLL_SECONDS)
 
 
-def _is_over(found: FoundReport) -> bool:
-    folder = open_folder(found.repo.report_folder, found.repo.path)
-    if folder is None:
-        return True
-    with folder:
-        filed = read_if_report(folder, found.filed.path)
-    return filed is None or filed.report.digest != found.filed.report.digest or filed.report.status.finished
+def _has_ended(found: FoundReport) -> bool:
+    current = read_again(found.repo, found.filed.path, found.key)
+    return current is None or current.filed.report.status.finished
 
 
 class _Tail:

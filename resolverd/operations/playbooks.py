@@ -1,4 +1,4 @@
-"""Listing playbooks, starting a new one, and explaining why one does or does not take a report."""
+"""Lists playbooks, starts a new one, and explains why one does or does not take a report."""
 
 import os
 import re
@@ -36,6 +36,8 @@ timeout: 120
 
 @dataclass(frozen=True, slots=True)
 class Condition:
+    """One condition of a match. The field names are the keys of `playbooks test --json`."""
+
     name: str
     holds: bool
     why: str
@@ -52,30 +54,26 @@ class Selection:
 
     def why_off(self, playbook: Playbook) -> str | None:
         if not is_selected(playbook, self.settings):
-            opted_out = playbook.opt_in and not is_selected(
-                playbook, self.settings.model_copy(update={"disabled_playbooks": ()})
-            )
-            return "opt_in, and not in enabled_playbooks" if opted_out else "in disabled_playbooks"
+            none_disabled = self.settings.model_copy(update={"disabled_playbooks": ()})
+            not_enabled = playbook.opt_in and not is_selected(playbook, none_disabled)
+            return "opt_in, and not in enabled_playbooks" if not_enabled else "in disabled_playbooks"
         if playbook.fixer == "agent" and self.settings.agent is None:
             return "no agent is configured"
         has_hook = is_set_up(self.repo, "hook") if self.repo else bool(self.settings.fix_feature_bug.command)
         return "no hook, but for a repo's own" if playbook.fixer == "hook" and not has_hook else None
 
     def named(self, name: str) -> Playbook:
-        """A file's path will do, for one that is not in a folder yet."""
-        found = next((playbook for playbook in self.playbooks if playbook.name == name), None)
-        if found is None and name.lower().endswith((".yaml", ".yml")) and os.path.isfile(name):
+        """Finds a playbook by its name, or loads one from a file's path."""
+        if found := next((playbook for playbook in self.playbooks if playbook.name == name), None):
+            return found
+        if name.lower().endswith((".yaml", ".yml")) and os.path.isfile(name):
             return load_playbook(Path(name).absolute())
-        if found is None:
-            broken = next((why for why in self.refused if f"/{name}." in why), None)
-            raise UsageError(
-                broken or f"no playbook is called {one_line(name)!r}; `resolverd playbooks list` shows them"
-            )
-        return found
+        broken = next((why for why in self.refused if f"/{name}." in why), None)
+        raise UsageError(broken or f"no playbook is called {one_line(name)!r}; `resolverd playbooks list` shows them")
 
 
 def selection_for(setup: Setup, repo: Repo | None = None) -> Selection:
-    """For the repo given, else the one asked for, else the current one."""
+    """The playbooks of the repo given, else of the one asked for, else of the current one."""
     if repo is None and setup.arguments:
         setup.require_repos()
         repo = next(map(setup.repo, setup.listings().values()), None)
@@ -87,37 +85,26 @@ def selection_for(setup: Setup, repo: Repo | None = None) -> Selection:
 
 
 def report_to_test(setup: Setup, wanted: str) -> tuple[Report, Selection]:
-    """A report's file anywhere, or an ID."""
+    """Reads a report, given as a file anywhere or as an ID. Returns it with its repo's playbooks."""
     file = Path(wanted).absolute()
     if not os.path.isfile(file):
         found = find_report(setup, wanted)
         return found.filed.report, selection_for(setup, found.repo)
-    listings = (
-        []
-        if setup.arguments
-        else [each for path, each in setup.listings().items() if file.resolve().is_relative_to(path)]
-    )
-    repo = setup.repo(max(listings, key=lambda each: len(each.path.parts))) if listings else None
+    listings = {} if setup.arguments else setup.listings()
+    # The nearest repo around the file.
+    repo = next((setup.repo(listings[path]) for path in file.resolve().parents if path in listings), None)
     return parse_report(file.read_bytes(), file.name, file), selection_for(setup, repo)
 
 
 def explain_match(playbook: Playbook, report: Report, selection: Selection) -> list[Condition]:
+    """Each condition for the playbook to take the report, and whether it holds."""
     match, repo, found = playbook.match, selection.repo, []
-    for name, wanted, value in (
-        ("category", match.category, report.category),
-        ("severity", match.severity, report.severity),
-    ):
+    for name in ("category", "severity"):
+        wanted, value = getattr(match, name), getattr(report, name)
         if wanted:
             found.append(Condition(name, value in wanted, f"the report's is {value}; it takes {', '.join(wanted)}"))
     if match.message is not None:
-        groups = ReportText(report).search(match.message)
-        captured = "".join(
-            f"; RESOLVERD_MATCH_{name.upper()}={one_line(redact(text), 60)}" for name, text in (groups or {}).items()
-        )
-        absent = f"{one_line(match.message, 100)} is in neither the message nor the trace"
-        found.append(
-            Condition("message", groups is not None, absent if groups is None else f"the pattern is found{captured}")
-        )
+        found.append(_message_condition(match.message, report))
     root = repo.path if repo else Path.cwd()
     for path in match.exists:
         there = os.path.exists(root / path)
@@ -125,14 +112,19 @@ def explain_match(playbook: Playbook, report: Report, selection: Selection) -> l
     if off := selection.why_off(playbook):
         found.append(Condition("enabled", False, off))
     elif repo and playbook.fixer and not may_take(repo, playbook.fixer, report):
-        found.append(
-            Condition(
-                "enabled", False, "severity_threshold or auto_classify_bugs in foundation-config.yaml rules it out"
-            )
-        )
+        why = "severity_threshold or auto_classify_bugs in foundation-config.yaml rules it out"
+        found.append(Condition("enabled", False, why))
     if repo and not repo.trusted:
         found.append(Condition("trusted", False, f"nothing runs there until: resolverd trust {repo.path}"))
     return found
+
+
+def _message_condition(pattern: str, report: Report) -> Condition:
+    groups = ReportText(report).search(pattern)
+    if groups is None:
+        return Condition("message", False, f"{one_line(pattern, 100)} is in neither the message nor the trace")
+    variables = (f"RESOLVERD_MATCH_{name.upper()}={one_line(redact(text), 60)}" for name, text in groups.items())
+    return Condition("message", True, "; ".join(["the pattern is found", *variables]))
 
 
 def new_playbook(setup: Setup, name: str) -> Path:
@@ -148,9 +140,8 @@ def new_playbook(setup: Setup, name: str) -> Path:
     file = folder / f"{re.sub(r'[.]ya?ml$', '', name)}.yaml"
     if taken := next((each for each in playbook_files(folder) if each.stem == file.stem), None):
         raise UsageError(f"{taken}: it exists already; edit it, or choose another name")
-    if namesake := next(
-        (each for each in setup.playbook_loader.known(None, setup.config)[0] if each.name == file.stem), None
-    ):
+    shared, _ = setup.playbook_loader.known(None, setup.config)
+    if namesake := next((each for each in shared if each.name == file.stem), None):
         raise UsageError(f"{file.stem} would replace {namesake.file}; choose another name, or copy that to {folder}")
     folder.mkdir(parents=True, exist_ok=True)
     create_atomically(file, _STARTER.encode(), 0o644)

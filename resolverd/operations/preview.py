@@ -1,4 +1,4 @@
-"""What `once` would do. It runs no command and writes nothing."""
+"""Works out what `once` would do, without running a command or writing anything."""
 
 import time
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from resolverd.state.ledger.ledger import Ledger
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class PlannedAction:
     found: FoundReport
     # run, archive, wait, no-playbook or untrusted.
     action: str
@@ -24,8 +24,8 @@ class Step:
     playbooks: tuple[str, ...] = ()
 
 
-def preview(setup: Setup, ledger: Ledger) -> tuple[list[Step], list[str]]:
-    steps: list[Step] = []
+def preview(setup: Setup, ledger: Ledger) -> tuple[list[PlannedAction], list[str]]:
+    steps: list[PlannedAction] = []
     problems: list[str] = []
     for repo, folder in each_folder(setup, list(setup.listings().values()), problems):
         problems += repo.refused_playbooks
@@ -46,14 +46,14 @@ def preview(setup: Setup, ledger: Ledger) -> tuple[list[Step], list[str]]:
     return steps, problems
 
 
-def _step(repo: Repo, folder: Folder, filed: FiledReport, ledger: Ledger) -> Step | None:
+def _step(repo: Repo, folder: Folder, filed: FiledReport, ledger: Ledger) -> PlannedAction | None:
     claim, found = peek(folder, filed.report.digest), FoundReport(repo, filed)
     surveyed = survey(folder, repo, filed, claim.record if claim else None, ledger, time.time())
     if surveyed.need is Need.NOTHING or (isinstance(surveyed.need, Wait) and filed.report.status.finished):
         return None
     if (claim and claim.held) or isinstance(surveyed.need, Wait):
-        return Step(found, "wait")
+        return PlannedAction(found, "wait")
     if surveyed.need is Need.MOVE:
-        return Step(found, "archive")
+        return PlannedAction(found, "archive")
     names = tuple(each.playbook.name for each in surveyed.plan.remaining(surveyed.progress))
-    return Step(found, "run" if names else "no-playbook" if repo.trusted else "untrusted", names)
+    return PlannedAction(found, "run" if names else "no-playbook" if repo.trusted else "untrusted", names)

@@ -1,4 +1,4 @@
-"""Trusting, pausing and pruning repos on request."""
+"""What an operator can do to whole repos: trust, pause, resume and prune them."""
 
 import threading
 from pathlib import Path
@@ -12,7 +12,7 @@ from resolverd.operations.find import open_ledger
 
 
 def set_trust(setup: Setup, trusted: bool) -> list[Path]:
-    """For the repos named, else the current one. A running daemon notices at its next sweep."""
+    """Trusts or distrusts the repos named, else the current one. A running daemon notices at its next sweep."""
     if setup.arguments:
         if trusted:
             setup.require_repos()
@@ -26,7 +26,7 @@ def set_trust(setup: Setup, trusted: bool) -> list[Path]:
 
 
 def pause(setup: Setup) -> list[Path]:
-    """The repos named, else all. What is running goes on to its end."""
+    """Pauses the repos named, else all, and returns those named. Running reports go on to their end."""
     if setup.arguments:
         setup.require_repos()
     repos = list(setup.listings()) if setup.arguments else []
@@ -35,7 +35,7 @@ def pause(setup: Setup) -> list[Path]:
 
 
 def resume(setup: Setup) -> None:
-    """With no repos named, it also ends the pauses of the hook and the agent."""
+    """Resumes the repos named. With none named, resumes all, and also the hook and the agent."""
     if setup.arguments and EVERYWHERE in setup.paused.repos:
         raise UsageError("all repos are paused together; run `resolverd resume`, and then pause those that you want")
     if setup.paused.repos:

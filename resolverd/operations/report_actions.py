@@ -1,4 +1,4 @@
-"""A person's word on one report: try it again, or call it resolved."""
+"""What an operator can do to one report: retry it, mark it resolved, cancel it, or undo its fix."""
 
 import contextlib
 import getpass
@@ -32,105 +32,52 @@ from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.process.environment import inherited
 from resolverd.util.process.tree import end_all_of, new_owner
 
+_LOCK_TIMEOUT = 15
+
 
 def retry(found: FoundReport, ledger: Ledger) -> None:
-    """Make the report pending, with its climb and its interruptions forgotten."""
-    # Whoever asks has likely just mended the login.
+    """Makes the report pending, and forgets its attempts and interruptions."""
+    # Whoever asks has likely just repaired the login.
     ledger.budget.end_pauses()
     ledger.state.cancel_request(found.key).unlink(missing_ok=True)
-    with changing(found) as folder:
-        journal = ClaimFile.take(folder, found.filed.report.digest, timeout=1)
-        if journal is None:
-            raise ResolverdError(f"{found.file}: resolverd is working on it now; retry once it has finished")
-        with journal:
-            if journal.record and journal.record.progress.owner:
-                end_all_of(journal.record.progress.owner)
-            journal.discard()
-            # Before the report is pending, or a daemon could hand it the old answer again.
-            ledger.history.record_seen(found.repo.path, found.filed.report, None, found.filed.filed_at)
-            ledger.history.reopen(found.key)
-            filed = _only_copy(folder, found.filed)
-            if filed.archived:
-                unarchive(folder, filed, outcome.reopened(filed.report))
-            else:
-                store(folder, filed, outcome.reopened(filed.report))
+    refusal = "resolverd is working on it now; retry once it has finished"
+    with _editing(found) as folder, _claimed(folder, found, 1, refusal) as claim:
+        claim.discard()
+        # Before the report is pending, or a daemon could give it the old outcome again.
+        ledger.history.record_seen(found.repo.path, found.filed.report, None, found.filed.filed_at)
+        ledger.history.reopen(found.key)
+        filed = _only_copy(folder, found.filed)
+        (unarchive if filed.archived else store)(folder, filed, outcome.reopened(filed.report))
 
 
 def mark_resolved(found: FoundReport, notes: str) -> None:
-    """Takes no claim: a run under way finds the report finished, and that finish stands."""
+    """Resolves the report with these notes. It takes no claim: a running attempt finds it finished and gives way."""
     if not notes.strip():
         raise UsageError("--notes is empty; say what the reporter should do next")
     if found.filed.report.status is Status.RESOLVED:
         raise UsageError(f"{found.file}: it is resolved already; `resolverd retry` reopens it")
     fields = outcome.finished(found.filed.report, Outcome(notes=redact(notes), by=_user()), time.time())
-    with changing(found) as folder:
+    with _editing(found) as folder:
         store(folder, found.filed, fields)
 
 
-def _true_up_queue(folder: Folder) -> None:
-    """A queue that is busy or unreadable is left for the engine, which can wait for it."""
-    reports = filter(None, (read_if_report(folder, path) for path in open_paths(folder)))
-    known = {name_of(filed.path): index.entry_for(folder, filed) for filed in reports}
-    with contextlib.suppress(index.BusyError, ResolverdError):
-        file = index.read_index(folder)
-        index.repair_index(folder, file, index.parse_index(folder, file), known, time.time())
-
-
-@contextlib.contextmanager
-def changing(found: FoundReport) -> Iterator[Folder]:
-    changed = ResolverdError(f"{found.file}: it changed just now; look at it again with `resolverd show`")
-    folder = open_folder(found.repo.report_folder, found.repo.path)
-    if folder is None:
-        raise changed
-    with folder:
-        try:
-            yield folder
-        except ChangedError:
-            raise changed from None
-        _true_up_queue(folder)
-
-
-def _only_copy(folder: Folder, filed: FiledReport) -> FiledReport:
-    """A pending copy left beside an archived report would be taken for a move to complete, not for the retry."""
-    for path in open_paths(folder) if filed.archived else ():
-        copy = read_if_report(folder, path) if name_of(path) == filed.report.name else None
-        if copy and copy.report.digest == filed.report.digest:
-            complete_move(folder, copy)
-            return find_archived_copy(folder, filed.report) or filed
-    return filed
-
-
-def _user() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # A container's user may have no name.
-        return "a person"
-
-
-_PATIENCE = 15
-
-
 def cancel(found: FoundReport, ledger: Ledger) -> None:
-    """Ask whoever is running the report to stop. If nobody is, or once they have, it is ours to close."""
+    """Asks whoever is running the report to stop, then fails it as cancelled."""
     if found.filed.report.status.finished:
         raise UsageError(f"{found.file}: it is {found.filed.report.status} already; there is nothing to cancel")
     request = ledger.state.cancel_request(found.key)
     ledger.state.folder(request.parent.name)
-    with changing(found) as folder, contextlib.ExitStack() as cleanup:
+    with _editing(found) as folder, contextlib.ExitStack() as cleanup:
         request.touch()
         cleanup.callback(request.unlink, missing_ok=True)
-        journal = ClaimFile.take(folder, found.filed.report.digest, _PATIENCE)
-        if journal is None:
-            raise ResolverdError(f"{found.file}: its fix is landing, or it runs under another config; try `undo` later")
-        with journal:
-            if journal.record and journal.record.progress.owner:
-                end_all_of(journal.record.progress.owner)
+        refusal = "its fix is landing, or it runs under another config; try `undo` later"
+        with _claimed(folder, found, _LOCK_TIMEOUT, refusal) as claim:
             filed = read_if_report(folder, found.filed.path)
             if filed is None or filed.report.digest != found.filed.report.digest:
                 raise ResolverdError(f"{found.file}: it ended before it could be cancelled; see `resolverd show`")
             if not filed.report.status.finished:
                 store(folder, filed, outcome.finished(filed.report, notes.cancelled(), time.time()))
-            journal.discard()
+            claim.discard()
     if not dismiss_agents_of(ledger.state, found.key):
         log.warning(
             "cloud-agent-left", cause="Cursor could not be told", effect="the next `run` or `once` with the key does"
@@ -138,13 +85,13 @@ def cancel(found: FoundReport, ledger: Ledger) -> None:
 
 
 def undo(found: FoundReport, ledger: Ledger) -> list[str]:
-    """Returns the files put back."""
+    """Reverts the report's landed fix. Returns the paths of the files put back."""
     records, root = FixStore(ledger.state, found.key), found.repo.path
     edits = [edit.reversed() for edit in records.landing()]
     if not edits:
         raise ResolverdError(f"{found.file}: no fix of ours is landed for it, so there is nothing to undo")
-    with changing(found) as folder:
-        lock = folder.lock_checkout(_PATIENCE)
+    with _editing(found) as folder:
+        lock = folder.lock_checkout(_LOCK_TIMEOUT)
         if lock is None:
             raise ResolverdError(f"{root}: resolverd is at work in this checkout; try again when it is done")
         with contextlib.closing(lock):
@@ -159,17 +106,67 @@ def undo(found: FoundReport, ledger: Ledger) -> list[str]:
                 raise ResolverdError(
                     f"{root}: {error} changed after the fix landed; nothing was undone, so revert it by hand"
                 ) from None
-            _reopen(folder, found)
+            # Without its fix, the report cannot stay resolved.
+            fields = outcome.finished(found.filed.report, notes.undone(), time.time())
+            (unarchive if found.filed.archived else store)(folder, found.filed, fields)
             records.forget_landing()
             ledger.history.finish(found.key, notes.undone(), time.time())
             _rebuild(found, ledger)
     return [edit.path for edit in edits]
 
 
-def _reopen(folder: Folder, found: FoundReport) -> None:
-    """The retry no longer works, so the report cannot stay resolved."""
-    fields = outcome.finished(found.filed.report, notes.undone(), time.time())
-    (unarchive if found.filed.archived else store)(folder, found.filed, fields)
+@contextlib.contextmanager
+def _editing(found: FoundReport) -> Iterator[Folder]:
+    """Opens the report's folder for a change, and updates pending.json afterwards."""
+    changed = ResolverdError(f"{found.file}: it changed just now; look at it again with `resolverd show`")
+    folder = open_folder(found.repo.report_folder, found.repo.path)
+    if folder is None:
+        raise changed
+    with folder:
+        try:
+            yield folder
+        except ChangedError:
+            raise changed from None
+        _repair_index(folder)
+
+
+@contextlib.contextmanager
+def _claimed(folder: Folder, found: FoundReport, timeout: float, refusal: str) -> Iterator[ClaimFile]:
+    """Takes the report's claim, and kills any commands that its last owner left running."""
+    claim = ClaimFile.take(folder, found.filed.report.digest, timeout)
+    if claim is None:
+        raise ResolverdError(f"{found.file}: {refusal}")
+    with claim:
+        if claim.record and claim.record.progress.owner:
+            end_all_of(claim.record.progress.owner)
+        yield claim
+
+
+def _repair_index(folder: Folder) -> None:
+    """Updates pending.json. If that is locked or unreadable it is left to the engine, which can wait for it."""
+    reports = filter(None, (read_if_report(folder, path) for path in open_paths(folder)))
+    known = {name_of(filed.path): index.entry_for(folder, filed) for filed in reports}
+    with contextlib.suppress(index.BusyError, ResolverdError):
+        file = index.read_index(folder)
+        index.repair_index(folder, file, index.parse_index(folder, file), known, time.time())
+
+
+def _only_copy(folder: Folder, filed: FiledReport) -> FiledReport:
+    """Removes a pending copy that was left beside an archived report. Returns the archived one."""
+    # A daemon would take such a copy for an unfinished move to the archive, and not for the retry.
+    for path in open_paths(folder) if filed.archived else ():
+        copy = read_if_report(folder, path) if name_of(path) == filed.report.name else None
+        if copy and copy.report.digest == filed.report.digest:
+            complete_move(folder, copy)
+            return find_archived_copy(folder, filed.report) or filed
+    return filed
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container's user may have no name.
+        return "a person"
 
 
 def _rebuild(found: FoundReport, ledger: Ledger) -> None:
@@ -191,5 +188,5 @@ def _rebuild(found: FoundReport, ledger: Ledger) -> None:
         setback = rebuild(shell, repo, {}) if repo.trusted else None
     ledger.attempts.end(found.key, "failed" if setback else "done", setback.why if setback else "")
     if setback:
-        # A build that the fix mended is broken again, as asked; that is worth knowing, but no failure of the undo.
+        # A build that the fix repaired is broken again, as asked; that is worth knowing, but no failure of the undo.
         log.warning("rebuild-failed", cause=setback.why, log=log_file)

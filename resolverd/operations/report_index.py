@@ -1,6 +1,5 @@
-"""A line for every report in every repo, kept between looks so that only what has changed is read again."""
+"""A row for every report in every repo, cached so that the web page rereads only what has changed."""
 
-import contextlib
 import os
 import threading
 import time
@@ -10,16 +9,16 @@ from pathlib import Path
 
 from resolverd.config.repos import Repo
 from resolverd.errors import ResolverdError, explain
-from resolverd.operations.find import FoundReport
+from resolverd.operations.find import FoundReport, read_again
 from resolverd.reports.folder.directories import PENDING, RESOLVED
 from resolverd.reports.folder.files import Folder, open_folder
-from resolverd.reports.folder.read import FiledReport, archived_paths, open_paths, read_if_report, read_report
+from resolverd.reports.folder.read import FiledReport, archived_paths, open_paths, read_report
 from resolverd.reports.report import Status, report_key
 from resolverd.util.files import Stamp, is_recent, stamp, stamp_of
 from resolverd.util.times import parse_time
 
-# With this many open reports, a look at each file is too slow for every request.
-_CROWD = 1000
+# With this many open reports, a stat of each file is too slow for every request.
+_MANY_REPORTS = 1000
 _SWEEP_SECONDS = 5
 
 
@@ -32,7 +31,7 @@ class ReportRow:
     status: Status
     reason: str
     severity: str
-    # The start of it, not yet scrubbed.
+    # The start of the message, not yet redacted.
     message: str
     playbook: str
     proof: str
@@ -42,11 +41,11 @@ class ReportRow:
 
 
 @dataclass
-class _Known:
-    lines: dict[str, tuple[Stamp | None, ReportRow | None]] = field(default_factory=dict)
+class _RepoCache:
+    rows: dict[str, tuple[Stamp | None, ReportRow | None]] = field(default_factory=dict)
     archived: list[ReportRow] = field(default_factory=list)
     archive_stamp: Stamp | None = None
-    # Those in pending/ that had ended when every file was last looked at.
+    # Those in pending/ that had ended when every file was last checked.
     ended: dict[str, ReportRow] = field(default_factory=dict)
     pending_stamp: Stamp | None = None
     swept_at: float = 0
@@ -54,7 +53,7 @@ class _Known:
 
 class ReportIndex:
     def __init__(self) -> None:
-        self._known: dict[Path, _Known] = {}
+        self._caches: dict[Path, _RepoCache] = {}
         self._lock = threading.Lock()
 
     def rows(self, repos: Iterable[Repo], problems: list[str]) -> list[ReportRow]:
@@ -64,56 +63,52 @@ class ReportIndex:
                 try:
                     if folder := open_folder(repo.report_folder, repo.path):
                         with folder:
-                            # Of a report in both folders, the archived copy, which comes last, is the later word.
-                            found |= {line.key: line for line in self._refresh(repo, folder, problems)}
+                            # Of a report in both folders, the archived copy, which comes last, is the newer.
+                            found |= {row.key: row for row in self._refresh(repo, folder, problems)}
                 except (ResolverdError, OSError) as error:
                     problems.append(explain(error, repo.path))
         return list(found.values())
 
     def _refresh(self, repo: Repo, folder: Folder, problems: list[str]) -> list[ReportRow]:
-        known = self._known.setdefault(repo.report_folder, _Known())
-        paths, lines = _open_lines(repo, folder, known, problems)
-        # Nobody edits an archived report in place, so the folder's own time tells.
+        cache = self._caches.setdefault(repo.report_folder, _RepoCache())
+        paths, rows = _open_rows(repo, folder, cache, problems)
+        # Nobody edits an archived report in place, so the folder's own stamp shows every change.
         now = stamp_of(repo.report_folder / RESOLVED)
-        if now is None or now != known.archive_stamp:
+        if now is None or now != cache.archive_stamp:
             archive = list(archived_paths(folder))
-            known.archived = list(filter(None, (_line(repo, folder, path, known, []) for path in archive)))
-            known.archive_stamp = None if now is None or is_recent(now) else now
-            known.lines = {path: known.lines[path] for path in (*paths, *archive) if path in known.lines}
-        return [*lines, *known.archived]
+            cache.archived = list(filter(None, (_row(repo, folder, path, cache, []) for path in archive)))
+            cache.archive_stamp = None if now is None or is_recent(now) else now
+            cache.rows = {path: cache.rows[path] for path in (*paths, *archive) if path in cache.rows}
+        return [*rows, *cache.archived]
 
 
-def read_row(repo: Repo, line: ReportRow) -> FoundReport | None:
-    """None if it has moved since the line was made."""
-    with open_folder(repo.report_folder, repo.path) or contextlib.nullcontext() as folder:
-        filed = read_if_report(folder, line.path) if folder else None
-    found = FoundReport(repo, filed) if filed else None
-    return found if found and found.key == line.key else None
+def read_row(repo: Repo, row: ReportRow) -> FoundReport | None:
+    """Reads the row's whole report. Returns None if it has moved since the row was made."""
+    return read_again(repo, row.path, row.key)
 
 
-def _open_lines(repo: Repo, folder: Folder, known: _Known, problems: list[str]) -> tuple[list[str], list[ReportRow]]:
-    """Our own writes change the folder's time. In a crowd, only a failure edited in place waits for the next sweep."""
+def _open_rows(repo: Repo, folder: Folder, cache: _RepoCache, problems: list[str]) -> tuple[list[str], list[ReportRow]]:
+    """The paths and rows of the open reports. Among very many, the ended ones are checked only every few seconds."""
     now, paths = stamp_of(repo.report_folder / PENDING), open_paths(folder)
-    is_due = now is None or now != known.pending_stamp or time.monotonic() - known.swept_at > _SWEEP_SECONDS
-    ended = {} if is_due or len(paths) < _CROWD else known.ended
-    lines = list(filter(None, (ended.get(path) or _line(repo, folder, path, known, problems) for path in paths)))
+    # Our own writes change the folder's stamp, so only a failed report that is edited in place waits for a sweep.
+    is_due = now is None or now != cache.pending_stamp or time.monotonic() - cache.swept_at > _SWEEP_SECONDS
+    ended = {} if is_due or len(paths) < _MANY_REPORTS else cache.ended
+    rows = list(filter(None, (ended.get(path) or _row(repo, folder, path, cache, problems) for path in paths)))
     if not ended:
-        known.ended = {
-            line.path: line for line in lines if line.status.finished and line.path.startswith(f"{PENDING}/")
-        }
-        known.pending_stamp, known.swept_at = None if now is None or is_recent(now) else now, time.monotonic()
-    return paths, lines
+        cache.ended = {row.path: row for row in rows if row.status.finished and row.path.startswith(f"{PENDING}/")}
+        cache.pending_stamp, cache.swept_at = None if now is None or is_recent(now) else now, time.monotonic()
+    return paths, rows
 
 
-def _line(repo: Repo, folder: Folder, path: str, known: _Known, problems: list[str]) -> ReportRow | None:
+def _row(repo: Repo, folder: Folder, path: str, cache: _RepoCache, problems: list[str]) -> ReportRow | None:
     try:
         now = stamp(os.lstat(folder.where(path)))
-        before, line = known.lines.get(path, (None, None))
+        before, row = cache.rows.get(path, (None, None))
         if now != before:
             filed = read_report(folder, path)
-            line = _summarise(repo, filed) if filed else None
-            known.lines[path] = (None if is_recent(now) else now, line)
-        return line
+            row = _make_row(repo, filed) if filed else None
+            cache.rows[path] = (None if is_recent(now) else now, row)
+        return row
     except FileNotFoundError:
         return None
     except (ResolverdError, OSError) as error:
@@ -121,7 +116,7 @@ def _line(repo: Repo, folder: Folder, path: str, known: _Known, problems: list[s
         return None
 
 
-def _summarise(repo: Repo, filed: FiledReport) -> ReportRow:
+def _make_row(repo: Repo, filed: FiledReport) -> ReportRow:
     report = filed.report
     ended_at = parse_time(report.fields.get(f"{report.status}_at")) if report.status.finished else None
     return ReportRow(

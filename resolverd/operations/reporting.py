@@ -1,4 +1,4 @@
-"""What the reporter's commands and its MCP server share."""
+"""Finds and presents a filed report, for the reporter's commands and the MCP server."""
 
 import contextlib
 from collections.abc import Callable
@@ -19,7 +19,7 @@ from resolverd.reports.report import Report
 def locate(
     wanted: str, cwd: Path, setup: Callable[[], Setup], *, nearby: bool = True
 ) -> tuple[ReportLocation, ReporterSettings]:
-    """In the repos that other commands look in, and in the siblings where a reporter may have filed it."""
+    """Finds a report in the repos that other commands look in, or in a sibling where a reporter may have filed it."""
     source = source_of(cwd)
     at = find_nearby(wanted, source) if nearby else None
     if at is None:

@@ -1,4 +1,4 @@
-"""The /report instruction file for coding agents."""
+"""Installs the /report instruction file for coding agents."""
 
 from collections.abc import Iterator, Sequence
 from importlib import resources
@@ -12,7 +12,7 @@ CLIENTS = {"cursor": ".cursor", "claude": ".claude"}
 
 
 def write_skills(words: Sequence[str]) -> Iterator[tuple[Path, bool]]:
-    """Each word is a client or a folder. Yields each file, and whether it was written or was there already."""
+    """Writes the file for each client and folder among `words`. Yields each file, and False if it existed already."""
     clients = [word for word in words if word in CLIENTS] or list(CLIENTS)
     folders = [Path(word).expanduser() for word in words if word not in CLIENTS] or [source_of(Path.cwd())]
     if missing := [folder for folder in folders if not folder.is_dir()]:

@@ -1,4 +1,4 @@
-"""What resolverd is doing, and why it is not doing the rest. Read from the disk, so the daemon need not be up."""
+"""What resolverd is doing, and what holds up the rest. It is read from disk, so the daemon need not be up."""
 
 import time
 from collections import Counter
@@ -11,7 +11,7 @@ from resolverd.config.repo_lists import EVERYWHERE
 from resolverd.config.repos import Listing, Repo, Setup
 from resolverd.errors import ResolverdError, explain
 from resolverd.fixes.agents.fixer import fixer_of, is_set_up
-from resolverd.operations.find import listings_to_read
+from resolverd.operations.find import daemon_listings, listings_to_read
 from resolverd.operations.service.managers import has_timer, manager_for
 from resolverd.redact import redact
 from resolverd.reports.folder import index
@@ -36,8 +36,10 @@ def status(setup: Setup, ledger: Ledger) -> dict[str, Any]:
         }
         for each in live_daemons(setup.state, problems)
     ]
-    held_up: dict[str, dict[str, str]] = {}
-    repos = [_repo(setup, listing, ledger, held_up, now) for listing in listings_to_read(setup, required=False)]
+    unavailable: dict[str, dict[str, str]] = {}
+    repos = [
+        _repo_status(setup, listing, ledger, unavailable, now) for listing in listings_to_read(setup, required=False)
+    ]
     spent = {kind: ledger.budget.spent(kind, now) for kind in FIXER_KINDS}
     unsent, error = ledger.outbox.unsent([target.identity for target in setup.config.notify])
     return {
@@ -47,13 +49,14 @@ def status(setup: Setup, ledger: Ledger) -> dict[str, Any]:
         "problems": problems,
         "paused": EVERYWHERE in setup.paused.repos,
         "repos": repos,
-        "unavailable": list(held_up.values()),
+        "unavailable": list(unavailable.values()),
         "spend": {kind: {"runs": runs, "usd": round(usd, 4)} for kind, (runs, usd) in spent.items()},
         "notifications": {"unsent": unsent, "error": error},
     }
 
 
 def stale_daemons(setup: Setup) -> list[str]:
+    """A warning for each daemon whose config has changed since it was loaded."""
     return [
         f"{each.config} has changed since the daemon loaded it; run `kill -HUP {each.pid}`, or restart it"
         for each in live_daemons(setup.state)
@@ -62,16 +65,14 @@ def stale_daemons(setup: Setup) -> list[str]:
 
 
 def is_unwatched(setup: Setup, repo: Path) -> bool:
-    """Only the current repo can be: it is shown because the command was typed there."""
+    """Whether the repo is shown only because the command was typed in it, while other repos are watched."""
     if setup.arguments or repo != current_repo() or repo in setup.listings():
         return False
-    daemons = live_daemons(setup.state)
-    given = setup.expand([path for each in daemons for path in each.repos])
-    return bool(daemons or setup.config.repos) and repo not in given
+    return bool(live_daemons(setup.state) or setup.config.repos) and repo not in daemon_listings(setup)
 
 
-def _repo(
-    setup: Setup, listing: Listing, ledger: Ledger, held_up: dict[str, dict[str, str]], now: float
+def _repo_status(
+    setup: Setup, listing: Listing, ledger: Ledger, unavailable: dict[str, dict[str, str]], now: float
 ) -> dict[str, Any]:
     facts: dict[str, Any] = {
         "path": str(listing.path),
@@ -86,11 +87,11 @@ def _repo(
         facts["state"] = _state(setup, repo)
         facts["problems"] += repo.refused_playbooks
         for fixer in (fixer_of(repo, kind) for kind in FIXER_KINDS if repo.trusted and is_set_up(repo, kind)):
-            if fixer.allowance.identity not in held_up and (why := ledger.budget.obstacle(fixer.allowance, now)):
-                held_up[fixer.allowance.identity] = {"fixer": fixer.kind, "why": why}
+            if fixer.allowance.identity not in unavailable and (why := ledger.budget.obstacle(fixer.allowance, now)):
+                unavailable[fixer.allowance.identity] = {"fixer": fixer.kind, "why": why}
         if folder := open_folder(repo.report_folder, repo.path):
             with folder:
-                _count(repo, folder, ledger, facts, now)
+                _count_reports(repo, folder, ledger, facts, now)
     except (ResolverdError, OSError) as error:
         facts["state"] = "unreadable"
         facts["problems"].append(explain(error, listing.path))
@@ -105,7 +106,7 @@ def _state(setup: Setup, repo: Repo) -> str:
     return "untrusted" if not repo.trusted else "paused" if setup.is_paused(repo.path) else "watched"
 
 
-def _count(repo: Repo, folder: Folder, ledger: Ledger, facts: dict[str, Any], now: float) -> None:
+def _count_reports(repo: Repo, folder: Folder, ledger: Ledger, facts: dict[str, Any], now: float) -> None:
     for path in sorted(open_paths(folder)):
         try:
             filed = read_report(folder, path)

@@ -1,4 +1,4 @@
-"""Triage of a log on disk: reading it, the source around its errors, and the result as data."""
+"""Triages a log on disk: reads it, quotes the source around its errors, and gives the result as data."""
 
 import contextlib
 import functools
@@ -17,7 +17,7 @@ from resolverd.triage.paths import is_absolute, normal
 from resolverd.triage.source import BinaryError, read_pieces
 from resolverd.util.text import decode
 
-_LARGEST_SOURCE = 2 << 20
+_MAX_SOURCE_BYTES = 2 << 20
 _NODE_INSTALLS = {"pnpm-lock.yaml": "pnpm install", "yarn.lock": "yarn install", "bun.lock": "bun install"}
 _PYTHON_INSTALLS = {
     "uv.lock": "uv sync",
@@ -25,16 +25,16 @@ _PYTHON_INSTALLS = {
     "requirements.txt": "python -m pip install -r requirements.txt",
 }
 # A large log says the same few things many times.
-_scrubbed = functools.lru_cache(maxsize=4096)(redact)
+_redacted = functools.lru_cache(maxsize=4096)(redact)
 
 
 def absolute_root(root: str) -> str:
-    """A log may come from another machine, so the root need not exist, nor be a path of this system."""
+    """Makes the root absolute. It need not exist or be a path of this system, as the log may be from another."""
     return root if is_absolute(normal(root)) else os.path.abspath(os.path.expanduser(root))
 
 
 def triage_file(log: str, root: str) -> Analysis:
-    """`log` is a path, or - for standard input."""
+    """Triages the log at that path, or standard input for `-`."""
     try:
         with contextlib.nullcontext(sys.stdin.buffer) if log == "-" else open(log, "rb") as stream:
             return triage_stream(stream, root)
@@ -60,14 +60,14 @@ def project_at(root: str) -> advice.ProjectInfo:
 
 
 def _source_around(root: str, diagnostic: Diagnostic) -> list[str]:
-    """A log can name any file, so only those really inside the root are read, and no key or hidden one such as .env."""
+    # A log can name any file, so only those really inside the root are read, and no key or hidden one such as .env.
     if not diagnostic.path or not diagnostic.line or not os.path.isabs(root):
         return []
     with contextlib.suppress(OSError, ValueError):
         top = Path(os.path.realpath(root))
         file = Path(os.path.realpath(top / diagnostic.path))
         is_hidden = any(part.startswith(".") for part in file.relative_to(top).parts) or file.suffix in (".pem", ".key")
-        if not is_hidden and file.is_file() and file.stat().st_size <= _LARGEST_SOURCE:
+        if not is_hidden and file.is_file() and file.stat().st_size <= _MAX_SOURCE_BYTES:
             lines = decode(file.read_bytes()).replace("\r\n", "\n").removesuffix("\n").split("\n")
             return _excerpt(lines, diagnostic.line)
     return []
@@ -83,7 +83,7 @@ def _excerpt(lines: list[str], marked: int) -> list[str]:
 
 
 def as_data(analysis: Analysis, project: advice.ProjectInfo) -> dict[str, Any]:
-    """The two long lists are made as they are read."""
+    """The analysis as JSON data. `groups` and `diagnostics` are iterators, since they can be long."""
     places = {id(each): index for index, each in enumerate(analysis.diagnostics)}
     return {
         "status": analysis.status,
@@ -106,9 +106,9 @@ def _diagnostic(each: Diagnostic) -> dict[str, Any]:
         "column": each.column,
         "code": each.code,
         "severity": each.severity,
-        "message": _scrubbed(each.message),
+        "message": _redacted(each.message),
         "tool": each.tool,
-        "test": each.test and _scrubbed(each.test),
+        "test": each.test and _redacted(each.test),
         "fixable": each.fixable,
         "dir": each.dir or None,
         "path": each.path,
@@ -116,14 +116,14 @@ def _diagnostic(each: Diagnostic) -> dict[str, Any]:
 
 
 def _group(group: Group, project: advice.ProjectInfo, places: dict[int, int]) -> dict[str, Any]:
-    title = _scrubbed(advice.title(group, str))
+    title = _redacted(advice.title(group, str))
     return {
         "title": title,
         "rank": group.rank,
         "count": len(group.members),
         "tool": group.first.tool,
         "code": group.first.code,
-        "pattern": _scrubbed(group.pattern),
+        "pattern": _redacted(group.pattern),
         "blocks_build": group.blocks_build,
         "root_cause": title if group.cause else None,
         "knock_on": len(group.knock_on),

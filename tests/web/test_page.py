@@ -123,11 +123,11 @@ def test_trends_do_not_read_a_failure_twice_nor_count_it_as_open(world, app, mon
 
 def test_many_failures_are_read_again_when_their_folder_changes(world, app, monkeypatch):
     failed, context = app.file(resolution_status="failed"), context_in(world)
-    for name, value in {"_CROWD": 1, "_SWEEP_SECONDS": 1e9, "is_recent": lambda stamp: False}.items():
+    for name, value in {"_MANY_REPORTS": 1, "_SWEEP_SECONDS": 1e9, "is_recent": lambda stamp: False}.items():
         monkeypatch.setattr(report_index, name, value)
     rows = context.rows()
     with monkeypatch.context() as patch:
-        patch.setattr(report_index, "_line", None)
+        patch.setattr(report_index, "_row", None)
         assert context.rows() == rows
     failed.edit(resolution_status="pending")
     os.utime(failed.pending.parent, (1, 1))  # The disk's clock may not have ticked.

@@ -1,4 +1,4 @@
-"""Every examination, in the order in which one thing rests on another."""
+"""Runs all of the doctor's examinations, each after those that it depends on."""
 
 import contextlib
 from collections.abc import Callable, Iterable, Iterator
@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable, Iterator
 from resolverd.config.repos import Listing, Repo, Setup
 from resolverd.errors import ResolverdError, explain
 from resolverd.operations.doctor import machine
-from resolverd.operations.doctor.finding import Finding, from_error
+from resolverd.operations.doctor.finding import Finding, fail, from_error, ok, warn
 from resolverd.operations.doctor.repos import examine_fixers, examine_repo, keys_that_a_service_lacks, programs_needed
 from resolverd.operations.doctor.smoke import smoke_test
-from resolverd.operations.find import distinct_names, listings_to_read
+from resolverd.operations.find import daemon_listings, distinct_names, listings_to_read
 from resolverd.operations.service.managers import has_timer, how_to_start, is_installed, manager_for
 from resolverd.operations.status import is_unwatched, stale_daemons
 from resolverd.state.daemons import live_daemons
@@ -17,7 +17,7 @@ from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.text import plural
 
 # Long enough for a repo's recipe ahead of ours, and for a timer to come round.
-_DAEMON_PATIENCE, _TIMER_PATIENCE = 20, 80
+_DAEMON_TIMEOUT, _TIMER_TIMEOUT = 20, 80
 
 
 def examine(load: Callable[[], Setup], *, smoke: bool) -> list[Finding]:
@@ -33,42 +33,41 @@ def examine(load: Callable[[], Setup], *, smoke: bool) -> list[Finding]:
 
 def _examine(setup: Setup, ledger: Ledger, smoke: bool) -> Iterator[Finding]:
     config, repos, programs = setup.config, list[Repo](), {"git"}
-    yield Finding("ok", "config", str(config.file) if config.file.exists() else "there is none, so the defaults apply")
-    yield Finding("ok", "playbooks", f"{len(setup.playbook_loader.known(None, config)[0])} loaded")
+    yield ok("config", str(config.file) if config.file.exists() else "there is none, so the defaults apply")
+    yield ok("playbooks", f"{len(setup.playbook_loader.known(None, config)[0])} loaded")
     yield from (from_error("playbooks", problem) for problem in setup.playbook_loader.problems)
     yield from (from_error("daemon", line, "warn") for line in stale_daemons(setup))
     yield from machine.examine_git()
-    state = list(_guarded("state", machine.examine_state(config, ledger)))
+    state = list(_catching_errors("state", machine.examine_state(config, ledger)))
     yield from state
-    # Reading a damaged ledger would replace it, and the doctor only looks.
+    # Reading a damaged ledger would replace it, and the doctor changes nothing.
     usable = ledger if all(finding.level != "fail" for finding in state) else None
     listings = listings_to_read(setup, required=False) if usable else list(setup.listings().values())
     troubled, names = 0, distinct_names((str(listing.path) for listing in listings), 200)
     for listing in listings:
         area = f"repo {names[str(listing.path)]}"
-        findings = list(_guarded(area, _one_repo(area, setup, listing, usable, repos, programs)))
+        findings = list(_catching_errors(area, _examine_listing(area, setup, listing, usable, repos, programs)))
         troubled += any(finding.level != "ok" and finding.area == area for finding in findings)
         yield from findings
     if not listings:
-        yield Finding(
-            "warn", "repos", "there are none to watch", "list them in the config; with none yet, `resolverd init DIR`"
-        )
+        yield warn("repos", "there are none to watch", "list them in the config; with none yet, `resolverd init DIR`")
     elif len(listings) > troubled:
-        yield Finding("ok", "repos", f"{plural(len(listings) - troubled, 'repo')} in order")
+        yield ok("repos", f"{plural(len(listings) - troubled, 'repo')} in order")
     yield from machine.examine_watches(len(listings))
     yield from machine.examine_notifications(config)
-    yield from _guarded("service", machine.examine_service(manager_for(), config, setup.state, programs))
+    yield from _catching_errors("service", machine.examine_service(manager_for(), config, setup.state, programs))
     if smoke and usable:
-        yield from _guarded("smoke", _smoke(setup, ledger, repos))
+        yield from _catching_errors("smoke", _smoke(setup, ledger, repos))
 
 
-def _one_repo(
+def _examine_listing(
     area: str, setup: Setup, listing: Listing, ledger: Ledger | None, repos: list[Repo], programs: set[str]
 ) -> Iterator[Finding]:
+    """Examines one repo. If reports can be resolved there, adds it to `repos` and what it runs to `programs`."""
     repo = setup.repo(listing)
     yield from examine_repo(area, setup, repo)
     if is_unwatched(setup, repo.path):
-        yield Finding("warn", area, "nothing watches it", f"add it to `repos` in {setup.config.file}")
+        yield warn(area, "nothing watches it", f"add it to `repos` in {setup.config.file}")
     if repo.trusted and repo.resolving:
         yield from keys_that_a_service_lacks(setup, repo) if is_installed(manager_for()) else ()
         repos.append(repo)
@@ -79,21 +78,17 @@ def _one_repo(
 def _smoke(setup: Setup, ledger: Ledger, repos: list[Repo]) -> Iterator[Finding]:
     manager, daemons = manager_for(), live_daemons(setup.state)
     # The current repo is examined even if nothing watches it, but a report there would prove nothing.
-    watched = setup.listings().keys() | setup.expand([path for daemon in daemons for path in daemon.repos]).keys()
+    watched = setup.listings().keys() | daemon_listings(setup).keys()
     candidates = [repo for repo in repos if repo.path in watched and not setup.is_paused(repo.path)]
     if not daemons and not has_timer(manager):
-        yield Finding(
-            "fail", "smoke", "no daemon is running to take a report", f"start one with {how_to_start(manager)}"
-        )
+        yield fail("smoke", "no daemon is running to take a report", f"start one with {how_to_start(manager)}")
     elif not candidates:
-        yield Finding(
-            "fail", "smoke", "no watched repo is trusted and unpaused", "resolverd trust REPO, or resolverd resume"
-        )
+        yield fail("smoke", "no watched repo is trusted and unpaused", "resolverd trust REPO, or resolverd resume")
     else:
-        yield from smoke_test(candidates, ledger, _DAEMON_PATIENCE if daemons else _TIMER_PATIENCE)
+        yield from smoke_test(candidates, ledger, _DAEMON_TIMEOUT if daemons else _TIMER_TIMEOUT)
 
 
-def _guarded(area: str, findings: Iterable[Finding]) -> Iterator[Finding]:
+def _catching_errors(area: str, findings: Iterable[Finding]) -> Iterator[Finding]:
     try:
         yield from findings
     except Exception as error:  # A doctor that stops at the first fault hides the rest.

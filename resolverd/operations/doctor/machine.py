@@ -1,7 +1,8 @@
-"""What all repos share: git, state_dir, the ledger, the watch limit, notifications and the service."""
+"""Examines what all repos share: git, state_dir, the ledger, the watch limit, notifications and the service."""
 
 import contextlib
 import importlib.util
+import logging
 import os
 import shutil
 import sqlite3
@@ -12,7 +13,7 @@ from pathlib import Path
 from resolverd import __version__
 from resolverd.config.file import Config
 from resolverd.config.state_dir import StateDir
-from resolverd.operations.doctor.finding import Finding
+from resolverd.operations.doctor.finding import Finding, fail, ok, warn
 from resolverd.operations.doctor.repos import find_program, program_of
 from resolverd.operations.service.managers import Manager, is_installed
 from resolverd.state.daemons import live_daemons
@@ -22,140 +23,115 @@ from resolverd.util.process.capture import capture
 
 # The report folder, pending/, resolved/ and our own.
 _WATCHES_PER_REPO = 4
-WATCH_LIMIT = Path("/proc/sys/fs/inotify/max_user_watches")
+_WATCH_LIMIT_FILE = Path("/proc/sys/fs/inotify/max_user_watches")
 
 
 def examine_git() -> Iterator[Finding]:
     if not shutil.which("git"):
-        yield Finding("fail", "git", "git is not on PATH", "install git")
+        yield fail("git", "git is not on PATH", "install git")
         return
     done = capture(["git", "--version"], cwd=Path("/"), env=os.environ, stdin=b"", stop=threading.Event())
-    said = os.fsdecode(done.stdout or done.stderr).strip()
-    yield (
-        Finding("fail", "git", f"git does not run: {said}", "install git again")
-        if done.returncode
-        else Finding("ok", "git", said)
-    )
+    output = os.fsdecode(done.stdout or done.stderr).strip()
+    yield fail("git", f"git does not run: {output}", "install git again") if done.returncode else ok("git", output)
 
 
 def examine_state(config: Config, ledger: Ledger) -> Iterator[Finding]:
     state = ledger.state
     nearest = next(folder for folder in (state.path, *state.path.parents) if os.path.exists(folder))
     if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
-        yield Finding("fail", "state", f"{nearest} is no folder that we can write to", "mend it, or set state_dir")
+        yield fail("state", f"{nearest} is no folder that we can write to", "mend it, or set state_dir")
     elif shutil.disk_usage(nearest).free < 100 << 20:
-        yield Finding("warn", "state", f"under 100 MiB is free at {nearest}", "free some disk space")
-    if damage := _damage_to(state):
-        yield Finding(
-            "fail",
+        yield warn("state", f"under 100 MiB is free at {nearest}", "free some disk space")
+    if damage := _ledger_damage(state):
+        yield fail(
             "ledger",
             f"{state.ledger_file} is damaged: {damage}",
             "remove it, which loses no report; then: resolverd resume",
         )
     elif ledger.was_lost():
-        yield Finding("warn", "ledger", "it was lost, so the agent is paused", "resolverd resume")
+        yield warn("ledger", "it was lost, so the agent is paused", "resolverd resume")
     else:
-        yield Finding("ok", "ledger", str(state.ledger_file) if state.ledger_file.exists() else "not made yet")
+        yield ok("ledger", str(state.ledger_file) if state.ledger_file.exists() else "not made yet")
     if config.env_path.exists() and config.env_path.stat().st_mode & 0o077:
-        yield Finding("warn", "env_file", f"others can read {config.env_path}", f"chmod 600 {config.env_path}")
+        yield warn("env_file", f"others can read {config.env_path}", f"chmod 600 {config.env_path}")
 
 
-def examine_watches(repos: int, limit_file: Path = WATCH_LIMIT) -> Iterator[Finding]:
+def examine_watches(repos: int, limit_file: Path = _WATCH_LIMIT_FILE) -> Iterator[Finding]:
     if limit_file.exists():
         limit, needed = int(limit_file.read_text()), repos * _WATCHES_PER_REPO
         # Editors and build tools draw on the same allowance.
         if needed > limit // 2:
             message = f"{needed} are needed, of {limit} for all your programs; without one, a report waits up to 2 s"
-            yield Finding(
-                "warn", "watches", message, f"sudo sysctl fs.inotify.max_user_watches={max(needed * 4, 524288)}"
-            )
+            yield warn("watches", message, f"sudo sysctl fs.inotify.max_user_watches={max(needed * 4, 524288)}")
         else:
-            yield Finding("ok", "watches", f"{needed} needed, of {limit}")
+            yield ok("watches", f"{needed} needed, of {limit}")
 
 
 def examine_notifications(config: Config) -> Iterator[Finding]:
     for target in config.notify:
         program = program_of(target.command or "")
         if program and not find_program(program, config.file.parent):
-            yield Finding("fail", "notify", f"{program} cannot be run", "install it, or correct it in the config")
+            yield fail("notify", f"{program} cannot be run", "install it, or correct it in the config")
         elif target.url and not importlib.util.find_spec("apprise"):
-            yield Finding(
-                "fail",
-                "notify",
-                "a URL needs Apprise, which is not installed",
-                "install resolverd with its extra `notify`",
+            yield fail(
+                "notify", "a URL needs Apprise, which is not installed", "install resolverd with its extra `notify`"
             )
-        elif target.url and ("${" in url_of(target) or not _apprise_takes(url_of(target))):
-            yield Finding(
-                "fail",
+        elif target.url and ("${" in url_of(target) or not _is_apprise_url(url_of(target))):
+            yield fail(
                 "notify",
                 f"{target.label} is not a URL that Apprise takes",
                 "correct it, and set any ${NAME} in it in the env_file",
             )
         else:
-            yield Finding("ok", "notify", f"{target.label}, on {', '.join(target.events)}")
+            yield ok("notify", f"{target.label}, on {', '.join(target.events)}")
 
 
 def examine_service(manager: Manager, config: Config, state: StateDir, programs: Collection[str]) -> Iterator[Finding]:
     daemons = live_daemons(state)
     for old in (daemon for daemon in daemons if daemon.version != __version__):
-        yield Finding(
-            "warn", "service", f"the daemon is version {old.version}, and this is {__version__}", "restart it"
-        )
+        yield warn("service", f"the daemon is version {old.version}, and this is {__version__}", "restart it")
     if not is_installed(manager):
-        yield Finding("ok", "service", f"none is installed{', but a daemon is running' if daemons else ''}")
+        yield ok("service", f"none is installed{', but a daemon is running' if daemons else ''}")
         return
-    (argv, path), again = manager.read(), "run `resolverd service install` again, from this shell"
+    (argv, path), reinstall = manager.read(), "run `resolverd service install` again, from this shell"
     if not argv or not shutil.which(argv[0]):
-        yield Finding("fail", "service", f"it starts {argv[0] if argv else 'nothing'}, which is gone", again)
-    if "--config" in argv[:-1] and Path(theirs := argv[argv.index("--config") + 1]) != config.file:
+        yield fail("service", f"it starts {argv[0] if argv else 'nothing'}, which is gone", reinstall)
+    if "--config" in argv[:-1] and Path(other := argv[argv.index("--config") + 1]) != config.file:
         yield Finding(
-            "warn" if os.path.exists(theirs) else "fail", "service", f"it uses another config, {theirs}", again
+            "warn" if os.path.exists(other) else "fail", "service", f"it uses another config, {other}", reinstall
         )
     for program in sorted(programs):
         here, there = shutil.which(program), shutil.which(program, path=path)
         if here and not there:
-            yield Finding("fail", "service", f"{program} is on your shell's PATH, but not on the service's", again)
+            yield fail("service", f"{program} is on your shell's PATH, but not on the service's", reinstall)
         elif here and there and not os.path.samefile(here, there):
-            yield Finding("warn", "service", f"its PATH finds {there}, and your shell's {here}", again)
-    if missing := [
-        each
-        for each in os.get_exec_path()
-        if os.path.isabs(each) and os.path.isdir(each) and each not in path.split(":")
-    ]:
-        yield Finding(
-            "warn",
-            "service",
-            f"its PATH lacks your shell's {', '.join(missing[:5])}",
-            f"if playbooks need what is there, {again}",
-        )
+            yield warn("service", f"its PATH finds {there}, and your shell's {here}", reinstall)
+    folders = [each for each in os.get_exec_path() if os.path.isabs(each) and os.path.isdir(each)]
+    if missing := [each for each in folders if each not in path.split(":")]:
+        remedy = f"if playbooks need what is there, {reinstall}"
+        yield warn("service", f"its PATH lacks your shell's {', '.join(missing[:5])}", remedy)
     if daemons or ("once" in argv and manager.is_active()):
-        yield Finding(
-            "ok", "service", f"installed under {manager.name}{', and running' if daemons else ', on a timer'}"
-        )
+        yield ok("service", f"installed under {manager.name}{', and running' if daemons else ', on a timer'}")
     else:
-        yield Finding(
-            "warn",
+        yield warn(
             "service",
             f"it is installed, but no {'timer' if 'once' in argv else 'daemon'} is running",
             "resolverd service start",
         )
 
 
-def _damage_to(state: StateDir) -> str | None:
+def _ledger_damage(state: StateDir) -> str | None:
     if not state.ledger_file.exists():
         return None
     try:
         with contextlib.closing(sqlite3.connect(state.ledger_file)) as connection:
-            (verdict,) = connection.execute("PRAGMA quick_check(1)").fetchone()
+            (result,) = connection.execute("PRAGMA quick_check(1)").fetchone()
     except sqlite3.Error as error:
         return str(error)
-    return None if verdict == "ok" else str(verdict)
+    return None if result == "ok" else str(result)
 
 
-def _apprise_takes(url: str) -> bool:
-    import logging
-
+def _is_apprise_url(url: str) -> bool:
     import apprise
 
     logging.disable()

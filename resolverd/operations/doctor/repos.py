@@ -1,4 +1,4 @@
-"""Each repo: whether we can work there, and whether what it would run is there to be run."""
+"""Examines each repo: whether we can work there, and whether the programs that it needs can be run."""
 
 import contextlib
 import os
@@ -19,7 +19,7 @@ from resolverd.config.settings import CLOUD, CLOUD_KEY, GITHUB_TOKENS
 from resolverd.errors import ResolverdError, explain
 from resolverd.fixes.agents.fixer import Fixer, fixer_of, is_set_up
 from resolverd.fixes.checks.discover import repo_checks
-from resolverd.operations.doctor.finding import Finding, from_error
+from resolverd.operations.doctor.finding import Finding, fail, from_error, ok, warn
 from resolverd.reports.folder.directories import PENDING, RESOLVED, TOP
 from resolverd.reports.folder.files import Folder, open_folder
 from resolverd.reports.folder.read import open_paths, read_report
@@ -28,49 +28,26 @@ from resolverd.util.gitdir import git_dir
 from resolverd.util.process.environment import inherited
 from resolverd.util.text import decode
 
-_SHELL_WORDS = {
-    "cd",
-    "test",
-    "[",
-    "set",
-    "export",
-    ".",
-    "source",
-    "if",
-    "for",
-    "while",
-    "until",
-    "case",
-    "exit",
-    "!",
-    ":",
-    "{",
-    "exec",
-    "command",
-    "trap",
-    "umask",
-    "ulimit",
-    "unset",
-    "eval",
-}
+# A command may start with one of these keywords and builtins, which are not programs.
+_SHELL_WORDS = shlex.split(
+    "! . : [ { case cd command eval exec exit export for if set source test trap ulimit umask unset until while"
+)
 
 
 def examine_repo(area: str, setup: Setup, repo: Repo) -> Iterator[Finding]:
     if not repo.resolving:
-        yield Finding("ok", area, "resolving is turned off in its foundation-config.yaml")
+        yield ok(area, "resolving is turned off in its foundation-config.yaml")
         return
     if not repo.trusted:
-        yield Finding(
-            "warn", area, "not trusted, so its reports fail", f"resolverd trust {shlex.quote(str(repo.path))}"
-        )
+        yield warn(area, "not trusted, so its reports fail", f"resolverd trust {shlex.quote(str(repo.path))}")
     elif setup.is_paused(repo.path):
-        yield Finding("warn", area, "paused, so its reports wait", "resolverd resume")
+        yield warn(area, "paused, so its reports wait", "resolverd resume")
     yield from (from_error(area, why) for why in repo.refused_playbooks)
     if folder := open_folder(repo.report_folder, repo.path):
         with folder:
             yield from _examine_folder(area, folder)
     elif not os.access(repo.path, os.R_OK | os.X_OK):
-        yield Finding("fail", area, f"{repo.path} cannot be read", "give this user access to it")
+        yield fail(area, f"{repo.path} cannot be read", "give this user access to it")
     if repo.trusted:
         yield from _examine_checks(area, repo)
 
@@ -79,35 +56,33 @@ def examine_fixers(repo: Repo, ledger: Ledger) -> Iterator[Finding]:
     for fixer in _fixers(repo):
         program = fixer.command if fixer.preset else program_of(fixer.command)
         if fixer.is_cloud and not fixer.variables.get(CLOUD_KEY):
-            yield Finding("fail", "agent", f"{CLOUD_KEY} is not set", "put it in the env_file")
+            yield fail("agent", f"{CLOUD_KEY} is not set", "put it in the env_file")
         elif program and not find_program(program, repo.path):
             cause = "is not executable" if os.path.exists(repo.path / program) else "was not found"
             place = repo.path / program if "/" in program else program
-            yield Finding(
-                "fail", fixer.kind, f"{place} {cause}", "install it, chmod +x it, or correct it in the config"
-            )
+            yield fail(fixer.kind, f"{place} {cause}", "install it, chmod +x it, or correct it in the config")
         elif why := ledger.budget.obstacle(fixer.allowance, time.time()):
-            yield Finding("warn", fixer.kind, f"unavailable: {why}", "mend the cause, then: resolverd resume")
+            yield warn(fixer.kind, f"unavailable: {why}", "mend the cause, then: resolverd resume")
         else:
-            yield _credentials(fixer) or Finding(
-                "ok", fixer.kind, f"{program or ('its key' if fixer.is_cloud else 'its command')} is there"
+            yield _missing_credentials(fixer) or ok(
+                fixer.kind, f"{program or ('its key' if fixer.is_cloud else 'its command')} is there"
             )
     has_token = inherited(GITHUB_TOKENS).keys() & set(GITHUB_TOKENS) or shutil.which("gh")
     if repo.settings.land == "pr" and not has_token:
-        yield Finding("fail", "github", "`land: pr` has no token", "put GITHUB_TOKEN in the env_file, or install gh")
+        yield fail("github", "`land: pr` has no token", "put GITHUB_TOKEN in the env_file, or install gh")
 
 
 def keys_that_a_service_lacks(setup: Setup, repo: Repo) -> Iterator[Finding]:
     fixer = fixer_of(repo, "agent") if is_set_up(repo, "agent") else None
     if fixer and fixer.preset and not setup.variables.keys() & fixer.preset.keys:
         in_shell = [key for key in fixer.preset.keys if key in fixer.variables]
-        if in_shell and (without := _credentials(replace(fixer, variables={}))):
+        if in_shell and (without := _missing_credentials(replace(fixer, variables={}))):
             message = f"{in_shell[0]} is in this shell but not in the env_file, so the service has no key"
             yield Finding(without.level, "agent", message, "run `resolverd service install` again")
 
 
 def programs_needed(repo: Repo) -> Iterator[str]:
-    """By bare name, and so found through PATH."""
+    """The programs that the repo's commands name without a path, and so find through PATH."""
     commands = [
         *repo_checks(repo).values(),
         *(repo.settings.after_land or ()),
@@ -119,7 +94,7 @@ def programs_needed(repo: Repo) -> Iterator[str]:
 
 
 def program_of(command: str) -> str | None:
-    """What a shell line starts first, where that can be told without running it."""
+    """The first program that a shell command starts, or None if that cannot be told without running it."""
     try:
         word = next((word for word in shlex.split(command) if not re.match(r"\w+=", word)), "").rstrip(";")
     except ValueError:
@@ -144,14 +119,14 @@ def _examine_folder(area: str, folder: Folder) -> Iterator[Finding]:
             yield from_error(area, explain(error, folder.where(path)), "warn")
     if pid := _other_resolver(folder):
         message = f"another resolver is at work: {folder.where('watcher.pid')} names the live process {pid}"
-        yield Finding("warn", area, message, "stop it, or both will act on each report")
+        yield warn(area, message, "stop it, or both will act on each report")
 
 
 def _other_resolver(folder: Folder) -> int | None:
     with contextlib.suppress(ResolverdError, ValueError, OverflowError, psutil.Error):
         if file := folder.read("watcher.pid", 100):
             watcher = psutil.Process(int(decode(file.data)))
-            # A process younger than the file has only inherited the number.
+            # A process younger than the file has only been given the same id.
             if watcher.status() != psutil.STATUS_ZOMBIE and watcher.create_time() < file.status.st_mtime + 5:
                 return watcher.pid
     return None
@@ -163,7 +138,7 @@ def _examine_checks(area: str, repo: Repo) -> Iterator[Finding]:
     commands |= {f"after_land step {number}": step for number, step in enumerate(repo.settings.after_land or (), 1)}
     for label, command in commands.items():
         if (program := program_of(command)) and not find_program(program, repo.path):
-            # One that we only guessed at matters once there is something to make a fix.
+            # A check that we only guessed at does not matter until there is a fixer.
             guessed = label.startswith("check") and repo.settings.checks is None and not has_fixer
             yield Finding(
                 "warn" if guessed else "fail",
@@ -172,15 +147,13 @@ def _examine_checks(area: str, repo: Repo) -> Iterator[Finding]:
                 "install it, or correct the command in the config",
             )
     if has_fixer and git_dir(repo.path) is None:
-        yield Finding("fail", area, "not the root of a git repo, which a code fix needs", "run git init there")
+        yield fail(area, "not the root of a git repo, which a code fix needs", "run git init there")
     elif has_fixer and not checks:
-        yield Finding(
-            "warn", area, "it has no checks, so no code fix can be proven", "set `checks` for it in the config"
-        )
+        yield warn(area, "it has no checks, so no code fix can be proven", "set `checks` for it in the config")
 
 
-def _credentials(fixer: Fixer) -> Finding | None:
-    """Only whether a key or a login is there. Asking whether it works would cost money."""
+def _missing_credentials(fixer: Fixer) -> Finding | None:
+    """A finding if the agent has no key or login. Whether one works is not tested, since that would cost money."""
     preset = fixer.preset
     if preset is None or any(fixer.variables.get(key) for key in preset.keys):
         return None

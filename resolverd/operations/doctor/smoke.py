@@ -1,4 +1,4 @@
-"""Takes a harmless report through whatever resolverd is running. That shows what the service, not the shell, may do."""
+"""Sends a harmless report through the running resolverd, which tests the service's rights and not the shell's."""
 
 import contextlib
 import os
@@ -8,7 +8,7 @@ from pathlib import Path
 
 from resolverd.config.builtin_playbooks import SMOKE_MESSAGE
 from resolverd.config.repos import Repo
-from resolverd.operations.doctor.finding import Finding
+from resolverd.operations.doctor.finding import Finding, fail, ok
 from resolverd.reports.folder.claim_file import ClaimFile
 from resolverd.reports.folder.directories import PENDING, RESOLVED
 from resolverd.reports.folder.files import Folder, open_folder
@@ -20,36 +20,33 @@ from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.text import one_line
 from resolverd.util.times import format_time
 
-_NO_ANSWER = (
+_REMEDY = (
     "see `resolverd status` and `resolverd logs`. On macOS, let the service read that folder in System Settings, "
     "Privacy & Security, or move the repo out of Documents, Desktop and Downloads"
 )
 
 
 def smoke_test(repos: Sequence[Repo], ledger: Ledger, timeout: float) -> Iterator[Finding]:
-    """One repo for each parent folder, which is how macOS grants access."""
+    """Files a report in one repo of each parent folder, and waits for the outcomes."""
+    # macOS grants access by parent folder.
     chosen = {repo.path.parent: repo for repo in sorted(repos, key=lambda repo: repo.report_folder.is_dir())}
     with contextlib.ExitStack() as cleanup:
-        filed = [(repo, *cleanup.enter_context(_filed_in(repo, ledger))) for repo in chosen.values()]
-        give_up = time.monotonic() + timeout
-        for repo, folder, name in filed:
-            while (
-                not ((answer := _find(folder, name)) and answer.report.status.finished) and time.monotonic() < give_up
-            ):
+        reports = [(repo, *cleanup.enter_context(_temporary_report(repo, ledger))) for repo in chosen.values()]
+        deadline = time.monotonic() + timeout
+        for repo, folder, name in reports:
+            while not ((filed := _find(folder, name)) and filed.report.status.finished) and time.monotonic() < deadline:
                 time.sleep(0.05)
-            if answer and answer.report.status is Status.RESOLVED:
-                yield Finding("ok", "smoke", f"a report in {repo.path} was taken and resolved")
-            elif answer and answer.report.status is Status.FAILED:
-                yield Finding(
-                    "fail", "smoke", f"a report in {repo.path} failed: {one_line(answer.report.notes, 400)}", _NO_ANSWER
-                )
+            if filed and filed.report.status is Status.RESOLVED:
+                yield ok("smoke", f"a report in {repo.path} was taken and resolved")
+            elif filed and filed.report.status is Status.FAILED:
+                yield fail("smoke", f"a report in {repo.path} failed: {one_line(filed.report.notes, 400)}", _REMEDY)
             else:
-                yield Finding("fail", "smoke", f"a report in {repo.path} had no answer in {timeout:g} s", _NO_ANSWER)
+                yield fail("smoke", f"a report in {repo.path} had no answer in {timeout:g} s", _REMEDY)
 
 
 @contextlib.contextmanager
-def _filed_in(repo: Repo, ledger: Ledger) -> Iterator[tuple[Folder, str]]:
-    """A reporter makes the folder that it needs, so this does. What it made goes again."""
+def _temporary_report(repo: Repo, ledger: Ledger) -> Iterator[tuple[Folder, str]]:
+    """Files the report, making its folder as a reporter would. Afterwards removes all that it made."""
     made = [path for path in (repo.report_folder, *repo.report_folder.parents) if not path.exists()]
     repo.report_folder.mkdir(parents=True, exist_ok=True)
     tag = f"smoke-{os.urandom(4).hex()}"
@@ -67,7 +64,7 @@ def _filed_in(repo: Repo, ledger: Ledger) -> Iterator[tuple[Folder, str]]:
         try:
             yield folder, report.name
         finally:
-            # With its claim in hand, the daemon has finished writing.
+            # Once we hold the claim, the daemon has finished writing.
             with ClaimFile.take(folder, report.digest, timeout=5) or contextlib.nullcontext():
                 while left := _find(folder, report.name):
                     remove_report(folder, left)
@@ -83,7 +80,7 @@ def _find(folder: Folder, name: str) -> FiledReport | None:
 
 
 def _remove_if_only_ours(folder: Folder, made: list[Path]) -> None:
-    """A real report may have come meanwhile; then a folder is not empty, and all stays."""
+    """Removes the folders that the test made, unless a real report has arrived in them meanwhile."""
     with contextlib.suppress(OSError):
         remove_own_files(folder)
         for path in made:

@@ -1,1 +1,1 @@
-"""Running under systemd, launchd or cron."""
+"""Runs resolverd under systemd, launchd or cron."""

@@ -1,4 +1,4 @@
-"""Installing and removing the service."""
+"""Installs and removes the service."""
 
 import contextlib
 import itertools
@@ -20,12 +20,13 @@ from resolverd.util.process.environment import inherited
 @dataclass(frozen=True, kw_only=True)
 class Installed:
     files: list[Path]
-    # Earlier versions of them, which may hold the user's edits.
+    # Earlier versions of those files, which may hold the user's edits.
     backups: list[Path]
     variables: list[str]
 
 
 def install(manager: Manager, config: Config, *, timer: bool) -> Installed:
+    """Writes the service's files and starts it. If it cannot start, the earlier files are put back."""
     if not config.repos:
         raise UsageError(f"{config.file}: lists no repos, so a service would have none to watch; run `resolverd init`")
     wanted = {
@@ -37,28 +38,28 @@ def install(manager: Manager, config: Config, *, timer: bool) -> Installed:
     if before.keys() - wanted.keys():  # From the daemon to the timer, or back.
         manager.disable()
     backups = {_backup_of(file, data): data for file, data in before.items() if wanted.get(file) != data}
-    _put(backups)
-    _put(dict.fromkeys(before.keys() - wanted.keys()) | wanted)
+    _write_or_remove(backups)
+    _write_or_remove(dict.fromkeys(before.keys() - wanted.keys()) | wanted)
     try:
         manager.enable()
     except ResolverdError:
         if not before:
             with contextlib.suppress(ResolverdError):
                 manager.disable()
-        _put(dict.fromkeys(wanted) | before)
+        _write_or_remove(dict.fromkeys(wanted) | before)
         with contextlib.suppress(ResolverdError):
-            manager.enable() if before else manager.forget()
+            manager.enable() if before else manager.reload_files()
         raise
     return Installed(files=list(wanted), backups=list(backups), variables=variables)
 
 
 def uninstall(manager: Manager) -> list[Path]:
-    """The config, the env_file and state_dir stay."""
+    """Removes the service's files, and returns them. The config, the env_file and state_dir stay."""
     present = [file for file in manager.files if file.exists()]
     if present:
         manager.disable()
-        _put(dict.fromkeys(present))
-        manager.forget()
+        _write_or_remove(dict.fromkeys(present))
+        manager.reload_files()
     return present
 
 
@@ -69,13 +70,13 @@ def require_installed(manager: Manager) -> Manager:
 
 
 def _needed_variables(config: Config) -> dict[str, str]:
-    """What this shell gives to the configured agent and to pass_env. A service would start without it."""
+    """The variables that this shell gives to the agent and to pass_env, which a service would start without."""
     # These name something of this login session, which would be stale at the next.
-    passing = {"SSH_AUTH_SOCK", "DBUS_SESSION_BUS_ADDRESS", "PWD", "OLDPWD", "SHLVL", "_", *inherited(())}
+    left_out = {"SSH_AUTH_SOCK", "DBUS_SESSION_BUS_ADDRESS", "PWD", "OLDPWD", "SHLVL", "_", *inherited(())}
     return {
         name: value
         for name, value in inherited(variable_names(config)).items()
-        if value and name not in passing and name.isidentifier()
+        if value and name not in left_out and name.isidentifier()
     }
 
 
@@ -84,7 +85,7 @@ def _backup_of(file: Path, data: bytes) -> Path:
     return next(name for name in names if not name.exists() or name.read_bytes() == data)
 
 
-def _put(files: Mapping[Path, bytes | None]) -> None:
+def _write_or_remove(files: Mapping[Path, bytes | None]) -> None:
     for file, data in files.items():
         if data is None:
             file.unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""systemd's and launchd's own commands, behind one set of verbs."""
+"""systemd's and launchd's own commands, behind one interface."""
 
 import os
 import plistlib
@@ -28,13 +28,11 @@ class Manager(Protocol):
     def render(self, invocation: Invocation, *, timer: bool) -> Mapping[Path, str]: ...
     def read(self) -> tuple[list[str], str]:
         """The installed command and its PATH."""
-        ...
 
     def enable(self) -> None: ...
     def disable(self) -> None: ...
-    def forget(self) -> None:
-        """After its files are removed."""
-        ...
+    def reload_files(self) -> None:
+        """Tells the manager that the files have changed or are gone."""
 
     def start(self) -> None: ...
     def stop(self) -> None: ...
@@ -59,14 +57,14 @@ class Systemd:
         return units.read_systemd_unit("\n".join(part.read_text() for part in parts))
 
     def enable(self) -> None:
-        self.forget()
+        self.reload_files()
         self._systemctl("enable", self._unit())
         self.restart()
 
     def disable(self) -> None:
         self._systemctl("disable", "--now", self._unit())
 
-    def forget(self) -> None:
+    def reload_files(self) -> None:
         self._systemctl("daemon-reload")
 
     def start(self) -> None:
@@ -79,13 +77,13 @@ class Systemd:
         self._systemctl("restart", self._unit())
 
     def is_active(self) -> bool:
-        return _call(["systemctl", "--user", "is-active", "--quiet", self._unit()], check=False)[0] == 0
+        return _run(["systemctl", "--user", "is-active", "--quiet", self._unit()], check=False)[0] == 0
 
     def _unit(self) -> str:
         return TIMER_UNIT if (self._folder / TIMER_UNIT).exists() else DAEMON_UNIT
 
     def _systemctl(self, *arguments: str) -> None:
-        _call(["systemctl", "--user", *arguments])
+        _run(["systemctl", "--user", *arguments])
 
 
 class Launchd:
@@ -106,29 +104,26 @@ class Launchd:
         return agent.get("ProgramArguments", []), agent.get("EnvironmentVariables", {}).get("PATH", "")
 
     def enable(self) -> None:
-        _call(["launchctl", "enable", self._service])
+        _run(["launchctl", "enable", self._service])
         self.restart()
 
     def disable(self) -> None:
         self.stop()
 
-    def forget(self) -> None:
+    def reload_files(self) -> None:
         """launchd keeps nothing about an agent that is unloaded."""
 
     def start(self) -> None:
-        _call(
-            ["launchctl", "kickstart", self._service]
-            if self._describe()
-            else ["launchctl", "bootstrap", self._domain, str(self._file)]
-        )
+        arguments = ["kickstart", self._service] if self._describe() else ["bootstrap", self._domain, str(self._file)]
+        _run(["launchctl", *arguments])
 
     def stop(self) -> None:
-        """Unloaded rather than killed, or launchd would start it again."""
+        # Unloaded rather than killed, or launchd would start it again.
         if self._describe() is not None:
-            _call(["launchctl", "bootout", self._service])
+            _run(["launchctl", "bootout", self._service])
         # bootout returns before the job is gone, and loading it again fails until it is.
-        give_up = time.monotonic() + 15
-        while self._describe() is not None and time.monotonic() < give_up:
+        deadline = time.monotonic() + 15
+        while self._describe() is not None and time.monotonic() < deadline:
             time.sleep(0.1)
 
     def restart(self) -> None:
@@ -140,8 +135,8 @@ class Launchd:
         return described is not None and ("state = running" in described or "once" in self.read()[0])
 
     def _describe(self) -> str | None:
-        """None unless it is loaded."""
-        code, output = _call(["launchctl", "print", self._service], check=False)
+        """What launchd says about the agent, or None if it is not loaded."""
+        code, output = _run(["launchctl", "print", self._service], check=False)
         return f"{output}\n" if code == 0 else None
 
 
@@ -166,13 +161,13 @@ def how_to_start(manager: Manager) -> str:
     return "`resolverd run`, or `resolverd service install`"
 
 
-def _call(argv: list[str], *, check: bool = True) -> tuple[int, str]:
+def _run(argv: list[str], *, check: bool = True) -> tuple[int, str]:
     otherwise = "where there is no service manager, use `resolverd service print cron`"
     try:
         done = capture(argv, cwd=Path("/"), env=os.environ, stdin=b"", stop=threading.Event())
     except FileNotFoundError:
         raise ResolverdError(f"{argv[0]}: not found; {otherwise}") from None
     if check and done.returncode:
-        said = last_lines(os.fsdecode(done.stderr or done.stdout), 2).rstrip(".")
-        raise ResolverdError(f"`{' '.join(argv)}` failed: {said}; see `resolverd doctor`, or {otherwise}")
+        output = last_lines(os.fsdecode(done.stderr or done.stdout), 2).rstrip(".")
+        raise ResolverdError(f"`{' '.join(argv)}` failed: {output}; see `resolverd doctor`, or {otherwise}")
     return done.returncode, os.fsdecode(done.stdout)

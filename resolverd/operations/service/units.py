@@ -19,7 +19,7 @@ PLIST = "resolverd.plist"
 
 @dataclass(frozen=True)
 class Invocation:
-    """How to start this very resolverd from an environment that has nothing."""
+    """The command and variables that start this very resolverd from an empty environment."""
 
     program: Sequence[str]
     options: Sequence[str]
@@ -27,7 +27,7 @@ class Invocation:
 
     @classmethod
     def of_this_process(cls, config: Config) -> "Invocation":
-        # Not through its link, if it is one: pipx and Homebrew keep the link, and move what it leads to.
+        # A symlink is not resolved: pipx and Homebrew keep the link, and move its target.
         script = os.path.abspath(sys.argv[0])
         program = [script] if os.path.basename(script) == "resolverd" else [sys.executable, "-Pm", "resolverd"]
         # A relative entry would mean a folder of whichever repo a command runs in.
@@ -62,7 +62,7 @@ def systemd_units(invocation: Invocation, *, timer: bool) -> dict[str, str]:
 
 
 def read_systemd_unit(text: str) -> tuple[list[str], str]:
-    """The command and the PATH."""
+    """Returns the unit's command and its PATH."""
     argv: list[str] = []
     variables: dict[str, str] = {}
     for key, line in re.findall(r"(?m)^(ExecStart|Environment)=(.*)", text):
