@@ -17,12 +17,12 @@ ENTRIES, LOOKUPS = 100_000, 300
 
 def made_up_reports(count: int) -> list[Report]:
     """As in real messages, a few words are everywhere and most are rare."""
-    chance = random.Random(1)
-    words = ["".join(chance.choices("ghijklmnopqrstuvwxyz", k=7)) for _ in range(20_000)]
+    rng = random.Random(1)
+    words = ["".join(rng.choices("ghijklmnopqrstuvwxyz", k=7)) for _ in range(20_000)]
     weights = list(itertools.accumulate(1 / rank for rank in range(1, len(words) + 1)))
 
     def some(how_many: int) -> list[str]:
-        return chance.choices(words, cum_weights=weights, k=how_many)
+        return rng.choices(words, cum_weights=weights, k=how_many)
 
     return [
         make_report(

@@ -4,7 +4,7 @@ import statistics
 import subprocess
 import time
 
-from benchmarks.rig import RESOLVERD, rig, synced_write
+from benchmarks.rig import RESOLVERD, synced_write, temporary_rig
 
 _COUNT, _RUNS = 2000, 3
 
@@ -18,24 +18,24 @@ def main() -> None:
 
 
 def drain(count: int, *, repos: int = 1, archived: int = 0) -> float:
-    with rig() as bench:
-        bench.recipe("true")
-        folders = bench.repos(repos)
+    with temporary_rig() as rig:
+        rig.recipe("true")
+        folders = rig.repos(repos)
         if archived:
-            bench.fill(folders[0], archived, "resolved", resolution_status="resolved")
+            rig.fill(folders[0], archived, "resolved", resolution_status="resolved")
             # Learning an archive is done once, and is no part of draining.
-            bench.run(RESOLVERD, "answers", "pump")
+            rig.run(RESOLVERD, "answers", "pump")
         for folder in folders:
-            bench.fill(folder, count // repos)
-        seconds = bench.run(RESOLVERD, "once")
+            rig.fill(folder, count // repos)
+        seconds = rig.run(RESOLVERD, "once")
         assert sum(len(list(folder.glob("resolved/*.json"))) for folder in folders) == count + archived
         return seconds
 
 
 def bare_loop() -> float:
-    with rig() as bench:
-        (folder,) = bench.repos(1)
-        bench.fill(folder, _COUNT)
+    with temporary_rig() as rig:
+        (folder,) = rig.repos(1)
+        rig.fill(folder, _COUNT)
         started = time.perf_counter()
         for file in sorted(folder.glob("pending/*.json")):
             data = file.read_bytes()

@@ -4,18 +4,18 @@ import time
 
 import psutil
 
-from benchmarks.rig import rig
+from benchmarks.rig import temporary_rig
 
-# Two minutes, so that every repo gets its thorough look.
-_SETTLING, _SECONDS = 15, 120
+# Two minutes, so that every repo gets its full check.
+_WARM_UP, _SECONDS = 15, 120
 
 
 def main() -> None:
-    with rig() as bench:
-        bench.repos(1000)
-        with bench.daemon() as child:
+    with temporary_rig() as rig:
+        rig.repos(1000)
+        with rig.daemon() as child:
             daemon = psutil.Process(child.pid)
-            time.sleep(_SETTLING)
+            time.sleep(_WARM_UP)
             before = sum(daemon.cpu_times()[:2])
             time.sleep(_SECONDS)
             share = (sum(daemon.cpu_times()[:2]) - before) / _SECONDS

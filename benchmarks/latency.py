@@ -1,4 +1,4 @@
-"""From a report's rename into pending/ to its playbook's first word, among 100 repos."""
+"""From a report's rename into pending/ to its playbook's first output, among 100 repos."""
 
 import contextlib
 import json
@@ -10,16 +10,16 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from benchmarks.rig import Rig, rig, synced_write
+from benchmarks.rig import Rig, synced_write, temporary_rig
 
 _SAMPLES, _PAUSE = 500, 0.1
 Measure = Callable[[], float]
 
 
 def main() -> None:
-    with _watched(_by_resolverd) as resolverd, _watched(_by_inotifywait) as inotifywait, rig() as bench:
-        ours, bare, writes = _in_turn(_SAMPLES, resolverd, inotifywait, lambda: _timed_write(bench.home / "synced"))
-        in_a_row = statistics.median(_timed_write(bench.home / "synced") for _ in range(_SAMPLES))
+    with _watched(_by_resolverd) as resolverd, _watched(_by_inotifywait) as inotifywait, temporary_rig() as rig:
+        ours, bare, writes = _in_turn(_SAMPLES, resolverd, inotifywait, lambda: _timed_write(rig.home / "synced"))
+        in_a_row = statistics.median(_timed_write(rig.home / "synced") for _ in range(_SAMPLES))
     write = statistics.median(writes)
     baseline = statistics.median(bare) + write
     print(f"resolverd: {_spread(ours)}; {statistics.median(ours) / baseline:.1f}x the baseline")
@@ -33,7 +33,7 @@ def main() -> None:
 
 
 def _in_turn(count: int, *measures: Measure) -> list[list[float]]:
-    """Each after the same pause, and all over the same minutes, since a shared machine's speed drifts."""
+    """Takes the measures in turn, each after the same pause, since a shared machine's speed drifts."""
     taken: list[list[float]] = [[] for _ in measures]
     for _ in range(count):
         for measure, times in zip(measures, taken, strict=True):
@@ -44,36 +44,36 @@ def _in_turn(count: int, *measures: Measure) -> list[list[float]]:
 
 @contextlib.contextmanager
 def _watched(start: Callable[[Rig, str, list[str]], contextlib.AbstractContextManager[object]]) -> Iterator[Measure]:
-    with rig() as bench:
-        places, fifo = [folder / "pending" for folder in bench.repos(100)], bench.home / "fifo"
+    with temporary_rig() as rig:
+        places, fifo = [folder / "pending" for folder in rig.repos(100)], rig.home / "fifo"
         os.mkfifo(fifo)
-        chance = random.Random(1)
+        rng = random.Random(1)
 
         def measure() -> float:
-            name, report = bench.report()
-            (staged := bench.home / name).write_text(json.dumps(report))
-            target, started = chance.choice(places) / name, time.perf_counter()
+            name, report = rig.report()
+            (staged := rig.home / name).write_text(json.dumps(report))
+            target, started = rng.choice(places) / name, time.perf_counter()
             staged.rename(target)
-            words.read(100)
+            pipe.read(100)
             return (time.perf_counter() - started) * 1000
 
-        with start(bench, f"echo > {fifo}", list(map(str, places))), open(fifo, "r+b", buffering=0) as words:
+        with start(rig, f"echo > {fifo}", list(map(str, places))), open(fifo, "r+b", buffering=0) as pipe:
             yield measure
 
 
-def _by_resolverd(bench: Rig, command: str, _places: list[str]) -> contextlib.AbstractContextManager[object]:
-    bench.recipe(command)
-    return bench.daemon()
+def _by_resolverd(rig: Rig, command: str, _places: list[str]) -> contextlib.AbstractContextManager[object]:
+    rig.recipe(command)
+    return rig.daemon()
 
 
-def _by_inotifywait(bench: Rig, command: str, places: list[str]) -> contextlib.AbstractContextManager[object]:
+def _by_inotifywait(rig: Rig, command: str, places: list[str]) -> contextlib.AbstractContextManager[object]:
     loop = f"inotifywait -m -e moved_to \"$@\" | while read -r _; do sh -c '{command}'; done"
-    return bench.running("sh", "-c", loop, "sh", *places, ready="established")
+    return rig.running("sh", "-c", loop, "sh", *places, ready="established")
 
 
-def _by_watchexec(bench: Rig, command: str, places: list[str]) -> contextlib.AbstractContextManager[object]:
+def _by_watchexec(rig: Rig, command: str, places: list[str]) -> contextlib.AbstractContextManager[object]:
     watches = [word for place in places for word in ("--watch", place)]
-    return bench.running("watchexec", "--postpone", "--shell=sh", *watches, command)
+    return rig.running("watchexec", "--postpone", "--shell=sh", *watches, command)
 
 
 def _timed_write(file: Path) -> float:

@@ -6,17 +6,17 @@ import time
 
 import httpx
 
-from benchmarks.rig import RESOLVERD, rig
+from benchmarks.rig import RESOLVERD, temporary_rig
 
 
 def main() -> None:
-    with rig() as bench:
-        for folder in bench.repos(10):
-            bench.fill(folder, 900, "resolved", resolution_status="resolved")
-            bench.fill(folder, 100, resolution_status="failed")
+    with temporary_rig() as rig:
+        for folder in rig.repos(10):
+            rig.fill(folder, 900, "resolved", resolution_status="resolved")
+            rig.fill(folder, 100, resolution_status="failed")
         time.sleep(2)  # A file younger than this is read again each time.
-        with bench.running(RESOLVERD, "ui", "--no-open", ready="token="):
-            link = re.findall(r"http://\S+", (bench.home / "log").read_text())[0]
+        with rig.running(RESOLVERD, "ui", "--no-open", ready="token="):
+            link = re.findall(r"http://\S+", (rig.home / "log").read_text())[0]
             with httpx.Client(base_url=link.partition("/?")[0], trust_env=False, timeout=120) as browser:
                 browser.get(link)
                 for path in ("/", "/r/e5000", "/trends"):

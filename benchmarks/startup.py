@@ -3,7 +3,7 @@
 import statistics
 import sys
 
-from benchmarks.rig import RESOLVERD, rig
+from benchmarks.rig import RESOLVERD, temporary_rig
 
 _COMMANDS = {
     "python -c pass": (sys.executable, "-c", "pass"),
@@ -14,9 +14,9 @@ _COMMANDS = {
 
 
 def main() -> None:
-    with rig() as bench:
-        bench.repos(100)
-        rounds = [[bench.run(*command) for command in _COMMANDS.values()] for _ in range(22)][1:]
+    with temporary_rig() as rig:
+        rig.repos(100)
+        rounds = [[rig.run(*command) for command in _COMMANDS.values()] for _ in range(22)][1:]
     medians = [statistics.median(seconds) for seconds in zip(*rounds, strict=True)]
     for name, seconds in zip(_COMMANDS, medians, strict=True):
         print(f"{name}: {seconds * 1000:.0f} ms, {seconds / medians[0]:.1f}x")

@@ -1,1 +1,1 @@
-"""Faults thrown at real resolverd processes from outside. Linux only."""
+"""Injects faults into real resolverd processes, from outside. Linux only."""

@@ -1,4 +1,4 @@
-"""Throws faults at real resolverd processes, and exits 1 if an invariant breaks.
+"""Injects faults into real resolverd processes, and exits 1 if an invariant breaks.
 
 The seed fixes each choice that is ours. How the processes interleave is still the system's.
 """
@@ -15,8 +15,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from soak import disks, endurance, steps, storm
+from soak.invariants import BrokenError, UnavailableError
 from soak.processes import Launcher
-from soak.verdict import BrokenError, UnavailableError
 from soak.world import World
 
 Part = Callable[[World], None]
@@ -43,7 +43,7 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--short", action="store_true", help="a sample of each part")
     parser.add_argument("--reports", type=int, help="how many the memory part files")
-    parser.add_argument("--step", type=int, default=0, help="the step, or the pages of room, that a sweep begins at")
+    parser.add_argument("--step", type=int, default=0, help="the step, or the pages of room, to begin at")
     options = parser.parse_args()
     if unknown := set(options.parts) - parts.keys():
         parser.error(f"no part is called {min(unknown)}; choose from {', '.join(parts)}")
@@ -53,8 +53,8 @@ def main() -> int:
     total: Counter[str] = Counter()
     with tempfile.TemporaryDirectory() as home, contextlib.closing(Launcher(Path(home))) as launcher:
         broken = [name for name in options.parts or parts if not _run(name, parts[name], launcher, options, total)]
-    verdict = f"BROKEN in {', '.join(broken)}" if broken else "nothing broke"
-    print(f"seed {options.seed}: {total['kills']} kills, {total['reports']} reports; {verdict}")
+    summary = f"BROKEN in {', '.join(broken)}" if broken else "nothing broke"
+    print(f"seed {options.seed}: {total['kills']} kills, {total['reports']} reports; {summary}")
     return 1 if broken else 0
 
 

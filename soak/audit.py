@@ -1,4 +1,4 @@
-"""What must hold once the faults have stopped."""
+"""Checks what must hold once the faults have stopped."""
 
 import contextlib
 import json
@@ -6,9 +6,9 @@ from pathlib import Path
 
 import psutil
 
-from soak.people import FOLDER
+from soak.actors import FOLDER
+from soak.invariants import Invariant, eventually, require
 from soak.processes import Run
-from soak.verdict import Invariant, eventually, require
 from soak.world import World
 
 _FORTNIGHT = 14 * 86_400
@@ -17,7 +17,7 @@ _SLACK = 6
 
 
 def audit(world: World, *configs: str) -> None:
-    """With no daemon running. One cron run must be enough to finish whatever is left."""
+    """Checks the invariants, with no daemon running. One cron run must be enough to finish whatever is left."""
     last = world.start("once")
     require(last.wait() == 0, Invariant.STUCK, f"with no fault left, `once` failed: {last.output[-600:]}")
     _check_reports(world)
@@ -25,18 +25,18 @@ def audit(world: World, *configs: str) -> None:
     require(not overlaps.exists(), Invariant.TWICE, overlaps.read_text()[:200] if overlaps.exists() else "")
     eventually(lambda: _strays(world), Invariant.PROCESS, 5)
     for repo in world.repos:
-        _check_queue(repo / FOLDER)
-    # Workspaces are kept as a cache, and staged files until they are surely nobody's. Neither may stay for good.
+        _check_index(repo / FOLDER)
+    # Workspaces are kept as a cache, and staged files until no process can be using them. Neither may stay for good.
     world.set_clock(_FORTNIGHT)
     for config in ("config", *configs):
         world.start("once", config=config, shifted=True).wait()
     world.set_clock(0)
-    left = [str(path.relative_to(world.root)) for path in _litter(world)]
+    left = [str(path.relative_to(world.root)) for path in _leftover_files(world)]
     require(not left, Invariant.WORKSPACE, f"still there after a fortnight: {left[:5]}")
 
 
-class Gauge:
-    """What a daemon holds when it is idle."""
+class ResourceBaseline:
+    """The descriptors and threads that an idle daemon holds, to detect a leak later."""
 
     def __init__(self, daemon: Run) -> None:
         self._process = psutil.Process(daemon.pid)
@@ -53,14 +53,16 @@ class Gauge:
 def _check_reports(world: World) -> None:
     for filing in world.filings:
         status = filing.status(if_absent=Invariant.LOST)
-        require(status in filing.endings, Invariant.STUCK, f"{filing.name} is {status}, not one of {filing.endings}")
+        require(status in filing.outcomes, Invariant.STUCK, f"{filing.name} is {status}, not one of {filing.outcomes}")
         is_pending = (filing.folder / "pending" / filing.name).exists()
         require(is_pending == (status == "failed"), Invariant.STUCK, f"{filing.name} is {status}, in the wrong folder")
-        twin = (filing.folder / ("pending" if is_pending else "resolved") / filing.name).with_suffix(".md")
-        require(twin.exists() and status in twin.read_text(), Invariant.TORN, f"{twin} does not say {status}")
+        markdown = (filing.folder / ("pending" if is_pending else "resolved") / filing.name).with_suffix(".md")
+        require(
+            markdown.exists() and status in markdown.read_text(), Invariant.TORN, f"{markdown} does not say {status}"
+        )
 
 
-def _check_queue(folder: Path) -> None:
+def _check_index(folder: Path) -> None:
     queue = folder / "pending.json"
     try:
         entries = json.loads(queue.read_bytes()) if queue.exists() else []
@@ -79,7 +81,7 @@ def _strays(world: World) -> list[str]:
     return commands
 
 
-def _litter(world: World) -> list[Path]:
+def _leftover_files(world: World) -> list[Path]:
     # Python's own test of the temporary folder writes four bytes there, and a kill can strand them.
     left = [path for path in world.temporary.iterdir() if len(path.name) != 8 or path.stat().st_size > 4]
     left += [*world.disk.glob("state*/scratch/*"), *world.disk.glob("state*/workspaces/*")]

@@ -6,23 +6,23 @@ from pathlib import Path
 
 import psutil
 
-from soak.audit import Gauge, audit
-from soak.people import FOLDER, Filing
+from soak.actors import FOLDER, Filing
+from soak.audit import ResourceBaseline, audit
+from soak.invariants import Invariant, UnavailableError, eventually, require
 from soak.processes import Run
-from soak.verdict import Invariant, UnavailableError, eventually, require
 from soak.world import World
 
 _HOUR, _DAY = 3600, 86_400
 _BATCH = 100
 # SQLite's page cache fills to 2 MiB. Over 45,000 reports, this much is under 150 bytes each.
-_MOST_GROWTH = 6 << 20
+_MAX_GROWTH = 6 << 20
 
 
 def suspension(world: World) -> None:
     """A stopped daemon still owns its report, and a cron run must not take it."""
     repo = world.repo()
     daemon = world.daemon()
-    with world.waiters():
+    with world.reporters_polling():
         for _ in range(1 if world.short else 5):
             filing = world.file(repo, "slow")
             _await_run(world, filing)
@@ -31,7 +31,7 @@ def suspension(world: World) -> None:
             world.file(repo)
             daemon.send(signal.SIGCONT)
             world.counts["stops"] += 1
-            world.await_answers()
+            world.await_outcomes()
     daemon.stop()
     audit(world)
 
@@ -41,12 +41,12 @@ def clock(world: World) -> None:
     repo, ready = world.repo(), world.home / "ready"
     daemon = world.daemon(shifted=True)
     offsets = [-_HOUR] if world.short else [-_HOUR, _HOUR, -400 * _DAY, 20 * _DAY, 0, -30, 30]
-    with world.waiters():
+    with world.reporters_polling():
         for offset in offsets:
             ready.unlink(missing_ok=True)
-            is_patient = offset == -_HOUR and not world.short
-            _postpone(world, daemon, repo, times=5 if is_patient else 1)
-            if is_patient:
+            waits_long = offset == -_HOUR and not world.short
+            _postpone(world, daemon, repo, times=5 if waits_long else 1)
+            if waits_long:
                 # A file that was just written gets another look anyway. By now only the stored time will bring one.
                 time.sleep(5)
             else:
@@ -55,7 +55,7 @@ def clock(world: World) -> None:
             world.set_clock(offset)
             world.counts["jumps"] += 1
             world.file(repo)
-            world.await_answers(60)
+            world.await_outcomes(60)
     daemon.stop()
     audit(world)
 
@@ -68,8 +68,8 @@ def overflow(world: World) -> None:
     repo = world.repo()
     daemon = world.daemon()
     world.file(repo)
-    world.await_answers()
-    gauge = Gauge(daemon)
+    world.await_outcomes()
+    baseline = ResourceBaseline(daemon)
     for _ in range(1 if world.short else 8):
         daemon.send(signal.SIGSTOP)
         one, other = repo / FOLDER / "pending/noise.a", repo / FOLDER / "pending/noise.b"
@@ -80,13 +80,13 @@ def overflow(world: World) -> None:
         one.unlink()
         world.counts["events"] += 2 * room
         for _ in range(5):
-            world.file(repo, manner="no entry")
+            world.file(repo, index_method="no entry")
         daemon.send(signal.SIGCONT)
-        with world.waiters():
-            world.await_answers()
+        with world.reporters_polling():
+            world.await_outcomes()
             world.file(repo)
-            world.await_answers()
-    gauge.check()
+            world.await_outcomes()
+    baseline.check()
     daemon.stop()
     audit(world)
 
@@ -105,11 +105,11 @@ def memory(world: World, reports: int) -> None:
         return int(process.memory_info().rss)
 
     warm = work_until(reports // 10)
-    gauge = Gauge(daemon)
+    baseline = ResourceBaseline(daemon)
     end = work_until(reports)
     world.counts.update({"KiB when warm": warm >> 10, "KiB at the end": end >> 10})
-    gauge.check()
-    require(end - warm <= _MOST_GROWTH, Invariant.MEMORY, f"{warm >> 10} KiB became {end >> 10} KiB")
+    baseline.check()
+    require(end - warm <= _MAX_GROWTH, Invariant.MEMORY, f"{warm >> 10} KiB became {end >> 10} KiB")
     daemon.stop()
     audit(world)
 

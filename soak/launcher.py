@@ -1,6 +1,6 @@
 """Imports resolverd once and forks for each run, since a thousand cold starts would be most of the soak.
 
-It reads an order a line, and answers with a process id. The process is orphaned at once, so the soak adopts it.
+It reads one request a line, and answers with a process id. The process is orphaned at once, so the soak adopts it.
 """
 
 import contextlib
@@ -13,13 +13,13 @@ import runpy
 import sys
 from typing import Any
 
-from soak.sabotage import Trap, set_trap, shift_clock
+from soak.injection import KillPoint, set_kill_point, shift_clock
 
-_LIBRARIES = ("filelock", "psutil", "regex", "pathspec")
+_LIBRARIES = ("filelock", "psutil", "regex", "pathspec", "structlog")
 
 
 def serve() -> Any:
-    """Returns only in a child, with its order."""
+    """Forks for each request. Returns only in a child, with its request."""
     for line in sys.stdin:
         reading, writing = os.pipe()
         if (middle := os.fork()) == 0:
@@ -36,19 +36,19 @@ def serve() -> Any:
     sys.exit()
 
 
-def become_resolverd(order: Any) -> None:
+def become_resolverd(request: Any) -> None:
     os.setsid()
     os.environ.clear()
-    os.environ.update(order["env"])
+    os.environ.update(request["env"])
     os.chdir(os.environ["HOME"])
-    with open(os.devnull) as nothing, open(order["log"], "a") as log:
+    with open(os.devnull) as nothing, open(request["log"], "a") as log:
         for source, target in ((nothing, 0), (log, 1), (log, 2)):
             os.dup2(source.fileno(), target)
-    if order["clock"]:
-        shift_clock(order["clock"])
-    if order["trap"]:
-        set_trap(Trap(**order["trap"]))
-    sys.argv[1:] = order["arguments"]
+    if request["clock"]:
+        shift_clock(request["clock"])
+    if request["kill_point"]:
+        set_kill_point(KillPoint(**request["kill_point"]))
+    sys.argv[1:] = request["arguments"]
     runpy.run_module("resolverd", run_name="__main__")
 
 

@@ -14,8 +14,8 @@ from pathlib import Path
 
 import psutil
 
-from soak.sabotage import Trap
-from soak.verdict import Invariant, require
+from soak.injection import KillPoint
+from soak.invariants import Invariant, require
 
 _PR_SET_CHILD_SUBREAPER = 36
 
@@ -46,7 +46,7 @@ class Run:
         return self.code
 
     def kill(self) -> bool:
-        """False if it had ended by itself."""
+        """Returns False if it had ended by itself."""
         self.send(signal.SIGKILL)
         return self.wait() == -signal.SIGKILL
 
@@ -70,18 +70,23 @@ class Launcher:
         )
 
     def start(
-        self, arguments: Sequence[str], env: Mapping[str, str], log: Path, trap: Trap | None, clock: Path | None
+        self,
+        arguments: Sequence[str],
+        env: Mapping[str, str],
+        log: Path,
+        kill_point: KillPoint | None,
+        clock: Path | None,
     ) -> Run:
         assert self._server.stdin and self._server.stdout
         log.write_text("")
-        order = {
+        request = {
             "arguments": arguments,
             "env": env,
             "log": log,
-            "trap": trap and dataclasses.asdict(trap),
+            "kill_point": kill_point and dataclasses.asdict(kill_point),
             "clock": clock,
         }
-        self._server.stdin.write(f"{json.dumps(order, default=str)}\n".encode())
+        self._server.stdin.write(f"{json.dumps(request, default=str)}\n".encode())
         self._runs = [run for run in self._runs if run.code is None]
         self._runs.append(Run(int(self._server.stdout.readline()), log))
         return self._runs[-1]

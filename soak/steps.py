@@ -1,4 +1,4 @@
-"""A kill before every step of a report's life, each from the same start, until a run has no such step."""
+"""Kills resolverd before each step of a report's life in turn, every run starting from the same files."""
 
 import itertools
 import json
@@ -7,10 +7,10 @@ import signal
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from soak.actors import Filing
 from soak.audit import audit
-from soak.people import Filing
-from soak.sabotage import Trap
-from soak.verdict import BrokenError, Invariant, require
+from soak.injection import KillPoint
+from soak.invariants import BrokenError, Invariant, require
 from soak.world import World
 
 _TILL = "price + count\n\n\n\n\nEUR\n"
@@ -35,7 +35,7 @@ def claiming(world: World) -> None:
         kept = [json.loads(file.read_bytes()) for file in filing.folder.glob("resolved/*.json")]
         require(older in kept and len(kept) == 2, Invariant.LOST, f"the archive holds {len(kept)} reports, not the two")
 
-    _sweep(world, check, short_stride=25)
+    _kill_at_each_step(world, check, short_stride=25)
 
 
 def overwriting(world: World) -> None:
@@ -50,11 +50,11 @@ def overwriting(world: World) -> None:
         world.filings = [newer if killed else older]
         audit(world)
 
-    _sweep(world, check, meddle=f"cp {source} {target}", short_stride=3, waiting=False)
+    _kill_at_each_step(world, check, script=f"cp {source} {target}", short_stride=3, waiting=False)
 
 
 def landing(world: World) -> None:
-    repo, _ = shop(world)
+    repo, _ = repo_with_a_bug(world)
     before = world.sh(_GIT_STATE, repo)
 
     def check(_killed: bool) -> None:
@@ -63,22 +63,22 @@ def landing(world: World) -> None:
         require(world.sh(_GIT_STATE, repo) == before, Invariant.EDIT, "HEAD, the index or the stash changed")
         require(is_landed(world, repo), Invariant.WHOLE, world.sh(_STATUS, repo))
 
-    _sweep(world, check, short_stride=130)
+    _kill_at_each_step(world, check, short_stride=130)
 
 
 def saving(world: World) -> None:
     """The user saves the fixed file at the last moment before a rename, and the kill comes just after."""
-    repo, filing = shop(world)
+    repo, filing = repo_with_a_bug(world)
     world.filings = [Filing(filing.folder, filing.name, filing.fields, ("resolved", "failed"))]
 
     def check(killed: bool) -> None:
         audit(world)
         require(not killed or "# saved" in (repo / "till.txt").read_text(), Invariant.EDIT, "till.txt lost a save")
 
-    _sweep(world, check, meddle=f"echo '# saved' >> {repo}/till.txt", short_stride=14)
+    _kill_at_each_step(world, check, script=f"echo '# saved' >> {repo}/till.txt", short_stride=14)
 
 
-def shop(world: World) -> tuple[Path, Filing]:
+def repo_with_a_bug(world: World) -> tuple[Path, Filing]:
     """A repo with uncommitted work and a failing check, and a hook that changes, adds, links and deletes a file."""
     repo = world.repo({"till.txt": _TILL})
     world.sh("echo '# unsaved' >> till.txt; touch -d '1 minute ago' till.txt", repo)
@@ -94,16 +94,16 @@ def is_untouched(world: World, repo: Path) -> bool:
     return world.sh(_STATUS, repo) == " M till.txt\n" and (repo / "till.txt").read_text() == f"{_TILL}# unsaved\n"
 
 
-def _sweep(
-    world: World, check: Callable[[bool], None], *, meddle: str = "", short_stride: int = 1, waiting: bool = True
+def _kill_at_each_step(
+    world: World, check: Callable[[bool], None], *, script: str = "", short_stride: int = 1, waiting: bool = True
 ) -> None:
     start = shutil.copytree(world.disk, world.root / "start", symlinks=True)
     for step in _steps(world, short_stride):
         shutil.rmtree(world.disk)
         shutil.copytree(start, world.disk, symlinks=True)
         try:
-            killed = world.start("once", trap=Trap(step, meddle)).wait() == -signal.SIGKILL
-            # The folder stays as the kill left it until the next run, so this is what any waiter would find.
+            killed = world.start("once", kill_point=KillPoint(step, script)).wait() == -signal.SIGKILL
+            # The folder stays as the kill left it until the next run, so this is what any reporter would find.
             for filing in world.filings if waiting else ():
                 filing.status()
             check(killed)
@@ -113,7 +113,7 @@ def _sweep(
         if not killed:
             break
         world.counts["kills"] += 1
-    require(world.counts["kills"], Invariant.FELT, "no run was killed")
+    require(world.counts["kills"], Invariant.FAULT, "no run was killed")
 
 
 def _steps(world: World, short_stride: int) -> Iterator[int]:

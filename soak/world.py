@@ -9,35 +9,34 @@ import struct
 import subprocess
 import time
 from collections import Counter
-from collections.abc import Iterator
 from pathlib import Path
 
-from soak.people import FINISHED, FOLDER, Filing, meanwhile
+from soak.actors import FINISHED, FOLDER, Filing, repeating
+from soak.injection import KillPoint
+from soak.invariants import Invariant, eventually
 from soak.processes import Launcher, Run
-from soak.sabotage import Trap
-from soak.verdict import Invariant, eventually
 
 # The lock is held by the command and by what it detaches, so a second run meets it while any of the first lives.
-_ALONE = """exec 9>"$HOME/runs/$RESOLVERD_ERROR_ID"; flock -n 9 || echo "$RESOLVERD_ERROR_ID" >> "$HOME/overlaps"
+_RUN_ALONE = """exec 9>"$HOME/runs/$RESOLVERD_ERROR_ID"; flock -n 9 || echo "$RESOLVERD_ERROR_ID" >> "$HOME/overlaps"
 setsid sleep 600 &
 """
-_MEND_PART = """sed -i "s/^$RESOLVERD_MATCH_PART bent/$RESOLVERD_MATCH_PART straight/" parts.txt"""
+_FIX_PART = """sed -i "s/^$RESOLVERD_MATCH_PART bent/$RESOLVERD_MATCH_PART straight/" parts.txt"""
 # By the first word of a report's message.
 PLAYBOOKS: dict[str, dict[str, object]] = {
     "quick": {"run": "true"},
-    "mendable": {"run": f"{_ALONE}sleep 0.02"},
-    "slow": {"run": f"{_ALONE}sleep 0.3"},
-    "hopeless": {"run": f"{_ALONE}false"},
+    "mendable": {"run": f"{_RUN_ALONE}sleep 0.02"},
+    "slow": {"run": f"{_RUN_ALONE}sleep 0.3"},
+    "hopeless": {"run": f"{_RUN_ALONE}false"},
     "postponed": {"run": 'test -e "$HOME/ready" || { echo not ready yet; exit 75; }'},
     "bent": {
         "match": {"message": r"^bent '(?P<part>\w+)'"},
         "isolated": True,
-        "run": _ALONE + _MEND_PART,
+        "run": _RUN_ALONE + _FIX_PART,
         "verify": 'grep -q "^$RESOLVERD_MATCH_PART straight" parts.txt',
     },
 }
 # A fix may meet the user's edit and go to a branch.
-_ENDINGS = {"hopeless": ("failed",), "unheard-of": ("failed",), "bent": FINISHED}
+_OUTCOMES = {"hopeless": ("failed",), "unheard-of": ("failed",), "bent": FINISHED}
 
 
 class World:
@@ -103,39 +102,39 @@ class World:
             "error_message": f"{kind} '{about or f'p{number}'}'",
             "reporters_own": {"number": [number, "é"]},
         }
-        return Filing(repo / FOLDER, name or f"error_{number:06}.json", fields, _ENDINGS.get(kind, ("resolved",)))
+        return Filing(repo / FOLDER, name or f"error_{number:06}.json", fields, _OUTCOMES.get(kind, ("resolved",)))
 
-    def file(self, repo: Path, kind: str = "mendable", manner: str = "locking", *, about: str = "") -> Filing:
+    def file(self, repo: Path, kind: str = "mendable", index_method: str = "locking", *, about: str = "") -> Filing:
         filing = self.draft(repo, kind, about=about)
-        filing.write(manner)
+        filing.write(index_method)
         self.filings.append(filing)
         self._awaited[filing.name] = filing
         self.counts["reports"] += 1
         return filing
 
     def poll(self) -> list[str]:
-        """One look by every waiter. Returns the names still awaited."""
+        """Checks each awaited report once, as its reporter would. Returns the names still awaited."""
         for name, filing in self._awaited.copy().items():
             if filing.status() in FINISHED:
                 self._awaited.pop(name, None)
         return list(self._awaited)
 
-    @contextlib.contextmanager
-    def waiters(self) -> Iterator[None]:
-        with meanwhile(self.poll, every=0.01):
-            yield
+    def reporters_polling(self) -> contextlib.AbstractContextManager[None]:
+        return repeating(self.poll, every=0.01)
 
-    def await_answers(self, seconds: float = 45) -> None:
+    def await_outcomes(self, seconds: float = 45) -> None:
         eventually(self.poll, Invariant.STUCK, seconds)
 
     def set_clock(self, offset: float) -> None:
         with self._clock.open("r+b") as file:
             file.write(struct.pack("d", offset))
 
-    def start(self, command: str, *, config: str = "config", trap: Trap | None = None, shifted: bool = False) -> Run:
+    def start(
+        self, command: str, *, config: str = "config", kill_point: KillPoint | None = None, shifted: bool = False
+    ) -> Run:
         log = self.root / "logs" / f"{command}-{next(self._logs if command == 'once' else self._numbers)}"
         arguments = [command, "--config", str(self.home / f"{config}.yaml")]
-        return self.launcher.start(arguments, self.env, log, trap, self._clock if shifted else None)
+        return self.launcher.start(arguments, self.env, log, kill_point, self._clock if shifted else None)
 
     def daemon(self, *, config: str = "config", shifted: bool = False) -> Run:
         run = self.start("run", config=config, shifted=shifted)

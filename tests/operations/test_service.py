@@ -64,7 +64,8 @@ def test_a_printed_unit_quotes_its_paths(world, awkward):
     assert f'--config "{world.root}/it\'s 100%% a $$HOME/config.yaml"' in unit.read_text()
     argv, path = read_systemd_unit(unit.read_text())
     assert argv == [f"{folder}/resolverd", "run", "--config", f"{folder}/config.yaml"]
-    assert path.split(":")[0] == str(folder) and "." not in path.split(":")
+    assert path.split(":")[0] == str(folder)
+    assert "." not in path.split(":")
 
 
 def test_the_plist_is_the_shipped_one_filled_in(awkward):
@@ -74,9 +75,12 @@ def test_the_plist_is_the_shipped_one_filled_in(awkward):
         plistlib.loads((PROJECT / "launchd/resolverd.plist").read_bytes()),
     )
     assert agent["ProgramArguments"] == [f"{folder}/resolverd", "run", "--quiet", "--config", f"{folder}/config.yaml"]
-    assert agent["EnvironmentVariables"]["PATH"].startswith(f"{folder}:") and agent["KeepAlive"] == shipped["KeepAlive"]
+    assert agent["EnvironmentVariables"]["PATH"].startswith(f"{folder}:")
+    assert agent["KeepAlive"] == shipped["KeepAlive"]
     timed = plistlib.loads(printed("launchd", "--timer").encode())
-    assert timed["StartInterval"] == 60 and "KeepAlive" not in timed and timed["ProgramArguments"][1] == "once"
+    assert timed["StartInterval"] == 60
+    assert "KeepAlive" not in timed
+    assert timed["ProgramArguments"][1] == "once"
 
 
 def test_the_cron_line_works_in_crons_bare_environment(world, app, awkward):
@@ -84,7 +88,8 @@ def test_the_cron_line_works_in_crons_bare_environment(world, app, awkward):
     (folder / "oil").symlink_to(shutil.which("touch"))
     world.playbook(run="oil pump")
     report, line = app.file(), printed("cron")
-    assert line.startswith("* * * * * ") and "%" not in line.replace("\\%", "")
+    assert line.startswith("* * * * * ")
+    assert "%" not in line.replace("\\%", "")
     cron = {"HOME": str(world.home), "LOGNAME": "me", "PATH": "/usr/bin:/bin", "SHELL": "/bin/sh"}
     mails = [
         subprocess.run(
@@ -92,7 +97,8 @@ def test_the_cron_line_works_in_crons_bare_environment(world, app, awkward):
         )
         for _ in range(2)
     ]
-    assert report.status == "resolved" and mails[1].stdout + mails[1].stderr == b""
+    assert report.status == "resolved"
+    assert mails[1].stdout + mails[1].stderr == b""
 
 
 def test_a_systemd_service_from_install_to_uninstall(world, app):
@@ -107,24 +113,24 @@ def test_a_systemd_service_from_install_to_uninstall(world, app):
         "--user restart resolverd.service",
     ]
     unit, env_file = world.home / ".config/systemd/user/resolverd.service", world.config_file.with_name("env")
-    assert unit.read_text() == world.cli("service", "print", "systemd").stdout and "private" not in unit.read_text()
-    assert (
-        read_env_file(env_file) == {"ANTHROPIC_API_KEY": "it's \\ private"} and env_file.stat().st_mode & 0o777 == 0o600
-    )
+    assert unit.read_text() == world.cli("service", "print", "systemd").stdout
+    assert "private" not in unit.read_text()
+    assert read_env_file(env_file) == {"ANTHROPIC_API_KEY": "it's \\ private"}
+    assert env_file.stat().st_mode & 0o777 == 0o600
     for verb in ("stop", "start", "restart"):
         world.cli("service", verb, *service[2:])
         assert calls(world) == [f"--user {verb} resolverd.service"]
     assert world.json("service", "status", *service[2:])["active"]
     unit.write_text("my edit")
     world.cli(*service, "--timer")
-    assert (
-        "--user disable --now resolverd.service" in (made := calls(world))
-        and "--user enable resolverd-once.timer" in made
-    )
-    assert not unit.exists() and unit.with_suffix(".service.bak").read_text() == "my edit"
+    assert "--user disable --now resolverd.service" in (made := calls(world))
+    assert "--user enable resolverd-once.timer" in made
+    assert not unit.exists()
+    assert unit.with_suffix(".service.bak").read_text() == "my edit"
     verify(world, *unit.parent.glob("resolverd-once.*"))
     world.cli("service", "uninstall", *service[2:])
-    assert os.listdir(unit.parent) == ["resolverd.service.bak"] and env_file.exists()
+    assert os.listdir(unit.parent) == ["resolverd.service.bak"]
+    assert env_file.exists()
     assert "service install" in world.cli("service", "start", *service[2:], code=1).stderr
 
 
@@ -146,7 +152,8 @@ def test_a_launchd_agent_from_install_to_uninstall(world, app):
         ("uninstall", [unload], False),
     ]:
         world.cli("service", verb, "--manager", "launchd")
-        assert calls(world) == expected and world.json("service", "status", "--manager", "launchd")["active"] == active
+        assert calls(world) == expected
+        assert world.json("service", "status", "--manager", "launchd")["active"] == active
     assert not plist.exists()
 
 
@@ -156,10 +163,12 @@ def test_an_install_that_cannot_work_leaves_nothing(world):
     assert "resolverd init" in world.cli(*install, code=2).stderr
     world.repo("app")
     refusal = world.cli(*install, code=1).stderr
-    assert "Failed to connect to bus" in refusal and "print cron" in refusal and not list(world.home.rglob("*.service"))
+    assert "Failed to connect to bus" in refusal
+    assert "print cron" in refusal
+    assert not list(world.home.rglob("*.service"))
 
 
-def test_systemd_hears_ready_pings_reload_and_stop_but_no_ping_from_a_hung_engine(world, app, tmp_path_factory):
+def test_systemd_gets_ready_pings_reload_and_stop_but_no_ping_from_a_hung_engine(world, app, tmp_path_factory):
     address = str(tmp_path_factory.mktemp("s") / "n")
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
         systemd.bind(address)
@@ -172,7 +181,8 @@ def test_systemd_hears_ready_pings_reload_and_stop_but_no_ping_from_a_hung_engin
 
         world.env |= {"NOTIFY_SOCKET": address, "WATCHDOG_USEC": "300000"}
         daemon = world.start("run")
-        assert "STATUS=Repos watched: 1" in hear("READY=1") and hear("WATCHDOG=1")
+        assert "STATUS=Repos watched: 1" in hear("READY=1")
+        assert hear("WATCHDOG=1")
         # A reload reads the env_file on the engine's thread, and a pipe that nobody writes to hangs it.
         os.mkfifo(pipe := world.config_file.with_name("env"))
         daemon.process.send_signal(signal.SIGHUP)
@@ -182,9 +192,11 @@ def test_systemd_hears_ready_pings_reload_and_stop_but_no_ping_from_a_hung_engin
             systemd.recv(4096)
         pipe.write_text("")
         systemd.settimeout(30)
-        assert hear("READY=1") and hear("WATCHDOG=1")
+        assert hear("READY=1")
+        assert hear("WATCHDOG=1")
         daemon.process.terminate()
-        assert hear("STOPPING=1") and daemon.process.wait(20) == 0
+        assert hear("STOPPING=1")
+        assert daemon.process.wait(20) == 0
 
 
 def test_the_env_file_gives_the_agent_its_key_and_nothing_to_recipes(world):
@@ -195,13 +207,15 @@ def test_the_env_file_gives_the_agent_its_key_and_nothing_to_recipes(world):
         agent={"preset": "claude", "executable": script(world, "claude", f'[ "$ANTHROPIC_API_KEY" = "a key" ]; {MEND}')}
     )
     world.once()
-    assert report.status == "resolved" and (report.repo.path / "seen").read_text() == "key: .\n"
+    assert report.status == "resolved"
+    assert (report.repo.path / "seen").read_text() == "key: .\n"
 
 
 def test_a_bad_line_in_the_env_file_is_named_by_number_only(tmp_path):
     file = tmp_path / "env"
     file.write_text("A=1\n")
-    assert add_to_env_file(file, {"A": "2", "B": "3"}) == ["B"] and read_env_file(file) == {"A": "1", "B": "3"}
+    assert add_to_env_file(file, {"A": "2", "B": "3"}) == ["B"]
+    assert read_env_file(file) == {"A": "1", "B": "3"}
     file.write_text("A=1\n\nsecret-pasted-alone\n")
     with pytest.raises(UsageError, match=r"env:3: not a variable; write it as NAME=value$"):
         read_env_file(file)
@@ -219,7 +233,8 @@ def test_no_edit_to_the_unit_is_lost_to_a_reinstall_even_one_that_fails(world, a
     unit.write_text("second edit")
     world.gate.touch()
     world.cli(*install, code=1)
-    assert unit.read_text() == "second edit" and "first edit" in [file.read_text() for file in unit.parent.iterdir()]
+    assert unit.read_text() == "second edit"
+    assert "first edit" in [file.read_text() for file in unit.parent.iterdir()]
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""status, logs, pause, list's filters, show and playbooks."""
+"""status, logs, pause, list's filters and show."""
 
 import contextlib
 import json
@@ -42,11 +42,13 @@ def test_status_says_what_runs_waits_and_is_held_up_and_why(world, app):
     assert repos["app"]["waiting"] == {"critical": 0, "high": 0, "medium": 0, "low": 1}
     assert [(each["error_id"], each["playbook"]) for each in repos["app"]["running"]] == [(running.id, "mend")]
     page = world.on_a_terminal("status")
-    assert "[bold]loud" in page and "\x1b" not in page
+    assert "[bold]loud" in page
+    assert "\x1b" not in page
     for part in ("resolverd trust", "not a JSON object", "max_runs_per_day"):
         assert part in " ".join(page.split())
     daemon.kill()
-    assert not world.json("status")["daemon_running"] and "not running" in world.cli("status").stdout
+    assert not world.json("status")["daemon_running"]
+    assert "not running" in world.cli("status").stdout
 
 
 def test_status_finds_the_repos_that_a_daemon_was_given(world):
@@ -81,7 +83,8 @@ def test_a_fixers_pause_is_a_change_of_status_and_its_countdown_is_not(world, mo
         ledger.budget.pause(allowance, "its login failed", 0)
         held = [[{"fixer": "agent", "why": ledger.budget.obstacle(allowance, now)}] for now in (1, 30)]
     free, early, late = (status_text(facts | {"unavailable": each}, with_times=False) for each in ([], *held))
-    assert held[0] != held[1] and free != early == late
+    assert held[0] != held[1]
+    assert free != early == late
 
 
 def test_a_pause_lets_the_running_report_end_and_holds_the_rest(world, app):
@@ -94,7 +97,8 @@ def test_a_pause_lets_the_running_report_end_and_holds_the_rest(world, app):
     world.cli("pause")
     world.gate.touch()
     first.wait()
-    assert world.once().stderr == "" and world.runs == [first.id]
+    assert world.once().stderr == ""
+    assert world.runs == [first.id]
     assert "resolverd resume" in world.cli("resume", app.path, code=2).stderr
     world.cli("pause", other.path)
     world.cli("resume")
@@ -121,7 +125,8 @@ def test_show_gives_the_timeline_proof_and_diff_and_status_the_spend(world):
     steps = [re.sub(r" after .*", "", each["what"]) for each in world.json("show", report.id)["timeline"]]
     assert steps == ["filed", "fix-feature-bug: failed", "agent: proven", "agent: done", "resolved (resolverd)"]
     page = world.cli("show", report.id).stdout
-    assert "+    return price * count" in page and re.search(r"Proof\n.*failed before and passes after", page)
+    assert "+    return price * count" in page
+    assert re.search(r"Proof\n.*failed before and passes after", page)
     assert world.json("status")["spend"] == {"hook": {"runs": 1, "usd": 0}, "agent": {"runs": 1, "usd": 0}}
 
 
@@ -132,7 +137,8 @@ def test_following_a_reports_log_ends_with_the_report(world, app):
     world.daemon()
     wait_for(lambda: "\nbefore\n" in following.log.read_text())
     world.gate.touch()
-    assert following.process.wait(30) == 0 and "\nafter\n" in following.log.read_text()
+    assert following.process.wait(30) == 0
+    assert "\nafter\n" in following.log.read_text()
     assert "after" in world.json("logs", report.id)["lines"]
 
 
@@ -140,7 +146,8 @@ def test_events_are_kept_whoever_logged_them_and_can_be_followed(world, app):
     app.file(error_id=HOSTILE)
     assert world.cli("once", "--quiet").stderr == ""
     assert [event["event"] for event in world.json("logs")["events"]] == ["failed"]
-    assert "failed repo=" in (page := world.on_a_terminal("logs")) and "\x1b" not in page
+    assert "failed repo=" in (page := world.on_a_terminal("logs"))
+    assert "\x1b" not in page
     following = world.start("logs", "--follow", "-n", "1")
     wait_for(lambda: following.events("failed"))
     world.daemon()
@@ -158,7 +165,8 @@ def test_the_event_log_rotates_without_losing_a_followers_line(tmp_path, monkeyp
             event_log.append(state, f"line {number}")
         seen += [next(following) for _ in range(5)]
     following.close()
-    assert seen == [f"line {number}" for number in range(60)] and len(list(tmp_path.iterdir())) == 1 + event_log.KEPT
+    assert seen == [f"line {number}" for number in range(60)]
+    assert len(list(tmp_path.iterdir())) == 1 + event_log.KEPT
     assert list(event_lines(state, 15, follow=False)) == [f"line {number}" for number in range(46, 61)]
 
 
@@ -175,32 +183,6 @@ def test_list_filters(world, app):
     ]:
         assert "".join(each["error_id"] for each in world.json("list", *flags.split())["reports"]) == expected
     assert "7d" in world.json("list", "--since", "lately", code=2)["error"]
-
-
-def test_a_new_playbook_loads_does_nothing_and_is_not_overwritten(world, app):
-    app.file()
-    world.cli("playbooks", "new", "oil")
-    assert "exists already" in world.cli("playbooks", "new", "oil", code=2).stderr
-    world.cli("playbooks", "new", "../oil", code=2)
-    listed = {each["name"]: each for each in world.json("playbooks", "list")["playbooks"]}
-    assert (
-        listed["oil"]["file"] == str(world.playbooks / "oil.yaml")
-        and listed["agent"]["why_off"] == "no agent is configured"
-    )
-    assert "# verify:" in world.cli("playbooks", "show", "oil").stdout
-    assert world.json("once", "--dry-run")["reports"][0]["playbooks"] == []
-
-
-def test_playbooks_test_explains_each_condition_and_runs_nothing(world, app):
-    report = app.file("refused on port 5432", severity="low")
-    match = {"severity": "high", "category": "runtime", "message": r"port (?P<port>\d+)", "exists": "compose.yaml"}
-    world.playbook(match=match, when=world.note_run, opt_in=True)
-    result = world.json("playbooks", "test", "mend", report.id)
-    verdicts = {each["name"]: each["holds"] for each in result["conditions"]}
-    assert verdicts == {"category": True, "severity": False, "message": True, "exists": False, "enabled": False}
-    world.playbook(match=match | {"severity": "low", "exists": "README.md"}, when=world.note_run)
-    said = world.cli("playbooks", "test", "mend", report.pending).stdout
-    assert said.startswith("mend matches") and "RESOLVERD_MATCH_PORT=5432" in said and not world.trail.exists()
 
 
 @pytest.mark.parametrize(
@@ -232,11 +214,9 @@ def test_a_broken_edit_leaves_the_stop_switch_working_and_status_says_what_is_st
     world.config(workers=2)
     facts = world.json("status", cwd=unlisted.path)
     assert [repo["state"] for repo in facts["repos"]] == ["unwatched", "watched"]
-    assert "mend.yaml" in facts["problems"][0] and "has changed since" in facts["problems"][1]
+    assert "mend.yaml" in facts["problems"][0]
+    assert "has changed since" in facts["problems"][1]
     world.config(wokers=2)
-    assert "wokers" in world.cli("pause").stderr and "started" in world.cli("logs").stdout
+    assert "wokers" in world.cli("pause").stderr
+    assert "started" in world.cli("logs").stdout
     assert (world.state / "paused.json").exists()
-
-
-def test_a_new_playbook_does_not_replace_a_packaged_one(world):
-    assert "would replace" in world.cli("playbooks", "new", "agent", code=2).stderr

@@ -28,9 +28,9 @@ def days_ago(days):
 
 
 def wait_for(condition, seconds=30):
-    give_up = time.monotonic() + seconds
+    deadline = time.monotonic() + seconds
     while not (value := condition()):
-        if time.monotonic() > give_up:
+        if time.monotonic() > deadline:
             pytest.fail(f"still false after {seconds} s")
         time.sleep(0.01)
     return value
@@ -66,7 +66,7 @@ def as_ordinary_user():
 
 
 class Filing:
-    """One report, found as its waiter finds it."""
+    """One report, found as its reporter finds it."""
 
     def __init__(self, repo, name, error_id):
         self.repo, self.name, self.id = repo, name, error_id
@@ -127,7 +127,7 @@ class Repo:
         self.sh("git add --all -- ':!.cursor'; git commit --quiet --allow-empty --message Work")
 
     def file(self, message=None, *, name=None, place="pending", twin=True, queue=True, **fields):
-        """As a careless reporter does: in place, and without the lock."""
+        """Files a report as a careless reporter does: in place, and without the lock."""
         number = next(_numbers)
         report = {
             "error_id": f"e{number}",
@@ -231,16 +231,18 @@ class World:
         return done
 
     def on_a_terminal(self, *arguments):
-        ours, theirs = pty.openpty()
-        termios.tcsetwinsize(theirs, (24, 80))
+        controller, terminal = pty.openpty()
+        termios.tcsetwinsize(terminal, (24, 80))
         command = [sys.executable, "-m", "resolverd", *arguments]
-        with subprocess.Popen(command, env=self.env | {"TERM": "xterm"}, cwd=self.root, stdout=theirs, stderr=theirs):
-            os.close(theirs)
+        with subprocess.Popen(
+            command, env=self.env | {"TERM": "xterm"}, cwd=self.root, stdout=terminal, stderr=terminal
+        ):
+            os.close(terminal)
             shown = b""
             with contextlib.suppress(OSError):
-                while chunk := os.read(ours, 4096):
+                while chunk := os.read(controller, 4096):
                     shown += chunk
-        os.close(ours)
+        os.close(controller)
         return shown.decode()
 
     def tool(self, name, body):

@@ -1,4 +1,4 @@
-"""What a forked resolverd has done to it. Only the standard library is touched, never the product's own names."""
+"""Injects a kill or a shifted clock into a forked resolverd. It patches the standard library, never the product."""
 
 import ctypes
 import datetime
@@ -20,28 +20,28 @@ _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT
 
 
 @dataclass(frozen=True)
-class Trap:
-    # Springs just before this step, counted from 1. A step changes a file or starts a process.
+class KillPoint:
+    # The kill comes just before this step, counted from 1. A step changes a file or starts a process.
     step: int
-    # A script that plays somebody else. With one, only renames count, and the kill comes as that rename ends.
-    meddle: str = ""
+    # A shell script that acts as another program. With one, only renames count, and the kill comes as that rename ends.
+    script: str = ""
 
 
-def set_trap(trap: Trap) -> None:
-    lock, count, doomed = threading.Lock(), 0, None
+def set_kill_point(kill_point: KillPoint) -> None:
+    lock, count, thread_to_kill = threading.Lock(), 0, None
 
     def step(is_rename: bool = False) -> None:
-        nonlocal count, doomed
+        nonlocal count, thread_to_kill
         with lock:
-            if doomed == threading.get_ident():
+            if thread_to_kill == threading.get_ident():
                 os.kill(os.getpid(), signal.SIGKILL)
-            if trap.meddle and not is_rename:
+            if kill_point.script and not is_rename:
                 return
             count += 1
-            if count == trap.step and trap.meddle:
-                os.system(trap.meddle)
-                doomed = threading.get_ident()
-            elif count == trap.step:
+            if count == kill_point.step and kill_point.script:
+                os.system(kill_point.script)
+                thread_to_kill = threading.get_ident()
+            elif count == kill_point.step:
                 os.kill(os.getpid(), signal.SIGKILL)
 
     def audit(event: str, arguments: tuple[Any, ...]) -> None:
@@ -74,7 +74,7 @@ def set_trap(trap: Trap) -> None:
 
 
 def shift_clock(file: str) -> None:
-    """The wall clock is off by the seconds in that file. Files' times stay true, as on another machine's disk."""
+    """Shifts the wall clock by the seconds in that file. Files' times stay true, as on another machine's disk."""
     with open(file, "rb") as opened:
         offset = mmap.mmap(opened.fileno(), 8, prot=mmap.PROT_READ)
     true_time, real = time.time, datetime.datetime

@@ -1,4 +1,4 @@
-"""The invariants, and how a broken one is told."""
+"""The invariants, and how a broken one is reported."""
 
 import time
 from collections.abc import Callable
@@ -10,7 +10,7 @@ class Invariant(StrEnum):
     TORN = "no report torn"
     STUCK = "no report stuck"
     TWICE = "no two runs of one report at once"
-    MISSING = "no waiter found its file missing"
+    MISSING = "no reporter found its file missing"
     EDIT = "no user edit lost"
     WHOLE = "a landing is whole or absent"
     QUEUE = "the queue agrees with the reports"
@@ -20,7 +20,7 @@ class Invariant(StrEnum):
     WORKSPACE = "no workspace leaked"
     MEMORY = "memory flat"
     CRASH = "no crash"
-    FELT = "each fault really happened"
+    FAULT = "each fault really happened"
 
 
 class BrokenError(Exception):
@@ -38,10 +38,10 @@ def require(holds: object, invariant: Invariant, detail: str) -> None:
 
 
 def eventually(
-    complaint: Callable[[], object], invariant: Invariant, seconds: float = 30, *, every: float = 0.02
+    problem: Callable[[], object], invariant: Invariant, seconds: float = 30, *, every: float = 0.02
 ) -> None:
-    """Wait until there is nothing to complain of."""
-    give_up = time.monotonic() + seconds
-    while found := complaint():
-        require(time.monotonic() < give_up, invariant, f"after {seconds:g} s: {str(found)[:400]}")
+    """Waits until `problem` returns nothing."""
+    deadline = time.monotonic() + seconds
+    while found := problem():
+        require(time.monotonic() < deadline, invariant, f"after {seconds:g} s: {str(found)[:400]}")
         time.sleep(every)

@@ -1,4 +1,4 @@
-"""The others who use a repo: reporters, their waiters, and a user with an editor."""
+"""The others who use a repo: reporters that file reports and wait, and a user with an editor."""
 
 import contextlib
 import fcntl
@@ -9,30 +9,32 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from soak.verdict import BrokenError, Invariant, require
+from soak.invariants import BrokenError, Invariant, require
 
 FOLDER = ".cursor/error_reports"
 FINISHED = ("resolved", "failed")
-# How a reporter treats the queue.
-MANNERS = ("locking", "in place", "through tmp", "no entry")
+# How a reporter adds its entry to pending.json.
+INDEX_METHODS = ("locking", "in place", "through tmp", "no entry")
 
 
 @dataclass(frozen=True)
 class Filing:
+    """A report that the soak files, and the statuses that it may end with."""
+
     folder: Path
     name: str
     fields: dict[str, Any]
-    endings: tuple[str, ...]
+    outcomes: tuple[str, ...]
 
-    def write(self, manner: str) -> None:
+    def write(self, index_method: str) -> None:
         file = self.folder / "pending" / self.name
         file.write_text(json.dumps(self.fields | {"resolution_status": "pending"}))
         file.with_suffix(".md").write_text(f"# Report {self.fields['error_id']}\n\n**Status:** pending\n")
-        if manner != "no entry":
-            _enqueue(self.folder, {"error_id": self.fields["error_id"], "file_path": str(file)}, manner)
+        if index_method != "no entry":
+            _add_to_index(self.folder, {"error_id": self.fields["error_id"], "file_path": str(file)}, index_method)
 
     def status(self, if_absent: Invariant = Invariant.MISSING) -> str:
-        """As a waiter finds it: by name, first in pending/ and then in resolved/."""
+        """The status as a reporter finds it: by name, first in pending/ and then in resolved/."""
         for place in ("pending", "resolved"):
             with contextlib.suppress(FileNotFoundError):
                 return self._status_in((self.folder / place / self.name).read_bytes())
@@ -70,8 +72,8 @@ class User:
 
 
 @contextlib.contextmanager
-def meanwhile(action: Callable[[], object], every: float) -> Iterator[None]:
-    """Repeat it on a thread. What it raises is raised at the end of the block."""
+def repeating(action: Callable[[], object], every: float) -> Iterator[None]:
+    """Repeats the action on a thread during the block. What it raises is raised at the block's end."""
     done = threading.Event()
     errors: list[Exception] = []
 
@@ -93,16 +95,16 @@ def meanwhile(action: Callable[[], object], every: float) -> Iterator[None]:
             raise errors[0]
 
 
-def _enqueue(folder: Path, entry: dict[str, str], manner: str) -> None:
+def _add_to_index(folder: Path, entry: dict[str, str], index_method: str) -> None:
     queue = folder / "pending.json"
     with contextlib.ExitStack() as held:
-        if manner == "locking":
+        if index_method == "locking":
             fcntl.flock(held.enter_context(open(folder / "pending.json.lock", "a")), fcntl.LOCK_EX)
         try:
             entries = json.loads(queue.read_bytes())
         except (FileNotFoundError, ValueError):
             entries = []
-        target = folder / "pending.json.tmp" if manner == "through tmp" else queue
+        target = folder / "pending.json.tmp" if index_method == "through tmp" else queue
         target.write_text(json.dumps([*entries, entry]))
         with contextlib.suppress(FileNotFoundError):  # Another careless reporter has renamed it.
             target.replace(queue)
