@@ -1,6 +1,5 @@
 """What a report is: the fields as the reporter wrote them, and what they mean."""
 
-import functools
 import hashlib
 import re
 import shlex
@@ -187,9 +186,4 @@ def _mapping(value: Any) -> Mapping[str, Any]:
 
 
 def _word(value: Any) -> str:
-    return _letters(_text(value)[:100])
-
-
-@functools.lru_cache(maxsize=64)
-def _letters(text: str) -> str:
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", text)).lower()
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", _text(value)[:100])).lower()

@@ -19,11 +19,9 @@ def rotated_files(file: Path) -> list[Path]:
 
 def append(state: StateDir, line: str) -> None:
     # Opened for each line, since another process may have rotated it.
-    try:
-        descriptor = os.open(state.log_file, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
-    except FileNotFoundError:
+    if not os.path.exists(state.path):
         state.create()
-        descriptor = os.open(state.log_file, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+    descriptor = os.open(state.log_file, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
     try:
         os.write(descriptor, f"{line}\n".encode())
         if os.fstat(descriptor).st_size > MAX_BYTES:

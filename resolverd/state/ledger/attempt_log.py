@@ -17,15 +17,15 @@ _KEY_LINE = re.compile(r"^[A-Za-z0-9+/=]{60,76}$", re.MULTILINE)
 class AttemptLog:
     """Keeps the start and the end of each command's output, which is where the cause and the result are."""
 
-    _unwritten: bytearray
-    _room: int
-    _dropped: int
-    _output: list[str]
-
     def __init__(self, path: Path, secrets: Iterable[str]) -> None:
         self._descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
         self.secrets = tuple(secrets)
         self._start_command()
+
+    def _start_command(self) -> None:
+        self._unwritten = bytearray()
+        self._room, self._dropped = HEAD_BYTES, 0
+        self._output: list[str] = []
 
     def close(self) -> None:
         os.close(self._descriptor)
@@ -67,11 +67,6 @@ class AttemptLog:
 
     def scrub(self, text: str) -> str:
         return redact(printable(text), self.secrets)
-
-    def _start_command(self) -> None:
-        self._unwritten = bytearray()
-        self._room, self._dropped = HEAD_BYTES, 0
-        self._output = []
 
     def _emit(self, data: bytes | bytearray) -> None:
         if data:

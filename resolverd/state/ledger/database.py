@@ -6,6 +6,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from resolverd import log
@@ -106,7 +107,9 @@ class Database:
             if not self._file.exists():
                 if self.was_lost():
                     self._loss_marker.touch()
-                self._remove_wal_files()
+                # A write-ahead log that outlived its database would be replayed into the new one.
+                for suffix in ("-wal", "-shm"):
+                    Path(f"{self._file}{suffix}").unlink(missing_ok=True)
                 os.close(os.open(self._file, os.O_WRONLY | os.O_CREAT, 0o600))
             self._inode = self._current_inode()
             connection = sqlite3.connect(self._file, timeout=10, isolation_level=None, check_same_thread=False)
@@ -140,12 +143,6 @@ class Database:
                 aside = self._file.rename(f"{self._file}.damaged-{time.time():.0f}")
                 self._loss_marker.touch()
                 log.warning("ledger-replaced", cause="it was damaged", kept_as=aside)
-
-    def _remove_wal_files(self) -> None:
-        # A write-ahead log that outlived its database would be replayed into the new one.
-        for suffix in ("-wal", "-shm"):
-            with contextlib.suppress(FileNotFoundError):
-                os.unlink(f"{self._file}{suffix}")
 
     def _current_inode(self) -> int | None:
         try:

@@ -17,12 +17,10 @@ def main() -> int:
         return 1
     send = requests.Session.send
 
-    def send_and_print_errors(
-        session: requests.Session, request: requests.PreparedRequest, **options: Any
-    ) -> requests.Response:
+    def checked_send(self: requests.Session, request: requests.PreparedRequest, **options: Any) -> requests.Response:
         # Apprise says only whether it succeeded, and some of its plugins would sleep through a Retry-After.
         try:
-            response = send(session, request, **options)
+            response = send(self, request, **options)
         except requests.RequestException as error:
             print(type(error).__name__)
             raise
@@ -33,19 +31,17 @@ def main() -> int:
             print(f"HTTP {response.status_code}")
         return response
 
-    setattr(requests.Session, "send", send_and_print_errors)  # noqa: B010
+    setattr(requests.Session, "send", checked_send)  # noqa: B010
     logging.disable()  # Its messages can quote the URL, which holds a token.
     message, services = json.load(sys.stdin), apprise.Apprise()
     if not services.add(os.environ["_RESOLVERD_URL"]):
         print("Apprise does not understand the URL")
         return 1
-    sent = services.notify(
-        _without_mentions(message["body"]), _without_mentions(message["title"]), body_format=apprise.NotifyFormat.TEXT
-    )
-    return 0 if sent else 1
+    body, title = _no_mentions(message["body"]), _no_mentions(message["title"])
+    return 0 if services.notify(body, title, body_format=apprise.NotifyFormat.TEXT) else 1
 
 
-def _without_mentions(text: str) -> str:
+def _no_mentions(text: str) -> str:
     """Breaks up mentions such as "@everyone" or "<!channel>", which in a chat would alert everybody."""
     return re.sub(r"@(?=everyone|here|channel|all)|<(?=[!@#])", "\\g<0>\u200b", text)
 

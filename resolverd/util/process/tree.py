@@ -81,15 +81,15 @@ def _end(find: Callable[[], set[int]]) -> None:
         time.sleep(min(0.002 + waited / 4, 0.1))
 
 
-def _members(pids: Iterable[int], is_ours: Callable[[int], bool], session: int | None) -> set[int]:
+def _members(pids: Iterable[int], matches: Callable[[int], bool], session: int | None) -> set[int]:
     """Returns the marked processes and all in their sessions. Each command starts in a session of its own."""
     sessions: dict[int, int] = {}
     for pid in pids:
         with contextlib.suppress(OSError):
             sessions[pid] = os.getsid(pid)
-    ours = {session} | {sessions[pid] for pid in sessions if is_ours(_mark_of(pid))}
-    ours.discard(os.getsid(0))
-    return {pid for pid in sessions if sessions[pid] in ours and _is_alive(pid)}
+    marked_sessions = {session} | {sessions[pid] for pid in sessions if matches(_mark_of(pid))}
+    marked_sessions.discard(os.getsid(0))
+    return {pid for pid in sessions if sessions[pid] in marked_sessions and _is_alive(pid)}
 
 
 def _mark_of(pid: int) -> int:
