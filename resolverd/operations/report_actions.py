@@ -1,6 +1,7 @@
 """What an operator can do to one report: retry it, mark it resolved, cancel it, or undo its fix."""
 
 import contextlib
+import functools
 import getpass
 import threading
 import time
@@ -13,7 +14,7 @@ from resolverd.fixes.landing import journal as landing_journal
 from resolverd.fixes.landing.after_land import rebuild
 from resolverd.fixes.landing.edits import EditedError, file_equals
 from resolverd.fixes.landing.records import FixStore
-from resolverd.fixes.remote.poll import dismiss_agents_of
+from resolverd.fixes.remote.poller import dismiss_agents_of
 from resolverd.operations.find import FoundReport
 from resolverd.redact import redact, secrets_in
 from resolverd.reports import outcome
@@ -78,7 +79,8 @@ def cancel(found: FoundReport, ledger: Ledger) -> None:
             if not filed.report.status.finished:
                 store(folder, filed, outcome.finished(filed.report, notes.cancelled(), time.time()))
             claim.discard()
-    if not dismiss_agents_of(ledger.state, found.key):
+    log_once = functools.cache(lambda problem: log.error("problem", error=problem))
+    if not dismiss_agents_of(ledger.state, found.key, log_once):
         log.warning(
             "cloud-agent-left", cause="Cursor could not be told", effect="the next `run` or `once` with the key does"
         )

@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Generic
 
@@ -33,14 +33,14 @@ class RecordStore(Generic[Record]):
         """Returns None if there is no such record, and raises if there is one that cannot be read."""
         return read_record(self.path(name), self._record)
 
-    def read_all(self, problems: list[str]) -> Iterator[tuple[str, Record]]:
-        """Yields each name and record. One that cannot be read is skipped, and its error added to `problems`."""
+    def read_all(self, on_problem: Callable[[str], None] = lambda problem: None) -> Iterator[tuple[str, Record]]:
+        """Yields each name and record. One that cannot be read is skipped, and its error given to `on_problem`."""
         for name in self.names():
             try:
                 if record := self.get(name):
                     yield name, record
             except (ResolverdError, OSError) as error:
-                problems.append(explain(error, self.path(name)))
+                on_problem(explain(error, self.path(name)))
 
     def put(self, name: str, record: Record) -> None:
         fields: Any = record

@@ -6,7 +6,7 @@ import socket
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 import httpx
 
@@ -17,6 +17,7 @@ from resolverd.util.text import one_line
 
 REQUEST_TIMEOUT = 30
 _MAX_REDIRECTS = 5
+Body = TypeVar("Body")
 
 
 class ApiError(Exception):
@@ -75,7 +76,7 @@ class Api:
         return response
 
     def send_for_object(self, method: str, path: str, body: object = None) -> dict[str, Any]:
-        return dict(json_body(self.send(method, path, body), dict))
+        return json_body(self.send(method, path, body), dict)
 
     def _error_from(self, response: httpx.Response) -> ApiError:
         # Cursor has three shapes of error body and GitHub a fourth, and a proxy may send HTML.
@@ -96,11 +97,17 @@ class Api:
         return one_line(redact(text[:5000], [self._token, repr(self._token)[1:-1]]), 400)
 
 
-def json_body(response: httpx.Response, kind: type) -> Any:
+def json_body(response: httpx.Response, kind: type[Body]) -> Body:
     with contextlib.suppress(ValueError, RecursionError):
         if isinstance(value := response.json(), kind):
             return value
     raise ApiError(0, f"HTTP {response.status_code} from {response.url.host}, but not the JSON expected")
+
+
+def text_in(holder: object, key: str) -> str:
+    """Returns a string from a part of a reply, or "" if that part does not have the expected shape."""
+    value = holder.get(key) if isinstance(holder, dict) else None
+    return value if isinstance(value, str) else ""
 
 
 def _seconds_to_hold(response: httpx.Response, message: str, *, heeds_reset: bool) -> float | None:

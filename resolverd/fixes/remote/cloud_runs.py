@@ -102,7 +102,7 @@ class CloudRuns:
 
     def locked_out(self, key: str) -> CloudRequest | None:
         """Returns the report's run that our key lost access to. Raises if an unreadable record could be that run's."""
-        requests, statuses = dict(self.requests.read_all([])), dict(self.statuses.read_all([]))
+        requests, statuses = dict(self.requests.read_all()), dict(self.statuses.read_all())
         for name in self.requests.names():
             is_another_reports = name in requests and requests[name].key != key
             if is_another_reports or (name in statuses and not statuses[name].is_locked_out):

@@ -4,7 +4,7 @@ import contextlib
 import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from resolverd import log
@@ -36,26 +36,26 @@ _SHORTEST_TIMEOUT = 4
 def poll_cloud_runs(
     state: StateDir,
     on_change: Callable[[Path, str], None],
-    problems: list[str],
+    on_problem: Callable[[str], None],
     stop: threading.Event,
     only: str | None = None,
 ) -> tuple[float, list[CloudRequest]]:
     """Returns the time of the next poll, and the runs worth waiting for. `only` is one report's key."""
-    runs, key = CloudRuns(state), inherited((CLOUD_KEY,)).get(CLOUD_KEY, "").strip()
-    statuses = dict(runs.statuses.read_all(problems))
-    # Such a run is left alone, since a new status would launch it again or forget its agent.
+    runs, api_key = CloudRuns(state), inherited((CLOUD_KEY,)).get(CLOUD_KEY, "").strip()
+    statuses = dict(runs.statuses.read_all(on_problem))
+    # A run whose status cannot be read is left alone, since a new status would launch it again or forget its agent.
     unreadable = set(runs.statuses.names()).difference(statuses)
     pairs = [
         (request, statuses.get(name) or CloudStatus())
-        for name, request in runs.requests.read_all(problems)
+        for name, request in runs.requests.read_all(on_problem)
         if only in (None, request.key) and name not in unreadable
     ]
     next_at, awaited = math.inf, []
     for request, status in sorted(pairs, key=lambda pair: pair[1].polled_at):
         if stop.is_set():
             break
-        watch = _CloudWatch(state, key, request, status, stop)
-        if not key:
+        watch = _CloudWatch(state, api_key, request, status, stop)
+        if not api_key:
             due = watch.poll_without_key()
         elif _is_wanted(request, status):
             due = watch.poll()
@@ -72,32 +72,33 @@ class _CloudWatch:
     """One poll of one run, under the poll lock. Each public method returns the time of the next poll."""
 
     def __init__(
-        self, state: StateDir, key: str, request: CloudRequest, status: CloudStatus, stop: threading.Event
+        self, state: StateDir, api_key: str, request: CloudRequest, status: CloudStatus, stop: threading.Event
     ) -> None:
         self._runs, self._rate_limit, self._stop = CloudRuns(state), RateLimit(state, request.api_url), stop
         self._request, self._status = request, status
         left = (status.start_of(request) if status.began_at else time.time()) + request.timeout - time.time()
-        api = Api(request.api_url, key, timeout=min(max(left, _SHORTEST_TIMEOUT), REQUEST_TIMEOUT))
+        api = Api(request.api_url, api_key, timeout=min(max(left, _SHORTEST_TIMEOUT), REQUEST_TIMEOUT))
         self._cursor = Cursor(api, request, status, self._save)
         self.has_ended = self.can_be_left = False
 
     def poll(self) -> float:
         request, status, now = self._request, self._status, time.time()
-        if status.turn != request.turn:
-            self._begin_turn()
+        self._begin_turn_if_new()
         if status.is_over:
             return math.inf
-        is_late, known = now > status.start_of(request) + request.timeout, status.run_id
+        is_late, known_run = now > status.start_of(request) + request.timeout, status.run_id
         has_polled = self._due(now, is_urgent=is_late or (not status.run_id and not status.sends)) <= now
-        if has_polled and (error := self._send(lambda: self._cursor.advance(now))):
-            record_error(status, error)
+        if has_polled:
+            try:
+                with self._rate_limited():
+                    self._cursor.advance(now)
+            except ApiError as error:
+                record_error(status, error)
         now = time.time()
         if not status.is_over:
             held_until = self._rate_limit.free_at(now) if self._rate_limit.is_held(now) else 0
             # A poll that only found the run's id has not yet seen its status.
-            check_deadlines(
-                request, status, now, held_until=held_until, has_polled=has_polled and known == status.run_id
-            )
+            check_deadlines(request, status, now, held_until, polled=has_polled and known_run == status.run_id)
         if has_polled or status.is_over:
             self._save()
         self.has_ended = status.is_over
@@ -108,8 +109,7 @@ class _CloudWatch:
         request, status = self._request, self._status
         is_unanswered = status.turn != DISMISSING and not status.is_final_for(request)
         if is_unanswered and time.time() > max(status.start_of(request), status.polled_at) + request.timeout:
-            if status.turn != request.turn:
-                self._begin_turn()
+            self._begin_turn_if_new()
             status.end(f"{CLOUD_KEY} is not set; put it in the env_file", "login")
             self._save()
             self.has_ended = True
@@ -119,16 +119,18 @@ class _CloudWatch:
         request, status, now = self._request, self._status, time.time()
         if status.turn != DISMISSING:
             status.turn, status.failures = DISMISSING, 0
-        done = [not status.may_exist or now - request.asked_at > request.timeout + 7 * DAY]
-        if not done[0] and self._due(now, is_urgent=True) <= now:
-            if error := self._send(lambda: done.append(self._cursor.dismiss())):
+        is_done = not status.may_exist or now - request.asked_at > request.timeout + 7 * DAY
+        if not is_done and self._due(now, is_urgent=True) <= now:
+            try:
+                with self._rate_limited():
+                    is_done = self._cursor.dismiss()
+            except ApiError as error:
                 status.failures += _BRIEF_TRIES if error.status == 401 else 1
                 if status.failures == _BRIEF_TRIES:
-                    log.warning(
-                        "cloud-agent-left", agent=request.agent_id, cause=str(error), effect="tried again later"
-                    )
+                    agent = request.agent_id
+                    log.warning("cloud-agent-left", agent=agent, cause=str(error), effect="tried again later")
             self._save()
-        if any(done):
+        if is_done:
             self._remove_branch()
             self._runs.forget(request.agent_id)
             return math.inf
@@ -136,8 +138,10 @@ class _CloudWatch:
         self.can_be_left = status.failures >= _BRIEF_TRIES or due > now + 15
         return due
 
-    def _begin_turn(self) -> None:
+    def _begin_turn_if_new(self) -> None:
         status, rounds = self._status, len(self._request.prompts)
+        if status.turn == self._request.turn:
+            return
         status.turn, status.is_over, status.failures = self._request.turn, False, 0
         status.trouble = status.obstacle = status.last_error = ""
         if status.round < rounds:
@@ -152,17 +156,17 @@ class _CloudWatch:
         backoff = min(gap * 2 ** min(status.failures - 1, 20), _LONGEST_BACKOFF) if status.failures else 0
         return max(self._rate_limit.free_at(now, gap, is_urgent=is_urgent), min(status.polled_at, now) + backoff)
 
-    def _send(self, step: Callable[[], None]) -> ApiError | None:
+    @contextlib.contextmanager
+    def _rate_limited(self) -> Iterator[None]:
         self._status.polled_at = time.time()
         self._rate_limit.spend(self._status.polled_at, self._request.poll_interval)
         try:
-            step()
+            yield
         except ApiError as error:
             if error.hold is not None and error.code != "usage_limit_exceeded":
                 self._rate_limit.hold(time.time() + error.hold)
-            return error
+            raise
         self._status.failures = 0
-        return None
 
     def _save(self) -> None:
         self._runs.statuses.put(self._request.agent_id, self._status)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 from urllib.parse import quote
 
-from resolverd.fixes.remote.api import Api, ApiError
+from resolverd.fixes.remote.api import Api, ApiError, text_in
 from resolverd.fixes.remote.cloud_runs import CloudRequest, CloudStatus
 from resolverd.reports.policy import WAITER_SECONDS
 
@@ -68,8 +68,8 @@ class Cursor:
             **({"model": {"id": request.model}} if request.model else {}),
         }
         if made := self._send("v1/agents", body, now):
-            self._status.url = _text(made.get("agent"), "url")
-            self._status.run_id = _text(made.get("run"), "id")
+            self._status.url = text_in(made.get("agent"), "url")
+            self._status.run_id = text_in(made.get("run"), "id")
 
     def _find_launched_run(self) -> None:
         try:
@@ -79,28 +79,29 @@ class Cursor:
                 raise
             self._status.is_absent = True
         else:
-            self._status.url, self._status.run_id = _text(agent, "url"), self._latest_run(agent)
+            self._status.url, self._status.run_id = text_in(agent, "url"), self._latest_run(agent)
 
     def _latest_run(self, agent: object) -> str:
         """Returns the id of the agent's latest run, which the API's agent object does not always give."""
-        return _text(agent, "latestRunId") or next(iter(self._runs()), "")
+        return text_in(agent, "latestRunId") or next(iter(self._runs()), "")
 
     def _runs(self) -> list[str]:
         """Returns the ids of the agent's runs, newest first."""
         runs = self._api.send_for_object("GET", f"{self._agent}/runs?limit=100").get("items")
         if not isinstance(runs, list):
             raise ApiError(0, "its list of runs had no items")
-        return [name for run in runs if (name := _text(run, "id"))]
+        return [name for run in runs if (name := text_in(run, "id"))]
 
     def _find_or_send_follow_up(self, now: float) -> None:
         status = self._status
         new = [run for run in self._runs() if run not in status.earlier_runs]
         timeout = min(max(15 * self._request.poll_interval, 2), 120)
+        is_overdue = abs(now - status.sent_at) > timeout
         if new:
             status.run_id = new[0]
-        elif abs(now - status.sent_at) > timeout and status.sends >= _MAX_SENDS:
+        elif is_overdue and status.sends >= _MAX_SENDS:
             status.end(f"a follow-up was sent {status.sends} times, and never started a run")
-        elif abs(now - status.sent_at) > timeout:
+        elif is_overdue:
             # Sent straight after the list was read, since by the next poll the run might have appeared after all.
             # The reply is ignored: only a run that the list then shows means that the prompt arrived.
             self._send(f"{self._agent}/runs", {"prompt": {"text": self._request.prompts[-1]}}, now)
@@ -124,14 +125,14 @@ class Cursor:
 
     def _record_run(self, run: Mapping[str, Any]) -> None:
         status = self._status
-        status.status = _text(run, "status").upper()
+        status.status = text_in(run, "status").upper()
         if status.status in _ENDED:
             git = run.get("git")
             branches = git.get("branches") if isinstance(git, dict) else None
-            names = [name for each in branches if (name := _text(each, "branch"))] if isinstance(branches, list) else []
             # The branches are the agent's, so one from an earlier round still stands.
-            status.branch = names[-1] if names else status.branch
-            status.result = _text(run, "result")[:64_000]
+            for each in branches if isinstance(branches, list) else []:
+                status.branch = text_in(each, "branch") or status.branch
+            status.result = text_in(run, "result")[:64_000]
             status.end("" if status.status == "FINISHED" else f"its run ended as {status.status}")
 
 
@@ -148,23 +149,15 @@ def record_error(status: CloudStatus, error: ApiError) -> None:
         status.end(f"Cursor refused: {error}")
 
 
-def check_deadlines(
-    request: CloudRequest, status: CloudStatus, now: float, *, held_until: float, has_polled: bool
-) -> None:
+def check_deadlines(request: CloudRequest, status: CloudStatus, now: float, held_until: float, polled: bool) -> None:
     """Ends a run that is out of time, but only after a poll: it may have finished while resolverd was down."""
     deadline = status.start_of(request) + request.timeout
     # A single launch that is not found may be slow to show.
-    is_refused = status.is_unlaunched and (status.failures or status.sends > 1 or held_until > now)
-    if is_refused:
+    if status.is_unlaunched and (status.failures or status.sends > 1 or held_until > now):
         # Nothing is paid for, so the reporter is better off with a prompt failure.
         if max(now, held_until) > min(deadline, status.start_of(request) + WAITER_SECONDS - 60):
             status.end(status.last_error or "Cursor asked us to wait", "rate limit" if held_until > now else "network")
-    elif now > deadline and (held_until > now or (has_polled and not 0 < status.failures < _LAST_TRIES)):
+    elif now > deadline and (held_until > now or (polled and not 0 < status.failures < _LAST_TRIES)):
         is_unexplained = not status.failures and (status.status or not status.last_error)
         last = f"its status was {status.status or 'not yet known'}" if is_unexplained else status.last_error
         status.end(f"it timed out after {request.timeout:g} s ({last})")
-
-
-def _text(holder: object, key: str) -> str:
-    value = holder.get(key) if isinstance(holder, dict) else None
-    return value if isinstance(value, str) else ""

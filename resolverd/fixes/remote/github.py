@@ -10,7 +10,7 @@ from urllib.parse import quote, urlencode, urlsplit
 
 from resolverd import redact
 from resolverd.config.settings import GITHUB_TOKENS
-from resolverd.fixes.remote.api import REQUEST_TIMEOUT, Api, ApiError, json_body
+from resolverd.fixes.remote.api import REQUEST_TIMEOUT, Api, ApiError, Body, json_body, text_in
 from resolverd.util.process.capture import capture
 from resolverd.util.process.environment import inherited
 
@@ -49,7 +49,8 @@ class Github:
         """Returns the branch's pull requests, newest first."""
         query = urlencode({"head": f"{self._owner}:{branch}", "state": "all"})
         # A filter that is not understood is ignored, and then everybody's pull requests are listed.
-        ours = (pull for pull in self.items(f"pulls?{query}", {}) if _head_of(pull) in (None, branch))
+        listed = self.items(f"pulls?{query}", {})
+        ours = (pull for pull in listed if text_in(pull.get("head"), "ref") in ("", branch))
         return sorted(ours, key=lambda pull: -int(pull["number"]))
 
     def open_pull(self, *, title: str, body: str, head: str, base: str) -> Item:
@@ -64,12 +65,7 @@ class Github:
 
     def pull_if_changed(self, number: int, pages: Pages) -> Item | None:
         path = f"{self._repo}/pulls/{number}"
-        response = self._api.send("GET", path, etag=pages.get(path, [""])[0])
-        if response.status_code == 304:
-            return None
-        pull = dict(json_body(response, dict))
-        pages[path] = [response.headers.get("etag", "")]
-        return pull
+        return self._get_if_changed(path, dict, pages, path)
 
     def items(self, path: str, pages: Pages) -> Iterator[Item]:
         """Yields the items on each page that has changed since its ETag in `pages`, and updates `pages`."""
@@ -79,7 +75,9 @@ class Github:
             response = self._api.send("GET", url, etag=etag)
             # A full last page stays the same when a next one appears, and only the server knows how many fill one.
             may_hide_more = response.status_code == 304 and not following and not empty
-            if may_hide_more and self._has_new_items(f"{first}&page={number + 1}", pages):
+            # The next page's ETag is kept under another name, since its items are not read here.
+            beyond = f"{first}&page={number + 1}"
+            if may_hide_more and bool(self._get_if_changed(beyond, list, pages, f"beyond {beyond}")):
                 response = self._api.send("GET", url)
             if response.status_code != 304:
                 found, following = json_body(response, list), response.links.get("next", {}).get("url", "")
@@ -88,14 +86,13 @@ class Github:
             if not (url := following):
                 return
 
-    def _has_new_items(self, url: str, pages: Pages) -> bool:
-        # Its ETag is kept under another name, since its items are not read here.
-        name = f"beyond {url}"
+    def _get_if_changed(self, url: str, kind: type[Body], pages: Pages, name: str) -> Body | None:
         response = self._api.send("GET", url, etag=pages.get(name, [""])[0])
         if response.status_code == 304:
-            return False
+            return None
+        body = json_body(response, kind)
         pages[name] = [response.headers.get("etag", "")]
-        return bool(json_body(response, list))
+        return body
 
     def may_write(self, user: str) -> bool:
         # Not from a comment's `author_association`, which hides an organisation's private members.
@@ -115,12 +112,6 @@ class Github:
             Github._wrote_at = time.monotonic()
 
 
-def _head_of(pull: Item) -> object:
-    head = pull.get("head")
-    return head.get("ref") if isinstance(head, dict) else None
-
-
 def login_of(item: Item) -> str:
     """Returns the author's login, which is empty for a deleted account."""
-    user = item.get("user")
-    return str(user.get("login") or "") if isinstance(user, dict) else ""
+    return text_in(item.get("user"), "login")

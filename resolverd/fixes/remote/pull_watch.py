@@ -41,9 +41,8 @@ class PullWatch:
         pull = self._pull
         if pull.is_over:
             return math.inf
-        if pull.tried != pull.commit or (
-            not pull.failures and pull.state == PullState.OPEN and self._has_stale_status()
-        ):
+        can_post = pull.state == PullState.OPEN and not pull.failures
+        if pull.tried != pull.commit or (can_post and pull.posted != short_hash(self._status(is_followed=True))):
             return now
         if self.is_briefly_held(now):
             return max(pull.held_until, min(pull.polled_at, now) + 1)
@@ -64,8 +63,8 @@ class PullWatch:
             if isinstance(error, ApiError) and error.hold is not None:
                 pull.held_until = time.time() + error.hold
                 self._rate_limit.hold(pull.held_until)
-            is_ours = isinstance(error, ApiError | ResolverdError | OSError)
-            trouble = one_line(redact(str(error) if is_ours else f"GitHub's answer made no sense: {error!r}"), 500)
+            is_expected = isinstance(error, ApiError | ResolverdError | OSError)
+            trouble = one_line(redact(str(error) if is_expected else f"GitHub's answer made no sense: {error!r}"), 500)
             if not pull.failures:
                 log.warning("pull-request-delayed", repo=pull.repo, branch=pull.branch, cause=trouble)
             pull.trouble, pull.failures = trouble, pull.failures + 1
@@ -82,9 +81,8 @@ class PullWatch:
             raise GitError(f"{self._repo.path}: no longer a git repo")
         git, is_followed = Git.at(self._repo.path, git_folder, self._stop, POLLER_GIT_TIMEOUT), self._is_followed()
         if pull.state == PullState.MERGED:
-            pull.has_arrived = (
-                bool(pull.merge_commit) and Origin(git).merge_base(pull.merge_commit, "HEAD") == pull.merge_commit
-            )
+            merge = pull.merge_commit
+            pull.has_arrived = bool(merge) and Origin(git).merge_base(merge, "HEAD") == merge
         if pull.state == PullState.MERGED or not (is_followed or pull.number):
             pull.is_dropped = not is_followed
             return
@@ -121,9 +119,8 @@ class PullWatch:
             pull.has_diverged = not _push(git, pull)
             pull.pushed = pull.commit
         if not pull.number:
-            self._update_from(
-                github.open_pull(title=pull.title, body=pull.body, head=pull.branch, base=pull.base_branch)
-            )
+            opened = github.open_pull(title=pull.title, body=pull.body, head=pull.branch, base=pull.base_branch)
+            self._update_from(opened)
             self._save()
             log.info("pull-request-opened", repo=pull.repo, url=pull.url)
 
@@ -148,9 +145,6 @@ class PullWatch:
         if request := pull.next_request:
             lines.append(f"A round is queued or under way for `{request.user}`.")
         return "\n\n".join(lines)
-
-    def _has_stale_status(self) -> bool:
-        return self._pull.posted != short_hash(self._status(is_followed=True))
 
     def _is_followed(self) -> bool:
         """Whether the report is still open, or awaits this review."""
