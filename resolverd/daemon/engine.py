@@ -138,9 +138,12 @@ class Engine:
         if turn == 0 or force or not self.monitors or not self.setup.has_same_matches():
             self._discover_repos()
         for number, (path, monitor) in enumerate(self.monitors.items()):
+            full_check = number % _FULL_CHECK_EVERY == turn
+            if not force and not full_check and monitor.is_idle(self.keep_watch):
+                continue
             if self.stop.is_set():
                 break
-            monitor.sweep(self.keep_watch, force=force, full_check=number % _FULL_CHECK_EVERY == turn)
+            monitor.sweep(self.keep_watch, force=force, full_check=full_check)
             if monitor.has_pending_work:
                 self._unflushed.add(path)
         self._swept_at = time.monotonic()

@@ -71,8 +71,7 @@ class RepoMonitor:
         """Like `read`, for every file in the report folder that has changed."""
         if self.reports is None:
             return
-        stamps = {path: stamp_of(path) for path in self._scanned_paths()}
-        self._scanned_stamps = {path: stamp for path, stamp in stamps.items() if not (stamp and is_recent(stamp))}
+        self._record_stamps()
         started = time.thread_time()
         with self._guarded(), self._open_folder() as folder:
             if folder:
@@ -82,15 +81,23 @@ class RepoMonitor:
         # Events bring new reports meanwhile. Without the rest, a long backlog would spend most of its time in scans.
         self._rest_until = time.monotonic() + (time.thread_time() - started) * _REST_FACTOR
 
+    def is_idle(self, keep_watch: KeepWatch) -> bool:
+        """Whether there are no reports and no sign of any. That takes one stat while events are coming, else three."""
+        if self.reports is None or self.reports.has_any or self._index.retry_at or self._has_changed(self._pending):
+            return False
+        folder = self._scanned_stamps.get(self._folder)
+        if folder and keep_watch(self.path, self._folder, folder[0]) and self._scanned_stamps[self._pending]:
+            return True
+        return not self._has_changed(self._folder) and stamp_of(self._foundation_file) == self._loaded_stamps[0]
+
     def sweep(self, keep_watch: KeepWatch, *, force: bool, full_check: bool) -> None:
         """Renews the watch, and scans if anything has changed. Only a `full_check` sees every kind of change."""
-        if not force and not full_check and self._is_idle(keep_watch):
-            return
         force |= self._reload_if_changed()
         if self.reports is None:
             keep_watch(self.path, None, 0)
             return
-        watched = self._renew_watch(keep_watch, stamp_of(self._folder))
+        folder = stamp_of(self._folder)
+        watched = keep_watch(self.path, self._folder, folder[0]) if folder else keep_watch(self.path, None, 0)
         if force or self._needs_scan(self.reports.has_any, watched, full_check):
             self.scan()
         if due := self.reports.due(time.time()):
@@ -115,27 +122,20 @@ class RepoMonitor:
                 if not isinstance(error, ResolverdError):
                     self._index.retry_at = time.time()
 
-    def _is_idle(self, keep_watch: KeepWatch) -> bool:
-        """Whether there are no reports and no sign of any. That takes one stat while events are coming, else three."""
-        if self.reports is None or self.reports.has_any or self._index.retry_at or self._has_changed(self._pending):
-            return False
-        if self._folder not in self._scanned_stamps:
-            return False
-        watched = self._renew_watch(keep_watch, self._scanned_stamps[self._folder])
-        if watched and self._scanned_stamps[self._pending]:
-            return True
-        return not self._has_changed(self._folder) and stamp_of(self._foundation_file) == self._loaded_stamps[0]
-
     def _needs_scan(self, has_reports: bool, watched: bool, full_check: bool) -> bool:
         if full_check:
-            stamps_suffice = watched and not has_reports and not journal.is_unfinished(self.path)
-            return not stamps_suffice or any(map(self._has_changed, self._scanned_paths()))
+            return has_reports or not watched or any(map(self._has_changed, self._scanned_paths()))
         # A file edited in place leaves its folder's stamp alone, so without events each report has to be checked.
         is_stale = (has_reports and not watched) or self._has_changed(self._folder) or self._has_changed(self._pending)
         return is_stale and time.monotonic() >= self._rest_until
 
-    def _renew_watch(self, keep_watch: KeepWatch, folder: Stamp | None) -> bool:
-        return keep_watch(self.path, self._folder, folder[0]) if folder else keep_watch(self.path, None, 0)
+    def _record_stamps(self) -> None:
+        paths = self._scanned_paths()
+        stamps, locks = {path: stamp_of(path) for path in paths}, paths[-1]
+        # The journal of an unfinished landing is among the locks, and needs a scan for as long as it is there.
+        if stamps[locks] and journal.is_unfinished(self.path):
+            del stamps[locks]
+        self._scanned_stamps = {path: stamp for path, stamp in stamps.items() if not (stamp and is_recent(stamp))}
 
     def _scanned_paths(self) -> list[str]:
         locks = locks_path(self.path) or f"{self._folder}/{WORK}"

@@ -117,10 +117,10 @@ def test_the_next_sweep_finds_a_report_that_raised_no_event(world, app, monkeypa
     if has_folder:
         (app.folder / "pending").mkdir(parents=True)
     monitor, ready_queue = monitor_of(world, app, monkeypatch)
-    for _ in range(2):
-        monitor.sweep(lambda *_: watched, force=False, full_check=False)
-    assert not ready_queue
+    monitor.sweep(lambda *_: watched, force=False, full_check=False)
+    assert monitor.is_idle(lambda *_: watched)
     app.file(place=place, queue=False)
+    assert not monitor.is_idle(lambda *_: watched)
     monitor.sweep(lambda *_: watched, force=False, full_check=False)
     assert len(ready_queue) == 1
 
