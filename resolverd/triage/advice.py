@@ -17,7 +17,7 @@ Quote = Callable[[str], str]
 
 @dataclass(frozen=True, slots=True)
 class ProjectInfo:
-    """What the root shows, where it exists."""
+    """What the project's files add to the advice, if they are on this machine."""
 
     node_install: str = "npm install"
     python_install: str | None = None
@@ -27,7 +27,8 @@ class ProjectInfo:
 
 _NODE_BUILTINS = {"fs", "path", "crypto", "os", "stream", "http", "https", "zlib", "buffer", "util", "child_process"}
 _GLOBALS = {"window": "browser", "document": "browser", "process": "node", "require": "node", "console": "node"}
-_BY_CODE = (
+# A pattern for the code, the next step, and a hint about config.
+_ADVICE_BY_CODE = (
     (
         r"TS70(?:0[56]|19|31|34|53)",
         "Give these a type.",
@@ -63,15 +64,14 @@ def title(group: Group, quote: Quote) -> str:
         CauseKind.NAME: f"{subject} is not defined",
         CauseKind.MEMBER: f"{subject} does not agree with the type {owner}",
         CauseKind.EXCEPTION: f"{subject} at {owner}",
-    }[cause.fault]
+    }[cause.kind]
 
 
 def cascade(group: Group) -> str:
     if not group.is_cascade:
         return ""
-    behind = (
-        f"This one root cause is behind {plural(len(group.members), 'error')} in {plural(len(group.files), 'file')}"
-    )
+    errors, files = plural(len(group.members), "error"), plural(len(group.files), "file")
+    behind = f"This one root cause is behind {errors} in {files}"
     return f"{behind}; {len(group.knock_on)} of them probably only follow from it." if group.knock_on else f"{behind}."
 
 
@@ -79,7 +79,7 @@ def step(group: Group) -> str:
     first, cause = group.first, group.cause
     if group.fixable == len(group.members):
         return "The tool can fix these itself."
-    if cause and cause.fault is CauseKind.MODULE:
+    if cause and cause.kind is CauseKind.MODULE:
         if cause.is_local:
             return "Check the path and its letter case, and whether the file is generated or was moved."
         if cause.subject.removeprefix("node:") in _NODE_BUILTINS and not _is_python(group):
@@ -93,29 +93,29 @@ def step(group: Group) -> str:
             CauseKind.NAME: "Import or declare it.",
             CauseKind.MEMBER: "Change the type once, or else every use of it.",
             CauseKind.EXCEPTION: "All these tests fail on that line, so start there.",
-        }[cause.fault]
+        }[cause.kind]
     usual = "Run the test alone, and mend the code under it." if TOOLS[first.tool].kind is ToolKind.TESTS else ""
-    return _known(group)[0] or usual or "Mend the first, and run the tool again."
+    return _advice_for_code(group)[0] or usual or "Mend the first, and run the tool again."
 
 
 def config_suggestion(group: Group) -> str:
     if not (cause := group.cause):
-        return _known(group)[1]
-    if cause.fault is CauseKind.MODULE and cause.subject.startswith(("@/", "~/", "#")):
+        return _advice_for_code(group)[1]
+    if cause.kind is CauseKind.MODULE and cause.subject.startswith(("@/", "~/", "#")):
         return "Define the alias in `paths` in tsconfig.json, and in the bundler's `resolve.alias`."
-    if cause.fault is CauseKind.MODULE and cause.subject in _NODE_BUILTINS and group.first.tool == "webpack":
+    if cause.kind is CauseKind.MODULE and cause.subject in _NODE_BUILTINS and group.first.tool == "webpack":
         return "Set `resolve.fallback` for it in the webpack config, or `target: 'node'`."
-    if cause.fault is CauseKind.TYPINGS and group.first.tool == "tsc":
+    if cause.kind is CauseKind.TYPINGS and group.first.tool == "tsc":
         return "If they are installed already, list them under `types` in tsconfig.json."
-    if cause.fault is CauseKind.NAME and group.first.tool == "eslint" and cause.subject in _GLOBALS:
+    if cause.kind is CauseKind.NAME and group.first.tool == "eslint" and cause.subject in _GLOBALS:
         return f"Add `globals.{_GLOBALS[cause.subject]}` to `languageOptions.globals` in the ESLint config."
     return ""
 
 
 def command(group: Group, project: ProjectInfo) -> str | None:
-    """It never installs a name from the log, and holds a path only if no shell could take it for more."""
+    """A command that may fix the group. It never installs a name from the log, and holds only shell-safe paths."""
     tool = TOOLS[group.first.tool]
-    if group.cause and group.cause.fault is CauseKind.MODULE and not group.cause.is_local:
+    if group.cause and group.cause.kind is CauseKind.MODULE and not group.cause.is_local:
         if _is_python(group):
             return project.python_install
         return None if group.cause.subject in _NODE_BUILTINS else project.node_install
@@ -127,8 +127,9 @@ def command(group: Group, project: ProjectInfo) -> str | None:
     return f"{fix} {shlex.join(files) if is_plain else '.'}"
 
 
-def _known(group: Group) -> tuple[str, str]:
-    return next(((what, how) for codes, what, how in _BY_CODE if re.fullmatch(codes, group.first.code or "")), ("", ""))
+def _advice_for_code(group: Group) -> tuple[str, str]:
+    code = group.first.code or ""
+    return next(((what, how) for codes, what, how in _ADVICE_BY_CODE if re.fullmatch(codes, code)), ("", ""))
 
 
 def _is_python(group: Group) -> bool:

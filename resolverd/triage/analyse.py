@@ -15,8 +15,8 @@ from resolverd.triage.tools import TOOLS
 from resolverd.triage.tools.base import ToolKind
 
 RANKS = ("critical", "high", "medium", "low")
-_PARTICULARS = re.compile(r"""(?<!\w)(?:'[^']*'|"[^"]*"|`[^`]*`)|\b0x[0-9a-f]+|\b\d+(?:\.\d+)?""")
-# A codeless error of a bundler's is mostly the path.
+_VALUES = re.compile(r"""(?<!\w)(?:'[^']*'|"[^"]*"|`[^`]*`)|\b0x[0-9a-f]+|\b\d+(?:\.\d+)?""")
+# A bundler's error without a code is mostly a path.
 _PATHS = re.compile(r"(?<!\S)[^\s/]*/\S+")
 
 
@@ -32,7 +32,7 @@ class LogStatus(StrEnum):
 
 @dataclass(frozen=True)
 class Group:
-    # Those that show the fault itself, and those that will probably go with them.
+    # The diagnostics that show the cause itself, and those that probably only follow from it.
     direct: Sequence[Diagnostic]
     knock_on: Sequence[Diagnostic]
     cause: Cause | None
@@ -52,7 +52,7 @@ class Group:
     @property
     def pattern(self) -> str:
         headlines = {each.headline for each in self.direct}
-        return pattern_of(self.first) if len(headlines) > 1 else self.first.headline
+        return _pattern_of(self.first) if len(headlines) > 1 else self.first.headline
 
     @property
     def files(self) -> list[str]:
@@ -68,13 +68,13 @@ class Group:
 
     @functools.cached_property
     def rank(self) -> str:
-        fault, kind = self.cause.fault if self.cause else None, TOOLS[self.first.tool].kind
+        cause, kind = self.cause.kind if self.cause else None, TOOLS[self.first.tool].kind
         is_alone = self.first.file is None or (self.first.tool in ("vite", "webpack") and not self.first.code)
         if self.first.severity != ERROR:
             return "low"
-        if fault in (CauseKind.SYNTAX, CauseKind.MODULE) or (self.blocks_build and (is_alone or self.knock_on)):
+        if cause in (CauseKind.SYNTAX, CauseKind.MODULE) or (self.blocks_build and (is_alone or self.knock_on)):
             return "critical"
-        return "high" if self.blocks_build or kind is ToolKind.TESTS or fault is CauseKind.NAME else "medium"
+        return "high" if self.blocks_build or kind is ToolKind.TESTS or cause is CauseKind.NAME else "medium"
 
     @property
     def docs(self) -> str | None:
@@ -120,8 +120,8 @@ def analyse(parsed: Parsed) -> Analysis:
     return Analysis(status, parsed.diagnostics, groups, parsed.left_out, stopped, excerpt)
 
 
-def pattern_of(diagnostic: Diagnostic) -> str:
-    text = _PARTICULARS.sub("…", diagnostic.headline[:300])
+def _pattern_of(diagnostic: Diagnostic) -> str:
+    text = _VALUES.sub("…", diagnostic.headline[:300])
     return text if diagnostic.code else _PATHS.sub("…", text)
 
 
@@ -147,7 +147,7 @@ def _grouped(diagnostics: Sequence[Diagnostic]) -> list[Group]:
     for each, cause in zip(diagnostics, causes, strict=True):
         if cause:
             direct[cause].append(each)
-            shown_in[each.path].setdefault(cause.fault, cause)
+            shown_in[each.path].setdefault(cause.kind, cause)
     knock_on: defaultdict[Cause, list[Diagnostic]] = defaultdict(list)
     rest: list[Diagnostic] = []
     for each in (each for each, cause in zip(diagnostics, causes, strict=True) if not cause):
@@ -160,7 +160,7 @@ def _grouped(diagnostics: Sequence[Diagnostic]) -> list[Group]:
         if (
             len(members) > 1
             or cause in knock_on
-            or cause.fault in (CauseKind.SYNTAX, CauseKind.MODULE, CauseKind.TYPINGS)
+            or cause.kind in (CauseKind.SYNTAX, CauseKind.MODULE, CauseKind.TYPINGS)
         ):
             groups.append(Group(members, knock_on.get(cause, ()), cause))
         else:
@@ -168,6 +168,6 @@ def _grouped(diagnostics: Sequence[Diagnostic]) -> list[Group]:
     alike: defaultdict[tuple[str | None, ...], list[Diagnostic]] = defaultdict(list)
     for each in rest:
         # A lint rule is one kind of fault, however it words it. An exception's type says little.
-        pattern = "" if each.code and TOOLS[each.tool].kind is ToolKind.LINTER else pattern_of(each)
+        pattern = "" if each.code and TOOLS[each.tool].kind is ToolKind.LINTER else _pattern_of(each)
         alike[each.tool, each.code, each.severity, pattern].append(each)
     return [*groups, *(Group(members, (), None) for members in alike.values())]

@@ -1,4 +1,4 @@
-"""The faults that show as many diagnostics, and how a diagnostic is known to come from one."""
+"""Root causes that produce many diagnostics, and how to tell which one a diagnostic comes from."""
 
 import posixpath
 import re
@@ -20,46 +20,43 @@ class CauseKind(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Cause:
-    fault: CauseKind
+    kind: CauseKind
     subject: str
     # What the subject was looked for in: a module or a type.
     owner: str = ""
 
     @property
     def is_local(self) -> bool:
-        """A module that is a file of the project's, rather than a package."""
+        """Whether the module is one of the project's files, rather than a package."""
         return self.owner == _LOCAL
 
 
 _LOCAL = "."
 _QUOTED = r"""['"`]{1,2}(?P<%s>[^'"`\n]{1,300})['"`]{1,2}"""
 _SUBJECT, _OWNER = _QUOTED % "subject", _QUOTED % "owner"
-_PATTERNS = [
-    (fault, re.compile(pattern))
-    for fault, pattern in (
-        (CauseKind.TYPINGS, r"`npm i --save-dev (?P<subject>@types/[\w.-]+)`"),
-        (
-            CauseKind.TYPINGS,
-            rf"(?:declaration file for module|type definition file for|stubs not installed for) {_SUBJECT}",
-        ),
-        (
-            CauseKind.MODULE,
-            r"(?:Cannot find (?:module|package)|Can't resolve|Could not resolve|ailed to resolve import"
-            rf"|[Nn]o module named|stub for module named|Unable to resolve path to module) {_SUBJECT}",
-        ),
-        (CauseKind.EXPORT, rf"{_OWNER} has no exported member (?:named )?{_SUBJECT}"),
-        (CauseKind.EXPORT, rf"{_SUBJECT} is not exported by {_OWNER}"),
-        (CauseKind.EXPORT, rf"cannot import name {_SUBJECT} from {_OWNER}"),
-        (CauseKind.EXPORT, rf"export {_SUBJECT} \(.{{0,200}}\) was not found in {_OWNER}"),
-        (CauseKind.NAME, rf"(?:Cannot find name(?:space)?|Undefined name) {_SUBJECT}"),
-        (CauseKind.NAME, rf"{_SUBJECT} is not defined"),
-        (
-            CauseKind.MEMBER,
-            rf"Property {_SUBJECT} (?:does not exist on|is missing in type .* but required in) type {_OWNER}",
-        ),
-        (CauseKind.MEMBER, rf"^(?!Item |'NoneType')(?:[Mm]odule )?{_OWNER} (?:object )?has no attribute {_SUBJECT}"),
-    )
-]
+_NO_MODULE = (
+    r"Cannot find (?:module|package)|Can't resolve|Could not resolve|ailed to resolve import"
+    r"|[Nn]o module named|stub for module named|Unable to resolve path to module"
+)
+_PATTERNS = {
+    CauseKind.TYPINGS: (
+        r"`npm i --save-dev (?P<subject>@types/[\w.-]+)`",
+        rf"(?:declaration file for module|type definition file for|stubs not installed for) {_SUBJECT}",
+    ),
+    CauseKind.MODULE: (rf"(?:{_NO_MODULE}) {_SUBJECT}",),
+    CauseKind.EXPORT: (
+        rf"{_OWNER} has no exported member (?:named )?{_SUBJECT}",
+        rf"{_SUBJECT} is not exported by {_OWNER}",
+        rf"cannot import name {_SUBJECT} from {_OWNER}",
+        rf"export {_SUBJECT} \(.{{0,200}}\) was not found in {_OWNER}",
+    ),
+    CauseKind.NAME: (rf"(?:Cannot find name(?:space)?|Undefined name) {_SUBJECT}", rf"{_SUBJECT} is not defined"),
+    CauseKind.MEMBER: (
+        rf"Property {_SUBJECT} (?:does not exist on|is missing in type .* but required in) type {_OWNER}",
+        rf"^(?!Item |'NoneType')(?:[Mm]odule )?{_OWNER} (?:object )?has no attribute {_SUBJECT}",
+    ),
+}
+_COMPILED = [(kind, re.compile(pattern)) for kind, patterns in _PATTERNS.items() for pattern in patterns]
 _SYNTAX_CODE = re.compile(
     r"TS1(?:00[2359]|01[01]|068|109|110|12[678]|13[1-8]|16[01]|185|38[12]|43[45]|472)|TS1700[28]"
     r"|syntax|invalid-syntax|E999|PARSE_ERROR|SyntaxError|IndentationError|TabError"
@@ -67,7 +64,7 @@ _SYNTAX_CODE = re.compile(
 _SYNTAX_TEXT = re.compile(
     r"Parsing error|Module parse failed|SyntaxError|Expected .{1,30} but found|Expression expected"
 )
-# What checkers say of values that have no type, which is all that a module they cannot find gives.
+# Complaints about untyped values. Everything imported from a missing module is untyped.
 _UNTYPED = re.compile(
     r"TS(?:700[56]|7019|7026|7031|7034|18046|2347|2571|2875)|@typescript-eslint/no-unsafe-.*"
     r"|no-any-return|no-any-unimported|untyped-decorator"
@@ -82,29 +79,28 @@ def cause_of(diagnostic: Diagnostic, is_test: bool) -> Cause | None:
         _SYNTAX_CODE.fullmatch(diagnostic.code or "") or (not is_test and _SYNTAX_TEXT.search(text))
     ):
         return Cause(CauseKind.SYNTAX, diagnostic.path)
-    for fault, pattern in _PATTERNS:
+    for kind, pattern in _COMPILED:
         if found := pattern.search(text):
-            if fault is CauseKind.MODULE:
+            if kind is CauseKind.MODULE:
                 return _module(found["subject"], diagnostic)
-            if fault is CauseKind.EXPORT:
-                return Cause(fault, found["subject"], _module(found["owner"], diagnostic, whole=True).subject)
-            return Cause(fault, found["subject"], found.groupdict().get("owner", ""))
+            if kind is CauseKind.EXPORT:
+                return Cause(kind, found["subject"], _module(found["owner"], diagnostic, whole=True).subject)
+            return Cause(kind, found["subject"], found.groupdict().get("owner", ""))
     if is_test and diagnostic.code and diagnostic.line:
         return Cause(CauseKind.EXCEPTION, diagnostic.code, f"{diagnostic.path}:{diagnostic.line}")
     return None
 
 
 def follows_from(diagnostic: Diagnostic, cause: Cause) -> bool:
-    """For a diagnostic in a file where the cause shows."""
-    if cause.fault is CauseKind.SYNTAX:
+    """Whether a diagnostic, in a file where the cause shows, is probably only its effect."""
+    if cause.kind is CauseKind.SYNTAX:
         return diagnostic.code is None or diagnostic.code.startswith("TS1")
-    return cause.fault in (CauseKind.MODULE, CauseKind.TYPINGS, CauseKind.EXPORT) and bool(
-        _UNTYPED.fullmatch(diagnostic.code or "")
-    )
+    is_import = cause.kind in (CauseKind.MODULE, CauseKind.TYPINGS, CauseKind.EXPORT)
+    return is_import and bool(_UNTYPED.fullmatch(diagnostic.code or ""))
 
 
 def _module(name: str, diagnostic: Diagnostic, *, whole: bool = False) -> Cause:
-    """One name for one module, from whichever folder it was imported."""
+    """The cause for a missing module, named alike from whichever folder it was imported."""
     if name.startswith(("./", "../")):
         path = posixpath.normpath(posixpath.join(posixpath.dirname(diagnostic.path or ""), name))
         return Cause(CauseKind.MODULE, re.sub(r"\.[cm]?[jt]sx?$", "", path), _LOCAL)

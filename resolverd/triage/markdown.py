@@ -31,9 +31,7 @@ def to_markdown(analysis: Analysis, project: advice.ProjectInfo) -> str:
         excerpt = fenced(redact("\n".join(analysis.raw_excerpt)))
         blocks += ["## Raw excerpt", "This part could not be parsed, and is shown as it is in the log.", excerpt]
     if groups:
-        blocks += _next_steps(
-            analysis, project, "## Next steps: the top three fixes" if count >= _LARGE else "## Next steps"
-        )
+        blocks += _next_steps(analysis, project)
     return "\n\n".join(blocks) + "\n"
 
 
@@ -42,7 +40,7 @@ def status_line(analysis: Analysis) -> str:
     found = f"{plural(errors, 'error')} and {plural(total - errors, 'warning')}"
     tools = ", ".join(analysis.tools).replace("unknown", "an unknown tool")
     found += f" from {tools}, in {plural(len(analysis.groups), 'group')}."
-    said = {
+    text = {
         LogStatus.FAILED: f"failed. {found}",
         LogStatus.WARNINGS: f"warnings only. {found}",
         LogStatus.UNPARSED: "not parsed. Nothing in this log is in a known format for errors."
@@ -52,37 +50,38 @@ def status_line(analysis: Analysis) -> str:
         LogStatus.BINARY: "this is binary, not a text log. If it is compressed, unpack it first.",
     }[analysis.status]
     fixable = sum(each.fixable for each in analysis.diagnostics)
-    said += f" {fixable} auto-fixable." * bool(fixable)
-    said += f" At least {analysis.left_out:,} more are past the limit, and were left out." * bool(analysis.left_out)
-    return said + " A tool stopped early, so there may be more." * analysis.stopped_early
+    text += f" {fixable} auto-fixable." * bool(fixable)
+    text += f" At least {analysis.left_out:,} more are past the limit, and were left out." * bool(analysis.left_out)
+    return text + " A tool stopped early, so there may be more." * analysis.stopped_early
 
 
-def code(text: str) -> str:
-    """A span that nothing in the text can close."""
+def _span(text: str) -> str:
+    """The text as a code span that nothing in it can close."""
     text = one_line(redact(text[:2000]), 240) or " "
     ticks = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
     return f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`"
 
 
 def _summary(number: int, group: Group) -> str:
-    notes = [f"**{group.rank.capitalize()}**", advice.title(group, code) if group.cause else group.first.tool]
+    notes = [f"**{group.rank.capitalize()}**", advice.title(group, _span) if group.cause else group.first.tool]
     notes += ["auto-fixable"] * bool(group.fixable) + ([f"[docs]({group.docs})"] if group.docs else [])
     notes += ["the root cause of these"] * group.is_cascade
     return "\n".join([f"{number}. {' · '.join(notes)}", *(f"   {_row(each)}" for each in group.members)])
 
 
 def _top(number: int, group: Group) -> str:
-    return f"{number}. **{group.rank.capitalize()}**: {advice.title(group, code)} ({len(group.members):,})"
+    return f"{number}. **{group.rank.capitalize()}**: {advice.title(group, _span)} ({len(group.members):,})"
 
 
 def _row(diagnostic: Diagnostic) -> str:
-    said = f"{diagnostic.code}: {diagnostic.headline}" if diagnostic.code else diagnostic.headline
-    place = f"{code(diagnostic.place)} " if diagnostic.place else ""
-    return f"- {place}{code(said)}" + (f" in {code(diagnostic.test)}" if diagnostic.test else "")
+    text = f"{diagnostic.code}: {diagnostic.headline}" if diagnostic.code else diagnostic.headline
+    place = f"{_span(diagnostic.place)} " if diagnostic.place else ""
+    return f"- {place}{_span(text)}" + (f" in {_span(diagnostic.test)}" if diagnostic.test else "")
 
 
 def _groups(groups: Sequence[Group], project: advice.ProjectInfo) -> list[str]:
-    blocks, room = ["## Groups"], _MOST_LINES - sum(_height(list(_detail(0, group, ()))) for group in groups)
+    blocks = ["## Groups"]
+    room = _MOST_LINES - sum(block.count("\n") + 2 for group in groups for block in _detail(0, group, ()))
     for number, group in enumerate(groups, 1):
         source = project.source(group.first) if room > 12 else ()
         room -= len(source) + 3 if source else 0
@@ -90,19 +89,15 @@ def _groups(groups: Sequence[Group], project: advice.ProjectInfo) -> list[str]:
     return blocks
 
 
-def _height(blocks: Sequence[str]) -> int:
-    return sum(block.count("\n") + 2 for block in blocks)
-
-
 def _detail(number: int, group: Group, source: Sequence[str]) -> Iterator[str]:
     members = group.members
     facts = [f"**{group.rank.capitalize()}**", f"{len(members):,} from {group.first.tool}"]
     facts += ["blocks the build"] * group.blocks_build + [f"{group.fixable} auto-fixable"] * bool(group.fixable)
     facts += [f"[docs]({group.docs})"] if group.docs else []
-    yield f"### {number}. {advice.title(group, code)}"
+    yield f"### {number}. {advice.title(group, _span)}"
     yield " · ".join(facts)
     if group.is_cascade:
-        codes = ", ".join(f"{code(name)} ({count})" for name, count in by_code(members).most_common(5))
+        codes = ", ".join(f"{_span(name)} ({count})" for name, count in by_code(members).most_common(5))
         yield f"**Cascade.** {advice.cascade(group)} Codes: {codes}."
     shown = [*group.direct[:5], *group.knock_on[:2]]
     yield "\n".join([*map(_row, shown), *[f"- and {len(members) - len(shown):,} more"] * (len(members) > len(shown))])
@@ -113,7 +108,7 @@ def _detail(number: int, group: Group, source: Sequence[str]) -> Iterator[str]:
 
 
 def _counted(groups: Sequence[Group]) -> list[str]:
-    rows = [f"- {len(group.members):,}, {group.rank}: {advice.title(group, code)}" for group in groups[:_MOST_COUNTED]]
+    rows = [f"- {len(group.members):,}, {group.rank}: {advice.title(group, _span)}" for group in groups[:_MOST_COUNTED]]
     if rest := groups[_MOST_COUNTED:]:
         rows.append(f"- {sum(len(group.members) for group in rest):,} in {len(rest):,} more groups")
     return [f"## {plural(len(groups), 'other group')}", "\n".join(rows)] if groups else []
@@ -121,18 +116,19 @@ def _counted(groups: Sequence[Group]) -> list[str]:
 
 def _spread(analysis: Analysis) -> list[str]:
     modules = by_module(analysis.diagnostics).most_common()
-    rows = [f"- {count:,} in {code(name)}" for name, count in modules[:_MOST_MODULES]]
+    rows = [f"- {count:,} in {_span(name)}" for name, count in modules[:_MOST_MODULES]]
     if rest := modules[_MOST_MODULES:]:
         rows.append(f"- {sum(count for _, count in rest):,} in {len(rest):,} more modules")
     return ["## Spread by module", "\n".join(rows)]
 
 
-def _next_steps(analysis: Analysis, project: advice.ProjectInfo, heading: str) -> list[str]:
+def _next_steps(analysis: Analysis, project: advice.ProjectInfo) -> list[str]:
     steps = (
-        f"{number}. {advice.title(group, code)}: {advice.step(group)}"
+        f"{number}. {advice.title(group, _span)}: {advice.step(group)}"
         + f" That is {len(group.members):,} of {len(analysis.diagnostics):,}." * (len(group.members) > 1)
         for number, group in enumerate(analysis.groups[:3], 1)
     )
     fixes = list(dict.fromkeys(filter(None, (advice.command(group, project) for group in analysis.groups))))[:6]
     commands = [*fixes, *filter(None, (TOOLS[name].check for name in analysis.tools))]
+    heading = "## Next steps: the top three fixes" if len(analysis.diagnostics) >= _LARGE else "## Next steps"
     return [heading, "\n".join(steps), *(["```sh\n" + "\n".join(commands) + "\n```"] if commands else [])]

@@ -42,14 +42,14 @@ class Diagnostic:
 
 @dataclass(frozen=True, slots=True)
 class Totals:
-    """A tool's own closing count."""
+    """The counts that a tool prints at its end."""
 
     tool: str
     # Tests that were run to an end; None for a tool that runs none.
     tests: int | None = None
-    # It says that it did not get through everything.
+    # The tool says that it did not get through everything.
     stopped_early: bool = False
-    # Given by a tool whose reader yields repeats.
+    # Failed tests. Set only by tools whose reader returns a Repeat.
     failed: int = 0
 
 
@@ -57,7 +57,7 @@ class Totals:
 class Parsed:
     diagnostics: Sequence[Diagnostic]
     totals: Sequence[Totals]
-    # Those past the limit, which are only counted.
+    # How many diagnostics were past the limit.
     left_out: int
     # The log's last lines, less those that a tool's reader took.
     unread: Sequence[str]

@@ -21,16 +21,16 @@ _LONGEST_MESSAGE = 1000
 
 
 def parse(pieces: Iterable[str], *roots: str) -> Parsed:
-    """Each piece is whole lines. Paths are made relative to the first of the roots that holds them."""
+    """Finds the diagnostics in pieces of whole lines. Paths become relative to the first root that holds them."""
     collector = _Collector()
     scanner = Scanner((*TOOLS.values(), task_runners.RUNNERS), collector.add)
     for piece in task_runners.without_repeats(map(plain, pieces)):
         scanner.feed(piece)
-        if collector.sure.rows or collector.doubtful.left_out:
+        if collector.certain.rows or collector.doubtful.left_out:
             scanner.drop_last_resorts()
     scanner.close()
     # A bare `file:line: text` may as well be a line that a program logged. It counts only for want of anything else.
-    kept = collector.sure if collector.sure.rows or collector.totals else collector.doubtful
+    kept = collector.certain if collector.certain.rows or collector.totals else collector.doubtful
     diagnostics = [each for _, each in sorted(kept.rows, key=lambda row: row[0])]
     folders = [normal(root) for root in roots]
     dirs = {name: _relative(normal(folder), folders) for name, folder in collector.dirs.items()}
@@ -51,12 +51,14 @@ class _Kept:
 
 @dataclass
 class _Collector:
-    sure: _Kept = field(default_factory=_Kept)
+    """Gathers what the readers return, and notes which package each diagnostic came from."""
+
+    certain: _Kept = field(default_factory=_Kept)
     doubtful: _Kept = field(default_factory=_Kept)
     totals: list[Totals] = field(default_factory=list)
     dirs: dict[str, str] = field(default_factory=dict)
     running: dict[Channel, str] = field(default_factory=dict)
-    # Since each lane's last closing count.
+    # Since each channel's last closing count.
     failed_tests: Counter[Channel] = field(default_factory=Counter)
     repeats: dict[Channel, list[tuple[int, Diagnostic]]] = field(default_factory=dict)
 
@@ -84,7 +86,7 @@ class _Collector:
             self._keep(order, channel, prefix, repeat)
 
     def _keep(self, order: int, channel: Channel, prefix: str, diagnostic: Diagnostic) -> None:
-        kept = self.doubtful if diagnostic.tool == UNKNOWN_TOOL and is_doubtful(diagnostic) else self.sure
+        kept = self.doubtful if diagnostic.tool == UNKNOWN_TOOL and is_doubtful(diagnostic) else self.certain
         if len(kept.rows) >= MOST_DIAGNOSTICS:
             kept.left_out += 1
             return

@@ -30,7 +30,7 @@ def split_path(before: str, neighbours: Callable[[], Iterable[str]]) -> tuple[st
 
 
 def _start_among_words(before: str, start: int, neighbours: Callable[[], Iterable[str]]) -> int:
-    """Words that also begin other kinds of line are the prefix's."""
+    """Where the path starts. Words that also begin other kinds of line belong to the prefix."""
     starts = [start, *(gap.end() for gap in re.compile(" ").finditer(before, start))][-6:]
     nearby = list(neighbours())
     for index in range(len(starts) - 1, 0, -1):
@@ -54,7 +54,7 @@ def is_absolute(path: str) -> bool:
 
 
 def under(root: str, path: str) -> str | None:
-    """Both are normal. Windows ignores letter case."""
+    """The path from the root, or None if it lies elsewhere. Both must be normalised. Windows ignores case."""
     head, rest = path[: len(root)], path[len(root) :]
     same = head.lower() == root.lower() if root[1:2] == ":" else head == root
     return rest.lstrip("/") if same and (rest[:1] in ("", "/") or root.endswith("/")) else None

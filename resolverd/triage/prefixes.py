@@ -1,7 +1,7 @@
 """The prefixes that CI systems, containers and task runners put on lines.
 
-No list of them is kept. Whatever stands before a line that a tool is known by is a prefix, and the lines that share it,
-times and levels aside, are one tool's output: a lane.
+No list of them is kept. Whatever stands before a trigger's match is a prefix. The lines that share it, times and
+log levels aside, are one tool's output: a *channel*, held as the pattern that matches its prefix.
 """
 
 import functools
@@ -33,15 +33,15 @@ _PATTERNS = {
 _COUNTER = re.compile(r"\b(?=[A-Za-z]{0,40}\d)\w+")
 
 
-def shape(prefix: str) -> str:
-    """The same for all lines of a lane."""
+def _shape(prefix: str) -> str:
+    """The prefix with its varying parts masked, which is the same for all lines of a channel."""
     return " ".join(_VARYING.sub(lambda found: _TOKENS[found.lastgroup or ""], prefix).split())
 
 
 def channel_of(prefix: str, neighbours: Callable[[], Iterable[str]]) -> Channel:
     if not prefix.strip():
         return NO_PREFIX
-    form = shape(prefix)
+    form = _shape(prefix)
     # A number that no line nearby shares is a line's number or id.
     if _COUNTER.search(form) and not any(map(_compiled(form).match, neighbours())):
         form = _COUNTER.sub("\4", form)
@@ -49,7 +49,7 @@ def channel_of(prefix: str, neighbours: Callable[[], Iterable[str]]) -> Channel:
 
 
 def strict_channel(prefix: str) -> Channel:
-    return _compiled(shape(prefix))
+    return _compiled(_shape(prefix))
 
 
 @functools.lru_cache(maxsize=1024)

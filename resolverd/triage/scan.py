@@ -1,4 +1,4 @@
-"""Finds the lines that bear a tool's sign, and hands what follows them in their lane to that tool's reader.
+"""Finds the lines that match a tool's trigger, and sends the following lines of their channel to its reader.
 
 Most of a log is noise. It is passed over by searches for fixed text, and never split into lines.
 """
@@ -14,12 +14,11 @@ from resolverd.triage.prefixes import LONGEST_PREFIX, Channel, channel_of
 from resolverd.triage.tools.base import END, Found, Hit, Line, Reader, Tool, Trigger
 
 _LONGEST_LINE, _KEPT_END = 2000, 200
-# How far back a reader can look, in characters and in lines.
-_CARRIED, _FURTHEST = 1 << 16, 300
-# A reader is told that its lane has ended after so many lines of other lanes, or when too many are open.
+_LOOKBACK_CHARS, _LOOKBACK_LINES = 1 << 16, 300
+# A reader is told that its channel has ended after so many lines of other channels, or when too many are open.
 _MOST_IDLE_LINES, _MOST_CHANNELS = 2000, 32
 # What follows one of these names a test, whatever it looks like.
-_A_TESTS_NAME = re.compile(r"[\u2713\u2714\u2715\u221a] |\.py::")
+_BEFORE_TEST_NAME = re.compile(r"[\u2713\u2714\u2715\u221a] |\.py::")
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +29,7 @@ class _Rule:
 
 
 @dataclass(slots=True)
-class _Open:
+class _OpenReader:
     reader: Reader
     order: int
     prefix: str
@@ -39,26 +38,26 @@ class _Open:
 
 class Scanner:
     def __init__(self, tools: Sequence[Tool], found: Callable[[int, Channel, str, Found], None]) -> None:
-        """Earlier tools have the first claim to a line. `found` gets a block's order, its lane and its prefix."""
+        # Earlier tools have the first claim to a line. `found` gets a block's order, channel, prefix and results.
         self._rules = [_Rule(tool, trigger, re.compile(trigger.pattern)) for tool in tools for trigger in tool.triggers]
         self._hints: dict[re.Pattern[str], list[int]] = {}
         for index, rule in enumerate(self._rules):
             for hint in rule.trigger.hints:
                 self._hints.setdefault(re.compile(hint), []).append(index)
         self._found = found
-        self._open: dict[Channel, _Open] = {}
+        self._open: dict[Channel, _OpenReader] = {}
         self._text, self._lines_seen = "", 0
         self.unread: deque[str] = deque(maxlen=2000)
 
     def feed(self, piece: str) -> None:
-        carried = self._text[-_CARRIED:].partition("\n")[2] if len(self._text) > _CARRIED else self._text
+        carried = self._text[-_LOOKBACK_CHARS:].partition("\n")[2] if len(self._text) > _LOOKBACK_CHARS else self._text
         text = self._text = carried + piece
-        at, marks = len(carried), self._marks(len(carried))
-        for mark in (*sorted(marks), len(text)):
-            while self._open and at < mark:
-                at = self._take(at, ())
-            self._pass_over(at, mark)
-            at = self._take(mark, sorted(marks[mark])) if mark < len(text) else mark
+        at, candidates = len(carried), self._candidates(len(carried))
+        for start in (*sorted(candidates), len(text)):
+            while self._open and at < start:
+                at = self._read_line(at, ())
+            self._skip(at, start)
+            at = self._read_line(start, sorted(candidates[start])) if start < len(text) else start
 
     def drop_last_resorts(self) -> None:
         self._hints = {
@@ -69,24 +68,24 @@ class Scanner:
         for channel in list(self._open):
             self._send(channel, END)
 
-    def _marks(self, start: int) -> dict[int, set[int]]:
+    def _candidates(self, start: int) -> dict[int, set[int]]:
         """The starts of the lines that hold a hint, and the rules to try on each."""
         text = self._text
-        marks: dict[int, set[int]] = {}
+        candidates: dict[int, set[int]] = {}
         for hint, rules in self._hints.items():
             # Searching for plain text is several times quicker, and most hints are in no given piece.
             at = text.find(_fixed_start(hint.pattern), start)
             while at >= 0 and (found := hint.search(text, at)):
-                marks.setdefault(text.rfind("\n", 0, found.start()) + 1, set()).update(rules)
+                candidates.setdefault(text.rfind("\n", 0, found.start()) + 1, set()).update(rules)
                 at = text.index("\n", found.start()) + 1
-        return marks
+        return candidates
 
-    def _pass_over(self, start: int, end: int) -> None:
+    def _skip(self, start: int, end: int) -> None:
         if start < end:
-            lines = self._text[max(start, end - _CARRIED) : end - 1].split("\n")
+            lines = self._text[max(start, end - _LOOKBACK_CHARS) : end - 1].split("\n")
             self.unread.extend(lines if max(map(len, lines)) < _LONGEST_LINE else map(_clipped, lines))
 
-    def _take(self, start: int, rules: Sequence[int]) -> int:
+    def _read_line(self, start: int, rules: Sequence[int]) -> int:
         end = self._text.index("\n", start)
         whole = self._text[start:end].rstrip()
         raw = _clipped(whole)
@@ -95,18 +94,18 @@ class Scanner:
         for index in rules:
             rule = self._rules[index]
             match = rule.pattern.search(whole if rule.trigger.whole_line else raw)
-            if match and match.start() < 2 * LONGEST_PREFIX and not _A_TESTS_NAME.search(raw, 0, match.start()):
+            if match and match.start() < 2 * LONGEST_PREFIX and not _BEFORE_TEST_NAME.search(raw, 0, match.start()):
                 break
             match = None
-        if not (self._open and self._offer(raw, rule.tool.name if rule and match else None)):
+        if not (self._open and self._route(raw, rule.tool.name if rule and match else None)):
             if rule and match:
                 self._begin(rule.trigger, match, raw, start, end)
             else:
                 self.unread.append(raw)
         return end + 1
 
-    def _offer(self, raw: str, tool: str | None) -> bool:
-        """To the open lane with the longest prefix, since every line is also in the lane that has none."""
+    def _route(self, raw: str, tool: str | None) -> bool:
+        """Sends the line to the open channel with the longest matching prefix, and says whether its reader took it."""
         best, length = None, -1
         for channel, opened in list(self._open.items()):
             if (prefix := channel.match(raw)) and prefix.end() > length:
@@ -147,12 +146,12 @@ class Scanner:
             return
         if channel in self._open or len(self._open) >= _MOST_CHANNELS:
             self._send(channel if channel in self._open else next(iter(self._open)), END)
-        self._open[channel] = _Open(read, self._lines_seen, prefix, self._lines_seen)
+        self._open[channel] = _OpenReader(read, self._lines_seen, prefix, self._lines_seen)
         self._send(channel, None)
 
     def _earlier(self, channel: Channel, end: int) -> Iterator[Line]:
-        text, furthest = self._text, max(end - _CARRIED, 0)
-        for _ in range(_FURTHEST):
+        text, furthest = self._text, max(end - _LOOKBACK_CHARS, 0)
+        for _ in range(_LOOKBACK_LINES):
             if end <= furthest:
                 return
             start = text.rfind("\n", furthest, end - 1) + 1 or furthest
@@ -168,7 +167,7 @@ def _fixed_start(pattern: str) -> str:
 
 
 def _clipped(line: str) -> str:
-    """The end stays, since that is where ESLint and mypy put the code."""
+    """A long line without its middle. The end stays, since that is where ESLint and mypy put the code."""
     return line if len(line) <= _LONGEST_LINE else f"{line[: _LONGEST_LINE - _KEPT_END]}…{line[-_KEPT_END:]}"
 
 

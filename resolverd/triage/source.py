@@ -2,6 +2,7 @@
 
 import codecs
 import contextlib
+import itertools
 import json
 import re
 from collections.abc import Iterable, Iterator
@@ -27,7 +28,7 @@ _TEXT_KEYS = ("log", "MESSAGE", "message", "msg", "textPayload")
 
 
 class BinaryError(UnreadableError):
-    """It is not text at all."""
+    """The log is not text."""
 
 
 def read_pieces(stream: IO[bytes]) -> Iterator[str]:
@@ -37,14 +38,14 @@ def read_pieces(stream: IO[bytes]) -> Iterator[str]:
     is_packed = first.startswith((b"\x1f\x8b", b"PK\x03\x04", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ"))
     if is_packed or (len(sample) - len(sample.translate(None, _CONTROL_BYTES))) * 20 > len(sample):
         raise BinaryError
-    blocks = _blocks(first, stream)
+    blocks: Iterator[bytes] = itertools.chain([first], iter(lambda: stream.read(PIECE), b""))
     if is_wide:
         blocks = (text.encode("utf-8", "replace") for text in codecs.iterdecode(blocks, "utf-16", "replace"))
     return (piece.decode("utf-8-sig", "replace") for piece in _whole_lines(blocks))
 
 
 def plain(piece: str) -> str:
-    """With no colour or envelope, and every line ended by one line feed."""
+    """The text with no colour or JSON envelope, and every line ended by one line feed."""
     if piece.startswith("{") or "\n{" in piece:
         piece = "\n".join(_unwrapped(line) if line.startswith("{") else line for line in piece.split("\n"))
     if "\x1b" in piece:
@@ -57,11 +58,6 @@ def plain(piece: str) -> str:
         piece = piece.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     piece = piece.replace("\ufeff", "").replace("\0", "")
     return piece if piece.endswith("\n") else piece + "\n"
-
-
-def _blocks(first: bytes, stream: IO[bytes]) -> Iterator[bytes]:
-    yield first
-    yield from iter(lambda: stream.read(PIECE), b"")
 
 
 def _whole_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
@@ -78,7 +74,7 @@ def _whole_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def _unwrapped(line: str) -> str:
-    """Docker's json-file driver, journald and log shippers keep each line in an object."""
+    """The text of a line that Docker's json-file driver, journald or a log shipper has put in an object."""
     if '"file"' not in line and '"filename"' not in line:  # Those are a tool's own JSON.
         with contextlib.suppress(ValueError, RecursionError):
             fields = json.loads(line)

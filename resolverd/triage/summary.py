@@ -8,7 +8,7 @@ from resolverd.util.text import last_lines, one_line
 
 
 def summarise_output(parsed: Parsed, output: str, *, roomy: bool = False) -> str:
-    """Output that no reader explains is given as it ends."""
+    """A command's output as a triage summary, or its last lines if no tool's reader explains it."""
     lines = 80 if roomy else 15
     is_known = any(each.tool != UNKNOWN_TOOL for each in parsed.errors)
     if not parsed.errors or (not is_known and output.count("\n") <= lines):
@@ -20,7 +20,7 @@ def summarise(analysis: Analysis, *, roomy: bool = False) -> str:
     most_groups, most_rows, most_lines = (12, 4, 6) if roomy else (5, 2, 1)
     lines = [f"Triage: {status_line(analysis)}"]
     for number, group in enumerate(analysis.groups[:most_groups], 1):
-        lines += _group(number, group, most_rows, most_lines)
+        lines += _group_lines(number, group, most_rows, most_lines)
     if rest := analysis.groups[most_groups:]:
         lines.append(f"And {sum(len(group.members) for group in rest):,} in {len(rest):,} more groups.")
     if analysis.raw_excerpt:
@@ -33,7 +33,7 @@ def describe(diagnostic: Diagnostic) -> str:
     return f"{said} (in {one_line(diagnostic.test)})" if diagnostic.test else said
 
 
-def _group(number: int, group: Group, most_rows: int, most_lines: int) -> list[str]:
+def _group_lines(number: int, group: Group, most_rows: int, most_lines: int) -> list[str]:
     shown = group.direct[:most_rows]
     rows = [
         row

@@ -81,7 +81,7 @@ def test_a_real_log_gives_its_diagnostics(log, monkeypatch):
 
 
 @pytest.mark.parametrize("wrapper", PREFIXES)
-def test_any_prefix_is_seen_through(wrapper):
+def test_any_prefix_is_ignored(wrapper):
     def wrapped(log):
         return "".join(f"{PREFIXES[wrapper](n)}{line}\n" for n, line in enumerate(log.read_text().splitlines(), 1))
 
@@ -99,7 +99,7 @@ def test_any_prefix_is_seen_through(wrapper):
     ],
     ids=["powershell", "stray-bytes", "spelled-colour", "progress", "docker-json"],
 )
-def test_a_log_as_it_is_really_saved(save):
+def test_encodings_and_envelopes_do_not_change_the_diagnostics(save):
     assert [log.stem for log in UNWRAPPED if from_bytes(save(log.read_text())) != expected(log)] == []
 
 
@@ -146,7 +146,7 @@ def test_buildkits_repeat_counts_only_when_it_is_the_only_copy():
         ("/home/dev/app/a.js: line 1, col 2, Error - 'x' is not defined. (no-undef)", ROOT, "a.js"),
     ],
 )
-def test_paths(text, root, file):
+def test_a_path_is_split_from_its_prefix_and_made_relative(text, root, file):
     assert [each.file for each in parse_text(text, root).diagnostics] == [file]
 
 

@@ -52,9 +52,13 @@ def test_the_report_grows_with_the_log_up_to_a_limit(world):
         (world.root / f"m{number % 50}").mkdir(exist_ok=True)
         (world.root / f"m{number % 50}/f{number}.ts").write_text("let source;\n" * 9)
     short, medium, large = (triage(world, distinct_errors(count)) for count in (9, 99, 5000))
-    assert short.count("\n") < 40 and "###" not in short
-    assert medium.count("\n### ") == 99 and ">    1 | let source;" in medium and medium.count("\n") <= 2000
-    assert large.count("\n### ") == 10 and large.count("\n") <= 2000
+    assert short.count("\n") < 40
+    assert "###" not in short
+    assert medium.count("\n### ") == 99
+    assert ">    1 | let source;" in medium
+    assert medium.count("\n") <= 2000
+    assert large.count("\n### ") == 10
+    assert large.count("\n") <= 2000
     for part in ("4990 other groups", "4,790 in 4,790 more groups", "2,000 in 20 more modules", "top three fixes"):
         assert part in large
 
@@ -69,7 +73,8 @@ def test_source_is_shown_only_from_inside_the_root(world):
     files = ["../outside.ts", "link.ts", ".env.ts", world.root / "outside.ts"] * 3
     log = "".join(f"{file}(1,1): error TS2307: Cannot find module 'm{n}'.\n" for n, file in enumerate(files))
     report = triage(world, log, "--root", root)
-    assert "private words" not in report and "\npnpm install\n" in report
+    assert "private words" not in report
+    assert "\npnpm install\n" in report
 
 
 @pytest.mark.parametrize("count", [1, 20, 120])
@@ -78,14 +83,18 @@ def test_log_text_stays_text(world, count):
     log = f"a`<b>.ts(1,1): error TS2307: Cannot find module '<i>$(id)'. {hostile}\n" * count
     report = triage(world, f"{log}$(id).py:1:1: F401 [*] {hostile}\nFATAL ERROR: \n```\n# {hostile}\n")
     html = MarkdownIt().render(report)
-    assert not re.search(r"<img|<b>|<i>|evil.test\"|<strong>bold|<h1>`", html) and "\x1b" not in report
-    assert TOKEN not in report and "$(id)" not in report.partition("```sh")[2]
+    assert not re.search(r"<img|<b>|<i>|evil.test\"|<strong>bold|<h1>`", html)
+    assert "\x1b" not in report
+    assert TOKEN not in report
+    assert "$(id)" not in report.partition("```sh")[2]
 
 
 def test_what_cannot_be_parsed_is_shown_raw_and_called_so(world):
     log = "step one\n" * 300 + "FATAL ERROR: heap out of memory\n" + "frame\n" * 100
     report = triage(world, log)
-    assert "Raw excerpt" in report and "heap out of memory" in report and "lines left out" in report
+    assert "Raw excerpt" in report
+    assert "heap out of memory" in report
+    assert "lines left out" in report
     assert world.json("triage", input="the widget broke")["status"] == "unparsed"
 
 
@@ -113,4 +122,6 @@ def test_a_missing_log_is_bad_usage(world):
 
 def test_markdown_is_rendered_on_a_terminal(world):
     shown = world.on_a_terminal("triage", LOGS / "tsc-plain.log")
-    assert "TS2305" in shown and "**" not in shown and "\x1b[" in shown
+    assert "TS2305" in shown
+    assert "**" not in shown
+    assert "\x1b[" in shown

@@ -16,21 +16,5 @@ from resolverd.triage.tools import (
     webpack,
 )
 
-TOOLS = {
-    module.TOOL.name: module.TOOL
-    for module in (
-        typescript,
-        eslint,
-        webpack,
-        vite,
-        nextjs,
-        pytest,
-        unittest,
-        vitest,
-        jest,
-        node_test,
-        mypy,
-        ruff,
-        unknown,
-    )
-}
+_MODULES = (typescript, eslint, webpack, vite, nextjs, pytest, unittest, vitest, jest, node_test, mypy, ruff, unknown)
+TOOLS = {module.TOOL.name: module.TOOL for module in _MODULES}

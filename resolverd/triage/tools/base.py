@@ -7,34 +7,40 @@ from enum import Enum, auto
 
 from resolverd.triage.model import Diagnostic, Totals
 
+LINE_COL = r"(?P<line>\d{1,9}):(?P<column>\d{1,9})"
+
 
 @dataclass(slots=True)
 class Line:
     """One line of a tool's output, without its prefix or its indentation."""
 
     text: str
-    # Comparable only within a lane.
+    # Comparable only within a channel.
     indent: int
-    # The tool whose sign it bears, if any.
+    # The name of the tool whose trigger it matches, if any.
     tool: str | None = None
-    # Set by a reader that looked past this line, and cannot vouch that it is its tool's.
+    # Set by a reader that read on past this line without recognising it, so that it still counts as unread.
     is_stray: bool = False
 
 
-# What a reader is sent when its lane has nothing more.
+# What a reader is sent when its channel has nothing more.
 END = Line("", -1, "the end")
 
 
 @dataclass(frozen=True, slots=True)
 class Hit:
-    """The line that bears a sign."""
+    """A line that matches a trigger."""
 
     match: re.Match[str]
     line: Line
-    # For a sign that follows a path.
+    # For a trigger that follows a path.
     file: str
-    # The lane's earlier lines, nearest first.
+    # The channel's earlier lines, nearest first.
     earlier: Callable[[], Iterator[Line]]
+
+    @property
+    def text_above(self) -> str:
+        return next(self.earlier(), END).text
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,25 +49,25 @@ class MonorepoPackage:
 
     name: str
     dir: str | None = None
-    # The lane's output is this package's from here on.
+    # The channel's output is this package's from here on.
     begins: bool = False
 
 
 @dataclass(frozen=True, slots=True)
 class Repeat:
-    """A test's name, listed again. Only the closing count tells another test of that name from a second error."""
+    """A failure under a test name that was listed already. Only the totals show whether it is another test."""
 
     diagnostic: Diagnostic
 
 
 Found = Sequence[Diagnostic | Repeat | Totals | MonorepoPackage]
-# It is sent the lane's further lines until it returns. The last one sent is not taken as read.
+# A generator that is sent the channel's next lines until it returns. The last line sent does not count as read.
 Reader = Generator[None, Line, Found]
 
 
 @dataclass(frozen=True, slots=True)
 class Trigger:
-    """A kind of line that a tool is known by. What stands before the pattern's match is the line's prefix."""
+    """A kind of line that starts one of a tool's readers. What stands before the pattern's match is the prefix."""
 
     # Patterns that find candidates in the whole log. Each must begin with fixed text, which is what makes that fast.
     hints: Sequence[str]
@@ -70,7 +76,7 @@ class Trigger:
     follows_path: bool = False
     # Most lines are clipped first, which would spoil JSON.
     whole_line: bool = False
-    # It finds so much that it is looked for only while nothing better has turned up.
+    # It matches so many lines that it is searched for only until another trigger has found something.
     last_resort: bool = False
 
 
@@ -102,5 +108,5 @@ def place_in(found: re.Match[str] | None) -> tuple[str | None, int | None, int |
 
 
 def counts(text: str) -> dict[str, int]:
-    """From a closing line such as "3 failed, 2 passed, 1 error"."""
+    """The numbers by word, from a closing line such as "3 failed, 2 passed, 1 error"."""
     return {word.removesuffix("s"): int(count) for count, word in re.findall(r"\b(\d{1,9}) ([a-z]+)", text)}

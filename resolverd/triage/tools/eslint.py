@@ -6,10 +6,11 @@ import json
 import re
 
 from resolverd.triage.model import ERROR, WARNING, Diagnostic
-from resolverd.triage.tools.base import Found, Hit, Reader, Tool, ToolKind, Trigger
+from resolverd.triage.tools.base import LINE_COL, Found, Hit, Reader, Tool, ToolKind, Trigger
 
-_PLACE = r"(?P<line>\d{1,9}):(?P<column>\d{1,9})"
-_ROW = re.compile(rf"(?<![^\s\]|]){_PLACE}\s+(?P<severity>error|warning|Error:|Warning:)\s+(?P<message>.*)")
+_ROW = re.compile(rf"(?<![^\s\]|]){LINE_COL}\s+(?P<severity>error|warning|Error:|Warning:)\s+(?P<message>.*)")
+_HINTS = [r"error(?<=\s\serror)\s", r"warning(?<=\s\swarning)\s"]
+_NEXT_LINT_HINTS = [r"Error:(?<=\d  Error:)", r"Warning:(?<=\d  Warning:)"]
 _FILE = re.compile(r"(?:(?:/|[A-Za-z]:[\\/]|\\\\|\./).*|\S+)\.\w{1,12}|<text>")
 _RULE = re.compile(r"\s\s((?:@?[\w.-]+/){0,3}[a-z][\w-]*)$")
 # The log only counts what --fix would mend, so the commonest such rules are listed here.
@@ -79,27 +80,18 @@ def _json(hit: Hit) -> Found:
 
 def _page_of(rule: str) -> str | None:
     plugin, _, name = rule.rpartition("/")
-    sites = {"": "https://eslint.org/docs/latest/rules/", "@typescript-eslint": "https://typescript-eslint.io/rules/"}
-    return sites[plugin] + name if plugin in sites and re.fullmatch(r"[a-z0-9-]+", name) else None
+    docs = {"": "https://eslint.org/docs/latest/rules/", "@typescript-eslint": "https://typescript-eslint.io/rules/"}
+    return docs[plugin] + name if plugin in docs and re.fullmatch(r"[a-z0-9-]+", name) else None
 
 
 TOOL = Tool(
     name="eslint",
     kind=ToolKind.LINTER,
     triggers=(
-        Trigger(
-            [
-                r"error(?<=\s\serror)\s",
-                r"warning(?<=\s\swarning)\s",
-                r"Error:(?<=\d  Error:)",
-                r"Warning:(?<=\d  Warning:)",
-            ],
-            _ROW.pattern,
-            _stylish,
-        ),
+        Trigger([*_HINTS, *_NEXT_LINT_HINTS], _ROW.pattern, _stylish),
         Trigger(
             [r"\[(?:Error|Warning)[/\]]"],
-            rf":{_PLACE}: (?P<message>.*) \[(?P<severity>Error|Warning)(?:/(?P<rule>\S+))?\]$",
+            rf":{LINE_COL}: (?P<message>.*) \[(?P<severity>Error|Warning)(?:/(?P<rule>\S+))?\]$",
             _one_line,
             follows_path=True,
         ),

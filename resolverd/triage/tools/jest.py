@@ -42,15 +42,15 @@ def _ends_a_suite(line: Line, margin: int) -> bool:
     return line.indent <= margin + 1 and (is_next or line.text.startswith(("PASS ", "Test Suites:", "----")))
 
 
-def _summary(hit: Hit) -> Reader:
-    """It repeats what was printed above."""
+def _skip_summary(hit: Hit) -> Reader:
+    """Skips the summary, which repeats the failures above it."""
     while (line := (yield)) is not END and not line.text.startswith("Test Suites:"):
         pass
     return []
 
 
-def _printed(hit: Hit) -> Reader:
-    """What a test printed is not a diagnostic, whatever it looks like."""
+def _skip_printed(hit: Hit) -> Reader:
+    """Skips what a test printed, which is no diagnostic whatever it looks like."""
     while (line := (yield)) is not END and (not line.text or line.indent > hit.line.indent):
         pass
     return []
@@ -59,7 +59,7 @@ def _printed(hit: Hit) -> Reader:
 def _totals(hit: Hit) -> Found:
     found = counts(hit.match[0])
     # Jest says "2 of 5 total" of the suites when it has bailed out.
-    stopped = bool(re.search(r"\d of \d+ total", next(hit.earlier(), END).text)) and "skipped" not in found
+    stopped = bool(re.search(r"\d of \d+ total", hit.text_above)) and "skipped" not in found
     return [Totals("jest", found.get("failed", 0) + found.get("passed", 0), stopped, found.get("failed", 0))]
 
 
@@ -69,8 +69,8 @@ TOOL = Tool(
     triggers=(
         Trigger(["FAIL "], _SUITE.pattern, _suite),
         Trigger(["\u25cf "], r"\u25cf (?:.+ \u203a .+|Test suite failed to run)$", _suite),
-        Trigger(["Summary of all failing tests"], r"Summary of all failing tests$", _summary),
-        Trigger([r"console\.\w{3,5}\n"], _CONSOLE.pattern, _printed),
+        Trigger(["Summary of all failing tests"], r"Summary of all failing tests$", _skip_summary),
+        Trigger([r"console\.\w{3,5}\n"], _CONSOLE.pattern, _skip_printed),
         Trigger(["Tests: "], _TOTALS, _totals),
     ),
     front_page="https://jestjs.io/",

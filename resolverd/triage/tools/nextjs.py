@@ -3,13 +3,13 @@
 import re
 
 from resolverd.triage.model import Diagnostic
-from resolverd.triage.tools.base import END, Found, Hit, Tool, ToolKind, Trigger, place_in
+from resolverd.triage.tools.base import Found, Hit, Tool, ToolKind, Trigger, place_in
 
 _PLACE = re.compile(r"(?P<file>\.{1,2}[/\\].+?\.\w+|\S+\.\w+(?=:))(?::(?P<line>\d{1,9}):(?P<column>\d{1,9}))?")
 
 
 def _read(hit: Hit) -> Found:
-    if not (place := _PLACE.fullmatch(next(hit.earlier(), END).text)):
+    if not (place := _PLACE.fullmatch(hit.text_above)):
         return []
     return [Diagnostic("next", hit.match[0], *place_in(place))]
 

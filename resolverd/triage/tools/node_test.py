@@ -23,12 +23,9 @@ def _tap(hit: Hit) -> Reader:
     place = re.match(_PLACE, "".join(fields.get("location", [])))
     if not place or fields.get("failureType") == ["subtestsFailed"]:
         return []
-    failure, said = Failure(place["file"], hit.match["name"]), fields.get("error") or [""]
-    for text in (
-        ": ".join([*fields.get("name", []), said[0]]),
-        *said[1:],
-        *map("at {}".format, fields.get("stack", [])),
-    ):
+    failure, error = Failure(place["file"], hit.match["name"]), fields.get("error") or [""]
+    headline = ": ".join([*fields.get("name", []), error[0]])
+    for text in (headline, *error[1:], *map("at {}".format, fields.get("stack", []))):
         failure.feed(text)
     return [failure.diagnostic("node")]
 
@@ -43,7 +40,7 @@ def _spec(hit: Hit) -> Reader:
 
 
 def _totals(hit: Hit) -> Found:
-    passed = re.search(r"pass (\d{1,9})$", next(hit.earlier(), END).text)
+    passed = re.search(r"pass (\d{1,9})$", hit.text_above)
     return [Totals("node", int(passed[1]) + int(hit.match[1]))] if passed else []
 
 

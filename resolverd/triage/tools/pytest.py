@@ -24,12 +24,12 @@ _ROW = re.compile(
 _STOPPED = r"(?<!!)!+ (?:Interrupted|stopping after|KeyboardInterrupt|\S*Interrupted|\S*Exit)\b.*!$|INTERNALERROR>"
 _CONFTEST = r"ImportError while loading conftest '.*"
 _PLACED = re.compile(r"(?P<file>(?:[A-Za-z]:)?[^:]+):(?P<line>\d{1,9}): (?P<said>\S.*)")
-_OURS = re.compile(rf"_ |_+ (?:[Tt]est|ERROR )|{_OPENS}")
+_PYTEST_BANNER = re.compile(rf"_ |_+ (?:[Tt]est|ERROR )|{_OPENS}")
 _PHASE = re.compile(r"ERROR (?:at (\w+) of|collecting) ")
 
 
 @dataclass
-class _Run:
+class _Session:
     margin: int
     section: str = _SUMMARY
     tracebacks: list[Traceback] = field(default_factory=list)
@@ -58,9 +58,9 @@ class _Run:
             self._feed_warning(text, at_margin)
 
     def is_printed(self, text: str) -> bool:
-        """What a test printed may hold banners too. Ours are as wide as the first, unless a long name overflows."""
+        """Whether a banner is only a test's output. pytest's own are as wide as its first, unless a name overflows."""
         is_banner = text.startswith(("=", "_"))
-        return self.is_in_output and is_banner and len(text) != self.width and not _OURS.match(text)
+        return self.is_in_output and is_banner and len(text) != self.width and not _PYTEST_BANNER.match(text)
 
     def _feed_failure(self, line: Line, at_margin: bool) -> None:
         if at_margin and line.text[:1] == "_" and (title := _TITLE.match(line.text)):
@@ -85,7 +85,7 @@ class _Run:
             self.warned_in = []
 
     def failures(self) -> list[Diagnostic]:
-        """A traceback's title lacks the test's file, which the summary has."""
+        """The tracebacks joined with the summary's rows, which alone give each test's file."""
         waiting: defaultdict[tuple[str, str], deque[Diagnostic]] = defaultdict(deque)
         found = [each.diagnostic("pytest") for each in self.tracebacks]
         for each in found:
@@ -114,35 +114,39 @@ class _Run:
 
 
 def _read(hit: Hit) -> Reader:
-    run, line, stopped = _Run(hit.line.indent, width=len(hit.line.text)), hit.line, False
+    session, line, stopped = _Session(hit.line.indent, width=len(hit.line.text)), hit.line, False
     if line.text.startswith("_"):  # An excerpt, or a log whose start was cut.
-        run.section = "FAILURES"
+        session.section = "FAILURES"
     if re.match(_CONFTEST, line.text):
-        run.tracebacks.append(traceback := Traceback("conftest.py"))
-        while (line := (yield)).text and (not traceback.said or line.text.startswith("E ")):
-            traceback.feed(line, run.margin)
-        return [*run.failures(), Totals("pytest", 0, stopped_early=True)]
+        session.tracebacks.append(traceback := Traceback("conftest.py"))
+        while (line := (yield)).text and (not traceback.lines or line.text.startswith("E ")):
+            traceback.feed(line, session.margin)
+        return [*session.failures(), Totals("pytest", 0, stopped_early=True)]
     while line is not END:
-        if run.is_in_output and line.text.strip("= ") == "test session starts":  # A test that runs pytest itself.
+        if session.is_in_output and line.text.strip("= ") == "test session starts":  # A test that runs pytest itself.
             while line is not END and not _TOTALS.match(line.text):
                 line = yield
             line = line if line is END else (yield)
             continue
-        is_its = line.tool == "pytest" or line is hit.line
-        if is_its and (totals := _TOTALS.match(line.text)):
+        is_pytests = line.tool == "pytest" or line is hit.line
+        if is_pytests and (totals := _TOTALS.match(line.text)):
             yield
-            return [*run.failures(), *run.warnings, Totals("pytest", _tests_run(totals, run), stopped)]
-        if line.tool not in (None, "pytest", "unknown") and run.section == _SUMMARY and line.indent <= run.margin:
+            return [*session.failures(), *session.warnings, Totals("pytest", _tests_run(totals, session), stopped)]
+        if (
+            line.tool not in (None, "pytest", "unknown")
+            and session.section == _SUMMARY
+            and line.indent <= session.margin
+        ):
             break  # With -qq there is no closing line.
-        stopped = stopped or (is_its and bool(re.match(_STOPPED, line.text)))
-        run.feed(line)
+        stopped = stopped or (is_pytests and bool(re.match(_STOPPED, line.text)))
+        session.feed(line)
         line = yield
-    return [*run.failures(), *run.warnings, *([Totals("pytest", stopped_early=True)] if stopped else [])]
+    return [*session.failures(), *session.warnings, *([Totals("pytest", stopped_early=True)] if stopped else [])]
 
 
-def _tests_run(totals: re.Match[str], run: _Run) -> int:
+def _tests_run(totals: re.Match[str], session: _Session) -> int:
     # A test whose teardown fails is counted once for that, and once for its own result.
-    twice = sum(each.title.startswith("ERROR at teardown") for each in run.tracebacks)
+    twice = sum(each.title.startswith("ERROR at teardown") for each in session.tracebacks)
     return sum(counts(totals["counts"]).get(word, 0) for word in ("failed", "passed", "error")) - twice
 
 

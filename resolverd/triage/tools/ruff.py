@@ -5,48 +5,42 @@ import json
 import re
 
 from resolverd.triage.model import ERROR, Diagnostic
-from resolverd.triage.tools.base import END, Found, Hit, Reader, Tool, ToolKind, Trigger, number
+from resolverd.triage.tools.base import LINE_COL, Found, Hit, Reader, Tool, ToolKind, Trigger, number, place_in
 
-_AT = r"(?P<line>\d{1,9}):(?P<column>\d{1,9})"
 _CODE = r"[A-Z]{1,5}\d{3,4}"
 _NAME = r"[a-z]+(?:-[a-z0-9]+)+|unformatted"
-_VERDICT = (
+_FINDING = (
     rf"(?:(?P<severity>error|warning)(?=\[))?\[?(?P<code>{_CODE}(?![:\w])|(?:{_NAME})(?=[:\]])|(?=SyntaxError: ))"
     r"\]?(?P<mark>:? ?\[\*\])?:? ?(?P<message>.*)"
 )
-_HEADER, _ROW = re.compile(_VERDICT), re.compile(rf"(?<!\S)(?:cell \d+:)?{_AT} +{_VERDICT}")
+_HEADER, _ROW = re.compile(_FINDING), re.compile(rf"(?<!\S)(?:cell \d+:)?{LINE_COL} +{_FINDING}")
 _AFTER_PYTHON = r"(?:(?<=\.py)|(?<=\.pyi)|(?<=\.ipynb)|(?<=\.toml))"
-_ARROW = rf"(?<!\S)--> (?P<file>.+?\.(?:pyi?|ipynb|toml))(?::cell \d+)?:{_AT}$"
+_ARROW = rf"(?<!\S)--> (?P<file>.+?\.(?:pyi?|ipynb|toml))(?::cell \d+)?:{LINE_COL}$"
 _AZURE = (
     r"##vso\[task.logissue type=(?P<severity>error|warning);sourcepath=(?P<file>[^;]+\.(?:pyi?|ipynb));"
     r"linenumber=(?P<line>\d{1,9});columnnumber=(?P<column>\d{1,9});(?:code=(?P<code>[\w-]+);)?\](?P<mark>)(?P<message>.*)"
 )
 
 
-def _diagnostic(file: str, place: re.Match[str], verdict: re.Match[str]) -> Diagnostic:
+def _diagnostic(file: str, place: re.Match[str], finding: re.Match[str]) -> Diagnostic:
     where = file, int(place["line"]), number(place["column"])
-    code, fixable = verdict["code"] or None, bool(verdict["mark"]) or verdict["code"] == "unformatted"
-    message = verdict["message"].partition("%0A")[0]
-    return Diagnostic("ruff", message, *where, code, verdict["severity"] or ERROR, fixable=fixable)
+    code, fixable = finding["code"] or None, bool(finding["mark"]) or finding["code"] == "unformatted"
+    message = finding["message"].partition("%0A")[0]
+    return Diagnostic("ruff", message, *where, code, finding["severity"] or ERROR, fixable=fixable)
 
 
 def _full(hit: Hit) -> Found:
-    above = next(hit.earlier(), END).text
-    if header := _HEADER.match(above):
+    if header := _HEADER.match(hit.text_above):
         return [_diagnostic(hit.match["file"], hit.match, header)]
-    return [Diagnostic("ruff", above, hit.match["file"], int(hit.match["line"]), int(hit.match["column"]))]
+    return [Diagnostic("ruff", hit.text_above, *place_in(hit.match))]
 
 
-def _concise(hit: Hit) -> Found:
-    return [_diagnostic(hit.file, hit.match, hit.match)]
-
-
-def _azure(hit: Hit) -> Found:
-    return [_diagnostic(hit.match["file"], hit.match, hit.match)]
+def _one_line(hit: Hit) -> Found:
+    return [_diagnostic(hit.file or hit.match["file"], hit.match, hit.match)]
 
 
 def _grouped(hit: Hit) -> Reader:
-    file, rows = next(hit.earlier(), END).text, [hit.match]
+    file, rows = hit.text_above, [hit.match]
     if not file.endswith((".py:", ".pyi:", ".ipynb:")):
         return []
     while row := _ROW.match((yield).text):
@@ -85,12 +79,12 @@ TOOL = Tool(
         Trigger(["--> "], _ARROW, _full),
         Trigger(
             [r"\.(?:pyi?|ipynb|toml):(?:\d+:|cell)"],
-            rf"{_AFTER_PYTHON}(?::cell \d+)?:(?P<line>\d{{1,9}})(?::(?P<column>\d{{1,9}}): |: (?=\[)){_VERDICT}",
-            _concise,
+            rf"{_AFTER_PYTHON}(?::cell \d+)?:(?P<line>\d{{1,9}})(?::(?P<column>\d{{1,9}}): |: (?=\[)){_FINDING}",
+            _one_line,
             follows_path=True,
         ),
         Trigger([rf":\d{{1,4}} +(?:{_CODE} |(?:{_NAME}): )"], _ROW.pattern, _grouped),
-        Trigger([r"##vso\[task"], _AZURE, _azure),
+        Trigger([r"##vso\[task"], _AZURE, _one_line),
         Trigger(["Would reformat: "], r"Would reformat: (?P<file>.+)", _unformatted),
         Trigger([r'"cell":'], r'\{"cell":.*', _json_lines, whole_line=True),
         Trigger([r'"cell":'], r'"cell": \w+,$', _json),

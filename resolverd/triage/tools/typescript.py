@@ -4,8 +4,8 @@ from resolverd.triage.model import Diagnostic
 from resolverd.triage.tools.base import Hit, Reader, Tool, ToolKind, Trigger, number
 
 _HINTS = [r"TS\d{4,6}: "]
-_VERDICT = r"(?P<severity>error|warning) (?P<code>TS\d{4,6}): (?P<message>.*)"
-_SITE = "https://www.typescriptlang.org"
+_FINDING = r"(?P<severity>error|warning) (?P<code>TS\d{4,6}): (?P<message>.*)"
+_DOCS = "https://www.typescriptlang.org"
 _PAGES = {
     "TS2307": "/docs/handbook/modules/reference.html",
     **dict.fromkeys(("TS7005", "TS7006", "TS7031", "TS7053"), "/tsconfig/#noImplicitAny"),
@@ -30,11 +30,11 @@ TOOL = Tool(
     name="tsc",
     kind=ToolKind.COMPILER,
     triggers=(
-        Trigger(_HINTS, rf"\((?P<line>\d{{1,9}}),(?P<column>\d{{1,9}})\): {_VERDICT}", _read, follows_path=True),
-        Trigger(_HINTS, rf":(?P<line>\d{{1,9}}):(?P<column>\d{{1,9}})(?: -|:) {_VERDICT}", _read, follows_path=True),
-        Trigger(_HINTS, rf"(?<![^\s\]|]){_VERDICT}", _read),
+        Trigger(_HINTS, rf"\((?P<line>\d{{1,9}}),(?P<column>\d{{1,9}})\): {_FINDING}", _read, follows_path=True),
+        Trigger(_HINTS, rf":(?P<line>\d{{1,9}}):(?P<column>\d{{1,9}})(?: -|:) {_FINDING}", _read, follows_path=True),
+        Trigger(_HINTS, rf"(?<![^\s\]|]){_FINDING}", _read),
     ),
-    front_page=f"{_SITE}/docs/",
-    page_of=lambda code: _SITE + _PAGES[code] if code in _PAGES else None,
+    front_page=f"{_DOCS}/docs/",
+    page_of=lambda code: _DOCS + _PAGES[code] if code in _PAGES else None,
     check="npx tsc --noEmit",
 )

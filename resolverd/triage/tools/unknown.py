@@ -3,7 +3,7 @@
 import re
 
 from resolverd.triage.model import ERROR, UNKNOWN_TOOL, WARNING, Diagnostic
-from resolverd.triage.tools.base import END, Found, Hit, Tool, ToolKind, Trigger, number
+from resolverd.triage.tools.base import Found, Hit, Tool, ToolKind, Trigger, number
 
 _LINE, _COLUMN = r"(?P<line>\d{1,9})", r"(?P<column>\d{1,9})"
 _AFTER_A_NAME = r":(?<=[A-Za-z]:)"
@@ -15,7 +15,7 @@ _CONTEXT = re.compile(r"in [\w<>.]+$|In |required from|\w+$|\s|\||$")
 
 
 def is_doubtful(diagnostic: Diagnostic) -> bool:
-    """Nothing but its shape says that it is a diagnostic."""
+    """Whether only its shape suggests a diagnostic: it has no column, code or severity."""
     return diagnostic.column is None and diagnostic.code is None and not _SEVERITY.match(diagnostic.message)
 
 
@@ -24,7 +24,7 @@ def _inline(hit: Hit) -> Found:
 
 
 def _arrow(hit: Hit) -> Found:
-    above = next(hit.earlier(), END).text
+    above = hit.text_above
     return _diagnostic(hit.match["file"], hit.match, above) if _SEVERITY.match(above) else []
 
 

@@ -5,21 +5,20 @@ import re
 from collections.abc import Sequence
 
 from resolverd.triage.model import ERROR, WARNING, Diagnostic
-from resolverd.triage.tools.base import END, Found, Hit, Reader, Tool, ToolKind, Trigger, place_in
+from resolverd.triage.tools.base import END, LINE_COL, Found, Hit, Reader, Tool, ToolKind, Trigger, place_in
 
-_AT = r"(?P<line>\d{1,9}):(?P<column>\d{1,9})"
 _PLUGIN = r"(?:\[[^\]]{1,80}\]:? ){0,3}"
-_ESBUILD = re.compile(rf"(?P<file>.+?):{_AT}: ERROR: (?P<message>.*)")
-_BOX = re.compile(rf"\u256d\u2500\[ ?(?P<file>.+):{_AT} ?\]")
+_ESBUILD = re.compile(rf"(?P<file>.+?):{LINE_COL}: ERROR: (?P<message>.*)")
+_BOX = re.compile(rf"\u256d\u2500\[ ?(?P<file>.+):{LINE_COL} ?\]")
 # Best first.
 _PLACES = [
     _BOX,
-    re.compile(rf"[Ff]ile: (?P<file>.+?)(?:\?[^:]*)?(?::(?:{_AT}|undefined:\w+))?(?: \(.*\))?$"),
-    re.compile(rf"{_PLUGIN}(?P<file>[^\s\[][^:]*?) \({_AT}\):? "),
-    re.compile(rf"{_PLUGIN}(?P<file>(?:/|[A-Za-z]:[/\\]).*?\.\w+)(?::{_AT})?(?::|$)"),
+    re.compile(rf"[Ff]ile: (?P<file>.+?)(?:\?[^:]*)?(?::(?:{LINE_COL}|undefined:\w+))?(?: \(.*\))?$"),
+    re.compile(rf"{_PLUGIN}(?P<file>[^\s\[][^:]*?) \({LINE_COL}\):? "),
+    re.compile(rf"{_PLUGIN}(?P<file>(?:/|[A-Za-z]:[/\\]).*?\.\w+)(?::{LINE_COL})?(?::|$)"),
     re.compile(r""".*?(?:resolve .*? from|imported by) "?(?P<file>(?<=")[^"]+|[^\s")]+)(?P<line>)(?P<column>)"""),
 ]
-_ROLLUP_WARNING = rf"(?P<message>(?<!\S)\S+\.(?:[cm]?[jt]sx?|vue|svelte) \({_AT}\):? [A-Z\"].*)"
+_ROLLUP_WARNING = rf"(?P<message>(?<!\S)\S+\.(?:[cm]?[jt]sx?|vue|svelte) \({LINE_COL}\):? [A-Z\"].*)"
 _CODE = re.compile(r"(?:Error )?\[([A-Z][A-Z_]{3,})\]")
 _SEVERAL = re.compile(r"(?:Error: )?Build failed with \d+ errors?:")
 _TRAILER = re.compile(r"at \S|errors: \[")
@@ -42,7 +41,7 @@ def _failure(hit: Hit) -> Reader:
 
 def _errors(lines: list[str], named_above: Sequence[str] = ()) -> Found:
     if transformed := list(filter(None, map(_ESBUILD.match, lines))):
-        return [_at(each, each["message"], None, ERROR) for each in transformed]
+        return [_placed(each, each["message"], None, ERROR) for each in transformed]
     if len(lines) > 1 and _SEVERAL.match(lines[0]):
         starts = [index for index, text in enumerate(lines) if index == 1 or re.match(r"\[[\w :@/-]{4,80}\]", text)]
         return [_diagnostic(lines[start:end], ERROR) for start, end in zip(starts, [*starts[1:], None], strict=True)]
@@ -50,14 +49,14 @@ def _errors(lines: list[str], named_above: Sequence[str] = ()) -> Found:
 
 
 def _file_above(hit: Hit) -> list[str]:
-    """Up to 5.1, the place and the source come before the heading, and only a bare error after it."""
+    """The `file:` line above the heading, which is where Vite up to 5.1 puts the place."""
     above = (line.text for line in itertools.islice(hit.earlier(), 20))
     since = itertools.takewhile(lambda text: not re.search(r"modules transformed|built in|Build failed", text), above)
     return [text for text in since if text.startswith("file: ")][:1]
 
 
-def _first_telling(hit: Hit) -> Reader:
-    """The same versions tell of the error twice, and the first would pass for an unknown tool's."""
+def _first_copy(hit: Hit) -> Reader:
+    """Takes the first of the two copies that Vite up to 5.1 prints, which would pass for an unknown tool's."""
     lines = [hit.line.text]
     while (line := (yield)).tool in (None, "unknown") and len(lines) < 200:
         lines.append(line.text)
@@ -70,10 +69,10 @@ def _diagnostic(lines: list[str], severity: str) -> Diagnostic:
     # A plugin's name, or its name and the file, may have the first line to itself.
     is_bare = re.fullmatch(rf"{_PLUGIN}\[[^\]]+\](?: \S+[/\\]\S+)?", lines[0])
     code = _CODE.match(lines[0])
-    return _at(place, " ".join(lines[:2]) if is_bare else lines[0], code[1] if code else None, severity)
+    return _placed(place, " ".join(lines[:2]) if is_bare else lines[0], code[1] if code else None, severity)
 
 
-def _at(place: re.Match[str] | None, message: str, code: str | None, severity: str) -> Diagnostic:
+def _placed(place: re.Match[str] | None, message: str, code: str | None, severity: str) -> Diagnostic:
     return Diagnostic("vite", message, *place_in(place), code, severity)
 
 
@@ -82,9 +81,8 @@ def _warning(hit: Hit) -> Found:
 
 
 def _boxed_warning(hit: Hit) -> Found:
-    above = next(hit.earlier(), END).text
-    code = re.search(r"\[([A-Z][A-Z_]{3,})\] .*", above)
-    return [_at(hit.match, code[0], code[1], WARNING)] if code else []
+    code = re.search(r"\[([A-Z][A-Z_]{3,})\] .*", hit.text_above)
+    return [_placed(hit.match, code[0], code[1], WARNING)] if code else []
 
 
 TOOL = Tool(
@@ -102,7 +100,7 @@ TOOL = Tool(
         ),
         Trigger(["Generated an empty chunk"], r"(?P<message>Generated an empty chunk: .*)", _warning),
         Trigger([r"\[vite:"], r"(?P<message>\[vite:css\](?:\[postcss\])? @\w+ .*)", _warning),
-        Trigger([r"\[vite:"], r"\[vite:(?:esbuild\] Transform failed|css\] \[postcss\] )", _first_telling),
+        Trigger([r"\[vite:"], r"\[vite:(?:esbuild\] Transform failed|css\] \[postcss\] )", _first_copy),
         Trigger(["\u256d\u2500\\["], _BOX.pattern, _boxed_warning),
     ),
     front_page="https://vite.dev/guide/troubleshooting",

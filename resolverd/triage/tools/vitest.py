@@ -33,8 +33,8 @@ def _read(hit: Hit) -> Reader:
     return [each.diagnostic("vitest") for each in failures or [failure]]
 
 
-def _printed(hit: Hit) -> Reader:
-    """What a test printed is not a diagnostic, whatever it looks like."""
+def _skip_printed(hit: Hit) -> Reader:
+    """Skips what a test printed, which is no diagnostic whatever it looks like."""
     while (line := (yield)).text and line.tool != "vitest":
         pass
     return []
@@ -52,7 +52,7 @@ TOOL = Tool(
     triggers=(
         Trigger(["FAIL "], _FAIL.pattern, _read),
         Trigger([f"{_RULE} (?:Un|Startup)"], _UNHANDLED, _read),
-        Trigger([r"std(?:out|err) \| "], rf"(?<!\S)std(?:out|err) \| \S+{SCRIPT}(?: > .+)?$", _printed),
+        Trigger([r"std(?:out|err) \| "], rf"(?<!\S)std(?:out|err) \| \S+{SCRIPT}(?: > .+)?$", _skip_printed),
         Trigger(["Tests  "], r"(?<!\S)Tests  (?:no tests|\d[\w |]+ \((?P<total>\d{1,9})\))$", _totals),
     ),
     front_page="https://vitest.dev/",

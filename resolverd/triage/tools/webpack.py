@@ -16,7 +16,7 @@ _TS_PLACE = re.compile(r"\[tsl\] (?:ERROR|WARNING) in (?P<file>.*)\((?P<line>\d{
 _TS_MESSAGE = re.compile(r"(TS\d{4,6}): (.*)")
 _FOOTER = re.compile(r"(?:\S+ \()?(?:webpack|Rspack) .{0,40}compiled|\d+ (?:errors?|warnings?) ha(?:ve|s) detailed")
 # Any program may log "ERROR in" something, so the first block must be about a file or a thing of webpack's.
-_ITS_OWN = (
+_WEBPACK_SUBJECT = (
     r"(?:\[\w{1,99}\] in | in (?:(?:[./]|\w:)[^\n]{0,300}\.[a-z]|\S{1,300}\.[a-z]|"
     r"(?:asset|entrypoint) size|webpack |configuration|Entry module"
     r"|Conflict|main\b|chunk |Module |Error: |\w{1,40}Plugin))"
@@ -49,23 +49,21 @@ def _read(hit: Hit) -> Reader:
 def _diagnostic(block: _Block) -> Diagnostic:
     about, code = block.header["about"], block.header["code"]
     place = next(filter(None, map(_TS_PLACE.match, block.body)), None) or _MODULE.match(about)
-    said = [text for text in block.body if not _NO_MESSAGE.match(text)]
-    if not place and (" " in about or not said):
-        said.insert(0, about)
-    if said and (coded := _TS_MESSAGE.match(said[0])):
-        code, said[0] = coded.groups()
-    message = (
-        " ".join(said[: 3 if said[1:2] == ["SyntaxError"] else 2])
-        if said and said[0].endswith(":")
-        else next(iter(said), about)
-    )
+    lines = [text for text in block.body if not _NO_MESSAGE.match(text)]
+    if not place and (" " in about or not lines):
+        lines.insert(0, about)
+    if lines and (coded := _TS_MESSAGE.match(lines[0])):
+        code, lines[0] = coded.groups()
+    message = lines[0] if lines else about
+    if lines and message.endswith(":"):
+        message = " ".join(lines[: 3 if lines[1:2] == ["SyntaxError"] else 2])
     return Diagnostic("webpack", message, *place_in(place), code, block.header["severity"].lower())
 
 
 TOOL = Tool(
     name="webpack",
     kind=ToolKind.COMPILER,
-    triggers=(Trigger([f"ERROR{_ITS_OWN}", f"WARNING{_ITS_OWN}"], _HEADER.pattern, _read),),
+    triggers=(Trigger([f"ERROR{_WEBPACK_SUBJECT}", f"WARNING{_WEBPACK_SUBJECT}"], _HEADER.pattern, _read),),
     front_page="https://webpack.js.org/",
     page_of=lambda code: (
         (typescript.TOOL.page_of(code) or typescript.TOOL.front_page) if re.fullmatch(r"TS\d+", code) else None
