@@ -107,9 +107,9 @@ def demo() -> None:
 
     Works in a temporary folder, offline, with no key, and ignores your config.
     """
-    from resolverd.cli.demo.show import show_demo
+    from resolverd.cli.demo.play import play_demo
 
-    show_demo(output.say)
+    play_demo(output.say)
 
 
 @click.command()

@@ -5,15 +5,18 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True, kw_only=True)
-class Fault:
+class Scenario:
+    """A broken repo, the command that fails in it, and what its report says."""
+
     repo: str
-    story: str
+    description: str
     files: Mapping[str, str]
-    executable: tuple[str, ...] = ()
+    # Whether the files that start with #! may be run.
+    executable: bool = True
     command: str
     category: str
     severity: str
-    mendable: bool = True
+    is_fixable: bool = True
 
 
 _PRICE = """#!/bin/sh
@@ -27,76 +30,73 @@ echo "1 test passed"
 """
 
 
-def _with_scripted_hook(repo: str, story: str, *, file: str, edit: str, says: str, mendable: bool) -> Fault:
+def _with_hook(repo: str, description: str, *, file: str, edit: str, says: str, is_fixable: bool) -> Scenario:
     hook = f'#!/bin/sh\nedited=$(sed "{edit}" {file})\nprintf "%s\\n" "$edited" > {file}\necho "{says}"\n'
     files = {"price.sh": _PRICE, "test.sh": _TEST, ".resolverd/fix-feature-bug": hook}
-    return Fault(
+    return Scenario(
         repo=repo,
-        story=story,
+        description=description,
         files=files,
-        executable=tuple(files),
         command="./test.sh",
         category="test",
         severity="high",
-        mendable=mendable,
+        is_fixable=is_fixable,
     )
 
 
-FAULTS = (
-    Fault(
+SCENARIOS = (
+    Scenario(
         repo="website",
-        story="a build script lost its executable bit",
+        description="a build script lost its executable bit",
         files={"build.sh": "#!/bin/sh\necho 'built 3 pages'\n"},
+        executable=False,
         command="./build.sh",
         category="build",
         severity="critical",
     ),
-    Fault(
+    Scenario(
         repo="api",
-        story="a fresh checkout has no .env",
+        description="a fresh checkout has no .env",
         files={
             ".gitignore": ".env\n",
             ".env.example": "PORT=8080\n",
             "check-config.sh": '#!/bin/sh\nset -e\nsettings=$(cat .env)\necho "config ok: $settings"\n',
         },
-        executable=("check-config.sh",),
         command="./check-config.sh",
         category="configuration",
         severity="high",
     ),
-    Fault(
+    Scenario(
         repo="tools",
-        story="a script was saved on Windows",
+        description="a script was saved on Windows",
         files={"lint.sh": "#!/bin/sh\r\necho 'no lint'\r\n"},
-        executable=("lint.sh",),
         command="./lint.sh",
         category="test",
         severity="medium",
     ),
-    _with_scripted_hook(
+    _with_hook(
         "shop",
         "a bug in the code. Its hook is scripted (no model), and mends it",
         file="price.sh",
         edit="s/ + / - /",
         says="The discount was added instead of subtracted.",
-        mendable=True,
+        is_fixable=True,
     ),
-    _with_scripted_hook(
+    _with_hook(
         "kiosk",
         "the same bug. Its scripted hook makes the test agree instead",
         file="test.sh",
         edit="s/= 7/= 13/",
         says="All fixed, the tests pass!",
-        mendable=False,
+        is_fixable=False,
     ),
-    Fault(
+    Scenario(
         repo="billing",
-        story="a fault that no playbook knows",
+        description="a fault that no playbook knows",
         files={"invoice.sh": "#!/bin/sh\necho 'tax table for 2031 is missing' >&2\nexit 1\n"},
-        executable=("invoice.sh",),
         command="./invoice.sh",
         category="runtime",
         severity="low",
-        mendable=False,
+        is_fixable=False,
     ),
 )
