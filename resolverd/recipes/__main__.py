@@ -1,24 +1,46 @@
+"""Runs one step of one recipe. Exits 0 if it passed, 1 if it failed, and 2 if there is no such step."""
+
 import importlib
 import os
+import pkgutil
 import sys
 from pathlib import Path
 
-from resolverd.errors import explain
-from resolverd.recipes.context import RecipeContext, StepFailed
+from resolverd.errors import UsageError, explain
+from resolverd.recipes.context import Recipe, RecipeContext, Step, StepFailed
 from resolverd.reports.report import parse_report
 
 
-def main(recipe: str, step: str) -> int:
-    file = Path(os.environ["RESOLVERD_REPORT"])
-    case = RecipeContext(Path.cwd(), parse_report(file.read_bytes(), file.name, file))
+def find_step(name: str, step: str) -> Step:
+    modules = [each.name for each in pkgutil.iter_modules([os.path.dirname(__file__)])]
+    recipe = importlib.import_module(f"resolverd.recipes.{name}") if name in modules else None
+    if not isinstance(recipe, Recipe):
+        raise UsageError(f"there is no recipe {name!r}; name a module of resolverd.recipes with when, run and verify")
+    steps: dict[str, Step] = {"when": recipe.when, "run": recipe.run, "verify": recipe.verify}
+    if step not in steps:
+        raise UsageError(f"the recipe {name} has no step {step!r}; use when, run or verify")
+    return steps[step]
+
+
+def main(arguments: list[str]) -> int:
     try:
-        notes, code = getattr(importlib.import_module(f"resolverd.recipes.{recipe}"), step)(case), 0
-    except StepFailed as no:
-        notes, code = str(no), 1
+        if len(arguments) != 2:
+            raise UsageError("usage: python -Pm resolverd.recipes NAME when|run|verify")
+        step = find_step(*arguments)
+    except UsageError as error:
+        print(error, file=sys.stderr)
+        return error.exit_code
+    file = Path(os.environ["RESOLVERD_REPORT"])
+    ctx = RecipeContext(Path.cwd(), parse_report(file.read_bytes(), file.name, file))
+    try:
+        notes, code = step(ctx), 0
+    except StepFailed as failure:
+        notes, code = str(failure), 1
     except OSError as error:
-        notes, code = explain(error, case.root), 1
+        notes, code = explain(error, ctx.root), 1
     Path(os.environ["RESOLVERD_NOTES"]).write_bytes((notes or "").encode("utf-8", "replace"))
     return code
 
 
-sys.exit(main(*sys.argv[1:]))
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -1,13 +1,14 @@
-"""What a packaged recipe has to go on: the report's text, and the repo."""
+"""What a recipe must provide, and what each of its steps is given: the report and the checkout."""
 
 import functools
 import os
 import posixpath
 import re
 import subprocess
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol, runtime_checkable
 
 from resolverd.redact import without_homes
 from resolverd.reports.report import Report
@@ -16,14 +17,24 @@ from resolverd.util.text import printable
 _FROM_HOME = re.compile(r"(?<![\w.~-])~/[^/\s'\":]+")
 
 
-def _in_full(found: re.Match[str]) -> str:
-    """Reporters scrub the home folder out of paths. An import alias such as ~/components is left as it is."""
-    full = os.path.expanduser(found[0])
-    return full if os.path.isdir(full) else found[0]
+# Returns text for the report's notes, if it has any, or raises StepFailed.
+Step = Callable[["RecipeContext"], str | None]
+
+
+@runtime_checkable
+class Recipe(Protocol):
+    """A module of this package. Each step runs in a process of its own, so none can leave state for the next."""
+
+    # Changes nothing. Fails if this is another fault, or the fix would be unsafe.
+    when: Step
+    # Makes the fix, and says what it did.
+    run: Step
+    # Changes nothing. Must fail before the fix and pass after it, and may run without `when`.
+    verify: Step
 
 
 class StepFailed(Exception):
-    """The step's answer is no. The message is the sentence that goes into the notes."""
+    """The step declines or fails. The message goes into the report's notes."""
 
 
 @dataclass(frozen=True)
@@ -33,32 +44,72 @@ class RecipeContext:
 
     @functools.cached_property
     def text(self) -> str:
-        """A carriage return inside a line is itself a symptom, so it is kept, written as shells show it."""
+        """The report's message and trace. A carriage return inside a line is a symptom, so it is kept, as ^M."""
         raw = f"{self.report.message}\n{self.report.trace}".replace("\r\n", "\n").replace("\r", "^M")
         raw = printable(raw).replace(f"{without_homes(str(self.root))}/", f"{self.root}/")
-        return _FROM_HOME.sub(_in_full, raw)
+        return _FROM_HOME.sub(_expand_home, raw)
 
     @functools.cached_property
     def tracked(self) -> frozenset[str]:
         listed = self.git("ls-files", "-z")
         if listed.returncode:
             raise StepFailed("this is not a git repo that we can read")
-        return frozenset(os.fsdecode(listed.stdout).split("\0")[:-1])
+        return frozenset(listed.stdout.split("\0")[:-1])
 
-    def git(self, *arguments: str, index: Path | None = None) -> subprocess.CompletedProcess[bytes]:
-        env = os.environ | {"GIT_INDEX_FILE": str(index)} if index else None
-        # This process is itself one of a playbook's commands, so its children are timed and ended with it.
-        return subprocess.run(["git", *arguments], cwd=self.root, env=env, capture_output=True, check=False)
+    def git(self, *arguments: str, index: Path | None = None) -> subprocess.CompletedProcess[str]:
+        # GitPython is safe here, since resolverd times and ends this whole process, and has filtered its environment.
+        # Importing it is slow and runs `git version`, so that waits until a step needs git.
+        try:
+            from git import Git
+        except ImportError:
+            raise StepFailed("git is not on resolverd's PATH, or does not run") from None
+        # GitPython would set both to C, also for the repo's filters. An empty one counts as unset.
+        env = {name: os.environ.get(name, "") for name in ("LC_ALL", "LANGUAGE")}
+        code, output, errors = Git(self.root).execute(
+            ["git", *arguments],
+            env=env | ({"GIT_INDEX_FILE": str(index)} if index else {}),
+            with_exceptions=False,
+            with_extended_output=True,
+            stdout_as_string=False,
+            strip_newline_in_stdout=False,
+        )
+        return subprocess.CompletedProcess(arguments, code, os.fsdecode(output), errors)
 
-    def is_ignored(self, path: str) -> bool:
-        return self.git("check-ignore", "-q", "--", f"./{path}").returncode == 0
+    def is_ignored(self, path: str | Path) -> bool:
+        path = self.relative(self.root / path) if isinstance(path, Path) else path
+        return not path.startswith("/") and self.git("check-ignore", "-q", "--", f"./{path}").returncode == 0
 
     def is_plain_file(self, path: str) -> bool:
-        """A regular file, with no link on the way to it."""
+        """Whether it is a regular file, with no link on the way to it."""
         return (self.root / path).is_file() and os.path.realpath(self.root / path) == str(self.root / path)
 
+    def relative(self, path: Path) -> str:
+        """The path from the root, or the whole path if it lies elsewhere."""
+        return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
+
+    def folders_up(self, folder: Path) -> list[Path]:
+        """The folder, then each one above it as far as the root."""
+        return [each for each in (folder, *folder.parents) if each.is_relative_to(self.root)]
+
+    def repo_path(self, mentioned: str) -> str | None:
+        """A path from the report without the repo's root, or None if it lies elsewhere. It need not exist."""
+        path = posixpath.normpath(mentioned)
+        if not path.startswith("/"):
+            return path
+        # In a workspace, the report's paths are still those of the user's checkout.
+        roots = filter(None, (str(self.root), os.environ.get("RESOLVERD_REPO"), self.report.reported_root.rstrip("/")))
+        beside = posixpath.join(os.path.realpath(posixpath.dirname(path)), posixpath.basename(path))
+        forms = [Path(form) for form in (path, beside, os.path.realpath(path))]
+        return next((str(at.relative_to(root)) for root in roots for at in forms if at.is_relative_to(root)), None)
+
+    def checkout_path(self, mentioned: str) -> Path | None:
+        """An absolute path or file URL from the report, as a path under the root."""
+        mentioned = mentioned.removeprefix("file://")
+        path = self.repo_path(mentioned) if mentioned.startswith("/") else None
+        return None if path is None else self.root / path
+
     def locate(self, mentioned: str, among: Collection[str]) -> str | None:
-        """The repo's file that a message means. A relative one may start from any folder, if only one file fits."""
+        """Which of `among` a path from the report means. A relative one may start from any folder, if only one fits."""
         if mentioned.startswith("/"):
             roots = filter(None, (str(self.root), self.report.reported_root.rstrip("/")))
             forms = (posixpath.normpath(mentioned), os.path.realpath(mentioned))
@@ -72,3 +123,9 @@ class RecipeContext:
             affected = {posixpath.dirname(path) for path in self.report.affected_files}
             fits = [path for path in fits if posixpath.dirname(path) in affected]
         return relative if relative in among else fits[0] if len(fits) == 1 else None
+
+
+def _expand_home(found: re.Match[str]) -> str:
+    """Undoes a reporter's scrubbing of the home folder. An import alias such as ~/components is left as it is."""
+    full = os.path.expanduser(found[0])
+    return full if os.path.isdir(full) else found[0]

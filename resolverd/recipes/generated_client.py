@@ -5,10 +5,9 @@ import re
 from pathlib import Path
 
 from resolverd.recipes.context import RecipeContext, StepFailed
-from resolverd.recipes.node import Package, inside, must, owner
-from resolverd.recipes.node_import import Import, file_for, importers, origin, would_be_ignored
-from resolverd.recipes.tracked import watched
-from resolverd.util.text import decode, one_line
+from resolverd.recipes.shared.node_import import Import, failing_path, file_for, find_dependencies
+from resolverd.recipes.shared.node_project import NodePackage, package_of
+from resolverd.util.text import one_line, text_of
 
 _PRISMA = re.compile(r"@prisma/client|\.prisma/client")
 _GENERATED = re.compile(r"(?:^|[/_.-])(?:generated|gen)(?:[/_.-]|$)")
@@ -24,101 +23,105 @@ process.exit(0);
 """
 
 
-def when(case: RecipeContext) -> None:
-    wanted, package, output = _choose(case)
+def when(ctx: RecipeContext) -> None:
+    failed, package, output = _diagnose(ctx)
     schemas = _schemas(package)
     if not schemas:
         raise StepFailed("git tracks no schema to generate a client from")
     if output and file_for(output):
-        raise StepFailed(f"{wanted.spec} exists already")
+        raise StepFailed(f"{failed.spec} exists already")
     if not output:
-        text = "\n".join(decode(each.read_bytes()) for each in schemas if each.suffix == ".prisma")
+        text = "\n".join(text_of(each) for each in schemas if each.suffix == ".prisma")
         if re.search(r"^\s*output\s*=(?!.*node_modules)", text, re.MULTILINE):
             raise StepFailed("the schema sends the client to a custom output, which is what the code should import")
-        if wanted.member not in ("", "Prisma", "PrismaClient", *re.findall(r"(?:model|enum|type|view)\s+(\w+)", text)):
-            raise StepFailed(f"the schema has no {wanted.member}, so generating again would not add it")
-    package.need_install()
-    _command(package, is_prisma=not output or "prisma" in wanted.spec)
-    package.project.need_tool()
+        if failed.member not in ("", "Prisma", "PrismaClient", *re.findall(r"(?:model|enum|type|view)\s+(\w+)", text)):
+            raise StepFailed(f"the schema has no {failed.member}, so generating again would not add it")
+    package.require_installed()
+    _command(failed, package, output)
+    package.project.require_tool()
 
 
-def run(case: RecipeContext) -> str:
-    wanted, package, output = _choose(case)
-    command = _command(package, is_prisma=not output or "prisma" in wanted.spec)
-    return watched(case, lambda: f"Ran {must(package.folder, *command)} for {package}.")
+def run(ctx: RecipeContext) -> str:
+    failed, package, output = _diagnose(ctx)
+    return package.run_with_backup(*_command(failed, package, output))
 
 
-def verify(case: RecipeContext) -> None:
-    wanted, package, output = _choose(case)
+def verify(ctx: RecipeContext) -> None:
+    failed, package, output = _diagnose(ctx)
     if not output:
-        if (done := package.node(_PRISMA_PROBE)).returncode:
+        if (done := package.run_node(_PRISMA_PROBE)).returncode:
             raise StepFailed(f"@prisma/client is not generated: {one_line(done.stderr, 300)}")
-        if wanted.member:
-            wanted.check(package)
+        if failed.member:
+            failed.verify(package)
     elif not file_for(output):
-        raise StepFailed(f"{wanted.spec} is missing")
-    elif wanted.is_typed or wanted.member or re.search("Require stack|imported from", case.text):
+        raise StepFailed(f"{failed.spec} is missing")
+    elif failed.is_from_tsc or failed.member or re.search("Require stack|imported from", ctx.text):
         # Otherwise a bundler asked, and it finds files and aliases that Node does not.
-        wanted.check(package)
+        failed.verify(package)
 
 
-def _choose(case: RecipeContext) -> tuple[Import, Package, Path | None]:
+def _diagnose(ctx: RecipeContext) -> tuple[Import, NodePackage, Path | None]:
     """The import, the package that generates it, and where it should be: None for Prisma's own place."""
-    wanted = Import.of(case)
-    if _PRISMA.search(wanted.spec) if wanted else "@prisma/client did not initialize" in case.text:
-        found = importers(case, "@prisma/client")
-        holders = [declarer for _, declarer, _ in found if _schemas(declarer, nearby=True)] or [found[0][1]]
+    failed = Import.from_report(ctx)
+    if _PRISMA.search(failed.spec) if failed else "@prisma/client did not initialize" in ctx.text:
+        found = find_dependencies(ctx, "@prisma/client")
+        holders = [each.declarer for each in found if _schemas(each.declarer, only_own=True)] or [found[0].declarer]
         if len(holders) > 1:
             raise StepFailed("several packages have a Prisma schema, and the error points to none of them")
-        return wanted or Import(case, "@prisma/client"), holders[0], None
-    if not wanted or not _GENERATED.search(wanted.spec.removeprefix(str(case.root))):
+        return failed or Import(ctx, "@prisma/client"), holders[0], None
+    if not failed or not _GENERATED.search(failed.spec.removeprefix(str(ctx.root))):
         raise StepFailed("the error is not about generated code")
-    source = origin(case, but=wanted.spec)
-    places = [place for place in _places(case, wanted.spec, source) if would_be_ignored(case, place)]
+    source = failing_path(ctx, ignoring=failed.spec)
+    places = [place for place in _places(ctx, failed.spec, source) if _would_be_ignored(ctx, place)]
     output = next(filter(file_for, places), places[0]) if places else None
-    if not output or not (package := owner(case, output)):
-        raise StepFailed(f"{wanted.spec} is no path of this repo that git ignores, so it is not a generator's output")
-    return wanted, package, output
+    if not output or not (package := package_of(ctx, output)):
+        raise StepFailed(f"{failed.spec} is no path of this repo that git ignores, so it is not a generator's output")
+    return failed, package, output
 
 
-def _places(case: RecipeContext, spec: str, source: Path | None) -> list[Path]:
+def _places(ctx: RecipeContext, spec: str, source: Path | None) -> list[Path]:
     if spec.startswith("/"):
-        return list(filter(None, [inside(case, spec)]))
+        return list(filter(None, [ctx.checkout_path(spec)]))
     if source and spec.startswith("."):
         return [Path(os.path.normpath((source if source.is_dir() else source.parent) / spec))]
-    if source and spec.startswith(("@/", "~/")) and (package := owner(case, source)):
+    if source and spec.startswith(("@/", "~/")) and (package := package_of(ctx, source)):
         return [Path(os.path.normpath(package.folder / base / spec[2:])) for base in ("src", ".", "app")]
     return []
 
 
-def _schemas(package: Package, *, nearby: bool = False) -> list[Path]:
-    case = package.case
-    every = [case.root / path for path in sorted(case.tracked) if _SCHEMA.search(path) and case.is_plain_file(path)]
+def _would_be_ignored(ctx: RecipeContext, path: Path) -> bool:
+    return any(ctx.is_ignored(Path(f"{path}{end}")) for end in ("", ".ts", ".js", "/index.js"))
+
+
+def _schemas(package: NodePackage, *, only_own: bool = False) -> list[Path]:
+    ctx = package.ctx
+    every = [ctx.root / path for path in sorted(ctx.tracked) if _SCHEMA.search(path) and ctx.is_plain_file(path)]
     own = [each for each in every if each.is_relative_to(package.folder)]
-    return own if own or nearby else every
+    return own if own or only_own else every
 
 
-def _command(package: Package, *, is_prisma: bool) -> list[str]:
+def _command(failed: Import, package: NodePackage, output: Path | None) -> list[str]:
     scripts = package.table("scripts")
     names = [name for name in scripts if _SCRIPT.fullmatch(name)]
-    if is_prisma:
+    if not output or "prisma" in failed.spec:
         names = [name for name in names if "prisma generate" in scripts[name]] or names
         if (prisma := package.binary("prisma")) and not any(_is_safe_for_prisma(scripts, name) for name in names):
             return [str(prisma), "generate"]
     names = [name for name in names if ":" not in name] or names
     if len(names) != 1:
         raise StepFailed(f"{package} has no one generate script{': there are ' + ', '.join(names) if names else ''}")
-    if risky := _RISKY.search(_with_all_it_calls(scripts, names[0])):
+    if risky := _RISKY.search(_expanded_script(scripts, names[0])):
         raise StepFailed(f"the script {names[0]} does more than generate code (it mentions `{risky[0]}`)")
     return [package.project.program, "run", names[0]]
 
 
 def _is_safe_for_prisma(scripts: dict[str, str], name: str) -> bool:
-    text = _with_all_it_calls(scripts, name)
+    text = _expanded_script(scripts, name)
     return "prisma generate" in text and not _RISKY.search(text)
 
 
-def _with_all_it_calls(scripts: dict[str, str], name: str) -> str:
+def _expanded_script(scripts: dict[str, str], name: str) -> str:
+    """The text of a script, and of every script that it may call."""
     reached = [name]
     for each in reached:
         words = [f"pre{each}", f"post{each}", *re.findall(r"[\w:.*-]+", scripts[each])]

@@ -4,17 +4,17 @@ import re
 from pathlib import Path
 
 from resolverd.recipes.context import RecipeContext, StepFailed
-from resolverd.recipes.node import NAME, Package, call, inside, must, owner
-from resolverd.recipes.tracked import watched
-from resolverd.util.text import decode, one_line
+from resolverd.recipes.shared.commands import call
+from resolverd.recipes.shared.node_project import NAME, NodePackage, package_of
+from resolverd.util.text import one_line, text_of
 
 _MODULE = re.compile(r"The module '([^'\n]{1,1000}\.node)'")
 _REQUIRED = re.compile(r"requires\s+NODE_MODULE_VERSION (\d{1,6})")
 _LOAD = "process.dlopen({exports: {}}, process.argv[1]); process.exit(0)"
 
 
-def when(case: RecipeContext) -> None:
-    package, name, file = _choose(case)
+def when(ctx: RecipeContext) -> None:
+    package, name, file = _diagnose(ctx)
     project = package.project
     if not file.is_file():
         raise StepFailed(f"{name} is not installed, or was never compiled")
@@ -22,33 +22,33 @@ def when(case: RecipeContext) -> None:
         raise StepFailed(f"{name} is linked from outside this project, where others may use it")
     if any("electron" in member.declared for member in project.members):
         raise StepFailed("this project uses Electron, whose modules are built for it rather than for Node")
-    _need_right_node(package)
-    project.need_tool()
+    _require_right_node(package)
+    project.require_tool()
 
 
-def run(case: RecipeContext) -> str:
-    package, name, _ = _choose(case)
+def run(ctx: RecipeContext) -> str:
+    package, name, _ = _diagnose(ctx)
     project = package.project
     # yarn 1 has no rebuild, and lays node_modules out as npm does.
     program = "npm" if project.lock.tool == "yarn" else project.program
     flags = ["--recursive"] if program == "pnpm" and project.members[1:] else []
-    return watched(case, lambda: f"Ran {must(project.folder, program, 'rebuild', *flags, name)} for {project.top}.")
+    return project.root_package.run_with_backup(program, "rebuild", *flags, name)
 
 
-def verify(case: RecipeContext) -> None:
-    package, name, file = _choose(case)
-    if (done := call(package.folder, "node", "-e", _LOAD, "--", str(file))).returncode:
+def verify(ctx: RecipeContext) -> None:
+    package, name, file = _diagnose(ctx)
+    if (done := call(package.folder, "node", "-e", _LOAD, "--", file)).returncode:
         reason = done.stderr.partition("Error: ")[2] or done.stderr
         raise StepFailed(f"{name} does not load (are its install scripts allowed to run?): {one_line(reason, 400)}")
 
 
-def _choose(case: RecipeContext) -> tuple[Package, str, Path]:
-    module, required = _MODULE.search(case.text), _REQUIRED.search(case.text)
+def _diagnose(ctx: RecipeContext) -> tuple[NodePackage, str, Path]:
+    module, required = _MODULE.search(ctx.text), _REQUIRED.search(ctx.text)
     if not module or not required:
         raise StepFailed("the error does not say that a module was compiled for another Node")
-    file = inside(case, module[1])
+    file = ctx.checkout_path(module[1])
     name = re.match(rf"({NAME})/", str(file).rpartition("/node_modules/")[2])
-    if not file or not name or not (package := owner(case, file)):
+    if not file or not name or not (package := package_of(ctx, file)):
         raise StepFailed(f"{module[1]} is not in a package that this repo installed")
     # Only what an install put here is ever loaded.
     if not package.project.lock.lists(name[1]):
@@ -61,31 +61,30 @@ def _choose(case: RecipeContext) -> tuple[Package, str, Path]:
     return package, name[1], file
 
 
-def _need_right_node(package: Package) -> None:
+def _require_right_node(package: NodePackage) -> None:
     major = int(call(package.folder, "node", "-p", "parseInt(process.versions.node)").stdout)
-    for folder in package.upwards():
-        wishes = {"engines": Package(package.case, folder).table("engines").get("node", "")}
-        files = [folder / name for name in (".nvmrc", ".node-version")]
-        wishes |= {file.name: decode(file.read_bytes()).partition("#")[0].strip() for file in files if file.is_file()}
-        for where, wish in wishes.items():
-            if not allows(wish, major):
+    for folder in package.folders_up:
+        ranges = {"engines": NodePackage(package.ctx, folder).table("engines").get("node", "")}
+        ranges |= {name: text_of(folder / name).partition("#")[0].strip() for name in (".nvmrc", ".node-version")}
+        for where, versions in ranges.items():
+            if not allows(versions, major):
                 raise StepFailed(
-                    f"{where} asks for Node {wish}, but {major} is active; switch Node rather than rebuild"
+                    f"{where} asks for Node {versions}, but {major} is active; switch Node rather than rebuild"
                 )
 
 
 def allows(versions: str, major: int) -> bool:
     """Whether a range takes in some release of this major version, which is all that the ABI depends on."""
 
-    def holds(sign: str, number: str, rest: str) -> bool:
+    def satisfies(operator: str, number: str, rest: str) -> bool:
         bound, is_round = int(number), not rest.strip(".0")
         below = major < bound if is_round else major <= bound
         above = major >= bound if rest else major > bound
-        return {">=": major >= bound, ">": above, "<=": major <= bound, "<": below}.get(sign, major == bound)
+        return {">=": major >= bound, ">": above, "<=": major <= bound, "<": below}.get(operator, major == bound)
 
     for choice in versions.split("||"):
         low, dash, high = choice.partition(" - ")
         terms = re.findall(r"([<>]=?)?[\s^~=v]{0,5}(\d{1,5})([\w.*]*)", f">={low} <={high}" if dash else choice)
-        if all(holds(*term) for term in terms):
+        if all(satisfies(*term) for term in terms):
             return True
     return False

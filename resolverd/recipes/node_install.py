@@ -1,13 +1,14 @@
 """A Node dependency that is declared and locked, but not installed."""
 
 import re
-from dataclasses import dataclass
 
 from resolverd.recipes import workspace_build
 from resolverd.recipes.context import RecipeContext, StepFailed
-from resolverd.recipes.node import NAME, Package, call, owner, packages, projects_of
-from resolverd.recipes.node_import import Import, asking_dependency, importers, origin_package
-from resolverd.recipes.node_tree import install, locked_version, need_safe_install
+from resolverd.recipes.shared import node_import
+from resolverd.recipes.shared.commands import call
+from resolverd.recipes.shared.node_import import Dependency, Import
+from resolverd.recipes.shared.node_modules import install, locked_version, require_safe_install
+from resolverd.recipes.shared.node_project import NAME, NodePackage, package_of, packages, projects_of
 
 _LISTED = re.compile(rf"missing: ({NAME})@.{{1,200}}, required by")
 _COMMAND = re.compile(
@@ -15,7 +16,7 @@ _COMMAND = re.compile(
     r"""|command not found: ([\w.-]{1,100})|Command "([\w.-]{1,100})" not found)"""
 )
 _NOTHING_INSTALLED = re.compile(r"node_modules missing|find the node_modules state file|doesn't seem to have been inst")
-# Of the lockfiles we read only npm's for the commands that a package brings; these are not named after theirs.
+# Commands that are not named after their package. Only npm's lockfile is read for which package provides a command.
 _PROVIDERS = {
     "tsc": "typescript",
     "ng": "@angular/cli",
@@ -30,90 +31,77 @@ _PROVIDERS = {
 }
 
 
-@dataclass(frozen=True)
-class Need:
-    importer: Package
-    declarer: Package
-    name: str
-    command: str = ""
-
-    @property
-    def is_met(self) -> bool:
-        if not self.importer.installed(self.name):
-            return False
-        if self.command and self.importer.pnp:
-            return call(self.declarer.folder, "yarn", "bin", self.command).returncode == 0
-        return not self.command or bool(self.importer.binary(self.command))
+def when(ctx: RecipeContext) -> None:
+    dependencies, command = _diagnose(ctx)
+    missing = [each for each in dependencies if not _is_installed(each, command)]
+    if not missing:
+        raise StepFailed(f"{dependencies[0].name} is installed already")
+    for importer, declarer, name in missing:
+        if name in declarer.declared:
+            locked_version(declarer, name)
+        elif not (lock := declarer.project.lock).lists(name):
+            raise StepFailed(f"{name}, which {importer} declares, is not in {lock.file.name}")
+    for project in projects_of(each.declarer for each in missing):
+        require_safe_install(project)
 
 
-def when(case: RecipeContext) -> None:
-    needs = _needs(case)
-    unmet = [need for need in needs if not need.is_met]
-    if not unmet:
-        raise StepFailed(f"{needs[0].name} is installed already")
-    for need in unmet:
-        if need.name in need.declarer.declared:
-            locked_version(need.declarer, need.name)
-        elif not (lock := need.declarer.project.lock).lists(need.name):
-            raise StepFailed(f"{need.name}, which {need.importer} declares, is not in {lock.file.name}")
-    for project in projects_of(need.declarer for need in unmet):
-        need_safe_install(project)
-
-
-def run(case: RecipeContext) -> str:
-    unmet = [need for need in _needs(case) if not need.is_met]
-    notes = [install(project) for project in projects_of(need.declarer for need in unmet)]
-    if Import.of(case):
+def run(ctx: RecipeContext) -> str:
+    dependencies, command = _diagnose(ctx)
+    missing = [each for each in dependencies if not _is_installed(each, command)]
+    notes = [install(project) for project in projects_of(each.declarer for each in missing)]
+    if Import.from_report(ctx):
         # Linking a workspace package is not enough for the import to work.
-        members = filter(None, (need.declarer.source_of(need.name) for need in unmet))
-        notes += [workspace_build.build(each) for each in members if workspace_build.unbuilt(each)]
+        members = filter(None, (each.declarer.source_of(each.name) for each in missing))
+        notes += [workspace_build.build(each) for each in members if workspace_build.is_unbuilt(each)]
     return " ".join(notes)
 
 
-def verify(case: RecipeContext) -> None:
-    wanted = Import.of(case)
-    for need in _needs(case):
-        if not need.is_met:
-            raise StepFailed(f"{need.command or need.name} is not installed for {need.importer}")
-        if wanted:
-            wanted.check(need.importer)
+def verify(ctx: RecipeContext) -> None:
+    dependencies, command = _diagnose(ctx)
+    for each in dependencies:
+        if not _is_installed(each, command):
+            raise StepFailed(f"{command or each.name} is not installed for {each.importer}")
+        if failed := Import.from_report(ctx):
+            failed.verify(each.importer)
 
 
-def _needs(case: RecipeContext) -> list[Need]:
-    if wanted := Import.of(case):
-        if not wanted.name:
-            raise StepFailed(f"{wanted.spec} is a path or an alias, not a package")
-        if (asker := asking_dependency(case, wanted.name)) and (holder := owner(case, asker.folder)):
-            return [Need(asker, holder, wanted.name)]
-        names = [wanted.name]
-        if wanted.is_typed:
-            names.append("@types/" + wanted.name.lstrip("@").replace("/", "__"))
-        return [Need(*each) for each in importers(case, *names, but=wanted.spec)]
-    if listed := _LISTED.findall(case.text):
-        declared = [Need(each, each, name) for each in packages(case) for name in listed if name in each.declared]
-        if unknown := set(listed) - {need.name for need in declared}:
+def _is_installed(dependency: Dependency, command: str) -> bool:
+    importer, declarer, name = dependency
+    if not importer.installed(name):
+        return False
+    if command and importer.pnp:
+        return call(declarer.folder, "yarn", "bin", command).returncode == 0
+    return not command or bool(importer.binary(command))
+
+
+def _diagnose(ctx: RecipeContext) -> tuple[list[Dependency], str]:
+    """The dependencies that the error is about, and the command that was not found, if any."""
+    if failed := Import.from_report(ctx):
+        name = failed.require_name()
+        if (importer := node_import.installed_importer(ctx, name)) and (holder := package_of(ctx, importer.folder)):
+            return [Dependency(importer, holder, name)], ""
+        types = ["@types/" + name.lstrip("@").replace("/", "__")] if failed.is_from_tsc else []
+        return node_import.find_dependencies(ctx, name, *types, ignoring=failed.spec), ""
+    if listed := _LISTED.findall(ctx.text):
+        declared = node_import.declared_anywhere(ctx, listed)
+        if unknown := set(listed) - {each.name for each in declared}:
             raise StepFailed(f"{min(unknown)} is not declared in any package.json")
-        return declared
-    known = origin_package(case)
-    around = known.with_those_above() if known else packages(case)
-    if found := _COMMAND.search(case.text):
+        return declared, ""
+    importer = node_import.failing_package(ctx)
+    declarers = importer.with_parents if importer else packages(ctx)
+    if found := _COMMAND.search(ctx.text):
         command = found[found.lastindex or 0]
-        needs = [
-            Need(known or each, each, name, command)
-            for each in around
-            for name in each.declared
-            if _provides(each, name, command)
-        ]
-        if not needs:
-            raise StepFailed(f"no package that is declared here is known to provide the command {command}")
-        return needs
-    needs = [Need(each, each, name) for each in around for name in each.required]
-    if needs and _NOTHING_INSTALLED.search(case.text):
-        return needs
+        declared = [Dependency(importer or each, each, name) for each in declarers for name in each.declared]
+        if providers := [each for each in declared if _provides(each.declarer, each.name, command)]:
+            return providers, command
+        raise StepFailed(f"no package that is declared here is known to provide the command {command}")
+    required = [Dependency(each, each, name) for each in declarers for name in each.required]
+    if required and _NOTHING_INSTALLED.search(ctx.text):
+        return required, ""
     raise StepFailed("the error names no package or command that a package.json declares")
 
 
-def _provides(declarer: Package, name: str, command: str) -> bool:
+def _provides(declarer: NodePackage, name: str, command: str) -> bool:
     source = declarer.source_of(name)
     if manifest := source.manifest if source else not declarer.pnp and declarer.installed(name):
         commands = manifest.get("bin") or {}

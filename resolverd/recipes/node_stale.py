@@ -3,9 +3,10 @@
 import re
 
 from resolverd.recipes.context import RecipeContext, StepFailed
-from resolverd.recipes.node import NAME, Package, call, owner, packages, projects_of
-from resolverd.recipes.node_import import Import, importers, origin
-from resolverd.recipes.node_tree import install, locked_version, need_safe_install
+from resolverd.recipes.shared.commands import call
+from resolverd.recipes.shared.node_import import Dependency, Import, declared_anywhere, failing_path, find_dependencies
+from resolverd.recipes.shared.node_modules import install, locked_version, require_safe_install
+from resolverd.recipes.shared.node_project import NAME, NodePackage, package_of, projects_of
 from resolverd.util.text import text_of
 
 _INVALID = re.compile(rf"invalid: ({NAME})@")
@@ -17,64 +18,60 @@ process.exit([found, found.default].some((each) => typeof each?.[member] === 'fu
 """
 
 
-def when(case: RecipeContext) -> None:
-    stale = _stale(case)
+def when(ctx: RecipeContext) -> None:
+    stale = _stale(ctx)
     if not stale:
-        raise StepFailed(f"{_suspects(case)[0][2]} is installed at the version that the lockfile pins")
+        raise StepFailed(f"{_candidates(ctx)[0].name} is installed at the version that the lockfile pins")
     for project in projects_of(declarer for declarer, _ in stale):
-        need_safe_install(project)
+        require_safe_install(project)
 
 
-def run(case: RecipeContext) -> str:
-    stale = _stale(case)
+def run(ctx: RecipeContext) -> str:
+    stale = _stale(ctx)
     projects = projects_of(declarer for declarer, _ in stale)
-    return " ".join([*(f"{fault}." for _, fault in stale), *map(install, projects)])
+    return " ".join([*(f"{mismatch}." for _, mismatch in stale), *map(install, projects)])
 
 
-def verify(case: RecipeContext) -> None:
-    if stale := _stale(case):
+def verify(ctx: RecipeContext) -> None:
+    if stale := _stale(ctx):
         raise StepFailed(stale[0][1])
-    wanted = Import.of(case)
-    if not wanted and (called := _NOT_CALLABLE.search(case.text)):
-        if all(importer.node(_HAS_FUNCTION, name, called[1]).returncode for importer, _, name in _suspects(case)):
+    failed = Import.from_report(ctx)
+    if not failed and (called := _NOT_CALLABLE.search(ctx.text)):
+        if all(importer.run_node(_HAS_FUNCTION, name, called[1]).returncode for importer, _, name in _candidates(ctx)):
             raise StepFailed(f"no package that the failing file imports has a function {called[1]}")
         return
-    for importer, declarer, name in _suspects(case):
-        if wanted:
-            wanted.check(importer)
+    for importer, declarer, name in _candidates(ctx):
+        if failed:
+            failed.verify(importer)
         elif call(declarer.folder, "npm", "ls", "--depth=0", "--", name).returncode:
             raise StepFailed(f"`npm ls` still finds fault with {name}")
 
 
-def _suspects(case: RecipeContext) -> list[tuple[Package, Package, str]]:
-    if wanted := Import.of(case):
-        if not wanted.name:
-            raise StepFailed(f"{wanted.spec} is a path or an alias, not a package")
-        return importers(case, wanted.name, but=wanted.spec)
-    if _NOT_CALLABLE.search(case.text):
-        return _imported_by_the_caller(case)
-    named = dict.fromkeys(_INVALID.findall(case.text))
-    found = [(each, each, name) for each in packages(case) for name in named if name in each.declared]
-    if not found:
-        raise StepFailed("the error names no package that a package.json declares")
-    return found
+def _candidates(ctx: RecipeContext) -> list[Dependency]:
+    if failed := Import.from_report(ctx):
+        return find_dependencies(ctx, failed.require_name(), ignoring=failed.spec)
+    if _NOT_CALLABLE.search(ctx.text):
+        return _imported_by_the_caller(ctx)
+    if found := declared_anywhere(ctx, dict.fromkeys(_INVALID.findall(ctx.text))):
+        return found
+    raise StepFailed("the error names no package that a package.json declares")
 
 
-def _imported_by_the_caller(case: RecipeContext) -> list[tuple[Package, Package, str]]:
-    """A call to what an old version lacks names no package, but its file does."""
-    source = origin(case)
-    if not source or not (importer := owner(case, source)):
+def _imported_by_the_caller(ctx: RecipeContext) -> list[Dependency]:
+    """The packages that the failing file imports, since a call to a missing function names no package."""
+    source = failing_path(ctx)
+    if not source or not (importer := package_of(ctx, source)):
         raise StepFailed("the error names no file of a Node package")
     imported = set(re.findall(rf"""(?:from |require\(|import\()['"]({NAME})['"]""", text_of(source)))
-    above = importer.with_those_above()
-    if not (found := [(importer, each, name) for each in above for name in each.declared if name in imported]):
-        raise StepFailed(f"{source.relative_to(case.root)} imports no declared package")
+    declared = [Dependency(importer, each, name) for each in importer.with_parents for name in each.declared]
+    if not (found := [each for each in declared if each.name in imported]):
+        raise StepFailed(f"{ctx.relative(source)} imports no declared package")
     return found
 
 
-def _stale(case: RecipeContext) -> list[tuple[Package, str]]:
+def _stale(ctx: RecipeContext) -> list[tuple[NodePackage, str]]:
     found = []
-    for importer, declarer, name in _suspects(case):
+    for importer, declarer, name in _candidates(ctx):
         if not (manifest := importer.installed(name)):
             raise StepFailed(f"{name} is not installed at all")
         if (pinned := locked_version(declarer, name)) and manifest.get("version", pinned) != pinned:

@@ -6,11 +6,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from packaging.utils import canonicalize_name
+
 from resolverd.recipes.context import RecipeContext, StepFailed
-from resolverd.recipes.outside import call, in_repo
-from resolverd.recipes.python_env import can_start, check_is_ours, environment, install, works
-from resolverd.recipes.python_project import Declared, Project, suspects
-from resolverd.recipes.requirements import canonical, requirement_name, wheel_has
+from resolverd.recipes.shared.commands import call
+from resolverd.recipes.shared.python_env import can_start, find_env, install, require_safe_install, works
+from resolverd.recipes.shared.python_project import Declaration, PythonProject, candidate_projects
+from resolverd.recipes.shared.requirements import requirement_name, wheel_has_module
 
 _MODULE = re.compile(r"No module named '?(\w[\w.]{0,200})")
 _MYPY_MODULE = re.compile(r'module named "(\w[\w.]{0,200})" +\[import-not-found\]')
@@ -40,7 +42,9 @@ _PROVIDERS = {
     "sphinx-build": "sphinx",
     "xdist": "pytest-xdist",
 }
-# Finds a module without importing it, since its name comes from a report. 2: no distribution; 3: no module.
+# The probe's exit codes: the distribution is not installed; it is, but lacks the module.
+_NOT_INSTALLED, _NOT_PROVIDED = 2, 3
+# Finds a module without importing it, since its name comes from a report.
 _PROBE = """
 import importlib.machinery, importlib.metadata, importlib.util, re, sys
 names = {re.sub(r"[-_.]+", "-", each.metadata["Name"] or "").lower() for each in importlib.metadata.distributions()}
@@ -60,45 +64,47 @@ sys.exit(0 if is_installed else 2)
 
 @dataclass(frozen=True)
 class Missing:
+    """A module or a command that the error says is missing."""
+
     name: str
     is_command: bool = False
 
 
-def when(case: RecipeContext) -> None:
-    project, env, providers = _diagnose(case)
+def when(ctx: RecipeContext) -> None:
+    project, env, providers = _diagnose(ctx)
     if env.exists() and not works(env):
-        raise StepFailed(f"{project.shown(env)} has no working Python, so nothing can be installed into it")
-    answers = {missing: _probe(env, missing, declared) for missing, declared in providers.items()}
-    for missing, answer in answers.items():
-        if answer == 3:
+        raise StepFailed(f"{ctx.relative(env)} has no working Python, so nothing can be installed into it")
+    codes = {missing: _probe(env, missing, declared) for missing, declared in providers.items()}
+    for missing, code in codes.items():
+        if code == _NOT_PROVIDED:
             raise StepFailed(f"{providers[missing].name} is installed, but does not provide `{missing.name}`")
-    if not any(answers.values()):
-        raise StepFailed(f"{project.shown(env)} has {_names(providers)} already; run the command with that environment")
-    check_is_ours(project, env)
+    if not any(codes.values()):
+        raise StepFailed(f"{ctx.relative(env)} has {_names(providers)} already; run the command with that environment")
+    require_safe_install(project, env)
 
 
-def run(case: RecipeContext) -> str:
-    project, env, providers = _diagnose(case)
+def run(ctx: RecipeContext) -> str:
+    project, env, providers = _diagnose(ctx)
     command = install(project, env, providers.values())
-    shown = project.shown(environment(project))
-    return f"Ran `{command}` for {project}. {_names(providers)} is in {shown}, so retry with {shown}/bin/python."
+    venv = ctx.relative(find_env(project))
+    return f"Ran `{command}` for {project}. {_names(providers)} is in {venv}, so retry with {venv}/bin/python."
 
 
-def verify(case: RecipeContext) -> None:
-    project, env, providers = _diagnose(case)
+def verify(ctx: RecipeContext) -> None:
+    _, env, providers = _diagnose(ctx)
     for missing, declared in providers.items():
         if _probe(env, missing, declared):
-            raise StepFailed(f"{project.shown(env)} does not have `{missing.name}`")
+            raise StepFailed(f"{ctx.relative(env)} does not have `{missing.name}`")
 
 
-def _diagnose(case: RecipeContext) -> tuple[Project, Path, dict[Missing, Declared]]:
-    wanted, candidates = _missing(case), suspects(case)
+def _diagnose(ctx: RecipeContext) -> tuple[PythonProject, Path, dict[Missing, Declaration]]:
+    wanted, candidates = _missing(ctx), candidate_projects(ctx)
     for missing in (each for each in wanted if not each.is_command):
         top = missing.name.partition(".")[0]
         if top in sys.stdlib_module_names:
             raise StepFailed(f"`{top}` belongs to the standard library, so no install provides it")
-        for folder in (each.folder / place for each in candidates[:1] for place in (".", "src")):
-            if len(candidates) == 1 and ((folder / f"{top}.py").exists() or (folder / top / "__init__.py").exists()):
+        for folder in (each.folder / place for each in candidates if len(candidates) == 1 for place in (".", "src")):
+            if (folder / f"{top}.py").exists() or (folder / top / "__init__.py").exists():
                 raise StepFailed(f"`{top}` is the project's own module, not a dependency")
     fits = [(each, {one: found for one in wanted if (found := _provider(each, one))}) for each in candidates]
     whole = [fit for fit in fits if len(fit[1]) == len(wanted)]
@@ -107,48 +113,49 @@ def _diagnose(case: RecipeContext) -> tuple[Project, Path, dict[Missing, Declare
         raise StepFailed(f"{_names(undeclared)} is not declared in {' or '.join(map(str, candidates[:5]))}")
     # All of a workspace's members see its lockfile, so one that declares the name itself is the better choice.
     project, providers = max(whole, key=lambda fit: sum(bool(each.requirement) for each in fit[1].values()))
-    if len({each.home for each, _ in whole}) > 1:
+    if len({each.workspace_root for each, _ in whole}) > 1:
         raise StepFailed(f"several projects declare {_names(wanted)}, and the report names no file to tell them apart")
-    env = environment(project)
-    for prefix in [*_INTERPRETER.findall(case.text), *_SITE.findall(case.text)[-1:]]:
-        if (case.root / (in_repo(case, prefix) or prefix)).resolve() != env.resolve():
-            raise StepFailed(f"the error comes from the Python in {prefix}, not from {project.shown(env)}")
+    env = find_env(project)
+    for prefix in [*_INTERPRETER.findall(ctx.text), *_SITE.findall(ctx.text)[-1:]]:
+        if (ctx.root / (ctx.repo_path(prefix) or prefix)).resolve() != env.resolve():
+            raise StepFailed(f"the error comes from the Python in {prefix}, not from {ctx.relative(env)}")
     return project, env, providers
 
 
-def _missing(case: RecipeContext) -> list[Missing]:
+def _missing(ctx: RecipeContext) -> list[Missing]:
     # In a chain of exceptions, the earlier ones were handled.
-    modules = _MYPY_MODULE.findall(case.text)[:50] or _MODULE.findall(case.text)[-1:]
-    if not modules and _COVERAGE.search(case.text):
+    modules = _MYPY_MODULE.findall(ctx.text)[:50] or _MODULE.findall(ctx.text)[-1:]
+    if not modules and _COVERAGE.search(ctx.text):
         modules = ["pytest_cov"]
     found = [Missing(name.rstrip(".")) for name in dict.fromkeys(modules)]
-    if found := found or [Missing(name, is_command=True) for name in _COMMAND.findall(case.text)[:1]]:
+    if found := found or [Missing(name, is_command=True) for name in _COMMAND.findall(ctx.text)[:1]]:
         return found
     raise StepFailed("the error names no Python module or command")
 
 
-def _provider(project: Project, missing: Missing) -> Declared | None:
+def _provider(project: PythonProject, missing: Missing) -> Declaration | None:
+    """The declared distribution that would provide the module or command."""
     parts = missing.name.split(".")
     for length in range(len(parts), 0, -1):
-        name = canonical("-".join(parts[:length]))
+        name = canonicalize_name("-".join(parts[:length]))
         forms = {name, f"py{name}", f"python-{name}", f"{name}-python", f"{name}-py", f"{name}-binary"}
         forms |= {f"django-{name}", *_PROVIDERS.get(name, "").split()}
         if found := [each for each in project.declared if each.name in forms]:
             return min(found, key=lambda each: each.name != name)
     # Whatever a wheel in the repo is called, it says what it holds.
     declared = {each.name: each for each in reversed(project.declared)}
-    for path in sorted(path for path in project.case.tracked if path.endswith(".whl")):
-        if (name := requirement_name(path)) in declared and wheel_has(project.case.root / path, missing.name):
-            return declared[name]
+    for path in sorted(path for path in project.ctx.tracked if path.endswith(".whl")):
+        if (wheel := requirement_name(path)) in declared and wheel_has_module(project.ctx.root / path, missing.name):
+            return declared[wheel]
     return None
 
 
-def _probe(env: Path, missing: Missing, declared: Declared) -> int:
+def _probe(env: Path, missing: Missing, declared: Declaration) -> int:
     if not can_start(env / "bin/python"):
-        return 2
+        return _NOT_INSTALLED
     module = "" if missing.is_command else missing.name
-    code = call([env / "bin/python", "-I", "-c", _PROBE, declared.name, module], env).returncode
-    return code or (3 if missing.is_command and not can_start(env / "bin" / missing.name) else 0)
+    code = call(env, env / "bin/python", "-I", "-c", _PROBE, declared.name, module).returncode
+    return code or (_NOT_PROVIDED if missing.is_command and not can_start(env / "bin" / missing.name) else 0)
 
 
 def _names(wanted: Iterable[Missing]) -> str:

@@ -4,8 +4,8 @@ import os
 import re
 import stat
 
-from resolverd.recipes import scripts
 from resolverd.recipes.context import RecipeContext, StepFailed
+from resolverd.recipes.shared import scripts
 
 # The path must be the thing that could not be started: not a file that cp or cat was denied, nor the script that ran.
 _STARTER = r"(?:\S*sh|\S*env|make(?:\[\d+\])?|line \d+|\d+|exec|Error)"
@@ -19,38 +19,38 @@ _DENIED = re.compile(
 )
 
 
-def when(case: RecipeContext) -> None:
-    for path in _targets(case):
-        if os.statvfs(case.root / path).f_flag & getattr(os, "ST_NOEXEC", 0):
+def when(ctx: RecipeContext) -> None:
+    for path in _targets(ctx):
+        if os.statvfs(ctx.root / path).f_flag & getattr(os, "ST_NOEXEC", 0):
             raise StepFailed(f"{path} is on a disk mounted noexec, where no mode would help")
-        scripts.require_mendable(case, path)
+        scripts.require_fixable(ctx, path)
 
 
-def run(case: RecipeContext) -> str:
+def run(ctx: RecipeContext) -> str:
     notes = []
-    for path in _targets(case):
-        mode = stat.S_IMODE((case.root / path).stat().st_mode)
+    for path in _targets(ctx):
+        mode = stat.S_IMODE((ctx.root / path).stat().st_mode)
         if not mode & stat.S_IXUSR:
             # Whoever may read it may run it, as git would have it.
-            (case.root / path).chmod(mode | (mode & 0o044) >> 2 | stat.S_IXUSR)
+            (ctx.root / path).chmod(mode | (mode & 0o044) >> 2 | stat.S_IXUSR)
             notes.append(f"Made {path} executable; the change is not staged.")
-        if scripts.has_crlf_shebang(case, path):
-            notes.append(scripts.convert_to_lf(case, path))
+        if scripts.has_crlf_shebang(ctx, path):
+            notes.append(scripts.convert_to_lf(ctx, path))
     return " ".join(notes)
 
 
-def verify(case: RecipeContext) -> str:
-    targets = _targets(case)
+def verify(ctx: RecipeContext) -> str:
+    targets = _targets(ctx)
     for path in targets:
-        if not (case.root / path).stat().st_mode & stat.S_IXUSR or not os.access(case.root / path, os.X_OK):
+        if not (ctx.root / path).stat().st_mode & stat.S_IXUSR or not os.access(ctx.root / path, os.X_OK):
             raise StepFailed(f"{path} is not executable")
-        scripts.require_mendable(case, path)
+        scripts.require_fixable(ctx, path)
     return f"{', '.join(targets)} is executable already"
 
 
-def _targets(case: RecipeContext) -> list[str]:
-    named = scripts.tracked_among(case, ["".join(forms).strip() for forms in _DENIED.findall(case.text)])
-    targets = [path for path in named if scripts.first_line(case, path).startswith(b"#!")]
+def _targets(ctx: RecipeContext) -> list[str]:
+    named = scripts.tracked_among(ctx, ["".join(forms).strip() for forms in _DENIED.findall(ctx.text)])
+    targets = [path for path in named if scripts.first_line(ctx, path).startswith(b"#!")]
     if not targets:
         raise StepFailed(
             f"{named[0]} does not start with #!" if named else "what was denied is no script that git tracks here"

@@ -7,8 +7,8 @@ import sys
 from pathlib import Path
 
 from resolverd.recipes.context import RecipeContext, StepFailed
-from resolverd.recipes.outside import in_repo, process_in
-from resolverd.util.text import decode, plural
+from resolverd.recipes.shared.commands import find_process
+from resolverd.util.text import plural, text_of
 
 _NEXT_ERROR = re.compile(
     r"(?<![^\s'\"])([^\s'\"]{0,500}?)(\.next/(?:dev/)?types)/(\S{1,500}?\.ts)[(:]\d{1,9}[,:]\d{1,9}\)?[\s:-]{1,9}"
@@ -20,58 +20,58 @@ _MISMATCH = re.compile(r"__file__ attribute:\s+(.{1,1000})\n.{0,20}which is not 
 _BAD_MAGIC = re.compile(r"bad magic number in '([\w.]{1,200})'")
 
 
-def when(case: RecipeContext) -> None:
-    if not (stale := _stale(case)):
+def when(ctx: RecipeContext) -> None:
+    if not (stale := _stale(ctx)):
         raise StepFailed("no cached file refers to a source that is gone")
     for file in stale:
-        path = str(file.relative_to(case.root))
-        if path in case.tracked or not case.is_plain_file(path) or not case.is_ignored(path):
+        path = ctx.relative(file)
+        if path in ctx.tracked or not ctx.is_plain_file(path) or not ctx.is_ignored(path):
             raise StepFailed(f"{path} is tracked, linked or not ignored, so it is not treated as a cache")
-    apps = {case.root / str(file.relative_to(case.root)).partition(".next/")[0] for file in stale}
-    if stale[0].suffix == ".ts" and (pid := process_in(list(apps), _is_next)):
+    apps = {ctx.root / ctx.relative(file).partition(".next/")[0] for file in stale}
+    if stale[0].suffix == ".ts" and (pid := find_process(list(apps), _is_next)):
         raise StepFailed(f"Next.js (process {pid}) is using the cache; restart it")
 
 
-def run(case: RecipeContext) -> str:
-    when(case)
-    stale = _stale(case)
+def run(ctx: RecipeContext) -> str:
+    when(ctx)
+    stale = _stale(ctx)
     for file in stale:
-        if _BAD_MAGIC.search(case.text):
+        if _BAD_MAGIC.search(ctx.text):
             # With its source gone, this may be the last copy of the code. The ending keeps it ignored.
             file.rename(file.with_suffix(f".stale-{file.stat().st_mtime_ns}.pyc"))
         else:
             file.unlink()
-    names = ", ".join(str(file.relative_to(case.root)) for file in stale[:10])
+    names = ", ".join(ctx.relative(file) for file in stale[:10])
     return f"Cleared {plural(len(stale), 'stale file')}: {names}."
 
 
-def verify(case: RecipeContext) -> None:
-    if stale := _stale(case):
-        raise StepFailed(f"{stale[0].relative_to(case.root)} is stale")
+def verify(ctx: RecipeContext) -> None:
+    if stale := _stale(ctx):
+        raise StepFailed(f"{ctx.relative(stale[0])} is stale")
 
 
-def _stale(case: RecipeContext) -> list[Path]:
-    """Raises unless the error is one that a cache alone explains, so an empty list means that it is over."""
-    if errors := _NEXT_ERROR.findall(case.text):
-        return _next_types(case, errors)
-    if mismatch := _MISMATCH.search(case.text):
-        return _moved_tests(case, mismatch[1].strip(), mismatch[2].strip())
-    if magic := _BAD_MAGIC.search(case.text):
-        return _foreign_bytecode(case, magic[1])
+def _stale(ctx: RecipeContext) -> list[Path]:
+    """The stale files: none once they are cleared. Fails unless a cache alone explains the error."""
+    if errors := _NEXT_ERROR.findall(ctx.text):
+        return _next_types(ctx, errors)
+    if mismatch := _MISMATCH.search(ctx.text):
+        return _moved_tests(ctx, mismatch[1].strip(), mismatch[2].strip())
+    if magic := _BAD_MAGIC.search(ctx.text):
+        return _foreign_bytecode(ctx, magic[1])
     raise StepFailed("the error does not lie in a cache")
 
 
-def _next_types(case: RecipeContext, errors: list[tuple[str, str, str, str]]) -> list[Path]:
-    if len(re.findall(r"error TS\d|Type error:", case.text)) > len(errors):
+def _next_types(ctx: RecipeContext, errors: list[tuple[str, str, str, str]]) -> list[Path]:
+    if len(re.findall(r"error TS\d|Type error:", ctx.text)) > len(errors):
         raise StepFailed("there are other type errors too, which no cache explains")
-    manifests = [path for path in case.tracked if posixpath.basename(path) == "package.json"]
-    apps = [path for path in manifests if case.is_plain_file(path) and b'"next"' in (case.root / path).read_bytes()]
+    manifests = [path for path in ctx.tracked if posixpath.basename(path) == "package.json"]
+    apps = [path for path in manifests if ctx.is_plain_file(path) and b'"next"' in (ctx.root / path).read_bytes()]
     folders = set()
     for prefix, types, name, module in errors:
-        app = case.locate(f"{prefix}package.json", apps)
+        app = ctx.locate(f"{prefix}package.json", apps)
         if app is None:
             raise StepFailed(f"{prefix}{types} belongs to no one Next.js app in the repo")
-        folder = (case.root / app).parent / types
+        folder = (ctx.root / app).parent / types
         if (folder / name).is_file() and module in _imports(folder / name) and _exists(folder / name, module):
             raise StepFailed(f"{module} exists, so {types}/{name} is not stale")
         folders.add(folder)
@@ -81,7 +81,7 @@ def _next_types(case: RecipeContext, errors: list[tuple[str, str, str, str]]) ->
 
 
 def _imports(file: Path) -> list[str]:
-    return _RELATIVE_IMPORT.findall(decode(file.read_bytes()))
+    return _RELATIVE_IMPORT.findall(text_of(file))
 
 
 def _exists(importer: Path, module: str) -> bool:
@@ -89,27 +89,27 @@ def _exists(importer: Path, module: str) -> bool:
     return any(os.path.exists(stem + ending) for ending in _SOURCE_ENDINGS)
 
 
-def _moved_tests(case: RecipeContext, old: str, new: str) -> list[Path]:
-    path = case.locate(new, case.tracked)
+def _moved_tests(ctx: RecipeContext, old: str, new: str) -> list[Path]:
+    path = ctx.locate(new, ctx.tracked)
     if path is None:
         raise StepFailed("the test file in the error is not one that git tracks")
-    other = in_repo(case, old)
-    if other != path and os.path.exists(case.root / (other or old)):
+    other = ctx.repo_path(old)
+    if other != path and os.path.exists(ctx.root / (other or old)):
         raise StepFailed(f"{other or old} and {path} share a name; rename one, or add __init__.py files")
-    file = case.root / path
+    file = ctx.root / path
     cached = [each for each in file.parent.glob("__pycache__/*.pyc") if each.name.startswith(f"{file.stem}.")]
     return [each for each in cached if os.fsencode(old) in each.read_bytes()]
 
 
-def _foreign_bytecode(case: RecipeContext, module: str) -> list[Path]:
-    """A .pyc outside __pycache__ is imported even without its source, and hides the real module."""
+def _foreign_bytecode(ctx: RecipeContext, module: str) -> list[Path]:
+    """The module's .pyc files outside __pycache__. Python imports one even without its source, over the real module."""
     stem = module.replace(".", "/")
     sources, compiled = ((f"/{stem}{ending}", f"/{stem}/__init__{ending}") for ending in (".py", ".pyc"))
-    if module not in sys.stdlib_module_names and not any(f"/{path}".endswith(sources) for path in case.tracked):
+    if module not in sys.stdlib_module_names and not any(f"/{path}".endswith(sources) for path in ctx.tracked):
         raise StepFailed(f"the repo has no source for `{module}`, so clearing its bytecode would not make it import")
     # Folders that are ignored whole, such as environments, are not ours to clear.
-    folders = {parent for path in case.tracked for parent in Path(path).parents}
-    files = {case.root / folder / name.lstrip("/") for folder in folders for name in compiled}
+    folders = {parent for path in ctx.tracked for parent in Path(path).parents}
+    files = {ctx.root / folder / name.lstrip("/") for folder in folders for name in compiled}
     stale = sorted(file for file in files if file.is_file() and not file.with_suffix(".py").exists())
     # Finding nothing is no proof of health, since the file may lie anywhere on the import path.
     if not stale and not any(any(file.parent.glob(f"{file.stem}.stale-*.pyc")) for file in files):

@@ -5,7 +5,7 @@ import posixpath
 import re
 
 from resolverd.recipes.context import RecipeContext, StepFailed
-from resolverd.recipes.outside import in_repo, must
+from resolverd.recipes.shared.commands import check_call
 
 _BARE = r"(?<![^\s'\"`])([^\s'\"`:]{1,500})"
 _MISSING = (
@@ -21,50 +21,49 @@ _IMPLIED_ENDINGS = ("", ".py", ".js", ".ts", ".tsx", ".json", "/index.js", "/ind
 _REFUSED = [f"protocol.{name}.allow=never" for name in ("ssh", "git", "http", "ext")]
 
 
-def when(case: RecipeContext) -> None:
-    wanted = _wanted(case)
-    if not (absent := _absent(case, wanted)):
-        raise StepFailed(f"the submodule {', '.join(wanted)} is checked out already, and is left as it is")
+def when(ctx: RecipeContext) -> None:
+    missing = _missing_paths(ctx)
+    if not (absent := _absent(ctx, missing)):
+        raise StepFailed(f"the submodule {', '.join(missing)} is checked out already, and is left as it is")
     for path in absent:
-        folder = case.root / path
+        folder = ctx.root / path
         if folder.resolve() != folder or (folder.exists() and any(folder.iterdir())):
             raise StepFailed(f"{path} is not an empty folder, and what is there may be somebody's work")
-        if _setting(case, path, "update") == "none":
+        if _setting(ctx, path, "update") == "none":
             raise StepFailed(f"the submodule {path} is set to `update = none`")
-        if not _setting(case, path, "url").startswith(("https://", "./", "../", "/", "file://")):
+        if not _setting(ctx, path, "url").startswith(("https://", "./", "../", "/", "file://")):
             raise StepFailed(f"the submodule {path} has no https or local URL, so fetching it is left to you")
 
 
-def run(case: RecipeContext) -> str:
-    absent = _absent(case, _wanted(case))
+def run(ctx: RecipeContext) -> str:
+    absent = _absent(ctx, _missing_paths(ctx))
     settings = [word for each in _REFUSED for word in ("-c", each)]
     update = ["submodule", "update", "--init", "--recursive", "--checkout"]
-    must(["git", "--literal-pathspecs", *settings, *update, "--", *absent], case.root)
+    check_call(ctx.root, "git", "--literal-pathspecs", *settings, *update, "--", *absent)
     return f"Checked out the submodule {', '.join(absent)} at the commit that the repo records."
 
 
-def verify(case: RecipeContext) -> None:
-    wanted = _wanted(case)
-    if absent := _absent(case, wanted):
+def verify(ctx: RecipeContext) -> None:
+    missing = _missing_paths(ctx)
+    if absent := _absent(ctx, missing):
         raise StepFailed(f"the submodule {', '.join(absent)} is not checked out")
-    for submodule, paths in wanted.items():
+    for submodule, paths in missing.items():
         for path in paths:
-            if not any(os.path.isfile(f"{case.root / path}{ending}") for ending in _IMPLIED_ENDINGS) and not (
-                (case.root / path).is_dir() and any((case.root / path).iterdir())
-            ):
+            is_filled_folder = (ctx.root / path).is_dir() and any((ctx.root / path).iterdir())
+            if not is_filled_folder and not any(os.path.isfile(f"{ctx.root / path}{end}") for end in _IMPLIED_ENDINGS):
                 raise StepFailed(f"the submodule {submodule} is checked out, but has no {path}")
 
 
-def _wanted(case: RecipeContext) -> dict[str, list[str]]:
-    """Each submodule that the error misses something in, and what it misses."""
-    staged = os.fsdecode(case.git("ls-files", "-z", "--stage").stdout).split("\0")
+def _missing_paths(ctx: RecipeContext) -> dict[str, list[str]]:
+    """The error's missing paths, by the submodule that would hold them."""
+    staged = ctx.git("ls-files", "-z", "--stage").stdout.split("\0")
     submodules = [line.partition("\t")[2] for line in staged if line.startswith("160000 ")]
-    mentions = [path for pattern in _MISSING for path in pattern.findall(case.text)]
-    mentions += [f"{folder}/CMakeLists.txt" for folder in _NO_CMAKE_LISTS.findall(case.text)]
-    mentions += [module.replace(".", "/") for module in _PYTHON_MODULE.findall(case.text)]
-    wanted: dict[str, list[str]] = {}
+    mentions = [path for pattern in _MISSING for path in pattern.findall(ctx.text)]
+    mentions += [f"{folder}/CMakeLists.txt" for folder in _NO_CMAKE_LISTS.findall(ctx.text)]
+    mentions += [module.replace(".", "/") for module in _PYTHON_MODULE.findall(ctx.text)]
+    missing: dict[str, list[str]] = {}
     for mention in dict.fromkeys(mentions):
-        if (path := in_repo(case, mention)) is None:
+        if (path := ctx.repo_path(mention)) is None:
             continue
         path = re.sub(r"^(?:\.\./)+", "", path)
         fits = {each: path for each in submodules if f"{path}/".startswith(f"{each}/")}
@@ -75,22 +74,22 @@ def _wanted(case: RecipeContext) -> dict[str, list[str]]:
             fits = {each: full for each, full in joined if full.startswith(f"{each}/")}
         if len(fits) == 1:
             submodule, path = fits.popitem()
-            wanted.setdefault(submodule, []).append(path)
-    if not wanted:
+            missing.setdefault(submodule, []).append(path)
+    if not missing:
         raise StepFailed("the missing path is not in a submodule")
-    return wanted
+    return missing
 
 
-def _absent(case: RecipeContext, wanted: dict[str, list[str]]) -> list[str]:
-    return [path for path in wanted if not (case.root / path / ".git").exists()]
+def _absent(ctx: RecipeContext, missing: dict[str, list[str]]) -> list[str]:
+    return [path for path in missing if not (ctx.root / path / ".git").exists()]
 
 
-def _setting(case: RecipeContext, path: str, key: str) -> str:
-    """The checkout's own config outranks .gitmodules, as it does for git."""
-    listed = os.fsdecode(case.git("config", "-z", "--file", ".gitmodules", "--get-regexp", r"\.path$").stdout)
+def _setting(ctx: RecipeContext, path: str, key: str) -> str:
+    """A submodule's setting. The checkout's own config outranks .gitmodules, as it does for git."""
+    listed = ctx.git("config", "-z", "--file", ".gitmodules", "--get-regexp", r"\.path$").stdout
     for name, _, value in (entry.partition("\n") for entry in listed.split("\0")):
         if value == path:
             setting = f"{name.removesuffix('.path')}.{key}"
-            found = case.git("config", setting).stdout or case.git("config", "--file", ".gitmodules", setting).stdout
-            return os.fsdecode(found).strip()
+            found = ctx.git("config", setting).stdout or ctx.git("config", "--file", ".gitmodules", setting).stdout
+            return found.strip()
     raise StepFailed(f"{path} has no entry in .gitmodules")

@@ -4,14 +4,13 @@ import json
 import os
 import re
 import shutil
-import subprocess
-import sys
 import time
 
 import pytest
 from support import node_registry
 from support.agent_clis import TOOLS
 from support.node_registry import FOREIGN, OURS
+from support.recipes import report_failure_of, run_step, verifies
 from support.world import need
 
 from resolverd.recipes.native_rebuild import allows
@@ -78,13 +77,7 @@ def with_tsc(app):
     (app.path / "node_modules/.bin/tsc").symlink_to(tsc)
 
 
-def report_failure_of(app, command):
-    failure = app.run(command)
-    assert failure.returncode != 0
-    return app.file(failure.stdout + failure.stderr)
-
-
-def assert_mended(world, app, command, playbook):
+def assert_command_fixed(world, app, command, playbook):
     report = report_failure_of(app, command)
     world.once()
     assert report.status == "resolved", report.notes
@@ -94,35 +87,25 @@ def assert_mended(world, app, command, playbook):
     return report
 
 
-def step(app, report, recipe, name):
-    """One step alone, as when a fix for one report is tried on another."""
-    file, notes = app.world.root / "report.json", app.world.root / "notes"
-    file.write_text(json.dumps(report.read()))
-    env = app.world.env | {"RESOLVERD_REPORT": str(file), "RESOLVERD_NOTES": str(notes)}
-    command = [sys.executable, "-Pm", "resolverd.recipes", recipe.replace("-", "_"), name]
-    done = subprocess.run(command, cwd=app.path, env=env, capture_output=True, text=True, check=False)
-    assert "Traceback" not in done.stderr
-    return done.returncode == 0, notes.read_text()
-
-
 def assert_declined(world, app, report, playbook, says):
     world.once()
-    assert report.block["reason"] == "no-playbook" and says in report.notes, report.notes
-    assert not step(app, report, playbook, "verify")[0]
+    assert report.block["reason"] == "no-playbook", report.notes
+    assert says in report.notes, report.notes
+    assert not verifies(app, report, playbook)
 
 
 @tools("npm berry", "pnpm yarn")
 def test_install_in_a_fresh_checkout_of_a_sub_project(world, app, project, tool):
     program = project(tool, GREET | {"scripts": {"go": "node a.js"}}, {"a.js": "require('greet')"}, folder="web")
     app.sh("rm -rf web/node_modules web/.pnp.*")
-    assert_mended(world, app, f"cd web; {program} run go", "node-install")
+    assert_command_fixed(world, app, f"cd web; {program} run go", "node-install")
 
 
 @tools("yarn", "npm pnpm")
 def test_install_brings_back_one_command(world, app, project, tool):
     program = project(tool, GREET | {"devDependencies": {"shout": "1.0.0"}, "scripts": {"go": "shout"}})
     app.sh("rm -r node_modules/shout node_modules/.bin/shout")
-    assert_mended(world, app, f"{program} run go", "node-install")
+    assert_command_fixed(world, app, f"{program} run go", "node-install")
 
 
 def test_install_brings_a_command_from_a_folder_where_nothing_is_ignored(world, app, project):
@@ -140,9 +123,9 @@ def test_install_knows_a_file_under_another_root_and_a_dependencys_dependency(wo
     app.sh("rm -r node_modules/greet")
     app.write({"node_modules/outer/package.json": as_text(GREET), "node_modules/outer/i.js": "require('greet')"})
     moved = app.file("Error: Cannot find module 'greet'\nRequire stack:\n- /sandbox/of/app/src/a.js")
-    assert step(app, moved, "node-install", "when")[0]
+    assert run_step(app, moved, "node-install", "when")[0]
     change_manifest(app, dependencies={})
-    assert step(app, report_failure_of(app, "node node_modules/outer/i.js"), "node-install", "when")[0]
+    assert run_step(app, report_failure_of(app, "node node_modules/outer/i.js"), "node-install", "when")[0]
 
 
 @pytest.mark.slow
@@ -159,8 +142,9 @@ def test_install_is_declined_for_what_it_would_not_bring(world, app, project):
     }
     world.once()
     for says, report in reports.items():
-        assert report.block["reason"] == "no-playbook" and says in report.notes, report.notes
-        assert not step(app, report, "node-install", "verify")[0]
+        assert report.block["reason"] == "no-playbook", report.notes
+        assert says in report.notes, report.notes
+        assert not verifies(app, report, "node-install")
 
 
 def test_install_spares_what_a_person_did(world, app, project):
@@ -170,7 +154,7 @@ def test_install_spares_what_a_person_did(world, app, project):
 
     def refusal(setup, undo):
         app.sh(setup)
-        passed, notes = step(app, report, "node-install", "when")
+        passed, notes = run_step(app, report, "node-install", "when")
         app.sh(undo)
         return "" if passed else notes
 
@@ -195,7 +179,7 @@ def test_stale_modules_after_a_pull(world, app, project, tool):
     )
     change_manifest(app, **GREET)
     app.sh(f"{program} install; git checkout .")
-    report = assert_mended(world, app, "yarn node a.mjs" if tool == "berry" else "node a.mjs", "node-stale")
+    report = assert_command_fixed(world, app, "yarn node a.mjs" if tool == "berry" else "node a.mjs", "node-stale")
     assert "greet 1.0.0" in report.notes
 
 
@@ -207,14 +191,14 @@ def test_stale_modules_behind_a_call_that_fails(world, app, project):
     files = {"a.js": "require('greet').wave()", "b.js": "require('greet').bow()"}
     project("npm", {"dependencies": {"greet": "file:greet-2.0.0.tgz"}}, files)
     app.sh("npm install --no-save ./greet-1.0.0.tgz")
-    assert_mended(world, app, "node a.js", "node-stale")
+    assert_command_fixed(world, app, "node a.js", "node-stale")
     assert_declined(world, app, report_failure_of(app, "node b.js"), "node-stale", "version that the lockfile pins")
 
 
 def test_stale_modules_as_npm_ls_sees_them(world, app, project):
     project("npm", GREET)
     app.sh("npm install --no-save greet@2.0.0")
-    assert_mended(world, app, "npm ls", "node-stale")
+    assert_command_fixed(world, app, "npm ls", "node-stale")
 
 
 def test_stale_is_declined_when_the_pinned_version_lacks_the_export(world, app, project):
@@ -241,21 +225,21 @@ def test_workspace_packages_are_built_in_order(world, app, project, tool):
     workspace(project, tool)
     app.write({"packages/base/x.tsbuildinfo": "{}"})
     node = "yarn node" if tool == "berry" else "node"
-    report = assert_mended(world, app, f"cd packages/web; {node} a.js", "workspace-build")
+    report = assert_command_fixed(world, app, f"cd packages/web; {node} a.js", "workspace-build")
     assert "@acme/base, @acme/lib" in report.notes
 
 
 def test_workspace_is_installed_and_then_built(world, app, project):
     workspace(project, "pnpm")
     app.sh("rm -rf node_modules packages/*/node_modules")
-    assert_mended(world, app, "node packages/web/a.js", "node-install")
+    assert_command_fixed(world, app, "node packages/web/a.js", "node-install")
 
 
-def test_workspace_is_built_without_a_lockfile_and_installed_for_an_error_that_names_its_entry(world, app, project):
+def test_workspace_needs_no_lockfile_to_build_and_is_installed_if_unlinked(world, app, project):
     workspace(project, "npm")
     app.sh("mv package-lock.json ..")
     report = report_failure_of(app, "node packages/web/a.js")
-    assert step(app, report, "workspace-build", "when")[0]
+    assert run_step(app, report, "workspace-build", "when")[0]
     app.sh("mv ../package-lock.json .; rm -r node_modules")
     world.once()
     assert report.status == "resolved", report.notes
@@ -266,14 +250,15 @@ def test_a_folder_that_is_declared_by_its_path_is_built(world, app, project):
     scripts = {"build": "mkdir dist && touch dist/index.js"}
     core = {"name": "core", "version": "1.0.0", "main": "dist/index.js", "scripts": scripts}
     project("npm", {"dependencies": {"core": "file:core"}}, {"core/package.json": core, "a.js": "require('core')"})
-    assert_mended(world, app, "node a.js", "workspace-build")
+    assert_command_fixed(world, app, "node a.js", "workspace-build")
 
 
 def test_a_package_with_no_manifest_counts_as_installed(world, app, project):
     project("npm", GREET)
     app.sh("rm node_modules/greet/package.json")
     report = app.file("Cannot find module 'greet'")
-    assert step(app, report, "node-install", "verify")[0] and not step(app, report, "node-stale", "when")[0]
+    assert verifies(app, report, "node-install")
+    assert not run_step(app, report, "node-stale", "when")[0]
 
 
 @pytest.mark.slow
@@ -281,7 +266,7 @@ def test_workspace_build_satisfies_tsc(world, app, project):
     source = {"packages/web/b.ts": "export { a } from '@acme/lib';", "packages/web/tsconfig.json": {"files": ["b.ts"]}}
     workspace(project, "npm", source)
     with_tsc(app)
-    assert_mended(world, app, "cd packages/web; ../../node_modules/.bin/tsc --noEmit", "workspace-build")
+    assert_command_fixed(world, app, "cd packages/web; ../../node_modules/.bin/tsc --noEmit", "workspace-build")
 
 
 def test_workspace_build_is_declined_for_a_file_that_no_build_writes(world, app, project):
@@ -296,7 +281,7 @@ GENERATE = "mkdir -p src/generated && touch src/generated/api.js"
 
 def test_generated_code_is_made_by_the_repos_script(world, app, project):
     project("pnpm", GREET | {"scripts": {"codegen": GENERATE}}, GENERATOR, folder="web")
-    assert_mended(world, app, "node web/src/a.js", "generated-client")
+    assert_command_fixed(world, app, "node web/src/a.js", "generated-client")
 
 
 @pytest.mark.parametrize(
@@ -310,14 +295,15 @@ def test_generated_code_is_made_by_the_repos_script(world, app, project):
     ],
     ids=["plain", "intent to add", "locked index", "merge conflict"],
 )
-def test_an_edit_that_the_repos_script_overwrites_can_be_had_back(world, app, project, state):
+def test_an_edit_that_the_repos_script_overwrites_can_be_restored(world, app, project, state):
     scripts = {"codegen": f"{GENERATE} && echo generated >schema.txt"}
     project("npm", GREET | {"scripts": scripts}, GENERATOR | {"schema.txt": "old\n", "todo.txt": "old\n"})
     app.sh(f"{state}; echo mine >schema.txt; echo mine >todo.txt")
     index = (app.path / ".git/index").read_bytes()
     report = report_failure_of(app, "node src/a.js")
     world.once()
-    assert report.status == "resolved" and "Meanwhile schema.txt changed" in report.notes, report.notes
+    assert report.status == "resolved", report.notes
+    assert "Meanwhile schema.txt changed" in report.notes, report.notes
     assert app.sh(re.search("`(git show .*?)`", report.notes)[1].replace("FILE", "schema.txt")) == "mine\n"
     assert (app.path / ".git/index").read_bytes() == index
 
@@ -332,7 +318,7 @@ def test_generated_prisma_client_and_its_look_alikes(world, app, project):
     """Prisma downloads its engines, so these two packages only imitate it."""
     files = {"prisma/schema.prisma": "model User {}\n", "a.js": "new (require('@prisma/client').PrismaClient)()"}
     project("npm", {"dependencies": {"@prisma/client": "1.0.0", "prisma": "1.0.0"}}, files)
-    assert_mended(world, app, "node a.js", "generated-client")
+    assert_command_fixed(world, app, "node a.js", "generated-client")
     report = app.file("""a.js(1,1): error TS2305: Module '"@prisma/client"' has no exported member 'Order'.""")
     assert_declined(world, app, report, "generated-client", "the schema has no Order")
 
@@ -346,7 +332,7 @@ def with_old_addon(project, tool):
 @tools("npm", "pnpm yarn berry")
 def test_native_module_is_rebuilt(world, app, project, tool):
     with_old_addon(project, tool)
-    assert_mended(world, app, "yarn node a.js" if tool == "berry" else "node a.js", "native-rebuild")
+    assert_command_fixed(world, app, "yarn node a.js" if tool == "berry" else "node a.js", "native-rebuild")
 
 
 def test_native_rebuild_is_declined_when_the_wrong_node_is_active(world, app, project):
@@ -365,7 +351,7 @@ def test_platform_binary_is_installed(world, app, project, tool):
     program = project(tool, {"dependencies": {"packer": "1.0.0"}}, {"a.js": "require('packer')"})
     elsewhere = {"npm": "--os=win32 --cpu=ia32", "pnpm": "--os=win32 --cpu=ia32", "yarn": "--ignore-optional"}
     app.sh(f"rm -r node_modules; {program} install {elsewhere[tool]}")
-    assert_mended(world, app, "node a.js", "platform-binary")
+    assert_command_fixed(world, app, "node a.js", "platform-binary")
 
 
 def test_platform_binary_is_declined_for_a_container_or_a_lockfile_without_it(world, app, project):
@@ -378,7 +364,7 @@ def test_platform_binary_is_declined_for_a_container_or_a_lockfile_without_it(wo
     lock = json.loads((app.path / "package-lock.json").read_text())
     del lock["packages"][f"node_modules/{OURS}"]
     app.commit({"package-lock.json": json.dumps(lock)})
-    assert step(app, report, "platform-binary", "when")[1].startswith(f"package-lock.json lacks {OURS}")
+    assert run_step(app, report, "platform-binary", "when")[1].startswith(f"package-lock.json lacks {OURS}")
 
 
 FROZEN = {"npm": "ci", "pnpm": "install --frozen-lockfile", "yarn": "--frozen-lockfile", "berry": "--immutable"}
@@ -398,7 +384,7 @@ def test_lockfile_is_updated_on_a_branch(world, app, project, tool):
     app.sh(f"git merge {branch}; {program} {FROZEN[tool]}")
 
 
-def test_lockfile_is_left_to_whoever_is_editing_the_manifest(world, app, project):
+def test_lockfile_is_declined_for_another_tool_or_an_edited_manifest(world, app, project):
     project("npm", GREET)
     other_tool = app.file("YN0028: The lockfile would have been modified by this install")
     assert_declined(world, app, other_tool, "node-lockfile", "wrong tool or version")

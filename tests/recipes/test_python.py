@@ -7,9 +7,9 @@ import threading
 import zipfile
 
 import pytest
-from support.broken import assert_left_alone, assert_mended, failure_of, tool, verifies
+from support.recipes import assert_declined, assert_fixed, report_failure_of, tool, verifies
 
-from resolverd.recipes.requirements import lines_of, local_folder, requirement_name
+from resolverd.recipes.shared.requirements import local_folder, requirement_lines, requirement_name
 
 PACKAGES = {"PyJWT": "jwt", "greet": "greet", "spare": "spare"}
 
@@ -80,7 +80,7 @@ def bare_venv(app, folder):
 def test_pip_installs_into_a_new_environment_of_the_project_that_failed(app):
     files = {"requirements.txt": "PyJWT==1.0  # tokens\n", "main.py": "import jwt\n"}
     app.commit({f"{folder}/{name}": text for folder in ("api", "worker") for name, text in files.items()})
-    assert_mended(app, failure_of(app, "python -S api/main.py"), "python-install")
+    assert_fixed(app, report_failure_of(app, "python -S api/main.py"), "python-install")
     assert app.sh("api/.venv/bin/python api/main.py; git status --porcelain api; ls -A worker | grep -c .") == "2\n"
 
 
@@ -88,16 +88,38 @@ def test_requirements_are_found_in_included_files_and_by_path(tmp_path):
     (tmp_path / "deps").mkdir()
     (tmp_path / "all.txt").write_text("-r deps/base.txt\n--find-links ./wheels\n# old/gone-1.0.zip\n-e ./lib[cli]\n")
     (tmp_path / "deps/base.txt").write_text("-r ../all.txt\n./w/a_b-1.0-py3-none-any.whl\nc-d-2.tar.gz\nE>=1\n")
-    lines = list(lines_of(tmp_path / "all.txt", set()))
+    lines = list(requirement_lines(tmp_path / "all.txt", set()))
     assert [*filter(None, map(requirement_name, lines))] == ["a-b", "c-d", "e"]
     assert [*filter(None, map(local_folder, lines))] == ["./lib"]
 
 
-def test_a_wheel_in_the_repo_is_installed_by_uv_without_a_lockfile_whatever_it_is_called(app):
+@pytest.mark.parametrize(
+    ("line", "name"),
+    [
+        ("Zope.Interface[test] >=5, <6 ; python_version > '3'", "zope-interface"),
+        ("a_b  # a comment", "a-b"),
+        ("a==1.0 --hash=sha256:00 \\", "a"),
+        ("a (>=1.0.*<2)", "a"),
+        ("a==${VERSION}", "a"),
+        ("a @ file:///b-1.0.zip", "a"),
+        ("-e git+file:///b.git#egg=A_a", "a-a"),
+        ("w/A.b-1.0-py3-none-any.whl[cli]", "a-b"),
+        ("w/a-1.0_mine-py3-none-any.whl", "a"),
+        ("a-b-1.0-SNAPSHOT.zip", "a-b"),
+        ("--hash=sha256:00", ""),
+        ("lib/a", ""),
+        ("", ""),
+    ],
+)
+def test_a_requirements_line_gives_its_name(line, name):
+    assert requirement_name(line) == name
+
+
+def test_uv_installs_a_wheel_in_the_repo_that_is_not_named_after_its_module(app):
     write_wheel(app.path, "toolkit", "acme")
     settings = '[tool.uv.sources]\ntoolkit = { path = "toolkit/toolkit-1.0-py3-none-any.whl" }\n'
     app.commit({"pyproject.toml": pyproject(dependencies=["toolkit"], more=settings), "main.py": "import acme\n"})
-    assert_mended(app, failure_of(app, "python -S main.py"), "python-install")
+    assert_fixed(app, report_failure_of(app, "python -S main.py"), "python-install")
     assert app.sh(".venv/bin/python main.py; git status --porcelain -- ':!.cursor'") == ""
 
 
@@ -106,13 +128,13 @@ def test_uv_installs_the_extra_of_a_workspace_member_and_removes_nothing(app):
     root = '[tool.uv.workspace]\nmembers = ["api"]\n'
     lock(app, "uv", {"pyproject.toml": root, "api/pyproject.toml": member, "api/main.py": "import jwt\n"})
     app.sh("uv sync; uv pip install spare")
-    assert_mended(app, failure_of(app, ".venv/bin/python api/main.py"), "python-install")
+    assert_fixed(app, report_failure_of(app, ".venv/bin/python api/main.py"), "python-install")
     assert app.sh(".venv/bin/python api/main.py; .venv/bin/spare; git diff") == "hello\n"
 
 
 def test_uv_installs_the_group_that_has_a_command(app):
     lock(app, "uv", {"api/pyproject.toml": pyproject(more='[dependency-groups]\ndocs = ["greet"]\n')})
-    assert_mended(app, failure_of(app, "cd api; uv run greet"), "python-install")
+    assert_fixed(app, report_failure_of(app, "cd api; uv run greet"), "python-install")
     assert app.sh("cd api; uv run greet") == "hello\n"
 
 
@@ -120,7 +142,7 @@ def test_uv_installs_the_group_that_has_a_command(app):
 def test_poetry_installs_an_optional_group_into_its_own_environment(app, index):
     group = '[tool.poetry.group.docs]\noptional = true\n[tool.poetry.group.docs.dependencies]\ngreet = "*"\n'
     lock(app, "poetry", {"api/pyproject.toml": pyproject(more=for_poetry(index) + group)})
-    assert_mended(app, failure_of(app, "cd api; poetry run greet"), "python-install")
+    assert_fixed(app, report_failure_of(app, "cd api; poetry run greet"), "python-install")
     assert app.sh("cd api; poetry run greet") == "hello\n"
 
 
@@ -137,13 +159,13 @@ def test_poetry_installs_an_optional_group_into_its_own_environment(app, index):
 def test_other_missing_modules_are_declined(app, command, says):
     app.commit({".gitignore": ".venv\n", "requirements.txt": "greet\n", "shop/__init__.py": ""})
     app.sh("uv venv; uv pip install greet")
-    assert_left_alone(app, failure_of(app, command), "python-install", says)
+    assert_declined(app, report_failure_of(app, command), "python-install", says)
 
 
 def test_a_module_that_imports_needs_no_record_of_its_install(app):
     app.commit({".gitignore": ".venv\n", "requirements.txt": "greet\n"})
     bare_venv(app, ".")
-    report = failure_of(app, ".venv/bin/python -c 'import greet'")
+    report = report_failure_of(app, ".venv/bin/python -c 'import greet'")
     app.sh("cd .venv/lib/*/site-packages; mkdir greet")
     assert not verifies(app, report, "python-install")
     app.sh("cd .venv/lib/*/site-packages; touch greet/__init__.py")
@@ -152,8 +174,8 @@ def test_a_module_that_imports_needs_no_record_of_its_install(app):
 
 def test_one_projects_dependency_is_not_taken_for_anothers(app):
     app.commit({"api/requirements.txt": "PyJWT\n", "worker/requirements.txt": "", "worker/main.py": "import jwt\n"})
-    report = failure_of(app, "python -S worker/main.py")
-    assert_left_alone(app, report, "python-install", "not declared in worker/requirements.txt")
+    report = report_failure_of(app, "python -S worker/main.py")
+    assert_declined(app, report, "python-install", "not declared in worker/requirements.txt")
 
 
 def moved_project(app, packages, files):
@@ -171,7 +193,7 @@ def test_a_moved_environment_is_rebuilt_and_the_old_one_kept(app, index, manager
     if manager != "pip":
         lock(app, manager, {})
     command = "cd api; uv run --no-sync greet" if manager == "uv" else "cd api; bash -c .venv/bin/greet"
-    assert_mended(app, failure_of(app, command), "broken-venv")
+    assert_fixed(app, report_failure_of(app, command), "broken-venv")
     assert app.sh(f"{command}; .venv/bin/jwt; git status --porcelain .") == "hello\nhello\n"
     assert list(app.path.glob("api/.venv-broken-*/bin/greet"))
 
@@ -180,16 +202,16 @@ def test_a_moved_environment_is_rebuilt_and_the_old_one_kept(app, index, manager
     ("command", "says"), [("greet", "holds spare, which api/requirements.txt does not"), ("gone", "has no `gone`")]
 )
 @pytest.mark.slow
-def test_an_environment_is_not_rebuilt_at_a_loss_or_in_vain(app, command, says):
+def test_an_environment_is_not_rebuilt_if_that_would_lose_a_package_or_not_help(app, command, says):
     moved_project(app, "greet spare", {"requirements.txt": "greet\n"})
-    assert_left_alone(app, failure_of(app, f"bash -c api/.venv/bin/{command}"), "broken-venv", says)
+    assert_declined(app, report_failure_of(app, f"bash -c api/.venv/bin/{command}"), "broken-venv", says)
 
 
 @pytest.mark.slow
 def test_an_environment_whose_python_was_removed_is_rebuilt(app):
     lock(app, "uv", {"api/pyproject.toml": pyproject()})
     app.sh("cd api; uv sync; ln -sf /gone/python3 .venv/bin/python")
-    assert_mended(app, failure_of(app, "api/.venv/bin/python -c 'import jwt'"), "broken-venv")
+    assert_fixed(app, report_failure_of(app, "api/.venv/bin/python -c 'import jwt'"), "broken-venv")
     app.sh("api/.venv/bin/python -c 'import jwt'")
 
 
@@ -198,7 +220,7 @@ def test_a_rebuilt_environment_gets_the_requirements_that_the_old_one_lacked(app
     app.commit({".gitignore": ".venv\n", "requirements.txt": "PyJWT\n"})
     bare_venv(app, ".")
     app.sh("ln -sf /gone/python3 .venv/bin/python")
-    assert_mended(app, failure_of(app, ".venv/bin/python -c 'import jwt'"), "broken-venv")
+    assert_fixed(app, report_failure_of(app, ".venv/bin/python -c 'import jwt'"), "broken-venv")
     app.sh(".venv/bin/python -c 'import jwt'")
 
 
@@ -206,10 +228,12 @@ def test_a_failed_rebuild_puts_the_old_environment_back(world, app):
     moved_project(app, "greet", {"pyproject.toml": pyproject(dependencies=["greet"])})
     lock(app, "uv", {})
     world.tool("uv", '[ "$1" = lock ] || { mkdir .venv; echo No space left; exit 1; }')
-    report = failure_of(app, "api/.venv/bin/greet")
+    report = report_failure_of(app, "api/.venv/bin/greet")
     world.once()
-    assert report.status == "failed" and "No space left" in report.notes
-    assert (app.path / "api/.venv/bin/greet").exists() and not list(app.path.glob("api/.venv-*"))
+    assert report.status == "failed"
+    assert "No space left" in report.notes
+    assert (app.path / "api/.venv/bin/greet").exists()
+    assert not list(app.path.glob("api/.venv-*"))
 
 
 @pytest.mark.parametrize(("manager", "check"), [("uv", "uv sync --locked"), ("poetry", "poetry install")])
@@ -217,7 +241,7 @@ def test_a_failed_rebuild_puts_the_old_environment_back(world, app):
 def test_a_lockfile_is_updated_on_a_branch(world, app, index, manager, check):
     lock(app, manager, {"api/pyproject.toml": pyproject(more=for_poetry(index))})
     app.commit({"api/pyproject.toml": pyproject(dependencies=["PyJWT", "greet"], more=for_poetry(index))})
-    report = failure_of(app, f"cd api; {check}")
+    report = report_failure_of(app, f"cd api; {check}")
     world.once()
     assert report.block["reason"] == "awaiting-review", report.notes
     assert app.sh("git diff") == ""
@@ -229,9 +253,9 @@ def test_a_lockfile_is_updated_on_a_branch(world, app, index, manager, check):
 @pytest.mark.parametrize(
     ("damage", "says"), [("true", "uncommitted edits"), ("echo '<<<<<<< HEAD'", "conflict markers")]
 )
-def test_a_lockfile_is_left_to_whoever_is_at_work_on_it(app, damage, says):
+def test_a_lockfile_with_uncommitted_edits_or_a_conflict_is_declined(app, damage, says):
     lock(app, "uv", {"api/pyproject.toml": pyproject()})
     app.write({"api/pyproject.toml": pyproject(dependencies=["greet"])})
-    report = failure_of(app, "cd api; uv lock --check")
+    report = report_failure_of(app, "cd api; uv lock --check")
     app.sh(f"{damage} >> api/uv.lock")
-    assert_left_alone(app, report, "python-lockfile", says)
+    assert_declined(app, report, "python-lockfile", says)

@@ -6,7 +6,7 @@ import subprocess
 import time
 
 import pytest
-from support.broken import assert_left_alone, assert_mended, failure_of, tool
+from support.recipes import assert_declined, assert_fixed, report_failure_of, tool
 from support.world import wait_for
 
 
@@ -23,7 +23,7 @@ def without_submodule(world, app):
 @pytest.mark.parametrize("command", ["bash core/vendor/lib/hello.sh", "cd core; python vendor/lib/hello.sh"])
 def test_a_submodule_is_checked_out(without_submodule, command):
     app = without_submodule
-    assert_mended(app, failure_of(app, command), "submodule-init")
+    assert_fixed(app, report_failure_of(app, command), "submodule-init")
     assert app.sh("sh core/vendor/lib/hello.sh; git status --porcelain -- core") == "hello\n"
 
 
@@ -39,21 +39,22 @@ def test_a_submodule_is_checked_out(without_submodule, command):
 def test_other_missing_paths_are_declined(without_submodule, setup, path, says):
     app = without_submodule
     app.sh(setup)
-    assert_left_alone(app, failure_of(app, f"cat {path}"), "submodule-init", says)
+    assert_declined(app, report_failure_of(app, f"cat {path}"), "submodule-init", says)
 
 
 def age(lock):
     os.utime(lock, (time.time() - 3600,) * 2)
 
 
-def test_a_stale_index_lock_is_moved_aside_only_by_choice(world, app):
+def test_a_stale_index_lock_is_moved_aside_only_when_enabled(world, app):
     app.write({".git/index.lock": "half an index"})
     age(app.path / ".git/index.lock")
-    report = failure_of(app, "git add README.md")
+    report = report_failure_of(app, "git add README.md")
     world.once()
-    assert report.status == "failed" and (app.path / ".git/index.lock").exists()
+    assert report.status == "failed"
+    assert (app.path / ".git/index.lock").exists()
     world.config(enabled_playbooks=["index-lock"])
-    assert_mended(app, report, "index-lock")
+    assert_fixed(app, report, "index-lock")
     assert app.sh("git add README.md; cat .git/index.lock.stale-*") == "half an index"
 
 
@@ -62,8 +63,8 @@ def test_a_young_lock_and_another_checkouts_lock_stay(world, app):
     other = world.repo("other", listed=False)
     for repo in (app, other):
         repo.write({".git/index.lock": ""})
-    assert_left_alone(app, failure_of(app, "git add README.md"), "index-lock", "minutes old")
-    assert_left_alone(app, failure_of(app, "git -C ../other add README.md"), "index-lock", "another checkout")
+    assert_declined(app, report_failure_of(app, "git add README.md"), "index-lock", "minutes old")
+    assert_declined(app, report_failure_of(app, "git -C ../other add README.md"), "index-lock", "another checkout")
 
 
 def test_the_lock_of_a_commit_that_waits_for_its_editor_stays(world, app):
@@ -74,7 +75,7 @@ def test_the_lock_of_a_commit_that_waits_for_its_editor_stays(world, app):
         try:
             wait_for(world.trail.exists)
             age(app.path / ".git/index.lock")
-            assert_left_alone(app, failure_of(app, "git add README.md"), "index-lock", "is still running")
+            assert_declined(app, report_failure_of(app, "git add README.md"), "index-lock", "is still running")
         finally:
             world.gate.touch()
     assert commit.returncode == 0
@@ -96,27 +97,27 @@ def typecheck(app):
 
 
 def test_types_generated_for_a_deleted_page_are_cleared(app, typecheck):
-    assert_mended(app, failure_of(app, typecheck), "stale-cache")
+    assert_fixed(app, report_failure_of(app, typecheck), "stale-cache")
     app.sh(f"{typecheck}; test -f .next/types/app/page.ts")
 
 
 def test_type_errors_in_the_source_are_not_blamed_on_the_cache(app, typecheck):
     app.commit({"web/app/page.ts": "export const page: string = 1\n"})
-    assert_left_alone(app, failure_of(app, typecheck), "stale-cache", "other type errors")
+    assert_declined(app, report_failure_of(app, typecheck), "stale-cache", "other type errors")
 
 
 def test_another_pythons_bytecode_no_longer_hides_a_module(app):
     app.commit(
         {".gitignore": "*.pyc\n", "tools/run.py": "import json\n", "tools/json.pyc": b"\x03\xf3\r\n" + bytes(20)}
     )
-    assert_mended(app, failure_of(app, "python tools/run.py"), "stale-cache")
+    assert_fixed(app, report_failure_of(app, "python tools/run.py"), "stale-cache")
     app.sh("python tools/run.py; test -f tools/json.stale-*.pyc")
 
 
 def test_bytecode_outside_the_repo_is_declined(app):
     (app.path.parent / "json.pyc").write_bytes(b"\x03\xf3\r\n" + bytes(20))
-    report = failure_of(app, "PYTHONPATH=.. python -c 'import json'")
-    assert_left_alone(app, report, "stale-cache", "not among the repo's sources")
+    report = report_failure_of(app, "PYTHONPATH=.. python -c 'import json'")
+    assert_declined(app, report, "stale-cache", "not among the repo's sources")
 
 
 @pytest.fixture
@@ -143,9 +144,9 @@ def request_from_vite(app):
 
 
 def test_vites_cache_is_rebuilt_for_a_lost_file_but_not_for_one_it_never_had(app, request_from_vite):
-    assert_left_alone(app, failure_of(app, f"{request_from_vite} other.js"), "vite-cache", "never held other.js")
+    assert_declined(app, report_failure_of(app, f"{request_from_vite} other.js"), "vite-cache", "never held other.js")
     (app.path / "web/node_modules/.vite/deps/tiny.js").unlink()
-    assert_mended(app, failure_of(app, f"{request_from_vite} tiny.js"), "vite-cache")
+    assert_fixed(app, report_failure_of(app, f"{request_from_vite} tiny.js"), "vite-cache")
     app.sh(f"{request_from_vite} tiny.js")
 
 
@@ -157,13 +158,13 @@ def test_bytecode_of_a_moved_test_is_cleared(app):
         f"import file mismatch:\nimported module 'test_a' has this __file__ attribute:\n  {app.path}/old/test_a.py\n"
         f"which is not the same as the test file we want to collect:\n  {app.path}/new/test_a.py\n"
     )
-    assert_mended(app, report, "stale-cache")
+    assert_fixed(app, report, "stale-cache")
     assert not list(app.path.glob("new/__pycache__/*"))
 
 
 def test_two_tests_of_one_name_are_not_blamed_on_the_cache(app):
     app.commit({".gitignore": "__pycache__\n", "a/test_a.py": "", "b/test_a.py": ""})
-    assert_left_alone(app, failure_of(app, "python -m pytest -q"), "stale-cache", "share a name")
+    assert_declined(app, report_failure_of(app, "python -m pytest -q"), "stale-cache", "share a name")
 
 
 RUFF = {"api/ruff.toml": 'lint.select = ["F"]\n'}
@@ -179,7 +180,7 @@ def lint_failure(app, files, command):
         launcher.parent.mkdir(parents=True)
         launcher.write_text(f'#!/bin/sh\nexec {shutil.which("node")} {tool(command.split()[2])} "$@"\n')
         launcher.chmod(0o755)
-    return failure_of(app, command)
+    return report_failure_of(app, command)
 
 
 @pytest.mark.parametrize(
@@ -194,7 +195,7 @@ def lint_failure(app, files, command):
 )
 def test_a_linter_fixes_the_named_file_and_no_other(app, config, path, before, after, command):
     unnamed = path.replace("/a.", "/b.")
-    assert_mended(app, lint_failure(app, config | {path: before, unnamed: before}, command), "lint-fix")
+    assert_fixed(app, lint_failure(app, config | {path: before, unnamed: before}, command), "lint-fix")
     assert [(app.path / name).read_text() for name in (path, unnamed)] == [after, before]
     app.sh(command)
 
@@ -210,29 +211,29 @@ def test_a_linter_fixes_the_named_file_and_no_other(app, config, path, before, a
     ],
 )
 def test_what_a_linter_cannot_safely_fix_is_declined(app, files, command, says):
-    assert_left_alone(app, lint_failure(app, files, command), "lint-fix", says)
+    assert_declined(app, lint_failure(app, files, command), "lint-fix", says)
 
 
 def test_a_linter_fixes_the_affected_files_when_the_message_names_none(app):
     app.commit({"ruff.toml": "", "a.py": "x=1\n"})
-    assert_mended(app, app.file("1 file would be reformatted", affected_files=["a.py", "README.md"]), "lint-fix")
+    assert_fixed(app, app.file("1 file would be reformatted", affected_files=["a.py", "README.md"]), "lint-fix")
     assert app.sh("cat a.py") == "x = 1\n"
 
 
 def test_a_report_that_names_only_some_of_the_faulty_files_is_declined(world, app):
     app.commit({"ruff.toml": "", "a.py": "x=1\n", "b.py": "y=1\n"})
     report = app.file("Would reformat: a.py\n2 files would be reformatted")
-    assert_left_alone(app, report, "lint-fix", "the report names 1")
+    assert_declined(app, report, "lint-fix", "the report names 1")
 
 
 def test_a_submodule_is_checked_out_for_a_python_import(without_submodule):
     app = without_submodule
     app.sh("cd ../library; touch hi.py; git add .; git commit -qm Hi")
     app.sh("git update-index --cacheinfo 160000,$(git -C ../library rev-parse HEAD),core/vendor/lib")
-    assert_mended(app, failure_of(app, "python -Bc 'import core.vendor.lib.hi'"), "submodule-init")
+    assert_fixed(app, report_failure_of(app, "python -Bc 'import core.vendor.lib.hi'"), "submodule-init")
 
 
 def test_a_report_that_leaves_out_an_error_with_no_fix_is_declined(app):
     app.commit({"ruff.toml": "", "a.py": "import os\n", "b.py": "print(y)\n"})
     report = app.file("a.py:1:8: F401 [*] unused\nFound 2 errors.\n[*] 1 fixable with the `--fix` option.")
-    assert_left_alone(app, report, "lint-fix", "only 1 of its 2 errors")
+    assert_declined(app, report, "lint-fix", "only 1 of its 2 errors")

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from packaging.utils import canonicalize_name
+
 from resolverd.recipes.context import RecipeContext, StepFailed
-from resolverd.recipes.outside import in_repo, upwards
-from resolverd.recipes.requirements import canonical, lines_of, local_folder, requirement_name
+from resolverd.recipes.shared.requirements import local_folder, requirement_lines, requirement_name
 from resolverd.util.text import text_of
 
 LOCKFILES = {"uv": "uv.lock", "poetry": "poetry.lock"}
@@ -19,7 +20,9 @@ _PATH = re.compile(r'File "([^"\n]{1,500})"|(?<![^\s\'"(])([^\s\'"():]{1,500}(?:
 
 
 @dataclass(frozen=True)
-class Declared:
+class Declaration:
+    """A dependency, and where the project declares it."""
+
     name: str
     # "main", "extra", "group", or "file" for a requirements file; then which one.
     kind: str
@@ -28,31 +31,30 @@ class Declared:
 
 
 @dataclass(frozen=True)
-class Project:
-    case: RecipeContext
+class PythonProject:
+    """A folder with a pyproject.toml or requirements files."""
+
+    ctx: RecipeContext
     folder: Path
     manifests: tuple[str, ...]
 
     def __str__(self) -> str:
-        return " or ".join(self.shown(self.folder / name) for name in self.manifests)
-
-    def shown(self, path: Path) -> str:
-        return str(path.relative_to(self.case.root) if path.is_relative_to(self.case.root) else path)
+        return " or ".join(self.ctx.relative(self.folder / name) for name in self.manifests)
 
     @functools.cached_property
     def pyproject(self) -> dict[str, Any]:
-        return read_toml(self.folder / "pyproject.toml")
+        return _read_toml(self.folder / "pyproject.toml")
 
     @property
     def name(self) -> str:
         names = (table(self.pyproject, *keys).get("name") for keys in (["project"], ["tool", "poetry"]))
-        return canonical(str(next(filter(None, names), "")))
+        return canonicalize_name(str(next(filter(None, names), "")))
 
     @functools.cached_property
-    def home(self) -> Path:
+    def workspace_root(self) -> Path:
         """Where the lockfile and the environment are. The members of a uv workspace share those of its root."""
-        for folder in upwards(self.case, self.folder)[1:]:
-            workspace = table(read_toml(folder / "pyproject.toml"), "tool", "uv", "workspace")
+        for folder in self.ctx.folders_up(self.folder)[1:]:
+            workspace = table(_read_toml(folder / "pyproject.toml"), "tool", "uv", "workspace")
             members, excluded = (
                 {found for pattern in workspace.get(key, []) for found in folder.glob(pattern)}
                 for key in ("members", "exclude")
@@ -63,32 +65,34 @@ class Project:
 
     @property
     def manager(self) -> str:
-        found = [manager for manager, name in LOCKFILES.items() if (self.home / name).is_file()]
+        found = [manager for manager, name in LOCKFILES.items() if (self.workspace_root / name).is_file()]
         if len(found) > 1:
             raise StepFailed(f"{self} has both uv.lock and poetry.lock, so it is unclear which tool to use")
         return found[0] if found else "pip"
 
     @property
     def locked(self) -> list[dict[str, Any]]:
-        return [each for name in LOCKFILES.values() for each in read_toml(self.home / name).get("package", [])]
+        return [
+            each for name in LOCKFILES.values() for each in _read_toml(self.workspace_root / name).get("package", [])
+        ]
 
     @functools.cached_property
-    def declared(self) -> list[Declared]:
-        """What a plain install gives comes first. Last is what is only locked, as a dependency's dependency."""
+    def declared(self) -> list[Declaration]:
+        """Every dependency. Those of a plain install come first, and those that are only in the lockfile last."""
         found = [
-            Declared(name, kind, section, line)
+            Declaration(name, kind, section, line)
             for kind, section, lines in self._sections()
             for line in lines
             if isinstance(line, str) and (name := requirement_name(line))
         ]
-        return found + [Declared(canonical(each["name"]), "main") for each in self.locked]
+        return found + [Declaration(canonicalize_name(each["name"]), "main") for each in self.locked]
 
     def _required_by(self, file: str) -> Iterator[str]:
-        for line in lines_of(self.folder / file, set()):
+        for line in requirement_lines(self.folder / file, set()):
             if (folder := local_folder(line)) is None:
                 yield line
                 continue
-            local = Project(self.case, self.folder / folder, ())
+            local = PythonProject(self.ctx, self.folder / folder, ())
             yield local.name or local.folder.resolve().name
             yield from table(local.pyproject, "project").get("dependencies", [])
 
@@ -106,41 +110,37 @@ class Project:
             poetry = table(document, "tool", "poetry")
             yield from (("extra", *each) for each in table(poetry, "extras").items())
             yield "main", "", table(poetry, "dependencies")
-            yield from (
-                ("group", name, table(poetry, "group", name, "dependencies")) for name in table(poetry, "group")
-            )
+            for name in table(poetry, "group"):
+                yield "group", name, table(poetry, "group", name, "dependencies")
 
 
-def projects(case: RecipeContext) -> list[Project]:
+def projects(ctx: RecipeContext) -> list[PythonProject]:
     manifests: dict[Path, list[str]] = {}
-    for path in sorted(case.tracked):
-        if (found := _MANIFEST.search(path)) and case.is_plain_file(path):
-            manifests.setdefault(case.root / path[: found.start(1)], []).append(found[1])
+    for path in sorted(ctx.tracked):
+        if (found := _MANIFEST.search(path)) and ctx.is_plain_file(path):
+            manifests.setdefault(ctx.root / path[: found.start(1)], []).append(found[1])
     if not manifests:
         raise StepFailed("the repo tracks no pyproject.toml or requirements file")
-    return [Project(case, folder, tuple(names)) for folder, names in manifests.items()]
+    return [PythonProject(ctx, folder, tuple(names)) for folder, names in manifests.items()]
 
 
-def suspects(case: RecipeContext) -> list[Project]:
+def candidate_projects(ctx: RecipeContext) -> list[PythonProject]:
     """The project around the innermost of the repo's files that the report names, or else all of them."""
-    everyone = projects(case)
-    by_folder = {project.folder: project for project in everyone}
-    for mention in [*reversed(mentioned_paths(case)), *case.report.affected_files]:
+    every = projects(ctx)
+    by_folder = {project.folder: project for project in every}
+    mentioned = [quoted or bare for quoted, bare in _PATH.findall(ctx.text)][-100:]
+    for mention in [*reversed(mentioned), *ctx.report.affected_files]:
         in_an_environment = mention.startswith("/") and "env/" in mention
-        path = case.locate(mention, case.tracked) or (in_repo(case, mention) if in_an_environment else None)
-        for folder in upwards(case, (case.root / path).parent) if path else ():
+        path = ctx.locate(mention, ctx.tracked) or (ctx.repo_path(mention) if in_an_environment else None)
+        for folder in ctx.folders_up((ctx.root / path).parent) if path else ():
             if folder in by_folder:
                 # A workspace's environment says nothing of which member uses it.
-                shared = [] if path in case.tracked else [each for each in everyone if each.home == folder]
+                shared = [] if path in ctx.tracked else [each for each in every if each.workspace_root == folder]
                 return shared or [by_folder[folder]]
-    return everyone
+    return every
 
 
-def mentioned_paths(case: RecipeContext) -> list[str]:
-    return [quoted or bare for quoted, bare in _PATH.findall(case.text)][-100:]
-
-
-def read_toml(file: Path) -> dict[str, Any]:
+def _read_toml(file: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(text_of(file))
     except tomllib.TOMLDecodeError as error:

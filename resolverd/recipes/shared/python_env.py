@@ -7,8 +7,8 @@ from collections.abc import Collection
 from pathlib import Path
 
 from resolverd.recipes.context import StepFailed
-from resolverd.recipes.outside import call, must, program, upwards
-from resolverd.recipes.python_project import Declared, Project, table
+from resolverd.recipes.shared.commands import call, check_call
+from resolverd.recipes.shared.python_project import Declaration, PythonProject, table
 from resolverd.util.text import last_lines
 
 ENV_NAMES = (".venv", "venv", "env")
@@ -17,27 +17,27 @@ _INTERPRETER = re.compile(rb"#!/bin/sh\n'''exec' (?:['\"](/[^'\"\n]+)['\"]|(/\S+
 _STALE_LOCK = re.compile(r"needs to be updated|changed significantly")
 
 
-def environment(project: Project) -> Path:
-    """It may not exist yet."""
+def find_env(project: PythonProject) -> Path:
+    """Where the project's environment is, or would be made."""
     if project.manager == "pip":
-        places = [folder / name for folder in upwards(project.case, project.folder) for name in ENV_NAMES]
+        places = [folder / name for folder in project.ctx.folders_up(project.folder) for name in ENV_NAMES]
         return next((place for place in places if (place / "pyvenv.cfg").is_file()), places[0])
-    own = project.home / ".venv"
+    own = project.workspace_root / ".venv"
     if project.manager == "poetry" and (not own.exists() or works(own)):
-        return Path(call([program("poetry"), "env", "info", "--path"], project.home).stdout.strip() or own)
+        return Path(call(project.workspace_root, "poetry", "env", "info", "--path").stdout.strip() or own)
     return own
 
 
-def check_is_ours(project: Project, env: Path) -> None:
-    shown = project.shown(env)
+def require_safe_install(project: PythonProject, env: Path) -> None:
+    relative = project.ctx.relative(env)
     if env.is_symlink() or os.path.ismount(env):
-        raise StepFailed(f"{shown} is a link or a mount, so something else may be using it")
+        raise StepFailed(f"{relative} is a link or a mount, so something else may be using it")
     if env.exists() and not (env / "pyvenv.cfg").is_file():
-        raise StepFailed(f"{shown} is not a virtual environment")
-    if any(path.startswith(f"{shown}/") for path in project.case.tracked):
-        raise StepFailed(f"git tracks files in {shown}")
+        raise StepFailed(f"{relative} is not a virtual environment")
+    if any(path.startswith(f"{relative}/") for path in project.ctx.tracked):
+        raise StepFailed(f"git tracks files in {relative}")
     if project.manager == "poetry" and not env.exists():
-        creates = must([program("poetry"), "config", "virtualenvs.create"], project.home)
+        creates = check_call(project.workspace_root, "poetry", "config", "virtualenvs.create")
         if creates.strip() == "false":
             raise StepFailed("poetry is set to install into the system's Python")
     if project.manager != "pip" and lock_is_stale(project):
@@ -46,11 +46,11 @@ def check_is_ours(project: Project, env: Path) -> None:
 
 def works(env: Path) -> bool:
     python = env / "bin/python"
-    return os.access(python, os.X_OK) and call([python, "-I", "-c", ""], env).returncode == 0
+    return os.access(python, os.X_OK) and call(env, python, "-I", "-c", "").returncode == 0
 
 
 def lost_interpreter(launcher: Path) -> str | None:
-    """The path that a file in bin/ depends on, if that is gone."""
+    """The interpreter that a file in bin/ needs, if that is gone."""
     if not launcher.exists():
         return os.path.realpath(launcher) if launcher.is_symlink() else None
     with launcher.open("rb") as stream:
@@ -63,17 +63,17 @@ def can_start(launcher: Path) -> bool:
     return launcher.is_file() and os.access(launcher, os.X_OK) and not lost_interpreter(launcher)
 
 
-def lock_is_stale(project: Project) -> bool:
+def lock_is_stale(project: PythonProject) -> bool:
     check = ["lock", "--check"] if project.manager == "uv" else ["check", "--lock"]
-    done = call([program(project.manager), *check], project.home)
-    said = done.stdout + done.stderr
-    if done.returncode and not _STALE_LOCK.search(said):
-        raise StepFailed(f"{project.manager} cannot check its lockfile:\n{last_lines(said, 8)}")
+    done = call(project.workspace_root, project.manager, *check)
+    output = done.stdout + done.stderr
+    if done.returncode and not _STALE_LOCK.search(output):
+        raise StepFailed(f"{project.manager} cannot check its lockfile:\n{last_lines(output, 8)}")
     return done.returncode != 0
 
 
 def create(env: Path, python: str = "python3", *, pip: bool = True) -> None:
-    must([program(python), "-m", "venv", *([] if pip else ["--without-pip"]), env], env.parent)
+    check_call(env.parent, python, "-m", "venv", *([] if pip else ["--without-pip"]), env)
     hide_from_git(env)
 
 
@@ -82,18 +82,18 @@ def hide_from_git(env: Path) -> None:
         (env / ".gitignore").write_text("*\n")
 
 
-def install(project: Project, env: Path, wanted: Collection[Declared]) -> str:
+def install(project: PythonProject, env: Path, wanted: Collection[Declaration]) -> str:
     """Installs the sections that declare these, and removes nothing. Returns the command, for the notes."""
     sections = sorted({(each.kind, each.section) for each in wanted} - {("main", "")})
     python = env / "bin/python"
     if project.manager == "uv":
         words = ["sync", "--locked", "--inexact", *(f"--{kind}={name}" for kind, name in sections)]
         # Left to choose, uv deletes an environment whose Python is not the one that it prefers.
-        must([program("uv"), *words], project.folder, {"UV_PYTHON": str(python)} if env.exists() else {})
+        check_call(project.folder, "uv", *words, env={"UV_PYTHON": str(python)} if env.exists() else {})
     elif project.manager == "poetry":
         options = {"extra": "extras", "group": "with"}
         words = ["install", "--no-interaction", *(f"--{options[kind]}={name}" for kind, name in sections)]
-        must([program("poetry"), *words], project.folder)
+        check_call(project.folder, "poetry", *words)
     else:
         words = ["install", *(word for kind, name in sections if kind == "file" for word in ("-r", name))]
         if "uv" in table(project.pyproject, "tool") and shutil.which("uv"):
@@ -101,7 +101,7 @@ def install(project: Project, env: Path, wanted: Collection[Declared]) -> str:
             words += ["-r", "pyproject.toml", *(f"--{kind}={name}" for kind, name in sections if kind != "file")]
             if not env.exists():
                 create(env, pip=False)
-            must(["uv", "pip", *words, "--python", python], project.folder)
+            check_call(project.folder, "uv", "pip", *words, "--python", python)
             return " ".join(["uv", "pip", *words])
         if any(each.kind != "file" for each in wanted):
             chosen = {("main", ""), *(section for section in sections if section[0] != "file")}
@@ -109,6 +109,6 @@ def install(project: Project, env: Path, wanted: Collection[Declared]) -> str:
         if not env.exists():
             create(env)
         elif not any(env.glob("lib/*/site-packages/pip")):
-            must([python, "-Im", "ensurepip"], env)
-        must([python, "-Im", "pip", "--disable-pip-version-check", "--no-input", *words], project.folder)
+            check_call(env, python, "-Im", "ensurepip")
+        check_call(project.folder, python, "-Im", "pip", "--disable-pip-version-check", "--no-input", *words)
     return " ".join([project.manager, *words])

@@ -1,17 +1,20 @@
-"""The import that a report complains of, and whether that very import works now."""
+"""The import that failed in a report, who made it, and whether it works now."""
 
 import os
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from resolverd.recipes.context import RecipeContext, StepFailed
-from resolverd.recipes.node import NAME, Package, call, inside, is_ignored, owner, packages
+from resolverd.recipes.shared.commands import call
+from resolverd.recipes.shared.node_project import NAME, NodePackage, package_of, packages
 from resolverd.util.text import one_line
 
 _SPEC = r"""['"]{1,2}(?P<spec>[^'"\n]{1,500})['"]{1,2}"""
 _MEMBER = r"""['"](?P<member>[\w$]{1,200})['"]"""
-_SIGNS = [
+_ERRORS = [
     rf"module {_SPEC} does not provide an export named {_MEMBER}",
     rf"Named export {_MEMBER} not found\. The requested module {_SPEC}",
     rf"{_SPEC} has no exported member (?:named )?{_MEMBER}",
@@ -45,18 +48,28 @@ process.exit(0);
 """
 
 
+class Dependency(NamedTuple):
+    """A package by name, with the package that imports it and the one whose manifest declares it."""
+
+    importer: NodePackage
+    declarer: NodePackage
+    name: str
+
+
 @dataclass(frozen=True)
 class Import:
-    case: RecipeContext
+    """What was imported, as the error spells it, and the named export if the error is about one."""
+
+    ctx: RecipeContext
     spec: str
     member: str = ""
 
     @classmethod
-    def of(cls, case: RecipeContext) -> "Import | None":
-        if hidden := _NOT_EXPORTED.search(case.text):
-            return cls(case, hidden[2] + hidden[1])
-        found = next(filter(None, (re.search(sign, case.text) for sign in _SIGNS)), None)
-        return cls(case, found["spec"], found.groupdict().get("member", "")) if found else None
+    def from_report(cls, ctx: RecipeContext) -> "Import | None":
+        if hidden := _NOT_EXPORTED.search(ctx.text):
+            return cls(ctx, hidden[2] + hidden[1])
+        found = next(filter(None, (re.search(error, ctx.text) for error in _ERRORS)), None)
+        return cls(ctx, found["spec"], found.groupdict().get("member", "")) if found else None
 
     @property
     def name(self) -> str | None:
@@ -64,34 +77,39 @@ class Import:
         found = re.match(rf"({NAME})(?:/|$)", self.spec.rpartition("/node_modules/")[2])
         return found[1] if found else None
 
-    @property
-    def is_typed(self) -> bool:
-        return bool(_TYPES.search(self.case.text))
+    def require_name(self) -> str:
+        if not self.name:
+            raise StepFailed(f"{self.spec} is a path or an alias, not a package")
+        return self.name
 
-    def check(self, importer: Package) -> None:
-        source = origin(self.case, but=self.spec)
-        if self.is_typed and (tsc := importer.binary("tsc")):
+    @property
+    def is_from_tsc(self) -> bool:
+        return bool(_TYPES.search(self.ctx.text))
+
+    def verify(self, importer: NodePackage) -> None:
+        source = failing_path(self.ctx, ignoring=self.spec)
+        if self.is_from_tsc and (tsc := importer.binary("tsc")):
             return self._ask_tsc(importer, tsc, source)
-        spec, text = self.spec, self.case.text
+        spec, text = self.spec, self.ctx.text
         if spec.startswith("/"):
-            if not (path := inside(self.case, spec)):
+            if not (path := self.ctx.checkout_path(spec)):
                 raise StepFailed(f"{spec} is outside this repo")
             # Node names the file that it guessed at, which need not be the package's entry.
             spec = self.name if self.name and "Cannot find package" in text else str(path)
         style = "import" if "imported from" in text else "require" if "Require stack" in text else ""
         # When a dependency is what asked, the answer depends on where that is installed.
-        asker = _requirer(self.case) or source
-        folder = asker.parent if asker and asker.is_file() else importer.folder
-        done = importer.node(_PROBE, spec, style, self.member, folder=folder)
+        requirer = _requirer(self.ctx) or source
+        folder = requirer.parent if requirer and requirer.is_file() else importer.folder
+        done = importer.run_node(_PROBE, spec, style, self.member, folder=folder)
         if done.returncode:
             raise StepFailed(f"importing {self.spec} fails: {one_line(done.stderr, 300)}")
         return None
 
-    def _ask_tsc(self, importer: Package, tsc: Path, source: Path | None) -> None:
-        """Other type errors do not count, but a run that never looked at the file proves nothing."""
+    def _ask_tsc(self, importer: NodePackage, tsc: Path, source: Path | None) -> None:
+        """Fails if tsc still rejects this import, or never looks at its file. Other type errors do not count."""
         for config in sorted(importer.folder.glob("tsconfig*.json"), key=lambda path: len(path.name)):
             flags = ["--noEmit", "--listFiles", "--pretty", "false", "--composite", "false", "--incremental", "false"]
-            lines = call(importer.folder, str(tsc), "-p", config.name, *flags).stdout.splitlines()
+            lines = call(importer.folder, tsc, "-p", config.name, *flags).stdout.splitlines()
             errors = [line for line in lines if "error TS" in line]
             for line in errors:
                 # After a fault in the syntax or the options, tsc does not go on to check the imports.
@@ -103,73 +121,71 @@ class Import:
         raise StepFailed(f"no tsconfig beside {importer} covers the file that imports {self.spec}")
 
 
-def _requirer(case: RecipeContext) -> Path | None:
+def _requirer(ctx: RecipeContext) -> Path | None:
     """The file that Node says made the import."""
-    if not (found := _REQUIRER.search(case.text)):
+    if not (found := _REQUIRER.search(ctx.text)):
         return None
     # A report may have been put on one line.
     mentioned = re.split(r" (?:at |- |Did you mean)|\\n", found[1])[0].strip()
-    if not (path := inside(case, mentioned) or _seen_from_elsewhere(case, Path(mentioned))):
+    if not (path := ctx.checkout_path(mentioned) or _tracked_suffix(ctx, Path(mentioned))):
         raise StepFailed(f"the import was made by {mentioned}, which is outside this repo")
     return path
 
 
-def _seen_from_elsewhere(case: RecipeContext, path: Path) -> Path | None:
-    """A reporter in a sandbox has the repo under another root, which is not on this machine."""
+def _tracked_suffix(ctx: RecipeContext, path: Path) -> Path | None:
+    """The tracked file that the path ends with. A reporter in a sandbox has the repo under another root."""
     if os.path.lexists(path) or "node_modules" in path.parts:
         return None
     tails = ("/".join(path.parts[start:]) for start in range(1, len(path.parts)))
-    return next((case.root / tail for tail in tails if tail in case.tracked), None)
+    return next((ctx.root / tail for tail in tails if tail in ctx.tracked), None)
 
 
-def asking_dependency(case: RecipeContext, name: str) -> Package | None:
+def installed_importer(ctx: RecipeContext, name: str) -> NodePackage | None:
     """The installed package that made the import, if its own manifest declares what it asked for."""
-    asker = _requirer(case)
-    if asker and (found := re.match(rf".*/node_modules/{NAME}(?=/)", str(asker))):
-        package = Package(case, Path(found[0]))
-        return package if package.upwards() and name in package.table("dependencies") else None
+    requirer = _requirer(ctx)
+    if requirer and (found := re.match(rf".*/node_modules/{NAME}(?=/)", str(requirer))):
+        package = NodePackage(ctx, Path(found[0]))
+        return package if package.folders_up and name in package.table("dependencies") else None
     return None
 
 
-def origin(case: RecipeContext, but: str = "") -> Path | None:
+def failing_path(ctx: RecipeContext, ignoring: str = "") -> Path | None:
     """The first file or folder of the repo's own that the report points to."""
-    if (asker := _requirer(case)) and "node_modules" not in asker.parts and asker.is_file():
-        return asker
+    if (requirer := _requirer(ctx)) and "node_modules" not in requirer.parts and requirer.is_file():
+        return requirer
     # The root is masked, since it may hold spaces and other characters that end a path.
-    text = case.text.replace(str(case.root), "/+root+")
-    for word in [*_PATH.findall(text)[:200], *case.report.affected_files]:
-        word = word.replace("/+root+", str(case.root)).rstrip(".")
-        if word == but or "node_modules" in word or "/.pnp." in word:
+    text = ctx.text.replace(str(ctx.root), "/+root+")
+    for word in [*_PATH.findall(text)[:200], *ctx.report.affected_files]:
+        word = word.replace("/+root+", str(ctx.root)).rstrip(".")
+        if word == ignoring or "node_modules" in word or "/.pnp." in word:
             continue
         if word.startswith("/"):
-            if (path := inside(case, word)) and (os.path.exists(path) or path.name == "[eval]"):
+            if (path := ctx.checkout_path(word)) and (os.path.exists(path) or path.name == "[eval]"):
                 return path.parent if path.name == "[eval]" else path
-        elif _SOURCE.search(word) and (found := case.locate(word, case.tracked)):
-            return case.root / found
+        elif _SOURCE.search(word) and (found := ctx.locate(word, ctx.tracked)):
+            return ctx.root / found
     return None
 
 
-def origin_package(case: RecipeContext, but: str = "") -> Package | None:
-    return owner(case, source) if (source := origin(case, but)) else None
+def failing_package(ctx: RecipeContext, ignoring: str = "") -> NodePackage | None:
+    return package_of(ctx, source) if (source := failing_path(ctx, ignoring)) else None
 
 
-def importers(case: RecipeContext, *names: str, but: str = "") -> list[tuple[Package, Package, str]]:
-    """Who wants one of these packages, whose manifest declares it, and under which name."""
-    if known := origin_package(case, but):
-        found = [(known, each, name) for each in known.with_those_above() for name in names if name in each.declared][
-            :1
-        ]
-    else:
-        found = [(each, each, name) for each in packages(case) for name in names if name in each.declared]
-    if not found:
-        raise StepFailed(f"{names[0]} is not declared in {known or 'any package.json'}, and adding it is a code change")
-    return found
+def declared_anywhere(ctx: RecipeContext, names: Collection[str]) -> list[Dependency]:
+    return [Dependency(each, each, name) for each in packages(ctx) for name in names if name in each.declared]
+
+
+def find_dependencies(ctx: RecipeContext, *names: str, ignoring: str = "") -> list[Dependency]:
+    """The failing package's nearest declaration of one of the names. If the report shows no package, all of them."""
+    importer = failing_package(ctx, ignoring)
+    declarers = importer.with_parents if importer else packages(ctx)
+    found = [Dependency(importer or each, each, name) for each in declarers for name in names if name in each.declared]
+    if found:
+        return found[:1] if importer else found
+    raise StepFailed(f"{names[0]} is not declared in {importer or 'any package.json'}, and adding it is a code change")
 
 
 def file_for(path: Path) -> Path | None:
+    """The file that an import of this path would load."""
     stems = {str(path), str(path).removesuffix(".js")}
     return next((Path(stem + end) for stem in stems for end in _ENDINGS if os.path.isfile(stem + end)), None)
-
-
-def would_be_ignored(case: RecipeContext, path: Path) -> bool:
-    return any(is_ignored(case, Path(f"{path}{end}")) for end in ("", ".ts", ".js", "/index.js"))

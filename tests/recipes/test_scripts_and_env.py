@@ -1,28 +1,24 @@
-"""The packaged recipes, on repos that are really broken and on their look-alikes."""
+"""The recipes for scripts that will not start and for a missing .env, on real faults and their look-alikes."""
 
 import pytest
+from support.recipes import report_failure_of
 from support.world import contents
 
 SCRIPT = "#!/bin/sh\necho fine\n"
 LOADER = {".gitignore": ".env\n", "start.sh": "set -e\ncat .env\n"}
 
 
-def report_failure_of(repo, command, **fields):
-    failure = repo.run(command)
-    assert failure.returncode != 0
-    return repo.file(failure.stderr, **fields)
-
-
 def assert_declined(world, repo, report, says):
     def tree():
         files = contents(repo.path).items()
-        return {
-            name: (data, (repo.path / name).stat().st_mode) for name, data in files if name[:4] not in (".git", ".cur")
-        }
+        kept = [(name, data) for name, data in files if not name.startswith((".git", ".cursor"))]
+        return {name: (data, (repo.path / name).stat().st_mode) for name, data in kept}
 
     before = tree()
     world.once()
-    assert report.block["reason"] == "no-playbook" and says in report.notes and tree() == before
+    assert report.block["reason"] == "no-playbook"
+    assert says in report.notes
+    assert tree() == before
 
 
 @pytest.mark.parametrize(
@@ -39,7 +35,8 @@ def test_a_script_gets_its_executable_bit_and_the_index_is_left_alone(world, app
     report = report_failure_of(app, command)
     world.once()
     assert (report.block["playbook"], report.block["proof"]) == ("script-mode", "reproduced")
-    assert app.sh(command) == "fine\n" and app.sh("git diff --cached") == ""
+    assert app.sh(command) == "fine\n"
+    assert app.sh("git diff --cached") == ""
     assert app.sh("git diff --summary").startswith(" mode change 100644 => 100755")
 
 
@@ -61,7 +58,7 @@ def test_other_tools_wording_of_the_denial_is_understood(world, app, message):
     assert app.sh("./run.sh") == "fine\n"
 
 
-def test_a_script_with_both_faults_is_mended_whole(world, app):
+def test_a_script_with_both_faults_has_both_fixed(world, app):
     app.commit({"run.sh": SCRIPT.replace("\n", "\r\n")})
     report_failure_of(app, "./run.sh")
     world.once()
@@ -108,9 +105,12 @@ def test_crlf_is_converted_with_uncommitted_edits_kept(world, app, shebang, comm
     app.write({"run.sh": f"{script}# my edit\r\n"})
     report = report_failure_of(app, command)
     world.once()
-    assert report.block["playbook"] == "script-crlf" and "eol=lf" in report.notes
-    assert "w/lf" in app.sh("git ls-files --eol run.sh") and app.sh("git diff --name-only") == "run.sh\n"
-    assert app.run(command).returncode == 0 and "# my edit" in (app.path / "run.sh").read_text()
+    assert report.block["playbook"] == "script-crlf"
+    assert "eol=lf" in report.notes
+    assert "w/lf" in app.sh("git ls-files --eol run.sh")
+    assert app.sh("git diff --name-only") == "run.sh\n"
+    assert app.run(command).returncode == 0
+    assert "# my edit" in (app.path / "run.sh").read_text()
 
 
 def test_of_several_crlf_scripts_only_one_that_the_report_points_to_is_converted(world, app):
@@ -118,7 +118,8 @@ def test_of_several_crlf_scripts_only_one_that_the_report_points_to_is_converted
     assert_declined(world, app, report_failure_of(app, "./a.sh"), "a.sh, b.sh")
     report = report_failure_of(app, "./a.sh", affected_files=["a.sh"])
     world.once()
-    assert report.status == "resolved" and app.sh("git diff --name-only") == "a.sh\n"
+    assert report.status == "resolved"
+    assert app.sh("git diff --name-only") == "a.sh\n"
 
 
 @pytest.mark.parametrize(
@@ -129,7 +130,7 @@ def test_of_several_crlf_scripts_only_one_that_the_report_points_to_is_converted
         (b"#!/bin/sh\r\nexit\r\n\0\r\n", "binary data"),
     ],
 )
-def test_scripts_that_lf_would_not_mend_are_declined(world, app, script, says):
+def test_scripts_that_lf_would_not_fix_are_declined(world, app, script, says):
     app.commit({"run.sh": script}, executable=["run.sh"])
     assert_declined(world, app, report_failure_of(app, "./run.sh"), says)
 
@@ -142,14 +143,17 @@ def test_a_missing_env_is_made_private_and_blanks_are_named(world, app, folder):
     world.once()
     assert app.sh(f"cd {folder}; sh start.sh") == template
     assert (app.path / folder / ".env").stat().st_mode & 0o777 == 0o600
-    assert report.block["proof"] == "reproduced" and "MAIL_KEY" in report.notes and "4711" not in report.notes
+    assert report.block["proof"] == "reproduced"
+    assert "MAIL_KEY" in report.notes
+    assert "4711" not in report.notes
 
 
 def test_a_missing_key_is_enough_when_the_repo_loads_env(world, app):
     app.commit(LOADER | {".env.sample": "DATABASE_URL='sqlite:///dev.db'\nPAY_SECRET=changeme\n"})
     report = app.file("KeyError: 'DATABASE_URL'")
     world.once()
-    assert report.status == "resolved" and "PAY_SECRET" in report.notes
+    assert report.status == "resolved"
+    assert "PAY_SECRET" in report.notes
 
 
 @pytest.mark.parametrize(
@@ -168,6 +172,6 @@ def test_a_missing_key_is_enough_when_the_repo_loads_env(world, app):
     ],
 )
 @pytest.mark.slow
-def test_an_env_that_a_copy_would_not_mend_is_declined(world, app, files, message, says):
+def test_an_env_that_a_copy_would_not_fix_is_declined(world, app, files, message, says):
     app.commit(LOADER | {".env.example": "PORT=1\n"} | files)
     assert_declined(world, app, app.file(message or "node: .env: not found"), says)

@@ -10,7 +10,7 @@ from typing import Any
 import yaml
 
 from resolverd.recipes.context import StepFailed
-from resolverd.util.text import decode
+from resolverd.util.text import text_of
 
 SECTIONS = ("dependencies", "devDependencies", "optionalDependencies")
 _PNPM_KEY = re.compile(r"/?((?:@[^/]+/)?[^/@]+)[@/]([^(_]+)")
@@ -18,6 +18,8 @@ _PNPM_KEY = re.compile(r"/?((?:@[^/]+/)?[^/@]+)[@/]([^(_]+)")
 
 @dataclass(frozen=True)
 class Pin:
+    """A package at the version that a lockfile gives it."""
+
     name: str
     version: str
     url: str = ""
@@ -32,7 +34,7 @@ class Lock:
 
     @classmethod
     def read(cls, file: Path) -> "Lock":
-        text = decode(file.read_bytes()).replace("\r\n", "\n")
+        text = text_of(file).replace("\r\n", "\n")
         if re.search(r"^(?:<{7}|>{7}) ", text, re.MULTILINE):
             raise StepFailed(f"{file.name} holds conflict markers; a person must finish the merge")
         try:
@@ -65,21 +67,21 @@ class Lock:
         return any(pin.name == name for pin in self.pins)
 
     def version(self, importer: Path, name: str, wanted: str) -> str | None:
-        """What is pinned for a direct dependency: None if nothing is, and empty if it is not a plain version."""
+        """A direct dependency's locked version: None if it has none, and empty if that is not a plain version."""
         folder = Path(os.path.relpath(importer, self.file.parent))
         if self.tool == "npm":
             keys = [str(each / "node_modules" / name) for each in (folder, *folder.parents)]
         elif self.tool == "pnpm":
             sections = self.data.get("importers", {".": self.data}).get(str(folder), {})
             found = next((sections[each][name] for each in SECTIONS if name in sections.get(each, {})), None)
-            return None if found is None else _plain(found["version"] if isinstance(found, dict) else found)
+            return None if found is None else _plain_version(found["version"] if isinstance(found, dict) else found)
         else:
             # `resolutions` and local paths change the key, so any entry of that name is the last resort.
             keys = [f"{name}@{wanted}", f"{name}@npm:{wanted}"]
             if not any(key in self.data for key in keys):
                 return "" if self.lists(name) else None
         entries = self._npm_packages if self.tool == "npm" else self.data
-        return next((_plain(entries[key].get("version", "")) for key in keys if key in entries), None)
+        return next((_plain_version(entries[key].get("version", "")) for key in keys if key in entries), None)
 
     @property
     def _npm_packages(self) -> dict[str, Any]:
@@ -92,7 +94,7 @@ def load_yaml(text: str) -> list[Any]:
     return list(yaml.load_all(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)))
 
 
-def _plain(version: str) -> str:
+def _plain_version(version: str) -> str:
     found = re.match(r"\d+\.\d+\.\d+[^(_]*", version)
     return found[0] if found and not version.endswith("-use.local") else ""
 

@@ -1,0 +1,84 @@
+"""Running programs, with a backup of the tracked files if need be, and finding those that are running already."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+import psutil
+
+from resolverd.recipes.context import RecipeContext, StepFailed
+from resolverd.util.text import last_lines
+
+# Corepack would otherwise wait for an answer, and write its choice into package.json.
+_UNATTENDED = {"NO_COLOR": "1", "COREPACK_ENABLE_DOWNLOAD_PROMPT": "0", "COREPACK_ENABLE_AUTO_PIN": "0"}
+
+
+def call(cwd: Path, *command: str | Path, env: Mapping[str, str] | None = None) -> subprocess.CompletedProcess[str]:
+    if "/" not in str(command[0]):
+        require_program(str(command[0]))
+    env = {**os.environ, **_UNATTENDED, **(env or {})}
+    return subprocess.run(command, cwd=cwd, env=env, capture_output=True, encoding="utf-8", errors="replace")
+
+
+def check_call(cwd: Path, *command: str | Path, env: Mapping[str, str] | None = None) -> str:
+    """Returns the command's output. The step fails if the command does."""
+    done = call(cwd, *command, env=env)
+    if done.returncode:
+        print(done.stdout, done.stderr)
+        raise StepFailed(f"{quoted(command)} failed:\n{last_lines(done.stdout + done.stderr, 8)}")
+    return done.stdout
+
+
+def quoted(command: Sequence[str | Path]) -> str:
+    return f"`{' '.join(map(str, [Path(command[0]).name, *command[1:]]))}`"
+
+
+def require_program(name: str) -> None:
+    if not shutil.which(name):
+        raise StepFailed(f"{name} is not on resolverd's PATH")
+
+
+def find_process(folders: Sequence[Path], matches: Callable[[str, list[str]], bool]) -> int | None:
+    """The id of a matching process that works in one of the folders, or whose working folder cannot be read."""
+    for process in psutil.process_iter(["name", "cmdline", "cwd", "status"]):
+        name, words, cwd = process.info["name"] or "", process.info["cmdline"] or [], process.info["cwd"]
+        if process.info["status"] == psutil.STATUS_ZOMBIE or not matches(name, words):
+            continue
+        places = [Path(word.rpartition("=")[2]) for word in words]
+        if not cwd or any(place.is_relative_to(folder) for place in (Path(cwd), *places) for folder in folders):
+            return process.pid
+    return None
+
+
+def with_backup(ctx: RecipeContext, action: Callable[[], str]) -> str:
+    """Runs an action that may rewrite tracked files. Its notes, or its failure, then say how to get them back."""
+    real_index = ctx.root / ctx.git("rev-parse", "--git-path", "index").stdout.removesuffix("\n")
+    if not real_index.is_file():
+        return action()
+    # `git stash create` would be shorter, but refuses a conflict, a locked index and a file from `git add -N`.
+    with tempfile.TemporaryDirectory() as folder:
+        index = Path(shutil.copy2(real_index, folder))
+        before = _save_tree(ctx, index)
+        try:
+            return action() + _restore_advice(ctx, index, before)
+        except StepFailed as failure:
+            raise StepFailed(f"{failure}{_restore_advice(ctx, index, before)}") from None
+
+
+def _save_tree(ctx: RecipeContext, index: Path) -> str:
+    """Writes the tracked files to a git tree that no ref points to, and returns its id."""
+    for arguments in (("add", "--update"), ("write-tree",)):
+        done = ctx.git(*arguments, index=index)
+        if done.returncode:
+            why = last_lines(done.stderr, 2)
+            raise StepFailed(f"git could not keep a copy of the tracked files, so the repo's script was not run: {why}")
+    return done.stdout.strip()
+
+
+def _restore_advice(ctx: RecipeContext, index: Path, tree: str) -> str:
+    listed = ctx.git("diff", "--name-only", "--ignore-submodules=dirty", "-z", index=index)
+    changed = ", ".join(listed.stdout.split("\0")[:-1][:10])
+    return f" Meanwhile {changed} changed; `git show {tree[:12]}:FILE` gives the old text." if changed else ""
