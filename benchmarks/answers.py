@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 from resolverd.config.state_dir import StateDir
+from resolverd.reports.notes import Notes
 from resolverd.reports.outcome import Outcome
 from resolverd.reports.report import Report, make_report
 from resolverd.state.ledger.ledger import Ledger
@@ -43,7 +44,7 @@ def main() -> None:
         ledger = Ledger(StateDir(Path(folder)))
         for report in reports:
             key = ledger.history.record_seen(Path("/repo"), report, None, time.time())
-            ledger.history.finish(key, Outcome(notes="Mended."), time.time())
+            ledger.history.finish(key, Outcome(notes=Notes(None, verbatim="Mended.")), time.time())
         for report in random.Random(2).sample(reports, LOOKUPS):
             started = time.perf_counter()
             answers = ledger.answers.find(report.message, (report.affected_files, report.affected_modules), limit=3)

@@ -25,6 +25,11 @@ class ResolverdError(Exception):
     # Lines to show under the message, such as the choices that it mentions.
     details: Sequence[str] = ()
 
+    def __init__(self, problem: str = "", remedy: str = "") -> None:
+        """Give the remedy apart where a caller may want the problem alone."""
+        super().__init__(f"{problem}; {remedy}" if remedy else problem)
+        self.problem = problem
+
 
 class UsageError(ResolverdError):
     """The command line, the config or a playbook is wrong, and nothing was touched."""

@@ -40,6 +40,13 @@ class CommandResult:
         return self.code == 0
 
     @property
+    def why_later(self) -> str:
+        """Why it asked to be run again later, by exit code 75. Empty if it did not."""
+        if self.code != os.EX_TEMPFAIL:
+            return ""
+        return self.notes or last_lines(self.output, 1) or "it asked to be run later"
+
+    @property
     def tail(self) -> str:
         return last_lines(self.output)
 

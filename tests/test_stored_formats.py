@@ -21,9 +21,12 @@ from resolverd.fixes.landing.records import FixStore
 from resolverd.fixes.remote.cloud_runs import CloudRuns
 from resolverd.fixes.remote.pulls import Pulls
 from resolverd.reports import outcome
+from resolverd.reports.fix_stage import Fixing, InCloud, Merged, NotStarted, Publishing, ReadyToLand, Revising
 from resolverd.reports.folder.claim_file import ClaimFile, peek
 from resolverd.reports.folder.files import open_folder
+from resolverd.reports.notes import Notes
 from resolverd.reports.report import dump_report, parse_report
+from resolverd.resolver.duplicates import awaits_restart
 from resolverd.state.daemons import live_daemons
 from resolverd.state.ledger.budget import Allowance
 from resolverd.state.ledger.ledger import Ledger
@@ -77,7 +80,7 @@ def test_a_reports_outcome(sample):
     assert report.status == stored["resolution_status"]
     assert outcome.notes_are_ours(report)
     read = outcome.Outcome(
-        notes=report.notes,
+        notes=Notes(None, verbatim=report.notes),
         reason=outcome.Reason(report.reason) if report.reason else None,
         playbook=block["playbook"],
         proof=outcome.Proof(block["proof"]) if "proof" in block else None,
@@ -100,6 +103,8 @@ def install_claim(app, sample):
 @samples("claims")
 def test_a_claim(app, sample):
     head, *_, progress = map(json.loads, sample.read_text().splitlines())
+    # A null stage and none are the same, and only none is written now.
+    progress["handle"] = {key: value for key, value in progress["handle"].items() if value is not None}
     folder, digest, file = install_claim(app, sample)
     with folder:
         record = peek(folder, digest).record
@@ -107,10 +112,65 @@ def test_a_claim(app, sample):
             claim.save(claim.record.progress)
     assert record.path == head["path"]
     assert record.report.fields == json.loads(head["report"])
-    assert record.twin_text == head["twin"]
+    assert record.markdown == head["twin"]
     assert list(record.access) == head["access"]
     assert json.loads(json.dumps(record.progress.to_json())) == progress
     assert json.loads(file.read_bytes().removeprefix(sample.read_bytes())) == progress
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    {
+        "empty": NotStarted,
+        "seen-failing": NotStarted,
+        "launched": Fixing,
+        "stage-null": Fixing,
+        "request": Revising,
+        "request-launched": Revising,
+        "cloud": InCloud,
+        "landing": ReadyToLand,
+        "cloud-landing": ReadyToLand,
+        "request-landing": ReadyToLand,
+        "proposed": Publishing,
+        "request-proposed": Publishing,
+        "merged": Merged,
+        "merged-heir": Merged,
+    }.items(),
+)
+def test_a_claims_stage(app, name, kind):
+    folder, digest, _ = install_claim(app, SAMPLES / f"claims/{name}.jsonl")
+    with folder:
+        assert type(peek(folder, digest).record.progress.stage) is kind
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [('"path"', '"pith"'), ('{"format"', '{"format'), ('"since"', '"hence"'), ('"landing"', '"flying"')],
+)
+def test_a_damaged_claim_is_an_error_that_names_its_file(app, old, new):
+    folder, digest, file = install_claim(app, SAMPLES / "claims/landing.jsonl")
+    file.write_text(damaged := file.read_text().replace(old, new))
+    with folder, pytest.raises(ResolverdError, match=f"{file.name}: damaged"):
+        ClaimFile.take(folder, digest)
+    assert file.read_text() == damaged
+
+
+def test_a_claim_that_a_crash_cut_short_is_read_up_to_the_cut(app):
+    folder, digest, file = install_claim(app, SAMPLES / "claims/landing.jsonl")
+    whole = file.read_bytes()
+    with folder:
+        file.write_bytes(whole[: whole.index(b'"landing"')])
+        assert type(peek(folder, digest).record.progress.stage) is Fixing
+        for length in (9, whole.index(b"\n") + 9):
+            file.write_bytes(whole[:length])
+            assert peek(folder, digest).record is None
+
+
+def test_a_fix_that_awaited_a_restart_still_does_after_the_ledger_is_migrated(state):
+    with contextlib.closing(sqlite3.connect(state.ledger_file)) as database, database:
+        database.execute("UPDATE reports SET notes = 'Restart the MCP server till, then retry' WHERE error_id = 'e1'")
+    with contextlib.closing(Ledger(state)) as ledger:
+        assert [each.error_id for each in ledger.history.select("1") if awaits_restart(each)] == ["e1"]
 
 
 def test_a_landings_journal(world):
@@ -136,12 +196,15 @@ def test_the_ledger(state):
         )
     with contextlib.closing(Ledger(state)) as ledger:
         for row in reports:
-            assert list(ledger.history.of(row["key"])) == [row[name] for name in columns if name not in ("id", "name")]
+            entry = ledger.history.of(row["key"])._asdict() | {"id": row["id"], "name": row["name"]}
+            assert {name: entry[name] for name in columns} == row
             assert [astuple(each)[:5] for each in ledger.attempts.of(row["key"])] == [
                 each[4:] for each in attempts if each[1] == row["key"]
             ]
         assert ledger.budget.runs() == [(key, kind, usd) for _, kind, key, _, usd in runs]
-        assert why in ledger.budget.obstacle(Allowance(kind="agent", identity=fixer, runs=99, usd=None), until - 1)
+        assert (
+            ledger.budget.obstacle(Allowance(kind="agent", identity=fixer, runs=99, usd=None), until - 1).cause == why
+        )
         assert ledger.history.indexed_at() == {repo.decode(): at for repo, at in indexed}
         assert [each.entry.error_id for each in ledger.answers.find("The pump is stuck", limit=5)] == ["e1"]
         for number, target, _, message, *_ in outbox[-2:]:  # The two that are unsent.

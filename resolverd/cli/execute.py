@@ -72,12 +72,13 @@ def _wait_for_outcome(filing: "Filing", timeout: float | None) -> tuple["ReportL
     """The report after the wait, and the known answer that was printed before it."""
     from resolverd.reporter.feedback import feedback_for
     from resolverd.reporter.waiting import wait_for
+    from resolverd.reports.notes import without_retry_caveat
 
     location, settings = filing.location, filing.settings
     feedback = feedback_for(location, named_config())
     output.say_on_stderr(f"filed {location.report.error_id}: {location.report.message}")
     if feedback.known_answer:
-        output.say_on_stderr(f"known answer: {_for_a_rerun(feedback.known_answer)}")
+        output.say_on_stderr(f"known answer: {without_retry_caveat(feedback.known_answer)}")
     if feedback.is_paused:
         output.warn(feedback.warning or "")
     elif feedback.is_watched:
@@ -104,20 +105,14 @@ def _resolve_here(location: "ReportLocation", timeout: float) -> None:
         raise click.exceptions.Exit(128 + signals.stopped_by)
 
 
-def _for_a_rerun(notes: str) -> str:
-    """That sentence is about the playbook's proof. Here it would deny what we do next."""
-    from resolverd.reports.outcome import NOT_RETRIED
-
-    return notes.replace(f" {NOT_RETRIED}", "")
-
-
 def _say_outcome(location: "ReportLocation", known_answer: str | None) -> bool:
     """Print how the report ended, and return whether it was resolved."""
     from resolverd.operations.reporting import outcome_text
+    from resolverd.reports.notes import without_known_answer, without_retry_caveat
 
     report = location.report
     if report.status.finished:
-        outcome = _for_a_rerun(output.unrepeated(outcome_text(report), known_answer))
+        outcome = without_retry_caveat(without_known_answer(outcome_text(report), known_answer))
         with contextlib.suppress(OSError):  # Whoever read it may have gone, as `head` does.
             output.say(f"resolverd: {outcome}", err=True)
     else:

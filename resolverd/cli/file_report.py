@@ -201,12 +201,13 @@ def _conclude(
 ) -> int:
     """Print the outcome, and return the exit code."""
     from resolverd.operations.reporting import as_data, outcome_text
+    from resolverd.reports.notes import without_known_answer
 
     if as_json:
         timed_out = has_waited and not location.report.status.finished
         output.say_json(as_data(location) | facts | {"timed_out": timed_out, "warnings": warnings})
     elif has_waited and (location.report.status.finished or location.report.notes):
-        output.say(output.unrepeated(outcome_text(location.report), facts.get("known_answer")))
+        output.say(without_known_answer(outcome_text(location.report), facts.get("known_answer")))
     return int(location.report.status == "failed")
 
 
@@ -233,6 +234,8 @@ def _connect(url: str) -> tuple["Endpoint", "ReporterSettings"]:
 
 
 def _conclude_over_http(seen: "Receipt", as_json: bool, facts: dict[str, Any], *, has_waited: bool) -> int:
+    from resolverd.reports.notes import without_known_answer
+
     timed_out = has_waited and seen.status not in ("resolved", "failed")
     warnings: list[str] = []
     if timed_out:
@@ -242,7 +245,7 @@ def _conclude_over_http(seen: "Receipt", as_json: bool, facts: dict[str, Any], *
         outcome = {"resolution_status": seen.status, "resolution_notes": seen.notes, "timed_out": timed_out}
         output.say_json({**about, "url": seen.file, **outcome, **facts, "warnings": warnings})
     elif has_waited and not timed_out:
-        output.say(output.unrepeated(f"{seen.status.capitalize()}. {seen.notes}", facts.get("known_answer")))
+        output.say(without_known_answer(f"{seen.status.capitalize()}. {seen.notes}", facts.get("known_answer")))
     return int(seen.status == "failed")
 
 

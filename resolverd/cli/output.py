@@ -64,15 +64,6 @@ def say_fields(**fields: object) -> None:
     say("\n".join(f"{name + ':':10}{value}" for name, value in fields.items() if value))
 
 
-def unrepeated(notes: str, known_answer: str | None) -> str:
-    """A failure's notes list the known answers, and the best of those was printed before the wait."""
-    if not known_answer:
-        return notes
-    # By its id and repo alone, since it may have been marked as regressed meanwhile.
-    start = f"Known answer: {known_answer.partition(' (')[0]} ("
-    return "\n".join(line for line in notes.split("\n") if not line.startswith(start))
-
-
 def say_markdown(text: str) -> None:
     if not sys.stdout.isatty():
         say(text.rstrip())

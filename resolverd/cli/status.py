@@ -1,6 +1,5 @@
 """`status`: what is running, waiting and held up."""
 
-import re
 import shlex
 import sys
 import time
@@ -17,8 +16,6 @@ from resolverd.util.times import format_span
 
 # Past this many, repos with nothing to show are only counted.
 _FEW_REPOS = 12
-# The part of a paused fixer's message that changes with the clock.
-_COUNTDOWN = re.compile(r"tried again in [^,]*")
 
 
 @click.command()
@@ -82,10 +79,7 @@ def status_text(facts: dict[str, Any], *, with_times: bool = True) -> str:
         for repo in facts["repos"]
         for each in repo["running"]
     ]
-    attention = [
-        output.wrapped(line if with_times else _COUNTDOWN.sub("", line), "- ")
-        for line in _needing_attention(facts, names)
-    ]
+    attention = [output.wrapped(line, "- ") for line in _needing_attention(facts, names, with_times)]
     sections = [
         head,
         _queue_table(facts["repos"], names),
@@ -116,12 +110,12 @@ def _queue_table(repos: list[dict[str, Any]], names: dict[str, str]) -> list[str
     return [*lines, f"{plural(hidden, 'repo')} with no open report."] if hidden else lines
 
 
-def _needing_attention(facts: dict[str, Any], names: dict[str, str]) -> Iterator[str]:
+def _needing_attention(facts: dict[str, Any], names: dict[str, str], with_times: bool) -> Iterator[str]:
     yield from facts["problems"]
     if facts["paused"]:
         yield "All work is paused, and reports wait: resolverd resume"
     for each in facts["unavailable"]:
-        yield f"The {each['fixer']} is unavailable: {each['why']}."
+        yield f"The {each['fixer']} is unavailable: {each['why' if with_times else 'cause']}."
     if (notifications := facts["notifications"])["error"]:
         yield f"{plural(notifications['unsent'], 'notification')} unsent: {notifications['error']}"
     for repo in facts["repos"]:

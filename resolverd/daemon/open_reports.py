@@ -157,15 +157,16 @@ class OpenReports:
         self._held_until.pop(digest, None)
         record = claim.record if claim else None
         # Imported here, since most runs from cron meet no report.
-        from resolverd.resolver.next_step import survey
+        from resolverd.resolver.decision import decide
+        from resolverd.resolver.gather import gather_facts
 
-        found = survey(folder, self.repo, filed, record, self._ledger, now)
+        decision = decide(gather_facts(folder, self.repo, filed, record, self._ledger, now), now)
         # Whatever the report needs, a dead owner's commands must be ended and a spent claim removed.
-        needs_clearing = claim and (found.progress is None or found.progress.owner)
-        if found.need in (Need.WORK, Need.MOVE) or needs_clearing:
-            self._offer(digest, filed, record, found.lane, found.plan.match_cache)
-        elif isinstance(found.need, Wait):
-            self._reread_at[subject] = found.need.until
+        needs_clearing = claim and (decision.progress is None or decision.progress.owner)
+        if decision.need in (Need.WORK, Need.MOVE) or needs_clearing:
+            self._offer(digest, filed, record, decision.lane, decision.plan.match_cache)
+        elif isinstance(decision.need, Wait):
+            self._reread_at[subject] = decision.need.until
         elif filed and filed.report.status is Status.FAILED and outcome.notes_are_ours(filed.report):
             refresh_markdown_copy(folder, filed)
             # No event tells us of a file that a playbook's `exists` asks for.

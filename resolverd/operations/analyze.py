@@ -11,7 +11,7 @@ from resolverd.operations.find import each_folder, listings_to_read, open_ledger
 from resolverd.operations.report_index import ReportRow
 from resolverd.reports.folder.directories import RESOLVED
 from resolverd.reports.folder.read import open_paths, read_if_report
-from resolverd.reports.policy import WAITER_SECONDS
+from resolverd.reports.policy import REPORTER_SECONDS
 from resolverd.reports.report import Status, report_key
 from resolverd.state.known_answers import index_archives, learn
 from resolverd.state.ledger.history import HistoryEntry
@@ -138,7 +138,7 @@ def _time_to_answer(entries: list[HistoryEntry]) -> dict[str, float | None]:
         "answered": len(waits),
         "median_seconds": round(statistics.median(waits), 2) if waits else None,
         "p90_seconds": round(waits[len(waits) * 9 // 10], 2) if waits else None,
-        "share_within_300s": round(sum(wait <= WAITER_SECONDS for wait in waits) / len(waits), 3) if waits else None,
+        "share_within_300s": round(sum(wait <= REPORTER_SECONDS for wait in waits) / len(waits), 3) if waits else None,
     }
 
 

@@ -11,7 +11,8 @@ from resolverd.reports.folder.claim_file import peek
 from resolverd.reports.folder.files import Folder
 from resolverd.reports.folder.read import FiledReport, open_paths, read_report
 from resolverd.reports.policy import Need, Wait
-from resolverd.resolver.next_step import survey
+from resolverd.resolver.decision import decide
+from resolverd.resolver.gather import gather_facts
 from resolverd.state.ledger.ledger import Ledger
 
 
@@ -48,12 +49,13 @@ def preview(setup: Setup, ledger: Ledger) -> tuple[list[PlannedAction], list[str
 
 def _step(repo: Repo, folder: Folder, filed: FiledReport, ledger: Ledger) -> PlannedAction | None:
     claim, found = peek(folder, filed.report.digest), FoundReport(repo, filed)
-    surveyed = survey(folder, repo, filed, claim.record if claim else None, ledger, time.time())
-    if surveyed.need is Need.NOTHING or (isinstance(surveyed.need, Wait) and filed.report.status.finished):
+    now = time.time()
+    decision = decide(gather_facts(folder, repo, filed, claim.record if claim else None, ledger, now), now)
+    if decision.need is Need.NOTHING or (isinstance(decision.need, Wait) and filed.report.status.finished):
         return None
-    if (claim and claim.held) or isinstance(surveyed.need, Wait):
+    if (claim and claim.held) or isinstance(decision.need, Wait):
         return PlannedAction(found, "wait")
-    if surveyed.need is Need.MOVE:
+    if decision.need is Need.MOVE:
         return PlannedAction(found, "archive")
-    names = tuple(each.playbook.name for each in surveyed.plan.remaining(surveyed.progress))
+    names = tuple(each.playbook.name for each in decision.plan.remaining(decision.progress))
     return PlannedAction(found, "run" if names else "no-playbook" if repo.trusted else "untrusted", names)

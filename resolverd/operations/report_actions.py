@@ -24,9 +24,10 @@ from resolverd.reports.folder.claim import store
 from resolverd.reports.folder.claim_file import ClaimFile
 from resolverd.reports.folder.files import ChangedError, Folder, open_folder
 from resolverd.reports.folder.read import FiledReport, name_of, open_paths, read_if_report
+from resolverd.reports.notes import Notes
 from resolverd.reports.outcome import Outcome
 from resolverd.reports.report import Status
-from resolverd.resolver import notes
+from resolverd.resolver import outcomes
 from resolverd.shell import Shell
 from resolverd.state.ledger.attempt_log import AttemptLog
 from resolverd.state.ledger.ledger import Ledger
@@ -57,7 +58,8 @@ def mark_resolved(found: FoundReport, notes: str) -> None:
         raise UsageError("--notes is empty; say what the reporter should do next")
     if found.filed.report.status is Status.RESOLVED:
         raise UsageError(f"{found.file}: it is resolved already; `resolverd retry` reopens it")
-    fields = outcome.finished(found.filed.report, Outcome(notes=redact(notes), by=_user()), time.time())
+    by_hand = Outcome(notes=Notes(None, verbatim=redact(notes)), by=_user())
+    fields = outcome.finished(found.filed.report, by_hand, time.time())
     with _editing(found) as folder:
         store(folder, found.filed, fields)
 
@@ -77,7 +79,7 @@ def cancel(found: FoundReport, ledger: Ledger) -> None:
             if filed is None or filed.report.digest != found.filed.report.digest:
                 raise ResolverdError(f"{found.file}: it ended before it could be cancelled; see `resolverd show`")
             if not filed.report.status.finished:
-                store(folder, filed, outcome.finished(filed.report, notes.cancelled(), time.time()))
+                store(folder, filed, outcome.finished(filed.report, outcomes.cancelled(), time.time()))
             claim.discard()
     log_once = functools.cache(lambda problem: log.error("problem", error=problem))
     if not dismiss_agents_of(ledger.state, found.key, log_once):
@@ -109,10 +111,10 @@ def undo(found: FoundReport, ledger: Ledger) -> list[str]:
                     f"{root}: {error} changed after the fix landed; nothing was undone, so revert it by hand"
                 ) from None
             # Without its fix, the report cannot stay resolved.
-            fields = outcome.finished(found.filed.report, notes.undone(), time.time())
+            fields = outcome.finished(found.filed.report, outcomes.undone(), time.time())
             (unarchive if found.filed.archived else store)(folder, found.filed, fields)
             records.forget_landing()
-            ledger.history.finish(found.key, notes.undone(), time.time())
+            ledger.history.finish(found.key, outcomes.undone(), time.time())
             _rebuild(found, ledger)
     return [edit.path for edit in edits]
 

@@ -88,7 +88,7 @@ def _repo_status(
         facts["problems"] += repo.refused_playbooks
         for fixer in (fixer_of(repo, kind) for kind in FIXER_KINDS if repo.trusted and is_set_up(repo, kind)):
             if fixer.allowance.identity not in unavailable and (why := ledger.budget.obstacle(fixer.allowance, now)):
-                unavailable[fixer.allowance.identity] = {"fixer": fixer.kind, "why": why}
+                unavailable[fixer.allowance.identity] = {"fixer": fixer.kind, "why": str(why), "cause": why.cause}
         if folder := open_folder(repo.report_folder, repo.path):
             with folder:
                 _count_reports(repo, folder, ledger, facts, now)
@@ -126,7 +126,7 @@ def _count_reports(repo: Repo, folder: Folder, ledger: Ledger, facts: dict[str, 
 
 def _running(repo: Repo, folder: Folder, filed: FiledReport, ledger: Ledger, now: float) -> dict[str, Any] | None:
     claim = peek(folder, filed.report.digest) if filed.report.status is Status.IN_PROGRESS else None
-    if not (claim and claim.record and (claim.held or claim.record.progress.handle.get("agent"))):
+    if not (claim and claim.record and (claim.held or claim.record.progress.stage.agent)):
         return None
     key = report_key(repo.path, filed.report.digest)
     # There is no such row if it runs under another state_dir.

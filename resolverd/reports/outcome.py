@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
+from resolverd.reports.notes import Notes
 from resolverd.reports.progress import Tried
 from resolverd.reports.report import FORMAT, Report, Status, short_hash
 from resolverd.util.times import format_time
 
 Fields = dict[str, Any]
-NOT_RETRIED = "The original call was not retried."
 _FINISH_KEYS = ("resolved_at", "resolved_by", "failed_at")
-_BASES_KEPT = 8
+_SETUPS_KEPT = 8
 
 
 class Reason(StrEnum):
@@ -38,13 +38,13 @@ class Proof(StrEnum):
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Outcome:
-    notes: str
+    notes: Notes
     # None: resolved.
     reason: Reason | None = None
     playbook: str | None = None
     proof: Proof | None = None
     by: str = "resolverd"
-    # The circumstances in which we could not try; see `bases`.
+    # The circumstances in which we could not try; see `setup_hashes`.
     setup_hash: str | None = None
     # The keys of the report whose answer this is, and of the one whose fix did not hold.
     duplicate_of: str | None = None
@@ -62,7 +62,7 @@ def claimed(report: Report, notes: str, *, new_attempt: bool) -> Fields:
 
 
 def released(report: Report, notes: str | None = None) -> Fields:
-    """Pending again, by default with the notes that the reporter gave it."""
+    """Returns the fields of a report that is pending again, by default with the notes that the reporter gave it."""
     return _rewritten(report, Status.PENDING, reporter_notes(report) if notes is None else notes, released=True)
 
 
@@ -73,18 +73,19 @@ def reopened(report: Report) -> Fields:
 
 
 def finished(report: Report, outcome: Outcome, now: float) -> Fields:
-    known = [setup_hash for setup_hash in bases(report) if setup_hash != outcome.setup_hash]
+    known = [setup_hash for setup_hash in setup_hashes(report) if setup_hash != outcome.setup_hash]
     fields = _rewritten(
         report,
         outcome.status,
-        outcome.notes,
+        outcome.notes.text,
+        next_step=outcome.notes.next_step,
         playbook=outcome.playbook,
         proof=outcome.proof,
         reason=outcome.reason,
         duplicate_of=outcome.duplicate_of,
         regression_of=outcome.regression_of,
-        bases=[*known, outcome.setup_hash][-_BASES_KEPT:] if outcome.reason in UNTRIED else None,
-        paused=None if outcome.paused is None else {each.playbook: [each.reason, each.why] for each in outcome.paused},
+        bases=[*known, outcome.setup_hash][-_SETUPS_KEPT:] if outcome.reason in UNTRIED else None,
+        paused=None if outcome.paused is None else {each.label: [each.reason, each.why] for each in outcome.paused},
     )
     if outcome.reason:
         return fields | {"failed_at": format_time(now)}
@@ -96,13 +97,19 @@ def attempts(report: Report) -> int:
     return count if type(count) is int and count > 0 else 0
 
 
-def bases(report: Report) -> list[str]:
-    """Every set-up that could not try this report. Keeping only the last would have two configs take turns forever."""
+def setup_hashes(report: Report) -> list[str]:
+    """Returns every set-up that could not try this report. With only the last, two configs would take turns forever."""
     stored = report.resolver.get("bases")
     return [setup_hash for setup_hash in stored if isinstance(setup_hash, str)] if isinstance(stored, list) else []
 
 
+def is_paused(report: Report) -> bool:
+    """Whether the report failed because its fixer was paused or out of budget."""
+    return report.reason == Reason.UNAVAILABLE and "paused" in report.resolver
+
+
 def tried_before(report: Report) -> tuple[Tried, ...]:
+    """Returns what had failed before the fixer was found paused, and need not be paid for again."""
     stored = report.resolver.get("paused")
     return tuple(
         Tried(playbook=name, reason=entry[0], why=str(entry[1]))
@@ -116,7 +123,7 @@ def notes_are_ours(report: Report) -> bool:
 
 
 def reporter_notes(report: Report) -> str:
-    """All that anyone but us has written in resolution_notes."""
+    """Returns all that anyone but us has written in resolution_notes."""
     kept = report.resolver.get("reporter_notes")
     kept = kept if isinstance(kept, str) else ""
     if notes_are_ours(report) or report.notes.strip() in kept:
@@ -129,7 +136,7 @@ def _rewritten(report: Report, status: Status, notes: str, **block: Any) -> Fiel
         "format": FORMAT,
         "attempts": attempts(report),
         "reporter_notes": reporter_notes(report) or None,
-        "bases": bases(report) or None,
+        "bases": setup_hashes(report) or None,
         **block,
         "notes_digest": short_hash(notes),
     }

@@ -1,57 +1,76 @@
-"""How far a report's climb has come. It is on disk before it is acted on, so that any process can carry on."""
+"""How far the work on a report has come. It is on disk before it is acted on, so that any process can carry on."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
+
+from resolverd.errors import DamagedError
+from resolverd.reports import fix_stage
+from resolverd.reports.fix_stage import FixStage, NotStarted
+from resolverd.util.stored import validated
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Tried:
-    """A playbook that did not resolve the report."""
+    """An attempt that did not resolve the report."""
 
     playbook: str
     # None: it declined.
     reason: str | None
     why: str
     output: str = ""
-    # As in runners.base.Failed.
+    # As in resolver.results.Failed.
     final: bool = False
     paused: bool = False
     proof: str | None = None
-    # It did mend a fault, and the climb went on to what lay behind it.
+    # It did mend a fault, and the work went on to what lay behind it.
     mended: bool = False
+    # Numbers the attempts that uncovered a new fault. Their playbooks may be tried again, on that one.
+    step: int = 0
+
+    @property
+    def label(self) -> str:
+        return f"{self.playbook}, step {self.step}" if self.step else self.playbook
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Progress:
     # When we first took the report up, which is about when its reporter began to wait.
     since: float
-    # Set while a process works on it: the mark on its commands. Still set with the lock free, that process died.
+    # The mark on the commands of the process that works on it. If it is set and the lock is free, that process died.
     owner: int | None = None
     interruptions: int = 0
     not_before: float = 0
     tried: tuple[Tried, ...] = ()
-    # The playbook under way, and what its runner needs in order to go on.
+    # The playbook under way; whether a recipe has seen its verify fail; and how far a code change has come.
     playbook: str | None = None
-    handle: Mapping[str, Any] = field(default_factory=dict)
+    seen_failing: bool = False
+    stage: FixStage = field(default_factory=NotStarted)
     # Whether the report's own command failed before we changed anything. None: not run yet.
     reproduced: bool | None = None
     # How the report's own command fails now, after a fix that uncovered another fault.
     symptom: str = ""
 
+    def after_attempt(self, *tried: Tried) -> "Progress":
+        return replace(self, tried=(*self.tried, *tried), playbook=None, seen_failing=False, stage=NotStarted())
+
     def to_json(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self.__slots__} | {"tried": list(map(asdict, self.tried))}
+        stored = {name: getattr(self, name) for name in self.__slots__ if name not in ("seen_failing", "stage")}
+        tried = [{key: value for key, value in asdict(each).items() if key != "step" or value} for each in self.tried]
+        handle = fix_stage.to_json(self.stage) | ({"seen_failing": True} if self.seen_failing else {})
+        return stored | {"tried": tried, "handle": handle}
 
     @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> "Progress":
-        return cls(
-            since=float(stored["since"]),
-            owner=None if stored["owner"] is None else int(stored["owner"]),
-            interruptions=int(stored["interruptions"]),
-            not_before=float(stored["not_before"]),
-            tried=tuple(Tried(**each) for each in stored["tried"]),
-            playbook=stored["playbook"],
-            handle=dict(stored["handle"]),
-            reproduced=stored["reproduced"],
-            symptom=str(stored.get("symptom", "")),
-        )
+    def from_json(cls, stored: object, where: str) -> "Progress":
+        handle = validated(stored, _WithHandle, where).handle
+        try:
+            stage = validated(handle, fix_stage.kind_of(handle), where)
+        except (KeyError, TypeError):
+            raise DamagedError(where, "handle.stage: not a known stage") from None
+        assert isinstance(stored, dict)
+        return validated(stored | {"stage": stage, "seen_failing": handle.get("seen_failing", False)}, cls, where)
+
+
+@dataclass(frozen=True)
+class _WithHandle:
+    handle: Mapping[str, Any]

@@ -15,11 +15,11 @@ from resolverd.util.locks import OwnedLock
 
 
 class StopToken:
-    """Set when the daemon stops, or when `resolverd cancel` has left its request."""
+    """Tells a job's commands to end: the daemon is stopping, or `resolverd cancel` has left its request."""
 
     def __init__(self, shutdown: threading.Event, request: Path) -> None:
         self._shutdown, self._request = shutdown, request
-        # Turned off for a landing, which is over sooner than it could be taken back and rebuilt.
+        # Turned off for a landing, which is over sooner than it could be rolled back and rebuilt.
         self.cancellable = True
 
     @property
@@ -37,6 +37,7 @@ class StopToken:
 class Job:
     repo: Repo
     folder: Folder
+    # Of the report's file, within the folder.
     path: str
     digest: str
     key: str

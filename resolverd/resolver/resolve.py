@@ -1,110 +1,200 @@
-"""The life of a report: claim it, climb through its playbooks, write the notes, archive it."""
+"""The life of a report: claim it, try its playbooks, write the notes, archive it."""
 
 import contextlib
-import dataclasses
 import time
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import asdict, replace
 
 from resolverd import log
-from resolverd.errors import ResolverdError
-from resolverd.fixes.landing import journal as landing_journal
+from resolverd.config.playbook import PlaybookMatch, RunnerName
+from resolverd.errors import DamagedError, ResolverdError, explain
+from resolverd.reports.fix_stage import ReadyToLand
 from resolverd.reports.folder.archive import complete_move
-from resolverd.reports.folder.claim import Claim, rescue_newer
+from resolverd.reports.folder.claim import Claim
 from resolverd.reports.folder.claim_file import ClaimFile
 from resolverd.reports.folder.directories import PENDING, RESOLVED, TOP
 from resolverd.reports.folder.files import ChangedError
 from resolverd.reports.folder.read import read_if_report
-from resolverd.reports.outcome import Outcome, Reason
+from resolverd.reports.outcome import Outcome, Proof
 from resolverd.reports.policy import Need
-from resolverd.reports.progress import Progress
-from resolverd.reports.report import Report
-from resolverd.resolver import notes
-from resolverd.resolver.climb import climb
+from resolverd.reports.progress import Progress, Tried
+from resolverd.resolver import outcomes
+from resolverd.resolver.attempt import Attempt, open_attempt
+from resolverd.resolver.decision import decide
+from resolverd.resolver.gather import gather_facts
 from resolverd.resolver.job import Job
-from resolverd.resolver.next_step import survey
-from resolverd.resolver.plan import EARLIER_FIX, Plan
-from resolverd.state.known_answers import describe_recurrence, known_answers, learn
-from resolverd.util.process import tree
+from resolverd.resolver.plan import Plan, last_fix_held, match_symptom, with_uncovered_fault
+from resolverd.resolver.recovery import recover_checkout, recover_claim
+from resolverd.resolver.results import Declined, Done, Failed, Later, Result, Uncovered
+from resolverd.resolver.runners.recipe import run_recipe
+from resolverd.state.known_answers import learn
+from resolverd.util.process.run import StoppedError
+from resolverd.util.process.tree import new_owner
 
 
 def resolve(job: Job) -> Outcome | None:
-    """Take one report as far as this lane can. None unless that ended it."""
-    _clear_checkout(job)
-    journal = ClaimFile.take(job.folder, job.digest)
-    if journal is None:
-        return None
-    with journal, contextlib.suppress(ChangedError):
-        _end_leftovers(job, journal)
-        filed = read_if_report(job.folder, job.path)
+    """Takes one report as far as this lane can. Returns its outcome, if that ended it."""
+    with contextlib.suppress(ChangedError), _claim(job) as claimed:
+        if claimed and (outcome := try_playbooks(job, *claimed)):
+            claim, plan = claimed
+            outcome = outcomes.with_history(outcome, plan, claim.report, job.ledger, job.key)
+            return _archive(job, claim, plan, outcome)
+    return None
+
+
+@contextlib.contextmanager
+def _claim(job: Job) -> Iterator[tuple[Claim, Plan] | None]:
+    """Locks the report and marks it in progress. Yields None if another process has it, or this lane has no work."""
+    recover_checkout(job)
+    if (claim_file := ClaimFile.take(job.folder, job.digest)) is None:
+        yield None
+        return
+    with claim_file:
+        recover_claim(job, claim_file)
+        filed, now = read_if_report(job.folder, job.path), time.time()
         filed = filed if filed and filed.report.digest == job.digest else None
-        found = survey(job.folder, job.repo, filed, journal.record, job.ledger, time.time(), job.match_cache)
-        if found.progress is None:
-            journal.discard()
-        if filed and found.need is Need.MOVE:
+        # The daemon decided before it queued the report, but anything may have changed since.
+        facts = gather_facts(job.folder, job.repo, filed, claim_file.record, job.ledger, now, job.match_cache)
+        decision = decide(facts, now)
+        if decision.progress is None:
+            claim_file.discard()
+        if filed and decision.need is Need.MOVE:
             complete_move(job.folder, filed)
             if job.repo.trusted:
                 learn(job.repo, filed, job.ledger.history)
             log.info("archived", repo=job.repo.path, file=filed.report.name, cause="it was finished already")
-        if found.need is not Need.WORK or found.lane is not job.lane:
-            return None
+        if facts is None or decision.need is not Need.WORK or decision.lane is not job.lane:
+            yield None
+            return
         # Better to find out now than after a playbook has run.
         job.folder.require_writable(TOP, PENDING, RESOLVED)
-        claim = Claim(job.folder, journal)
-        try:
-            progress = dataclasses.replace(found.progress or Progress(since=time.time()), owner=tree.new_owner())
+        progress = replace(decision.progress or Progress(since=now), owner=new_owner())
+        with Claim(job.folder, claim_file) as claim, log.bound(repo=job.repo.path, error_id=facts.report.error_id):
             if filed:
-                seen_at, error_fingerprint = min(filed.arrived_at, time.time()), found.plan.match_cache.fingerprint
-                job.ledger.history.record_seen(job.repo.path, filed.report, seen_at, filed.filed_at, error_fingerprint)
-            claim.begin(filed, progress, notes.WORKING, new_attempt=not progress.not_before)
-            ending = climb(job, claim, found.plan)
-            return _finish(job, claim, found.plan, ending) if ending else None
-        except BaseException:
-            claim.restore()
-            raise
+                fingerprint = decision.plan.match_cache.fingerprint
+                job.ledger.history.record_seen(
+                    job.repo.path, filed.report, facts.arrived_at, filed.filed_at, fingerprint
+                )
+            claim.begin(filed, progress, outcomes.working(), new_attempt=not progress.not_before)
+            yield claim, decision.plan
+
+
+def try_playbooks(job: Job, claim: Claim, plan: Plan) -> Outcome | None:
+    """Tries the playbooks in order until one resolves the report. None: the work goes on later, or in another lane."""
+    if plan.shared:
+        return plan.shared
+    if claim.progress.interruptions >= job.repo.settings.max_attempts:
+        return outcomes.given_up(claim.progress.interruptions, claim.progress.tried)
+    try:
+        return _try_in_order(job, claim, plan)
+    except StoppedError:
+        if job.stop.cancelled:
+            job.stop.forget_request()
+            return outcomes.cancelled()
+        claim.park(not_before=0)
+        log.info("returned", cause="resolverd is stopping")
+        return None
+
+
+def _try_in_order(job: Job, claim: Claim, plan: Plan) -> Outcome | None:
+    while matched := plan.next(claim.progress):
+        name, tried = matched.playbook.name, claim.progress.tried
+        if plan.lane(claim.progress) is not job.lane or not (job.checkout and job.checkout.held):
+            claim.park(outcomes.queued(name), not_before=time.time())
+            return None
+        match _attempt(job, claim, plan, matched):
+            case Done() as done if done.conclusive or not plan.may_go_on_after(claim.progress):
+                return outcomes.resolved(job.repo, claim.report, name, done, tried)
+            case Done() as done:
+                claim.save(
+                    claim.progress.after_attempt(
+                        Tried(playbook=name, reason=None, why=done.why, proof=done.proof, mended=True)
+                    )
+                )
+            case Uncovered(why, symptom):
+                progress = with_uncovered_fault(claim.progress, name, why, symptom)
+                if progress.symptom != claim.progress.symptom:
+                    plan = plan.with_symptom(match_symptom(job.repo, claim.report, symptom))
+                claim.save(progress.after_attempt())
+                continue
+            case Later(at, at_once=True):
+                claim.save(replace(claim.progress, owner=None, not_before=at))
+                return None
+            case Later(at, why):
+                claim.park(outcomes.postponed(name, why), not_before=at)
+                log.info("postponed", playbook=name, cause=why)
+                return None
+            case Declined(why):
+                claim.save(claim.progress.after_attempt(Tried(playbook=name, reason=None, why=why)))
+            case Failed() as failed:
+                claim.save(claim.progress.after_attempt(Tried(playbook=name, **asdict(failed))))
+        if not claim.is_wanted():
+            break
+    tried = claim.progress.tried
+    if last_fix_held(tried):
+        last = next(each for each in reversed(tried) if each.mended)
+        return outcomes.resolved(job.repo, claim.report, last.playbook, Done(Proof.REPRODUCED), tried)
+    return outcomes.unresolved(job.repo, (*plan.ruled_out, *tried), plan.setup_hash)
+
+
+def _attempt(job: Job, claim: Claim, plan: Plan, matched: PlaybookMatch) -> Result:
+    """Runs one playbook, and records the attempt in the ledger."""
+    playbook = matched.playbook
+    log_file = job.ledger.attempts.begin(job.key, job.repo.path, claim.report.error_id, playbook.name)
+    word, detail = "interrupted", ""
+    try:
+        with open_attempt(job, claim, plan, matched, log_file) as attempt:
+            try:
+                result = RUNNERS[playbook.runner](attempt)
+            except DamagedError as error:  # Trying again would only meet it again.
+                result = Failed(str(error), final=True)
+            except (StoppedError, ResolverdError, OSError):
+                raise
+            except Exception as error:  # A bug of ours must not cost the reporter its outcome.
+                result = Failed(explain(error, playbook.name))
+        word, detail = result.word, result.why
+        if isinstance(result, Later) and result.at_once:
+            word = "proven" if isinstance(claim.progress.stage, ReadyToLand) else "handed over"
+        return result
+    finally:
+        job.ledger.attempts.end(job.key, word, detail)
+
+
+def _archive(job: Job, claim: Claim, plan: Plan, outcome: Outcome) -> Outcome | None:
+    """Stores the outcome. A resolved report moves to the archive, and a failed one stays where it is."""
+    report, now = claim.report, time.time()
+
+    def on_stored() -> None:
+        # The reporter has its outcome. A ledger that cannot take it costs only what we would have remembered.
+        with contextlib.suppress(ResolverdError):
+            job.ledger.history.finish(job.key, outcome, now, plan.variant_hash)
+        log.info(outcome.status, playbook=outcome.playbook, proof=outcome.proof, reason=outcome.reason)
+        if not plan.is_self_test:
+            job.outbox_writer.finished(job.repo.path, job.key, report, outcome)
+        # The repo's next report needs this outcome on record, but need not wait while the files are put away.
+        job.release_checkout()
+
+    if claim.finish(outcome, on_stored):
+        return outcome
+    log.info("superseded", cause="somebody else finished or removed it")
     return None
 
 
-def _finish(job: Job, claim: Claim, plan: Plan, ending: Outcome) -> Outcome | None:
-    report, ending, now = claim.report, _with_the_past(job, claim, plan, ending), time.time()
-    if claim.finish(ending, lambda: _make_known(job, report, plan, ending, now)):
-        return ending
-    log.info("superseded", repo=job.repo.path, error_id=report.error_id, cause="somebody else finished or removed it")
-    return None
+# These two import the workspace and the guard, which would double the time of a run that has only recipes.
+def _run_code_change(attempt: Attempt) -> Result:
+    from resolverd.resolver.runners.code_change.run import run_code_change
+
+    return run_code_change(attempt)
 
 
-def _make_known(job: Job, report: Report, plan: Plan, ending: Outcome, now: float) -> None:
-    # The answer is given. A ledger that cannot take it costs only what we would have remembered.
-    with contextlib.suppress(ResolverdError):
-        job.ledger.history.finish(job.key, ending, now, plan.particulars)
-    about = {"repo": job.repo.path, "error_id": report.error_id}
-    log.info(ending.status, **about, playbook=ending.playbook, proof=ending.proof, reason=ending.reason)
-    if not plan.is_self_test:
-        job.outbox_writer.finished(job.repo.path, job.key, report, ending)
-    # The repo's next report needs this answer on record, but need not wait while the files are put away.
-    job.release_checkout()
+def _run_earlier_fix(attempt: Attempt) -> Result:
+    from resolverd.resolver.runners.earlier_fix import run_earlier_fix
+
+    return run_earlier_fix(attempt)
 
 
-def _with_the_past(job: Job, claim: Claim, plan: Plan, ending: Outcome) -> Outcome:
-    lines, is_reminder = [ending.notes], ending.playbook == EARLIER_FIX and not ending.reason
-    regressed = plan.recurs if not is_reminder else None
-    if regressed:
-        lines.append(describe_recurrence(regressed))
-    if ending.reason not in (None, Reason.UNTRUSTED, Reason.CANCELLED) and not ending.duplicate_of:
-        lines += [f"Known answer: {each}" for each in known_answers(job.ledger, claim.report, job.key)]
-    return dataclasses.replace(ending, notes="\n".join(lines), regression_of=regressed.key if regressed else None)
-
-
-def _clear_checkout(job: Job) -> None:
-    """A killed resolverd's locks are free at once, but its commands run on, and its landing may be half made."""
-    if job.checkout and (owner := job.checkout.previous_owner()):
-        tree.end_all_of(owner)
-        job.checkout.record_owner(0)
-    if job.checkout and job.repo.trusted:
-        landing_journal.roll_back(job.repo.path)
-
-
-def _end_leftovers(job: Job, journal: ClaimFile) -> None:
-    if journal.record and (progress := journal.record.progress).owner:
-        tree.end_all_of(progress.owner)
-        rescue_newer(job.folder, journal.record)
-        job.ledger.attempts.end(job.key, "interrupted", "resolverd was killed")
-        journal.save(dataclasses.replace(progress, owner=None, not_before=0, interruptions=progress.interruptions + 1))
+RUNNERS: Mapping[RunnerName, Callable[[Attempt], Result]] = {
+    "recipe": run_recipe,
+    "code-change": _run_code_change,
+    "earlier-fix": _run_earlier_fix,
+}

@@ -12,6 +12,7 @@ from resolverd.redact import redact
 from resolverd.reports.folder.directories import RESOLVED
 from resolverd.reports.folder.files import Folder, open_folder
 from resolverd.reports.folder.read import FiledReport, archived_paths, name_of, read_if_report
+from resolverd.reports.notes import NextStep, Notes
 from resolverd.reports.outcome import Outcome, Proof
 from resolverd.reports.report import Report, Status
 from resolverd.state.ledger.answers import Answer
@@ -82,7 +83,7 @@ def learn(repo: Repo, filed: FiledReport, history: History) -> None:
     playbook, proof = (report.resolver.get(name) for name in ("playbook", "proof"))
     by_resolverd = isinstance(playbook, str) and proof in list(Proof)
     outcome = Outcome(
-        notes=redact(report.notes),
+        notes=Notes(NextStep.parse(report.resolver.get("next_step")), verbatim=redact(report.notes)),
         playbook=one_line(str(playbook)) if by_resolverd else None,
         proof=Proof(str(proof)) if by_resolverd else None,
         regression_of=next((each.key for each in earlier if each.filed_at < filed.filed_at), None),

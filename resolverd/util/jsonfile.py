@@ -25,14 +25,14 @@ class Number(str):
 
 def load(data: bytes, where: object) -> Any:
     text = decode(data)
-    too_deep = RefusedError(f"{where}: nested over {MAX_DEPTH} levels deep; flatten it")
+    too_deep = RefusedError(f"{where}: nested over {MAX_DEPTH} levels deep", "flatten it")
     try:
         value = _parse_or_repair(text)
     except RecursionError:
         raise too_deep from None
     except json.JSONDecodeError as error:
-        cause = f"{error.msg.removesuffix(' at')} at line {error.lineno}" if text.strip() else "the file is empty"
-        raise UnreadableError(f"{where}: not valid JSON ({cause}); correct the file or remove it") from None
+        cause = f"{error.msg.removesuffix(' at')} at line {error.lineno}" if text.strip() else "it is empty"
+        raise UnreadableError(f"{where}: not valid JSON ({cause})", "correct the file or remove it") from None
     if text.count("{") + text.count("[") > MAX_DEPTH and _deeper_than(value, MAX_DEPTH):
         raise too_deep
     return value

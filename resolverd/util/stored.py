@@ -19,9 +19,13 @@ Record = TypeVar("Record")
 def read_record(file: Path, kind: type[Record], key: str | None = None) -> Record | None:
     """Returns the file's object, or its value under `key`, as a `kind`. None only if the file does not exist."""
     try:
-        stored = parse_json(file.read_bytes(), file)
+        return parse_record(file.read_bytes(), kind, file, key)
     except FileNotFoundError:
         return None
+
+
+def parse_record(data: bytes, kind: type[Record], file: Path | str, key: str | None = None) -> Record:
+    stored = parse_json(data, file)
     if not isinstance(stored, dict) or not isinstance(stored.get("format"), int):
         raise DamagedError(file, "no format number")
     if stored["format"] > FORMAT:
@@ -30,11 +34,15 @@ def read_record(file: Path, kind: type[Record], key: str | None = None) -> Recor
 
 
 def write_record(file: Path, fields: Mapping[str, object]) -> None:
+    write_atomically(file, dump_record(fields))
+
+
+def dump_record(fields: Mapping[str, object]) -> bytes:
     # Not pydantic's JSON, which refuses the lone surrogates of a file name that is not UTF-8.
-    write_atomically(file, json.dumps({"format": FORMAT, **fields}).encode())
+    return json.dumps({"format": FORMAT, **fields}).encode()
 
 
-def parse_json(data: bytes, file: Path) -> object:
+def parse_json(data: bytes, file: Path | str) -> object:
     try:
         return json.loads(data)
     except (ValueError, RecursionError):

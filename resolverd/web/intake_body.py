@@ -90,8 +90,8 @@ def read_submission(body: bytes) -> Submission:
         unset = {name for name in Submission.model_fields if given.get(name) is None}
         return Submission.model_validate({key: value for key, value in given.items() if key not in unset})
     except ResolverdError as error:
-        # The message is written for a file, and its remedy does not apply to a request.
-        raise HTTPException(422, str(error).partition(";")[0].replace("the file is", "it is")) from None
+        # The remedy is written for a file, and does not apply to a request.
+        raise HTTPException(422, error.problem) from None
     except ValidationError as error:
         faults = (
             f"{'.'.join(map(str, each['loc']))}: {each['msg'].removeprefix('Value error, ')}" for each in error.errors()

@@ -19,6 +19,7 @@ from resolverd.reports.folder.claim import Claim
 from resolverd.reports.folder.claim_file import ClaimFile
 from resolverd.reports.folder.files import open_folder
 from resolverd.reports.folder.read import name_of, open_paths, read_if_report
+from resolverd.reports.notes import NextStep, Notes
 from resolverd.reports.outcome import Outcome, Proof, Reason
 from resolverd.reports.progress import Progress
 from resolverd.reports.report import Status, make_report
@@ -76,7 +77,7 @@ class ReportFolder(RuleBasedStateMachine):
         if filed and filed.report.status is Status.PENDING:
             claim_file = ClaimFile.take(self.folder, filed.report.digest)
             claim = Claim(self.folder, claim_file)
-            claim.begin(filed, Progress(since=time.time()), "Working.", new_attempt=True)
+            claim.begin(filed, Progress(since=time.time()), Notes(NextStep.WAIT), new_attempt=True)
             assert ClaimFile.take(self.folder, filed.report.digest, timeout=0) is None
             self.held[filed.report.error_id] = claim, claim_file
 
@@ -96,7 +97,7 @@ class ReportFolder(RuleBasedStateMachine):
         claim, claim_file = self.held.pop(error_id)
         how = {"proof": Proof.NONE} if status is Status.RESOLVED else {"reason": Reason.NOT_FIXED}
         with claim_file:
-            is_ours = claim.finish(Outcome(notes=f"Ours for {error_id}.", **how))
+            is_ours = claim.finish(Outcome(notes=Notes(None, verbatim=f"Ours for {error_id}."), **how))
         if error_id in self.filed:
             assert is_ours == (error_id not in self.outcomes)
             self.outcomes.setdefault(error_id, (status.value, f"Ours for {error_id}."))

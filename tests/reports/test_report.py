@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 
 from resolverd.errors import ResolverdError
 from resolverd.reports import markdown, policy
-from resolverd.reports.progress import Progress
 from resolverd.reports.report import make_report, parse_report
 from resolverd.util import jsonfile
 
@@ -89,10 +88,4 @@ def test_pauses_double_and_end_before_the_reporter_gives_up():
     while following := policy.retry_time(0, times[-1]):
         times.append(following)
     assert times[:5] == [0, 1, 2, 4, 8]
-    assert 200 < times[-1] < policy.WAITER_SECONDS
-
-
-def test_a_clock_set_back_does_not_strand_a_postponed_report():
-    progress = Progress(since=1e6, not_before=1e6 + 10)
-    assert policy.due(progress, now=1e6) == policy.Wait(1e6 + 10)
-    assert policy.due(progress, now=5e5) is policy.Need.WORK
+    assert 200 < times[-1] < policy.REPORTER_SECONDS

@@ -85,7 +85,8 @@ def why_unavailable(fixer: Fixer, budget: Budget, now: float) -> str | None:
     """Returns why the fixer cannot run now, with the remedy, or None if it can."""
     if fixer.is_cloud and not fixer.variables.get(CLOUD_KEY, "").strip():
         return f"{CLOUD_KEY} is not set; put it in the env_file"
-    return budget.obstacle(fixer.allowance, now)
+    obstacle = budget.obstacle(fixer.allowance, now)
+    return str(obstacle) if obstacle else None
 
 
 def variable_names(config: Config) -> tuple[str, ...]:

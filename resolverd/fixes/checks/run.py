@@ -1,14 +1,16 @@
 """Runs the checks, in a workspace or in the user's checkout."""
 
-from collections.abc import Mapping, Sequence
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from resolverd.config.settings import Settings
 from resolverd.errors import ResolverdError
 from resolverd.fixes.checks.kinds import Check
 from resolverd.fixes.checks.results import CheckSummary, summarize
+from resolverd.fixes.workspace.checkout import Checkout
 from resolverd.fixes.workspace.dependencies import variables_for
-from resolverd.fixes.workspace.workspace import Workspace
+from resolverd.fixes.workspace.workspace import Workspace, workspace_for
 from resolverd.shell import CommandResult, Shell
 from resolverd.util.process.run import Command
 
@@ -67,3 +69,10 @@ class CheckRunner:
         results = {check.name: run_check(self.shell, check, stage) for check in self.checks}
         self.changed_by_checks.update(self.workspace.changed())
         return results
+
+
+@contextlib.contextmanager
+def open_runner(checkout: Checkout, shell: Shell, settings: Settings, checks: Sequence[Check]) -> Iterator[CheckRunner]:
+    """Yields a runner in one of the repo's workspaces, which is locked meanwhile."""
+    with workspace_for(checkout, settings.workspace, shell.owner) as workspace:
+        yield CheckRunner(workspace, shell, settings, checks)

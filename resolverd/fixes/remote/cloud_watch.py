@@ -190,6 +190,6 @@ def _is_wanted(request: CloudRequest, status: CloudStatus) -> bool:
         report = filed.report if filed and filed.report.digest == request.digest else None
         if status.is_locked_out and report and time.time() - request.asked_at < DAY:
             return not report.status.finished or report.reason == Reason.UNAVAILABLE
-        is_named = bool(claim and claim.record and claim.record.progress.handle.get("agent") == request.agent_id)
+        is_named = bool(claim and claim.record and claim.record.progress.stage.agent == request.agent_id)
         return is_named and not (report and report.status is Status.RESOLVED)
     return True  # A disk that cannot be read just now is no reason to throw a paid run away.

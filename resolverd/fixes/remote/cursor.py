@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from resolverd.fixes.remote.api import Api, ApiError, text_in
 from resolverd.fixes.remote.cloud_runs import CloudRequest, CloudStatus
-from resolverd.reports.policy import WAITER_SECONDS
+from resolverd.reports.policy import REPORTER_SECONDS
 
 # Any other status, known or not, is live until the deadline.
 _ENDED = ("FINISHED", "ERROR", "CANCELLED", "EXPIRED")
@@ -155,7 +155,7 @@ def check_deadlines(request: CloudRequest, status: CloudStatus, now: float, held
     # A single launch that is not found may be slow to show.
     if status.is_unlaunched and (status.failures or status.sends > 1 or held_until > now):
         # Nothing is paid for, so the reporter is better off with a prompt failure.
-        if max(now, held_until) > min(deadline, status.start_of(request) + WAITER_SECONDS - 60):
+        if max(now, held_until) > min(deadline, status.start_of(request) + REPORTER_SECONDS - 60):
             status.end(status.last_error or "Cursor asked us to wait", "rate limit" if held_until > now else "network")
     elif now > deadline and (held_until > now or (polled and not 0 < status.failures < _LAST_TRIES)):
         is_unexplained = not status.failures and (status.status or not status.last_error)

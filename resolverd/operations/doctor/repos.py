@@ -134,12 +134,12 @@ def _other_resolver(folder: Folder) -> int | None:
 
 def _examine_checks(area: str, repo: Repo) -> Iterator[Finding]:
     checks, has_fixer = repo_checks(repo), any(is_set_up(repo, kind) for kind in FIXER_KINDS)
-    commands = {f"check {name}": command for name, command in checks.items()}
-    commands |= {f"after_land step {number}": step for number, step in enumerate(repo.settings.after_land or (), 1)}
-    for label, command in commands.items():
+    check_commands = {f"check {name}": command for name, command in checks.items()}
+    after_land = {f"after_land step {number}": step for number, step in enumerate(repo.settings.after_land or (), 1)}
+    for label, command in (check_commands | after_land).items():
         if (program := program_of(command)) and not find_program(program, repo.path):
             # A check that we only guessed at does not matter until there is a fixer.
-            guessed = label.startswith("check") and repo.settings.checks is None and not has_fixer
+            guessed = label in check_commands and repo.settings.checks is None and not has_fixer
             yield Finding(
                 "warn" if guessed else "fail",
                 area,

@@ -1,11 +1,14 @@
-"""One report in our hands. Others may rewrite, finish or overwrite its file at any moment, so each write rereads it."""
+"""Writes a claimed report's status and notes, and archives it.
+
+Others may rewrite, finish or overwrite its file at any moment, so each write rereads it.
+"""
 
 import contextlib
 import dataclasses
 import os
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Self
 
 from resolverd.errors import RefusedError, ResolverdError, UnreadableError
 from resolverd.reports import outcome
@@ -15,6 +18,7 @@ from resolverd.reports.folder.directories import RESOLVED
 from resolverd.reports.folder.files import ChangedError, File, Folder
 from resolverd.reports.folder.markdown_copy import read_markdown_copy, refresh_markdown_copy
 from resolverd.reports.folder.read import FiledReport, digest_at, name_of, read_if_report, read_report
+from resolverd.reports.notes import Notes
 from resolverd.reports.outcome import Fields, Outcome
 from resolverd.reports.progress import Progress
 from resolverd.reports.report import MAX_REWRITTEN_BYTES, Report, Status, dump_report, make_report, parse_report
@@ -25,10 +29,24 @@ _TRIES = 20
 
 
 class Claim:
-    def __init__(self, folder: Folder, journal: ClaimFile) -> None:
-        self.folder, self._journal = folder, journal
+    def __init__(self, folder: Folder, file: ClaimFile) -> None:
+        self.folder, self._file = folder, file
         # The report's file, for as long as nobody but us has written it since the claim.
         self._written: File | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+        """After an error, such as a full disk, puts the report's file back as it was before the claim."""
+        with contextlib.suppress(OSError, ChangedError):
+            if error and self._written:
+                self.folder.swap_in(self._file.original, self._written)
+        with contextlib.suppress(OSError):
+            if error and self._file.record:
+                # Starting over would launch the fixer again, which must not go on without end.
+                interruptions = self.progress.interruptions + self.progress.stage.launched
+                self.save(dataclasses.replace(self.progress, owner=None, interruptions=interruptions))
 
     @property
     def report(self) -> Report:
@@ -41,58 +59,50 @@ class Claim:
 
     @property
     def _record(self) -> ClaimRecord:
-        assert self._journal.record
-        return self._journal.record
+        assert self._file.record
+        return self._file.record
 
-    def begin(self, filed: FiledReport | None, progress: Progress, notes: str, *, new_attempt: bool) -> None:
-        """`filed` is None for a report that survives only in its journal. Raises ChangedError if it is out of date."""
-        if self._journal.record:
-            self._journal.save(progress)
+    def begin(self, filed: FiledReport | None, progress: Progress, notes: Notes, *, new_attempt: bool) -> None:
+        """Marks the report in progress. Raises ChangedError if `filed` is out of date.
+
+        `filed` is None for a report that survives only in its claim file.
+        """
+        if self._file.record:
+            self._file.save(progress)
             if filed:
                 self._mark(filed, notes, new_attempt)
         else:
             assert filed
-            twin = read_markdown_copy(self.folder, filed.path)
-            with self._journal.beginning(filed, decode(twin.data) if twin else "", progress):
+            markdown = read_markdown_copy(self.folder, filed.path)
+            with self._file.beginning(filed, decode(markdown.data) if markdown else "", progress):
                 self._mark(filed, notes, new_attempt)
 
-    def save(self, **changes: Any) -> None:
-        self._journal.save(dataclasses.replace(self.progress, **changes))
+    def save(self, progress: Progress) -> None:
+        self._file.save(progress)
 
     def is_wanted(self) -> bool:
         """False once somebody else has finished the report or removed it."""
         return self._find() is not None
 
-    def say(self, notes: str) -> None:
-        self._write(lambda report: outcome.claimed(report, notes, new_attempt=False))
+    def say(self, notes: Notes) -> None:
+        self._write(lambda report: outcome.claimed(report, notes.text, new_attempt=False))
 
-    def park(self, notes: str | None = None, **changes: Any) -> None:
-        """Give the report back as pending, keeping the progress for whoever takes it next."""
-        self._write(lambda report: outcome.released(report, notes))
-        self.save(owner=None, **changes)
+    def park(self, notes: Notes | None = None, *, not_before: float) -> None:
+        """Gives the report back as pending, keeping the progress for whoever takes it next."""
+        self._write(lambda report: outcome.released(report, notes.text if notes else None))
+        self.save(dataclasses.replace(self.progress, owner=None, not_before=not_before))
 
     def finish(self, result: Outcome, on_stored: Callable[[], None] = lambda: None) -> bool:
-        """False if somebody else's finish came first, and stands. `on_stored` is called as soon as ours does."""
+        """Stores the outcome, and calls `on_stored` as soon as it is on disk. False if another's finish came first."""
         ours = self._write(lambda report: outcome.finished(report, result, time.time()), on_stored)
-        self._journal.discard()
+        self._file.discard()
         return ours
 
-    def restore(self) -> None:
-        """After a disk error, put back the file as it was before the claim."""
-        with contextlib.suppress(OSError, ChangedError):
-            if self._written:
-                self.folder.swap_in(self._journal.original, self._written)
+    def _mark(self, filed: FiledReport, notes: Notes, new_attempt: bool) -> None:
         with contextlib.suppress(OSError):
-            if self._journal.record:
-                # Starting over would launch the fixer again, which must not go on without end.
-                paid = bool(self.progress.handle.get("launched"))
-                self.save(owner=None, interruptions=self.progress.interruptions + paid)
-
-    def _mark(self, filed: FiledReport, notes: str, new_attempt: bool) -> None:
-        with contextlib.suppress(OSError):
-            self.folder.unlink(self._journal.original)
-            self.folder.link(filed.path, self._journal.original)
-        fields = outcome.claimed(filed.report, notes, new_attempt=new_attempt)
+            self.folder.unlink(self._file.original)
+            self.folder.link(filed.path, self._file.original)
+        fields = outcome.claimed(filed.report, notes.text, new_attempt=new_attempt)
         self._written = self.folder.replace(filed.file, dump_report(fields))
 
     def _write(self, edit: Callable[[Report], Fields], on_stored: Callable[[], None] = lambda: None) -> bool:
@@ -106,13 +116,13 @@ class Claim:
                     written = store(self.folder, found, edit(found.report), on_stored)
                     self._written = written if untouched else None
                 elif (report := make_report(edit(found), found.name)).status.finished:
-                    archive_displaced(self.folder, report, self._record.twin_text, self._record.access)
+                    archive_displaced(self.folder, report, self._record.markdown, self._record.access)
                     on_stored()
                 return True
         raise ResolverdError(f"{self.folder.where(self._record.path)}: keeps changing; stop whatever rewrites it")
 
     def _find(self) -> FiledReport | Report | None:
-        """The report's file; or the bare report, if a newer one has its name; or None, if it needs nothing more."""
+        """Returns the report's file, the bare report if a newer one has its name, or None if it needs nothing more."""
         self.folder.reopen()
         filed = self._read_when_settled()
         if filed and filed.report.digest == self.report.digest:
@@ -134,7 +144,7 @@ class Claim:
 
 
 def is_displaced(folder: Folder, record: ClaimRecord) -> bool:
-    """For a claimed report that is no longer at its path: was it overwritten, rather than finished or deleted?"""
+    """Whether a claimed report that is no longer at its path was overwritten, rather than finished or deleted."""
     if folder.status(record.path):
         # A status that we do not know makes it unreadable, but no other report.
         taken = digest_at(folder, record.path) != record.report.digest
@@ -147,7 +157,7 @@ def is_displaced(folder: Folder, record: ClaimRecord) -> bool:
 def store(
     folder: Folder, filed: FiledReport, fields: Fields, on_stored: Callable[[], None] = lambda: None
 ) -> File | None:
-    """Write a report's new state where that state belongs. Returns the file, unless it moved to the archive."""
+    """Writes a report's new state where that state belongs. Returns the file, unless it moved to the archive."""
     report = make_report(fields, filed.report.name)
     if report.status is Status.RESOLVED and not filed.archived:
         archive(folder, filed, fields, on_stored)
@@ -160,12 +170,15 @@ def store(
 
 
 def rescue_newer(folder: Folder, record: ClaimRecord) -> None:
-    """For a claim whose owner was killed."""
+    """Puts back a newer report that the claim's killed owner had just swapped out of its place.
+
+    A write takes the old file out, looks at it, and puts it back if it is a newer report. A kill can come between.
+    """
     for staged in folder.staged_for(record.path):
         with contextlib.suppress(ResolverdError, ChangedError):
             if file := folder.read(staged, MAX_REWRITTEN_BYTES):
                 report = parse_report(file.data, name_of(record.path), folder.where(staged))
-                # With a claim, ours included, it is safe in that claim's journal.
+                # With a claim, ours included, it is safe in that claim's file.
                 if not folder.status(claim_path(report.digest)) and not find_archived_copy(folder, report):
                     _put_back(folder, staged, report, record)
 

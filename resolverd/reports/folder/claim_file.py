@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
-from resolverd.errors import RefusedError, UnreadableError
+from resolverd.errors import DamagedError, UnreadableError
 from resolverd.reports.folder.directories import LOCKS, WORK
 from resolverd.reports.folder.files import Access, Folder
 from resolverd.reports.folder.read import FiledReport, is_open_path, name_of
@@ -21,21 +21,34 @@ from resolverd.reports.progress import Progress
 from resolverd.reports.report import Report, parse_report
 from resolverd.util import locks
 from resolverd.util.files import write_all
+from resolverd.util.stored import dump_record, parse_record
 from resolverd.util.text import decode
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-FORMAT = 1
 _PATH = re.compile(rf"{re.escape(LOCKS)}/claim-([0-9a-f]{{16}})")
 _MAX_BYTES = 128 << 20
 
 
+@dataclass(frozen=True)
+class _Head:
+    """The first line."""
+
+    path: str
+    access: Access
+    report: str
+    # The text of its Markdown copy.
+    twin: str
+
+
 @dataclass(frozen=True, slots=True)
 class ClaimRecord:
+    """The report as it was claimed, and the latest progress."""
+
     path: str
     report: Report
-    twin_text: str
+    markdown: str
     access: Access
     progress: Progress
 
@@ -82,7 +95,7 @@ class ClaimFile:
 
     @classmethod
     def take(cls, folder: Folder, digest: str, timeout: float = 0.02) -> Self | None:
-        """None if another process holds it. The default patience outlasts a glimpse."""
+        """Locks the claim, or returns None if another process holds it. The default timeout outlasts a `peek`."""
         while True:
             with contextlib.ExitStack() as cleanup:
                 descriptor = folder.open(claim_path(digest), os.O_RDWR | os.O_CREAT | os.O_APPEND)
@@ -91,9 +104,9 @@ class ClaimFile:
                     return None
                 # Its last holder may have removed it while we waited, and a lock on a removed file excludes nobody.
                 if os.fstat(descriptor).st_nlink:
-                    journal = cls(folder, digest, descriptor)
+                    taken = cls(folder, digest, descriptor)
                     cleanup.pop_all()
-                    return journal
+                    return taken
 
     def __enter__(self) -> Self:
         return self
@@ -107,14 +120,14 @@ class ClaimFile:
             os.close(self._descriptor)
 
     @contextlib.contextmanager
-    def beginning(self, filed: FiledReport, twin_text: str, progress: Progress) -> Iterator[None]:
-        """It is written before the block, and synced during it: a disk serves two syncs at once for little more."""
-        access, text = filed.file.access, decode(filed.file.data)
-        head = {"format": FORMAT, "path": filed.path, "access": access, "report": text, "twin": twin_text}
+    def beginning(self, filed: FiledReport, markdown: str, progress: Progress) -> Iterator[None]:
+        """Writes a new claim, and syncs it while the block runs: a disk serves two syncs at once for little more."""
+        access = filed.file.access
+        head = dump_record(vars(_Head(filed.path, access, decode(filed.file.data), markdown)))
         if os.fstat(self._descriptor).st_size:
             os.ftruncate(self._descriptor, 0)
-        self._call(write_all, f"{json.dumps(head)}\n{json.dumps(progress.to_json())}".encode())
-        self.record = ClaimRecord(filed.path, filed.report, twin_text, access, progress)
+        self._call(write_all, head + _line(progress))
+        self.record = ClaimRecord(filed.path, filed.report, markdown, access, progress)
         syncing = _syncers().submit(self._call, os.fsync)
         try:
             yield
@@ -123,8 +136,7 @@ class ClaimFile:
 
     def save(self, progress: Progress) -> None:
         assert self.record
-        # The newline goes first, so that a line torn by a crash cannot swallow this one.
-        self._call(write_all, f"\n{json.dumps(progress.to_json())}".encode())
+        self._call(write_all, _line(progress))
         self._call(os.fsync)
         self.record = replace(self.record, progress=progress)
 
@@ -146,22 +158,35 @@ def _syncers() -> "Executor":
     return ThreadPoolExecutor(thread_name_prefix="sync")
 
 
+def _line(progress: Progress) -> bytes:
+    # The newline goes first, so that a line torn by a crash cannot swallow this one.
+    return f"\n{json.dumps(progress.to_json())}".encode()
+
+
 def _read(descriptor: int, digest: str, folder: Folder) -> ClaimRecord | None:
-    """None for one that was never finished, since nothing was done on the strength of it."""
+    """Returns None for a claim whose first write was cut short, since nothing was done on the strength of it."""
     size = os.fstat(descriptor).st_size
     if not size:
         return None
     where = folder.where(claim_path(digest))
-    head_line, *lines = os.pread(descriptor, min(size, _MAX_BYTES), 0).split(b"\n")
-    damaged = (ValueError, KeyError, TypeError, AttributeError, RecursionError, UnreadableError)
-    with contextlib.suppress(*damaged):
-        head = json.loads(head_line)
-        if head["format"] > FORMAT:
-            raise RefusedError(f"{where}: claimed by a newer resolverd; upgrade this one")
-        report = parse_report(head["report"].encode(), name_of(head["path"]), where)
-        if report.digest == digest and is_open_path(head["path"]):
-            for line in reversed(lines):
-                with contextlib.suppress(*damaged):
-                    progress = Progress.from_json(json.loads(line))
-                    return ClaimRecord(head["path"], report, str(head["twin"]), Access(*head["access"]), progress)
+    first, *rest = os.pread(descriptor, min(size, _MAX_BYTES), 0).split(b"\n")
+    progress = next(filter(None, map(_if_whole, reversed(rest))), None)
+    if progress is None and _if_whole(first) is None:
+        return None
+    head = parse_record(first, _Head, where)
+    if progress is None:
+        return None
+    try:
+        report = parse_report(head.report.encode(), name_of(head.path), where)
+    except UnreadableError:
+        raise DamagedError(where, "its copy of the report cannot be read") from None
+    if report.digest != digest or not is_open_path(head.path):
+        raise DamagedError(where, "it holds another report")
+    return ClaimRecord(head.path, report, head.twin, head.access, Progress.from_json(progress, where))
+
+
+def _if_whole(line: bytes) -> object:
+    """Returns the line's JSON, or None if a crash tore it."""
+    with contextlib.suppress(ValueError, RecursionError):
+        return json.loads(line)
     return None

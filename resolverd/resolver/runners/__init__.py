@@ -1,1 +1,1 @@
-"""The ways to act on a report. Each is a function that meets `base.Runner`."""
+"""One module or package for each kind of playbook. `resolve.RUNNERS` lists them."""

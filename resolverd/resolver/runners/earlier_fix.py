@@ -7,19 +7,19 @@ from resolverd.fixes.checks.run import run_check
 from resolverd.fixes.landing.edits import file_equals
 from resolverd.fixes.landing.records import FixStore
 from resolverd.reports.outcome import Proof
-from resolverd.resolver.plan import awaits_restart
-from resolverd.resolver.runners.attempt import Attempt
-from resolverd.resolver.runners.base import Declined, Done
+from resolverd.resolver.attempt import Attempt
+from resolverd.resolver.duplicates import awaits_restart
+from resolverd.resolver.results import Declined, Done
 
 
 def run_earlier_fix(attempt: Attempt) -> Done | Declined:
     checks, earlier = checks_for(attempt.repo, attempt.report, attempt.playbook), attempt.plan.recurs
     wanted = [check for check in checks if check.kind.must_pass]
-    records = FixStore(attempt.job.ledger.state, earlier.key) if earlier and awaits_restart(earlier) else None
-    fix = records.fix() if records else None
-    if records and fix:
+    store = FixStore(attempt.ledger.state, earlier.key) if earlier and awaits_restart(earlier) else None
+    fix = store.fix() if store else None
+    if store and fix:
         wanted += [check for check in checks if check.name in fix.witnesses and not check.kind.must_pass]
-        edits = records.landing()
+        edits = store.landing()
         # A regression test that was reverted along with its fix no longer fails.
         if not all(os.path.lexists(attempt.repo.path / edit.path) for edit in edits if edit.after) or any(
             file_equals(attempt.repo.path, edit.path, edit.before) for edit in edits
@@ -33,7 +33,7 @@ def run_earlier_fix(attempt: Attempt) -> Done | Declined:
             return Declined(f"an earlier fix does not cover this: {result}")
     passing = ", ".join(map(str, wanted))
     if fix and earlier:
-        account = f"This was fixed for {earlier.error_id}, and {passing} still passes, "
-        account += "so the server has most likely not been restarted since."
-        return Done(Proof(fix.proof), account, changed_code=True, conclusive=True)
+        what = f"This was fixed for {earlier.error_id}, and {passing} still passes, "
+        what += "so the server has most likely not been restarted since."
+        return Done(Proof(fix.proof), what, changed_code=True, conclusive=True)
     return Done(Proof.CHECKED, f"A fix has landed since this was filed, and {passing} passes now.", conclusive=True)

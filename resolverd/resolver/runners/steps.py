@@ -4,32 +4,32 @@ import time
 
 from resolverd.reports import policy
 from resolverd.reports.outcome import Reason
-from resolverd.resolver.runners.attempt import Attempt
-from resolverd.resolver.runners.base import Declined, Failed, Later
-from resolverd.shell import CommandResult
+from resolverd.resolver.attempt import Attempt
+from resolverd.resolver.results import Declined, Failed, Later
 from resolverd.util.process.run import Command
 from resolverd.util.text import last_lines, one_line
 
 
-def ask_when(attempt: Attempt) -> Declined | Failed | None:
+def run_when(attempt: Attempt) -> Declined | Failed | None:
+    """Runs the playbook's `when`. Returns None if it has none, or if that passes."""
     when = attempt.playbook.when
-    if when is None or (asked := attempt.run("when", Command(when))).passed:
+    if when is None or (run := attempt.run("when", Command(when))).passed:
         return None
-    if asked.code is None:
-        return Failed(sentences(f"when {asked.how_ended}", asked.notes), asked.tail)
-    return Declined(asked.notes or last_lines(asked.output, 1) or f"its condition does not hold: {quoted(when)}")
+    if run.code is None:
+        return Failed(sentences(f"when {run.how_ended}", run.notes), run.tail)
+    return Declined(run.notes or last_lines(run.output, 1) or f"its condition does not hold: {quoted(when)}")
 
 
-def later(attempt: Attempt, ran: CommandResult) -> Later | Failed:
-    why = ran.notes or last_lines(ran.output, 1) or "it asked to be run later"
-    at = policy.retry_time(attempt.claim.progress.since, time.time())
+def postpone(since: float, why: str, output: str) -> Later | Failed:
+    """Returns the result for a command that asked to be run later, by exit code 75."""
+    at = policy.retry_time(since, time.time())
     if at is None:
-        return Failed(f"still not ready when the reporter's wait ran out: {why}", ran.tail, Reason.UNAVAILABLE)
+        return Failed(f"still not ready when the reporter's wait ran out: {why}", output, Reason.UNAVAILABLE)
     return Later(at, why)
 
 
 def sentences(*parts: str) -> str:
-    """One to a line, since some end in a command or a path that a full stop would spoil."""
+    """Joins them one to a line, since some end in a command or a path that a full stop would spoil."""
     return "\n  ".join(filter(None, parts))
 
 

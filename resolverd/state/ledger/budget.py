@@ -23,23 +23,39 @@ def pause_seconds(failures: int) -> float:
     return min(_FIRST_PAUSE << min(failures - 1, 10), _LONGEST_PAUSE)
 
 
+@dataclass(frozen=True, slots=True)
+class Obstacle:
+    """Why a fixer cannot run now. As text it includes the remedy."""
+
+    cause: str
+    # For a pause: how long that lasts.
+    seconds_left: float = 0
+
+    def __str__(self) -> str:
+        again = f". It is tried again in {format_span(self.seconds_left)}, or on `resolverd resume`"
+        return self.cause + again if self.seconds_left else self.cause
+
+
 class Budget:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def obstacle(self, allowance: Allowance, now: float) -> str | None:
-        """Returns why the fixer cannot run now, with the remedy."""
+    def obstacle(self, allowance: Allowance, now: float) -> Obstacle | None:
         # Read first, because a damaged ledger is only found to be lost when it is read.
         runs, usd = self.spent(allowance.kind, now)
         if allowance.kind == "agent" and self._database.was_lost():
-            return "the ledger was lost, and the day's spend with it; run `resolverd resume` to allow paid runs again"
+            return Obstacle(
+                "the ledger was lost, and the day's spend with it; run `resolverd resume` to allow paid runs again"
+            )
         for until, why in self._database.read("SELECT until, why FROM pauses WHERE fixer = ?", (allowance.identity,)):
             if now < until <= now + _LONGEST_PAUSE:
-                return f"{why}. It is tried again in {format_span(until - now)}, or on `resolverd resume`"
+                return Obstacle(why, until - now)
         if runs >= allowance.runs:
-            return f"it has used its {allowance.runs} runs for the day; wait, or raise max_runs_per_day"
+            return Obstacle(f"it has used its {allowance.runs} runs for the day; wait, or raise max_runs_per_day")
         if allowance.usd is not None and usd >= allowance.usd:
-            return f"it has spent ${usd:.2f} of its ${allowance.usd:.2f} for the day; wait, or raise max_usd_per_day"
+            return Obstacle(
+                f"it has spent ${usd:.2f} of its ${allowance.usd:.2f} for the day; wait, or raise max_usd_per_day"
+            )
         return None
 
     def spent(self, kind: str, now: float) -> tuple[int, float]:

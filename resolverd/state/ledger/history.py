@@ -47,6 +47,8 @@ class HistoryEntry(NamedTuple):
     duplicate_of: str | None
     regression_of: str | None
     regressed_by: str | None
+    # What its notes told the reporter to do: a value of `NextStep`.
+    next_step: str | None
 
 
 _COLUMNS = ", ".join(HistoryEntry._fields)
@@ -118,14 +120,14 @@ class History:
         self._database.execute("UPDATE reports SET leads = 1 WHERE key = ?", (key,))
 
     def finish(self, key: str, outcome: Outcome, now: float, variant_hash: str | None = None) -> None:
-        notes = printable(outcome.notes)[:_LONGEST_NOTES]
+        notes = printable(outcome.notes.text)[:_LONGEST_NOTES]
         self._database.execute(
             """UPDATE reports SET finished_at = ?1, answered_at = coalesce(answered_at, ?1),
-            status = ?, reason = ?, playbook = ?, proof = ?, notes = ?,
+            status = ?, reason = ?, playbook = ?, proof = ?, notes = ?, next_step = ?,
             particulars = ?, leads = 0, duplicate_of = ?, regression_of = coalesce(?, regression_of) WHERE key = ?""",
             (
                 *(now, outcome.status, outcome.reason, outcome.playbook, outcome.proof, notes),
-                *(variant_hash, outcome.duplicate_of, outcome.regression_of, key),
+                *(outcome.notes.next_step, variant_hash, outcome.duplicate_of, outcome.regression_of, key),
             ),
         )
         if outcome.regression_of:

@@ -91,4 +91,9 @@ MIGRATIONS = (
         "CREATE TRIGGER answer_pruned AFTER DELETE ON reports BEGIN DELETE FROM answers WHERE rowid = old.id; END",
     ),
     ("CREATE INDEX reports_by_name ON reports (repo, name) WHERE status = 'resolved'",),
+    (
+        "ALTER TABLE reports ADD COLUMN next_step TEXT",
+        # Until this version only the notes said it, and this is the one step that a later report depends on.
+        "UPDATE reports SET next_step = 'restart' WHERE notes GLOB 'Restart the MCP server*'",
+    ),
 )

@@ -26,7 +26,7 @@ class OutboxWriter:
         error = one_line(redact(report.message))
         message = {
             "title": f"resolverd: {outcome.status} in {one_line(repo.name)}: {one_line(error, 80)}",
-            "body": f"{error}\n\n{printable(outcome.notes)[:_LONGEST_BODY]}\n\nresolverd show {key[:8]}",
+            "body": f"{error}\n\n{printable(outcome.notes.text)[:_LONGEST_BODY]}\n\nresolverd show {key[:8]}",
             "repo": str(repo),
             "key": key,
             "error_id": one_line(redact(report.error_id)),

@@ -1,36 +1,47 @@
-"""What a runner is given and what it may answer."""
+"""How an attempt can end. Each result has a `why`, and a `word` that the ledger stores."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from typing import ClassVar
 
+from resolverd.reports.notes import lines
 from resolverd.reports.outcome import Proof, Reason
-
-if TYPE_CHECKING:
-    from resolverd.resolver.runners.attempt import Attempt
 
 
 @dataclass(frozen=True, slots=True)
 class Done:
+    """The playbook mended the fault."""
+
+    word: ClassVar = "done"
     proof: Proof
-    # What was done, then how we know that it worked.
-    account: str
+    # What was done, how we know that it worked, and afterwords such as the cost.
+    what: str = ""
+    evidence: str = ""
+    footnotes: str = ""
     # A running server does not have the fix yet.
     changed_code: bool = False
-    # The report's own command has passed, so nothing can lie behind this fault.
+    # The report's own command has passed, so no other fault can lie behind this one.
     conclusive: bool = False
+
+    @property
+    def why(self) -> str:
+        return lines(self.what, self.evidence, self.footnotes)
 
 
 @dataclass(frozen=True, slots=True)
 class Declined:
+    """This is not the fault that the playbook mends."""
+
+    word: ClassVar = "declined"
     why: str
 
 
 @dataclass(frozen=True, slots=True)
 class Failed:
+    word: ClassVar = "failed"
     why: str
     output: str = ""
     reason: Reason = Reason.NOT_FIXED
-    # The climb ends here: what is left to do is a person's.
+    # No other playbook is tried: what is left to do is a person's.
     final: bool = False
     # The fixer is paused or out of budget, and the report is taken up when it is back.
     paused: bool = False
@@ -42,14 +53,16 @@ class Failed:
 class Uncovered:
     """The playbook mended its fault, and the report's own command now fails on another."""
 
+    word: ClassVar = "done"
     why: str
     symptom: str
 
 
 @dataclass(frozen=True, slots=True)
 class Later:
-    """Call the runner again at that time. It finds what it remembered in `Attempt.handle`."""
+    """The runner wants to be called again at that time. It finds what it saved in `Attempt.progress`."""
 
+    word: ClassVar = "later"
     at: float
     why: str
     # It only needs another lane or a lock, so the report stays in progress.
@@ -57,7 +70,3 @@ class Later:
 
 
 Result = Done | Declined | Failed | Uncovered | Later
-
-
-class Runner(Protocol):
-    def __call__(self, attempt: "Attempt") -> Result: ...

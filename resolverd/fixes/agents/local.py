@@ -1,0 +1,129 @@
+"""Runs the hook or an agent's CLI in the workspace, and reads how its round ended."""
+
+import os
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from resolverd.config.settings import AgentSettings
+from resolverd.fixes.agents.base import Launch, Outage, Transcript
+from resolverd.fixes.agents.brief import first_brief, second_brief
+from resolverd.fixes.agents.fixer import Fixer
+from resolverd.fixes.agents.reader import OutputReader, outage_in
+from resolverd.fixes.request import Round, Task
+from resolverd.shell import CommandResult, Shell
+from resolverd.util.process.run import Command
+from resolverd.util.text import last_lines, one_line, plural
+
+# Presets print an event for each step. Any other command may rightly say nothing until it is done.
+_PRESET_IDLE_SECONDS = 600
+_VERDICT = re.compile(
+    r"^[ \t*`]*VERDICT: *(not[- ]a[- ]bug|needs[- ](?:a[- ])?person)[ \t*`.]*$", re.IGNORECASE | re.MULTILINE
+)
+_CANNOT_START = {126: "is not executable; chmod +x it", 127: "was not found; check its path, and the daemon's PATH"}
+
+
+class LocalFixer:
+    """One conversation with a fixer on this machine, over its rounds."""
+
+    def __init__(self, fixer: Fixer, timeout: float, scratch: Path) -> None:
+        self._fixer, self._timeout, self._brief_file = fixer, timeout, scratch / "brief.md"
+        self._transcript, self._rounds, self._first_brief = Transcript(), 0, ""
+
+    @property
+    def cost_usd(self) -> float | None:
+        """For all its rounds so far. None if it reports no price."""
+        return self._transcript.cost_usd
+
+    @property
+    def cost(self) -> str:
+        usd, rounds = self.cost_usd, plural(self._rounds, "round")
+        if not usd:
+            return f"{rounds}; the {self._fixer.kind} reports no price"
+        return f"${usd:.2f}, in {rounds}" if usd >= 0.005 else f"under a cent, in {rounds}"
+
+    def run(self, task: Task, usd_left: float) -> tuple[Round, Outage | None]:
+        """Runs one round. An outage means that the fixer cannot work at all for now."""
+        self._rounds += 1
+        shell = self._shell_with_brief(task)
+        run, outage = self._run_preset(task, shell, usd_left) if self._fixer.preset else self._run_command(shell)
+        if outage:
+            return Round(tail="" if self._fixer.preset else run.tail), outage
+        return self._describe(run, shell), None
+
+    def _shell_with_brief(self, task: Task) -> Shell:
+        brief = self._first_brief = self._first_brief or first_brief(task, self._fixer.settings.brief)
+        if task.rejected:
+            brief = second_brief(task, None if self._transcript.session else brief)
+        self._brief_file.write_bytes(brief.encode("utf-8", "replace"))
+        shell = task.runner.shell
+        own = {name: value for name, value in self._fixer.variables.items() if name not in shell.env}
+        return shell.within(shell.cwd, {**own, "RESOLVERD_BRIEF": str(self._brief_file)})
+
+    def _run_command(self, shell: Shell) -> tuple[CommandResult, Outage | None]:
+        fixer, command = self._fixer, Command(self._fixer.command).reading("RESOLVERD_BRIEF")
+        run = shell.run(fixer.kind, command, self._timeout, idle_timeout=fixer.settings.idle_timeout)
+        if run.passed:
+            return run, None
+        # If the bug is itself about a key or a quota, such words in the output may be the repo's, not the fixer's.
+        in_output = None if outage_in(self._first_brief) else outage_in(last_lines(run.output, 3))
+        return run, _failure_to_start(fixer.command.split()[0], run) or in_output
+
+    def _run_preset(self, task: Task, shell: Shell, usd_left: float) -> tuple[CommandResult, Outage | None]:
+        fixer, preset, settings = self._fixer, self._fixer.preset, self._fixer.settings
+        assert preset and isinstance(settings, AgentSettings)
+        launch = Launch(
+            workspace=shell.cwd,
+            checks=tuple(str(check.command) for check in task.request.checks if check.kind.is_for_agent),
+            model=settings.model,
+            extra_args=settings.extra_args,
+            session=self._transcript.session,
+            budget_usd=usd_left,
+        )
+        self._transcript = Transcript(session=self._transcript.session, cost_usd=self.cost_usd)
+        reader = OutputReader(preset, self._transcript)
+        run = shell.within(shell.cwd, preset.environment(launch)).run(
+            fixer.kind,
+            Command.argv([fixer.command, *preset.arguments(launch)]).reading("RESOLVERD_BRIEF"),
+            self._timeout,
+            idle_timeout=settings.idle_timeout or _PRESET_IDLE_SECONDS,
+            also_to=reader.feed,
+            give_up=reader.must_stop,
+        )
+        reader.close(run.code)
+        return run, _failure_to_start(fixer.command, run) or self._transcript.outage
+
+    def _describe(self, run: CommandResult, shell: Shell) -> Round:
+        transcript, preset = self._transcript, self._fixer.preset
+        said = run.notes or shell.clip(transcript.summary if preset else last_lines(run.output, 8))
+        told = read_summary(said, "" if preset else run.tail)
+        ended_well = run.passed or (transcript.finished and not transcript.error)
+        error = one_line(shell.log.scrub(transcript.error))
+        return replace(
+            told,
+            summary=told.summary if run.notes or preset or run.passed else "",
+            trouble="" if ended_well else f"the {self._fixer.kind} {run.how_ended}{f' ({error})' if error else ''}",
+            tail="" if ended_well or error else run.tail,
+            # A CLI that runs out of turns or money exits 1 too, perhaps with the fix made.
+            failed=not preset and run.code not in (0, None),
+            later="" if preset else run.why_later,
+        )
+
+
+def read_summary(said: str, printed: str = "") -> Round:
+    """Parts a fixer's last words into its summary and its verdict, which may also be in what it printed."""
+    verdicts = _VERDICT.findall(f"{said}\n{printed}")
+    verdict = verdicts[-1].lower() if verdicts else ""
+    return Round(
+        summary=_VERDICT.sub("", said).strip(),
+        is_no_bug=verdict.startswith("not") or (not verdict and bool(re.search(r"(?i)\b(?:not a|no) bug\b", said))),
+        needs_person=verdict.startswith("needs"),
+    )
+
+
+def _failure_to_start(path: str, run: CommandResult) -> Outage | None:
+    program = os.path.basename(path).strip("'")
+    # The same codes come from a script that did start, and then missed a command of its own.
+    if run.code in _CANNOT_START and run.output.startswith("sh: ") and program in run.output:
+        return Outage("start", f"{program} {_CANNOT_START[run.code]}")
+    return None

@@ -1,0 +1,120 @@
+"""One playbook run on one report: the shell that its commands share, and its part of the claim."""
+
+import contextlib
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from resolverd.config.playbook import PlaybookMatch
+from resolverd.fixes.agents.fixer import fixer_of
+from resolverd.redact import MARK, redact_fields, secrets_in
+from resolverd.reports import outcome
+from resolverd.reports.folder.claim import Claim
+from resolverd.reports.progress import Progress
+from resolverd.reports.report import dump_report
+from resolverd.resolver import outcomes
+from resolverd.resolver.job import Job
+from resolverd.resolver.plan import Plan
+from resolverd.shell import CommandResult, Shell
+from resolverd.state.ledger.attempt_log import AttemptLog
+from resolverd.util.files import write_scratch
+from resolverd.util.process.environment import as_variable, inherited, own_python
+from resolverd.util.process.run import Command
+from resolverd.util.process.tree import new_owner
+
+
+class Attempt:
+    """What a runner is given."""
+
+    def __init__(
+        self, job: Job, claim: Claim, plan: Plan, matched: PlaybookMatch, scratch: Path, log: AttemptLog
+    ) -> None:
+        self._job, self._claim, self._symptom = job, claim, matched.symptom
+        self.repo, self.report, self.playbook, self.plan = job.repo, claim.report, matched.playbook, plan
+        self.key, self.report_path, self.ledger, self.outbox_writer = job.key, job.path, job.ledger, job.outbox_writer
+        self.scratch, self.log = scratch, log
+        fields = outcome.claimed(self.report, outcome.reporter_notes(self.report), new_attempt=True)
+        fields |= {"error_message": matched.symptom, "stack_trace": ""} if matched.symptom else {}
+        self.redacted_fields = redact_fields(fields, log.secrets)
+        copy = scratch / "report.json"
+        write_scratch(copy, dump_report(self.redacted_fields))
+        env = {
+            **inherited(job.repo.settings.pass_env),
+            "RESOLVERD_REPORT": str(copy),
+            "RESOLVERD_ERROR_ID": as_variable(log.scrub(self.report.error_id)),
+            "RESOLVERD_REPO": str(job.repo.path),
+            **own_python(),
+            **self._match_variables(matched.groups),
+        }
+        assert claim.progress.owner
+        self.shell = Shell(
+            cwd=job.repo.path, env=env, owner=claim.progress.owner, log=log, stop=job.stop, notes_file=scratch / "notes"
+        )
+
+    @property
+    def progress(self) -> Progress:
+        """The claim's progress, without what another playbook saved for itself."""
+        progress = self._claim.progress
+        if progress.playbook == self.playbook.name:
+            return progress
+        return replace(progress.after_attempt(), playbook=self.playbook.name)
+
+    def save(self, **changes: Any) -> None:
+        """Changes fields of the progress, on disk, for this process or a later one."""
+        self._claim.save(replace(self.progress, **changes))
+
+    def run(self, label: str, command: Command, *, leave_running: bool = False) -> CommandResult:
+        """Runs one of the playbook's own commands in the checkout."""
+        return self.shell.run(label, command, self.playbook.timeout, leave_running=leave_running)
+
+    def say(self, doing: str) -> None:
+        """Puts the current step in the notes, which the reporter prints if the attempt outlasts its wait."""
+        self._claim.say(outcomes.working(f"{self.playbook.name}: {doing}."))
+
+    def is_wanted(self) -> bool:
+        return self._claim.is_wanted()
+
+    def release_checkout(self) -> None:
+        self._job.release_checkout()
+
+    def refuse_cancel(self) -> None:
+        self._job.stop.cancellable = False
+
+    def disown_servers(self) -> None:
+        """Changes the claim's mark, so that after a kill nobody ends what we meant to leave running."""
+        self._claim.save(replace(self._claim.progress, owner=new_owner()))
+
+    def has_fixed_another(self) -> bool:
+        """Whether this playbook has resolved a report in the repo since this one was filed."""
+        since = self.plan.first_seen
+        if since is None or self._symptom:
+            return False
+        return self.ledger.history.fixed_since(self.repo.path, since, self.playbook.name)
+
+    def _match_variables(self, groups: Mapping[str, str]) -> dict[str, str]:
+        # A group may capture a secret without the label that gives it away, so each must be in the scrubbed text.
+        clean = self.log.scrub(f"{self.report.message}\n{self.report.trace}\n{self._symptom}") if groups else ""
+        scrubbed = {name: self.log.scrub(text) for name, text in groups.items()}
+        return {
+            f"RESOLVERD_MATCH_{name.upper()}": as_variable(text if text in clean else MARK)
+            for name, text in scrubbed.items()
+        }
+
+
+@contextlib.contextmanager
+def open_attempt(job: Job, claim: Claim, plan: Plan, matched: PlaybookMatch, log_file: Path) -> Iterator[Attempt]:
+    """Yields an attempt with its scratch folder and its log, while the checkout's lock bears its mark."""
+    assert job.checkout and claim.progress.owner
+    kind = matched.playbook.fixer
+    # A fixer has all the variables that other commands do, and its own key besides.
+    variables = fixer_of(job.repo, kind).variables if kind else inherited(job.repo.settings.pass_env)
+    try:
+        job.checkout.record_owner(claim.progress.owner)
+        with (
+            job.ledger.state.scratch(job.key) as scratch,
+            contextlib.closing(AttemptLog(log_file, secrets_in(variables))) as log,
+        ):
+            yield Attempt(job, claim, plan, matched, scratch, log)
+    finally:
+        job.checkout.record_owner(0)

@@ -1,0 +1,145 @@
+"""Chooses a report's outcome, and the parts of its notes. `reports/notes.py` turns those into text."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import replace
+
+from resolverd.config.builtin_playbooks import EARLIER_FIX
+from resolverd.config.repos import Repo
+from resolverd.reports.notes import Item, NextStep, Notes
+from resolverd.reports.outcome import Outcome, Proof, Reason
+from resolverd.reports.progress import Tried
+from resolverd.reports.report import Report
+from resolverd.resolver.plan import Plan
+from resolverd.resolver.results import Done
+from resolverd.state.known_answers import describe_recurrence, known_answers
+from resolverd.state.ledger.history import HistoryEntry
+from resolverd.state.ledger.ledger import Ledger
+from resolverd.util.text import one_line, plural
+
+_MCP_NAME = re.compile(r"mcp__(\w[\w-]{0,60}?)__|mcp_([A-Za-z0-9][\w-]{0,80})")
+_ADVICE = {
+    Reason.NOT_FIXED: (NextStep.FETCH_PERSON, "resolverd tried, and could not fix this. A retry would fail again."),
+    Reason.UNPROVEN: (NextStep.FETCH_PERSON, "there is a change that may fix this, but resolverd could not prove it."),
+    Reason.NOT_A_BUG: (NextStep.SKIP_OR_CHANGE_CALL, "this is not a bug in the repo, so a retry would fail again."),
+    Reason.AWAITING_REVIEW: (
+        NextStep.FETCH_PERSON,
+        "a proven fix awaits review. A retry works once it is in the checkout.",
+    ),
+    Reason.CANCELLED: (NextStep.SKIP_OR_FETCH_PERSON, "the fix for this error was turned down."),
+    Reason.NO_PLAYBOOK: (NextStep.SKIP_OR_FETCH_PERSON, "every playbook declined this error."),
+    Reason.UNAVAILABLE: (NextStep.SKIP_FOR_NOW, "what could fix this is not available."),
+}
+_VERBS: dict[str | None, str] = {
+    None: " declined",
+    Reason.UNAVAILABLE: " was unavailable",
+    Reason.AWAITING_REVIEW: "",
+    Reason.NOT_A_BUG: "",
+    Reason.CANCELLED: "",
+}
+
+
+def resolved(repo: Repo, report: Report, playbook: str, done: Done, tried: Sequence[Tried]) -> Outcome:
+    server = _mcp_server(repo, report)
+    step = NextStep.RETRY if not server else NextStep.RESTART if done.changed_code else NextStep.RETRY_OR_RESTART
+    what = (*(each.why for each in tried if each.mended), done.what)
+    notes = Notes(step, server=server, done=what, proof=done.evidence, footnotes=done.footnotes)
+    return Outcome(notes=notes, playbook=playbook, proof=done.proof)
+
+
+def shared(earlier: HistoryEntry) -> Outcome:
+    """Returns the outcome of an earlier report, for a duplicate of it."""
+    first_line, _, rest = (earlier.notes or "").partition("\n")
+    text = (
+        f"{first_line}\nThis is the same error as {earlier.error_id} ({earlier.key[:8]}), and has its answer:\n{rest}"
+    )
+    return Outcome(
+        notes=Notes(NextStep.parse(earlier.next_step), verbatim=text),
+        reason=Reason(earlier.reason) if earlier.reason else None,
+        playbook=earlier.playbook,
+        proof=Proof(earlier.proof) if earlier.proof else None,
+        duplicate_of=earlier.key,
+    )
+
+
+def unresolved(repo: Repo, tried: Sequence[Tried], setup_hash: str) -> Outcome:
+    if not repo.trusted:
+        cause = "resolverd runs nothing in a repo that it does not trust."
+        remedy = f"If this one is safe, run: resolverd trust {shlex.quote(str(repo.path))}\n"
+        remedy += "The report is then taken up again by itself."
+        notes = Notes(NextStep.FETCH_PERSON, cause, remedy=remedy)
+        return Outcome(notes=notes, reason=Reason.UNTRUSTED, setup_hash=setup_hash)
+    failures = [each for each in reversed(tried) if each.reason]
+    # The reason to report is a final failure's, then a paused fixer's, then any other than `unavailable`.
+    chosen = max(failures, key=lambda each: (each.final, each.paused, each.reason != Reason.UNAVAILABLE), default=None)
+    reason = Reason(chosen.reason or "") if chosen else Reason.NO_PLAYBOOK
+    step, cause = _ADVICE[reason] if tried else (NextStep.SKIP_OR_FETCH_PERSON, "no playbook matches this error.")
+    items = (*map(_item, tried), *(Item(f"Not loaded: {why}") for why in repo.refused_playbooks))
+    return Outcome(
+        notes=Notes(step, cause, tried=items),
+        reason=reason,
+        playbook=chosen.playbook if chosen else None,
+        proof=Proof(chosen.proof) if chosen and chosen.proof else None,
+        setup_hash=setup_hash,
+        paused=tuple(each for each in reversed(failures) if not each.paused) if chosen and chosen.paused else None,
+    )
+
+
+def cancelled() -> Outcome:
+    return Outcome(notes=Notes(NextStep.SKIP, "a person cancelled the work on this error."), reason=Reason.CANCELLED)
+
+
+def undone() -> Outcome:
+    notes = Notes(NextStep.FETCH_PERSON, "the fix was taken back with `resolverd undo`.")
+    return Outcome(notes=notes, reason=Reason.CANCELLED)
+
+
+def given_up(interruptions: int, tried: Sequence[Tried]) -> Outcome:
+    cause = (
+        f"resolverd was killed {plural(interruptions, 'time')} while working on this (max_attempts), "
+        "so a playbook may be the cause. `resolverd retry` starts it afresh."
+    )
+    return Outcome(notes=Notes(NextStep.FETCH_PERSON, cause, tried=list(map(_item, tried))), reason=Reason.NOT_FIXED)
+
+
+def with_history(outcome: Outcome, plan: Plan, report: Report, ledger: Ledger, key: str) -> Outcome:
+    """Adds to the notes that the error has come back and, for a failure, how others like it were resolved."""
+    is_reminder = outcome.playbook == EARLIER_FIX.name and not outcome.reason
+    regressed = None if is_reminder else plan.recurs
+    wants_answers = outcome.reason not in (None, Reason.UNTRUSTED, Reason.CANCELLED) and not outcome.duplicate_of
+    notes = replace(
+        outcome.notes,
+        regression=describe_recurrence(regressed) if regressed else "",
+        known_answers=known_answers(ledger, report, key) if wants_answers else (),
+    )
+    return replace(outcome, notes=notes, regression_of=regressed.key if regressed else None)
+
+
+def working(doing: str = "") -> Notes:
+    return Notes(NextStep.WAIT, f"resolverd is working on this. {doing}".rstrip())
+
+
+def queued(playbook: str) -> Notes:
+    return Notes(NextStep.WAIT, f"resolverd will try the playbook {playbook} next, as soon as a worker is free.")
+
+
+def postponed(playbook: str, why: str) -> Notes:
+    return Notes(NextStep.WAIT, f"the playbook {playbook} will be run again shortly ({one_line(why)}).")
+
+
+def _mcp_server(repo: Repo, report: Report) -> str:
+    """Returns the name of the MCP server that the report is about, or nothing."""
+    found = [match for text in (report.command, *report.affected_modules) if (match := _MCP_NAME.match(text))]
+    if not found:
+        return one_line(repo.path.name) if re.search(r"\bMCP\b", report.message) else ""
+    # In mcp_google_calendar_list nothing shows where the server's name ends, so the shortest mention is taken.
+    name = min((match[1] or match[2] for match in found), key=len)
+    if name.replace("-", "_").startswith(repo.path.name.replace("-", "_")):
+        return repo.path.name
+    return name.partition("_")[0] if len(found) == 1 and found[0][2] and report.command.endswith(name) else name
+
+
+def _item(tried: Tried) -> Item:
+    verb = _VERBS.get(tried.reason, " failed")
+    return Item(tried.why if tried.mended else f"{tried.playbook}{verb}: {tried.why}", tried.output)

@@ -1,0 +1,27 @@
+"""Cleans up after a resolverd that was killed. Its locks came free at once, but its commands may still run."""
+
+from dataclasses import replace
+
+from resolverd.fixes.landing import journal
+from resolverd.reports.folder.claim import rescue_newer
+from resolverd.reports.folder.claim_file import ClaimFile
+from resolverd.resolver.job import Job
+from resolverd.util.process.tree import end_all_of
+
+
+def recover_checkout(job: Job) -> None:
+    """Ends the commands that it left in the checkout, and rolls back a landing that it left half made."""
+    if job.checkout and (owner := job.checkout.previous_owner()):
+        end_all_of(owner)
+        job.checkout.record_owner(0)
+    if job.checkout and job.repo.trusted:
+        journal.roll_back(job.repo.path)
+
+
+def recover_claim(job: Job, claim_file: ClaimFile) -> None:
+    """Ends the commands that it ran for this report, and counts the interruption."""
+    if claim_file.record and (progress := claim_file.record.progress).owner:
+        end_all_of(progress.owner)
+        rescue_newer(job.folder, claim_file.record)
+        job.ledger.attempts.end(job.key, "interrupted", "resolverd was killed")
+        claim_file.save(replace(progress, owner=None, not_before=0, interruptions=progress.interruptions + 1))

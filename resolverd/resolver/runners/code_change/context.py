@@ -1,0 +1,92 @@
+"""What making a change and landing it both need. It gives no way to the claim, the ledger or the checkout's lock."""
+
+import contextlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from resolverd.config.playbook import Playbook
+from resolverd.config.repos import Repo
+from resolverd.fixes.change import Change
+from resolverd.fixes.checks.discover import checks_for
+from resolverd.fixes.checks.kinds import Check
+from resolverd.fixes.checks.run import CheckRunner, open_runner
+from resolverd.fixes.guard.check_config import launchers_of
+from resolverd.fixes.guard.rules import GuardRules, too_large
+from resolverd.fixes.landing.branch import save_change
+from resolverd.fixes.landing.records import Fix, FixStore
+from resolverd.fixes.remote.pulls import Pulls
+from resolverd.fixes.request import FixRequest
+from resolverd.fixes.workspace.checkout import Checkout
+from resolverd.reports.outcome import Proof, Reason
+from resolverd.reports.report import Report
+from resolverd.resolver.attempt import Attempt
+from resolverd.resolver.results import Failed
+from resolverd.resolver.runners.steps import sentences
+from resolverd.shell import Shell
+
+
+@dataclass(frozen=True, kw_only=True)
+class FixContext:
+    repo: Repo
+    report: Report
+    playbook: Playbook
+    shell: Shell
+    checkout: Checkout
+    checks: Sequence[Check]
+    store: FixStore
+    pulls: Pulls
+
+    @classmethod
+    def of(cls, attempt: Attempt) -> "FixContext":
+        state = attempt.ledger.state
+        return cls(
+            repo=attempt.repo,
+            report=attempt.report,
+            playbook=attempt.playbook,
+            shell=attempt.shell,
+            checkout=Checkout(attempt.repo, state, attempt.scratch, attempt.shell.stop),
+            checks=checks_for(attempt.repo, attempt.report, attempt.playbook),
+            store=FixStore(state, attempt.key),
+            pulls=Pulls(state),
+        )
+
+    @property
+    def reproduction(self) -> Check | None:
+        """The report's own command, if it has one that we may run."""
+        return next((check for check in self.checks if check.kind.is_reproduction), None)
+
+    def request_on(self, snapshot: str) -> FixRequest:
+        rules = GuardRules(
+            settings=self.repo.settings,
+            report_folder=self.checkout.report_folder,
+            launchers=launchers_of(self.checks, self.repo.path),
+            secrets=self.shell.log.secrets,
+        )
+        needs_test = self.repo.foundation.bug_fix.require_regression_test and self.playbook.fixer is not None
+        return FixRequest(
+            report=self.report,
+            snapshot=snapshot,
+            start=snapshot,
+            checks=self.checks,
+            rules=rules,
+            require_regression_test=needs_test,
+        )
+
+    def open_runner(self) -> contextlib.AbstractContextManager[CheckRunner]:
+        return open_runner(self.checkout, self.shell, self.repo.settings, self.checks)
+
+    def keep(self, change: Change, *, stands_alone: bool = True) -> str:
+        """Saves a change that is not landed, on a branch or as a patch. Returns a sentence that says where."""
+        self.save_diff(change)
+        secrets = self.shell.log.secrets
+        return save_change(change, self.checkout, self.report, self.store, self.playbook.name, secrets, stands_alone)
+
+    def save_diff(self, change: Change) -> None:
+        if not too_large(change):
+            self.store.save_diff(self.shell.log.scrub(change.trees.readable_diff(change.snapshot, change.tree)))
+
+
+def final_failure(fix: Fix, why: str, output: str = "", reason: Reason = Reason.NOT_FIXED) -> Failed:
+    """Returns a failure that leaves the fix to a person. Paying the next fixer for another would not help."""
+    why = sentences(why, fix.summary and f"It said: {fix.summary}", fix.cost and f"Cost: {fix.cost}")
+    return Failed(why, output, reason, final=True, proof=Proof(fix.proof) if reason is Reason.AWAITING_REVIEW else None)

@@ -1,0 +1,160 @@
+"""Takes a code change one stage further: has it made by `make_fix`, or hands the proven fix to `land`."""
+
+import functools
+import time
+from dataclasses import replace
+
+from resolverd.errors import DamagedError, ResolverdError, explain
+from resolverd.fixes.agents.fixer import fixer_of, why_unavailable
+from resolverd.fixes.agents.local import LocalFixer
+from resolverd.fixes.change import Change
+from resolverd.fixes.checks.run import run_check
+from resolverd.fixes.landing.records import Fix, FixStore
+from resolverd.fixes.make_fix import in_workspace, make_fix
+from resolverd.fixes.proof.prove import Proven, Rejected
+from resolverd.fixes.remote.origin import RemoteBranch
+from resolverd.fixes.request import Background, FixRequest, FixResult, NothingToFix, Round, RunRound, Task
+from resolverd.reports.fix_stage import HasFix, InCloud, Publishing, ReadyToLand, advanced, in_making
+from resolverd.reports.outcome import Proof, Reason
+from resolverd.resolver.attempt import Attempt
+from resolverd.resolver.results import Declined, Done, Failed, Later, Result
+from resolverd.resolver.runners.code_change import pull_request
+from resolverd.resolver.runners.code_change.budget import PaidFixer
+from resolverd.resolver.runners.code_change.cloud_fixer import CloudError, CloudFixer
+from resolverd.resolver.runners.code_change.context import FixContext
+from resolverd.resolver.runners.code_change.landing import await_poller, land
+from resolverd.resolver.runners.steps import postpone, run_when, sentences
+from resolverd.state.known_answers import describe_recurrence, known_answers
+from resolverd.util.process.run import Command
+
+
+def run_code_change(attempt: Attempt) -> Result:
+    try:
+        result = land(attempt) if isinstance(attempt.progress.stage, HasFix) else _make(attempt)
+    except CloudError as error:
+        result = error.result
+    except (ResolverdError, OSError) as error:
+        # An outcome, rather than the engine's retry: each of those could be another paid run.
+        # A damaged record may hold a fix or a run that is paid for, so then no other fixer is tried.
+        result = Failed(attempt.log.scrub(explain(error, attempt.repo.path)), final=isinstance(error, DamagedError))
+    stage = attempt.progress.stage
+    if stage.request and not isinstance(stage, Publishing) and not isinstance(result, Later):
+        output = result.output if isinstance(result, Failed) else ""
+        pull_request.turn_down(FixContext.of(attempt), stage.request, result.why, output)
+        return await_poller(attempt)
+    return result
+
+
+def _make(attempt: Attempt) -> Result:
+    stage, kind = attempt.progress.stage, attempt.playbook.fixer
+    fixer = fixer_of(attempt.repo, kind) if kind else None
+    # A cloud run that is paid for is seen through, whatever has changed since.
+    if not isinstance(stage, InCloud):
+        if refusal := run_when(attempt):
+            return refusal
+        if fixer and (why := why_unavailable(fixer, attempt.ledger.budget, time.time())):
+            return Failed(why, reason=Reason.UNAVAILABLE, paused=True)
+    context = FixContext.of(attempt)
+    if (
+        not stage.request
+        and (own := context.reproduction)
+        and run_check(context.shell, own, "in the live checkout").passed
+    ):
+        return Done(Proof.CHECKED, f"The fault is gone: {own} passes now, so nothing was changed.")
+    request, branch = _request(attempt, context)
+    # Under the checkout's lock, so that no duplicate can start between our looking and our saying so.
+    attempt.ledger.history.lead(attempt.key)
+    attempt.release_checkout()
+    run_round: RunRound
+    if fixer is None:
+        run_round = in_workspace(functools.partial(_run_steps, context), context.checkout)
+        request = replace(request, last_round=1)
+    elif fixer.is_cloud:
+        cloud = CloudFixer(attempt, PaidFixer(attempt, fixer), context.checkout, branch)
+        run_round, request = cloud.run_round, replace(request, first_round=cloud.round_reached)
+    else:
+        paid = PaidFixer(attempt, fixer)
+        local = LocalFixer(fixer, paid.timeout, attempt.scratch)
+        run_round = in_workspace(functools.partial(paid.run_here, local), context.checkout)
+    result = make_fix(request, run_round, context.checkout, context.shell, attempt)
+    if isinstance(result, NothingToFix):
+        return Declined(result.why)
+    done, change = result.last_round, Change(context.checkout.trees, request.snapshot, result.tree)
+    if done.later and fixer and fixer.is_cloud:
+        return Later(time.time(), done.later, at_once=True)
+    if done.later:
+        return postpone(attempt.progress.since, done.later, done.tail)
+    if not isinstance(result.verdict, Proven):
+        return _failure(done, result.verdict, context.keep(change) if change.differences else "")
+    _store_fix(context, change, result, result.verdict)
+    # From here a kill costs no new run. Landing needs the checkout's lock, which is not waited for on this thread.
+    attempt.save(stage=advanced(attempt.progress.stage, ReadyToLand))
+    return Later(time.time(), "the fix is proven, and about to land", at_once=True)
+
+
+def _request(attempt: Attempt, context: FixContext) -> tuple[FixRequest, RemoteBranch | None]:
+    """Returns the request for a fix to the checkout or, at a reviewer's request, to the pull request's branch."""
+    stage, background = attempt.progress.stage, _background(attempt)
+    if not stage.request:
+        return replace(context.request_on(context.checkout.snapshot()), background=background), None
+    revision = pull_request.fetch_revision(context, stage.request)
+    attempt.save(stage=in_making(stage, tip=revision.branch.commit))
+    background = replace(background, review_request=revision.request.text, reviewed_lines=revision.request.where)
+    request = replace(context.request_on(revision.base_tree), start=revision.tip_tree, background=background)
+    return request, revision.branch
+
+
+def _background(attempt: Attempt) -> Background:
+    tried = "\n".join(f"{each.label}: {each.why}\n{each.output}".strip() for each in attempt.progress.tried)
+    if earlier := attempt.plan.recurs:
+        diff = FixStore(attempt.ledger.state, earlier.key).diff() or ""
+        tried = f"{describe_recurrence(earlier)}\n{earlier.notes}\n{diff[:6000]}\n{tried}"
+    options = attempt.playbook.hook or attempt.playbook.agent
+    return Background(
+        fields=attempt.redacted_fields,
+        tried=tried,
+        known_answers=known_answers(attempt.ledger, attempt.report, attempt.key),
+        advice=options.advice if options else "",
+        bug_classes=attempt.repo.foundation.bug_fix.error_classification,
+    )
+
+
+def _run_steps(context: FixContext, task: Task) -> Round:
+    """The round of an isolated recipe."""
+    playbook = context.playbook
+    run = task.runner.shell.run("run", Command.steps(playbook.run), playbook.timeout)
+    if run.passed:
+        return Round(summary=run.notes or playbook.description.strip())
+    return Round(summary=run.notes, trouble=f"run {run.how_ended}", tail=run.tail, failed=True, later=run.why_later)
+
+
+def _store_fix(context: FixContext, change: Change, result: FixResult, proven: Proven) -> None:
+    fix = Fix(
+        playbook=context.playbook.name,
+        snapshot=change.snapshot,
+        tree=change.tree,
+        paths=list(change.differences),
+        proof=proven.proof,
+        witnesses=proven.proving_checks,
+        how=proven.how,
+        summary=sentences(result.last_round.summary, result.last_round.caveat),
+        cost=result.last_round.cost,
+        noise=result.changed_by_checks,
+        still_failing=proven.still_failing,
+    )
+    context.store.save_fix(fix)
+    context.save_diff(change)
+
+
+def _failure(done: Round, rejected: Rejected | None, kept: str) -> Failed:
+    """Says why there is no fix. `kept` says where the change is, and is empty if nothing was changed."""
+    afterwords = (done.summary and f"It said: {done.summary}", done.cost and f"Cost: {done.cost}", done.caveat)
+    if done.unavailable and not (rejected and kept):
+        return Failed(sentences(done.unavailable, kept, done.caveat), done.tail, Reason.UNAVAILABLE, paused=True)
+    if done.is_no_bug and not kept:
+        return Failed(sentences("it found no bug in the code", *afterwords), reason=Reason.NOT_A_BUG, final=True)
+    if done.needs_person and not kept:
+        return Failed(sentences("it says that this needs a person", *afterwords), final=True)
+    rejected = Rejected("") if done.failed or rejected is None else rejected
+    why = sentences(done.trouble, rejected.why, done.unavailable, kept, *afterwords)
+    return Failed(why, rejected.output or done.tail, rejected.reason)
