@@ -11,7 +11,7 @@ from resolverd.state.ledger.attempt_log import AttemptLog
 from resolverd.util.files import write_scratch
 from resolverd.util.process.run import Command, RunLimits, Stop, run
 from resolverd.util.process.tree import ProcessTree
-from resolverd.util.text import decode_output, last_lines
+from resolverd.util.text import decode, last_lines
 
 if TYPE_CHECKING:
     from resolverd.triage.model import Parsed
@@ -126,4 +126,4 @@ class Shell:
         if not os.path.isfile(self.notes_file) or not os.path.getsize(self.notes_file):
             return ""
         with self.notes_file.open("rb") as file:
-            return self.clip(decode_output(file.read(MAX_NOTES * 8)))
+            return self.clip(decode(file.read(MAX_NOTES * 8)))

@@ -22,7 +22,7 @@ from resolverd.cli.options import (
 )
 from resolverd.errors import UsageError, explain
 from resolverd.reports.report import CATEGORIES, SEVERITIES
-from resolverd.util.text import decode_output
+from resolverd.util.text import decode
 
 if TYPE_CHECKING:
     from resolverd.reporter.endpoint import Endpoint
@@ -145,7 +145,7 @@ def _draft(message: str | None, stack_trace_file: str | None, log: str | None, *
             draft = dataclasses.replace(draft, trace=f"{draft.message}\n\n{draft.trace}")
     if stack_trace_file is not None:
         with _opened(stack_trace_file) as stream:
-            trace = decode_output(stream.read(_LONGEST_TRACE_FILE))
+            trace = decode(stream.read(_LONGEST_TRACE_FILE))
         draft = dataclasses.replace(draft, trace="\n\n".join(filter(None, [trace, draft.trace])))
     given = {key: value for key, value in {**rest, "message": message}.items() if value is not None}
     return dataclasses.replace(draft, **given)

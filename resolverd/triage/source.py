@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from typing import IO
 
 from resolverd.errors import UnreadableError
-from resolverd.util.text import decode_output, is_utf16
+from resolverd.util.text import is_utf16
 
 PIECE = 1 << 20
 # ESLint's JSON is one line. Of a longer one, only the start is kept.
@@ -34,7 +34,7 @@ class BinaryError(UnreadableError):
 def read_pieces(stream: IO[bytes]) -> Iterator[str]:
     first = stream.read(PIECE)
     is_wide = is_utf16(first)
-    sample = decode_output(first[:8192]).encode() if is_wide else first[:8192]
+    sample = first[:8192].decode("utf-16", "replace").encode() if is_wide else first[:8192]
     is_packed = first.startswith((b"\x1f\x8b", b"PK\x03\x04", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ"))
     if is_packed or (len(sample) - len(sample.translate(None, _CONTROL_BYTES))) * 20 > len(sample):
         raise BinaryError

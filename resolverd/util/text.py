@@ -32,11 +32,6 @@ def text_of(file: Path) -> str:
     return decode(file.read_bytes()) if os.path.isfile(file) else ""
 
 
-def decode_output(data: bytes) -> str:
-    """Returns the text of a tool's saved output, where a stray byte or a cut character must not spoil the rest."""
-    return data.decode("utf-16" if is_utf16(data) else "utf-8-sig", "replace")
-
-
 def is_utf16(data: bytes) -> bool:
     """Whether the data begins with the mark of UTF-16, in which PowerShell saves a tool's output."""
     return _match_encoding(data[:2]).encoding == "utf_16"

@@ -1,13 +1,15 @@
 """Turning bytes into text."""
 
 import codecs
+import io
 import random
 
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from resolverd.util.text import decode, decode_output
+from resolverd.triage.source import read_pieces
+from resolverd.util.text import decode
 
 MANY = settings(max_examples=1000)
 # Pieces that lead a detector astray: NULs, lone accents, other encodings' marks and declarations, and mojibake.
@@ -74,4 +76,4 @@ def test_any_bytes_become_text_that_can_be_written_as_utf8(mark):
     ],
 )
 def test_a_bad_byte_in_a_tools_output_spoils_only_itself(data, text):
-    assert decode_output(data) == text
+    assert "".join(read_pieces(io.BytesIO(data))) == text
