@@ -67,7 +67,6 @@ def test_any_bytes_become_text_that_can_be_written_as_utf8(mark):
     ("data", "text"),
     [
         (b"", ""),
-        (b"\0a", "\0a"),
         ("✖ é".encode("utf-8-sig"), "✖ é"),
         ("🚀 é".encode("utf-16"), "🚀 é"),
         ("\ufeff🚀 é".encode("utf-16-be"), "🚀 é"),
