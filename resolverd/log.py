@@ -8,7 +8,7 @@ import functools
 import os
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from resolverd.redact import redact
 from resolverd.util.text import one_line
@@ -35,16 +35,13 @@ def keep_off_stderr() -> None:
 
 def bound(**fields: object) -> contextlib.AbstractContextManager[None]:
     """Adds the fields to every event that this thread logs inside the `with` block."""
-    import structlog
-
-    return structlog.contextvars.bound_contextvars(**fields)
+    return _structlog().contextvars.bound_contextvars(**fields)
 
 
 def _log(level: str, event: str, **fields: object) -> None:
     # A full disk or a closed pipe under the log must not stop a report halfway.
     with contextlib.suppress(OSError):
-        import structlog
-
+        structlog = _structlog()
         logger = structlog.BoundLogger(structlog.WriteLogger(sys.stderr), _processors(), {})
         getattr(logger, level)(event, **fields)
 
@@ -55,9 +52,22 @@ error = functools.partial(_log, "error")
 
 
 @functools.cache
-def _processors() -> "list[Processor]":
-    import structlog
+def _structlog() -> Any:
+    # It would import rich to draw tracebacks, which we never log. That alone takes 6 MiB and most of the import's time.
+    hide_rich = "rich" not in sys.modules
+    if hide_rich:
+        sys.modules["rich"] = None  # type: ignore[assignment]
+    try:
+        import structlog
+    finally:
+        if hide_rich:
+            sys.modules.pop("rich", None)
+    return structlog
 
+
+@functools.cache
+def _processors() -> "list[Processor]":
+    structlog = _structlog()
     as_json = structlog.processors.JSONRenderer()
 
     def write_to_file(logger: object, level: str, event: "EventDict") -> "EventDict":

@@ -31,7 +31,6 @@ _PRELOADED = (
     "filelock",
     "psutil",
     "regex",
-    "structlog",
     "resolverd.resolver.resolve",
 )
 
