@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-all lint bench soak
+.PHONY: demo test test-slow test-all lint bench soak
 
 demo: .venv/installed
 	$(BIN)/resolverd demo
@@ -9,8 +9,10 @@ demo: .venv/installed
 test: .venv/installed-dev
 	$(BIN)/pytest -n 4 -m 'not slow'
 
-test-all: .venv/installed-dev
-	$(BIN)/pytest -n 4
+test-slow: .venv/installed-dev
+	$(BIN)/pytest -n 4 -m slow
+
+test-all: test test-slow
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
