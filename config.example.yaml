@@ -74,14 +74,14 @@ checks:
 # Seconds that each check, after_land step and workspace.setup may take.
 check_timeout: 600
 
-# Run in the live checkout once a fix is in it; what they start may stay running. Left empty: the build check.
+# Run in the checkout once a fix is in it; what they start may stay running. Left empty: the build check.
 after_land:
   # - npm run build
   # - ./scripts/restart
 
 # The hook for build, runtime and test errors. With no command: the repo's .resolverd/fix-feature-bug, if it has one.
 fix_feature_bug:
-  command:                   # a shell line or an argv list, run in the private checkout with the brief on stdin
+  command:                   # a shell line or an argv list, run in the workspace with the brief on stdin
   timeout: 600               # seconds for a round
   idle_timeout:              # seconds without output; no limit by default
   max_runs_per_day: 50       # rounds in any 24 hours, over all repos
@@ -105,7 +105,7 @@ agent:
   # poll_interval: 4         # seconds between polls, over all runs
   # push_unpushed: false     # true: push a snapshot, uncommitted work included, for the cloud to start from
 
-# The private checkout gets copies of node_modules, virtual environments and submodules by itself.
+# The workspace gets copies of node_modules, virtual environments and submodules by itself.
 workspace:
   copy: []                   # more ignored paths or patterns, such as .env
   link: []                   # linked instead of copied: a fixer can then change the original

@@ -91,7 +91,7 @@ class Playbook(Model):
         if self.land and not self.changes_code:
             raise ValueError("land: only a code change lands; add `isolated: true`, or remove it")
         if self.leave_running and self.changes_code:
-            raise ValueError("leave_running: nothing can stay running in a private checkout; use after_land")
+            raise ValueError("leave_running: nothing can stay running in a workspace; use after_land")
         return self
 
     @property

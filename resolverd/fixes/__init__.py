@@ -1,1 +1,1 @@
-"""What happens to a code change, whoever made it: guard, proof, landing, undo."""
+"""All that a code fix needs, and nothing about claims or lanes. Start with make_fix.py."""

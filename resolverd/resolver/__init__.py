@@ -1,1 +1,1 @@
-"""Takes one report from its claim to the archive."""
+"""Takes one report from its claim to the archive. Start with resolve.py."""

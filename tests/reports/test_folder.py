@@ -204,7 +204,7 @@ def test_a_half_written_report_is_read_when_it_settles(world, app):
 
 
 def test_a_late_markdown_copy_joins_its_report(world, app):
-    report = app.file(twin=False)
+    report = app.file(markdown=False)
     world.playbook()
     world.daemon()
     wait_for(lambda: report.archived.with_suffix(".md").exists() and app.names("pending") == [])
@@ -215,7 +215,7 @@ def test_a_late_markdown_copy_joins_its_report(world, app):
 
 @pytest.mark.skipif(not hasattr(fcntl, "F_SETLEASE"), reason="only Linux tells whether a file is open for writing")
 def test_a_markdown_copy_still_being_written_loses_no_line(world, app):
-    report = app.file(twin=False)
+    report = app.file(markdown=False)
     world.playbook()
     with report.pending.with_suffix(".md").open("w") as page:
         print("first half", file=page, flush=True)
@@ -264,7 +264,7 @@ def test_a_report_just_under_the_limit_can_still_be_read_after_our_notes(world, 
 def test_links_and_pipes_are_not_reports(world, app):
     outside = world.root / "outside.json"
     outside.write_text('{"error_message": "not yours"}')
-    report = app.file(twin=False)
+    report = app.file(markdown=False)
     (app.folder / "pending/link.json").symlink_to(outside)
     report.pending.with_suffix(".md").symlink_to(outside)
     os.mkfifo(app.folder / "pending/pipe.json")
@@ -309,7 +309,7 @@ def test_a_report_with_no_id_or_time_that_is_filed_again_is_new_work(world, app)
 
 
 def test_one_report_in_both_places_is_run_once_and_leaves_neither(world, app):
-    report = app.file(twin=False)
+    report = app.file(markdown=False)
     shutil.copy(report.pending, app.folder)
     world.playbook()
     world.daemon()

@@ -93,7 +93,7 @@ def test_report_text_reaches_commands_only_as_data(world, app):
 
 
 def test_secrets_are_scrubbed_from_all_we_write_but_stay_in_the_reporters_fields(world, app):
-    report = app.file(f"denied {TOKEN}, password=hunter2x", twin=False, environment={"DB_PASSWORD": "opensesame"})
+    report = app.file(f"denied {TOKEN}, password=hunter2x", markdown=False, environment={"DB_PASSWORD": "opensesame"})
     world.env["DEPLOY_TOKEN"] = "plainlooking"
     world.config(pass_env=["DEPLOY_TOKEN"])
     world.playbook(

@@ -126,7 +126,7 @@ class Repo:
             (self.path / name).chmod(0o755)
         self.sh("git add --all -- ':!.cursor'; git commit --quiet --allow-empty --message Work")
 
-    def file(self, message=None, *, name=None, place="pending", twin=True, queue=True, **fields):
+    def file(self, message=None, *, name=None, place="pending", markdown=True, queue=True, **fields):
         """Files a report as a careless reporter does: in place, and without the lock."""
         number = next(_numbers)
         report = {
@@ -140,7 +140,7 @@ class Repo:
         file = self.folder / place / (name or f"error_{number:06}_runtime.json")
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(json.dumps(report))
-        if twin:
+        if markdown:
             file.with_suffix(".md").write_text(f"# Report {report['error_id']}\n\n**Status:** pending\n\nSeen twice.\n")
         if queue and place != "resolved":
             self.set_queue([*self.queue(), {"error_id": report["error_id"], "file_path": str(file)}])

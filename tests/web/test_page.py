@@ -89,9 +89,9 @@ def test_ui_serves_by_itself_and_report_text_stays_text(world, app):
         "resolution_notes": hostile,
         "resolver": {"playbook": "<img>", "reason": '"><img>'},
     }
-    failed = app.file(hostile, error_id="<img>", resolution_status="failed", twin=False, **texts)
+    failed = app.file(hostile, error_id="<img>", resolution_status="failed", markdown=False, **texts)
     for number in range(130):
-        app.file(f"Old {number}", place="resolved", resolution_status="resolved", twin=False)
+        app.file(f"Old {number}", place="resolved", resolution_status="resolved", markdown=False)
     app.file("Waiting")
     world.env["BROWSER"] = str(world.tool("browser", f'echo "$1" > {world.trail}'))
     server = world.start("ui")

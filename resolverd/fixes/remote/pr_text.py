@@ -30,7 +30,7 @@ def pull_body(*, error: str, cause: str, proof: str, how: str, cost: str, is_ste
     parts = [
         "resolverd made this change for an error that a coding agent reported.",
         f"## Error\n\n{safe_block(error)}",
-        f"## Cause\n\nAs its maker tells it:\n\n{safe_block(cause or 'Nothing was said.')}",
+        f"## Cause\n\nAs the fixer tells it:\n\n{safe_block(cause or 'Nothing was said.')}",
         f"## Proof\n\n`{proof}`, on this branch's base:\n\n{safe_block(how)}",
         f"## Cost\n\n{cost or 'Nothing: a recipe made it'}.",
         "With write access, comment `/resolverd` and what to change for another round." if is_steerable else "",
