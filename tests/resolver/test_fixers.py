@@ -257,3 +257,15 @@ def test_a_bug_about_a_key_is_not_taken_for_the_fixers_own_login(world):
     hook(world, "echo 'AuthError: Invalid API key'; exit 1")
     world.once()
     assert report.block["reason"] == "not-fixed"
+
+
+def test_a_brief_that_cannot_be_written_costs_no_run(world):
+    template = world.root / "brief.md"
+    template.write_text("$report")
+    repo = make_shop(world, checks={"test": f"rm {template}; false"})
+    hook(world, MEND, brief=str(template))
+    report = report_test_failure(repo)
+    world.once()
+    assert str(template) in report.notes
+    with contextlib.closing(sqlite3.connect(world.state / "ledger.sqlite3")) as ledger:
+        assert ledger.execute("SELECT count(*) FROM runs").fetchone() == (0,)

@@ -42,23 +42,22 @@ class LocalFixer:
             return f"{rounds}; the {self._fixer.kind} reports no price"
         return f"${usd:.2f}, in {rounds}" if usd >= 0.005 else f"under a cent, in {rounds}"
 
-    def run(self, task: Task, usd_left: float) -> tuple[Round, Outage | None]:
-        """Runs one round. An outage means that the fixer cannot work at all for now."""
-        self._rounds += 1
-        shell = self._shell_with_brief(task)
-        run, outage = self._run_preset(task, shell, usd_left) if self._fixer.preset else self._run_command(shell)
-        if outage:
-            return Round(tail="" if self._fixer.preset else run.tail), outage
-        return self._describe(run, shell), None
-
-    def _shell_with_brief(self, task: Task) -> Shell:
+    def write_brief(self, task: Task) -> None:
         brief = self._first_brief = self._first_brief or first_brief(task, self._fixer.settings.brief)
         if task.rejected:
             brief = second_brief(task, None if self._transcript.session else brief)
         self._brief_file.write_bytes(brief.encode("utf-8", "replace"))
+
+    def run(self, task: Task, usd_left: float) -> tuple[Round, Outage | None]:
+        """Runs one round on the brief last written. An outage means that the fixer cannot work at all for now."""
+        self._rounds += 1
         shell = task.runner.shell
         own = {name: value for name, value in self._fixer.variables.items() if name not in shell.env}
-        return shell.within(shell.cwd, {**own, "RESOLVERD_BRIEF": str(self._brief_file)})
+        shell = shell.within(shell.cwd, {**own, "RESOLVERD_BRIEF": str(self._brief_file)})
+        run, outage = self._run_preset(task, shell, usd_left) if self._fixer.preset else self._run_command(shell)
+        if outage:
+            return Round(tail="" if self._fixer.preset else run.tail), outage
+        return self._describe(run, shell), None
 
     def _run_command(self, shell: Shell) -> tuple[CommandResult, Outage | None]:
         fixer, command = self._fixer, Command(self._fixer.command).reading("RESOLVERD_BRIEF")

@@ -40,6 +40,8 @@ class PaidFixer:
 
     def run_here(self, local: LocalFixer, task: Task) -> Round:
         """Runs one round on this machine."""
+        # First, so that a template which cannot be read costs no run.
+        local.write_brief(task)
         if (run := self.start_run()) is None:
             return Round(unavailable=self.why_no_run(), cost=local.cost)
         self._attempt.save(stage=in_making(self._attempt.progress.stage, launched=True))
