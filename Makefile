@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-slow test-all lint bench soak
+.PHONY: demo test test-slow test-all lint schemas bench soak
 
 demo: .venv/installed
 	$(BIN)/resolverd demo
@@ -19,6 +19,9 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+schemas: .venv/installed
+	for name in config playbook report; do $(BIN)/resolverd schema $$name >schemas/$$name.schema.json; done
 
 # Both take the names of parts: make bench ARGS='latency startup'
 bench: .venv/installed-dev

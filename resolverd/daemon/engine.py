@@ -3,7 +3,7 @@
 A report's way from the file event to a worker:
 
 1. The watcher calls `path_changed`. Whatever the events miss, `sweep` finds.
-2. `step` has the repo's `RepoMonitor` read the file. A report that needs work goes on the `ReadyQueue`.
+2. `step` has the repo's `RepoMonitor` pass the path to open_reports.py, which queues a report that needs work.
 3. `step` calls `Dispatcher.dispatch`, which hands the most urgent report to a worker. Read dispatcher.py next.
 4. The worker's result comes back to `_worker_finished`.
 

@@ -69,16 +69,16 @@ FixStage = NotStarted | Fixing | Revising | InCloud | ReadyToLand | Publishing |
 # The stages that have a stored fix, and need no fixer.
 HasFix = ReadyToLand | Publishing | Merged
 
-# A fix that was proven under another state_dir cannot be found, and is made again.
-_START_OVER = (NotStarted, Fixing, Revising, InCloud)
+# The stages before the proof. A fix goes back to one if its record is not found, as under another state_dir.
+_IN_MAKING = (NotStarted, Fixing, Revising, InCloud)
 TRANSITIONS: Mapping[type[FixStage], tuple[type[FixStage], ...]] = {
     NotStarted: (Fixing, InCloud, ReadyToLand),
     Fixing: (Fixing, InCloud, ReadyToLand),
     Revising: (Revising, InCloud, ReadyToLand, Publishing),
     InCloud: (InCloud, ReadyToLand, Publishing),
-    ReadyToLand: (Publishing, *_START_OVER),
-    Publishing: _START_OVER,
-    Merged: _START_OVER,
+    ReadyToLand: (Publishing, *_IN_MAKING),
+    Publishing: _IN_MAKING,
+    Merged: _IN_MAKING,
 }
 
 # The stored word for each stage that has one. The others are known by their keys.

@@ -1,4 +1,4 @@
-"""Reads the facts that `decide` needs. It writes nothing, and skips the reads that cannot bear on the decision."""
+"""Reads the facts that `decide` needs. It writes nothing, and reads the past only if work is needed."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -54,7 +54,7 @@ def gather_facts(
         is_archived=is_archived,
         progress=record.progress if record else None,
     )
-    if report.status is Status.FAILED and not is_archived:
+    if report.status is Status.FAILED and not is_archived and outcome.notes_are_ours(report):
         facts = _with_what_it_awaits(facts, folder, repo, ledger, now)
     decision = by_status(facts, now)
     if decision.need is not Need.WORK:

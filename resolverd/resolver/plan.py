@@ -41,7 +41,7 @@ class Plan:
     matches: tuple[PlaybookMatch, ...]
     # Changes whenever a report that we could not try deserves another look.
     setup_hash: str
-    # `duplicates.apply_history` sets the rest. An outcome that a duplicate has earned already:
+    # `decide` sets the rest, from history. An outcome that a duplicate has earned already:
     shared: Outcome | None = None
     # Playbooks that are not to be run on it, and why.
     ruled_out: tuple[Tried, ...] = ()

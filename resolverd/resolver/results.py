@@ -41,7 +41,7 @@ class Failed:
     why: str
     output: str = ""
     reason: Reason = Reason.NOT_FIXED
-    # No other playbook is tried: what is left to do is a person's.
+    # No other playbook is tried, because a person must act next.
     final: bool = False
     # The fixer is paused or out of budget, and the report is taken up when it is back.
     paused: bool = False

@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Iterable, Iterator
 
-from resolverd.config.builtin_playbooks import SMOKE_TEST
+from resolverd.config.builtin_playbooks import SMOKE_MESSAGE
 from resolverd.config.repos import Repo
 from resolverd.errors import ResolverdError
 from resolverd.redact import redact
@@ -67,7 +67,7 @@ def index_archives(repos: Iterable[Repo], history: History) -> None:
 def learn(repo: Repo, filed: FiledReport, history: History) -> None:
     """Records a resolved report in the ledger, unless its outcome is there already."""
     report = filed.report
-    if report.status is not Status.RESOLVED or report.resolver.get("playbook") == SMOKE_TEST.name:
+    if report.status is not Status.RESOLVED or report.message == SMOKE_MESSAGE:
         return
     key = history.record_seen(repo.path, report, None, filed.filed_at)
     entry = history.of(key)
