@@ -9,6 +9,8 @@ from resolverd.reports import fix_stage
 from resolverd.reports.fix_stage import FixStage, NotStarted
 from resolverd.util.stored import validated
 
+_STORED_APART = ("seen_failing", "stage", "mishap")
+
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Tried:
@@ -40,6 +42,8 @@ class Progress:
     # The mark on the commands of the process that works on it. If it is set and the lock is free, that process died.
     owner: int | None = None
     interruptions: int = 0
+    # The cause of the last one, if it was not a kill.
+    mishap: str = ""
     not_before: float = 0
     tried: tuple[Tried, ...] = ()
     # The playbook under way; whether a recipe has seen its verify fail; and how far a code change has come.
@@ -55,10 +59,10 @@ class Progress:
         return replace(self, tried=(*self.tried, *tried), playbook=None, seen_failing=False, stage=NotStarted())
 
     def to_json(self) -> dict[str, Any]:
-        stored = {name: getattr(self, name) for name in self.__slots__ if name not in ("seen_failing", "stage")}
+        stored = {name: getattr(self, name) for name in self.__slots__ if name not in _STORED_APART}
         tried = [{key: value for key, value in asdict(each).items() if key != "step" or value} for each in self.tried]
         handle = fix_stage.to_json(self.stage) | ({"seen_failing": True} if self.seen_failing else {})
-        return stored | {"tried": tried, "handle": handle}
+        return stored | {"tried": tried, "handle": handle} | ({"mishap": self.mishap} if self.mishap else {})
 
     @classmethod
     def from_json(cls, stored: object, where: str) -> "Progress":

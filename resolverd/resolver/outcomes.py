@@ -9,7 +9,7 @@ from resolverd.config.builtin_playbooks import EARLIER_FIX
 from resolverd.config.repos import Repo
 from resolverd.reports.notes import Item, NextStep, Notes
 from resolverd.reports.outcome import Outcome, Proof, Reason
-from resolverd.reports.progress import Tried
+from resolverd.reports.progress import Progress, Tried
 from resolverd.reports.report import Report
 from resolverd.resolver.plan import Plan
 from resolverd.resolver.results import Done
@@ -95,12 +95,13 @@ def undone() -> Outcome:
     return Outcome(notes=notes, reason=Reason.CANCELLED)
 
 
-def given_up(interruptions: int, tried: Sequence[Tried]) -> Outcome:
-    cause = (
-        f"resolverd was killed {plural(interruptions, 'time')} while working on this (max_attempts), "
-        "so a playbook may be the cause. `resolverd retry` starts it afresh."
-    )
-    return Outcome(notes=Notes(NextStep.FETCH_PERSON, cause, tried=list(map(_item, tried))), reason=Reason.NOT_FIXED)
+def given_up(progress: Progress) -> Outcome:
+    times, tried = plural(progress.interruptions, "time"), list(map(_item, progress.tried))
+    cause = f"resolverd was killed {times} while working on this (max_attempts), so a playbook may be the cause."
+    if progress.mishap:
+        cause = f"the work on this was interrupted {times} (max_attempts), last because {progress.mishap}."
+    notes = Notes(NextStep.FETCH_PERSON, f"{cause} `resolverd retry` starts it afresh.", tried=tried)
+    return Outcome(notes=notes, reason=Reason.NOT_FIXED)
 
 
 def with_history(outcome: Outcome, plan: Plan, report: Report, ledger: Ledger, key: str) -> Outcome:

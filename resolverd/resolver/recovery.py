@@ -24,4 +24,6 @@ def recover_claim(job: Job, claim_file: ClaimFile) -> None:
         end_all_of(progress.owner)
         rescue_newer(job.folder, claim_file.record)
         job.ledger.attempts.end(job.key, "interrupted", "resolverd was killed")
-        claim_file.save(replace(progress, owner=None, not_before=0, interruptions=progress.interruptions + 1))
+        claim_file.save(
+            replace(progress, owner=None, not_before=0, mishap="", interruptions=progress.interruptions + 1)
+        )

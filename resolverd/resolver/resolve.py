@@ -25,11 +25,14 @@ from resolverd.resolver.gather import gather_facts
 from resolverd.resolver.job import Job
 from resolverd.resolver.plan import Plan, last_fix_held, match_symptom, with_uncovered_fault
 from resolverd.resolver.recovery import recover_checkout, recover_claim
-from resolverd.resolver.results import Declined, Done, Failed, Later, Result, Uncovered
+from resolverd.resolver.results import Declined, Done, Failed, Later, Mishap, Result, Uncovered
 from resolverd.resolver.runners.recipe import run_recipe
 from resolverd.state.known_answers import learn
 from resolverd.util.process.run import StoppedError
 from resolverd.util.process.tree import new_owner
+
+# Long enough for a git command to finish.
+_MISHAP_SECONDS = 1
 
 
 def resolve(job: Job) -> Outcome | None:
@@ -84,7 +87,7 @@ def try_playbooks(job: Job, claim: Claim, plan: Plan) -> Outcome | None:
     if plan.shared:
         return plan.shared
     if claim.progress.interruptions >= job.repo.settings.max_attempts:
-        return outcomes.given_up(claim.progress.interruptions, claim.progress.tried)
+        return outcomes.given_up(claim.progress)
     try:
         return _try_in_order(job, claim, plan)
     except StoppedError:
@@ -123,6 +126,11 @@ def _try_in_order(job: Job, claim: Claim, plan: Plan) -> Outcome | None:
             case Later(at, why):
                 claim.park(outcomes.postponed(name, why), not_before=at)
                 log.info("postponed", playbook=name, cause=why)
+                return None
+            case Mishap(why):
+                claim.save(replace(claim.progress, interruptions=claim.progress.interruptions + 1, mishap=why))
+                claim.park(outcomes.postponed(name, why), not_before=time.time() + _MISHAP_SECONDS)
+                log.warning("interrupted", playbook=name, cause=why)
                 return None
             case Declined(why):
                 claim.save(claim.progress.after_attempt(Tried(playbook=name, reason=None, why=why)))

@@ -69,4 +69,12 @@ class Later:
     at_once: bool = False
 
 
-Result = Done | Declined | Failed | Uncovered | Later
+@dataclass(frozen=True, slots=True)
+class Mishap:
+    """Something outside the playbook spoilt the attempt, so it is made again. It counts against `max_attempts`."""
+
+    word: ClassVar = "interrupted"
+    why: str
+
+
+Result = Done | Declined | Failed | Uncovered | Later | Mishap
