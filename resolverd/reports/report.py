@@ -107,7 +107,7 @@ class Report:
 
 
 def parse_report(data: bytes, name: str, where: object) -> Report:
-    fields = jsonfile.load(data, where)
+    fields = jsonfile.load(data, where, keep_comments=True)
     if not isinstance(fields, dict):
         raise UnreadableError(f"{where}: not a JSON object; a report is one object with an error_message")
     version = _mapping(fields.get("resolver")).get("format")

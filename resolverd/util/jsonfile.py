@@ -1,19 +1,19 @@
 """Reads JSON tolerantly, and writes it back with every value as it was."""
 
+import contextlib
+import functools
 import json
-import re
+from collections.abc import Callable
 from json.encoder import encode_basestring
 from typing import Any
 
 from resolverd.errors import RefusedError, UnreadableError
-from resolverd.util.text import decode, unfenced
+from resolverd.util.json_repair import repairs
+from resolverd.util.text import decode
 
 MAX_DEPTH = 64
-# Strings are matched first, so that nothing inside one is taken for a comment, a comma or a quote.
-_STRING = r'"(?:[^"\\]++|\\.)*+(?:"|\\?\Z)'
-_COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*.*?(?:\*/|\Z)|[\x00\x1a\xa0]", re.DOTALL)
-_LAST_COMMA = re.compile(rf"({_STRING})|,(?=\s*+[\]}}])", re.DOTALL)
-_BACKSLASH = re.compile(r'(\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})|\\')
+# The key that by custom holds comments in JSON.
+COMMENTS_KEY = "//"
 _scalar = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -23,11 +23,15 @@ class Number(str):
     __slots__ = ()
 
 
-def load(data: bytes, where: object) -> Any:
+def load(data: bytes, where: object, *, keep_comments: bool = False) -> Any:
+    """Returns the value. With `keep_comments`, for a file that is written back, what JSON has no place for is kept.
+
+    Comments, and the earlier values of a repeated key, are then listed under `COMMENTS_KEY`.
+    """
     text = decode(data)
     too_deep = RefusedError(f"{where}: nested over {MAX_DEPTH} levels deep", "flatten it")
     try:
-        value = _parse_or_repair(text)
+        value = _parse_or_repair(text, keep_comments)
     except RecursionError:
         raise too_deep from None
     except json.JSONDecodeError as error:
@@ -43,16 +47,38 @@ def dump(value: Any, indent: str = "  ") -> bytes:
     return (_format(value, "\n" if indent else "", indent) + "\n").encode("utf-8", "backslashreplace")
 
 
-def _parse_or_repair(text: str) -> Any:
+def _parse_or_repair(text: str, keep_comments: bool) -> Any:
+    parse = _parser(keep_comments)
     try:
-        return _parse(text)
-    except json.JSONDecodeError as error:
-        # Written by hand or by echo: comments, a comma after the last item, a backslash left bare.
-        tidied = _LAST_COMMA.sub(r"\1", _COMMENT.sub(r"\1", unfenced(text)))
-        try:
-            return _parse(_BACKSLASH.sub(lambda found: found[1] or "\\\\", tidied))
-        except json.JSONDecodeError:
-            raise error from None
+        return parse(text)
+    except json.JSONDecodeError:
+        for repair in repairs(text):
+            with contextlib.suppress(json.JSONDecodeError):
+                value = parse(repair.text)
+                return _with_comments(value, repair.comments) if keep_comments and isinstance(value, dict) else value
+        raise
+
+
+@functools.cache
+def _parser(keep_comments: bool) -> Callable[[str], Any]:
+    hook = _keeping_repeats if keep_comments else None
+    return json.JSONDecoder(
+        strict=False, parse_float=_float, parse_int=_int, parse_constant=Number, object_pairs_hook=hook
+    ).decode
+
+
+def _keeping_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields = dict(pairs)
+    if len(fields) == len(pairs):
+        return fields
+    return _with_comments(fields, [{key: value} for key, value in pairs if value != fields[key]])
+
+
+def _with_comments(fields: dict[str, Any], comments: list[Any]) -> dict[str, Any]:
+    if not comments:
+        return fields
+    earlier = fields.get(COMMENTS_KEY, [])
+    return fields | {COMMENTS_KEY: [*(earlier if isinstance(earlier, list) else [earlier]), *comments]}
 
 
 def _float(text: str) -> float | Number:
@@ -61,9 +87,6 @@ def _float(text: str) -> float | Number:
 
 def _int(text: str) -> int | Number:
     return int(text) if len(text) < 100 and text != "-0" else Number(text)
-
-
-_parse = json.JSONDecoder(strict=False, parse_float=_float, parse_int=_int, parse_constant=Number).decode
 
 
 def _deeper_than(value: Any, levels: int) -> bool:

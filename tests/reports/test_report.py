@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from resolverd.errors import ResolverdError
 from resolverd.reports import markdown, policy
-from resolverd.reports.report import make_report, parse_report
+from resolverd.reports.report import dump_report, make_report, parse_report
 from resolverd.util import jsonfile
 
 REPORT = '{\n  "error_id": "1",\n  "severity": "high",\n  "error_message": "café // “x”"\n}\n'
@@ -24,7 +24,7 @@ def read(data, name="r.json"):
         *(REPORT.encode(name) for name in ("utf-8-sig", "utf-16", "utf-32", "cp1252")),
         f"\ufeff{REPORT}".encode("utf-16-be"),
         REPORT.replace("\n", "\r\n").encode(),
-        REPORT.replace('"\n}', '", // why\n}').encode(),
+        REPORT.replace('"\n}', '",\n}').encode(),
         REPORT.encode() + b"\x1a",
         f"```json\n{REPORT}```".encode(),
     ],
@@ -33,8 +33,43 @@ def test_a_report_reads_the_same_however_it_was_saved(data):
     assert read(data) == read(REPORT.encode())
 
 
-def test_a_shell_reporters_raw_newlines_and_backslashes_are_kept():
-    assert read(b'{"error_message": "a\n\tC:\\src\\\\x"}').message == "a\n\tC:\\src\\x"
+@pytest.mark.parametrize(
+    "text",
+    [
+        r"C:\new\temp\app.py",
+        r"\\server\share\new",
+        r"no match for \bfoo\b\s+\d\\n",
+        r"C:\users\u1234\/",
+        "C:\\temp\\",
+        "a\n\tC:\\src\\\\x",
+    ],
+)
+def test_text_that_was_pasted_in_unescaped_is_written_back_as_it_was(text):
+    report = read(f'{{"error_message": "{text}", "url": "http://x"}}'.encode())
+    assert json.loads(dump_report(report.fields)) == {"error_message": text, "url": "http://x"}
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        (r"C:\new\table.py", r"C:\new\table.py"),
+        (r"src\new\table.py", r"src\new\table.py"),
+        (r"\\nas\temp", r"\\nas\temp"),
+        (r"\bword\b", r"\bword\b"),
+        (r"C:\\new\\table.py", r"C:\new\table.py"),
+        (r"Traceback:\n\tin \"app.py\"\ncaf\u00e9", 'Traceback:\n\tin "app.py"\ncafé'),
+        (r"open \"D:\data\new\"", r'open "D:\data\new"'),
+    ],
+)
+def test_beside_an_unescaped_string_only_paths_and_regexes_are_taken_as_unescaped(written, meant):
+    assert read(rf'{{"error_message": "C:\app", "stack_trace": "{written}"}}'.encode()).trace == meant
+
+
+def test_comments_and_the_values_of_a_repeated_key_are_written_back():
+    data = b'{"error_message": "x", // Ask Ana.\n "resolution_notes": "Mine.", "resolution_notes": ""}'
+    written = dump_report(read(data).fields)
+    assert json.loads(written)["//"] == [{"resolution_notes": "Mine."}, "// Ask Ana."]
+    assert dump_report(read(written).fields) == written
 
 
 def test_loose_fields_are_read_as_meant():
