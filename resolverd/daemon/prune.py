@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from resolverd.config.repos import Listing, Repo, Setup
+from resolverd.config.state_dir import StateDir
 from resolverd.errors import ResolverdError, explain
 from resolverd.reports.folder.files import Folder, open_folder
 from resolverd.reports.folder.index import drop_entries
@@ -64,8 +65,8 @@ def prune(
             ledger.outbox.prune(time.time())
             if days := setup.config.answer_retention_days:
                 ledger.history.prune(time.time() - days * DAY)
-        _remove_stale_scratch(setup.state.path / "scratch")
-        for home in setup.state.path.glob("workspaces/*"):
+        _remove_stale_scratch(setup.state)
+        for home in setup.state.own_workspace_homes():
             # Imported here, since it is slow to import and many users have no workspace.
             from resolverd.fixes.workspace.prune import prune_workspace
 
@@ -104,8 +105,8 @@ def _prune_repo(
         remove_staged_leftovers(folder)
 
 
-def _remove_stale_scratch(scratch: Path) -> None:
+def _remove_stale_scratch(state: StateDir) -> None:
     """Removes the scratch folders of killed runs whose reports were then deleted."""
-    for folder in scratch.glob("*"):
+    for folder in state.own_scratch_folders():
         if (stamp := stamp_of(folder)) and time.time() - stamp[2] / 1e9 > 7 * DAY:
             shutil.rmtree(folder, ignore_errors=True)

@@ -7,9 +7,8 @@ from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 
-from resolverd.config.state_dir import StateDir
+from resolverd.config.state_dir import StateDir, rotated_files
 from resolverd.operations.find import FoundReport, read_again
-from resolverd.state import event_log
 from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.times import format_time
 
@@ -19,7 +18,7 @@ _POLL_SECONDS = 0.1
 def event_lines(state: StateDir, count: int, *, follow: bool) -> Iterator[str]:
     tail = _Tail(state.log_file)
     lines = tail.lines()
-    for file in event_log.rotated_files(state.log_file):
+    for file in rotated_files(state.log_file):
         if len(lines) < count:
             with contextlib.closing(_Tail(file)) as rotated:
                 lines = rotated.lines() + lines

@@ -55,7 +55,9 @@ class DaemonFile:
         with contextlib.suppress(OSError):
             state.folder("daemons")
             _remove_stale_files(state)
-            stream = self._held.enter_context(file.open("w"))
+            # An empty one was left by a killed daemon with our pid, as in a container. Any other is not ours.
+            is_empty = file.is_file() and not file.is_symlink() and not file.stat().st_size
+            stream = self._held.enter_context(file.open("w" if is_empty else "x"))
             locks.acquire(stream.fileno(), timeout=1)
             self._held.callback(file.unlink, missing_ok=True)
             print(json.dumps(asdict(daemon)), file=stream, flush=True)
@@ -69,7 +71,7 @@ class DaemonFile:
 
 def live_daemons(state: StateDir, problems: list[str] | None = None) -> list[Daemon]:
     """Returns the daemons of this state_dir. One whose file is damaged is left out, and named in `problems`."""
-    return _read_held(sorted(state.path.glob("daemons/*.json")), [] if problems is None else problems)
+    return _read_held(_daemon_files(state), [] if problems is None else problems)
 
 
 def daemons_elsewhere() -> list[Daemon]:
@@ -99,8 +101,16 @@ def _read_held(files: Sequence[Path], problems: list[str]) -> list[Daemon]:
     return daemons
 
 
+def _daemon_files(state: StateDir) -> list[Path]:
+    files = state.path.glob("daemons/*.json")
+    return sorted(file for file in files if file.stem.isdigit() and file.is_file() and not file.is_symlink())
+
+
 def _remove_stale_files(state: StateDir) -> None:
-    for file in state.path.glob("daemons/*.json"):
-        with contextlib.suppress(OSError), file.open() as stream:
-            if not locks.is_held(stream.fileno()) and os.fstat(stream.fileno()).st_size:
-                file.unlink()
+    """Removes the files of dead daemons. A file that does not describe a daemon is not ours."""
+    for file in _daemon_files(state):
+        with contextlib.suppress(OSError, DamagedError), file.open("rb") as stream:
+            if not locks.is_held(stream.fileno()):
+                daemon = validated(parse_json(stream.read(), file), Daemon, file)
+                if str(daemon.pid) == file.stem:
+                    file.unlink()

@@ -6,15 +6,9 @@ import itertools
 import os
 from pathlib import Path
 
-from resolverd.config.state_dir import StateDir
+from resolverd.config.state_dir import StateDir, rotated_files
 
 MAX_BYTES = 5 << 20
-KEPT = 3
-
-
-def rotated_files(file: Path) -> list[Path]:
-    """Returns the paths of the earlier logs, newest first."""
-    return [file.with_name(f"{file.name}.{number}") for number in range(1, KEPT + 1)]
 
 
 def append(state: StateDir, line: str) -> None:

@@ -166,7 +166,7 @@ def test_the_event_log_rotates_without_losing_a_followers_line(tmp_path, monkeyp
         seen += [next(following) for _ in range(5)]
     following.close()
     assert seen == [f"line {number}" for number in range(60)]
-    assert len(list(tmp_path.iterdir())) == 1 + event_log.KEPT
+    assert len(list(tmp_path.iterdir())) == 4
     assert list(event_lines(state, 15, follow=False)) == [f"line {number}" for number in range(46, 61)]
 
 

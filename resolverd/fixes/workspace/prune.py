@@ -22,7 +22,9 @@ def prune_workspace(home: Path, retention_days: float) -> None:
             if not locks.acquire(descriptor):
                 return
         if now - home.stat().st_mtime > min(retention_days or MAX_DAYS, MAX_DAYS) * DAY:
-            remove(home)
+            # objects/info goes last: if we are killed meanwhile, it still shows that the rest is ours.
+            for part in (*(each for each in home.iterdir() if each.name.isdigit()), *home.glob("objects/??"), home):
+                remove(part)
         # Git renews an object's time whenever a snapshot needs it again.
         for stored in home.glob("objects/??/*"):
             if now - stored.stat().st_mtime > MAX_DAYS * DAY:

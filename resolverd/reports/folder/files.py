@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import stat
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,8 +14,6 @@ from resolverd.reports.folder.directories import WORK, Directories
 from resolverd.reports.report import short_hash
 from resolverd.util import syscalls
 from resolverd.util.files import write_all
-
-STAGED_PREFIX = "staged-"
 
 
 class ChangedError(Exception):
@@ -166,9 +165,13 @@ class Folder(Directories):
         return found is not None and found.data == file.data
 
 
+def is_staged_name(name: str) -> bool:
+    return bool(re.fullmatch(r"staged-[0-9a-f]{16}-[0-9a-f]{16}", name))
+
+
 def _staging_path(target: str) -> str:
     return f"{WORK}/{_staging_prefix(target)}{os.urandom(8).hex()}"
 
 
 def _staging_prefix(target: str) -> str:
-    return f"{STAGED_PREFIX}{short_hash(target)}-"
+    return f"staged-{short_hash(target)}-"

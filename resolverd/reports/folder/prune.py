@@ -6,7 +6,7 @@ import shutil
 import time
 
 from resolverd.reports.folder.directories import PENDING, RESOLVED, WORK
-from resolverd.reports.folder.files import STAGED_PREFIX, Folder
+from resolverd.reports.folder.files import Folder, is_staged_name
 from resolverd.reports.folder.index import INDEX_FILE, INDEX_LOCK
 from resolverd.reports.folder.markdown_copy import read_markdown_copy, remove_with_markdown_copy
 from resolverd.reports.folder.read import FiledReport
@@ -31,7 +31,7 @@ def remove_report(folder: Folder, filed: FiledReport) -> bool:
 def remove_staged_leftovers(folder: Folder) -> None:
     """Removes the staged files that killed writers left. One that is in use is only a moment old."""
     for name in folder.names(WORK):
-        status = folder.status(f"{WORK}/{name}") if name.startswith(STAGED_PREFIX) else None
+        status = folder.status(f"{WORK}/{name}") if is_staged_name(name) else None
         if status and time.time() - status.st_ctime > 3600:
             folder.unlink(f"{WORK}/{name}")
 

@@ -68,10 +68,9 @@ class Attempts:
         """Deletes the reports' attempts, logs and fixes. Files are found by name, in case the ledger was lost."""
         if not keys:
             return
-        logs = self._state.path / "logs"
-        for name in os.listdir(logs) if logs.is_dir() else []:
-            if name.partition("-")[0] in keys:
-                (logs / name).unlink(missing_ok=True)
+        for key, log in self._state.own_attempt_logs():
+            if key in keys:
+                log.unlink(missing_ok=True)
         for key in keys:
             shutil.rmtree(self._state.path / "changes" / key, ignore_errors=True)
             self._database.execute_if_exists("DELETE FROM attempts WHERE key = ?", (key,))

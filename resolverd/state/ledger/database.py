@@ -16,6 +16,7 @@ from resolverd.state.ledger.schema import MIGRATIONS
 from resolverd.util import locks
 
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_FOREIGN_TABLES = "SELECT 1 FROM sqlite_master, pragma_user_version WHERE user_version = 0"
 
 
 class _Result(NamedTuple):
@@ -71,7 +72,7 @@ class Database:
 
     def was_lost(self) -> bool:
         """Whether a ledger was damaged or deleted. Attempt logs with no ledger beside them show that there was one."""
-        return self._loss_marker.exists() or ((self.state.path / "logs").exists() and not self._file.exists())
+        return self._loss_marker.exists() or (not self._file.exists() and any(self.state.own_attempt_logs()))
 
     def accept_loss(self) -> None:
         if self.was_lost():
@@ -134,6 +135,9 @@ class Database:
         version: int = connection.execute("PRAGMA user_version").fetchone()[0]
         if version > len(MIGRATIONS):
             raise UsageError(f"{self._file}: schema {version} is from a newer resolverd; upgrade this one")
+        # One statement, since another process may be making our tables, and it sets the version with them.
+        if not version and connection.execute(_FOREIGN_TABLES).fetchone():
+            raise UsageError(f"{self._file}: is another program's database; set state_dir to a folder of its own")
         return version
 
     def _set_aside(self) -> None:
