@@ -90,6 +90,6 @@ def _leftover_files(world: World) -> list[Path]:
         left += [path for path in reports if path.suffix not in (".json", ".md")]
         left += [path for path in repo.glob(f"{FOLDER}/pending/*.md") if not path.with_suffix(".json").exists()]
         left += [path for path in repo.glob(f"{FOLDER}/.*/*") if path.name != ".gitignore"]
-        left += [path for path in repo.glob(".git/resolverd/*") if path.suffix != ".lock"]
+        left += [path for path in repo.glob(".git/resolverd/*") if not (path.match("*.lock") or path.match("config-*"))]
         left += [*repo.glob(".git/worktrees/*"), *repo.glob(".git/*.lock"), *repo.rglob(".resolverd-*.tmp")]
     return left

@@ -34,11 +34,13 @@ def prune(repos: tuple[str, ...], dry_run: bool, as_json: bool) -> int:
     pruning = prune_now(load_setup(repos), dry_run=dry_run)
     if as_json:
         removed = [{"repo": each.repo, "file": each.file, "error_id": each.error_id} for each in pruning.removed]
-        output.say_json({"dry_run": dry_run, "reports": removed, "problems": pruning.problems})
+        output.say_json({"dry_run": dry_run, "reports": removed, "held": pruning.held, "problems": pruning.problems})
     else:
         for each in pruning.removed:
             output.say(f"{'Would remove' if dry_run else 'Removed'} {each.file} ({one_line(each.error_id, 40)})")
-        if not pruning.removed and not pruning.problems:
+        for why in pruning.held:
+            output.say(one_line(why, 2000))
+        if not (pruning.removed or pruning.held or pruning.problems):
             output.say("Nothing is past retention.")
     return output.say_problems(pruning.problems)
 

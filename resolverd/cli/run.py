@@ -91,11 +91,14 @@ def once(repos: tuple[str, ...], dry_run: bool, as_json: bool) -> int:
         "pruned": summary.pruned,
     }
     if as_json:
-        output.say_json({**counts, "skipped": sorted(summary.skipped), "problems": summary.problems})
+        output.say_json(
+            {**counts, "skipped": sorted(summary.skipped), "held": summary.held, "problems": summary.problems}
+        )
     elif sys.stdout.isatty():
         parts = [f"{count} {what}" for what, count in counts.items() if count]
         parts += [f"{repo.name} left to the resolverd that is busy there" for repo in sorted(summary.skipped)]
         parts += ["paused until `resolverd resume`"] if setup.paused.repos else []
+        parts += ["old reports kept (`resolverd prune` says why)"] if summary.held else []
         parts += [plural(len(summary.problems), "problem")] if summary.problems else []
         output.say(f"{', '.join(parts) or 'Nothing to do now'}.")
     return 128 + signals.stopped_by if signals.stopped_by else int(bool(summary.problems))

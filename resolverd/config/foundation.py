@@ -70,7 +70,11 @@ class _File(_Section):
 
 def load_foundation(repo: Path) -> Foundation | None:
     file = repo / FOUNDATION_FILE
-    return _File.parse(load_yaml(file, strict=False), file).development if os.path.exists(file) else None
+    return parse_foundation(load_yaml(file, strict=False), repo) if os.path.exists(file) else None
+
+
+def parse_foundation(given: dict[str, Any], repo: Path) -> Foundation:
+    return _File.parse(given, repo / FOUNDATION_FILE).development
 
 
 # A reporter reads its own keys apart from the daemon's, so that a fault in one set does not stop the other side.

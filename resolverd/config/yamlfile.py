@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 import stat
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ import yaml
 from resolverd.errors import UsageError, explain
 from resolverd.util.text import decode, one_line, unfenced
 
+KeyPath = tuple[str, ...]
 MAX_BYTES = 1 << 20
 MAX_VALUES = 200_000
 _TABS = re.compile(r"^[ \t]+(?:-\t)?|(?<=\w:)\t+|(?<!\t)\t++(?=#|\r?$)", re.MULTILINE)
@@ -20,9 +22,14 @@ _TABS = re.compile(r"^[ \t]+(?:-\t)?|(?<=\w:)\t+|(?<!\t)\t++(?=#|\r?$)", re.MULT
 def load_yaml(path: Path, *, strict: bool = True) -> dict[str, Any]:
     """Returns the file's mapping. Unless `strict`, as for another tool's file, tags and repeated keys are allowed."""
     try:
-        documents = [_Builder(path, strict).build(node) for node in _compose(_read(path))]
+        return parse_yaml(read_yaml_bytes(path), path, strict=strict)
     except OSError as error:
         raise UsageError(explain(error, path)) from None
+
+
+def parse_yaml(data: bytes, path: Path, *, strict: bool) -> dict[str, Any]:
+    try:
+        documents = [_Builder(path, strict).build(node) for node in _compose(_text(data))]
     except RecursionError:
         raise UsageError(f"{path}: nested too deeply, or an alias contains itself; flatten it") from None
     except yaml.YAMLError as error:
@@ -49,7 +56,21 @@ def load_packaged_yaml(path: Path) -> dict[str, Any]:
     return found if isinstance(found, dict) else load_yaml(path)
 
 
-def _read(path: Path) -> str:
+def scalar_values(data: bytes) -> Iterator[tuple[KeyPath, str]]:
+    """Yields each plain value with the keys that lead to it, repeated ones too, from YAML that `parse_yaml` accepts."""
+
+    def walk(node: yaml.Node, path: KeyPath) -> Iterator[tuple[KeyPath, str]]:
+        if isinstance(node, yaml.MappingNode):
+            for key, value in node.value:
+                yield from walk(value, (*path, str(key.value)))
+        elif isinstance(node, yaml.ScalarNode):
+            yield path, node.value
+
+    for document in _compose(_text(data)):
+        yield from walk(document, ())
+
+
+def read_yaml_bytes(path: Path) -> bytes:
     # Opening a pipe would otherwise wait for a writer.
     with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
         if not stat.S_ISREG(os.fstat(file.fileno()).st_mode) and str(path) != os.devnull:
@@ -57,6 +78,10 @@ def _read(path: Path) -> str:
         data = file.read(MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
         raise UsageError(f"{path}: over the 1 MiB limit; shorten it")
+    return data
+
+
+def _text(data: bytes) -> str:
     # Web pages paste no-break spaces, which YAML and shells would take for part of a word.
     return unfenced(decode(data).rstrip("\x00\x1a")).replace("\xa0", " ")
 

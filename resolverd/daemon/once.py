@@ -27,6 +27,7 @@ class Summary:
     ended: Counter[Status] = field(default_factory=Counter)
     waiting: int = 0
     pruned: int = 0
+    held: list[str] = field(default_factory=list)
     # Repos whose checkout another resolverd had, and which are left to it.
     skipped: set[Path] = field(default_factory=set)
     problems: list[str] = field(default_factory=list)
@@ -47,7 +48,7 @@ def drain(setup: Setup, signals: Signals, show: Callable[[Summary], None]) -> Su
             _step_until_idle(engine, summary, show)
         pruned = prune(setup, engine.unpaused_listings(), engine.ledger, engine.stop, just_loaded=engine.active_repos())
         engine.record_pruning(pruned)
-        summary.pruned = len(pruned.removed)
+        summary.pruned, summary.held = len(pruned.removed), pruned.held
         _step_until_idle(engine, summary, show)
     summary.problems = engine.problems.messages()
     return summary

@@ -1,19 +1,21 @@
 """Removes what is past its retention, in all repos: finished reports, their logs, old ledger rows and workspaces."""
 
 import contextlib
+import functools
 import shutil
 import threading
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from resolverd.config.repos import Listing, Repo, Setup
 from resolverd.config.state_dir import StateDir
+from resolverd.daemon.retention.configs import announce
 from resolverd.errors import ResolverdError, explain
 from resolverd.reports.folder.files import Folder, open_folder
 from resolverd.reports.folder.index import drop_entries
-from resolverd.reports.folder.prune import is_expired, remove_report, remove_staged_leftovers
+from resolverd.reports.folder.prune import is_expired, remove_report, remove_staged_leftovers, unreadable_time
 from resolverd.reports.folder.read import read_all
 from resolverd.reports.report import report_key
 from resolverd.state.known_answers import learn
@@ -34,6 +36,8 @@ class PrunedReport:
 @dataclass
 class PruneResult:
     removed: list[PrunedReport] = field(default_factory=list)
+    # Why reports that are past `retention_days` were kept.
+    held: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 
 
@@ -54,10 +58,13 @@ def prune(
             if stop.is_set() or not setup.trusts(listing):
                 continue
             repo = just_loaded.get(listing.path) or setup.repo(listing)
+            if listing.path not in just_loaded and not dry_run:
+                announce(setup, listing, repo)
             days = retention[ledger.state.workspace_home(repo.path)] = repo.settings.retention_days
             if repo.resolving and days and (folder := open_folder(repo.report_folder, repo.path)):
                 with folder:
-                    _prune_repo(repo, folder, ledger, stop, result, dry_run)
+                    held_days = functools.cache(functools.partial(_held_days, setup, listing, repo, stop, result))
+                    _prune_repo(repo, folder, ledger, stop, result, held_days, dry_run)
         except (ResolverdError, OSError) as error:
             result.problems.append(explain(error, listing.path))
     if not dry_run:
@@ -77,32 +84,59 @@ def prune(
     return result
 
 
+def _held_days(setup: Setup, listing: Listing, repo: Repo, stop: threading.Event, result: PruneResult) -> float:
+    """Returns the longest retention that may be meant, and adds the reasons to the result."""
+    # Imported here, since most runs find nothing to prune.
+    from resolverd.daemon.retention.decide import find_holds
+
+    holds = find_holds(setup, listing, repo, stop)
+    result.held += [f"{repo.path}: {hold}" for hold in holds]
+    return max((hold.days for hold in holds), default=repo.settings.retention_days)
+
+
 def _prune_repo(
-    repo: Repo, folder: Folder, ledger: Ledger, stop: threading.Event, result: PruneResult, dry_run: bool
+    repo: Repo,
+    folder: Folder,
+    ledger: Ledger,
+    stop: threading.Event,
+    result: PruneResult,
+    held_days: Callable[[], float],
+    dry_run: bool,
 ) -> None:
+    """`held_days` runs git, so it is called only for what is past the repo's own retention."""
     now, days, attempts = time.time(), repo.settings.retention_days, ledger.attempts
     # Reports that somebody deleted leave logs too. Those that still exist are taken out of this set below.
-    forgotten = set() if dry_run else attempts.untouched_since(repo.path, now - days * DAY)
+    orphans = set() if dry_run else attempts.untouched_since(repo.path, now - days * DAY)
+    removed: set[str] = set()
     to_unlist: set[str] = set()
     # The engine names unreadable reports, once they have had time to settle.
-    for filed in read_all(folder, problems=[]):
-        key = report_key(repo.path, filed.report.digest)
-        forgotten.discard(key)
+    unreadable: list[str] = []
+    for filed in read_all(folder, unreadable):
+        key, file = report_key(repo.path, filed.report.digest), folder.where(filed.path)
+        orphans.discard(key)
         if stop.is_set():
             return
-        expired = is_expired(filed.report, filed.file.status.st_mtime, days, now)
-        if expired and not dry_run:
+        if not (is_expired(filed, days, now) and is_expired(filed, held_days(), now)):
+            continue
+        if time_key := unreadable_time(filed.report):
+            result.held.append(f"{file}: kept, since its {time_key} cannot be read; write it like 2026-01-31T14:30:00Z")
+            continue
+        if not dry_run:
             learn(repo, filed, ledger.history)
-        if expired and (dry_run or remove_report(folder, filed)):
-            result.removed.append(PrunedReport(repo.path, filed.path, folder.where(filed.path), filed.report.error_id))
-            forgotten.add(key)
+        if dry_run or remove_report(folder, filed):
+            result.removed.append(PrunedReport(repo.path, filed.path, file, filed.report.error_id))
+            removed.add(key)
             if not filed.archived:
                 to_unlist.add(filed.report.name)
-    if to_unlist and not dry_run:
+    if dry_run:
+        return
+    if to_unlist:
         drop_entries(folder, to_unlist)
-    if not dry_run:
-        attempts.forget(forgotten)
-        remove_staged_leftovers(folder)
+    # A report that cannot be read just now would pass for a deleted one.
+    if orphans and not unreadable:
+        removed |= orphans & attempts.untouched_since(repo.path, now - held_days() * DAY)
+    attempts.forget(removed)
+    remove_staged_leftovers(folder)
 
 
 def _remove_stale_scratch(state: StateDir) -> None:

@@ -16,6 +16,7 @@ from resolverd.daemon.index_repair import IndexRepair
 from resolverd.daemon.open_reports import OpenReports
 from resolverd.daemon.problem_log import ProblemLog
 from resolverd.daemon.ready_queue import ReadyQueue
+from resolverd.daemon.retention.configs import announce
 from resolverd.errors import ResolverdError, explain
 from resolverd.fixes.landing import journal
 from resolverd.reports.folder.directories import PENDING, WORK, locks_path
@@ -159,6 +160,7 @@ class RepoMonitor:
         self._ready_queue.withdraw_all(self.path)
         with self._guarded():
             repo = self._setup.repo(self.listing)
+            announce(self._setup, self.listing, repo)
             if repo.resolving and not self._setup.is_paused(self.path):
                 self._folder, self._pending = str(repo.report_folder), f"{repo.report_folder}/{PENDING}"
                 self.reports = OpenReports(repo, self._ledger, self._ready_queue, self._problems)

@@ -90,7 +90,10 @@ def _schedule(engine: Engine) -> BackgroundScheduler:
 def _prune(engine: Engine) -> None:
     """Prunes on the scheduler's thread, since reading every archive would hold up new reports."""
     try:
-        engine.post(engine.record_pruning, prune(engine.setup, engine.unpaused_listings(), engine.ledger, engine.stop))
+        result = prune(engine.setup, engine.unpaused_listings(), engine.ledger, engine.stop)
+        engine.post(engine.record_pruning, result)
+        for why in result.held:
+            log.warning("not-pruned", why=why)
     except Exception as error:
         log.error("problem", error=explain(error, "pruning"))
 

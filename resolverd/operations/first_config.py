@@ -15,7 +15,7 @@ from resolverd.errors import ResolverdError, UsageError, explain
 from resolverd.fixes.agents.fixer import LOCAL_PRESETS, load_preset
 from resolverd.fixes.checks.discover import repo_checks
 from resolverd.reports.folder.files import open_folder
-from resolverd.reports.folder.prune import is_expired
+from resolverd.reports.folder.prune import is_expired, unreadable_time
 from resolverd.reports.folder.read import read_all
 from resolverd.util.text import one_line
 
@@ -63,7 +63,7 @@ def inspect_repo(setup: Setup, path: Path) -> RepoSummary:
         if repo.resolving and (folder := open_folder(repo.report_folder, path)):
             with folder:
                 days, reports = repo.settings.retention_days, read_all(folder, [])
-                old = (each for each in reports if is_expired(each.report, each.file.status.st_mtime, days, now))
+                old = (each for each in reports if is_expired(each, days, now) and not unreadable_time(each.report))
                 expired = len({each.report.digest for each in old})
         return RepoSummary(path=path, checks=repo_checks(repo), expired=expired)
     except (ResolverdError, OSError) as error:

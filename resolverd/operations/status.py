@@ -9,6 +9,8 @@ from resolverd.config.discovery import current_repo
 from resolverd.config.playbook import FIXER_KINDS
 from resolverd.config.repo_lists import EVERYWHERE
 from resolverd.config.repos import Listing, Repo, Setup
+from resolverd.daemon.retention.configs import other_configs
+from resolverd.daemon.retention.decide import find_holds
 from resolverd.errors import ResolverdError, explain
 from resolverd.fixes.agents.fixer import fixer_of, is_set_up
 from resolverd.operations.find import daemon_listings, listings_to_read
@@ -21,6 +23,7 @@ from resolverd.reports.folder.read import FiledReport, open_paths, read_report
 from resolverd.reports.report import SEVERITIES, Status, report_key
 from resolverd.state.daemons import live_daemons
 from resolverd.state.ledger.ledger import Ledger
+from resolverd.util.process.run import Stop
 from resolverd.util.text import one_line
 from resolverd.util.times import format_time
 
@@ -64,6 +67,15 @@ def stale_daemons(setup: Setup) -> list[str]:
     ]
 
 
+def retention_warnings(setup: Setup, listing: Listing, repo: Repo, stop: Stop | None) -> list[str]:
+    """A warning for each other config that watches the repo, and for each hold on its pruning."""
+    shared = [
+        f"the config {other} watches it too, so either may take a report; list the repo in only one"
+        for other in (other_configs(setup, repo) if repo.trusted else ())
+    ]
+    return [*shared, *map(str, find_holds(setup, listing, repo, stop))]
+
+
 def is_unwatched(setup: Setup, repo: Path) -> bool:
     """Whether the repo is shown only because the command was typed in it, while other repos are watched."""
     if setup.arguments or repo != current_repo() or repo in setup.listings():
@@ -86,6 +98,7 @@ def _repo_status(
         repo = setup.repo(listing)
         facts["state"] = _state(setup, repo)
         facts["problems"] += repo.refused_playbooks
+        facts["problems"] += [f"{repo.path}: {line}" for line in retention_warnings(setup, listing, repo, None)]
         for fixer in (fixer_of(repo, kind) for kind in FIXER_KINDS if repo.trusted and is_set_up(repo, kind)):
             if fixer.allowance.identity not in unavailable and (why := ledger.budget.obstacle(fixer.allowance, now)):
                 unavailable[fixer.allowance.identity] = {"fixer": fixer.kind, "why": str(why), "cause": why.cause}

@@ -116,7 +116,10 @@ def test_pruning_takes_only_what_is_finished_and_past_retention(world, app):
     world.playbook(run="false")
     world.once()
     old = {"timestamp": days_ago(50), "resolution_status": "failed"}
-    gone = [app.file(**old), app.file(place="resolved", timestamp=None, resolution_status="resolved")]
+    gone = [
+        app.file(**old, failed_at=days_ago(31)),
+        app.file(place="resolved", timestamp=None, resolution_status="resolved"),
+    ]
     os.utime(gone[1].archived, (1e9, 1e9))
     kept = [
         app.file(timestamp=days_ago(50)),
@@ -142,7 +145,7 @@ def test_logs_go_with_their_report_and_untrusted_repos_are_never_pruned(world, a
     world.playbook()
     world.once()
     stranger = world.repo("stranger", listed=False)
-    stranger.file(place="resolved", resolution_status="resolved", timestamp=days_ago(99))
+    stranger.file_resolved(99)
     world.config(repos=[str(app.path), str(world.root / "code/*")], retention_days=1e-9)
     assert len(contents(world.state / "logs")) == 1
     assert report.id in world.once().stderr

@@ -2,7 +2,7 @@
 
 import pytest
 import yaml
-from support.world import PROJECT, contents, days_ago
+from support.world import PROJECT, contents
 
 from resolverd.config.file import Config, load_config
 from resolverd.config.playbook import load_playbook
@@ -183,6 +183,6 @@ def test_a_repos_entry_beats_its_foundation_config_which_beats_the_top_level(wor
         foundation(repo, "error_reporting: {retention_days: 5}")
     for repo in repos:
         for age in (10, 17):
-            repo.file(place="resolved", resolution_status="resolved", timestamp=days_ago(age))
+            repo.file_resolved(age)
     world.cli("prune")
     assert [len(repo.archive()) for repo in repos] == [2, 0, 1]

@@ -6,7 +6,7 @@ import shutil
 import threading
 
 import pytest
-from support.world import as_ordinary_user, days_ago, wait_for
+from support.world import as_ordinary_user, wait_for
 
 from resolverd.config.file import load_config
 from resolverd.config.repos import Setup
@@ -80,7 +80,7 @@ def test_trust_takes_effect_in_a_running_daemon(world):
 
 
 def test_the_daemon_prunes(world, app):
-    old = app.file(place="resolved", resolution_status="resolved", timestamp=days_ago(31))
+    old = app.file_resolved(31)
     daemon = world.daemon()
     assert wait_for(lambda: daemon.events("pruned"))[0]["error_id"] == old.id
     assert app.names("resolved") == []

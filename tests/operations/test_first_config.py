@@ -2,7 +2,6 @@
 
 import pytest
 import yaml
-from support.world import days_ago
 
 
 @pytest.fixture
@@ -10,7 +9,7 @@ def fresh(world):
     """No config, two repos, an old report, and a stand-in agent CLI."""
     api = world.repo("api", listed=False)
     api.commit({"package.json": '{"scripts": {"test": "jest"}}'})
-    api.file(place="resolved", resolution_status="resolved", timestamp=days_ago(40))
+    api.file_resolved(40)
     world.repo("acme/web", listed=False)
     world.tool("claude", f"touch {world.trail}")
     return api

@@ -146,6 +146,11 @@ class Repo:
             self.set_queue([*self.queue(), {"error_id": report["error_id"], "file_path": str(file)}])
         return Filing(self, file.name, report["error_id"])
 
+    def file_resolved(self, days, **fields):
+        """Puts a report in the archive that was filed and resolved that many days ago."""
+        times = {"timestamp": days_ago(days), "resolved_at": days_ago(days)}
+        return self.file(place="resolved", resolution_status="resolved", **times | fields)
+
     def queue(self):
         file = self.folder / "pending.json"
         return json.loads(file.read_text()) if file.exists() else []

@@ -1,6 +1,7 @@
 """Runs all of the doctor's examinations, each after those that it depends on."""
 
 import contextlib
+import threading
 from collections.abc import Callable, Iterable, Iterator
 
 from resolverd.config.repos import Listing, Repo, Setup
@@ -11,7 +12,7 @@ from resolverd.operations.doctor.repos import examine_fixers, examine_repo, keys
 from resolverd.operations.doctor.smoke import smoke_test
 from resolverd.operations.find import daemon_listings, distinct_names, listings_to_read
 from resolverd.operations.service.managers import has_timer, how_to_start, is_installed, manager_for
-from resolverd.operations.status import is_unwatched, stale_daemons
+from resolverd.operations.status import is_unwatched, retention_warnings, stale_daemons
 from resolverd.state.daemons import live_daemons
 from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.text import plural
@@ -66,6 +67,7 @@ def _examine_listing(
     """Examines one repo. If reports can be resolved there, adds it to `repos` and what it runs to `programs`."""
     repo = setup.repo(listing)
     yield from examine_repo(area, setup, repo)
+    yield from (from_error(area, line, "warn") for line in retention_warnings(setup, listing, repo, threading.Event()))
     if is_unwatched(setup, repo.path):
         yield warn(area, "nothing watches it", f"add it to `repos` in {setup.config.file}")
     if repo.trusted and repo.resolving:

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -16,6 +17,10 @@ from resolverd.reports.folder.markdown_copy import (
 from resolverd.reports.folder.read import FiledReport, read_if_report
 from resolverd.reports.report import Report, Status, dump_report, make_report
 from resolverd.util.text import decode
+from resolverd.util.times import DAY, format_time, parse_time
+
+# A key of the `resolver` block.
+ARCHIVED_AT = "archived_at"
 
 
 def find_archived_copy(folder: Folder, report: Report) -> FiledReport | None:
@@ -50,7 +55,7 @@ def complete_move(folder: Folder, filed: FiledReport) -> None:
     """Finishes archiving a report that is resolved but was not moved, or that has a finished copy in the archive."""
     archived = find_archived_copy(folder, filed.report)
     if archived is None:
-        archive(folder, filed, {**filed.report.fields, "resolution_status": filed.report.status.value})
+        archive(folder, filed, _as_found(filed))
         return
     if _is_filed_again(filed, archived):
         _move_aside(folder, archived.path, None)
@@ -69,6 +74,16 @@ def unarchive(folder: Folder, filed: FiledReport, fields: Mapping[str, Any]) -> 
     name = filed.report.free_name if folder.status(f"{PENDING}/{filed.report.name}") else filed.report.name
     folder.create(f"{PENDING}/{name}", dump_report(fields), filed.file.access)
     _finish_move(folder, filed, f"{PENDING}/{name}", fields)
+
+
+def _as_found(filed: FiledReport) -> dict[str, Any]:
+    """Returns the fields to archive. If the file was saved long after its `resolved_at`, they say when for pruning."""
+    report, saved_at = filed.report, filed.file.status.st_mtime
+    fields = {**report.fields, "resolution_status": report.status.value}
+    is_outdated = saved_at - (parse_time(fields.get("resolved_at")) or saved_at) > DAY
+    if is_outdated and isinstance(fields.get("resolver") or {}, dict):
+        fields["resolver"] = {**report.resolver, ARCHIVED_AT: format_time(time.time())}
+    return fields
 
 
 def _finish_move(folder: Folder, old: FiledReport, new_path: str, fields: Mapping[str, Any]) -> None:
