@@ -81,7 +81,8 @@ def test_a_fixers_pause_is_a_change_of_status_and_its_countdown_is_not(world, mo
     facts, allowance = world.json("status"), Allowance(kind="agent", identity="x", runs=1, usd=None)
     with contextlib.closing(Ledger(StateDir(world.state))) as ledger:
         ledger.budget.pause(allowance, "its login failed", 0)
-        held = [[{"fixer": "agent", "why": ledger.budget.obstacle(allowance, now)}] for now in (1, 30)]
+        obstacles = [ledger.budget.obstacle(allowance, now) for now in (1, 30)]
+    held = [[{"fixer": "agent", "why": str(each), "cause": each.cause}] for each in obstacles]
     free, early, late = (status_text(facts | {"unavailable": each}, with_times=False) for each in ([], *held))
     assert held[0] != held[1]
     assert free != early == late
