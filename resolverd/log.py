@@ -35,7 +35,8 @@ def keep_off_stderr() -> None:
 
 def bound(**fields: object) -> contextlib.AbstractContextManager[None]:
     """Adds the fields to every event that this thread logs inside the `with` block."""
-    return _structlog().contextvars.bound_contextvars(**fields)
+    block: contextlib.AbstractContextManager[None] = _structlog().contextvars.bound_contextvars(**fields)
+    return block
 
 
 def _log(level: str, event: str, **fields: object) -> None:

@@ -43,6 +43,9 @@ class StateDir:
     def workspace_home(self, repo: Path) -> Path:
         return self.path / "workspaces" / short_hash(str(repo))
 
+    def fix_folder(self, key: str) -> Path:
+        return self.path / "changes" / key
+
     def cancel_request(self, key: str) -> Path:
         return self.path / f"requests/cancel-{key}"
 

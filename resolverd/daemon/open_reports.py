@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from resolverd import log
 from resolverd.config.repos import Repo
 from resolverd.daemon.problem_log import ProblemLog
 from resolverd.daemon.ready_queue import QueuedReport, ReadyQueue
@@ -44,6 +45,8 @@ class OpenReports:
         self._seen: dict[str, _Seen] = {}
         self._reread_at: dict[str, float] = {}
         self._held_until: dict[str, float] = {}
+        # The digests of the old failures that a new fixer is not given.
+        self._kept_from_fixers: set[str] = set()
         self.unsettled = UnsettledFiles()
 
     @property
@@ -80,6 +83,7 @@ class OpenReports:
 
     def read(self, folder: Folder, paths: Iterable[str]) -> None:
         """Reads each path, which is that of a report, a Markdown copy or a claim."""
+        logged = len(self._kept_from_fixers)
         for path in paths:
             self._reread_at.pop(path, None)
             try:
@@ -98,6 +102,9 @@ class OpenReports:
                 self._problems.report(folder.where(path), explain(error, folder.where(path)))
                 if isinstance(error, OSError):
                     self._reread_at[path] = time.time() + _RETRY_SECONDS
+        if count := len(self._kept_from_fixers) - logged:
+            effect = "they failed over an hour ago, so they go to a fixer only on `resolverd retry`"
+            log.info("older-failures-wait", repo=self.repo.path, count=count, effect=effect)
 
     def _is_running(self, digest: str) -> bool:
         return (self.repo.path, digest) in self._ready_queue.running
@@ -161,6 +168,8 @@ class OpenReports:
         from resolverd.resolver.gather import gather_facts
 
         decision = decide(gather_facts(folder, self.repo, filed, record, self._ledger, now), now)
+        if decision.is_kept_from_fixers:
+            self._kept_from_fixers.add(digest)
         # Whatever the report needs, a dead owner's commands must be ended and a spent claim removed.
         needs_clearing = claim and (decision.progress is None or decision.progress.owner)
         if decision.need in (Need.WORK, Need.MOVE) or needs_clearing:

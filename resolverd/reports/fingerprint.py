@@ -54,30 +54,35 @@ _LIBRARY_PATH = re.compile(r"node_modules/|(?:site|dist)-packages/|/lib/python|^
 
 
 def fingerprint(report: Report, repo: Path) -> str:
+    roots = roots_of(report, repo)
+    return short_hash(normalised(report.message, roots), top_frame(report.trace, roots))
+
+
+def roots_of(report: Report, repo: Path) -> list[str]:
+    """Returns the ways in which the report may spell the repo's folder."""
     roots = [root.replace("\\", "/").rstrip("/") for root in (str(repo), report.reported_root) if len(root) > 3]
-    roots += map(without_homes, list(roots))  # As resolverd's reporter writes them.
-    return short_hash(normalised(report.message, roots), _top_frame(report.trace, roots))
+    return [*roots, *map(without_homes, roots)]  # As resolverd's reporter writes them.
 
 
 def normalised(message: str, roots: Sequence[str] = ()) -> str:
     """Returns the message with placeholders for the times, ids, addresses and positions that vary by run."""
     text = printable(message if len(message) <= 2 * _EACH_END else f"{message[:_EACH_END]}\n{message[-_EACH_END:]}")
-    text = _substitute(_ANYWHERE, _relative(text, roots))
+    text = _substitute(_ANYWHERE, relative(text, roots))
     # Splitting on a group puts the quoted names at the odd places.
     parts = [part if odd % 2 else _substitute(_OUTSIDE_QUOTES, part) for odd, part in enumerate(_QUOTED.split(text))]
     return " ".join("".join(parts).split())
 
 
-def _top_frame(trace: str, roots: Sequence[str]) -> str:
+def top_frame(trace: str, roots: Sequence[str]) -> str:
     """Returns the innermost frame that is not a library's. Python prints it last, and nearly everything else first."""
-    text = _relative(printable(trace[:20_000]), roots)
+    text = relative(printable(trace[:20_000]), roots)
     frames = _PYTHON_FRAME.findall(text)[::-1] or [(file, function) for function, file in _OTHER_FRAME.findall(text)]
     own = [frame for frame in frames if not _LIBRARY_PATH.search(frame[0])]
     file, function = next((frame for frame in own if not frame[0].startswith("/")), own[0] if own else ("", ""))
     return f"{_substitute(_ANYWHERE, file.removeprefix('./'))} {function}"
 
 
-def _relative(text: str, roots: Sequence[str]) -> str:
+def relative(text: str, roots: Sequence[str]) -> str:
     text = text.replace("\\", "/")
     for root in roots:
         text = text.replace(f"{root}/", "")

@@ -7,7 +7,7 @@ from typing import Any
 from resolverd.reports.notes import Notes
 from resolverd.reports.progress import Tried
 from resolverd.reports.report import FORMAT, Report, Status, short_hash
-from resolverd.util.times import format_time
+from resolverd.util.times import format_time, parse_time
 
 Fields = dict[str, Any]
 _FINISH_KEYS = ("resolved_at", "resolved_by", "failed_at")
@@ -68,7 +68,8 @@ def released(report: Report, notes: str | None = None) -> Fields:
 
 def reopened(report: Report) -> Fields:
     fields = released(report)
-    fields["resolver"].pop("bases", None)
+    for key in ("bases", "untried_since"):
+        fields["resolver"].pop(key, None)
     return fields
 
 
@@ -103,6 +104,13 @@ def setup_hashes(report: Report) -> list[str]:
     return [setup_hash for setup_hash in stored if isinstance(setup_hash, str)] if isinstance(stored, list) else []
 
 
+def untried_since(report: Report) -> float | None:
+    """Returns when a report that could not be tried first failed. None if it has not, or if that cannot be read."""
+    failed_at = report.fields.get("failed_at") if report.reason in UNTRIED else None
+    times = (parse_time(each) for each in (report.resolver.get("untried_since"), failed_at))
+    return min((each for each in times if each is not None), default=None)
+
+
 def is_paused(report: Report) -> bool:
     """Whether the report failed because its fixer was paused or out of budget."""
     return report.reason == Reason.UNAVAILABLE and "paused" in report.resolver
@@ -132,11 +140,14 @@ def reporter_notes(report: Report) -> str:
 
 
 def _rewritten(report: Report, status: Status, notes: str, **block: Any) -> Fields:
+    since = untried_since(report)
     ours = {
         "format": FORMAT,
         "attempts": attempts(report),
         "reporter_notes": reporter_notes(report) or None,
         "bases": setup_hashes(report) or None,
+        # Each new look at it moves `failed_at`, which would make an old report seem recent.
+        "untried_since": format_time(since) if since and block.get("reason", UNTRIED[0]) in UNTRIED else None,
         **block,
         "notes_digest": short_hash(notes),
     }

@@ -85,6 +85,11 @@ class Attempt:
         """Changes the claim's mark, so that after a kill nobody ends what we meant to leave running."""
         self._claim.save(replace(self._claim.progress, owner=new_owner()))
 
+    def was_tried_before_retry(self) -> bool:
+        """Whether this playbook ran on the report before a person retried it, and so once saw its verify fail."""
+        earlier = self.ledger.attempts.of(self.key) if self.plan.retry and not self._symptom else ()
+        return any(each.playbook == self.playbook.name and each.result in ("done", "failed") for each in earlier)
+
     def has_fixed_another(self) -> bool:
         """Whether this playbook has resolved a report in the repo since this one was filed."""
         since = self.plan.first_seen

@@ -21,6 +21,8 @@ _POLL_SECONDS = 4
 # After this the reporter is told that the fix is on a branch, without the pull request.
 _PUBLISHING_SECONDS = 60
 _FOREIGN_CLAIM_SECONDS = 3600
+# A fixer that is turned on takes the reports that failed this recently. Nobody is waiting for older ones.
+_RECENT_FAILURE_SECONDS = 3600
 NO_PLAN = Plan(MatchCache(0, (), ""), (), "")
 
 
@@ -30,6 +32,8 @@ class Decision:
     plan: Plan = NO_PLAN
     # Where the work goes on from. None: from the start, and any claim is spent.
     progress: Progress | None = None
+    # It failed too long before a fixer was turned on.
+    is_kept_from_fixers: bool = False
 
     @property
     def lane(self) -> Lane:
@@ -68,8 +72,11 @@ def by_status(facts: Facts, now: float) -> Decision:
     if report.status is Status.FAILED:
         if resumed := resume_point(facts, now):
             return Decision(resumed, plan) if isinstance(resumed, Wait) else Decision(Need.WORK, plan, resumed)
-        has_new_setup = _was_never_tried(report) and plan.setup_hash not in outcome.setup_hashes(report)
-        return Decision(Need.WORK if has_new_setup else Need.NOTHING, plan)
+        if not _was_never_tried(report) or plan.setup_hash in outcome.setup_hashes(report):
+            return Decision(Need.NOTHING, plan)
+        if too_old := _too_old_for_fixers(report, plan, now):
+            return Decision(Need.WORK, plan, Progress(since=now, tried=too_old), is_kept_from_fixers=True)
+        return Decision(Need.WORK, plan)
     # The file's time tells when somebody took it. The report's own is when it was filed, perhaps days before.
     abandoned_at = facts.modified_at + _FOREIGN_CLAIM_SECONDS
     if report.status is Status.IN_PROGRESS and not _is_our_claim(report) and now < abandoned_at:
@@ -129,12 +136,22 @@ def _waits_for_poller(facts: Facts, stage: FixStage, now: float) -> bool:
 
 def _refused_in_review(facts: Facts, plan: Plan) -> list[Tried]:
     """Rules out every code change if a pull request for this error was closed unmerged."""
-    pull = facts.pull
-    if pull is None or pull.state != PullState.REFUSED or (facts.past and facts.past.retried):
+    pull, past = facts.pull, facts.past
+    if pull is None or pull.state != PullState.REFUSED or (past and (past.retry or past.pull_is_for_another_fault)):
         return []
     why = f"not run: the pull request for this error was closed unmerged ({pull.url}). `resolverd retry` overrules that"
     names = (each.playbook.name for each in plan.matches if each.playbook.changes_code)
     return [Tried(playbook=name, reason=Reason.NOT_FIXED, why=why) for name in names]
+
+
+def _too_old_for_fixers(report: Report, plan: Plan, now: float) -> tuple[Tried, ...]:
+    since = outcome.untried_since(report)
+    if since is not None and now - since <= _RECENT_FAILURE_SECONDS:
+        return ()
+    why = "this failed over an hour before it could be sent there; `resolverd retry` sends it"
+    return tuple(
+        Tried(playbook=each.playbook.name, reason=None, why=why) for each in plan.matches if each.playbook.fixer
+    )
 
 
 def _when_due(progress: Progress | None, now: float) -> Need | Wait:

@@ -22,20 +22,26 @@ CAP_PERIOD = 7 * DAY
 
 
 def apply_history(plan: Plan, past: Past) -> Plan:
-    captured = short_hash(repr([(each.playbook.name, each.groups) for each in plan.matches if each.groups]))
-    # First what its playbooks captured, then its own command, which must pass before it shares a "resolved".
-    variant_hash = captured + short_hash(str(past.command))
-    plan, earlier = replace(plan, variant_hash=variant_hash), past.earlier
-    if past.retried:
-        return plan
-    if earlier and _shares_outcome(earlier, past.first_seen, variant_hash, captured):
+    patterns = short_hash(repr([(each.playbook.name, each.groups) for each in plan.matches if _has_pattern(each)]))
+    plan = replace(plan, plan_hash=patterns + short_hash(str(past.command)), retry=past.retry)
+    if past.retry:
+        return _earlier_fix_first(plan) if past.command or past.retry.keys else plan
+    earlier = past.earlier
+    is_shared = earlier and _shares_outcome(earlier, past.first_seen, plan, patterns)
+    to_confirm = earlier if earlier and is_shared and past.command and not earlier.reason else None
+    if earlier and is_shared and past.earlier_holds and not to_confirm:
         return replace(plan, matches=(), shared=outcomes.shared(earlier))
     recurs = earlier if earlier and is_recurrence(earlier, past.first_seen) else None
     ruled_out = (*(_unverified_again(plan, past) if recurs else ()), *_over_the_cap(plan, past))
-    plan = replace(plan, ruled_out=ruled_out, recurs=recurs, first_seen=past.first_seen)
-    if (past.command and past.has_fix_since) or (recurs and awaits_restart(recurs)):
-        return replace(plan, matches=(PlaybookMatch(EARLIER_FIX, {}), *plan.matches))
+    plan = replace(plan, ruled_out=ruled_out, recurs=recurs, to_confirm=to_confirm, first_seen=past.first_seen)
+    if to_confirm or (past.command and past.has_fix_since) or (recurs and awaits_restart(recurs)):
+        return _earlier_fix_first(plan)
     return plan
+
+
+def was_open_at(earlier: HistoryEntry, first_seen: float) -> bool:
+    """Whether a report had come by the time that the earlier one ended."""
+    return first_seen <= (earlier.finished_at or 0)
 
 
 def is_recurrence(earlier: HistoryEntry, first_seen: float) -> bool:
@@ -47,14 +53,23 @@ def awaits_restart(earlier: HistoryEntry) -> bool:
     return earlier.next_step == NextStep.RESTART and earlier.playbook != EARLIER_FIX.name
 
 
-def _shares_outcome(earlier: HistoryEntry, first_seen: float, variant_hash: str, captured: str) -> bool:
+def _shares_outcome(earlier: HistoryEntry, first_seen: float, plan: Plan, patterns: str) -> bool:
     if earlier.particulars is None:  # A person's word on one report is about that report alone.
         return False
     if earlier.reason == Reason.AWAITING_REVIEW:
         return True
-    was_open = first_seen <= (earlier.finished_at or 0)
-    # Two ports share a fingerprint, but starting one server does nothing for the other.
-    return was_open and earlier.particulars.startswith(captured if earlier.reason else variant_hash)
+    has_same_plan = (
+        earlier.particulars.startswith(patterns) if earlier.reason else earlier.particulars == plan.plan_hash
+    )
+    return has_same_plan and was_open_at(earlier, first_seen)
+
+
+def _has_pattern(matched: PlaybookMatch) -> bool:
+    return bool(matched.groups or matched.playbook.match.message)
+
+
+def _earlier_fix_first(plan: Plan) -> Plan:
+    return replace(plan, matches=(PlaybookMatch(EARLIER_FIX, {}), *plan.matches))
 
 
 def _unverified_again(plan: Plan, past: Past) -> list[Tried]:

@@ -7,7 +7,7 @@ from resolverd.config.playbook import PlaybookMatch
 from resolverd.fixes.remote.pulls import Pull
 from resolverd.reports.progress import Progress
 from resolverd.reports.report import Report
-from resolverd.resolver.plan import Plan
+from resolverd.resolver.plan import Plan, Retry
 from resolverd.state.ledger.history import HistoryEntry
 
 
@@ -22,7 +22,7 @@ class Review:
     # The repo has no .git, or a merge or the like is under way in it.
     lacks_git: bool = False
     git_is_busy: bool = False
-    # The fix's lines are in the checkout.
+    # The fix's lines are in the checkout, and not because its branch is being looked at.
     is_merged: bool = False
     # The report's own pull request.
     pull: Pull | None = None
@@ -30,12 +30,11 @@ class Review:
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Past:
-    """What is known of the report's error from other reports."""
+    """What is known of the report's fault from other reports."""
 
     # When the report reached our disk. Reporters' own times are unreliable.
     first_seen: float
-    # A person asked for it again.
-    retried: bool = False
+    retry: Retry | None = None
     # Its own command, if it has one that we may run.
     command: str | None = None
     # A fixer is at work on a report whose fix will be this one's too.
@@ -43,11 +42,14 @@ class Past:
     # The latest outcome of the same error, and its resolutions in the day before this report came.
     earlier: HistoryEntry | None = None
     recent_resolutions: Sequence[HistoryEntry] = ()
+    # What that outcome says is still so: its fix is in the checkout, or on its branch.
+    earlier_holds: bool = True
     # How many of its reports a fixer has had in the last week, and how many are allowed.
     paid_reports: int = 0
     max_paid_reports: int = 0
     # Some report in the repo has been resolved since this one came.
     has_fix_since: bool = False
+    pull_is_for_another_fault: bool = False
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

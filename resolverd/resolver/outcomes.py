@@ -70,6 +70,8 @@ def unresolved(repo: Repo, tried: Sequence[Tried], setup_hash: str) -> Outcome:
         remedy += "The report is then taken up again by itself."
         notes = Notes(NextStep.FETCH_PERSON, cause, remedy=remedy)
         return Outcome(notes=notes, reason=Reason.UNTRUSTED, setup_hash=setup_hash)
+    # That the fault is still there is no news.
+    tried = [each for each in tried if each.playbook != EARLIER_FIX.name or each.reason]
     failures = [each for each in reversed(tried) if each.reason]
     # The reason to report is a final failure's, then a paused fixer's, then any other than `unavailable`.
     chosen = max(failures, key=lambda each: (each.final, each.paused, each.reason != Reason.UNAVAILABLE), default=None)

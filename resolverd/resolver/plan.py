@@ -35,6 +35,15 @@ class MatchCache:
     fingerprint: str
 
 
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Retry:
+    """A person has asked for the report again."""
+
+    # The reports with a stored fix or failure that bears on it: itself, then others of its fault.
+    keys: tuple[str, ...] = ()
+    was_resolved: bool = False
+
+
 @dataclass(frozen=True, slots=True)
 class Plan:
     match_cache: MatchCache
@@ -43,13 +52,16 @@ class Plan:
     setup_hash: str
     # `decide` sets the rest, from history. An outcome that a duplicate has earned already:
     shared: Outcome | None = None
+    # The report whose outcome it will share if its own command passes.
+    to_confirm: HistoryEntry | None = None
+    retry: Retry | None = None
     # Playbooks that are not to be run on it, and why.
     ruled_out: tuple[Tried, ...] = ()
     # The report of the same error whose fix did not hold.
     recurs: HistoryEntry | None = None
     first_seen: float | None = None
-    # Tells it from other reports of its fingerprint.
-    variant_hash: str | None = None
+    # Two reports share an outcome only if their plans have the same hash.
+    plan_hash: str | None = None
 
     @property
     def is_self_test(self) -> bool:

@@ -25,7 +25,7 @@ from resolverd.resolver.gather import gather_facts
 from resolverd.resolver.job import Job
 from resolverd.resolver.plan import Plan, last_fix_held, match_symptom, with_uncovered_fault
 from resolverd.resolver.recovery import recover_checkout, recover_claim
-from resolverd.resolver.results import Declined, Done, Failed, Later, Mishap, Result, Uncovered
+from resolverd.resolver.results import Declined, Done, Failed, Later, Mishap, Result, Shared, Uncovered
 from resolverd.resolver.runners.recipe import run_recipe
 from resolverd.state.known_answers import learn
 from resolverd.util.process.run import StoppedError
@@ -114,6 +114,8 @@ def _try_in_order(job: Job, claim: Claim, plan: Plan) -> Outcome | None:
                         Tried(playbook=name, reason=None, why=done.why, proof=done.proof, mended=True)
                     )
                 )
+            case Shared(earlier):
+                return outcomes.shared(earlier)
             case Uncovered(why, symptom):
                 progress = with_uncovered_fault(claim.progress, name, why, symptom)
                 if progress.symptom != claim.progress.symptom:
@@ -175,7 +177,7 @@ def _archive(job: Job, claim: Claim, plan: Plan, outcome: Outcome) -> Outcome | 
     def on_stored() -> None:
         # The reporter has its outcome. A ledger that cannot take it costs only what we would have remembered.
         with contextlib.suppress(ResolverdError):
-            job.ledger.history.finish(job.key, outcome, now, plan.variant_hash)
+            job.ledger.history.finish(job.key, outcome, now, plan.plan_hash)
         log.info(outcome.status, playbook=outcome.playbook, proof=outcome.proof, reason=outcome.reason)
         if not plan.is_self_test:
             job.outbox_writer.finished(job.repo.path, job.key, report, outcome)

@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from resolverd.reports.notes import lines
 from resolverd.reports.outcome import Proof, Reason
+from resolverd.state.ledger.history import HistoryEntry
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +26,15 @@ class Done:
     @property
     def why(self) -> str:
         return lines(self.what, self.evidence, self.footnotes)
+
+
+@dataclass(frozen=True, slots=True)
+class Shared:
+    """The report's own command passes, so the answer to an earlier report of its fault holds for it too."""
+
+    word: ClassVar = "done"
+    why: ClassVar = "its own command passes"
+    earlier: HistoryEntry
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,4 +87,4 @@ class Mishap:
     why: str
 
 
-Result = Done | Declined | Failed | Uncovered | Later | Mishap
+Result = Done | Shared | Declined | Failed | Uncovered | Later | Mishap

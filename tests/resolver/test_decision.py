@@ -16,7 +16,7 @@ from resolverd.reports.report import make_report
 from resolverd.resolver.decision import decide
 from resolverd.resolver.duplicates import apply_history
 from resolverd.resolver.facts import Facts, Past, Review
-from resolverd.resolver.plan import MatchCache, Plan
+from resolverd.resolver.plan import MatchCache, Plan, Retry
 from resolverd.state.ledger.history import HistoryEntry
 from resolverd.util.times import DAY
 
@@ -25,7 +25,7 @@ RECIPE = PlaybookMatch(Playbook(name="restart-db", run=("true",)), {"port": "543
 HOOK = PlaybookMatch(Playbook(name="hook", hook={}), {})
 PLAN = Plan(MatchCache(0, (), ""), (RECIPE, HOOK), "this-setup")
 PAST = Past(first_seen=NOW, max_paid_reports=3)
-VARIANT = apply_history(PLAN, PAST).variant_hash
+VARIANT = apply_history(PLAN, PAST).plan_hash
 REQUEST = ReviewRequest(id="7", user="reviewer", text="Rename it", where="", is_acknowledged=True)
 
 
@@ -171,7 +171,10 @@ HISTORIES = {
     ),
     "under the cap": ({"paid_reports": 2}, ["restart-db", "hook"]),
     "at the cap": ({"paid_reports": 3}, ["restart-db"]),
-    "retried": ({"paid_reports": 3, "retried": True, "earlier": LEADER}, ["restart-db", "hook"]),
+    "retried": ({"paid_reports": 3, "retry": Retry(), "earlier": LEADER}, ["restart-db", "hook"]),
+    "retried, with a command": ({"retry": Retry(), "command": "make"}, ["earlier-fix", "restart-db", "hook"]),
+    "retried, with a stored fix": ({"retry": Retry(keys=("k",))}, ["earlier-fix", "restart-db", "hook"]),
+    "its leader's branch is gone": ({"earlier": LEADER, "earlier_holds": False}, ["restart-db", "hook"]),
     "a fix since, and a command": ({"has_fix_since": True, "command": "make"}, ["earlier-fix", "restart-db", "hook"]),
     "a fix since, and no command": ({"has_fix_since": True}, ["restart-db", "hook"]),
     "the server awaits a restart": ({"earlier": RESTART}, ["earlier-fix", "restart-db", "hook"]),
@@ -184,10 +187,23 @@ def test_which_playbooks_history_leaves(past, playbooks):
     assert names(decide(facts(past=replace(PAST, **past)), NOW).plan) == playbooks
 
 
-@pytest.mark.parametrize(("retried", "playbooks"), [(False, ["restart-db"]), (True, ["restart-db", "hook"])])
-def test_a_closed_pull_request_rules_out_code_changes(retried, playbooks):
-    given = facts(pull=pull(state=PullState.REFUSED), past=replace(PAST, retried=retried))
+@pytest.mark.parametrize(
+    ("past", "playbooks"),
+    [
+        ({}, ["restart-db"]),
+        ({"retry": Retry()}, ["restart-db", "hook"]),
+        ({"pull_is_for_another_fault": True}, ["restart-db", "hook"]),
+    ],
+)
+def test_a_closed_pull_request_rules_out_code_changes(past, playbooks):
+    given = facts(pull=pull(state=PullState.REFUSED), past=replace(PAST, **past))
     assert names(decide(given, NOW).plan) == playbooks
+
+
+@pytest.mark.parametrize(("age", "playbooks"), [(3600, ["restart-db", "hook"]), (3601, ["restart-db"])])
+def test_a_new_fixer_is_given_only_the_last_hours_failures(age, playbooks):
+    decision = decide(facts(report=failed(Reason.NO_PLAYBOOK, setup_hash="other")), NOW + age)
+    assert names(decision.plan, decision.progress) == playbooks
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from resolverd.reports.fingerprint import fingerprint
 from resolverd.reports.report import make_report
 
 
-def print_of(message, trace=""):
+def fingerprint_of(message, trace=""):
     return fingerprint(make_report({"error_message": message, "stack_trace": trace}, "r.json"), Path("/srv/app"))
 
 
@@ -42,7 +42,7 @@ def print_of(message, trace=""):
     ],
 )
 def test_what_varies_is_left_out_of_a_fingerprint_and_what_names_the_fault_is_not(one, other, same):
-    assert (print_of(one) == print_of(other)) == same
+    assert (fingerprint_of(one) == fingerprint_of(other)) == same
 
 
 def test_the_top_frame_in_the_repo_counts_but_not_its_line():
@@ -51,8 +51,10 @@ def test_the_top_frame_in_the_repo_counts_but_not_its_line():
     python = 'File "/srv/app/m.py", line 1, in main\n'
     python += 'File "/srv/app/a.py", line {1}, in {0}\nFile "/usr/lib/x.py", line 2, in y'
     for trace in (node, python):
-        prints = [print_of("boom", trace.format(*frame)) for frame in (("load", 3), ("load", 90), ("save", 3))]
-        assert prints[0] == prints[1] != prints[2]
+        fingerprints = [
+            fingerprint_of("boom", trace.format(*frame)) for frame in (("load", 3), ("load", 90), ("save", 3))
+        ]
+        assert fingerprints[0] == fingerprints[1] != fingerprints[2]
 
 
 @pytest.mark.parametrize(("body", "status", "runs"), [(MEND, "resolved", 1), ("exit 1", "failed", 1)])
@@ -141,11 +143,6 @@ def test_packaged_recipes_that_match_one_message_all_get_their_turn(world, app):
     )
 
 
-def time_passes(world, hours):
-    with contextlib.closing(sqlite3.connect(world.state / "ledger.sqlite3")) as ledger, ledger:
-        ledger.execute("UPDATE reports SET finished_at = finished_at - ?", [hours * 3600])
-
-
 def test_an_error_that_is_back_within_a_day_has_regressed_and_an_unverified_recipe_is_skipped(world, app):
     world.config(notify={"command": f"echo $RESOLVERD_EVENT >> {world.root}/heard", "events": "regressed"})
     world.playbook()
@@ -157,7 +154,7 @@ def test_an_error_that_is_back_within_a_day_has_regressed_and_an_unverified_reci
     earlier, later = world.json("show", first.id), world.json("show", again.id)
     assert (earlier["regressed_by"], again.block["regression_of"]) == (later["key"], earlier["key"])
     assert words_in(world.root / "heard") == ["regressed"] and world.json("answers", "stuck")["answers"][0]["regressed"]
-    time_passes(world, 25)
+    world.time_passes(25 * 3600)
     much_later = app.file("stuck")
     world.once()
     assert much_later.status == "resolved" and "regression_of" not in much_later.block

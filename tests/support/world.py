@@ -6,6 +6,7 @@ import json
 import os
 import pty
 import shutil
+import sqlite3
 import subprocess
 import sys
 import termios
@@ -262,6 +263,11 @@ class World:
 
     def json(self, *arguments, **options):
         return json.loads(self.cli(*arguments, "--json", **options).stdout)
+
+    def time_passes(self, seconds):
+        """Makes every outcome in the ledger that much older."""
+        with contextlib.closing(sqlite3.connect(self.state / "ledger.sqlite3")) as ledger, ledger:
+            ledger.execute("UPDATE reports SET finished_at = finished_at - ?", [seconds])
 
     def once(self, **options):
         return self.cli("once", **options)

@@ -1,6 +1,5 @@
 """Stores one report's fix in state_dir: its proof, its diff, how to undo it, and how to tell that it was merged."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -9,14 +8,12 @@ from resolverd.config.state_dir import StateDir
 from resolverd.fixes.change import FileChange
 from resolverd.fixes.checks.results import CheckSummary, is_no_worse
 from resolverd.fixes.checks.run import CheckResult
-from resolverd.fixes.landing.edits import Edit, read_edits, write_edits
-from resolverd.reports.report import short_hash
+from resolverd.fixes.landing.edits import Edit, file_equals, read_edits, write_edits
+from resolverd.fixes.landing.expected_lines import ExpectedLines, expected_lines, has_lines
+from resolverd.fixes.proof.seen_failure import SeenFailure
 from resolverd.util.files import write_atomically
 from resolverd.util.stored import read_record, write_record
 from resolverd.util.text import decode
-
-# By path: None for a deleted file, else each changed line's hash, with how often it occurs before and after.
-_ExpectedLines = dict[str, dict[str, tuple[int, int]] | None]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,7 +46,7 @@ class Fix:
 class FixStore:
     def __init__(self, state: StateDir, key: str) -> None:
         self.key, self._state = key, state
-        self._folder = state.path / "changes" / key
+        self._folder = state.fix_folder(key)
 
     def save_fix(self, fix: Fix) -> None:
         write_record(self._writable("fix.json"), {"fix": asdict(fix)})
@@ -81,35 +78,35 @@ class FixStore:
         write_atomically(file := self._writable(f"{playbook}.patch"), patch)
         return file
 
+    def has_patch(self) -> bool:
+        return any(self._folder.glob("*.patch"))
+
+    def save_seen_failures(self, seen: Sequence[SeenFailure]) -> None:
+        write_record(self._writable("failures.json"), {"failures": list(map(asdict, seen))})
+
+    def seen_failures(self) -> list[SeenFailure]:
+        return read_record(self._folder / "failures.json", list[SeenFailure], "failures") or []
+
     def expect_merge(self, files: Sequence[FileChange]) -> None:
         """Records how often each changed line should occur once the fix is in, by whatever merge it gets there."""
-        expected: _ExpectedLines = {}
-        for file in files:
-            old, new = _line_counts(file.old or ""), _line_counts(file.new or "")
-            changed = {line: (old[line], new[line]) for line in old | new if old[line] != new[line]}
-            expected[file.path] = None if file.new is None else changed
+        expected = {file.path: expected_lines(file.old, file.new) for file in files}
         write_record(self._writable("review.json"), {"review": expected})
 
     def is_merged(self, root: Path) -> bool:
         """Whether the files look as `expect_merge` recorded. Cheap enough to poll; the checks then confirm it."""
-        expected = read_record(self._folder / "review.json", _ExpectedLines, "review") or {}
-        for path, lines in expected.items():
-            if (lines is None) == (root / path).is_file():
-                return False
-            counts = _line_counts(decode((root / path).read_bytes())) if lines else Counter()
-            if any(
-                counts[line] < new if new > old else counts[line] > new for line, (old, new) in (lines or {}).items()
-            ):
-                return False
-        # A change that only moves lines or sets a mode cannot be seen this way.
-        return any(lines != {} for lines in expected.values())
+        return has_lines(root, read_record(self._folder / "review.json", dict[str, ExpectedLines], "review") or {})
+
+    def is_landed_in(self, root: Path) -> bool:
+        """Whether the checkout still has every line that the landing changed, whatever has been edited beside them."""
+        edits = self.landing()
+        expected = {
+            edit.path: expected_lines(*(decode(each.data) if each else None for each in (edit.before, edit.after)))
+            for edit in edits
+        }
+        return all(file_equals(root, edit.path, edit.after) for edit in edits) or has_lines(root, expected)
 
     def _writable(self, name: str) -> Path:
         """Returns the file's path, having made its folder."""
         self._state.folder("changes")
         self._folder.mkdir(exist_ok=True)
         return self._folder / name
-
-
-def _line_counts(text: str) -> Counter[str]:
-    return Counter(short_hash(line.rstrip()) for line in text.splitlines() if line.strip())

@@ -5,6 +5,7 @@ from collections import Counter
 from resolverd.fixes.checks.results import failure_id, how_worse
 from resolverd.fixes.checks.run import CheckResult, Results
 from resolverd.fixes.proof.matching import find_reported, is_related, shares_message
+from resolverd.fixes.proof.seen_failure import SeenFailure
 from resolverd.reports.report import Report
 from resolverd.triage.model import Diagnostic
 from resolverd.triage.summary import describe
@@ -19,6 +20,18 @@ class Baseline:
         found = find_reported(report, [each for errors in failures.values() for each in errors])
         chosen, self._is_certain = set(map(id, found.failures)), found.is_certain
         self._reported = {name: [each for each in errors if id(each) in chosen] for name, errors in failures.items()}
+
+    def seen_failures(self) -> list[SeenFailure]:
+        """Returns the checks that show the reported error."""
+        return [
+            SeenFailure(
+                command=str(result.check.command),
+                summary=result.summary,
+                reported=[failure_id(each, result.run) for each in self._reported.get(name, ())],
+            )
+            for name, result in self.before.items()
+            if not result.passed and (self._reported.get(name) or is_related(self._report, result.run.output))
+        ]
 
     def objection_to(self, result: CheckResult) -> str | None:
         """Returns why this result rules the change out, if it does."""

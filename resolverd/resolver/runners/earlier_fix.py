@@ -1,39 +1,96 @@
-"""Closes a report with no run of its own, when a fix that was made for another turns out to cover it."""
+"""Closes a report with no run of its own, when its fault was mended for another report, or by a person."""
 
 import os
+from collections.abc import Sequence
 
 from resolverd.fixes.checks.discover import checks_for
-from resolverd.fixes.checks.run import run_check
+from resolverd.fixes.checks.kinds import Check
+from resolverd.fixes.checks.run import CheckResult, run_check
+from resolverd.fixes.landing.after_land import rebuild
 from resolverd.fixes.landing.edits import file_equals
-from resolverd.fixes.landing.records import FixStore
+from resolverd.fixes.landing.records import Fix, FixStore
+from resolverd.reports.notes import NOT_RETRIED
 from resolverd.reports.outcome import Proof
 from resolverd.resolver.attempt import Attempt
 from resolverd.resolver.duplicates import awaits_restart
-from resolverd.resolver.results import Declined, Done
+from resolverd.resolver.plan import Retry
+from resolverd.resolver.results import Declined, Done, Shared
+from resolverd.state.ledger.history import HistoryEntry
+
+_NO_EVIDENCE = Declined("nothing is left that could show that the fault is gone")
 
 
-def run_earlier_fix(attempt: Attempt) -> Done | Declined:
-    checks, earlier = checks_for(attempt.repo, attempt.report, attempt.playbook), attempt.plan.recurs
-    wanted = [check for check in checks if check.kind.must_pass]
-    store = FixStore(attempt.ledger.state, earlier.key) if earlier and awaits_restart(earlier) else None
-    fix = store.fix() if store else None
-    if store and fix:
-        wanted += [check for check in checks if check.name in fix.witnesses and not check.kind.must_pass]
-        edits = store.landing()
-        # A regression test that was reverted along with its fix no longer fails.
-        if not all(os.path.lexists(attempt.repo.path / edit.path) for edit in edits if edit.after) or any(
-            file_equals(attempt.repo.path, edit.path, edit.before) for edit in edits
-        ):
-            return Declined("the earlier fix is no longer in the checkout")
-    if not wanted:
-        return Declined("nothing is left that could show that the earlier fix holds")
+def run_earlier_fix(attempt: Attempt) -> Done | Shared | Declined:
+    plan, checks = attempt.plan, checks_for(attempt.repo, attempt.report, attempt.playbook)
+    if plan.retry:
+        return _after_retry(attempt, checks, plan.retry)
+    if plan.recurs and awaits_restart(plan.recurs):
+        store = FixStore(attempt.ledger.state, plan.recurs.key)
+        if fix := store.fix():
+            return _remind_of_restart(attempt, checks, plan.recurs, store, fix)
+    own = [check for check in checks if check.kind.must_pass]
+    if refusal := _run_all(attempt, own):
+        return refusal
+    if plan.to_confirm:
+        return Shared(plan.to_confirm)
+    return Done(Proof.CHECKED, f"A fix has landed since this was filed, and {own[0]} passes now.", conclusive=True)
+
+
+def _remind_of_restart(
+    attempt: Attempt, checks: Sequence[Check], earlier: HistoryEntry, store: FixStore, fix: Fix
+) -> Done | Declined:
+    root, edits = attempt.repo.path, store.landing()
+    # A regression test that was reverted along with its fix no longer fails.
+    if not all(os.path.lexists(root / edit.path) for edit in edits if edit.after) or any(
+        file_equals(root, edit.path, edit.before) for edit in edits
+    ):
+        return Declined("the earlier fix is no longer in the checkout")
+    wanted = _proving(checks, fix)
+    what = f"This was fixed for {earlier.error_id}, and {_named(wanted)} still passes, "
+    what += "so the server has most likely not been restarted since."
+    return _run_all(attempt, wanted, fix) or Done(Proof(fix.proof), what, changed_code=True, conclusive=True)
+
+
+def _after_retry(attempt: Attempt, checks: Sequence[Check], retry: Retry) -> Done | Declined:
+    """Looks for evidence that the fault is gone: a merged fix, the report's command, or a check that once showed it."""
+    root, stores = attempt.repo.path, [FixStore(attempt.ledger.state, key) for key in retry.keys]
+    # Whoever retries a report that its fix had resolved is saying that the fix was not enough.
+    merged = next((store.fix() for store in stores if not retry.was_resolved and store.is_merged(root)), None)
+    if merged:
+        if failure := rebuild(attempt.shell, attempt.repo, merged.still_failing):
+            return Declined(f"the fix that awaited review is in the checkout, but {failure.why}")
+        wanted = _proving(checks, merged)
+        what = f"The fix that awaited review is in the checkout, and {_named(wanted)} passes there."
+        return _run_all(attempt, wanted, merged) or Done(Proof(merged.proof), what, changed_code=True, conclusive=True)
+    if own := [check for check in checks if check.kind.must_pass]:
+        what = f"The fault is gone: {own[0]} passes now, so nothing was changed."
+        return _run_all(attempt, own) or Done(Proof.CHECKED, what, conclusive=True)
+    seen = {each.command: each for store in reversed(stores) for each in store.seen_failures()}
+    if not (wanted := [check for check in checks if str(check.command) in seen]):
+        return _NO_EVIDENCE
     for check in wanted:
-        result = run_check(attempt.shell, check, "in the live checkout")
+        if not seen[str(check.command)].is_gone_in((result := _run(attempt, check)).summary):
+            return Declined(f"the fault is not shown to be gone: {result}")
+    what = f"The fault is gone: {_named(wanted)} showed it before and no longer does, so nothing was changed."
+    return Done(Proof.CHECKED, what, NOT_RETRIED, changed_code=True, conclusive=True)
+
+
+def _proving(checks: Sequence[Check], fix: Fix) -> list[Check]:
+    return [check for check in checks if check.kind.must_pass or check.name in fix.witnesses]
+
+
+def _run_all(attempt: Attempt, checks: Sequence[Check], fix: Fix | None = None) -> Declined | None:
+    """Returns None if there are checks, and each passes, or is as good as it was when the fix was proven."""
+    for check in checks:
+        result = _run(attempt, check)
         if not (fix.allows(result) if fix else result.passed):
             return Declined(f"an earlier fix does not cover this: {result}")
-    passing = ", ".join(map(str, wanted))
-    if fix and earlier:
-        what = f"This was fixed for {earlier.error_id}, and {passing} still passes, "
-        what += "so the server has most likely not been restarted since."
-        return Done(Proof(fix.proof), what, changed_code=True, conclusive=True)
-    return Done(Proof.CHECKED, f"A fix has landed since this was filed, and {passing} passes now.", conclusive=True)
+    return None if checks else _NO_EVIDENCE
+
+
+def _run(attempt: Attempt, check: Check) -> CheckResult:
+    return run_check(attempt.shell, check, "in the live checkout")
+
+
+def _named(checks: Sequence[Check]) -> str:
+    return ", ".join(map(str, checks))

@@ -20,6 +20,8 @@ def run_recipe(attempt: Attempt) -> Result:
         return _conclude(attempt, notes="it did not finish, but the fault is gone.")
     if playbook.verify and attempt.has_fixed_another() and _verify(attempt).passed:
         return _conclude(attempt, notes="it had run for another report since this one was filed.")
+    if playbook.verify and attempt.was_tried_before_retry() and _verify(attempt).passed:
+        return _conclude(attempt, notes="it was not needed again, since the fault is gone.")
     if refusal := run_when(attempt) or _see_the_fault(attempt):
         return refusal
     run = attempt.run("run", Command.steps(playbook.run), leave_running=playbook.leave_running)

@@ -10,6 +10,7 @@ from resolverd.redact import redact
 from resolverd.reports.fingerprint import fingerprint
 from resolverd.reports.outcome import Outcome
 from resolverd.reports.report import Report, report_key
+from resolverd.reports.variant import Variant, variant_in, variant_of
 from resolverd.state.ledger.database import Database
 from resolverd.util.text import one_line, printable
 
@@ -38,7 +39,7 @@ class HistoryEntry(NamedTuple):
     playbook: str | None
     proof: str | None
     notes: str | None
-    # The variant hash, which tells apart reports of one fingerprint: their command, and what their playbooks captured.
+    # The plan's hash: the patterns that matched the report and what they captured, and then its command.
     particulars: str | None
     # A person retried it, so it is neither a duplicate nor a recurrence.
     retried: bool
@@ -49,6 +50,12 @@ class HistoryEntry(NamedTuple):
     regressed_by: str | None
     # What its notes told the reporter to do: a value of `NextStep`.
     next_step: str | None
+    # JSON. None in a row from before schema 6.
+    variant: str | None
+
+    @property
+    def known_variant(self) -> Variant:
+        return Variant.from_json(self.variant) if self.variant else variant_in(self.message)
 
 
 _COLUMNS = ", ".join(HistoryEntry._fields)
@@ -61,13 +68,11 @@ class History:
     def of(self, key: str | None) -> HistoryEntry | None:
         return self._one("key = ?", key)
 
-    def latest_outcome(self, repo: Path, error_fingerprint: str, besides: str) -> HistoryEntry | None:
-        """Returns the last report of this error that a playbook was tried on. Duplicates do not count."""
+    def latest_outcomes(self, repo: Path, error_fingerprint: str, besides: str) -> list[HistoryEntry]:
+        """Returns the last reports of this error that a playbook was tried on, newest first, without duplicates."""
         where = "repo = ? AND fingerprint = ? AND duplicate_of IS NULL AND finished_at IS NOT NULL AND key != ?"
-        tried = "(reason IS NULL OR reason NOT IN ('no-playbook', 'untrusted', 'unavailable'))"
-        return self._one(
-            f"{where} AND {tried} ORDER BY finished_at DESC", os.fsencode(repo), error_fingerprint, besides
-        )
+        where += " AND (reason IS NULL OR reason NOT IN ('no-playbook', 'untrusted', 'unavailable'))"
+        return self.select(f"{where} ORDER BY finished_at DESC LIMIT 20", os.fsencode(repo), error_fingerprint, besides)
 
     def leaders(self, repo: Path, error_fingerprint: str) -> list[HistoryEntry]:
         """Returns the reports of this error that a fixer is working on."""
@@ -89,11 +94,11 @@ class History:
             return self._one(where, os.fsencode(repo), moment) is not None
         return self._one(f"{where} AND playbook = ?", os.fsencode(repo), moment, playbook) is not None
 
-    def count_paid_reports(self, repo: Path, error_fingerprint: str, since: float, besides: str) -> int:
-        """Returns how many reports of this error a fixer has worked on."""
-        sql = """SELECT count(DISTINCT key) FROM runs CROSS JOIN reports USING (key) WHERE kind IN ('hook', 'agent')
-            AND started_at > ? AND repo = ? AND fingerprint = ? AND key != ? AND reason IS NOT 'unavailable'"""
-        return self._database.count(sql, (since, os.fsencode(repo), error_fingerprint, besides))
+    def paid_reports(self, repo: Path, error_fingerprint: str, since: float, besides: str) -> list[HistoryEntry]:
+        """Returns the reports of this error that a fixer has worked on."""
+        where = """key IN (SELECT key FROM runs WHERE kind IN ('hook', 'agent') AND started_at > ?)
+            AND +repo = ? AND fingerprint = ? AND key != ? AND reason IS NOT 'unavailable'"""
+        return self.select(where, since, os.fsencode(repo), error_fingerprint, besides)
 
     def record_seen(
         self, repo: Path, report: Report, first_seen: float | None, filed_at: float, error_fingerprint: str = ""
@@ -105,13 +110,13 @@ class History:
         ]
         self._database.execute(
             """INSERT OR IGNORE INTO reports
-            (key, repo, name, digest, fingerprint, error_id, category, message, places, filed_at, first_seen)
-            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+            (key, repo, name, digest, fingerprint, error_id, category, message, places, filed_at, first_seen, variant)
+            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
             (
                 *(key, os.fsencode(repo), os.fsencode(report.name), report.digest, error_fingerprint),
                 *(one_line(redact(report.error_id)), report.category),
                 *(one_line(redact(report.message[: 20 * _LONGEST_MESSAGE]), _LONGEST_MESSAGE), json.dumps(places)),
-                *(filed_at, first_seen),
+                *(filed_at, first_seen, variant_of(report, repo).to_json()),
             ),
         )
         return key
@@ -119,7 +124,7 @@ class History:
     def lead(self, key: str) -> None:
         self._database.execute("UPDATE reports SET leads = 1 WHERE key = ?", (key,))
 
-    def finish(self, key: str, outcome: Outcome, now: float, variant_hash: str | None = None) -> None:
+    def finish(self, key: str, outcome: Outcome, now: float, plan_hash: str | None = None) -> None:
         notes = printable(outcome.notes.text)[:_LONGEST_NOTES]
         self._database.execute(
             """UPDATE reports SET finished_at = ?1, answered_at = coalesce(answered_at, ?1),
@@ -127,7 +132,7 @@ class History:
             particulars = ?, leads = 0, duplicate_of = ?, regression_of = coalesce(?, regression_of) WHERE key = ?""",
             (
                 *(now, outcome.status, outcome.reason, outcome.playbook, outcome.proof, notes),
-                *(outcome.notes.next_step, variant_hash, outcome.duplicate_of, outcome.regression_of, key),
+                *(outcome.notes.next_step, plan_hash, outcome.duplicate_of, outcome.regression_of, key),
             ),
         )
         if outcome.regression_of:

@@ -93,6 +93,7 @@ MIGRATIONS = (
     ("CREATE INDEX reports_by_name ON reports (repo, name) WHERE status = 'resolved'",),
     (
         "ALTER TABLE reports ADD COLUMN next_step TEXT",
+        "ALTER TABLE reports ADD COLUMN variant TEXT",
         # Until this version only the notes said it, and this is the one step that a later report depends on.
         "UPDATE reports SET next_step = 'restart' WHERE notes GLOB 'Restart the MCP server*'",
     ),

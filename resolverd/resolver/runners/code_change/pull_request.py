@@ -40,6 +40,10 @@ class Revision:
 def propose(context: FixContext, fix: Fix, change: Change, report_path: str, *, was_retried: bool) -> None:
     """Commits the fix on what is pushed, and records a pull request for it. Raises NoPullError."""
     repo, report, key, git = context.repo.path, context.report, context.store.key, context.checkout.user_trees.git
+    # A pull request is named after a fingerprint, which two faults can share.
+    other = context.pulls.of(repo, report)
+    if other and other.key != key and not (was_retried or other.is_dropped or other.state == PullState.MERGED):
+        raise NoPullError(f"the branch {other.branch} is taken by the fix for a like error")
     try:
         origin = Origin(git)
     except GitError:

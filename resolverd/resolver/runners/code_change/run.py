@@ -11,6 +11,7 @@ from resolverd.fixes.change import Change
 from resolverd.fixes.checks.run import run_check
 from resolverd.fixes.landing.records import Fix, FixStore
 from resolverd.fixes.make_fix import in_workspace, make_fix
+from resolverd.fixes.proof.baseline import Baseline
 from resolverd.fixes.proof.prove import Proven, Rejected
 from resolverd.fixes.remote.origin import RemoteBranch
 from resolverd.fixes.request import Background, FixRequest, FixResult, NothingToFix, Round, RunRound, Task
@@ -76,7 +77,7 @@ def _make(attempt: Attempt) -> Result:
         paid = PaidFixer(attempt, fixer)
         local = LocalFixer(fixer, paid.timeout, attempt.scratch)
         run_round = in_workspace(functools.partial(paid.run_here, local), context.checkout)
-    result = make_fix(request, run_round, context.checkout, context.shell, attempt)
+    result = make_fix(request, _saving_failures(run_round, context.store), context.checkout, context.shell, attempt)
     if isinstance(result, NothingToFix):
         return Declined(result.why)
     done, change = result.last_round, Change(context.checkout.trees, request.snapshot, result.tree)
@@ -117,6 +118,17 @@ def _background(attempt: Attempt) -> Background:
         advice=options.advice if options else "",
         bug_classes=attempt.repo.foundation.bug_fix.error_classification,
     )
+
+
+def _saving_failures(run_round: RunRound, store: FixStore) -> RunRound:
+    """Wraps a fixer, so that the checks which show the error are on record however its round ends."""
+
+    def run(task: Task) -> Round:
+        if not task.rejected and (seen := Baseline(task.request.report, task.before, False).seen_failures()):
+            store.save_seen_failures(seen)
+        return run_round(task)
+
+    return run
 
 
 def _run_steps(context: FixContext, task: Task) -> Round:

@@ -1,0 +1,33 @@
+"""Tells whether a fix is in the checkout by counting its lines, which holds up under merges and edits nearby."""
+
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+
+from resolverd.reports.report import short_hash
+from resolverd.util.text import decode
+
+# None for a deleted file, else each changed line's hash, with how often it occurs before and after.
+ExpectedLines = dict[str, tuple[int, int]] | None
+
+
+def expected_lines(before: str | None, after: str | None) -> ExpectedLines:
+    if after is None:
+        return None
+    old, new = _line_counts(before or ""), _line_counts(after)
+    return {line: (old[line], new[line]) for line in old | new if old[line] != new[line]}
+
+
+def has_lines(root: Path, expected: Mapping[str, ExpectedLines]) -> bool:
+    for path, lines in expected.items():
+        if (lines is None) == (root / path).is_file():
+            return False
+        counts = _line_counts(decode((root / path).read_bytes())) if lines else Counter()
+        if any(counts[line] < new if new > old else counts[line] > new for line, (old, new) in (lines or {}).items()):
+            return False
+    # A change that only moves lines or sets a mode cannot be seen this way.
+    return any(lines != {} for lines in expected.values())
+
+
+def _line_counts(text: str) -> Counter[str]:
+    return Counter(short_hash(line.rstrip()) for line in text.splitlines() if line.strip())
