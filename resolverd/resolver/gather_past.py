@@ -91,4 +91,5 @@ def _holds(earlier: HistoryEntry, first_seen: float, repo: Repo, ledger: Ledger,
     if not is_in_review:
         return store.is_landed_in(repo.path) if store.has_landed() else is_recent or store.is_merged(repo.path)
     has_pull = bool(pull and pull.key == earlier.key and not pull.is_over)
-    return has_pull or store.has_patch() or has_branch(repo.path, earlier.key) or store.is_merged(repo.path)
+    is_kept = has_pull or store.has_patch(earlier.playbook or "") or has_branch(repo.path, earlier.key)
+    return is_kept or store.is_merged(repo.path)

@@ -78,8 +78,9 @@ class FixStore:
         write_atomically(file := self._writable(f"{playbook}.patch"), patch)
         return file
 
-    def has_patch(self) -> bool:
-        return any(self._folder.glob("*.patch"))
+    def has_patch(self, playbook: str) -> bool:
+        """Whether the playbook's change was kept as a patch in place of a branch."""
+        return (self._folder / f"{playbook}.patch").exists()
 
     def save_seen_failures(self, seen: Sequence[SeenFailure]) -> None:
         write_record(self._writable("failures.json"), {"failures": list(map(asdict, seen))})
