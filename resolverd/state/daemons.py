@@ -103,7 +103,7 @@ def _read_held(files: Sequence[Path], problems: list[str]) -> list[Daemon]:
 
 def _daemon_files(state: StateDir) -> list[Path]:
     files = state.path.glob("daemons/*.json")
-    return sorted(file for file in files if file.stem.isdigit() and file.is_file() and not file.is_symlink())
+    return sorted(file for file in files if file.is_file() and not file.is_symlink())
 
 
 def _remove_stale_files(state: StateDir) -> None:
