@@ -100,6 +100,16 @@ def install_claim(app, sample):
     return open_folder(app.folder, app.path), digest, app.claims()[0]
 
 
+def test_a_claim_on_a_report_that_the_release_repaired_differently(app):
+    head, _, progress = (SAMPLES / "claims/launched.jsonl").read_text().partition("\n")
+    head = json.loads(head) | {"report": r'{"error_message": "C:\new\app.py",}'}
+    digest = parse_report(rb'{"error_message": "C:\new\\app.py"}', Path(head["path"]).name, "").digest
+    app.write({f".git/resolverd/claim-{digest}": f"{json.dumps(head)}\n{progress}"})
+    app.folder.mkdir(parents=True)
+    with open_folder(app.folder, app.path) as folder:
+        assert peek(folder, digest).record.report.digest == digest
+
+
 @samples("claims")
 def test_a_claim(app, sample):
     head, *_, progress = map(json.loads, sample.read_text().splitlines())

@@ -21,6 +21,7 @@ from resolverd.reports.progress import Progress
 from resolverd.reports.report import Report, parse_report
 from resolverd.util import locks
 from resolverd.util.files import write_all
+from resolverd.util.json_repair import as_first_repaired
 from resolverd.util.stored import dump_record, parse_record
 from resolverd.util.text import decode
 
@@ -179,17 +180,12 @@ def _read(descriptor: int, digest: str, folder: Folder) -> ClaimRecord | None:
     try:
         report = parse_report(head.report.encode(), name_of(head.path), where)
         if report.digest != digest:
-            report = parse_report(_as_first_repaired(head.report).encode(), name_of(head.path), where)
+            report = parse_report(as_first_repaired(head.report).encode(), name_of(head.path), where)
     except UnreadableError:
         raise DamagedError(where, "its copy of the report cannot be read") from None
     if report.digest != digest or not is_open_path(head.path):
         raise DamagedError(where, "it holds another report")
     return ClaimRecord(head.path, report, head.twin, head.access, Progress.from_json(progress, where))
-
-
-def _as_first_repaired(text: str) -> str:
-    """Escapes only the invalid backslashes, as the first release did before it took a report's digest."""
-    return re.sub(r'(\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})|\\', lambda found: found[1] or "\\\\", text)
 
 
 def _if_whole(line: bytes) -> object:
