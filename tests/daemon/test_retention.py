@@ -163,6 +163,7 @@ def other_config(world, **keys):
     return file
 
 
+@pytest.mark.slow
 def test_two_configs_know_of_each_other_and_the_longer_retention_holds(world, app):
     other = other_config(world)
     world.cli("once", "--config", other)
@@ -173,6 +174,7 @@ def test_two_configs_know_of_each_other_and_the_longer_retention_holds(world, ap
     assert str(world.config_file) in world.cli("status", "--config", other).stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "is_pruned"),
     [
@@ -193,6 +195,7 @@ def test_another_config_is_taken_as_it_is_now(world, app, change, is_pruned):
     assert bool(pruned(world)) == is_pruned
 
 
+@pytest.mark.slow
 def test_a_config_whose_file_is_gone_holds_for_as_long_as_its_daemon_runs(world, app):
     daemon = world.daemon("--config", other := other_config(world))
     other.unlink()
