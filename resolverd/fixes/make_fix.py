@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Protocol
 
 from resolverd.fixes.change import Change
+from resolverd.fixes.checks.rewrites import recall_rewrites, remember_rewrites, rewrites_in
 from resolverd.fixes.checks.run import CheckRunner, Results, open_runner
 from resolverd.fixes.guard.rules import violations_in
 from resolverd.fixes.proof.prove import Proven, Rejected, prove
@@ -30,6 +31,8 @@ def make_fix(
     observer.say("running the checks on a snapshot")
     with open_runner(checkout, shell, request.rules.settings, request.checks) as runner:
         before = runner.run_at(request.snapshot, "before the change")
+        # Only added to, since a check that fails may not get as far as writing.
+        remember_rewrites(checkout.home, {**recall_rewrites(checkout.home), **rewrites_in(runner.writes)})
         for result in before.values():
             if result.passed and result.check.kind.declines_if_passing:
                 return NothingToFix(result.run.notes or "its verify passes already, so this is not its fault to mend")
@@ -45,8 +48,8 @@ def make_fix(
                 observer.say("proving the fix")
                 verdict = judge(request, runner, change, before)
                 if isinstance(verdict, Proven):
-                    changed = sorted(runner.changed_by_checks)
-                    return FixResult(tree=tree, last_round=done, verdict=verdict, changed_by_checks=changed)
+                    remember_rewrites(checkout.home, rewrites := rewrites_in(runner.writes))
+                    return FixResult(tree=tree, last_round=done, verdict=verdict, changed_by_checks=sorted(rewrites))
                 rejected = verdict
             if rejected.hopeless or done.trouble or done.unavailable or not observer.is_wanted():
                 break
@@ -56,7 +59,7 @@ def make_fix(
 def judge(request: FixRequest, runner: CheckRunner, change: Change, before: Results) -> Proven | Rejected:
     """Puts a change through the guard, and then the proof."""
     if not change.differences:
-        return Rejected("it changed nothing (ignored files, dependencies and submodules do not count)")
+        return Rejected("it changed nothing in its workspace (ignored files, dependencies and submodules do not count)")
     if violations := violations_in(change, request.rules):
         return Rejected(runner.checkout_shell.log.scrub(f"the change was refused: {'; '.join(violations[:10])}"))
     return prove(runner, request.report, change, before, require_regression_test=request.require_regression_test)

@@ -32,7 +32,7 @@ def checks_for(repo: Repo, report: Report, playbook: Playbook) -> list[Check]:
     checks = []
     for name, script in repo_checks(repo).items():
         kind = kinds.REPORTED_REPO_CHECK if Command(script) == reported else kinds.REPO_CHECK
-        checks.append(Check(f"check {name}", kind, Command(script), timeout))
+        checks.append(Check(f"check {name}", kind, Command(script), timeout, is_build=name == BUILD))
     if reported and all(check.command != reported for check in checks):
         checks.append(Check("reproduce", kinds.REPRODUCE, reported, timeout))
     if playbook.verify:

@@ -42,6 +42,8 @@ class Check:
     kind: CheckKind
     command: Command
     timeout: float
+    # It is the repo's build, which makes the same files from the same source.
+    is_build: bool = False
 
     def __str__(self) -> str:
         return self.kind.label or f"`{one_line(str(self.command), 100)}`"

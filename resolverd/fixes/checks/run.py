@@ -8,6 +8,7 @@ from resolverd.config.settings import Settings
 from resolverd.errors import ResolverdError
 from resolverd.fixes.checks.kinds import Check
 from resolverd.fixes.checks.results import CheckSummary, summarize
+from resolverd.fixes.checks.rewrites import Writes
 from resolverd.fixes.workspace.checkout import Checkout
 from resolverd.fixes.workspace.dependencies import variables_for
 from resolverd.fixes.workspace.workspace import Workspace, workspace_for
@@ -47,7 +48,9 @@ class CheckRunner:
     checkout_shell: Shell
     settings: Settings
     checks: Sequence[Check]
-    changed_by_checks: set[str] = field(default_factory=set)
+    # What each run so far did to the files, and the checks that were seen to both fail and pass on one tree.
+    writes: list[Writes] = field(default_factory=list)
+    flaky: set[str] = field(default_factory=set)
 
     @property
     def shell(self) -> Shell:
@@ -63,11 +66,19 @@ class CheckRunner:
                     f"workspace.setup {run.how_ended}; make it work in a fresh checkout:\n{run.digest}"
                 )
 
-    def run_at(self, tree: str, stage: str) -> Results:
-        """Runs every check on a fresh copy of the tree, so that only what is in the tree can make one pass."""
+    def run_at(self, tree: str, stage: str, *, up_to: str | None = None) -> Results:
+        """Runs every check on a fresh copy of the tree, so that only what is in the tree can make one pass.
+
+        `up_to` names the last one to run. Those before it run too, since it may need what they build.
+        """
         self.prepare(tree)
-        results = {check.name: run_check(self.shell, check, stage) for check in self.checks}
-        self.changed_by_checks.update(self.workspace.changed())
+        results = {}
+        for check in self.checks:
+            result = results[check.name] = run_check(self.shell, check, stage)
+            tree, files = self.workspace.changes_since(tree)
+            self.writes.append(Writes(is_build=check.is_build, passed=result.passed, files=files))
+            if check.name == up_to:
+                break
         return results
 
 

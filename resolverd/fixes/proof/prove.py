@@ -1,7 +1,7 @@
 """Decides whether a change fixes the reported error. Only what the checks are seen to do counts."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from resolverd.fixes.change import Change, is_test_file, is_test_module, name_some
 from resolverd.fixes.checks.results import CheckSummary, failure_id
@@ -9,10 +9,13 @@ from resolverd.fixes.checks.run import CheckResult, CheckRunner, Results
 from resolverd.fixes.guard.rules import is_unprotected
 from resolverd.fixes.proof.baseline import Baseline
 from resolverd.fixes.proof.matching import is_related, shows_the_fault
+from resolverd.fixes.proof.repeat import fails_again, run_forgiving
 from resolverd.fixes.proof.suppressions import without_new_suppressions
 from resolverd.reports.outcome import Proof, Reason
 from resolverd.reports.report import Report
 from resolverd.triage.summary import describe
+
+_FLAKY = "since a failure of it did not come again on the same code"
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +27,8 @@ class Proven:
     how: str
     # By command: the checks that fail with the change only as they did without it.
     still_failing: Mapping[str, CheckSummary] = field(default_factory=dict)
+    # By name: how many tests each check ran before the change, if it says.
+    tests_before: Mapping[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,13 +43,28 @@ class Rejected:
 def prove(
     runner: CheckRunner, report: Report, change: Change, before: Results, *, require_regression_test: bool
 ) -> Proven | Rejected:
-    after = runner.run_at(change.tree, "after the change")
+    verdict = _prove(runner, report, change, before, require_regression_test)
+    flaky = ", ".join(str(result.check) for name, result in before.items() if name in runner.flaky)
+    if isinstance(verdict, Rejected):
+        return replace(verdict, why=f"{verdict.why}; {flaky} is flaky, {_FLAKY}") if flaky else verdict
+    tests = {name: result.summary.tests for name, result in before.items() if result.summary.tests}
+    return replace(verdict, how=verdict.how + (f" {flaky} is flaky, {_FLAKY}." if flaky else ""), tests_before=tests)
+
+
+def _prove(
+    runner: CheckRunner, report: Report, change: Change, before: Results, require_regression_test: bool
+) -> Proven | Rejected:
     tests_may_go = any(is_test_file(path) and is_unprotected(path, runner.settings) for path in change.differences)
     baseline = Baseline(report, before, tests_may_go)
+    after = run_forgiving(runner, change.tree, "after the change", baseline)
     for result in after.values():
         if objection := baseline.objection_to(result):
             return Rejected(objection, result.run.digest)
-    fixed = [name for name in after if baseline.is_fixed_in(after[name])]
+    fixed = [
+        name
+        for name, result in after.items()
+        if baseline.is_fixed_in(result) and fails_again(runner, change.snapshot, name, baseline.is_back_in)
+    ]
     if rejected := _run_without_tests(runner, change, baseline, fixed):
         return rejected
     if rejected := _run_unsuppressed(runner, change, baseline, fixed):
@@ -59,7 +79,8 @@ def prove(
     if not fixed and (related := [each for each in failing if is_related(report, each.run.output)]):
         return Rejected(f"{related[0]}, as it did before", related[0].run.digest)
     if after and not runner.settings.require_proof and not require_regression_test and not failing:
-        return Proven(Proof.CHECKED, tuple(after), "The checks pass, but nothing showed the fault before.")
+        shown = "reliably showed" if runner.flaky else "showed"
+        return Proven(Proof.CHECKED, tuple(after), f"The checks pass, but nothing {shown} the fault before.")
     if not after:
         why = "the repo has no checks to prove it by; set `checks` in the config"
         return Rejected(why, reason=Reason.UNPROVEN, hopeless=True)
@@ -68,7 +89,8 @@ def prove(
         why = f"no check passes, with or without it, so none can prove it: {failing[0]}"
         hopeless = same and failing[0].run.output.count("\n") < 5
         return Rejected(why, failing[0].run.digest, Reason.UNPROVEN, hopeless)
-    lacking = "this repo requires a regression test" if fixed else "no check showed the reported error before it"
+    unseen = f"no check showed the reported error {'every time ' if runner.flaky else ''}before it"
+    lacking = "this repo requires a regression test" if fixed else unseen
     why = f"{lacking}, and {by_test.why}{''.join(f'; {each}' for each in failing)}"
     return Rejected(why, by_test.output or (failing[0].run.digest if failing else ""), Reason.UNPROVEN)
 
@@ -100,7 +122,8 @@ def _run_without_tests(runner: CheckRunner, change: Change, baseline: Baseline, 
     ]
     if not tests or not (fixed or any(each.passed or each.summary.failures for each in baseline.before.values())):
         return None
-    alone = runner.run_at(change.only(change.differences.keys() - tests), "with the tests as they were")
+    tree = change.only(change.differences.keys() - tests)
+    alone = run_forgiving(runner, tree, "with the tests as they were", baseline)
     for name, result in alone.items():
         if baseline.how_worse(result) or (name in fixed and not baseline.is_fixed_in(result)):
             return Rejected(f"with the tests as they were, {result}", result.run.digest)
@@ -127,16 +150,23 @@ def _prove_by_new_tests(
         return Rejected("it adds no regression test")
     if len(tests) == len(change.differences):
         return Rejected("it changes nothing but tests")
-    old_code = runner.run_at(change.only(tests), "new tests on the old code")
-    caught = {name: pair for name in after if (pair := _new_test_output(old_code[name], before[name], after[name]))}
+    tree = change.only(tests)
+    old_code = runner.run_at(tree, "new tests on the old code")
+    caught = [name for name in after if _new_test_output(old_code[name], before[name], after[name])]
     if not caught:
         return Rejected(f"no check fails when its tests ({name_some(tests)}) are run on the old code")
-    for name, (output, without_the_test) in caught.items():
-        if shows_the_fault(report, output, without_the_test):
+
+    def shows_it(result: CheckResult) -> bool:
+        pair = _new_test_output(result, before[result.check.name], after[result.check.name])
+        return pair is not None and shows_the_fault(report, *pair)
+
+    why = "on the old code its test fails, but by neither an assertion nor the reported error"
+    for name in (name for name in caught if shows_it(old_code[name])):
+        if fails_again(runner, tree, name, shows_it):
             how = f"Its regression test ({name_some(tests)}) fails on the old code and passes on the new"
             return Proven(Proof.REGRESSION_TEST, (name,), f"{how}, under {after[name].check}.")
-    why = "on the old code its test fails, but by neither an assertion nor the reported error"
-    return Rejected(why, old_code[name].run.digest)
+        why = "on the old code its test fails only some of the time"
+    return Rejected(why, old_code[caught[-1]].run.digest)
 
 
 def _new_test_output(old_code: CheckResult, before: CheckResult, after: CheckResult) -> tuple[str, str | None] | None:

@@ -6,6 +6,7 @@ import shutil
 import stat
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from resolverd.config.state_dir import StateDir
 from resolverd.errors import ResolverdError
 from resolverd.fixes.workspace.git import Git, GitError, nul_ended
 from resolverd.fixes.workspace.trees import Trees
-from resolverd.util.files import write_atomically
+from resolverd.util.files import Stamp, stamp_of, write_atomically
 from resolverd.util.gitdir import common_dir, git_dir, operation_under_way
 from resolverd.util.process.run import Stop
 
@@ -25,6 +26,18 @@ _LARGEST_UNTRACKED = 20 << 20
 # Left out of snapshots even where the repo forgets to ignore them.
 _CACHES = {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".DS_Store"}
 DEPENDENCY_FOLDERS = {"node_modules", ".venv", "venv"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Position:
+    """Where git has the checkout at one moment."""
+
+    # Empty for a detached HEAD.
+    branch: str
+    head: str | None
+    stash: str | None
+    # Of HEAD's reflog, where even a reset or a stash that moves nothing leaves a line.
+    reflog: Stamp | None
 
 
 class Checkout:
@@ -49,6 +62,20 @@ class Checkout:
     def head(self) -> str | None:
         """Returns HEAD's commit, or None in a repo with no commit."""
         return self.trees.git.resolve("HEAD^{commit}")
+
+    def position(self) -> Position:
+        return Position(
+            branch=self.trees.git.text("branch", "--show-current"),
+            head=self.head(),
+            stash=self.trees.git.resolve("refs/stash"),
+            reflog=stamp_of(self.git_dir / "logs/HEAD"),
+        )
+
+    def descends_from(self, commit: str) -> bool:
+        with contextlib.suppress(GitError):
+            self.trees.git("merge-base", "--is-ancestor", commit, "HEAD")
+            return True
+        return False
 
     def operation_under_way(self) -> str | None:
         return operation_under_way(self.git_dir)

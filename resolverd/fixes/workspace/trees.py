@@ -21,6 +21,10 @@ class Entry(NamedTuple):
     def is_file(self) -> bool:
         return stat.S_ISREG(self.mode)
 
+    @property
+    def is_blob(self) -> bool:
+        return self.is_file or stat.S_ISLNK(self.mode)
+
 
 class Difference(NamedTuple):
     old: Entry | None
@@ -53,6 +57,9 @@ class Trees:
             git("read-tree", tree)
             git("update-index", "-z", "--index-info", stdin=nul_ended(lines))
             return git.text("write-tree")
+
+    def empty(self) -> str:
+        return self.git.text("mktree")
 
     def read(self, entry: Entry) -> bytes:
         return self.git("cat-file", "blob", entry.oid)

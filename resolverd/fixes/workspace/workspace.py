@@ -13,6 +13,7 @@ from resolverd.fixes.workspace.checkout import Checkout, changed_paths, is_sourc
 from resolverd.fixes.workspace.dependencies import expand, find_dependencies, outermost
 from resolverd.fixes.workspace.git import GitError
 from resolverd.fixes.workspace.mirror import Mirror, remove
+from resolverd.fixes.workspace.trees import Difference
 from resolverd.util.locks import OwnedLock
 from resolverd.util.process.tree import end_all_of
 
@@ -79,6 +80,13 @@ class Workspace:
 
     def read_tree(self) -> str:
         return stage(self._git, self.changed())
+
+    def changes_since(self, tree: str) -> tuple[str, dict[str, Difference]]:
+        """Returns its tree, and how that differs from the one that it was last restored to or read as."""
+        if not (changed := self.changed()):
+            return tree, {}
+        now = stage(self._git, changed)
+        return now, self._checkout.trees.diff(tree, now)
 
     def _check_out(self, tree: str) -> None:
         if self.path.is_symlink():
