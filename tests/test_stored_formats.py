@@ -224,7 +224,8 @@ def test_the_ledger(state):
 
 def test_a_fix_and_its_landed_edits(state, empty):
     stored, copy = FixStore(state, KEY), FixStore(empty, KEY)
-    assert asdict(stored.fix()) == loaded(SAMPLES / "fix/fix.json")["fix"]
+    unknown = {"tests_before": {}, "branch": None, "head": None}
+    assert asdict(stored.fix()) == loaded(SAMPLES / "fix/fix.json")["fix"] | unknown
     assert stored.landing() == EDITS
     copy.save_fix(stored.fix())
     copy.save_landing(stored.landing())

@@ -79,7 +79,9 @@ def cancel(found: FoundReport, ledger: Ledger) -> None:
             if filed is None or filed.report.digest != found.filed.report.digest:
                 raise ResolverdError(f"{found.file}: it ended before it could be cancelled; see `resolverd show`")
             if not filed.report.status.finished:
-                store(folder, filed, outcome.finished(filed.report, outcomes.cancelled(), time.time()))
+                progress = claim.record.progress if claim.record else None
+                ended = outcomes.with_kept_fix(outcomes.cancelled(), progress, ledger.state, found.key)
+                store(folder, filed, outcome.finished(filed.report, ended, time.time()))
             claim.discard()
     log_once = functools.cache(lambda problem: log.error("problem", error=problem))
     if not dismiss_agents_of(ledger.state, found.key, log_once):

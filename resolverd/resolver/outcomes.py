@@ -7,6 +7,8 @@ from dataclasses import replace
 
 from resolverd.config.builtin_playbooks import EARLIER_FIX
 from resolverd.config.repos import Repo
+from resolverd.config.state_dir import StateDir
+from resolverd.reports.fix_stage import HasFix
 from resolverd.reports.notes import Item, NextStep, Notes
 from resolverd.reports.outcome import Outcome, Proof, Reason
 from resolverd.reports.progress import Progress, Tried
@@ -90,6 +92,16 @@ def unresolved(repo: Repo, tried: Sequence[Tried], setup_hash: str) -> Outcome:
 
 def cancelled() -> Outcome:
     return Outcome(notes=Notes(NextStep.SKIP, "a person cancelled the work on this error."), reason=Reason.CANCELLED)
+
+
+def with_kept_fix(outcome: Outcome, progress: Progress | None, state: StateDir, key: str) -> Outcome:
+    """Adds to the notes where the fix is, if the work ends with one proven but not landed."""
+    if not progress or not isinstance(progress.stage, HasFix):
+        return outcome
+    # It brings in all the code for workspaces, which most runs never need.
+    from resolverd.fixes.landing.records import FixStore
+
+    return replace(outcome, notes=replace(outcome.notes, footnotes=FixStore(state, key).where_kept()))
 
 
 def undone() -> Outcome:

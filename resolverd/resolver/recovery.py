@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from resolverd.fixes.landing import journal
+from resolverd.fixes.landing.saved_work import restore_saved_work
 from resolverd.reports.folder.claim import rescue_newer
 from resolverd.reports.folder.claim_file import ClaimFile
 from resolverd.resolver.job import Job
@@ -15,6 +16,7 @@ def recover_checkout(job: Job) -> None:
         end_all_of(owner)
         job.checkout.record_owner(0)
     if job.checkout and job.repo.trusted:
+        restore_saved_work(job.repo.path)
         journal.roll_back(job.repo.path)
 
 

@@ -87,13 +87,13 @@ def try_playbooks(job: Job, claim: Claim, plan: Plan) -> Outcome | None:
     if plan.shared:
         return plan.shared
     if claim.progress.interruptions >= job.repo.settings.max_attempts:
-        return outcomes.given_up(claim.progress)
+        return outcomes.with_kept_fix(outcomes.given_up(claim.progress), claim.progress, job.ledger.state, job.key)
     try:
         return _try_in_order(job, claim, plan)
     except StoppedError:
         if job.stop.cancelled:
             job.stop.forget_request()
-            return outcomes.cancelled()
+            return outcomes.with_kept_fix(outcomes.cancelled(), claim.progress, job.ledger.state, job.key)
         claim.park(not_before=0)
         log.info("returned", cause="resolverd is stopping")
         return None

@@ -14,6 +14,7 @@ from support.shop import (
     agent,
     branches,
     hook,
+    in_checkout,
     make_shop,
     put,
     replace,
@@ -25,11 +26,6 @@ from support.world import wait_for
 GIT_STATE = "git rev-parse HEAD; git symbolic-ref -q HEAD || true; cksum < .git/index; git stash list; git for-each-ref"
 MANY = f"{MEND}; mkdir -p deep/er; echo new > deep/er/new.sh; chmod +x deep/er/new.sh; "
 MANY += "rm README.md; ln -s till.py alias.py"
-
-
-def in_checkout(repo, script):
-    """Returns a command with which a fixer plays somebody else, at work in the user's checkout."""
-    return f"(cd {repo.path}; {script})"
 
 
 def status(repo):

@@ -56,6 +56,11 @@ def agent(world, body, **keys):
     world.config(agent={"command": [script(world, "agent", body)], **keys})
 
 
+def in_checkout(repo, script):
+    """Returns a command with which a fixer plays somebody else, at work in the user's checkout."""
+    return f"(cd {repo.path}; {script})"
+
+
 def briefs(world):
     return (world.root / "briefs").read_text()
 

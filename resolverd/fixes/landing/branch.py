@@ -26,9 +26,9 @@ def save_change(
     records: FixStore,
     playbook: str,
     secrets: Sequence[str],
-    stands_alone: bool,
+    onto: str | None,
 ) -> str:
-    """Saves the change, and returns a sentence that says where it is."""
+    """Saves the change, on a branch from `onto` if there is one, and returns a sentence that says where it is."""
     if change.size > _LARGEST_PATCH:
         return "The change was too large to keep."
     patch, is_large = change.trees.patch(change.snapshot, change.tree), rules.too_large(change)
@@ -37,14 +37,14 @@ def save_change(
         has_secret = rules.shows_secret(text, secrets)
     else:
         has_secret = any(rules.adds_secret(file, secrets) for file in change.files)
-    why = "it is too large for a branch" if is_large else "it needs uncommitted work, so no branch can hold it"
+    why = "it is too large for a branch" if is_large else "it does not stand alone on the last commit"
     if has_secret:
         # A branch is one push away from publishing it.
         patch, why = redact(text, secrets).encode(), "its secrets are scrubbed"
-    elif stands_alone and not is_large:
+    elif onto and not is_large:
         with contextlib.suppress(ConflictError, GitError):
             subject = one_line(redact(report.message, secrets), 65)
-            return f"The change is on the branch {_create_branch(change, checkout, subject, records.key)}."
+            return f"The change is on the branch {_create_branch(change, checkout, onto, subject, records.key)}."
     return f"The change is kept as a patch ({why}): git apply {shlex.quote(str(records.save_patch(playbook, patch)))}"
 
 
@@ -69,11 +69,9 @@ def commit_on(parent: str, change: Change, checkout: Checkout, message: str) -> 
     return user_trees.commit(tree, parent, message)
 
 
-def _create_branch(change: Change, checkout: Checkout, subject: str, key: str) -> str:
-    """Returns a branch with only the fix, on HEAD. The snapshot holds uncommitted work, so it never enters the repo."""
-    head, user_trees = checkout.head(), checkout.user_trees
-    if head is None:
-        raise ConflictError
+def _create_branch(change: Change, checkout: Checkout, head: str, subject: str, key: str) -> str:
+    """Returns a branch with only the fix. The snapshot holds uncommitted work, so it never enters the repo."""
+    user_trees = checkout.user_trees
     commit = commit_on(head, change, checkout, f"Fix: {subject}\n\nMade for resolverd's report {key}.\n")
     tree = user_trees.git.resolve(f"{commit}^{{tree}}")
     slug = "-".join(re.findall(r"[a-z0-9]+", subject.lower()))[:32].rstrip("-") or "fix"

@@ -1,10 +1,13 @@
 """Stores one report's fix in state_dir: its proof, its diff, how to undo it, and how to tell that it was merged."""
 
+import contextlib
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from resolverd.config.state_dir import StateDir
+from resolverd.errors import ResolverdError
 from resolverd.fixes.change import FileChange
 from resolverd.fixes.checks.results import CheckSummary, is_no_worse
 from resolverd.fixes.checks.run import CheckResult
@@ -14,6 +17,9 @@ from resolverd.fixes.proof.seen_failure import SeenFailure
 from resolverd.util.files import write_atomically
 from resolverd.util.stored import read_record, write_record
 from resolverd.util.text import decode
+
+# Left out of a stored fix when they are not known.
+_OPTIONAL = ("tests_before", "branch", "head")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +40,11 @@ class Fix:
     noise: Sequence[str]
     # By command: the checks that fail with the fix only as they did without it.
     still_failing: Mapping[str, CheckSummary] = field(default_factory=dict)
+    # By name: how many tests each check ran on the snapshot, if it says.
+    tests_before: Mapping[str, int] = field(default_factory=dict)
+    # Where the checkout was at the snapshot. The branch is empty for a detached HEAD, and None if it is not known.
+    branch: str | None = None
+    head: str | None = None
 
     def allows(self, result: CheckResult) -> bool:
         """Whether the result is as good as when the fix was proven."""
@@ -49,7 +60,21 @@ class FixStore:
         self._folder = state.fix_folder(key)
 
     def save_fix(self, fix: Fix) -> None:
-        write_record(self._writable("fix.json"), {"fix": asdict(fix)})
+        stored = {key: value for key, value in asdict(fix).items() if key not in _OPTIONAL or value not in (None, {})}
+        write_record(self._writable("fix.json"), {"fix": stored})
+
+    def save_proven(self, fix: Fix, patch: bytes) -> None:
+        """Saves a new fix, and with it a patch, so that however the work on it ends a person can have it."""
+        self.save_patch(_patch_name(fix), patch)
+        self.save_fix(fix)
+
+    def where_kept(self) -> str:
+        """Returns a sentence that says where the stored fix's patch is, or nothing if there is none."""
+        with contextlib.suppress(ResolverdError):
+            if (fix := self.fix()) and (file := self._folder / f"{_patch_name(fix)}.patch").exists():
+                return f"The proven fix is kept as a patch: git apply {shlex.quote(str(file))}"
+        diff = self._folder / "latest.diff"
+        return f"The proven fix can be read in {diff}" if diff.exists() else ""
 
     def fix(self) -> Fix | None:
         return read_record(self._folder / "fix.json", Fix, "fix")
@@ -74,8 +99,8 @@ class FixStore:
         file = self._folder / "latest.diff"
         return file.read_text("utf-8") if file.exists() else None
 
-    def save_patch(self, playbook: str, patch: bytes) -> Path:
-        write_atomically(file := self._writable(f"{playbook}.patch"), patch)
+    def save_patch(self, name: str, patch: bytes) -> Path:
+        write_atomically(file := self._writable(f"{name}.patch"), patch)
         return file
 
     def has_patch(self, playbook: str) -> bool:
@@ -111,3 +136,8 @@ class FixStore:
         self._state.folder("changes")
         self._folder.mkdir(exist_ok=True)
         return self._folder / name
+
+
+def _patch_name(fix: Fix) -> str:
+    # A second fix, after `retry`, must not replace the first.
+    return f"proven-{fix.tree[:8]}"

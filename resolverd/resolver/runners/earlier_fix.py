@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 from resolverd.fixes.checks.discover import checks_for
 from resolverd.fixes.checks.kinds import Check
-from resolverd.fixes.checks.run import CheckResult, run_check
+from resolverd.fixes.checks.run import CheckResult
 from resolverd.fixes.landing.after_land import rebuild
 from resolverd.fixes.landing.edits import file_equals
+from resolverd.fixes.landing.live import LiveCheckout
 from resolverd.fixes.landing.records import Fix, FixStore
 from resolverd.reports.notes import NOT_RETRIED
 from resolverd.reports.outcome import Proof
@@ -57,7 +58,9 @@ def _after_retry(attempt: Attempt, checks: Sequence[Check], retry: Retry) -> Don
     # Whoever retries a report that its fix had resolved is saying that the fix was not enough.
     merged = next((store.fix() for store in stores if not retry.was_resolved and store.is_merged(root)), None)
     if merged:
-        if failure := rebuild(attempt.shell, attempt.repo, merged.still_failing):
+        with _live(attempt).protected("`after_land`"):
+            failure = rebuild(attempt.shell, attempt.repo, merged.still_failing)
+        if failure:
             return Declined(f"the fix that awaited review is in the checkout, but {failure.why}")
         wanted = _proving(checks, merged)
         what = f"The fix that awaited review is in the checkout, and {_named(wanted)} passes there."
@@ -89,7 +92,11 @@ def _run_all(attempt: Attempt, checks: Sequence[Check], fix: Fix | None = None) 
 
 
 def _run(attempt: Attempt, check: Check) -> CheckResult:
-    return run_check(attempt.shell, check, "in the live checkout")
+    return _live(attempt).run_check(check)
+
+
+def _live(attempt: Attempt) -> LiveCheckout:
+    return LiveCheckout.of(attempt.repo, attempt.ledger.state, attempt.scratch, attempt.shell)
 
 
 def _named(checks: Sequence[Check]) -> str:

@@ -13,14 +13,16 @@ from resolverd.fixes.checks.run import CheckRunner, open_runner
 from resolverd.fixes.guard.check_config import launchers_of
 from resolverd.fixes.guard.rules import GuardRules, too_large
 from resolverd.fixes.landing.branch import save_change
+from resolverd.fixes.landing.live import LiveCheckout
 from resolverd.fixes.landing.records import Fix, FixStore
 from resolverd.fixes.remote.pulls import Pulls
 from resolverd.fixes.request import FixRequest
 from resolverd.fixes.workspace.checkout import Checkout
+from resolverd.reports.notes import NOT_RETRIED, lines
 from resolverd.reports.outcome import Proof, Reason
 from resolverd.reports.report import Report
 from resolverd.resolver.attempt import Attempt
-from resolverd.resolver.results import Failed
+from resolverd.resolver.results import Done, Failed
 from resolverd.resolver.runners.steps import sentences
 from resolverd.shell import Shell
 
@@ -55,6 +57,13 @@ class FixContext:
         """The report's own command, if it has one that we may run."""
         return next((check for check in self.checks if check.kind.is_reproduction), None)
 
+    @property
+    def land(self) -> str:
+        return self.playbook.land or self.repo.settings.land
+
+    def live(self, fix: Fix | None = None) -> LiveCheckout:
+        return LiveCheckout(self.checkout, self.shell, fix.noise if fix else ())
+
     def request_on(self, snapshot: str) -> FixRequest:
         rules = GuardRules(
             settings=self.repo.settings,
@@ -75,15 +84,28 @@ class FixContext:
     def open_runner(self) -> contextlib.AbstractContextManager[CheckRunner]:
         return open_runner(self.checkout, self.shell, self.repo.settings, self.checks)
 
-    def keep(self, change: Change, *, stands_alone: bool = True) -> str:
+    def keep(self, change: Change, *, onto: str | None = None, stands_alone: bool = True) -> str:
         """Saves a change that is not landed, on a branch or as a patch. Returns a sentence that says where."""
         self.save_diff(change)
-        secrets = self.shell.log.secrets
-        return save_change(change, self.checkout, self.report, self.store, self.playbook.name, secrets, stands_alone)
+        secrets, onto = self.shell.log.secrets, (onto or self.checkout.head()) if stands_alone else None
+        return save_change(change, self.checkout, self.report, self.store, self.playbook.name, secrets, onto)
 
     def save_diff(self, change: Change) -> None:
         if not too_large(change):
             self.store.save_diff(self.shell.log.scrub(change.trees.readable_diff(change.snapshot, change.tree)))
+
+
+def resolved_by(context: FixContext, fix: Fix, what: str, *footnotes: str, is_ours: bool = True) -> Done:
+    """Returns the result for a fix that has passed its recheck."""
+    retried = f"{context.reproduction} passes there." if context.reproduction else NOT_RETRIED
+    how = fix.how if is_ours else "What failed on our snapshot passes on the code as it is now."
+    return Done(
+        Proof(fix.proof),
+        what=lines(f"{fix.playbook}: {fix.summary}" if fix.summary and is_ours else "", what),
+        evidence=f"Proof: {how} Checked again in the live checkout. {retried}",
+        footnotes=lines(fix.cost and f"Cost: {fix.cost}.", *footnotes),
+        changed_code=True,
+    )
 
 
 def final_failure(fix: Fix, why: str, output: str = "", reason: Reason = Reason.NOT_FIXED) -> Failed:

@@ -7,14 +7,15 @@ from dataclasses import replace
 from resolverd.errors import DamagedError, ResolverdError, explain
 from resolverd.fixes.agents.fixer import fixer_of, why_unavailable
 from resolverd.fixes.agents.local import LocalFixer
-from resolverd.fixes.change import Change
-from resolverd.fixes.checks.run import run_check
+from resolverd.fixes.change import Change, name_some
 from resolverd.fixes.landing.records import Fix, FixStore
 from resolverd.fixes.make_fix import in_workspace, make_fix
 from resolverd.fixes.proof.baseline import Baseline
+from resolverd.fixes.proof.matching import is_related
 from resolverd.fixes.proof.prove import Proven, Rejected
 from resolverd.fixes.remote.origin import RemoteBranch
 from resolverd.fixes.request import Background, FixRequest, FixResult, NothingToFix, Round, RunRound, Task
+from resolverd.fixes.workspace.checkout import Position
 from resolverd.reports.fix_stage import HasFix, InCloud, Publishing, ReadyToLand, advanced, in_making
 from resolverd.reports.outcome import Proof, Reason
 from resolverd.resolver.attempt import Attempt
@@ -38,6 +39,10 @@ def run_code_change(attempt: Attempt) -> Result:
         # An outcome, rather than the engine's retry: each of those could be another paid run.
         # A damaged record may hold a fix or a run that is paid for, so then no other fixer is tried.
         result = Failed(attempt.log.scrub(explain(error, attempt.repo.path)), final=isinstance(error, DamagedError))
+        if isinstance(attempt.progress.stage, ReadyToLand):
+            result = replace(
+                result, why=sentences(result.why, FixStore(attempt.ledger.state, attempt.key).where_kept())
+            )
     stage = attempt.progress.stage
     if stage.request and not isinstance(stage, Publishing) and not isinstance(result, Later):
         output = result.output if isinstance(result, Failed) else ""
@@ -56,13 +61,10 @@ def _make(attempt: Attempt) -> Result:
         if fixer and (why := why_unavailable(fixer, attempt.ledger.budget, time.time())):
             return Failed(why, reason=Reason.UNAVAILABLE, paused=True)
     context = FixContext.of(attempt)
-    if (
-        not stage.request
-        and (own := context.reproduction)
-        and run_check(context.shell, own, "in the live checkout").passed
-    ):
+    if not stage.request and (own := context.reproduction) and context.live().run_check(own).passed:
         return Done(Proof.CHECKED, f"The fault is gone: {own} passes now, so nothing was changed.")
     request, branch = _request(attempt, context)
+    position = context.checkout.position()
     # Under the checkout's lock, so that no duplicate can start between our looking and our saying so.
     attempt.ledger.history.lead(attempt.key)
     attempt.release_checkout()
@@ -86,8 +88,9 @@ def _make(attempt: Attempt) -> Result:
     if done.later:
         return postpone(attempt.progress.since, done.later, done.tail)
     if not isinstance(result.verdict, Proven):
-        return _failure(done, result.verdict, context.keep(change) if change.differences else "")
-    _store_fix(context, change, result, result.verdict)
+        failed = _failure(done, result.verdict, context.keep(change) if change.differences else "")
+        return failed if stage.request or (fixer and fixer.is_cloud) else _with_live_edits(context, change, failed)
+    _store_fix(context, change, result, result.verdict, position)
     # From here a kill costs no new run. Landing needs the checkout's lock, which is not waited for on this thread.
     attempt.save(stage=advanced(attempt.progress.stage, ReadyToLand))
     return Later(time.time(), "the fix is proven, and about to land", at_once=True)
@@ -140,7 +143,7 @@ def _run_steps(context: FixContext, task: Task) -> Round:
     return Round(summary=run.notes, trouble=f"run {run.how_ended}", tail=run.tail, failed=True, later=run.why_later)
 
 
-def _store_fix(context: FixContext, change: Change, result: FixResult, proven: Proven) -> None:
+def _store_fix(context: FixContext, change: Change, result: FixResult, proven: Proven, position: Position) -> None:
     fix = Fix(
         playbook=context.playbook.name,
         snapshot=change.snapshot,
@@ -153,9 +156,23 @@ def _store_fix(context: FixContext, change: Change, result: FixResult, proven: P
         cost=result.last_round.cost,
         noise=result.changed_by_checks,
         still_failing=proven.still_failing,
+        tests_before=proven.tests_before,
+        branch=position.branch,
+        head=position.head,
     )
-    context.store.save_fix(fix)
+    context.store.save_proven(fix, change.trees.patch(change.snapshot, change.tree))
     context.save_diff(change)
+
+
+def _with_live_edits(context: FixContext, change: Change, failed: Failed) -> Failed:
+    """Adds which of the checkout's files changed meanwhile. A fixer that follows a path in the report ends up there."""
+    edited = change.trees.diff(change.snapshot, context.checkout.snapshot(when_quiet=False))
+    if not edited:
+        return failed
+    said = f"While it ran, it or somebody else changed the checkout itself, which is not checked: {name_some(edited)}"
+    # We can no longer say that a retry would fail.
+    may_be_fixed = failed.reason is Reason.NOT_FIXED and is_related(context.report, "\n".join(edited))
+    return replace(failed, why=sentences(failed.why, said), reason=Reason.UNPROVEN if may_be_fixed else failed.reason)
 
 
 def _failure(done: Round, rejected: Rejected | None, kept: str) -> Failed:

@@ -1,0 +1,73 @@
+"""Rebuilds and checks a fix in the live checkout, which is where the reporter retries."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from resolverd.fixes.change import Change, name_some
+from resolverd.fixes.landing.after_land import CheckFailure, rebuild
+from resolverd.fixes.landing.edits import EditedError
+from resolverd.fixes.landing.live import LiveCheckout
+from resolverd.fixes.landing.merge import edits_for
+from resolverd.fixes.landing.records import Fix
+from resolverd.fixes.workspace.checkout import Position
+from resolverd.resolver.runners.code_change.context import FixContext
+
+_WHEN = "while the fix was being checked in the checkout"
+
+
+class DisturbedError(Exception):
+    """Somebody used git under the recheck, so its result means nothing. The message follows "because"."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recheck:
+    failure: CheckFailure | None
+    # The uncommitted files that `after_land` rewrote. They were put back, so what it built is not all there.
+    put_back: Sequence[str]
+    notes: Sequence[str]
+
+
+def recheck(context: FixContext, fix: Fix, applied: Change | None = None) -> Recheck:
+    """Runs `after_land` and the proving checks. Raises DisturbedError, also if `applied` has left the checkout."""
+    live, before, flaky = context.live(fix), context.checkout.position(), list[str]()
+    with live.protected("`after_land`") as put_back:
+        failure = rebuild(context.shell, context.repo, fix.still_failing)
+    failure = failure or _run_checks(context, fix, live, flaky)
+    if why := disturbance(before, context.checkout.position(), has_failed=failure is not None):
+        raise DisturbedError(f"{why} {_WHEN}")
+    if applied and (gone := _taken_out(context, applied)):
+        raise DisturbedError(f"{name_some(gone)} was changed back {_WHEN}")
+    return Recheck(failure=failure, put_back=put_back, notes=[*flaky, *live.notes])
+
+
+def disturbance(before: Position, after: Position, *, has_failed: bool) -> str | None:
+    """Says what was done with git between the two, if it spoils the result. A commit spoils no pass."""
+    if after.branch != before.branch:
+        return "another branch was checked out"
+    if after.stash != before.stash:
+        return "`git stash` was run"
+    return "a git command moved or reset HEAD" if has_failed and after != before else None
+
+
+def _run_checks(context: FixContext, fix: Fix, live: LiveCheckout, flaky: list[str]) -> CheckFailure | None:
+    wanted = [check for check in context.checks if check.kind.must_pass or check.name in fix.witnesses]
+    if missing := set(fix.witnesses).difference(check.name for check in wanted):
+        return CheckFailure(f"the {missing.pop()} that proved it is no longer set", "")
+    for check in wanted:
+        if fix.allows(result := live.run_check(check)):
+            continue
+        if result.run.code is None or not fix.allows(live.run_check(check, "in the live checkout, again")):
+            return CheckFailure(str(result), result.run.digest)
+        flaky.append(f"In the live checkout {check} failed once and then did not, so it may be flaky.")
+    return None
+
+
+def _taken_out(context: FixContext, change: Change) -> list[str]:
+    """Returns files that no longer hold the fix. One whose fixed lines were edited further, as by a formatter, does."""
+    try:
+        return [edit.path for edit in edits_for(change)]
+    except EditedError as conflict:
+        path, checkout = str(conflict), context.checkout
+    trees = (checkout.head() or change.trees.empty(), checkout.snapshot(when_quiet=False))
+    committed, now = (change.trees.entries(tree, [path]) for tree in trees)
+    return [path] if now == committed else []
