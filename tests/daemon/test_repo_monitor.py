@@ -144,6 +144,6 @@ def test_a_full_check_scans_an_idle_repo_only_if_something_has_changed(world, ap
         "claim": f".git/resolverd/claim-{'a' * 16}",
         "playbook": ".resolverd/playbooks/new.yaml",
     }
-    app.write({files[change]: "[ ]\n\n"})
+    app.write({files[change]: "" if change == "claim" else "[ ]\n\n"})
     assert is_noticed()
     assert bool(ready_queue) == (change == "claim")
