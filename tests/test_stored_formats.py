@@ -187,8 +187,8 @@ def test_a_landings_journal(world):
     repo = make_shop(world)
     repo.sh("chmod 644 README.md till.py")
     file, sample = repo.path / ".git/resolverd/landing.json", SAMPLES / "landing-journal.json"
-    with journal.applying(repo.path, EDITS):
-        assert loaded(file) == loaded(sample)
+    with journal.applying(repo.path, EDITS) as head:
+        assert loaded(file) == loaded(sample) | {"head": head}
     shutil.copy(sample, file)
     journal.roll_back(repo.path)
     assert repo.sh("git status --porcelain") == ""

@@ -7,6 +7,7 @@ import os
 import stat
 import time
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,6 +35,11 @@ class Edit(NamedTuple):
 
     def reversed(self) -> "Edit":
         return Edit(self.path, self.after, self.before, self.floor)
+
+
+@dataclass(frozen=True)
+class _WithHead:
+    head: str | None = None
 
 
 class EditedError(Exception):
@@ -64,6 +70,7 @@ def make_edits(root: Path, edits: Sequence[Edit]) -> None:
         _wait_for_next_second(root, edits)
         for edit in edits:
             if edit.after:
+                _make_folders(root, edit.path)
                 _stage(_staged(root, edit.path), edit.after)
         if changed := next((edit for edit in edits if not file_equals(root, edit.path, edit.before)), None):
             raise EditedError(changed.path)
@@ -106,11 +113,20 @@ def sync_folder(folder: Path) -> None:
         os.close(descriptor)
 
 
-def write_edits(file: Path, key: str, edits: Iterable[Edit]) -> None:
+def write_edits(file: Path, key: str, edits: Iterable[Edit], head: str | None) -> None:
+    """Stores the edits, with the commit that HEAD was at before they were made."""
+
     def encoded(side: Content | None) -> _StoredContent:
         return (side.mode, base64.b64encode(side.data).decode()) if side else None
 
-    write_record(file, {key: [(edit.path, encoded(edit.before), encoded(edit.after), edit.floor) for edit in edits]})
+    stored = [(edit.path, encoded(edit.before), encoded(edit.after), edit.floor) for edit in edits]
+    write_record(file, {key: stored, "head": head} if head else {key: stored})
+
+
+def read_head(file: Path) -> str | None:
+    """Returns the commit that was stored with the edits. The first release stored none."""
+    record = read_record(file, _WithHead)
+    return record.head if record else None
 
 
 def read_edits(file: Path, key: str) -> list[Edit]:
@@ -145,8 +161,13 @@ def _staged(root: Path, path: str) -> Path:
     return (root / path).with_name(f".resolverd-{short_hash(path)}.tmp")
 
 
+def _make_folders(root: Path, path: str) -> None:
+    """Makes the file's folders, but never the root: a repo that has been moved must not come back at its old path."""
+    for parent in reversed(Path(path).parents[:-1]):
+        (root / parent).mkdir(exist_ok=True)
+
+
 def _stage(staged: Path, content: Content) -> None:
-    staged.parent.mkdir(parents=True, exist_ok=True)
     staged.unlink(missing_ok=True)
     if stat.S_ISLNK(content.mode):
         staged.symlink_to(os.fsdecode(content.data))

@@ -11,7 +11,7 @@ from resolverd.errors import ResolverdError
 from resolverd.fixes.change import FileChange
 from resolverd.fixes.checks.results import CheckSummary, is_no_worse
 from resolverd.fixes.checks.run import CheckResult
-from resolverd.fixes.landing.edits import Edit, file_equals, read_edits, write_edits
+from resolverd.fixes.landing.edits import Edit, file_equals, read_edits, read_head, write_edits
 from resolverd.fixes.landing.expected_lines import ExpectedLines, expected_lines, has_lines
 from resolverd.fixes.proof.seen_failure import SeenFailure
 from resolverd.util.files import write_atomically
@@ -79,11 +79,18 @@ class FixStore:
     def fix(self) -> Fix | None:
         return read_record(self._folder / "fix.json", Fix, "fix")
 
-    def save_landing(self, edits: Sequence[Edit]) -> None:
-        write_edits(self._writable("landing.json"), "landing", edits)
+    def save_landing(self, edits: Sequence[Edit], head: str | None = None) -> None:
+        write_edits(self._writable("landing.json"), "landing", edits, head)
 
     def landing(self) -> list[Edit]:
         return read_edits(self._folder / "landing.json", "landing")
+
+    def landed_on(self) -> str | None:
+        """Returns the commit that HEAD was at when the fix landed, if that was recorded."""
+        return read_head(self._folder / "landing.json")
+
+    def landed_at(self) -> float:
+        return (self._folder / "landing.json").stat().st_mtime
 
     def has_landed(self) -> bool:
         return (self._folder / "landing.json").exists()

@@ -36,8 +36,8 @@ def land_in_checkout(context: FixContext, fix: Fix, change: Change, changed_test
 
 
 def _apply(context: FixContext, fix: Fix, change: Change, edits: list[Edit], tests: Sequence[str]) -> Done | Failed:
-    """Makes the edits and rechecks. They stay after a failure only if somebody else could be its cause."""
-    with journal.applying(context.repo.path, edits):
+    """Makes the edits and rechecks. They stay after a failure only if others could be its cause, or have committed them."""
+    with journal.applying(context.repo.path, edits) as head:
         checked = recheck(context, fix, change)
         failure, reasons = checked.failure, []
         others = _edited_by_others(context, fix, change) if failure else []
@@ -45,10 +45,10 @@ def _apply(context: FixContext, fix: Fix, change: Change, edits: list[Edit], tes
             reasons.append(f"`after_land` would overwrite uncommitted work: {name_some(checked.put_back)}")
         if failure and (disagreeing := [path for path in tests if _is_edited(context, change, path)]):
             reasons.append(f"{name_some(disagreeing, 5)} changed after the snapshot, and with the fix {failure.why}")
-        if edits and (reasons or (failure and not others)):
-            return _take_back(context, fix, change, edits, checked, reasons)
+        if edits and (reasons or (failure and not others)) and journal.roll_back(context.repo.path):
+            return _taken_back(context, fix, change, edits, checked, reasons)
         if edits:
-            context.store.save_landing(edits)
+            context.store.save_landing(edits, head)
     undo = f"To take it back: resolverd undo {context.store.key[:8]}" if context.store.landing() else ""
     if failure:
         why = f"the fix was proven and landed ({name_some(fix.paths)}), but in the live checkout {failure.why}. "
@@ -59,10 +59,10 @@ def _apply(context: FixContext, fix: Fix, change: Change, edits: list[Edit], tes
     return resolved_by(context, fix, _what_changed(context, change), caveat if tests else "", *checked.notes, undo)
 
 
-def _take_back(
+def _taken_back(
     context: FixContext, fix: Fix, change: Change, edits: Sequence[Edit], checked: Recheck, reasons: Sequence[str]
 ) -> Failed:
-    journal.roll_back(context.repo.path)
+    """Rebuilds after the fix was rolled back, and keeps it for a person."""
     stuck = [edit.path for edit in edits if not file_equals(context.repo.path, edit.path, edit.before)]
     live = context.live(fix)
     with live.protected("`after_land`"):
