@@ -17,6 +17,7 @@ from resolverd.reports.folder import claim_file, index
 from resolverd.reports.folder.files import Folder
 from resolverd.reports.folder.markdown_copy import archive_late_markdown_copy, markdown_copy_path, refresh_markdown_copy
 from resolverd.reports.folder.read import FiledReport, name_of, open_paths, read_report
+from resolverd.reports.folder.review_copies import ensure_copy
 from resolverd.reports.policy import Lane, Need, Wait
 from resolverd.reports.report import Status
 from resolverd.state.ledger.ledger import Ledger
@@ -48,12 +49,14 @@ class OpenReports:
         # The digests of the old failures that a new fixer is not given.
         self._kept_from_fixers: set[str] = set()
         self.unsettled = UnsettledFiles()
+        self._has_followed_move = False
 
     @property
     def has_any(self) -> bool:
         return bool(self._seen or self._reread_at)
 
     def forget(self) -> None:
+        self._has_followed_move = False
         self._seen.clear()
         self._reread_at.clear()
         self.unsettled.clear()
@@ -166,7 +169,11 @@ class OpenReports:
         # Imported here, since most runs from cron meet no report.
         from resolverd.resolver.decision import decide
         from resolverd.resolver.gather import gather_facts
+        from resolverd.resolver.moves import follow_move
 
+        if not self._has_followed_move:
+            follow_move(self.repo, self._ledger, at_work=True)
+            self._has_followed_move = True
         decision = decide(gather_facts(folder, self.repo, filed, record, self._ledger, now), now)
         if decision.is_kept_from_fixers:
             self._kept_from_fixers.add(digest)
@@ -176,6 +183,8 @@ class OpenReports:
             self._offer(digest, filed, record, decision.lane, decision.plan.match_cache)
         elif isinstance(decision.need, Wait):
             self._reread_at[subject] = decision.need.until
+            if filed and self.repo.trusted:
+                ensure_copy(folder, filed)
         elif filed and filed.report.status is Status.FAILED and outcome.notes_are_ours(filed.report):
             refresh_markdown_copy(folder, filed)
             # No event tells us of a file that a playbook's `exists` asks for.

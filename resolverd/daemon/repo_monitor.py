@@ -12,6 +12,7 @@ from pathlib import Path
 
 from resolverd.config.playbook_loader import REPO_PLAYBOOKS, playbook_files
 from resolverd.config.repos import OWN_HOOK, Listing, Repo, Setup
+from resolverd.daemon import deleted_reviews
 from resolverd.daemon.index_repair import IndexRepair
 from resolverd.daemon.open_reports import OpenReports
 from resolverd.daemon.problem_log import ProblemLog
@@ -22,6 +23,7 @@ from resolverd.fixes.landing import journal
 from resolverd.reports.folder.directories import PENDING, WORK, locks_path
 from resolverd.reports.folder.files import Folder, open_folder
 from resolverd.reports.folder.index import INDEX_FILE
+from resolverd.reports.folder.review_copies import ReviewCopy
 from resolverd.reports.locations import FOUNDATION_FILE
 from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.files import Stamp, is_recent, stamp_of
@@ -47,6 +49,7 @@ class RepoMonitor:
         # By path, from just before the last scan. A stamp that was too recent to trust is left out.
         self._scanned_stamps: dict[str, Stamp | None] = {}
         self._rest_until = 0.0
+        self._deleted_reviews: list[ReviewCopy] = []
 
     @property
     def repo(self) -> Repo:
@@ -78,6 +81,7 @@ class RepoMonitor:
             if folder:
                 self.reports.scan(folder)
                 self._index.mark_dirty()
+            self._deleted_reviews = deleted_reviews.deleted_reviews(self.repo)
             self._problems.clear(self.path)
         # Events bring new reports meanwhile. Without the rest, a long backlog would spend most of its time in scans.
         self._rest_until = time.monotonic() + (time.thread_time() - started) * _REST_FACTOR
@@ -85,6 +89,8 @@ class RepoMonitor:
     def is_idle(self, keep_watch: KeepWatch) -> bool:
         """Whether there are no reports and no sign of any. That takes one stat while events are coming, else three."""
         if self.reports is None or self.reports.has_any or self._index.retry_at or self._has_changed(self._pending):
+            return False
+        if self._deleted_reviews:
             return False
         folder = self._scanned_stamps.get(self._folder)
         if folder and keep_watch(self.path, self._folder, folder[0]) and self._scanned_stamps[self._pending]:
@@ -101,6 +107,7 @@ class RepoMonitor:
         watched = keep_watch(self.path, self._folder, folder[0]) if folder else keep_watch(self.path, None, 0)
         if force or self._needs_scan(self.reports.has_any, watched, full_check):
             self.scan()
+        self._restore_merged()
         if due := self.reports.due(time.time()):
             self.read(due)
         if self._index.retry_at and self._index.retry_at <= time.time():
@@ -122,6 +129,14 @@ class RepoMonitor:
                 self._problems.report(subject, explain(error, subject))
                 if not isinstance(error, ResolverdError):
                     self._index.retry_at = time.time()
+
+    def _restore_merged(self) -> None:
+        with self._guarded():
+            state = self._ledger.state
+            if merged := [each for each in self._deleted_reviews if deleted_reviews.is_merged(each, self.repo, state)]:
+                for copy in merged:
+                    deleted_reviews.restore(copy, self.repo)
+                self.scan()
 
     def _needs_scan(self, has_reports: bool, watched: bool, full_check: bool) -> bool:
         if full_check:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Literal, get_args
 
 from resolverd.errors import RefusedError, UnreadableError
+from resolverd.reports.repo_paths import first_path
 from resolverd.util import jsonfile
 from resolverd.util.text import one_line
 from resolverd.util.times import parse_time
@@ -151,7 +152,7 @@ def too_large(where: object) -> RefusedError:
 
 def report_key(repo: Path, digest: str) -> str:
     """Returns the key that identifies a report among all repos. Error ids and file names can both collide."""
-    return short_hash(str(repo), digest)
+    return short_hash(str(first_path(repo)), digest)
 
 
 def short_hash(*parts: str) -> str:

@@ -2,22 +2,24 @@
 
 from dataclasses import replace
 
+from resolverd.config.repos import Repo
 from resolverd.fixes.landing import journal
 from resolverd.fixes.landing.saved_work import restore_saved_work
 from resolverd.reports.folder.claim import rescue_newer
 from resolverd.reports.folder.claim_file import ClaimFile
 from resolverd.resolver.job import Job
+from resolverd.util.locks import OwnedLock
 from resolverd.util.process.tree import end_all_of
 
 
-def recover_checkout(job: Job) -> None:
+def recover_checkout(repo: Repo, lock: OwnedLock) -> None:
     """Ends the commands that it left in the checkout, and rolls back a landing that it left half made."""
-    if job.checkout and (owner := job.checkout.previous_owner()):
+    if owner := lock.previous_owner():
         end_all_of(owner)
-        job.checkout.record_owner(0)
-    if job.checkout and job.repo.trusted:
-        restore_saved_work(job.repo.path)
-        journal.roll_back(job.repo.path)
+        lock.record_owner(0)
+    if repo.trusted:
+        restore_saved_work(repo.path)
+        journal.roll_back(repo.path)
 
 
 def recover_claim(job: Job, claim_file: ClaimFile) -> None:

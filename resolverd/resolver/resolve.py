@@ -23,6 +23,7 @@ from resolverd.resolver.attempt import Attempt, open_attempt
 from resolverd.resolver.decision import decide
 from resolverd.resolver.gather import gather_facts
 from resolverd.resolver.job import Job
+from resolverd.resolver.moves import unless_moved
 from resolverd.resolver.plan import Plan, last_fix_held, match_symptom, with_uncovered_fault
 from resolverd.resolver.recovery import recover_checkout, recover_claim
 from resolverd.resolver.results import Declined, Done, Failed, Later, Mishap, Result, Shared, Uncovered
@@ -48,7 +49,8 @@ def resolve(job: Job) -> Outcome | None:
 @contextlib.contextmanager
 def _claim(job: Job) -> Iterator[tuple[Claim, Plan] | None]:
     """Locks the report and marks it in progress. Yields None if another process has it, or this lane has no work."""
-    recover_checkout(job)
+    if job.checkout:
+        recover_checkout(job.repo, job.checkout)
     if (claim_file := ClaimFile.take(job.folder, job.digest)) is None:
         yield None
         return
@@ -154,20 +156,24 @@ def _attempt(job: Job, claim: Claim, plan: Plan, matched: PlaybookMatch) -> Resu
     word, detail = "interrupted", ""
     try:
         with open_attempt(job, claim, plan, matched, log_file) as attempt:
-            try:
-                result = RUNNERS[playbook.runner](attempt)
-            except DamagedError as error:  # Trying again would only meet it again.
-                result = Failed(str(error), final=True)
-            except (StoppedError, ResolverdError, OSError):
-                raise
-            except Exception as error:  # A bug of ours must not cost the reporter its outcome.
-                result = Failed(explain(error, playbook.name))
+            result = unless_moved(job.repo, lambda: _run(attempt))
         word, detail = result.word, result.why
         if isinstance(result, Later) and result.at_once:
             word = "proven" if isinstance(claim.progress.stage, ReadyToLand) else "handed over"
         return result
     finally:
         job.ledger.attempts.end(job.key, word, detail)
+
+
+def _run(attempt: Attempt) -> Result:
+    try:
+        return RUNNERS[attempt.playbook.runner](attempt)
+    except DamagedError as error:  # Trying again would only meet it again.
+        return Failed(str(error), final=True)
+    except (StoppedError, ResolverdError, OSError):
+        raise
+    except Exception as error:  # A bug of ours must not cost the reporter its outcome.
+        return Failed(explain(error, attempt.playbook.name))
 
 
 def _archive(job: Job, claim: Claim, plan: Plan, outcome: Outcome) -> Outcome | None:

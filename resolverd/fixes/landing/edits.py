@@ -113,7 +113,7 @@ def sync_folder(folder: Path) -> None:
         os.close(descriptor)
 
 
-def write_edits(file: Path, key: str, edits: Iterable[Edit], head: str | None) -> None:
+def write_edits(file: Path, key: str, edits: Iterable[Edit], head: str | None = None) -> None:
     """Stores the edits, with the commit that HEAD was at before they were made."""
 
     def encoded(side: Content | None) -> _StoredContent:

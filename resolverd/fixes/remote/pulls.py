@@ -8,6 +8,7 @@ from pathlib import Path
 
 from resolverd.config.state_dir import StateDir
 from resolverd.reports.fingerprint import fingerprint
+from resolverd.reports.repo_paths import first_path
 from resolverd.reports.report import Report, short_hash
 from resolverd.state.records import FOLDER, RecordStore
 from resolverd.util import locks
@@ -123,6 +124,13 @@ class Pulls:
             if pull:
                 self.store.put(name, pull)
 
+    def move(self, old: Path, new: Path) -> None:
+        """Gives a repo's pull requests its new path."""
+        for name in [name for name, pull in self.store.read_all() if pull.repo == str(old)]:
+            with self.editing(name) as pull:
+                if pull:
+                    pull.repo = str(new)
+
     def forget_if_dropped(self, name: str) -> None:
         with self._locked():
             if (pull := self.store.get(name)) and pull.is_dropped:
@@ -133,4 +141,4 @@ class Pulls:
 
 
 def record_name(repo: Path, report: Report) -> str:
-    return short_hash(str(repo), fingerprint(report, repo))
+    return short_hash(str(first_path(repo)), fingerprint(report, repo))

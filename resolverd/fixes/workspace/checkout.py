@@ -15,6 +15,7 @@ from resolverd.config.state_dir import StateDir
 from resolverd.errors import ResolverdError
 from resolverd.fixes.workspace.git import Git, GitError, nul_ended
 from resolverd.fixes.workspace.trees import Trees
+from resolverd.reports.repo_paths import former_paths
 from resolverd.util.files import Stamp, stamp_of, write_atomically
 from resolverd.util.gitdir import common_dir, git_dir, operation_under_way
 from resolverd.util.process.run import Stop
@@ -51,7 +52,7 @@ class Checkout:
         self.home = state.workspace_home(repo.path)
         self.objects = self.home / "objects"
         (self.objects / "info").mkdir(parents=True, exist_ok=True)
-        self._borrow_users_objects()
+        self._borrow_objects(state)
         os.utime(self.home)
         # Writes to the user's repo. Only a branch is made with it.
         self.user_trees = Trees(Git.at(repo.path, own, stop), scratch)
@@ -121,8 +122,11 @@ class Checkout:
             # With its time, which git compares with each file's to know whether it may skip reading it.
             shutil.copy2(self.git_dir / "index", self._index)
 
-    def _borrow_users_objects(self) -> None:
-        alternates, wanted = self.objects / "info/alternates", os.fsencode(f"{self.common_dir.resolve()}/objects\n")
+    def _borrow_objects(self, state: StateDir) -> None:
+        """Lets git read the user's objects, and those of the fixes that were stored before the repo was moved."""
+        homes = (self.common_dir.resolve(), *map(state.workspace_home, former_paths(self.path) or ()))
+        wanted = os.fsencode("".join(f"{home}/objects\n" for home in homes if os.path.isdir(home / "objects")))
+        alternates = self.objects / "info/alternates"
         if not alternates.exists() or alternates.read_bytes() != wanted:
             write_atomically(alternates, wanted)
 

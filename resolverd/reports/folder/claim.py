@@ -18,6 +18,7 @@ from resolverd.reports.folder.directories import RESOLVED
 from resolverd.reports.folder.files import ChangedError, File, Folder
 from resolverd.reports.folder.markdown_copy import read_markdown_copy, refresh_markdown_copy
 from resolverd.reports.folder.read import FiledReport, digest_at, name_of, read_if_report, read_report
+from resolverd.reports.folder.review_copies import update_copy
 from resolverd.reports.notes import Notes
 from resolverd.reports.outcome import Fields, Outcome
 from resolverd.reports.progress import Progress
@@ -159,6 +160,7 @@ def store(
 ) -> File | None:
     """Writes a report's new state where that state belongs. Returns the file, unless it moved to the archive."""
     report = make_report(fields, filed.report.name)
+    update_copy(folder, filed.path, report)
     if report.status is Status.RESOLVED and not filed.archived:
         archive(folder, filed, fields, on_stored)
         return None

@@ -59,6 +59,9 @@ class Attempts:
     def repos(self) -> list[Path]:
         return [Path(os.fsdecode(repo)) for (repo,) in self._database.read("SELECT DISTINCT repo FROM attempts")]
 
+    def move(self, old: Path, new: Path) -> None:
+        self._database.execute_if_exists("UPDATE attempts SET repo = ? WHERE repo = ?", (bytes(new), bytes(old)))
+
     def untouched_since(self, repo: Path, moment: float) -> set[str]:
         """Returns the keys of the repo's reports that have had no attempt since then."""
         sql = "SELECT key FROM attempts WHERE repo = ? GROUP BY key HAVING max(started_at) < ?"

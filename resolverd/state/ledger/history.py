@@ -100,6 +100,26 @@ class History:
             AND +repo = ? AND fingerprint = ? AND key != ? AND reason IS NOT 'unavailable'"""
         return self.select(where, since, os.fsencode(repo), error_fingerprint, besides)
 
+    def named(self, name: str, *, whole: bool) -> list[HistoryEntry]:
+        """Returns the reports whose key, error id or file name is that, or starts with that."""
+        columns = ("key", "error_id", "CAST(name AS TEXT)")
+        tests = (f"{each} IN (?1, ?1 || '.json')" if whole else f"instr({each}, ?1) = 1" for each in columns)
+        return self.select(" OR ".join(tests), printable(name))
+
+    def answered_by(self, key: str, closer: str, landed_at: float) -> set[str]:
+        """Returns the keys of the reports that a report's fix answered.
+
+        They are those that the playbook `closer` closed after it landed, if they were open then or are the same error;
+        and the duplicates of any of these.
+        """
+        sql = """WITH closed AS (
+                SELECT other.key FROM reports AS own JOIN reports AS other USING (repo)
+                WHERE own.key = ?1 AND other.playbook = ?2 AND other.status = 'resolved' AND other.finished_at >= ?3
+                AND (other.first_seen <= own.finished_at OR other.fingerprint = own.fingerprint)
+            ) SELECT key FROM reports WHERE key != ?1 AND status IS NOT NULL
+            AND (key IN closed OR duplicate_of IN closed OR duplicate_of = ?1)"""
+        return {found for (found,) in self._database.read(sql, (key, closer, landed_at))}
+
     def record_seen(
         self, repo: Path, report: Report, first_seen: float | None, filed_at: float, error_fingerprint: str = ""
     ) -> str:
@@ -141,6 +161,13 @@ class History:
     def reopen(self, key: str) -> None:
         sql = "UPDATE reports SET retried = 1, finished_at = NULL, status = NULL, reason = NULL WHERE key = ?"
         self._database.execute_if_exists(sql, (key,))
+
+    def move(self, old: Path, new: Path) -> None:
+        """Gives a repo's rows its new path. Drops those learnt again from its archive before the move was known."""
+        learnt_again = "repo = ?1 AND digest IN (SELECT digest FROM reports WHERE repo = ?2)"
+        if self._one("repo = ?", bytes(old)):
+            self._database.execute(f"DELETE FROM reports WHERE {learnt_again}", (bytes(new), bytes(old)))
+            self._database.execute("UPDATE reports SET repo = ? WHERE repo = ?", (bytes(new), bytes(old)))
 
     def resolved_among(self, repo: Path, names: Collection[str]) -> set[str]:
         marks = ", ".join("?" * len(names))
