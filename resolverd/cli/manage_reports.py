@@ -131,13 +131,19 @@ def cancel(wanted: str, repos: tuple[str, ...]) -> None:
 def undo(wanted: str, repos: tuple[str, ...]) -> None:
     """Take a landed fix back out, and rebuild.
 
-    Refuses if one of its files has been edited since.
+    Its report and the duplicates fail. If the fix was committed, staged, stashed or edited since, says what to do.
     """
     from resolverd.fixes.change import name_some
-    from resolverd.operations import report_actions
+    from resolverd.operations import undo
+    from resolverd.operations.find import open_ledger
+    from resolverd.operations.find_fix import find_fix
 
-    with open_report(wanted, repos) as (found, ledger):
-        output.say(f"Put back as before the fix: {name_some(report_actions.undo(found, ledger))}")
+    setup = load_setup(repos)
+    with open_ledger(setup) as ledger:
+        undone = undo.undo(find_fix(setup, ledger, wanted), ledger)
+    output.say(f"Put back as before the fix: {name_some(undone.paths)}")
+    if undone.failed:
+        output.say(f"Failed as cancelled: {name_some(undone.failed)}")
 
 
 def _report_text(details: dict[str, Any]) -> str:

@@ -77,10 +77,11 @@ def named_config() -> str | None:
 
 @contextlib.contextmanager
 def open_report(wanted: str, repos: Sequence[str]) -> Iterator[tuple["FoundReport", "Ledger"]]:
-    from resolverd.operations.find import find_report, open_ledger
+    from resolverd.operations.find import find_report, follow_moves, open_ledger
 
     setup = load_setup(repos)
     with open_ledger(setup) as ledger:
+        follow_moves(setup, ledger)
         yield find_report(setup, wanted), ledger
 
 

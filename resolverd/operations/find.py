@@ -79,6 +79,10 @@ class Filter:
         return chosen and found.filed.filed_at >= self.since and self.search in report.message.casefold()
 
 
+class NotFoundError(UsageError):
+    """No report has that name."""
+
+
 class AmbiguousError(UsageError):
     def __init__(self, wanted: str, candidates: Sequence[FoundReport]) -> None:
         super().__init__(f"{one_line(wanted)!r} fits {len(candidates)} reports; name one by its key:")
@@ -130,11 +134,23 @@ def each_folder(setup: Setup, listings: Sequence[Listing], problems: list[str]) 
 def all_reports(setup: Setup) -> ReportList:
     reports = ReportList()
     for repo, folder in each_folder(setup, listings_to_read(setup), reports.problems):
-        # A report in both folders is one report, and the archived copy, which comes last, is the newer.
-        by_digest = {filed.report.digest: filed for filed in read_all(folder, reports.problems)}
-        reports.found += [FoundReport(repo, filed) for filed in by_digest.values()]
+        reports.found += _read_folder(repo, folder, reports.problems)
     reports.found.sort(key=_sort_key)
     return reports
+
+
+def reports_in(repo: Repo) -> list[FoundReport]:
+    with open_folder(repo.report_folder, repo.path) or contextlib.nullcontext() as folder:
+        return _read_folder(repo, folder, problems=[]) if folder else []
+
+
+def follow_moves(setup: Setup, ledger: Ledger) -> None:
+    """Has the ledger follow any repo that was moved while no daemon was looking."""
+    from resolverd.resolver.moves import follow_move
+
+    for listing in listings_to_read(setup):
+        with contextlib.suppress(ResolverdError, OSError):  # Whatever reads its reports names the problem.
+            follow_move(setup.repo(listing), ledger, at_work=False)
 
 
 def find_report(setup: Setup, wanted: str) -> FoundReport:
@@ -143,13 +159,13 @@ def find_report(setup: Setup, wanted: str) -> FoundReport:
         raise UsageError("the ID is empty; `resolverd list` shows the reports")
     reports = all_reports(setup)
     as_path = Path(wanted).resolve() if "/" in wanted else None
-    matches = [each for each in reports.found if wanted in _names(each) or each.file == as_path]
-    matches = matches or [each for each in reports.found if any(name.startswith(wanted) for name in _names(each))]
+    matches = [each for each in reports.found if wanted in names_of(each) or each.file == as_path]
+    matches = matches or [each for each in reports.found if any(name.startswith(wanted) for name in names_of(each))]
     if len(matches) > 1:
         raise AmbiguousError(wanted, matches)
     if not matches:
         unread = f" ({reports.problems[0]})" if reports.problems else ""
-        raise UsageError(f"no report is called {one_line(wanted)!r}; `resolverd list` shows them{unread}")
+        raise NotFoundError(f"no report is called {one_line(wanted)!r}; `resolverd list` shows them{unread}")
     return matches[0]
 
 
@@ -170,9 +186,15 @@ def distinct_names(paths: Iterable[str], width: int = 24) -> dict[str, str]:
     return names
 
 
-def _names(found: FoundReport) -> tuple[str, ...]:
+def names_of(found: FoundReport) -> tuple[str, ...]:
     report = found.filed.report
     return report.error_id, found.key, report.name, report.name[:-5], f"{report.name[:-5]}.md", found.filed.path
+
+
+def _read_folder(repo: Repo, folder: Folder, problems: list[str]) -> list[FoundReport]:
+    # A report in both folders is one report, and the archived copy, which comes last, is the newer.
+    by_digest = {filed.report.digest: filed for filed in read_all(folder, problems)}
+    return [FoundReport(repo, filed) for filed in by_digest.values()]
 
 
 def _sort_key(found: FoundReport) -> tuple[float, ...]:

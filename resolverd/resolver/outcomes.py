@@ -109,6 +109,11 @@ def undone() -> Outcome:
     return Outcome(notes=notes, reason=Reason.CANCELLED)
 
 
+def fix_is_gone() -> Outcome:
+    notes = Notes(NextStep.FETCH_PERSON, "somebody took the fix out of the checkout, as `resolverd undo` found.")
+    return Outcome(notes=notes, reason=Reason.CANCELLED)
+
+
 def given_up(progress: Progress) -> Outcome:
     times, tried = plural(progress.interruptions, "time"), list(map(_item, progress.tried))
     cause = f"resolverd was killed {times} while working on this (max_attempts), so a playbook may be the cause."

@@ -13,7 +13,7 @@ from resolverd.reports.folder.directories import RESOLVED
 from resolverd.reports.folder.files import Folder, open_folder
 from resolverd.reports.folder.read import FiledReport, archived_paths, name_of, read_if_report
 from resolverd.reports.notes import NextStep, Notes
-from resolverd.reports.outcome import Outcome, Proof
+from resolverd.reports.outcome import Outcome, Proof, Reason
 from resolverd.reports.report import Report, Status
 from resolverd.state.ledger.answers import Answer
 from resolverd.state.ledger.history import History, HistoryEntry
@@ -73,6 +73,8 @@ def learn(repo: Repo, filed: FiledReport, history: History) -> None:
     entry = history.of(key)
     if entry is None or entry.status == Status.RESOLVED:
         return
+    if entry.reason == Reason.CANCELLED and (entry.finished_at or 0) > filed.file.status.st_ctime:
+        return  # It was undone after the file was read.
     # It cannot have been resolved before it was filed, nor after its file last changed.
     stated = max(parse_time(report.fields.get("resolved_at")) or filed.file.status.st_mtime, filed.filed_at)
     finished_at = min(stated, filed.file.status.st_ctime)

@@ -13,13 +13,14 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from resolverd.errors import ResolverdError
-from resolverd.fixes.landing.records import FixStore
 from resolverd.operations import report_actions
 from resolverd.operations.analyze import analyze
 from resolverd.operations.check_output import before_and_after
 from resolverd.operations.details import details_of, proof_in_words
 from resolverd.operations.find import FoundReport
+from resolverd.operations.find_fix import fix_of, require_fix
 from resolverd.operations.logs import attempt_lines
+from resolverd.operations.undo import undo
 from resolverd.redact import redact
 from resolverd.state.daemons import live_daemons
 from resolverd.state.ledger.ledger import Ledger
@@ -33,7 +34,7 @@ from resolverd.web.intake import read_body
 _ACTIONS: dict[str, Callable[[FoundReport, Ledger], object]] = {
     "retry": report_actions.retry,
     "cancel": report_actions.cancel,
-    "undo": report_actions.undo,
+    "undo": lambda found, ledger: undo(require_fix(found, ledger), ledger),
 }
 _DONE = {"retry": "It was made pending again.", "cancel": "It was cancelled.", "undo": "The fix was taken back."}
 _PERIODS = (7, 30, 90)
@@ -101,7 +102,7 @@ class Pages:
         found = self._context.find(request.path_params["key"])
         with self._context.ledger() as ledger:
             details, log = details_of(found, ledger), list(attempt_lines(found, ledger, follow=False))
-            has_landed = FixStore(ledger.state, found.key).has_landed()
+            has_landed = fix_of(found, ledger) is not None
         diff, is_finished = (details["diff"] or "").splitlines(), found.filed.report.status.finished
         return render(
             "report.html",

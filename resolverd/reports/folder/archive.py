@@ -1,4 +1,4 @@
-"""Moves reports into resolved/ and back. The new copy is on disk before the old one goes, and none is overwritten."""
+"""Moves reports into resolved/ and back. A report is on disk at every moment, and none is overwritten."""
 
 import contextlib
 import itertools
@@ -71,9 +71,20 @@ def complete_move(folder: Folder, filed: FiledReport) -> None:
 
 
 def unarchive(folder: Folder, filed: FiledReport, fields: Mapping[str, Any]) -> None:
+    """Rewrites an archived report, and then renames it into pending/.
+
+    A copy in each place, as a kill could leave, would be taken for a move to the archive and be resolved again.
+    """
     name = filed.report.free_name if folder.status(f"{PENDING}/{filed.report.name}") else filed.report.name
-    folder.create(f"{PENDING}/{name}", dump_report(fields), filed.file.access)
-    _finish_move(folder, filed, f"{PENDING}/{name}", fields)
+    path, copy = f"{PENDING}/{name}", read_markdown_copy(folder, filed.path)
+    folder.replace(filed.file, dump_report(fields))
+    folder.move(filed.path, path)
+    if copy:
+        write_markdown_copy(folder, path, make_report(fields, name), decode(copy.data), copy.access)
+    folder.sync(PENDING)
+    if copy:
+        with contextlib.suppress(ChangedError):
+            folder.remove(copy)
 
 
 def _as_found(filed: FiledReport) -> dict[str, Any]:

@@ -19,12 +19,20 @@ TOP, PENDING, RESOLVED = "", "pending", "resolved"
 WORK = ".resolverd-work"
 # Stands for .git/resolverd, where `git clean` cannot take a lock from under its holder. Without git, it is WORK.
 LOCKS = "(locks)"
+_CHECKOUT_LOCK = "checkout.lock"
 _DIRECTORY = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
 def locks_path(repo: Path) -> str | None:
     own = git_dir(repo)
     return f"{own}/resolverd" if own else None
+
+
+def lock_checkout_of(repo: Path, timeout: float) -> OwnedLock | None:
+    """As `Directories.lock_checkout`, in a git repo whose report folder may be gone."""
+    locks = locks_path(repo) or f"{repo}/.git/resolverd"
+    Path(locks).mkdir(mode=0o700, exist_ok=True)
+    return OwnedLock.take(os.open(f"{locks}/{_CHECKOUT_LOCK}", os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666), timeout)
 
 
 class Directories:
@@ -100,7 +108,7 @@ class Directories:
 
     def lock_checkout(self, timeout: float = 0) -> OwnedLock | None:
         """Takes the lock on the checkout. The lock's file is in the repo, so it binds a resolverd of any config."""
-        return OwnedLock.take(self.open(f"{LOCKS}/checkout.lock", os.O_RDWR | os.O_CREAT), timeout)
+        return OwnedLock.take(self.open(f"{LOCKS}/{_CHECKOUT_LOCK}", os.O_RDWR | os.O_CREAT), timeout)
 
     def sync(self, subfolder: str) -> None:
         os.fsync(self._descriptor(subfolder))
