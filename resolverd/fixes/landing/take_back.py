@@ -17,7 +17,7 @@ def edits_to_undo(root: Path, landed: Sequence[Edit], base: str | None) -> list[
     git = InGit(root, landed, base)
     if committed := git.committed():
         revert = f"run `git revert {' '.join(commits)}`" if (commits := git.commits()) else "revert it with git"
-        remedy = f"{revert} (with `-n`, if you committed other work with it that should stay), {_AGAIN}"
+        remedy = f"{revert} (mind any other work that was committed with it), {_AGAIN}"
         raise _refusal(root, f"the fix is committed ({name_some(committed)})", remedy)
     if staged := git.staged():
         raise _refusal(root, "the fix is staged", f"run `git restore --staged -- {shlex.join(staged)}`, {_AGAIN}")
