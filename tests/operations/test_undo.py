@@ -123,8 +123,8 @@ def test_a_killed_landing_is_taken_back_unless_the_user_has_kept_it(world, meanw
     assert not file.exists()
 
 
-def test_a_fix_that_was_committed_while_its_recheck_failed_is_not_said_to_be_taken_back(world):
-    repo = make_shop(world, after_land=["git commit -qam Fix; false"])
+def test_a_fix_that_was_staged_while_its_recheck_failed_is_not_said_to_be_taken_back(world):
+    repo = make_shop(world, after_land=["git add till.py; false"])
     report = report_test_failure(repo)
     hook(world, MEND)
     world.once()

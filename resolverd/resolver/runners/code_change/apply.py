@@ -36,7 +36,7 @@ def land_in_checkout(context: FixContext, fix: Fix, change: Change, changed_test
 
 
 def _apply(context: FixContext, fix: Fix, change: Change, edits: list[Edit], tests: Sequence[str]) -> Done | Failed:
-    """Makes the edits and rechecks. They stay after a failure only if others could be its cause, or have committed them."""
+    """Makes the edits and rechecks. After a failure they stay only if others could be its cause, or staged them."""
     with journal.applying(context.repo.path, edits) as head:
         checked = recheck(context, fix, change)
         failure, reasons = checked.failure, []
