@@ -7,6 +7,8 @@ import sqlite3
 
 from support.world import PROJECT, contents, wait_for
 
+from resolverd.fixes.checks.rewrites import remember_rewrites
+
 HASH, OTHER_HASH, THIRD_HASH = "0123456789abcdef", "1123456789abcdef", "2123456789abcdef"
 # As release ace0dd3 leaves them when it is killed.
 LEFT_BY_THE_RELEASE = (
@@ -58,6 +60,8 @@ def test_what_killed_runs_left_is_removed(world, app):
     wait_for(lambda: world.runs)
     daemon.kill()
     write_long_ago(world.state, LEFT_BY_THE_RELEASE)
+    remember_rewrites(world.state / "workspaces" / HASH, {"dist/app.js": []})
+    os.utime(world.state / "workspaces" / HASH, (1e9, 1e9))
     world.cli("prune")
     assert [*world.state.glob("scratch/*"), *world.state.glob("workspaces/*")] == []
 
