@@ -89,9 +89,10 @@ def redact(text: str) -> tuple[str, bool]:
     """The text without secrets, e-mail addresses and home folders, and whether there were any."""
     with _background.never_raising():
         from resolverd.redact import scrub
+        from resolverd.util.text import without_escapes
 
         clean = scrub(text)
-        return clean, clean != text
+        return clean, clean != without_escapes(text)
     return "", False
 
 

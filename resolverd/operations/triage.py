@@ -9,6 +9,7 @@ from typing import IO, Any
 
 from resolverd.errors import UsageError, explain
 from resolverd.redact import redact
+from resolverd.redact.stream import LineRedactor
 from resolverd.triage import advice
 from resolverd.triage.analyse import Analysis, Group, LogStatus, analyse, by_code, by_module
 from resolverd.triage.model import Diagnostic
@@ -76,10 +77,10 @@ def _source_around(root: str, diagnostic: Diagnostic) -> list[str]:
 def _excerpt(lines: list[str], marked: int) -> list[str]:
     if not 1 <= marked <= len(lines):  # The file has changed since the log was written.
         return []
-    return [
-        f"{'>' if at == marked else ' '} {at:4} | {redact(lines[at - 1][:1000])[:160]}".replace("\r", "")
-        for at in range(max(marked - 2, 1), min(marked + 2, len(lines)) + 1)
-    ]
+    # A secret's name may be above the excerpt.
+    redactor, numbers = LineRedactor(), range(max(marked - 8, 1), min(marked + 2, len(lines)) + 1)
+    clean = {at: redactor.redact(lines[at - 1][:1000].replace("\r", "") + "\n").rstrip("\n") for at in numbers}
+    return [f"{'>' if at == marked else ' '} {at:4} | {clean[at][:160]}" for at in numbers if at >= marked - 2]
 
 
 def as_data(analysis: Analysis, project: advice.ProjectInfo) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import IO
 
 from resolverd.errors import UsageError
+from resolverd.redact import redact
 from resolverd.reporter.models import Draft
 from resolverd.triage.analyse import Analysis, LogStatus, analyse
 from resolverd.triage.parse import parse
@@ -45,7 +46,9 @@ def draft_from_log(stream: IO[bytes], cwd: Path, if_silent: str | None = None) -
     if not analysis.errors and analysis.status is not LogStatus.WARNINGS:
         # The first line of a longer end may begin inside a secret.
         whole = end.partition("\n")[2] if len(end) == 2 * _SHORT else end
-        return Draft(message=_likeliest_error_line(printable(whole)) or if_silent or "The command failed.", trace=whole)
+        # Redacted first, since the line that is chosen may hold a secret whose name is on the line above.
+        message = _likeliest_error_line(redact(printable(whole)))
+        return Draft(message=message or if_silent or "The command failed.", trace=whole)
     top = analysis.groups[0]
     trace = end if len(end) <= _SHORT else f"{summarise(analysis)}\n\n{end[-_KEPT_END:].partition(chr(10))[2]}"
     return Draft(

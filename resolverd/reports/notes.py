@@ -71,7 +71,7 @@ class Notes:
     done: Sequence[str] = ()
     proof: str = ""
     footnotes: str = ""
-    # From the ledger, which holds only scrubbed text.
+    # From the ledger.
     regression: str = ""
     known_answers: Sequence[str] = ()
 
@@ -81,7 +81,8 @@ class Notes:
         if opening is None and self.next_step:
             opening = redact(_OPENINGS[self.next_step].format(cause=self.cause, server=self.server))
         body = redact(lines(*map(_listed, self.tried), *self.done, self.proof, self.footnotes))
-        answers = (f"{_KNOWN_ANSWER}{each}" for each in self.known_answers)
+        # An earlier release stored these with less scrubbed.
+        answers = (f"{_KNOWN_ANSWER}{redact(each)}" for each in self.known_answers)
         return lines(opening or "", self.remedy, body, self.regression, *answers)
 
 

@@ -62,11 +62,16 @@ def os_encodable(text: str) -> str:
     return text
 
 
+def without_escapes(text: str) -> str:
+    """Removes a terminal's escape sequences, such as colours."""
+    return _ESCAPE.sub("", text) if "\x1b" in text else text
+
+
 def printable(text: str) -> str:
     """Removes escape sequences and control characters, so that the text cannot steer a terminal."""
     if text.isprintable():
         return text
-    return _CONTROL.sub("", _ESCAPE.sub("", text).replace("\r\n", "\n").replace("\r", "\n"))
+    return _CONTROL.sub("", without_escapes(text).replace("\r\n", "\n").replace("\r", "\n"))
 
 
 def one_line(text: str, width: int = 200) -> str:

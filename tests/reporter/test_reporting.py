@@ -1,5 +1,6 @@
 """`resolverd report` and `wait`."""
 
+import io
 import json
 import os
 import re
@@ -10,6 +11,7 @@ import uuid
 import pytest
 from support.world import PROJECT, TOKEN, Filing, as_ordinary_user, contents, wait_for
 
+from resolverd.reporter.from_log import draft_from_log
 from resolverd.reporter.infer import category_of, severity_of
 
 LOGS = PROJECT / "tests/data/build-logs"
@@ -127,6 +129,11 @@ def test_the_target_is_detected(world, app, arguments, target):
 )
 def test_category_and_severity_are_inferred_from_the_message(message, category, severity):
     assert (category_of(message, ""), severity_of(message, category)) == (category, severity)
+
+
+def test_a_logs_last_line_is_scrubbed_by_the_name_above_it(tmp_path):
+    log = b"db_password:\n  plainword\n"
+    assert draft_from_log(io.BytesIO(log), tmp_path, if_silent="It failed.").message == "[REDACTED]"
 
 
 def test_text_is_scrubbed_before_it_is_cut(world, app):

@@ -12,7 +12,7 @@ from resolverd.fixes.landing.records import FixStore
 from resolverd.fixes.workspace.checkout import Checkout
 from resolverd.fixes.workspace.git import GitError
 from resolverd.fixes.workspace.trees import ConflictError, Entry
-from resolverd.redact import redact
+from resolverd.redact import mask_secrets, redact
 from resolverd.reports.report import Report
 from resolverd.util.text import one_line
 
@@ -40,7 +40,7 @@ def save_change(
     why = "it is too large for a branch" if is_large else "it does not stand alone on the last commit"
     if has_secret:
         # A branch is one push away from publishing it.
-        patch, why = redact(text, secrets).encode(), "its secrets are scrubbed"
+        patch, why = mask_secrets(text, secrets).encode(), "its secrets are scrubbed"
     elif onto and not is_large:
         with contextlib.suppress(ConflictError, GitError):
             subject = one_line(redact(report.message, secrets), 65)

@@ -73,7 +73,8 @@ class Answers:
 
 
 def _compare(message: str, words: set[str], places: Affected, entry: HistoryEntry) -> Answer | None:
-    stored = normalised(entry.message)
+    # An earlier release stored it with less scrubbed.
+    stored = normalised(redact(entry.message))
     if stored == message:
         return Answer(entry, "same error", 1)
     other = _words(stored)
