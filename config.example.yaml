@@ -74,6 +74,9 @@ checks:
 # Seconds that each check, after_land step and workspace.setup may take.
 check_timeout: 600
 
+# true: two runs of a repo's checks share no port, database or file, so they may run at once.
+isolated_checks: false
+
 # Run in the checkout once a fix is in it; what they start may stay running. Left empty: the build check.
 after_land:
   # - npm run build

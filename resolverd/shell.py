@@ -1,5 +1,6 @@
 """Runs commands on one report's behalf: with the report's variables, marked as its own, and logged."""
 
+import contextlib
 import functools
 import os
 from collections.abc import Callable, Mapping
@@ -79,6 +80,8 @@ class Shell:
     log: AttemptLog
     stop: Stop
     notes_file: Path
+    # Whatever runs the repo's checks does so inside this block, which first waits for any other run of them.
+    checks_lock: Callable[[], contextlib.AbstractContextManager[None]] = contextlib.nullcontext
 
     def within(self, cwd: Path, variables: Mapping[str, str]) -> "Shell":
         return replace(self, cwd=cwd, env={**self.env, **variables})

@@ -137,6 +137,7 @@ class Settings(Model):
     # None: those discovered in the repo.
     checks: dict[str, Text] | None = None
     check_timeout: Seconds = 600
+    isolated_checks: Flag = False
     # None: the build check.
     after_land: Texts | None = None
     fix_feature_bug: FixerSettings = Field(default_factory=FixerSettings.defaults)

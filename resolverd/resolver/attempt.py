@@ -8,6 +8,7 @@ from typing import Any
 
 from resolverd.config.playbook import PlaybookMatch
 from resolverd.fixes.agents.fixer import fixer_of
+from resolverd.fixes.checks.lock import ChecksLock
 from resolverd.redact import MARK, redact_fields, secrets_in
 from resolverd.reports import outcome
 from resolverd.reports.folder.claim import Claim
@@ -34,6 +35,7 @@ class Attempt:
         self.repo, self.report, self.playbook, self.plan = job.repo, claim.report, matched.playbook, plan
         self.key, self.report_path, self.ledger, self.outbox_writer = job.key, job.path, job.ledger, job.outbox_writer
         self.scratch, self.log = scratch, log
+        self._doing = ""
         fields = outcome.claimed(self.report, outcome.reporter_notes(self.report), new_attempt=True)
         fields |= {"error_message": matched.symptom, "stack_trace": ""} if matched.symptom else {}
         self.redacted_fields = redact_fields(fields, log.secrets)
@@ -49,7 +51,13 @@ class Attempt:
         }
         assert claim.progress.owner
         self.shell = Shell(
-            cwd=job.repo.path, env=env, owner=claim.progress.owner, log=log, stop=job.stop, notes_file=scratch / "notes"
+            cwd=job.repo.path,
+            env=env,
+            owner=claim.progress.owner,
+            log=log,
+            stop=job.stop,
+            notes_file=scratch / "notes",
+            checks_lock=ChecksLock(job.repo, job.folder, claim.progress.owner, job.stop, self._waiting_for_checks).held,
         )
 
     @property
@@ -70,6 +78,7 @@ class Attempt:
 
     def say(self, doing: str) -> None:
         """Puts the current step in the notes, which the reporter prints if the attempt outlasts its wait."""
+        self._doing = doing
         self._claim.say(outcomes.working(f"{self.playbook.name}: {doing}."))
 
     def is_wanted(self) -> bool:
@@ -96,6 +105,13 @@ class Attempt:
         if since is None or self._symptom:
             return False
         return self.ledger.history.fixed_since(self.repo.path, since, self.playbook.name)
+
+    @contextlib.contextmanager
+    def _waiting_for_checks(self) -> Iterator[None]:
+        doing = self._doing or "running the repo's checks"
+        self.say("waiting for the repo's checks, which are running for another report")
+        yield
+        self.say(doing)
 
     def _match_variables(self, groups: Mapping[str, str]) -> dict[str, str]:
         # A group may capture a secret without the label that gives it away, so each must be in the scrubbed text.

@@ -35,8 +35,9 @@ Results = Mapping[str, CheckResult]
 
 
 def run_check(shell: Shell, check: Check, stage: str) -> CheckResult:
-    # With CI set, test runners do not start watching, and do not write the snapshots that they lack.
-    run = shell.within(shell.cwd, {"CI": "true"}).run(f"{check.name}, {stage}", check.command, check.timeout)
+    with shell.checks_lock():
+        # With CI set, test runners do not start watching, and do not write the snapshots that they lack.
+        run = shell.within(shell.cwd, {"CI": "true"}).run(f"{check.name}, {stage}", check.command, check.timeout)
     return CheckResult(check, run, summarize(run))
 
 
@@ -60,7 +61,8 @@ class CheckRunner:
     def prepare(self, tree: str, *, committed: str | None = None) -> None:
         self.workspace.restore(tree, committed=committed)
         if steps := self.settings.workspace.setup:
-            run = self.shell.run("setup", Command.steps(steps), self.settings.check_timeout)
+            with self.checkout_shell.checks_lock():
+                run = self.shell.run("setup", Command.steps(steps), self.settings.check_timeout)
             if not run.passed:
                 raise ResolverdError(
                     f"workspace.setup {run.how_ended}; make it work in a fresh checkout:\n{run.digest}"
@@ -71,14 +73,16 @@ class CheckRunner:
 
         `up_to` names the last one to run. Those before it run too, since it may need what they build.
         """
-        self.prepare(tree)
-        results = {}
-        for check in self.checks:
-            result = results[check.name] = run_check(self.shell, check, stage)
-            tree, files = self.workspace.changes_since(tree)
-            self.writes.append(Writes(is_build=check.is_build, passed=result.passed, files=files))
-            if check.name == up_to:
-                break
+        # Held throughout, since a check may rely on what `workspace.setup` or the one before left in a database.
+        with self.checkout_shell.checks_lock():
+            self.prepare(tree)
+            results = {}
+            for check in self.checks:
+                result = results[check.name] = run_check(self.shell, check, stage)
+                tree, files = self.workspace.changes_since(tree)
+                self.writes.append(Writes(is_build=check.is_build, passed=result.passed, files=files))
+                if check.name == up_to:
+                    break
         return results
 
 

@@ -48,7 +48,7 @@ def _see_the_fault(attempt: Attempt) -> Declined | None:
             return Declined(verified.notes or "its verify passes already, so this is not the fault that it mends")
         attempt.save(seen_failing=True)
     if attempt.progress.reproduced is None and (command := _reproduction(attempt)):
-        attempt.save(reproduced=not attempt.run("reproduce", command).passed)
+        attempt.save(reproduced=not _reproduce(attempt, command).passed)
     return None
 
 
@@ -64,7 +64,7 @@ def _conclude(attempt: Attempt, notes: str) -> Done | Failed | Uncovered:
         if not playbook.verify:
             evidence.append("The fix is unverified: the playbook exited 0, but it has no verify.")
         evidence.append(NOT_RETRIED)
-    elif not (retried := attempt.run("reproduce", command)).passed:
+    elif not (retried := _reproduce(attempt, command)).passed:
         if playbook.verify and retried.output.strip():
             why = f"{what or 'its verify passes now.'} Then {quoted(command)} {retried.how_ended}."
             return Uncovered(why, last_lines(retried.output, 200, 1000))
@@ -82,6 +82,11 @@ def _conclude(attempt: Attempt, notes: str) -> Done | Failed | Uncovered:
 def _verify(attempt: Attempt) -> CommandResult:
     assert attempt.playbook.verify
     return attempt.run("verify", Command(attempt.playbook.verify))
+
+
+def _reproduce(attempt: Attempt, command: Command) -> CommandResult:
+    with attempt.shell.checks_lock():
+        return attempt.run("reproduce", command)
 
 
 def _reproduction(attempt: Attempt) -> Command | None:

@@ -24,13 +24,20 @@ def land(attempt: Attempt) -> Result:
     context, stage = FixContext.of(attempt), attempt.progress.stage
     if isinstance(stage, Merged) and stage.heir_of and (fix := FixStore(attempt.ledger.state, stage.heir_of).fix()):
         context.store.save_fix(fix)
-    attempt.refuse_cancel()
     fix = context.store.fix()
     if fix is None or fix.playbook != context.playbook.name:  # It was proven under another state_dir.
         attempt.save(stage=in_making(stage))
         return Later(time.time(), "starting again", at_once=True)
     if isinstance(stage, Publishing):
+        attempt.refuse_cancel()
         return pull_request.describe(context, fix)
+    # Taken first, so that the wait can be cancelled, and no fix lies unchecked in the checkout meanwhile.
+    with attempt.shell.checks_lock():
+        attempt.refuse_cancel()
+        return _deliver(attempt, context, fix)
+
+
+def _deliver(attempt: Attempt, context: FixContext, fix: Fix) -> Result:
     attempt.say("landing the fix")
     change = Change(context.checkout.trees, fix.snapshot, fix.tree)
     try:
