@@ -16,7 +16,7 @@ repos:
 # The ledger, the logs and the list of trusted repos. Kept private (0700).
 state_dir: ~/.local/state/resolverd
 
-# How many recipes run at once. In any one repo, they run one at a time.
+# How many recipes run at once. In any one repo, they run one at a time. Isolated recipes and landings do not count.
 workers: 4
 
 # How many hooks and agents run at once.

@@ -96,6 +96,7 @@ class Shell:
         idle_timeout: float | None = None,
         also_to: Callable[[bytes], None] = lambda chunk: None,
         give_up: Callable[[], bool] = lambda: False,
+        if_slow: Callable[[], None] = lambda: None,
     ) -> CommandResult:
         def output(chunk: bytes) -> None:
             self.log.feed(chunk)
@@ -112,6 +113,7 @@ class Shell:
                 limits=RunLimits(timeout, idle_timeout, give_up),
                 stop=self.stop,
                 output=output,
+                if_slow=if_slow,
                 leave_running=leave_running,
             )
         finally:

@@ -25,9 +25,15 @@ RunnerName = Literal["recipe", "code-change", "earlier-fix"]
 FIXER_KINDS: tuple[FixerKind, ...] = ("hook", "agent")
 _SEARCH_SECONDS = 0.5
 _SHORT_TEXT = 2000
+# The most that is spent on one search, and the longest report that is searched at all, by a caller that cannot wait.
+_AT_ONCE_SECONDS, _AT_ONCE_TEXT = 0.02, 20_000
 # These are quick on any short text, so there they need no timeout. Compiling them for one would delay the first report
 # by about 15 ms, and searching with one takes twice as long.
 _packaged_patterns: set[str] = set()
+
+
+class SlowMatchError(Exception):
+    """The report cannot be matched at once."""
 
 
 def _without_last_newline(pattern: str) -> str:
@@ -149,9 +155,9 @@ def load_playbook(file: Path, *, is_packaged: bool = False) -> Playbook:
     return playbook
 
 
-def match_playbooks(playbooks: Iterable[Playbook], report: Report) -> Iterator[PlaybookMatch]:
+def match_playbooks(playbooks: Iterable[Playbook], report: Report, *, at_once: bool = False) -> Iterator[PlaybookMatch]:
     """Yields the playbooks whose `match` holds, apart from `exists`, which `required_files_exist` tests."""
-    text = ReportText(report)
+    text = ReportText(report, at_once=at_once)
     for playbook in playbooks:
         match = playbook.match
         if match.category and report.category not in match.category:
@@ -172,8 +178,10 @@ def required_files_exist(playbook: Playbook, repo: Path) -> bool:
 class ReportText:
     """A report's message and trace, ready to be searched with playbooks' patterns."""
 
-    def __init__(self, report: Report) -> None:
-        self._error_id = report.error_id
+    def __init__(self, report: Report, *, at_once: bool = False) -> None:
+        if at_once and len(report.message) + len(report.trace) > _AT_ONCE_TEXT:
+            raise SlowMatchError
+        self._error_id, self._at_once = report.error_id, at_once
         # Reporters paste terminal output, colour and CRLF included.
         self._texts = [
             text
@@ -189,9 +197,12 @@ class ReportText:
                     return quick.groupdict("")
                 continue
             try:
-                # Giving up the interpreter's lock costs more than searching a short text.
-                found = _timed_regex(pattern).search(text, concurrent=len(text) > _SHORT_TEXT, timeout=_SEARCH_SECONDS)
+                # Giving up the interpreter's lock costs more than a quick search, but a slow one stops all threads.
+                seconds = _AT_ONCE_SECONDS if self._at_once else _SEARCH_SECONDS
+                found = _timed_regex(pattern).search(text, concurrent=not self._at_once, timeout=seconds)
             except TimeoutError:
+                if self._at_once:
+                    raise SlowMatchError from None
                 log.warning("pattern-too-slow", pattern=pattern, error_id=self._error_id, effect="taken as no match")
                 return None
             if found:

@@ -21,11 +21,12 @@ from pathlib import Path
 
 from resolverd import log
 from resolverd.config.repos import Listing, Repo, Setup
-from resolverd.daemon.dispatcher import Dispatcher, WorkerResult
+from resolverd.daemon.dispatcher import Dispatcher, Matched, WorkerResult
 from resolverd.daemon.problem_log import ProblemLog
 from resolverd.daemon.prune import PruneResult
 from resolverd.daemon.ready_queue import QueuedReport, ReadyQueue
 from resolverd.daemon.repo_monitor import KeepWatch, RepoMonitor
+from resolverd.daemon.waiting import Waiting
 from resolverd.errors import ResolverdError, explain
 from resolverd.fixes.remote.poller import Poller
 from resolverd.reports.folder.claim_file import claim_path
@@ -52,6 +53,7 @@ class Engine:
         self.dispatcher = Dispatcher(
             self.ready_queue, stop, on_finished=functools.partial(self.post, self._worker_finished), wake=self.wake
         )
+        self.waiting = Waiting(self.monitors, self.ready_queue, self.dispatcher, self.path_changed)
         self.poller = Poller(lambda: self.setup.state, self.active_repos, self.path_changed, self._post_problem, stop)
         self.keep_watch: KeepWatch = lambda repo, folder, inode: False
         self.on_outcome: Callable[[Outcome], None] = lambda outcome: None
@@ -75,14 +77,20 @@ class Engine:
         """Waits for something to happen, reads what has changed, and starts every report that can start."""
         if self.has_pending_work or self.dispatcher.locked_out:
             timeout = min(timeout, TICK_SECONDS)
-        self._run_posted_tasks(timeout)
+        self._run_posted_tasks(min(timeout, self.waiting.seconds_until_due()))
         self._read_changed(time.monotonic())
         # A pause holds from the moment that its command returns, not from the next sweep.
         if self.ready_queue and self._reread_trust_and_pauses():
             self.sweep(force=True)
         if not self.stop.is_set():
-            self.dispatcher.dispatch(self.setup, self.ledger, lambda path: self.monitors[path].repo)
+            self._dispatch()
+            if self.waiting.review_if_due(self.setup, self.ledger):
+                self._dispatch()
+            self.waiting.write_if_due()
         self.flush()
+
+    def _dispatch(self) -> None:
+        self.dispatcher.dispatch(self.setup, self.ledger, lambda path: self.monitors[path].repo)
 
     def _run_posted_tasks(self, timeout: float) -> None:
         with contextlib.suppress(queue.Empty):
@@ -116,12 +124,15 @@ class Engine:
         self.ready_queue.end(queued)
         self.poller.wake()
         subject, name = f"{queued.repo}:{queued.digest}", name_of(queued.path)
+        reports = monitor.reports if (monitor := self.monitors.get(queued.repo)) else None
         if isinstance(result, Exception):
             self.problems.report(subject, explain(result, queued.repo))
-            if (monitor := self.monitors.get(queued.repo)) and monitor.reports:
-                monitor.reports.hold(queued.digest, time.time() + self._retry_after)
+            if reports:
+                reports.hold(queued.digest, time.time() + self._retry_after, explain(result, queued.repo))
         else:
             self.problems.clear(subject)
+        if isinstance(result, Matched) and reports and reports.repo is result.repo:
+            reports.matches.remember(queued.path, result.cache)
         if isinstance(result, Outcome):
             self.on_outcome(result)
         paths = [*filter(is_open_path, (name, f"{PENDING}/{name}")), claim_path(queued.digest)]
@@ -238,10 +249,12 @@ class Engine:
 
     def close(self) -> None:
         """Stops the workers, waits for them, and brings each pending.json up to date."""
+        was_stopped = self.stop.is_set()
         self.stop.set()
         self.dispatcher.join()
         self.poller.close()
         self.step(0)
         self.flush(at_once=True)
+        self.waiting.close(was_stopped=was_stopped)
         for ledger in self._ledgers.values():
             ledger.close()

@@ -92,7 +92,7 @@ def _step_until_idle(engine: Engine, summary: Summary, show: Callable[[Summary],
         now = time.monotonic()
         for repo, since in engine.dispatcher.locked_out.items():
             if now - since > _CHECKOUT_TIMEOUT:
-                engine.ready_queue.skip_checkout(repo)
+                engine.waiting.leave_to_other_process(repo)
                 summary.skipped.add(repo)
         if not engine.ready_queue:
             engine.flush(at_once=True)

@@ -1,5 +1,6 @@
 """Reads one repo's open reports as they change, and puts those that need work on the ready queue."""
 
+import math
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,7 +10,9 @@ from resolverd import log
 from resolverd.config.repos import Repo
 from resolverd.daemon.problem_log import ProblemLog
 from resolverd.daemon.ready_queue import QueuedReport, ReadyQueue
+from resolverd.daemon.report_matches import ReportMatches
 from resolverd.daemon.unsettled_files import UnsettledFiles
+from resolverd.daemon.waiting_notes import WaitingNotes
 from resolverd.errors import DamagedError, ResolverdError, UnreadableError, explain
 from resolverd.fixes.landing import journal
 from resolverd.reports import outcome, policy
@@ -24,7 +27,7 @@ from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.files import Stamp, is_recent, stamp
 
 if TYPE_CHECKING:
-    from resolverd.resolver.plan import MatchCache
+    from resolverd.resolver.decision import Decision
 
 _RETRY_SECONDS = 10
 # The digest of a job that has no report, and only takes back an unfinished landing.
@@ -45,10 +48,11 @@ class OpenReports:
         self.repo, self._ledger, self._ready_queue, self._problems = repo, ledger, ready_queue, problems
         self._seen: dict[str, _Seen] = {}
         self._reread_at: dict[str, float] = {}
-        self._held_until: dict[str, float] = {}
+        self._held: dict[str, Wait] = {}
+        self.matches = ReportMatches(repo)
+        self.unsettled, self.waiting_notes = UnsettledFiles(), WaitingNotes(repo, ledger)
         # The digests of the old failures that a new fixer is not given.
         self._kept_from_fixers: set[str] = set()
-        self.unsettled = UnsettledFiles()
         self._has_followed_move = False
 
     @property
@@ -59,7 +63,9 @@ class OpenReports:
         self._has_followed_move = False
         self._seen.clear()
         self._reread_at.clear()
+        self.matches = ReportMatches(self.repo)
         self.unsettled.clear()
+        self.waiting_notes.clear()
 
     def entries(self) -> dict[str, index.IndexEntry]:
         """What pending.json should list, by file name."""
@@ -69,9 +75,10 @@ class OpenReports:
         """The paths to read again now, even though they have not changed."""
         return [path for path, moment in self._reread_at.items() if moment <= now]
 
-    def hold(self, digest: str, until: float) -> None:
+    def hold(self, digest: str, until: float, error: str) -> None:
         """Keeps a report off the ready queue for a while, after its worker raised an error."""
-        self._held_until[digest] = until
+        # `once` never tries again: it names the error as it exits, and leaves the report as it was.
+        self._held[digest] = Wait(until, _after_error(error) if math.isfinite(until) else "")
 
     def scan(self, folder: Folder) -> None:
         """Reads the reports that changed or vanished, the Markdown copies that have no report, and every claim."""
@@ -80,9 +87,9 @@ class OpenReports:
         lone_copies = set(open_paths(folder, ".md")).difference(map(markdown_copy_path, present))
         self.read(folder, [*changed, *(self._seen.keys() - present), *lone_copies, *claim_file.claim_paths(folder)])
         # Any worker that locks the checkout takes an unfinished landing back, but no report may be left to start one.
-        is_handled = self._is_running(_NO_REPORT) or self._held_until.get(_NO_REPORT, 0) > time.time()
+        is_handled = self._is_running(_NO_REPORT) or self._hold_on(_NO_REPORT, time.time())
         if self.repo.trusted and not is_handled and journal.is_unfinished(self.repo.path):
-            self._ready_queue.offer(QueuedReport((0, 0), "", self.repo.path, _NO_REPORT, Lane.RECIPE))
+            self._ready_queue.offer(QueuedReport((0, 0), "", self.repo.path, _NO_REPORT, Lane.CHECKS))
 
     def read(self, folder: Folder, paths: Iterable[str]) -> None:
         """Reads each path, which is that of a report, a Markdown copy or a claim."""
@@ -99,10 +106,12 @@ class OpenReports:
             except DamagedError as error:
                 # Its file is not watched, so no event will say that it has been restored.
                 self._problems.report(error, str(error))
+                self.waiting_notes.set_cause(path, _after_error(str(error)))
                 self._reread_at[path] = time.time() + _RETRY_SECONDS
             except (ResolverdError, OSError) as error:
                 self.unsettled.forget(path)
                 self._problems.report(folder.where(path), explain(error, folder.where(path)))
+                self.waiting_notes.set_cause(path, _after_error(explain(error, folder.where(path))))
                 if isinstance(error, OSError):
                     self._reread_at[path] = time.time() + _RETRY_SECONDS
         if count := len(self._kept_from_fixers) - logged:
@@ -112,6 +121,10 @@ class OpenReports:
     def _is_running(self, digest: str) -> bool:
         return (self.repo.path, digest) in self._ready_queue.running
 
+    def _hold_on(self, digest: str, now: float) -> Wait | None:
+        held = self._held.get(digest)
+        return held if held and held.until > now else None
+
     def _has_changed(self, folder: Folder, path: str) -> bool:
         seen, status = self._seen.get(path), folder.status(path)
         return seen is None or status is None or seen.stamp != stamp(status)
@@ -120,9 +133,11 @@ class OpenReports:
         before = self._seen.pop(path, _Seen(None)).digest
         if before:
             self._ready_queue.withdraw(self.repo.path, before, path)
-        filed = self._load(folder, path)
+        filed = self.waiting_notes.note_read(folder, path, self._load(folder, path))
         if filed:
             self._queue_if_ready(folder, filed.report.digest, filed)
+        else:
+            self.matches.forget(path)
         if before and (filed is None or filed.report.digest != before):
             self._read_claim(folder, before)
 
@@ -161,10 +176,15 @@ class OpenReports:
             return
         now, subject = time.time(), filed.path if filed else claim_file.claim_path(digest)
         claim = claim_file.peek(folder, digest)
-        if (claim and claim.held) or self._held_until.get(digest, 0) > now:
-            self._reread_at[subject] = self._held_until.get(digest, 0)
+        if wait := Wait(0) if claim and claim.held else self._hold_on(digest, now):
+            self._wait(subject, wait)
             return
-        self._held_until.pop(digest, None)
+        self._held.pop(digest, None)
+        cache = self.matches.at_once(filed) if filed else None
+        if filed and cache is None:
+            rank = policy.rank(filed.report, filed.filed_at)
+            self._ready_queue.offer(QueuedReport(rank, filed.path, self.repo.path, digest, Lane.MATCH))
+            return
         record = claim.record if claim else None
         # Imported here, since most runs from cron meet no report.
         from resolverd.resolver.decision import decide
@@ -174,15 +194,15 @@ class OpenReports:
         if not self._has_followed_move:
             follow_move(self.repo, self._ledger, at_work=True)
             self._has_followed_move = True
-        decision = decide(gather_facts(folder, self.repo, filed, record, self._ledger, now), now)
+        decision = decide(gather_facts(folder, self.repo, filed, record, self._ledger, now, cache), now)
         if decision.is_kept_from_fixers:
             self._kept_from_fixers.add(digest)
         # Whatever the report needs, a dead owner's commands must be ended and a spent claim removed.
         needs_clearing = claim and (decision.progress is None or decision.progress.owner)
         if decision.need in (Need.WORK, Need.MOVE) or needs_clearing:
-            self._offer(digest, filed, record, decision.lane, decision.plan.match_cache)
+            self._offer(digest, filed, record, decision)
         elif isinstance(decision.need, Wait):
-            self._reread_at[subject] = decision.need.until
+            self._wait(subject, decision.need)
             if filed and self.repo.trusted:
                 ensure_copy(folder, filed)
         elif filed and filed.report.status is Status.FAILED and outcome.notes_are_ours(filed.report):
@@ -191,13 +211,12 @@ class OpenReports:
             if filed.report.reason in outcome.UNTRIED and any(each.match.exists for each in self.repo.playbooks):
                 self._reread_at[subject] = now + _RETRY_SECONDS
 
+    def _wait(self, path: str, wait: Wait) -> None:
+        self._reread_at[path] = wait.until
+        self.waiting_notes.set_cause(path, wait.why)
+
     def _offer(
-        self,
-        digest: str,
-        filed: FiledReport | None,
-        record: claim_file.ClaimRecord | None,
-        lane: Lane,
-        match_cache: "MatchCache",
+        self, digest: str, filed: FiledReport | None, record: claim_file.ClaimRecord | None, decision: "Decision"
     ) -> None:
         if filed:
             rank, path = policy.rank(filed.report, filed.filed_at), filed.path
@@ -207,7 +226,15 @@ class OpenReports:
             return  # An empty claim, whose report is queued by itself.
         else:
             rank, path = (0, 0), ""
-        self._ready_queue.offer(QueuedReport(rank, path, self.repo.path, digest, lane, match_cache))
+        plan, progress, report = decision.plan, decision.progress, (filed or record)
+        matched = plan.next(progress) if decision.need is Need.WORK else None
+        queued = QueuedReport(
+            *(rank, path, self.repo.path, digest, decision.lane, plan.match_cache),
+            error_id=report.report.error_id if report else "",
+            fixer=matched.playbook.fixer if matched and decision.lane is Lane.FIXER else None,
+            may_decline=matched is not None and plan.may_decline(progress),
+        )
+        self._ready_queue.offer(queued)
 
     def _read_markdown_copy(self, folder: Folder, path: str) -> None:
         report_path, status = f"{path[:-3]}.json", folder.status(path)
@@ -218,3 +245,7 @@ class OpenReports:
             self.unsettled.forget(path)
         elif self.unsettled.has_settled(path, status):
             self._reread_at[path] = time.time() + _RETRY_SECONDS
+
+
+def _after_error(error: str) -> str:
+    return f"resolverd cannot work on this until an error is put right ({error})"

@@ -1,11 +1,12 @@
 """The reports that are ready for a worker, most urgent first, and those that are running."""
 
 import heapq
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from resolverd.config.playbook import FixerKind
 from resolverd.reports.policy import Lane
 
 if TYPE_CHECKING:
@@ -22,6 +23,10 @@ class QueuedReport:
     digest: str = field(compare=False)
     lane: Lane = field(compare=False)
     match_cache: "MatchCache | None" = field(default=None, compare=False)
+    error_id: str = field(default="", compare=False)
+    # Of the playbook that is next.
+    fixer: FixerKind | None = field(default=None, compare=False)
+    may_decline: bool = field(default=False, compare=False)
 
 
 class ReadyQueue:
@@ -40,12 +45,21 @@ class ReadyQueue:
         return len(self._current) + len(self.running)
 
     def offer(self, queued: QueuedReport) -> None:
-        if self.only not in (None, queued.digest) or (queued.repo in self._skipped and queued.lane is not Lane.ANSWER):
+        if self.only not in (None, queued.digest) or (queued.repo in self._skipped and queued.lane.needs_checkout):
             return
         known = self._current.get((queued.repo, queued.digest))
         if known is None or known != queued or known.lane is not queued.lane:
             self._current[queued.repo, queued.digest] = queued
             heapq.heappush(self._heaps[queued.lane].setdefault(queued.repo, []), queued)
+
+    def waiting(self) -> list[QueuedReport]:
+        return list(self._current.values())
+
+    def ask_ahead(self, reports: Iterable[QueuedReport]) -> None:
+        """Puts these reports, and no others, in the WHEN lane. They keep their places in their own lanes too."""
+        heaps = self._heaps[Lane.WHEN] = {}
+        for queued in reports:
+            heapq.heappush(heaps.setdefault(queued.repo, []), queued)
 
     def withdraw(self, repo: Path, digest: str, path: str) -> None:
         # One report can have a file in two places, and the queued one may be the other.
@@ -61,7 +75,7 @@ class ReadyQueue:
         """From now on, takes only those of the repo's reports that need no command."""
         self._skipped.add(repo)
         for queued in list(self._current.values()):
-            if queued.repo == repo and queued.lane is not Lane.ANSWER:
+            if queued.repo == repo and queued.lane.needs_checkout:
                 self.withdraw(repo, queued.digest, queued.path)
 
     def first(self, lane: Lane, skipping: Container[Path]) -> QueuedReport | None:
@@ -84,5 +98,5 @@ class ReadyQueue:
     def lanes_in_demand(self) -> list[Lane]:
         return [lane for lane, heaps in self._heaps.items() if heaps]
 
-    def running_in(self, lane: Lane) -> int:
-        return sum(queued.lane is lane for queued in self.running.values())
+    def running_in(self, lane: Lane) -> list[QueuedReport]:
+        return [queued for queued in self.running.values() if queued.lane is lane]

@@ -15,9 +15,11 @@ from resolverd.config.repos import OWN_HOOK, Listing, Repo, Setup
 from resolverd.daemon import deleted_reviews
 from resolverd.daemon.index_repair import IndexRepair
 from resolverd.daemon.open_reports import OpenReports
+from resolverd.daemon.paused_reports import PausedReports
 from resolverd.daemon.problem_log import ProblemLog
 from resolverd.daemon.ready_queue import ReadyQueue
 from resolverd.daemon.retention.configs import announce
+from resolverd.daemon.waiting_notes import WaitingNotes
 from resolverd.errors import ResolverdError, explain
 from resolverd.fixes.landing import journal
 from resolverd.reports.folder.directories import PENDING, WORK, locks_path
@@ -42,6 +44,7 @@ class RepoMonitor:
         self._setup, self._ledger, self._ready_queue, self._problems = setup, ledger, ready_queue, problems
         # None while the repo cannot be read, is paused, or has resolving turned off.
         self.reports: OpenReports | None = None
+        self._paused: PausedReports | None = None
         self._index = IndexRepair()
         # Strings, since a Path costs more to use than the stat does.
         self._foundation_file, self._folder, self._pending = f"{self.path}/{FOUNDATION_FILE}", "", ""
@@ -55,6 +58,11 @@ class RepoMonitor:
     def repo(self) -> Repo:
         assert self.reports
         return self.reports.repo
+
+    @property
+    def waiting_notes(self) -> WaitingNotes | None:
+        reports = self.reports or self._paused
+        return reports.waiting_notes if reports else None
 
     @property
     def has_pending_work(self) -> bool:
@@ -102,6 +110,8 @@ class RepoMonitor:
         force |= self._reload_if_changed()
         if self.reports is None:
             keep_watch(self.path, None, 0)
+            if self._paused:
+                self._paused.scan()
             return
         folder = stamp_of(self._folder)
         watched = keep_watch(self.path, self._folder, folder[0]) if folder else keep_watch(self.path, None, 0)
@@ -171,12 +181,14 @@ class RepoMonitor:
         )
         if stamps == self._loaded_stamps:
             return False
-        self._loaded_stamps, self.reports = stamps, None
+        self._loaded_stamps, self.reports, self._paused = stamps, None, None
         self._ready_queue.withdraw_all(self.path)
         with self._guarded():
             repo = self._setup.repo(self.listing)
             announce(self._setup, self.listing, repo)
-            if repo.resolving and not self._setup.is_paused(self.path):
+            if repo.resolving and self._setup.is_paused(self.path):
+                self._paused = PausedReports(repo, self._ledger)
+            elif repo.resolving:
                 self._folder, self._pending = str(repo.report_folder), f"{repo.report_folder}/{PENDING}"
                 self.reports = OpenReports(repo, self._ledger, self._ready_queue, self._problems)
                 for refusal in repo.refused_playbooks:

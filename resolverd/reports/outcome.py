@@ -66,6 +66,23 @@ def released(report: Report, notes: str | None = None) -> Fields:
     return _rewritten(report, Status.PENDING, reporter_notes(report) if notes is None else notes, released=True)
 
 
+def waiting(report: Report, why: str) -> Fields:
+    """Returns the fields of a report that says what it waits for. Anybody else's notes stay, below that."""
+    notes = "\n\n".join(filter(None, (why, reporter_notes(report))))
+    return _rewritten(report, report.status, notes, waiting=why, released=report.status is Status.PENDING or None)
+
+
+def waiting_notes(report: Report) -> str:
+    """Returns the part of the notes that `waiting` wrote, if it is still there."""
+    why = report.resolver.get("waiting")
+    return why if isinstance(why, str) and why in report.notes else ""
+
+
+def without_waiting_notes(report: Report) -> str:
+    why = waiting_notes(report)
+    return report.notes.replace(why, "", 1).strip() if why else report.notes
+
+
 def reopened(report: Report) -> Fields:
     fields = released(report)
     for key in ("bases", "untried_since"):
@@ -126,6 +143,11 @@ def tried_before(report: Report) -> tuple[Tried, ...]:
     )
 
 
+def is_our_claim(report: Report) -> bool:
+    # Our block says whether we had finished or let go before somebody set in_progress.
+    return "format" in report.resolver and not report.reason and not report.resolver.get("released")
+
+
 def notes_are_ours(report: Report) -> bool:
     return report.resolver.get("notes_digest") == short_hash(report.notes)
 
@@ -134,9 +156,10 @@ def reporter_notes(report: Report) -> str:
     """Returns all that anyone but us has written in resolution_notes."""
     kept = report.resolver.get("reporter_notes")
     kept = kept if isinstance(kept, str) else ""
-    if notes_are_ours(report) or report.notes.strip() in kept:
+    notes = without_waiting_notes(report)
+    if notes_are_ours(report) or notes.strip() in kept:
         return kept
-    return f"{kept}\n\n{report.notes}" if kept else report.notes
+    return notes if kept in notes else f"{kept}\n\n{notes}"
 
 
 def _rewritten(report: Report, status: Status, notes: str, **block: Any) -> Fields:

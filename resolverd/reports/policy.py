@@ -1,6 +1,6 @@
 """What a report can need, the lanes that serve it, and the order and times at which it is taken."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from resolverd.reports.report import SEVERITIES, Report
@@ -20,14 +20,26 @@ class Need(Enum):
 class Lane(Enum):
     # Answers that need no command. They have a thread of their own, so that a no never waits behind a slow recipe.
     ANSWER = auto()
+    # Matching a report whose patterns are too slow for the engine's thread.
+    MATCH = auto()
+    # Asking a playbook whether it declines, while its own lane has no worker free.
+    WHEN = auto()
     RECIPE = auto()
+    # Work that lasts as long as the repo's checks do, and has no fixer: landings, isolated recipes and `earlier-fix`.
+    CHECKS = auto()
     # Hooks and agents.
     FIXER = auto()
+
+    @property
+    def needs_checkout(self) -> bool:
+        return self not in (Lane.ANSWER, Lane.MATCH)
 
 
 @dataclass(frozen=True, slots=True)
 class Wait:
     until: float
+    # For the report's notes. Empty if they say it already.
+    why: str = field(default="", compare=False)
 
 
 def rank(report: Report, filed_at: float) -> tuple[int, float]:

@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from resolverd.config.playbook import PlaybookMatch
+from resolverd.errors import ResolverdError
 from resolverd.fixes.agents.fixer import fixer_of
 from resolverd.fixes.checks.lock import ChecksLock
 from resolverd.redact import MARK, redact_fields, secrets_in
 from resolverd.reports import outcome
 from resolverd.reports.folder.claim import Claim
+from resolverd.reports.policy import Lane
 from resolverd.reports.progress import Progress
 from resolverd.reports.report import dump_report
 from resolverd.resolver import outcomes
@@ -74,7 +76,18 @@ class Attempt:
 
     def run(self, label: str, command: Command, *, leave_running: bool = False) -> CommandResult:
         """Runs one of the playbook's own commands in the checkout."""
-        return self.shell.run(label, command, self.playbook.timeout, leave_running=leave_running)
+
+        def say_it_runs() -> None:
+            # Notes that cannot be written are no reason to end the command.
+            with contextlib.suppress(OSError, ResolverdError):
+                self.say(f"its `{label}` is running, for up to {self.playbook.timeout:g} s")
+
+        return self.shell.run(label, command, self.playbook.timeout, leave_running=leave_running, if_slow=say_it_runs)
+
+    @property
+    def may_only_decline(self) -> bool:
+        """Whether it was started ahead of its turn for a worker, only to find out if it needs one."""
+        return self._job.lane is Lane.WHEN
 
     def say(self, doing: str) -> None:
         """Puts the current step in the notes, which the reporter prints if the attempt outlasts its wait."""

@@ -52,14 +52,16 @@ def decide(facts: Facts | None, now: float) -> Decision:
     if progress and not progress.owner and _waits_for_poller(facts, progress.stage, now):
         return replace(decision, need=Wait(now))
     if facts.past and facts.past.waits_for_leader:
-        return replace(decision, need=Wait(now))
+        why = "a fixer is at work on an earlier report of the same error or command, whose outcome may settle this one"
+        return replace(decision, need=Wait(now, why))
     plan = apply_history(facts.plan, facts.past) if facts.past else facts.plan
     if progress and not isinstance(progress.stage, NotStarted | Fixing):
         # It has a fix of its own, a cloud run that is paid for, or a reviewer's request, and sees that through.
         plan = replace(plan, matches=facts.plan.matches, shared=None, ruled_out=())
     else:
         plan = replace(plan, ruled_out=(*plan.ruled_out, *_refused_in_review(facts, plan)))
-    return replace(decision, plan=plan.with_symptom(facts.symptom_matches) if progress and progress.symptom else plan)
+    plan = plan.with_symptom(facts.symptom_matches) if progress and progress.symptom else plan
+    return replace(decision, plan=plan, progress=_past_unavailable_fixers(facts, plan, progress, now))
 
 
 def by_status(facts: Facts, now: float) -> Decision:
@@ -79,7 +81,7 @@ def by_status(facts: Facts, now: float) -> Decision:
         return Decision(Need.WORK, plan)
     # The file's time tells when somebody took it. The report's own is when it was filed, perhaps days before.
     abandoned_at = facts.modified_at + _FOREIGN_CLAIM_SECONDS
-    if report.status is Status.IN_PROGRESS and not _is_our_claim(report) and now < abandoned_at:
+    if report.status is Status.IN_PROGRESS and not outcome.is_our_claim(report) and now < abandoned_at:
         return Decision(Wait(abandoned_at), plan, facts.progress)
     return Decision(_when_due(facts.progress, now), plan, facts.progress)
 
@@ -134,6 +136,17 @@ def _waits_for_poller(facts: Facts, stage: FixStage, now: float) -> bool:
     return facts.cloud_run_is_pending
 
 
+def _past_unavailable_fixers(facts: Facts, plan: Plan, progress: Progress | None, now: float) -> Progress | None:
+    """Records a fixer that is next and cannot run as tried, so that the report needs no worker to learn that."""
+    while (matched := plan.next(progress)) and (kind := matched.playbook.fixer) and kind in facts.unavailable:
+        if progress and not isinstance(progress.stage, NotStarted | Fixing):
+            break
+        why = facts.unavailable[kind]
+        tried = Tried(playbook=matched.playbook.name, reason=Reason.UNAVAILABLE, why=why, paused=True)
+        progress = (progress or Progress(since=now)).after_attempt(tried)
+    return progress
+
+
 def _refused_in_review(facts: Facts, plan: Plan) -> list[Tried]:
     """Rules out every code change if a pull request for this error was closed unmerged."""
     pull, past = facts.pull, facts.past
@@ -164,8 +177,3 @@ def _when_due(progress: Progress | None, now: float) -> Need | Wait:
 def _was_never_tried(report: Report) -> bool:
     rewritten_by_hand = "notes_digest" in report.resolver and not outcome.notes_are_ours(report)
     return report.reason in outcome.UNTRIED and not rewritten_by_hand
-
-
-def _is_our_claim(report: Report) -> bool:
-    # Our block says whether we had finished or let go before somebody set in_progress.
-    return "format" in report.resolver and not report.reason and not report.resolver.get("released")

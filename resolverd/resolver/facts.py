@@ -1,9 +1,9 @@
 """All that `decide` knows about a report, as plain data. `gather_facts` reads it from the disk and the ledger."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
-from resolverd.config.playbook import PlaybookMatch
+from resolverd.config.playbook import FixerKind, PlaybookMatch
 from resolverd.fixes.remote.pulls import Pull
 from resolverd.reports.progress import Progress
 from resolverd.reports.report import Report
@@ -71,4 +71,6 @@ class Facts:
     # The pull request for its error.
     pull: Pull | None = None
     cloud_run_is_pending: bool = False
+    # Why a fixer that its playbooks name cannot run now.
+    unavailable: Mapping[FixerKind, str] = field(default_factory=dict)
     symptom_matches: Sequence[PlaybookMatch] = ()

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from resolverd.config.playbook import FixerKind
 from resolverd.config.repos import Repo
 from resolverd.fixes.agents.fixer import fixer_of, why_unavailable
 from resolverd.fixes.remote.cloud_runs import CloudRuns
@@ -63,8 +64,14 @@ def gather_facts(
         past=gather_past(facts, folder, repo, ledger, pull, now) if repo.trusted and not plan.is_self_test else None,
         pull=pull,
         cloud_run_is_pending=isinstance(stage, InCloud) and CloudRuns(ledger.state).is_pending(stage.agent),
+        unavailable=_unavailable(facts, repo, ledger, now),
         symptom_matches=match_symptom(repo, report, symptom) if symptom else (),
     )
+
+
+def _unavailable(facts: Facts, repo: Repo, ledger: Ledger, now: float) -> dict[FixerKind, str]:
+    kinds = {each.playbook.fixer for each in facts.plan.matches if each.playbook.fixer}
+    return {kind: why for kind in kinds if (why := why_unavailable(fixer_of(repo, kind), ledger.budget, now))}
 
 
 def _with_what_it_awaits(facts: Facts, folder: Folder, repo: Repo, ledger: Ledger, now: float) -> Facts:

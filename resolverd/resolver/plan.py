@@ -86,7 +86,20 @@ class Plan:
         if matched is None:
             return Lane.ANSWER
         has_fix = progress and progress.playbook == matched.playbook.name and isinstance(progress.stage, HasFix)
-        return Lane.FIXER if matched.playbook.fixer and not has_fix else Lane.RECIPE
+        if matched.playbook.fixer and not has_fix:
+            return Lane.FIXER
+        return Lane.RECIPE if matched.playbook.runner == "recipe" else Lane.CHECKS
+
+    def may_decline(self, progress: Progress | None) -> bool:
+        """Whether the next playbook has a `when`, or is a recipe with a `verify`, and has not been asked yet."""
+        matched = self.next(progress)
+        if matched is None or (progress and progress.playbook == matched.playbook.name):
+            return False
+        return bool(matched.playbook.when or (matched.playbook.verify and matched.playbook.runner == "recipe"))
+
+    def fits(self, lane: Lane, progress: Progress | None) -> bool:
+        """Whether a worker in that lane has something to do next."""
+        return self.may_decline(progress) if lane is Lane.WHEN else lane is self.lane(progress)
 
     def may_go_on_after(self, progress: Progress) -> bool:
         """Whether another recipe is still tried after the one under way has mended a fault."""
@@ -100,12 +113,18 @@ class Plan:
         return replace(self, matches=tuple(sorted(every, key=lambda each: (each.playbook.order, each.playbook.name))))
 
 
-def make_plan(repo: Repo, report: Report, cache: MatchCache | None = None) -> Plan:
+def match_report(repo: Repo, report: Report, cache: MatchCache | None = None, *, at_once: bool = False) -> MatchCache:
+    """Returns the cache if it still holds, else a new one. With `at_once`, raises SlowMatchError rather than wait."""
     checksum = hash((report.message, report.trace, report.category, report.severity, report.reported_root))
     if cache is None or cache.checksum != checksum:
-        found = match_playbooks(repo.playbooks, report)
+        found = match_playbooks(repo.playbooks, report, at_once=at_once)
         usable = (each for each in found if not (kind := each.playbook.fixer) or may_take(repo, kind, report))
         cache = MatchCache(checksum, tuple(usable), fingerprint(report, repo.path))
+    return cache
+
+
+def make_plan(repo: Repo, report: Report, cache: MatchCache | None = None) -> Plan:
+    cache = match_report(repo, report, cache)
     matches = tuple(each for each in cache.matches if required_files_exist(each.playbook, repo.path))
     setup = [str(repo.trusted), *(each.playbook.content_hash for each in matches)]
     return Plan(cache, matches, short_hash(*setup, *([repo.settings_hash] if matches else [])))

@@ -68,7 +68,7 @@ def _claim(job: Job) -> Iterator[tuple[Claim, Plan] | None]:
             if job.repo.trusted:
                 learn(job.repo, filed, job.ledger.history)
             log.info("archived", repo=job.repo.path, file=filed.report.name, cause="it was finished already")
-        if facts is None or decision.need is not Need.WORK or decision.lane is not job.lane:
+        if facts is None or decision.need is not Need.WORK or not decision.plan.fits(job.lane, decision.progress):
             yield None
             return
         # Better to find out now than after a playbook has run.
@@ -104,7 +104,7 @@ def try_playbooks(job: Job, claim: Claim, plan: Plan) -> Outcome | None:
 def _try_in_order(job: Job, claim: Claim, plan: Plan) -> Outcome | None:
     while matched := plan.next(claim.progress):
         name, tried = matched.playbook.name, claim.progress.tried
-        if plan.lane(claim.progress) is not job.lane or not (job.checkout and job.checkout.held):
+        if not plan.fits(job.lane, claim.progress) or not (job.checkout and job.checkout.held):
             claim.park(outcomes.queued(name), not_before=time.time())
             return None
         match _attempt(job, claim, plan, matched):

@@ -130,7 +130,7 @@ def test_a_request_waits_for_a_paused_fixer():
     [
         (None, Lane.RECIPE),
         (at(Fixing()), Lane.FIXER),
-        (at(ReadyToLand()), Lane.RECIPE),
+        (at(ReadyToLand()), Lane.CHECKS),
         (Progress(since=NOW, tried=(Tried(playbook="restart-db", reason=None, why=""),)), Lane.FIXER),
         (Progress(since=NOW, tried=(Tried(playbook="restart-db", reason="not-fixed", why="", step=1),)), Lane.RECIPE),
         (Progress(since=NOW, tried=(Tried(playbook="hook", reason="not-a-bug", why="", final=True),)), Lane.ANSWER),
@@ -139,6 +139,25 @@ def test_a_request_waits_for_a_paused_fixer():
 )
 def test_the_lane(progress, lane):
     assert decide(facts(progress=progress), NOW).lane is lane
+
+
+DECLINED = Progress(since=NOW, tried=(Tried(playbook="restart-db", reason=None, why=""),))
+
+
+@pytest.mark.parametrize(
+    ("progress", "lane", "tried"),
+    [
+        (None, Lane.RECIPE, []),
+        (DECLINED, Lane.ANSWER, [(None, False), (Reason.UNAVAILABLE, True)]),
+        (at(ReadyToLand()), Lane.CHECKS, []),
+        (at(InCloud(agent="paid-for")), Lane.FIXER, []),
+    ],
+    ids=["a recipe comes first", "it is next", "it has a fix", "its run is paid for"],
+)
+def test_a_fixer_that_cannot_run_needs_no_worker(progress, lane, tried):
+    decision = decide(facts(progress=progress, unavailable={"hook": "at its cap"}), NOW)
+    assert decision.lane is lane
+    assert [(each.reason, each.paused) for each in (decision.progress or Progress(since=NOW)).tried] == tried
 
 
 OTHER_COMMAND, OTHER_PORT = VARIANT[:16] + "0" * 16, "0" * 16 + VARIANT[16:]

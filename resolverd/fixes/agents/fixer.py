@@ -2,12 +2,15 @@
 
 import importlib
 import os
+import re
 import shlex
 import shutil
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from resolverd import log
 from resolverd.config.file import Config
 from resolverd.config.playbook import FixerKind
 from resolverd.config.preset_names import PRESET_NAMES
@@ -15,6 +18,7 @@ from resolverd.config.repos import OWN_HOOK, Repo
 from resolverd.config.settings import CLOUD, CLOUD_KEY, GITHUB_TOKENS, AgentSettings, FixerSettings
 from resolverd.reports.report import SEVERITIES, Report, short_hash
 from resolverd.state.ledger.budget import Allowance, Budget
+from resolverd.state.notifications.events import OutboxWriter
 from resolverd.util.files import stamp_of
 from resolverd.util.process.environment import inherited
 
@@ -22,6 +26,8 @@ if TYPE_CHECKING:
     from resolverd.fixes.agents.base import Preset
 
 LOCAL_PRESETS = tuple(name for name in PRESET_NAMES if name != CLOUD)
+# By the shell's exit code.
+CANNOT_START = {126: "is not executable; chmod +x it", 127: "was not found; check its path, and the daemon's PATH"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,6 +93,23 @@ def why_unavailable(fixer: Fixer, budget: Budget, now: float) -> str | None:
         return f"{CLOUD_KEY} is not set; put it in the env_file"
     obstacle = budget.obstacle(fixer.allowance, now)
     return str(obstacle) if obstacle else None
+
+
+def why_missing(fixer: Fixer) -> str | None:
+    """Returns why the fixer's program would not start, where that can be told without running anything."""
+    program = fixer.command if fixer.preset else _first_word(fixer.command)
+    # Only the shell can tell what any other first word of a script means.
+    is_path = re.fullmatch(r"/[\w/.+ -]+", program)
+    if not (fixer.preset or is_path) or shutil.which(program):
+        return None
+    return f"{os.path.basename(program)} {CANNOT_START[126 if is_path and os.path.exists(program) else 127]}"
+
+
+def pause_fixer(fixer: Fixer, why: str, budget: Budget, outbox_writer: OutboxWriter) -> None:
+    """Pauses the fixer. Only the first failure in a row is logged and sent."""
+    if budget.pause(fixer.allowance, why, time.time()):
+        log.warning(f"{fixer.kind}-paused", cause=why)
+        outbox_writer.paused(fixer.kind, why)
 
 
 def variable_names(config: Config) -> tuple[str, ...]:

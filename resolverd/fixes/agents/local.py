@@ -8,7 +8,7 @@ from pathlib import Path
 from resolverd.config.settings import AgentSettings
 from resolverd.fixes.agents.base import Launch, Outage, Transcript
 from resolverd.fixes.agents.brief import first_brief, second_brief
-from resolverd.fixes.agents.fixer import Fixer
+from resolverd.fixes.agents.fixer import CANNOT_START, Fixer
 from resolverd.fixes.agents.reader import OutputReader, outage_in
 from resolverd.fixes.request import Round, Task
 from resolverd.shell import CommandResult, Shell
@@ -20,7 +20,6 @@ _PRESET_IDLE_SECONDS = 600
 _VERDICT = re.compile(
     r"^[ \t*`]*VERDICT: *(not[- ]a[- ]bug|needs[- ](?:a[- ])?person)[ \t*`.]*$", re.IGNORECASE | re.MULTILINE
 )
-_CANNOT_START = {126: "is not executable; chmod +x it", 127: "was not found; check its path, and the daemon's PATH"}
 
 
 class LocalFixer:
@@ -123,6 +122,6 @@ def read_summary(said: str, printed: str = "") -> Round:
 def _failure_to_start(path: str, run: CommandResult) -> Outage | None:
     program = os.path.basename(path).strip("'")
     # The same codes come from a script that did start, and then missed a command of its own.
-    if run.code in _CANNOT_START and run.output.startswith("sh: ") and program in run.output:
-        return Outage("start", f"{program} {_CANNOT_START[run.code]}")
+    if run.code in CANNOT_START and run.output.startswith("sh: ") and program in run.output:
+        return Outage("start", f"{program} {CANNOT_START[run.code]}")
     return None

@@ -88,8 +88,11 @@ class Folder(Directories):
                 raise ChangedError(path) from None
         return written
 
-    def replace(self, old: File, data: bytes) -> File:
+    def replace(self, old: File, data: bytes, *, keep_time: bool = False) -> File:
         with self._staged(old.path, data, old.access) as (staged, written):
+            if keep_time:
+                (directory, name), times = self._locate(staged), (old.status.st_atime_ns, old.status.st_mtime_ns)
+                os.utime(name, ns=times, dir_fd=directory, follow_symlinks=False)
             self.swap_in(staged, old)
         return written
 

@@ -6,8 +6,8 @@ from resolverd.fixes.checks.discover import permitted_command
 from resolverd.reports.notes import NOT_RETRIED
 from resolverd.reports.outcome import Proof
 from resolverd.resolver.attempt import Attempt
-from resolverd.resolver.results import Declined, Done, Failed, Result, Uncovered
-from resolverd.resolver.runners.steps import postpone, quoted, run_when, sentences
+from resolverd.resolver.results import Declined, Done, Failed, Later, Result, Uncovered
+from resolverd.resolver.runners.steps import await_worker, postpone, quoted, run_when, sentences
 from resolverd.shell import CommandResult
 from resolverd.util.process.run import Command
 from resolverd.util.text import last_lines
@@ -41,11 +41,14 @@ def run_recipe(attempt: Attempt) -> Result:
         return result
 
 
-def _see_the_fault(attempt: Attempt) -> Declined | None:
+def _see_the_fault(attempt: Attempt) -> Declined | Later | None:
     """Runs `verify` and the report's own command before anything is changed, and saves how they ended."""
-    if attempt.playbook.verify and not attempt.progress.seen_failing:
-        if (verified := _verify(attempt)).passed:
-            return Declined(verified.notes or "its verify passes already, so this is not the fault that it mends")
+    must_verify = attempt.playbook.verify and not attempt.progress.seen_failing
+    if must_verify and (verified := _verify(attempt)).passed:
+        return Declined(verified.notes or "its verify passes already, so this is not the fault that it mends")
+    if later := await_worker(attempt):
+        return later
+    if must_verify:
         attempt.save(seen_failing=True)
     if attempt.progress.reproduced is None and (command := _reproduction(attempt)):
         attempt.save(reproduced=not _reproduce(attempt, command).passed)

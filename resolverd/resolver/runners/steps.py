@@ -20,6 +20,15 @@ def run_when(attempt: Attempt) -> Declined | Failed | None:
     return Declined(run.notes or last_lines(run.output, 1) or f"its condition does not hold: {quoted(when)}")
 
 
+def await_worker(attempt: Attempt) -> Later | None:
+    """Sends the report back to the queue if its playbook was only being asked whether it declines, and did not."""
+    if not attempt.may_only_decline:
+        return None
+    # With the playbook saved as under way, it is not asked ahead of its turn again.
+    attempt.save()
+    return Later(time.time(), "it takes this error, and waits for a free worker")
+
+
 def postpone(since: float, why: str, output: str) -> Later | Failed:
     """Returns the result for a command that asked to be run later, by exit code 75."""
     at = policy.retry_time(since, time.time())

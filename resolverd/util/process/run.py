@@ -15,6 +15,7 @@ from resolverd.util.process import tree
 # The shell waits here until it has been marked (see tree.py), so that all its children inherit the mark.
 _GATE = "read -r _; exec </dev/null; "
 _SLICE_SECONDS = 0.1
+_SLOW_SECONDS = 2
 
 
 class Stop(Protocol):
@@ -88,7 +89,9 @@ def run(
     stop: Stop,
     output: Callable[[bytes], None],
     leave_running: bool = False,
+    if_slow: Callable[[], None] = lambda: None,
 ) -> Exit:
+    """Runs the command to its end. `if_slow` is called once, if it lasts more than a moment."""
     if stop.is_set():
         raise StoppedError
     mark, started = tree.new_mark(owner), time.monotonic()
@@ -109,7 +112,7 @@ def run(
             with contextlib.suppress(BrokenPipeError):  # A syntax error ends the shell before the gate.
                 child.stdin.write(b"\n")
             os.set_blocking(child.stdout.fileno(), False)
-            code, how = _follow(child, child.stdout, limits, stop, output)
+            code, how = _follow(child, child.stdout, limits, stop, output, if_slow)
         finally:
             if not leave_running or code != 0:
                 processes.end()
@@ -119,7 +122,12 @@ def run(
 
 
 def _follow(
-    child: subprocess.Popen[bytes], pipe: IO[bytes], limits: RunLimits, stop: Stop, output: Callable[[bytes], None]
+    child: subprocess.Popen[bytes],
+    pipe: IO[bytes],
+    limits: RunLimits,
+    stop: Stop,
+    output: Callable[[bytes], None],
+    if_slow: Callable[[], None],
 ) -> tuple[int | None, str]:
     """Reads the output until the command exits. The pipe may stay open longer, held by a background child."""
     with contextlib.ExitStack() as cleanup:
@@ -141,7 +149,9 @@ def _follow(
                 break
             # A long gap between two polls means that the machine was suspended, which must not count as run time.
             now = time.monotonic()
-            spent, last = spent + min(now - last, 1.0), now
+            before, spent, last = spent, spent + min(now - last, 1.0), now
+            if before < _SLOW_SECONDS <= spent:
+                if_slow()
             limit = limits.passed(spent, spent - last_output_at)
     # A service manager signals the command along with resolverd, so its exit code says nothing about the playbook.
     if stop.is_set() and child.returncode != 0:

@@ -3,8 +3,7 @@
 import time
 from dataclasses import replace
 
-from resolverd import log
-from resolverd.fixes.agents.fixer import Fixer
+from resolverd.fixes.agents.fixer import Fixer, pause_fixer
 from resolverd.fixes.agents.local import LocalFixer
 from resolverd.fixes.request import Round, Task
 from resolverd.reports.fix_stage import in_making
@@ -33,9 +32,7 @@ class PaidFixer:
     def pause(self, outage: str, detail: str) -> str:
         """Pauses the fixer. Returns why it is unavailable, and for how long."""
         why = f"{outage} failure: {one_line(self._attempt.log.scrub(detail)).rstrip('.')}"
-        if self.budget.pause(self.fixer.allowance, why, time.time()):
-            log.warning(f"{self.fixer.kind}-paused", cause=why)
-            self._attempt.outbox_writer.paused(self.fixer.kind, why)
+        pause_fixer(self.fixer, why, self.budget, self._attempt.outbox_writer)
         return self.why_no_run(why)
 
     def run_here(self, local: LocalFixer, task: Task) -> Round:

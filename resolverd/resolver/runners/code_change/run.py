@@ -25,7 +25,7 @@ from resolverd.resolver.runners.code_change.budget import PaidFixer
 from resolverd.resolver.runners.code_change.cloud_fixer import CloudError, CloudFixer
 from resolverd.resolver.runners.code_change.context import FixContext
 from resolverd.resolver.runners.code_change.landing import await_poller, land
-from resolverd.resolver.runners.steps import postpone, run_when, sentences
+from resolverd.resolver.runners.steps import await_worker, postpone, run_when, sentences
 from resolverd.state.known_answers import describe_recurrence, known_answers
 from resolverd.util.process.run import Command
 
@@ -56,7 +56,7 @@ def _make(attempt: Attempt) -> Result:
     fixer = fixer_of(attempt.repo, kind) if kind else None
     # A cloud run that is paid for is seen through, whatever has changed since.
     if not isinstance(stage, InCloud):
-        if refusal := run_when(attempt):
+        if refusal := run_when(attempt) or await_worker(attempt):
             return refusal
         if fixer and (why := why_unavailable(fixer, attempt.ledger.budget, time.time())):
             return Failed(why, reason=Reason.UNAVAILABLE, paused=True)
