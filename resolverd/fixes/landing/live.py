@@ -44,7 +44,8 @@ class LiveCheckout:
         return [*notes[:_MOST_NOTED], *([f"The log says the same of {rest}."] if rest else [])]
 
     def run_check(self, check: Check, stage: str = "in the live checkout") -> CheckResult:
-        with self.protected(str(check)):
+        # The lock comes first, or what the user edits during the wait would be taken for the check's doing.
+        with self.shell.checks_lock(), self.protected(str(check)):
             return run_check(self.shell, check, stage)
 
     @contextlib.contextmanager
