@@ -58,7 +58,7 @@ def _after_retry(attempt: Attempt, checks: Sequence[Check], retry: Retry) -> Don
     # Whoever retries a report that its fix had resolved is saying that the fix was not enough.
     merged = next((store.fix() for store in stores if not retry.was_resolved and store.is_merged(root)), None)
     if merged:
-        with _live(attempt).protected("`after_land`"):
+        with attempt.shell.checks_lock(), _live(attempt).protected("`after_land`"):
             failure = rebuild(attempt.shell, attempt.repo, merged.still_failing)
         if failure:
             return Declined(f"the fix that awaited review is in the checkout, but {failure.why}")
