@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from resolverd.triage.model import Parsed
 
 MAX_NOTES = 8000
+_OWN_PYTHON = '"$_RESOLVERD_PYTHON" -Pm resolverd.recipes '
+# Python's exit code for a module that is missing, and the shell's for a program that is.
+_NOT_STARTED = (1, 126, 127)
 
 
 @dataclass(frozen=True)
@@ -120,6 +123,9 @@ class Shell:
             is_truncated, logged = self.log.is_truncated, self.log.end_command()
         result = CommandResult(ended.code, ended.how, logged, is_truncated, self._read_notes(), ended.tree, self.cwd)
         self.log.note(f"--- {label} {result.how_ended}" + (f": {result.notes}" if result.notes else ""))
+        # Our own recipes always write to their notes, if they start at all.
+        if str(command).startswith(_OWN_PYTHON) and ended.code in _NOT_STARTED and not self.notes_file.stat().st_size:
+            raise ImportError(last_lines(logged, 1))
         return result
 
     def clip(self, text: str) -> str:

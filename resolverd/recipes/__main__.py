@@ -36,9 +36,12 @@ def main(arguments: list[str]) -> int:
         notes, code = step(ctx), 0
     except StepFailed as failure:
         notes, code = str(failure), 1
-    except OSError as error:
+    except ImportError:
+        raise
+    except Exception as error:
         notes, code = explain(error, ctx.root), 1
-    Path(os.environ["RESOLVERD_NOTES"]).write_bytes((notes or "").encode("utf-8", "replace"))
+    # Never empty: that tells the daemon that resolverd is being reinstalled.
+    Path(os.environ["RESOLVERD_NOTES"]).write_bytes((notes or "\n").encode("utf-8", "replace"))
     return code
 
 

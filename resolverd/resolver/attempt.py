@@ -1,7 +1,7 @@
 """One playbook run on one report: the shell that its commands share, and its part of the claim."""
 
 import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -38,6 +38,8 @@ class Attempt:
         self.key, self.report_path, self.ledger, self.outbox_writer = job.key, job.path, job.ledger, job.outbox_writer
         self.scratch, self.log = scratch, log
         self._doing = ""
+        # Set by a runner whose work rests on objects in the user's git. It is asked only after a failure.
+        self.has_its_objects: Callable[[], bool] = lambda: True
         fields = outcome.claimed(self.report, outcome.reporter_notes(self.report), new_attempt=True)
         fields |= {"error_message": matched.symptom, "stack_trace": ""} if matched.symptom else {}
         self.redacted_fields = redact_fields(fields, log.secrets)

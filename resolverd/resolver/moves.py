@@ -1,8 +1,7 @@
-"""Notices that a repo was renamed or moved, during an attempt or since the last one."""
+"""Notices that a repo was renamed or moved, and takes what is stored about it along."""
 
 import contextlib
 import os
-from collections.abc import Callable
 from pathlib import Path
 
 from resolverd.config.repos import Repo
@@ -11,28 +10,8 @@ from resolverd.fixes.remote.pulls import Pulls
 from resolverd.reports import repo_paths
 from resolverd.reports.folder.files import open_folder
 from resolverd.reports.folder.read import read_all
-from resolverd.resolver.results import Declined, Failed, Mishap, Result
 from resolverd.state.ledger.ledger import Ledger
-from resolverd.util.files import stamp_of
 from resolverd.util.gitdir import git_dir
-
-
-def unless_moved(repo: Repo, run: Callable[[], Result]) -> Result:
-    """Returns the run's result, or a mishap in place of any failure if the repo left its path meanwhile."""
-    before = stamp_of(repo.path)
-
-    def has_moved() -> bool:
-        now = stamp_of(repo.path)
-        return not (before and now and before[0] == now[0])
-
-    try:
-        result = run()
-        if not (isinstance(result, Failed | Declined) and has_moved()):
-            return result
-    except (ResolverdError, OSError):
-        if not has_moved():
-            raise
-    return Mishap("the repo was renamed or moved; resolverd must watch its new path")
 
 
 def follow_move(repo: Repo, ledger: Ledger, *, at_work: bool) -> None:

@@ -114,13 +114,16 @@ def fix_is_gone() -> Outcome:
     return Outcome(notes=notes, reason=Reason.CANCELLED)
 
 
-def given_up(progress: Progress) -> Outcome:
+def given_up(progress: Progress, setup_hash: str) -> Outcome:
     times, tried = plural(progress.interruptions, "time"), list(map(_item, progress.tried))
     cause = f"resolverd was killed {times} while working on this (max_attempts), so a playbook may be the cause."
     if progress.mishap:
         cause = f"the work on this was interrupted {times} (max_attempts), last because {progress.mishap}."
     notes = Notes(NextStep.FETCH_PERSON, f"{cause} `resolverd retry` starts it afresh.", tried=tried)
-    return Outcome(notes=notes, reason=Reason.NOT_FIXED)
+    # Mishaps say nothing about the error, so that outcome is no answer to its duplicates.
+    return Outcome(
+        notes=notes, reason=Reason.UNAVAILABLE if progress.mishap else Reason.NOT_FIXED, setup_hash=setup_hash
+    )
 
 
 def with_history(outcome: Outcome, plan: Plan, report: Report, ledger: Ledger, key: str) -> Outcome:

@@ -23,7 +23,7 @@ from resolverd.resolver.attempt import Attempt, open_attempt
 from resolverd.resolver.decision import decide
 from resolverd.resolver.gather import gather_facts
 from resolverd.resolver.job import Job
-from resolverd.resolver.moves import unless_moved
+from resolverd.resolver.mishaps import unless_spoilt
 from resolverd.resolver.plan import Plan, last_fix_held, match_symptom, with_uncovered_fault
 from resolverd.resolver.recovery import recover_checkout, recover_claim
 from resolverd.resolver.results import Declined, Done, Failed, Later, Mishap, Result, Shared, Uncovered
@@ -31,9 +31,6 @@ from resolverd.resolver.runners.recipe import run_recipe
 from resolverd.state.known_answers import learn
 from resolverd.util.process.run import StoppedError
 from resolverd.util.process.tree import new_owner
-
-# Long enough for a git command to finish.
-_MISHAP_SECONDS = 1
 
 
 def resolve(job: Job) -> Outcome | None:
@@ -89,7 +86,9 @@ def try_playbooks(job: Job, claim: Claim, plan: Plan) -> Outcome | None:
     if plan.shared:
         return plan.shared
     if claim.progress.interruptions >= job.repo.settings.max_attempts:
-        return outcomes.with_kept_fix(outcomes.given_up(claim.progress), claim.progress, job.ledger.state, job.key)
+        return outcomes.with_kept_fix(
+            outcomes.given_up(claim.progress, plan.setup_hash), claim.progress, job.ledger.state, job.key
+        )
     try:
         return _try_in_order(job, claim, plan)
     except StoppedError:
@@ -133,7 +132,7 @@ def _try_in_order(job: Job, claim: Claim, plan: Plan) -> Outcome | None:
                 return None
             case Mishap(why):
                 claim.save(replace(claim.progress, interruptions=claim.progress.interruptions + 1, mishap=why))
-                claim.park(outcomes.postponed(name, why), not_before=time.time() + _MISHAP_SECONDS)
+                claim.park(outcomes.postponed(name, why), not_before=time.time())
                 log.warning("interrupted", playbook=name, cause=why)
                 return None
             case Declined(why):
@@ -156,7 +155,7 @@ def _attempt(job: Job, claim: Claim, plan: Plan, matched: PlaybookMatch) -> Resu
     word, detail = "interrupted", ""
     try:
         with open_attempt(job, claim, plan, matched, log_file) as attempt:
-            result = unless_moved(job.repo, lambda: _run(attempt))
+            result = unless_spoilt(attempt, _run)
         word, detail = result.word, result.why
         if isinstance(result, Later) and result.at_once:
             word = "proven" if isinstance(claim.progress.stage, ReadyToLand) else "handed over"
@@ -170,7 +169,7 @@ def _run(attempt: Attempt) -> Result:
         return RUNNERS[attempt.playbook.runner](attempt)
     except DamagedError as error:  # Trying again would only meet it again.
         return Failed(str(error), final=True)
-    except (StoppedError, ResolverdError, OSError):
+    except (StoppedError, ResolverdError, OSError, ImportError):
         raise
     except Exception as error:  # A bug of ours must not cost the reporter its outcome.
         return Failed(explain(error, attempt.playbook.name))

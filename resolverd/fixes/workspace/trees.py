@@ -71,6 +71,14 @@ class Trees:
         asked = "".join(f"{entry.oid}\n" for entry in entries).encode()
         return sum(map(int, self.git("cat-file", "--batch-check=%(objectsize)", stdin=asked).split()))
 
+    def are_whole(self, *names: str | None) -> bool:
+        """Whether git has these trees or commits and all that is in them. What no branch holds, `git gc` may delete."""
+        try:
+            self.git("rev-list", "--quiet", "--objects", "--no-walk", *filter(None, names))
+        except (GitError, OSError):
+            return False
+        return True
+
     def patch(self, old: str, new: str) -> bytes:
         return self.git("diff-tree", "-p", "--binary", "--full-index", "--no-renames", old, new)
 

@@ -1,13 +1,14 @@
 """Delivers a proven fix: chooses between the checkout, a pull request and review, by how things stand now."""
 
 import contextlib
+import functools
 import time
 
 from resolverd.fixes.change import Change, name_some
 from resolverd.fixes.landing.edits import EditedError, file_equals
 from resolverd.fixes.landing.merge import edits_for
 from resolverd.fixes.landing.records import Fix, FixStore
-from resolverd.reports.fix_stage import Merged, Publishing, advanced, in_making
+from resolverd.reports.fix_stage import Merged, Publishing, ReadyToLand, advanced, in_making
 from resolverd.resolver.attempt import Attempt
 from resolverd.resolver.results import Done, Failed, Later, Mishap, Result
 from resolverd.resolver.runners.code_change import pull_request
@@ -25,7 +26,10 @@ def land(attempt: Attempt) -> Result:
     if isinstance(stage, Merged) and stage.heir_of and (fix := FixStore(attempt.ledger.state, stage.heir_of).fix()):
         context.store.save_fix(fix)
     fix = context.store.fix()
-    if fix is None or fix.playbook != context.playbook.name:  # It was proven under another state_dir.
+    if fix and isinstance(stage, ReadyToLand):
+        attempt.has_its_objects = functools.partial(context.checkout.trees.are_whole, fix.snapshot, fix.tree)
+    # It was proven under another state_dir, or its trees have been lost since.
+    if not fix or fix.playbook != context.playbook.name or (attempt.progress.mishap and not attempt.has_its_objects()):
         attempt.save(stage=in_making(stage))
         return Later(time.time(), "starting again", at_once=True)
     if isinstance(stage, Publishing):

@@ -19,7 +19,7 @@ from resolverd.fixes.workspace.checkout import Position
 from resolverd.reports.fix_stage import HasFix, InCloud, Publishing, ReadyToLand, advanced, in_making
 from resolverd.reports.outcome import Proof, Reason
 from resolverd.resolver.attempt import Attempt
-from resolverd.resolver.results import Declined, Done, Failed, Later, Result
+from resolverd.resolver.results import Declined, Done, Failed, Later, Mishap, Result
 from resolverd.resolver.runners.code_change import pull_request
 from resolverd.resolver.runners.code_change.budget import PaidFixer
 from resolverd.resolver.runners.code_change.cloud_fixer import CloudError, CloudFixer
@@ -44,7 +44,7 @@ def run_code_change(attempt: Attempt) -> Result:
                 result, why=sentences(result.why, FixStore(attempt.ledger.state, attempt.key).where_kept())
             )
     stage = attempt.progress.stage
-    if stage.request and not isinstance(stage, Publishing) and not isinstance(result, Later):
+    if stage.request and not isinstance(stage, Publishing) and not isinstance(result, Later | Mishap):
         output = result.output if isinstance(result, Failed) else ""
         pull_request.turn_down(FixContext.of(attempt), stage.request, result.why, output)
         return await_poller(attempt)
@@ -65,6 +65,7 @@ def _make(attempt: Attempt) -> Result:
         return Done(Proof.CHECKED, f"The fault is gone: {own} passes now, so nothing was changed.")
     request, branch = _request(attempt, context)
     position = context.checkout.position()
+    attempt.has_its_objects = functools.partial(context.checkout.trees.are_whole, request.snapshot, position.head)
     # Under the checkout's lock, so that no duplicate can start between our looking and our saying so.
     attempt.ledger.history.lead(attempt.key)
     attempt.release_checkout()
