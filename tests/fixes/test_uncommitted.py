@@ -112,6 +112,18 @@ def test_work_that_the_recheck_rewrites_is_put_back(world):
     assert "rewrites ledger.txt" in report.notes
 
 
+@pytest.mark.slow
+def test_work_is_put_back_after_a_recipe_runs_the_reports_command(world):
+    repo, _ = shop_with_a_ledger(world, checks={"test": "sh check.sh"})
+    repo.write({"check.sh": f"{GENERATE}; {CHECK}"})
+    world.once()
+    world.playbook(match={"message": "pump"})
+    report = repo.file(reproduce="sh check.sh")
+    world.once()
+    assert report.block["playbook"] == "mend"
+    assert "by hand" in (repo.path / "ledger.txt").read_text()
+
+
 def test_a_fix_whose_build_would_overwrite_work_awaits_review(world):
     repo, report = shop_with_a_ledger(world, checks={"build": GENERATE, "test": CHECK})
     world.once()

@@ -4,10 +4,13 @@ import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from resolverd.errors import ResolverdError
-from resolverd.fixes.workspace.trees import Difference
 from resolverd.util.stored import read_record, write_record
+
+if TYPE_CHECKING:
+    from resolverd.fixes.workspace.trees import Difference
 
 # By path: the blobs that a command has made of the file. Such content is generated, and is nobody's work.
 Rewrites = Mapping[str, Sequence[str]]
@@ -21,7 +24,7 @@ class Writes:
 
     is_build: bool
     passed: bool
-    files: Mapping[str, Difference]
+    files: Mapping[str, "Difference"]
 
 
 def rewrites_in(runs: Sequence[Writes]) -> Rewrites:

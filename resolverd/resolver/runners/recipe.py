@@ -3,6 +3,7 @@
 import contextlib
 
 from resolverd.fixes.checks.discover import permitted_command
+from resolverd.fixes.checks.rewrites import recall_rewrites
 from resolverd.reports.notes import NOT_RETRIED
 from resolverd.reports.outcome import Proof
 from resolverd.resolver.attempt import Attempt
@@ -89,7 +90,15 @@ def _verify(attempt: Attempt) -> CommandResult:
 
 def _reproduce(attempt: Attempt, command: Command) -> CommandResult:
     with attempt.shell.checks_lock():
-        return attempt.run("reproduce", command)
+        if not recall_rewrites(attempt.ledger.state.workspace_home(attempt.repo.path)):
+            return attempt.run("reproduce", command)
+        # It brings in all the code for workspaces, which most recipes never need.
+        from resolverd.fixes.landing.live import LiveCheckout
+
+        with LiveCheckout.of(attempt.repo, attempt.ledger.state, attempt.scratch, attempt.shell).protected(
+            quoted(command)
+        ):
+            return attempt.run("reproduce", command)
 
 
 def _reproduction(attempt: Attempt) -> Command | None:
