@@ -9,7 +9,7 @@ from resolverd.redact.beside import find_beside
 from resolverd.redact.columns import find_in_column
 from resolverd.redact.commands import find_in_commands
 from resolverd.redact.names import Name, find_names
-from resolverd.redact.shapes import find_shapes
+from resolverd.redact.shapes import find_shapes, find_tokens
 from resolverd.redact.values import MARK, REACH, Span
 from resolverd.util.text import compiled
 
@@ -28,6 +28,9 @@ _STRING = r"""(?<!\\)"(?:[^"\\\n]++|\\.)*+"|(?<![\\ac-zA-Z])'(?:[^'\\\n]++|\\.)*
 
 
 def find_secrets(text: str) -> list[Span]:
+    # Most texts are a single word, such as an id or a status, which has no room for both a name and a value.
+    if compiled(r"[\w.-]*+").fullmatch(text):
+        return list(find_tokens(text))
     spans = list(_find_as_written(text))
     if not (text.isprintable() and text.isascii()) or any(map(text.__contains__, "\\%&^#")):
         spans += _find_decoded(text)
