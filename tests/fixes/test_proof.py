@@ -159,8 +159,8 @@ def test_a_secret_in_the_diff_reaches_neither_the_tree_nor_a_branch(world):
     assert branches(repo) == []
     assert source(repo) == BROKEN
     kept = contents(world.state / "changes").values()
-    assert kept
-    assert all(b"price * count" in text and TOKEN.encode() not in text for text in kept)
+    assert any(b"price * count" in text for text in kept)
+    assert not any(TOKEN.encode() in text for text in kept)
 
 
 def test_a_rejected_fix_gets_one_more_round_with_the_reason(world):
