@@ -3,6 +3,7 @@
 It reads one request a line, and answers with a process id. The process is orphaned at once, so the soak adopts it.
 """
 
+import atexit
 import contextlib
 import gc
 import importlib
@@ -14,8 +15,9 @@ import sys
 from typing import Any
 
 from soak.injection import KillPoint, set_kill_point, shift_clock
+from soak.warm_up import warm_up
 
-_LIBRARIES = ("filelock", "psutil", "regex", "pathspec", "structlog")
+_LIBRARIES = ("filelock", "psutil", "regex", "pathspec", "structlog", "charset_normalizer", "pydantic.type_adapter")
 
 
 def serve() -> Any:
@@ -49,7 +51,18 @@ def become_resolverd(request: Any) -> None:
     if request["kill_point"]:
         set_kill_point(KillPoint(**request["kill_point"]))
     sys.argv[1:] = request["arguments"]
-    runpy.run_module("resolverd", run_name="__main__")
+    try:
+        runpy.run_module("resolverd", run_name="__main__")
+    except SystemExit as ended:
+        # Exit handlers run once the threads are joined. Taking the interpreter apart would copy every page.
+        atexit.register(_exit_now, int(ended.code or 0))
+        raise
+
+
+def _exit_now(code: int) -> None:
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(code)
 
 
 def _preload() -> None:
@@ -59,6 +72,7 @@ def _preload() -> None:
         if not any(part in name for part in ("__main__", ".web", "mcp", "apprise", ".recipes", ".demo")):
             with contextlib.suppress(ImportError):
                 importlib.import_module(name)
+    warm_up()
     # Or each child's collector would copy every page that it shares with us.
     gc.freeze()
     # Caching a late import would count among a child's steps.
