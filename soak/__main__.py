@@ -16,6 +16,7 @@ from pathlib import Path
 
 from soak import disks, endurance, steps, storm
 from soak.invariants import BrokenError, UnavailableError
+from soak.machine.shards import machine
 from soak.processes import Launcher
 from soak.world import World
 
@@ -37,13 +38,18 @@ def main() -> int:
         "clock": endurance.clock,
         "overflow": endurance.overflow,
         "memory": lambda world: endurance.memory(world, options.reports or (200 if world.short else 50_000)),
+        "machine": lambda world: machine(
+            world, options.sequences or (24 if world.short else 2000), shrink=options.shrink
+        ),
     }
     parser = argparse.ArgumentParser(prog="python -m soak", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"default: all of {', '.join(parts)}")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--short", action="store_true", help="a sample of each part")
     parser.add_argument("--reports", type=int, help="how many the memory part files")
-    parser.add_argument("--step", type=int, default=0, help="the step, or the pages of room, to begin at")
+    parser.add_argument("--sequences", type=int, help="how many the machine part runs")
+    parser.add_argument("--shrink", action="store_true", help="have the machine part shorten a sequence that breaks")
+    parser.add_argument("--step", type=int, default=0, help="the step, the pages of room or the shard to begin at")
     options = parser.parse_args()
     if unknown := set(options.parts) - parts.keys():
         parser.error(f"no part is called {min(unknown)}; choose from {', '.join(parts)}")

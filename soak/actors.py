@@ -34,15 +34,18 @@ class Filing:
             _add_to_index(self.folder, {"error_id": self.fields["error_id"], "file_path": str(file)}, index_method)
 
     def status(self, if_absent: Invariant = Invariant.MISSING) -> str:
-        """The status as a reporter finds it: by name, first in pending/ and then in resolved/."""
+        return str(self.read(if_absent)["resolution_status"])
+
+    def read(self, if_absent: Invariant) -> dict[str, Any]:
+        """Returns the report as a reporter finds it: by name, first in pending/ and then in resolved/."""
         for place in ("pending", "resolved"):
             with contextlib.suppress(FileNotFoundError):
-                return self._status_in((self.folder / place / self.name).read_bytes())
+                return self._parse((self.folder / place / self.name).read_bytes())
         raise BrokenError(if_absent, f"{self.name} is in neither pending/ nor resolved/ of {self.folder}")
 
-    def _status_in(self, data: bytes) -> str:
+    def _parse(self, data: bytes) -> dict[str, Any]:
         try:
-            found = json.loads(data)
+            found: dict[str, Any] = json.loads(data)
         except ValueError:
             raise BrokenError(Invariant.TORN, f"{self.name} holds {data[:80]!r}") from None
         require(found.get("error_id") == self.fields["error_id"], Invariant.LOST, f"{self.name} is another report")
@@ -50,7 +53,7 @@ class Filing:
         status = str(found.get("resolution_status"))
         require(status in ("pending", "in_progress", *FINISHED), Invariant.TORN, f"{self.name} is {status}")
         require(status not in FINISHED or found.get("resolution_notes"), Invariant.TORN, f"{self.name} has no notes")
-        return status
+        return found
 
 
 class User:

@@ -35,13 +35,20 @@ class Run:
         if self.code is None:
             os.kill(self.pid, number)
 
-    def wait(self, seconds: float = 90) -> int:
+    def suspend(self) -> None:
+        """Returns once every thread has stopped, or the process has ended."""
+        self.send(signal.SIGSTOP)
+        os.waitid(os.P_PID, self.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+
+    def wait(self, seconds: float = 90, *, refusable: bool = False) -> int:
+        """Returns the exit code. Only a `refusable` command may give that of bad usage."""
         if self.code is None:
             with open(os.pidfd_open(self.pid)) as notice:
                 ended = select.select([notice], [], [], seconds)[0]
             require(ended, Invariant.STUCK, f"resolverd still runs after {seconds:g} s; see {self.log}")
             self.code = os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
-        is_orderly = self.code in (0, 1, -signal.SIGKILL) and "Traceback" not in self.output
+        is_expected = self.code in (0, 1, -signal.SIGKILL) or (refusable and self.code == 2)
+        is_orderly = is_expected and "Traceback" not in self.output
         require(is_orderly, Invariant.CRASH, f"exit {self.code}: {self.output[-600:]}")
         return self.code
 

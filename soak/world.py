@@ -130,10 +130,15 @@ class World:
             file.write(struct.pack("d", offset))
 
     def start(
-        self, command: str, *, config: str = "config", kill_point: KillPoint | None = None, shifted: bool = False
+        self,
+        command: str,
+        *words: str,
+        config: str = "config",
+        kill_point: KillPoint | None = None,
+        shifted: bool = False,
     ) -> Run:
         log = self.root / "logs" / f"{command}-{next(self._logs if command == 'once' else self._numbers)}"
-        arguments = [command, "--config", str(self.home / f"{config}.yaml")]
+        arguments = [command, *words, "--config", str(self.home / f"{config}.yaml")]
         return self.launcher.start(arguments, self.env, log, kill_point, self._clock if shifted else None)
 
     def daemon(self, *, config: str = "config", shifted: bool = False) -> Run:
