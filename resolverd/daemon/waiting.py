@@ -25,7 +25,7 @@ from resolverd.state.notifications.events import OutboxWriter
 
 _REVIEW_SECONDS = 1
 # A lane that starts this many reports a second is quick. Its reports are told only after the longer wait.
-_QUICK_RATE, _LONG_WAIT_SECONDS = 5, 60
+_QUICK_RATE, _LONG_WAIT_SECONDS = 5, 120
 # So many of a repo's reports in each lane name what is in their way, and are rewritten whenever that changes.
 _NEAR_FRONT = 10
 # Notes are written for this long at a time, with as long a rest, so that new reports are not held up.
