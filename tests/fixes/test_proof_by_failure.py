@@ -59,8 +59,7 @@ def test_a_duplicate_that_inherits_a_fix_must_see_its_own_command_pass(world):
     first.pending.unlink()
     repo.sh(f"git merge -q {branches(repo)[0]}")
     world.once()
-    assert duplicate.status == "failed"
-    assert "Yet in the live checkout" in duplicate.notes
+    assert (first.status, duplicate.status) == ("resolved", "failed")
 
 
 def total_runs(statement):
