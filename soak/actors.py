@@ -36,9 +36,9 @@ class Filing:
     def status(self, if_absent: Invariant = Invariant.MISSING) -> str:
         return str(self.read(if_absent)["resolution_status"])
 
-    def read(self, if_absent: Invariant) -> dict[str, Any]:
+    def read(self, if_absent: Invariant, places: tuple[str, ...] = ("pending", "resolved")) -> dict[str, Any]:
         """Returns the report as a reporter finds it: by name, first in pending/ and then in resolved/."""
-        for place in ("pending", "resolved"):
+        for place in places:
             with contextlib.suppress(FileNotFoundError):
                 return self._parse((self.folder / place / self.name).read_bytes())
         raise BrokenError(if_absent, f"{self.name} is in neither pending/ nor resolved/ of {self.folder}")

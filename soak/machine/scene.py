@@ -184,7 +184,8 @@ class Scene:
 
     def _read(self, error_id: str) -> Answer:
         filing, part = self._filings[error_id]
-        fields = filing.read(Invariant.LOST)
+        # A kill can leave it in both places. The outcome was given when the archive got it.
+        fields = filing.read(Invariant.LOST, ("resolved", "pending", "resolved"))
         return Answer(
             error_id=error_id,
             part=part,
