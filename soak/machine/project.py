@@ -43,7 +43,7 @@ EDITS = {
     "untracked": 'echo "$text" >> draft.txt',
     "end of the part": 'echo "$text" >> $part.txt',
     "beside the fault": 'echo "$text" | sed -i "1r /dev/stdin" $part.txt',
-    "mend": 'sed -i "1s/.*/$part straight $mark/" $part.txt',
+    "mend": 'sed -i "1s/.* bent$/$part straight $mark/" $part.txt',
     "break": 'sed -i "1s/.*/$part bent/" $part.txt',
 }
 GIT_COMMANDS = {

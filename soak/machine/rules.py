@@ -24,7 +24,10 @@ _KILL_STEPS = st.sampled_from([*range(1, 600), *[*range(270, 420)] * 4])
 # Where a run is interrupted: nowhere, at a gate, or by a kill before that step.
 _STOPS = st.one_of(st.none(), st.just("hook"), st.just("after_land"), _KILL_STEPS)
 # What the user does straight after a run has stopped, or before an undo. That is where it matters most.
-_MEANWHILE = st.lists(st.sampled_from([*EDITS, "mend", *GIT_COMMANDS, *REVIEWS, "merge"]), max_size=2)
+_ACTIONS = [*EDITS, "mend", *GIT_COMMANDS, *REVIEWS, "merge"]
+_MEANWHILE = st.lists(st.sampled_from(_ACTIONS), max_size=2)
+# As rules alone, `undo` and `retry` would seldom meet a fix.
+_AFTER_A_RUN = st.lists(st.sampled_from(["undo"] * 6 + ["retry"] * 2 + ["merge"] * 2 + _ACTIONS), max_size=3)
 # Counts back from the newest report or branch.
 _WHICH = st.integers(0, 3)
 _OPEN = ("pending", "in_progress")
@@ -45,7 +48,7 @@ class Machine(RuleBasedStateMachine):
         hook=_HOOKS,
         land=_LANDS,
         stop=_STOPS,
-        then=_MEANWHILE,
+        then=_AFTER_A_RUN,
     )
     def begin(
         self, edits: list[str], commands: list[bool], hook: str, land: str, stop: str | int | None, then: list[str]
@@ -76,7 +79,7 @@ class Machine(RuleBasedStateMachine):
         if branch := _pick(self.scene.project.review_branches(), which):
             self.scene.act(f"review {action}", REVIEWS[action], branch=branch)
 
-    @rule(hook=_HOOKS, land=_LANDS, stop=_STOPS, then=_MEANWHILE)
+    @rule(hook=_HOOKS, land=_LANDS, stop=_STOPS, then=_AFTER_A_RUN)
     def run(self, hook: str, land: str, stop: str | int | None, then: list[str]) -> None:
         """Runs `resolverd once`. If a run is held at a gate, that one goes on or is killed."""
         hold_at, kill_at = (None, stop) if isinstance(stop, int) else (stop, None)
@@ -130,6 +133,10 @@ class Machine(RuleBasedStateMachine):
                 self.edit(action, PARTS[0])
             elif action in REVIEWS:
                 self.review(action, 0)
+            elif action == "undo":
+                self.undo([], 0, None)
+            elif action == "retry":
+                self.retry(0)
             else:
                 self.git(action)
 

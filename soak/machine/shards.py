@@ -56,6 +56,7 @@ def machine(world: World, sequences: int, *, shrink: bool) -> None:
     require(not failures, Invariant.SEQUENCE, f"{failures} of {len(shards)} shards broke, as printed above")
     unmade = [name for name in CLAIMS if not tally[f"claim: {name}"]]
     require(sequences < _ENOUGH or not unmade, Invariant.FAULT, f"no notes made the claims {unmade}; reworded?")
+    require(sequences < _ENOUGH or tally["undo: done"], Invariant.FAULT, "no undo ever took a fix back")
 
 
 def _run(shard: Shard) -> tuple[Counter[str], str]:
