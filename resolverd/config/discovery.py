@@ -1,4 +1,4 @@
-"""Finds repos: by a pattern, or around the current folder."""
+"""Finds repos: by a pattern, as the worktrees of another, or around the current folder."""
 
 import glob
 import os
@@ -7,6 +7,7 @@ from pathlib import Path
 from resolverd.errors import UsageError
 from resolverd.reports.locations import DEFAULT_FOLDER, FOUNDATION_FILE
 from resolverd.util.files import is_recent, stamp_of
+from resolverd.util.worktrees import entries_folder, entries_in, folder_named_by, is_git_folder, worktrees_of
 
 
 class PatternMatches:
@@ -16,7 +17,7 @@ class PatternMatches:
         self._pattern, self._parent = pattern, os.path.dirname(pattern)
         self._stamp = stamp_of(self._parent)
         self._all = _glob(pattern)
-        self.repos = list(filter(is_repo, self._all))
+        self.repos = list(filter(_is_match, self._all))
         self._others = set(self._all).difference(self.repos)
 
     def is_current(self) -> bool:
@@ -26,7 +27,34 @@ class PatternMatches:
             if _glob(self._pattern) != self._all:
                 return False
             self._stamp = stamp
-        return not any(map(is_repo, self._others))
+        return not any(map(_is_match, self._others))
+
+
+class Worktrees:
+    """The linked worktrees that a repo has now."""
+
+    __slots__ = ("_folder", "_stamps", "paths")
+
+    def __init__(self, repo: Path) -> None:
+        self._folder = entries_folder(repo)
+        self._stamps: dict[str, object] = {}
+        if os.access(self._folder, os.F_OK):
+            self._note(self._folder)
+            for entry in entries_in(self._folder):
+                # Moving, repairing or deleting a worktree changes only one end of its link.
+                self._note(f"{entry}/gitdir")
+                self._note(f"{folder_named_by(entry) or entry}/.git")
+        self.paths = worktrees_of(repo) if self._stamps else []
+
+    def is_current(self) -> bool:
+        """Whether the repo still has the same worktrees. That takes one system call, and two more for each."""
+        if not self._stamps:
+            return not os.access(self._folder, os.F_OK)
+        return all(stamp_of(path) == stamp for path, stamp in self._stamps.items())
+
+    def _note(self, path: str) -> None:
+        stamp = stamp_of(path)
+        self._stamps[path] = "too recent to trust" if stamp and is_recent(stamp) else stamp
 
 
 def is_pattern(path: str) -> bool:
@@ -35,6 +63,11 @@ def is_pattern(path: str) -> bool:
 
 def is_repo(path: Path | str) -> bool:
     return any(os.path.exists(f"{path}/{marker}") for marker in (".git", DEFAULT_FOLDER, FOUNDATION_FILE))
+
+
+def is_bare(path: Path | str) -> bool:
+    """Whether it is a git folder with no checkout of its own, which stands only for its worktrees."""
+    return is_git_folder(path) and os.path.basename(path) != ".git" and not is_repo(path)
 
 
 def current_repo() -> Path | None:
@@ -50,6 +83,10 @@ def check_plain_folder(folder: Path) -> None:
         raise UsageError(f"{folder}: not a repo, but it holds some; name them, or use the pattern '{folder}/*'")
     if around := next(filter(is_repo, folder.parents), None):
         raise UsageError(f"{folder}: not the root of a repo; name {around}")
+
+
+def _is_match(path: str) -> bool:
+    return is_repo(path) or is_bare(path)
 
 
 def _glob(pattern: str) -> list[str]:

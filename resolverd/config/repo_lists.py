@@ -8,6 +8,7 @@ from resolverd.errors import DamagedError, UsageError
 from resolverd.util import jsonfile, locks
 from resolverd.util.files import stamp_of, write_atomically
 from resolverd.util.stored import FORMAT, validated
+from resolverd.util.worktrees import is_worktree_of
 
 EVERYWHERE = Path("*")
 
@@ -19,6 +20,10 @@ class RepoList:
         self._state, self.file = state, state.path / f"{name}.json"
         self._stamp = stamp_of(self.file)
         self.repos = self._read()
+
+    def covers(self, checkout: Path) -> bool:
+        """Whether the list names the checkout, the repo that it is a worktree of, or all repos."""
+        return checkout in self.repos or EVERYWHERE in self.repos or is_worktree_of(checkout, self.repos)
 
     def reread(self) -> bool:
         """Reads the file again if it has changed, and returns whether it had."""

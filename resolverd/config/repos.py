@@ -3,32 +3,53 @@
 import functools
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from resolverd.config.discovery import PatternMatches, check_plain_folder, current_repo, is_pattern, is_repo
+from resolverd.config.discovery import (
+    PatternMatches,
+    Worktrees,
+    check_plain_folder,
+    current_repo,
+    is_bare,
+    is_pattern,
+    is_repo,
+)
 from resolverd.config.env_file import read_env_file
 from resolverd.config.file import Config, RepoEntry
 from resolverd.config.foundation import Foundation, load_foundation
 from resolverd.config.playbook import Playbook
 from resolverd.config.playbook_loader import PlaybookLoader
-from resolverd.config.repo_lists import EVERYWHERE, RepoList
+from resolverd.config.repo_lists import RepoList
 from resolverd.config.settings import Settings
 from resolverd.config.state_dir import StateDir
 from resolverd.errors import ResolverdError, UsageError
 from resolverd.reports.report import short_hash
+from resolverd.util.worktrees import label_of, main_checkout
 
 OWN_HOOK = ".resolverd/fix-feature-bug"
 
 
 @dataclass(frozen=True, slots=True)
 class Listing:
-    """A repo as the user named it, before anything in it is read."""
+    """A repo as the user named it, or one of its worktrees, before anything in it is read."""
 
     path: Path
     entry: RepoEntry | None
-    # Whether it was named by its path, rather than found by a pattern.
+    # Whether it, or the repo that it is a worktree of, was named by its path, rather than found by a pattern.
     exact: bool
+    # For a linked worktree: its main checkout, or its bare repo.
+    main: Path | None = None
+
+    @property
+    def has_own_entry(self) -> bool:
+        """Whether the config names this very folder."""
+        return self.entry is not None and os.path.realpath(self.entry.path) == str(self.path)
+
+    @property
+    def trusted_as(self) -> Path:
+        """The repo whose trust it shares."""
+        return self.path if self.main is None or self.has_own_entry else self.main
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,10 +64,16 @@ class Repo:
     playbooks: tuple[Playbook, ...]
     refused_playbooks: tuple[str, ...]
     has_own_hook: bool
+    # For a linked worktree: its main checkout, or its bare repo.
+    main: Path | None = None
 
     @property
     def resolving(self) -> bool:
         return self.foundation.error_debugging.enabled
+
+    @functools.cached_property
+    def label(self) -> str:
+        return label_of(self.path)
 
     @functools.cached_property
     def settings_hash(self) -> str:
@@ -66,7 +93,7 @@ class Setup:
         self.arguments = [os.path.abspath(os.path.expanduser(argument)) for argument in arguments]
         self._defaults = Settings.model_construct(**{key: getattr(self.config, key) for key in Settings.model_fields})
         self._no_foundation = Foundation.defaults()
-        self._matches: list[PatternMatches] = []
+        self._matches: list[PatternMatches | Worktrees] = []
 
     @functools.cached_property
     def playbook_loader(self) -> PlaybookLoader:
@@ -74,15 +101,16 @@ class Setup:
         return PlaybookLoader(self.config)
 
     def is_paused(self, repo: Path) -> bool:
-        return repo in self.paused.repos or EVERYWHERE in self.paused.repos
+        return self.paused.covers(repo)
 
     def expand(self, arguments: Sequence[str]) -> dict[Path, Listing]:
-        return self._expand([(argument, None) for argument in arguments])
+        """Lists the checkouts that these paths and patterns name, whatever the config says of them."""
+        return _checkouts(self._expand([(argument, None) for argument in arguments]))
 
     def require_repos(self) -> None:
         """Refuses arguments that name no repo, and falls back on the current repo if none is named at all."""
         for argument in self.arguments:
-            if not is_pattern(argument) and not is_repo(argument):
+            if not is_pattern(argument) and not is_repo(argument) and not is_bare(argument):
                 check_plain_folder(Path(argument))
         if not self.arguments and not self.config.repos:
             here = current_repo()
@@ -91,19 +119,24 @@ class Setup:
             self.arguments = [str(here)]
 
     def has_same_matches(self) -> bool:
-        """Whether the patterns find the same repos as at the last `listings`, at a fraction of its cost."""
+        """Whether there are the same repos and worktrees as at the last `listings`, at a fraction of its cost."""
         return all(matches.is_current() for matches in self._matches)
 
     def listings(self) -> dict[Path, Listing]:
+        """Lists the checkouts to watch: the repos asked for, else the configured ones, and their worktrees."""
+        return _checkouts(self.all_listings())
+
+    def all_listings(self) -> dict[Path, Listing]:
+        """Like `listings`, with the bare repos too."""
         self._matches.clear()
         configured = self._expand([(str(entry.path), entry) for entry in self.config.repos])
         if not self.arguments:
             return configured
         return {
-            path: Listing(path, configured[path].entry, listing.exact or configured[path].exact)
+            path: replace(configured[path], exact=listing.exact or configured[path].exact)
             if path in configured
             else listing
-            for path, listing in self.expand(self.arguments).items()
+            for path, listing in self._expand([(argument, None) for argument in self.arguments]).items()
         }
 
     def repo(self, listing: Listing) -> Repo:
@@ -123,11 +156,13 @@ class Setup:
             playbooks=playbooks,
             refused_playbooks=refused,
             has_own_hook=os.path.isfile(listing.path / OWN_HOOK),
+            main=listing.main,
         )
 
     def trusts(self, listing: Listing) -> bool:
         stated = listing.entry.trust if listing.entry else None
-        return listing.path in self.trusted.repos or (listing.exact if stated is None else stated)
+        is_granted = listing.path in self.trusted.repos or listing.trusted_as in self.trusted.repos
+        return is_granted or (listing.exact if stated is None else stated)
 
     def _settings(self, entry: RepoEntry | None, foundation: Foundation) -> Settings:
         overrides: dict[str, object] = {}
@@ -138,15 +173,27 @@ class Setup:
         return self._defaults.model_copy(update=overrides) if overrides else self._defaults
 
     def _expand(self, named: list[tuple[str, RepoEntry | None]]) -> dict[Path, Listing]:
-        """Lists the repos that paths and patterns name. An exact entry beats a pattern, and an earlier one a later."""
+        """Lists the repos that paths and patterns name, and then their worktrees.
+
+        An exact entry beats that of a worktree's repo, which beats a pattern. An earlier entry beats a later one.
+        """
         exact: dict[Path, Listing] = {}
         matched: dict[Path, Listing] = {}
         for text, entry in named:
             if is_pattern(text):
-                self._matches.append(PatternMatches(text))
-                for path in map(Path, map(os.path.realpath, self._matches[-1].repos)):
-                    matched.setdefault(path, Listing(path, entry, exact=False))
+                self._matches.append(matches := PatternMatches(text))
+                for path in map(Path, map(os.path.realpath, matches.repos)):
+                    matched.setdefault(path, Listing(path, entry, exact=False, main=main_checkout(path)))
             else:
                 path = Path(os.path.realpath(text))
-                exact.setdefault(path, Listing(path, entry, exact=True))
-        return matched | exact
+                exact.setdefault(path, Listing(path, entry, exact=True, main=main_checkout(path)))
+        listings = matched | exact
+        for repo in [listing for listing in listings.values() if listing.main is None]:
+            self._matches.append(worktrees := Worktrees(repo.path))
+            for path in worktrees.paths:
+                listings[path] = replace(exact.get(path, repo), path=path, main=repo.path)
+        return listings
+
+
+def _checkouts(listings: dict[Path, Listing]) -> dict[Path, Listing]:
+    return {path: listing for path, listing in listings.items() if not is_bare(path)}

@@ -20,6 +20,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from resolverd import log
+from resolverd.config.discovery import is_repo
 from resolverd.config.repos import Listing, Repo, Setup
 from resolverd.daemon.dispatcher import Dispatcher, Matched, WorkerResult
 from resolverd.daemon.problem_log import ProblemLog
@@ -57,7 +58,7 @@ class Engine:
         self.poller = Poller(lambda: self.setup.state, self.active_repos, self.path_changed, self._post_problem, stop)
         self.keep_watch: KeepWatch = lambda repo, folder, inode: False
         self.on_outcome: Callable[[Outcome], None] = lambda outcome: None
-        self._swept_at, self._sweeps = 0.0, 0
+        self._swept_at, self._sweeps, self._has_lost_worktree = 0.0, 0, False
         self._tasks: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         # For each repo, the paths that wait to be read, and the earliest time that any of them is due.
         self._changed: dict[Path, set[str | None]] = {}
@@ -125,7 +126,8 @@ class Engine:
         self.poller.wake()
         subject, name = f"{queued.repo}:{queued.digest}", name_of(queued.path)
         reports = monitor.reports if (monitor := self.monitors.get(queued.repo)) else None
-        if isinstance(result, Exception):
+        # What fails because its worktree was removed is nobody's problem.
+        if isinstance(result, Exception) and not (monitor.is_gone() if monitor else not is_repo(queued.repo)):
             self.problems.report(subject, explain(result, queued.repo))
             if reports:
                 reports.hold(queued.digest, time.time() + self._retry_after, explain(result, queued.repo))
@@ -142,11 +144,11 @@ class Engine:
     # What events miss, and what can wait a moment.
 
     def sweep(self, *, force: bool = False) -> None:
-        """Finds new repos and checks each for changes. With `force`, scans even those that show none."""
+        """Finds new checkouts and checks each for changes. With `force`, scans even those that show none."""
         turn, self._sweeps = self._sweeps % _FULL_CHECK_EVERY, self._sweeps + 1
         force |= self._reread_trust_and_pauses()
         self._reset_if_clock_went_back()
-        if turn == 0 or force or not self.monitors or not self.setup.has_same_matches():
+        if turn == 0 or force or self._has_lost_worktree or not self.monitors or not self.setup.has_same_matches():
             self._discover_repos()
         for number, (path, monitor) in enumerate(self.monitors.items()):
             full_check = number % _FULL_CHECK_EVERY == turn
@@ -155,6 +157,7 @@ class Engine:
             if self.stop.is_set():
                 break
             monitor.sweep(self.keep_watch, force=force, full_check=full_check)
+            self._has_lost_worktree |= monitor.reports is None and monitor.is_gone()
             if monitor.has_pending_work:
                 self._unflushed.add(path)
         self._swept_at = time.monotonic()
@@ -184,8 +187,9 @@ class Engine:
             self.problems.report(message, message)
 
     def _discover_repos(self) -> None:
-        listings = self.setup.listings()
-        self._drop_repos(self.monitors.keys() - listings.keys())
+        listings, self._has_lost_worktree = self.setup.listings(), False
+        # A path can pass from one repo's worktree to another's, and must not keep the first one's trust.
+        self._drop_repos(path for path, monitor in self.monitors.items() if monitor.listing != listings.get(path))
         for path, listing in listings.items():
             if path not in self.monitors:
                 self.monitors[path] = RepoMonitor(listing, self.setup, self.ledger, self.ready_queue, self.problems)

@@ -24,11 +24,13 @@ from resolverd.errors import ResolverdError, explain
 from resolverd.fixes.landing import journal
 from resolverd.reports.folder.directories import PENDING, WORK, locks_path
 from resolverd.reports.folder.files import Folder, open_folder
+from resolverd.reports.folder.git_exclude import exclude_from_git
 from resolverd.reports.folder.index import INDEX_FILE
 from resolverd.reports.folder.review_copies import ReviewCopy
 from resolverd.reports.locations import FOUNDATION_FILE
 from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.files import Stamp, is_recent, stamp_of
+from resolverd.util.worktrees import is_worktree_of
 
 # After a scan, the next one waits this many times as long as it took.
 _REST_FACTOR = 20
@@ -53,6 +55,8 @@ class RepoMonitor:
         self._scanned_stamps: dict[str, Stamp | None] = {}
         self._rest_until = 0.0
         self._deleted_reviews: list[ReviewCopy] = []
+        # The report folder, until it has been seen and put out of `git status`.
+        self._to_exclude: Path | None = None
 
     @property
     def repo(self) -> Repo:
@@ -68,6 +72,10 @@ class RepoMonitor:
     def has_pending_work(self) -> bool:
         """Whether `flush` has something to do, which should not wait for the next sweep."""
         return self.reports is not None and (self._index.dirty or bool(self.reports.unsettled))
+
+    def is_gone(self) -> bool:
+        """Whether it was a worktree, and has been removed or moved since the engine last looked for them."""
+        return self.listing.main is not None and not is_worktree_of(self.path, [self.listing.main])
 
     def read(self, paths: Collection[str]) -> None:
         """Reads these paths of the report folder, and queues the reports that need work."""
@@ -111,6 +119,7 @@ class RepoMonitor:
         if self.reports is None:
             keep_watch(self.path, None, 0)
             if self._paused:
+                self._exclude_folder()
                 self._paused.scan()
             return
         folder = stamp_of(self._folder)
@@ -136,7 +145,7 @@ class RepoMonitor:
                         self._index.repair(folder, self.reports.entries())
                         self._problems.clear(subject)
             except Exception as error:  # Whatever it is, the other repos carry on.
-                self._problems.report(subject, explain(error, subject))
+                self._report(subject, error)
                 if not isinstance(error, ResolverdError):
                     self._index.retry_at = time.time()
 
@@ -178,13 +187,17 @@ class RepoMonitor:
             self._setup.is_paused(self.path),
             self._playbook_stamps(),
             os.access(self.path, os.X_OK),
+            is_gone := self.is_gone(),
         )
         if stamps == self._loaded_stamps:
             return False
         self._loaded_stamps, self.reports, self._paused = stamps, None, None
         self._ready_queue.withdraw_all(self.path)
+        if is_gone:
+            return True
         with self._guarded():
             repo = self._setup.repo(self.listing)
+            self._to_exclude = repo.report_folder
             announce(self._setup, self.listing, repo)
             if repo.resolving and self._setup.is_paused(self.path):
                 self._paused = PausedReports(repo, self._ledger)
@@ -206,7 +219,19 @@ class RepoMonitor:
         folder = open_folder(self.repo.report_folder, self.path)
         if folder is None:
             self._forget_reports()
+        else:
+            self._exclude_folder()
         return folder or contextlib.nullcontext()
+
+    def _exclude_folder(self) -> None:
+        """Puts the folder out of `git status`, which a reporter that is not ours will not have done."""
+        if self._to_exclude and os.path.isdir(self._to_exclude):
+            exclude_from_git(self._to_exclude, recheck=False)
+            self._to_exclude = None
+
+    def _report(self, subject: Path | str, error: Exception) -> None:
+        if not self.is_gone():
+            self._problems.report(subject, explain(error, subject))
 
     def _forget_reports(self) -> None:
         self._ready_queue.withdraw_all(self.path)
@@ -219,6 +244,6 @@ class RepoMonitor:
         try:
             yield
         except Exception as error:  # Whatever it is, the other repos carry on.
-            self._problems.report(self.path, explain(error, self.path))
+            self._report(self.path, error)
             self._forget_reports()
             self._scanned_stamps = {}

@@ -1,7 +1,6 @@
 """Finds reports across the repos."""
 
 import contextlib
-import os
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -21,6 +20,7 @@ from resolverd.state.daemons import live_daemons
 from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.text import one_line
 from resolverd.util.times import parse_since
+from resolverd.util.worktrees import name_parts
 
 _MAX_CANDIDATES = 20
 
@@ -102,12 +102,12 @@ def listings_to_read(setup: Setup, *, required: bool = True) -> list[Listing]:
         setup.require_repos()
         return list(setup.listings().values())
     here = current_repo()
-    others = {here: Listing(here, None, exact=True)} if here else {}
+    others = setup.expand([str(here)] if here else [])
     others |= daemon_listings(setup)
     if not others and not setup.config.repos:
         with open_ledger(setup) as ledger:
             # A playbook ran there, so it was named exactly or trusted.
-            others = {path: Listing(path, None, exact=True) for path in ledger.attempts.repos() if path.is_dir()}
+            others = setup.expand([str(path) for path in ledger.attempts.repos() if path.is_dir()])
         if not others and required:
             setup.require_repos()
     return list((others | setup.listings()).values())
@@ -178,11 +178,13 @@ def read_again(repo: Repo, path: str, key: str) -> FoundReport | None:
 
 
 def distinct_names(paths: Iterable[str], width: int = 24) -> dict[str, str]:
-    """Each repo's folder name, cut to `width`; for those that would look alike, as much of the path as differs."""
-    names = {path: one_line(os.path.basename(path), width) for path in paths}
+    """Each checkout's label, its parts cut to `width`; for those that would look alike, as much path as differs."""
+    parts = {path: [one_line(part, width) for part in name_parts(Path(path))] for path in paths}
+    names = {path: ":".join(each) for path, each in parts.items()}
     for depth in range(1, max((path.count("/") for path in names), default=0) + 2):
         uses = Counter(names.values())
-        names |= {path: one_line("/".join(path.split("/")[-depth:])) for path, name in names.items() if uses[name] > 1}
+        for path in [path for path, name in names.items() if uses[name] > 1]:
+            names[path] = ":".join([*parts[path][:-1], one_line("/".join(path.split("/")[-depth:]))])
     return names
 
 

@@ -12,6 +12,7 @@ from resolverd.reports.folder.directories import RESOLVED
 from resolverd.state.daemons import Daemon, daemons_elsewhere, live_daemons
 from resolverd.state.known_answers import index_archives, known_answers
 from resolverd.state.ledger.ledger import Ledger
+from resolverd.util.worktrees import label_of, main_checkout
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,9 +37,10 @@ def feedback_for(location: ReportLocation, config: str | None = None) -> Feedbac
             if not watcher and (location.folder / RESOLVED).exists() and (listing := setup.listings().get(repo)):
                 index_archives([setup.repo(listing)], ledger.history)
             answer = best_known_answer(ledger, location)
-    warning = None if watcher else f"no daemon watches {repo.name}; start one with `resolverd run {repo}`"
+    name, whole = label_of(repo), main_checkout(repo) or repo
+    warning = None if watcher else f"no daemon watches {name}; start one with `resolverd run {whole}`"
     if is_paused := bool(setup and setup.is_paused(repo)):
-        warning = f"resolverd is paused in {repo.name}; `resolverd resume` ends that"
+        warning = f"resolverd is paused in {name}; `resolverd resume` ends that"
     return Feedback(watcher is not None, is_paused, answer, warning)
 
 

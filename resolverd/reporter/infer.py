@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from resolverd.reporter.models import Draft
+from resolverd.util.worktrees import main_checkout
 
 # The first that fits. An MCP, API or database error is one whatever it goes on to quote.
 _CATEGORIES = (
@@ -128,6 +129,10 @@ def detect_target(
                 if name := mapped.get(server) or named.get(server):
                     return name, f"the MCP tool {tool}"
     text = f"{draft.trace[:200_000]}\n{draft.message[:20_000]}".replace("\\", "/")
+    if main := main_checkout(source):
+        # A worktree may lie inside a sibling, and keeps an error that names another checkout of its own repo.
+        text = text.replace(f"{source}/", "")
+        siblings = {name: path for name, path in siblings.items() if main_checkout(path) != main}
     # The innermost frame is the first in most languages, and the last in Python.
     choose = max if "most recent call last" in text else min
     mentions = [(at, name) for name, path in siblings.items() if path != source for at in _offsets(name, path, text)]

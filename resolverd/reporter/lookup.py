@@ -13,6 +13,7 @@ from resolverd.reporter.waiting import ReportLocation, wait_for
 from resolverd.reports.folder.files import open_folder
 from resolverd.reports.folder.read import archived_paths, name_of, open_paths, read_if_report
 from resolverd.util.text import one_line
+from resolverd.util.worktrees import main_checkout, worktrees_of
 
 
 def wait_for_receipt(
@@ -36,8 +37,12 @@ def wait_for_receipt(
 
 
 def find_nearby(error_id: str, source: Path) -> ReportLocation | None:
-    """Find a report in the source or a sibling. It sees only our own reporter's, whose names end as their ids do."""
-    return _find(error_id, dict.fromkeys([source, *siblings_of(source).values()]))
+    """Find a report in a checkout of the source's repo, or in a sibling.
+
+    It sees only our own reporter's, whose names end as their ids do.
+    """
+    main = main_checkout(source) or source
+    return _find(error_id, dict.fromkeys([source, main, *worktrees_of(main), *siblings_of(source).values()]))
 
 
 def _find(error_id: str, repos: Iterable[Path]) -> ReportLocation | None:

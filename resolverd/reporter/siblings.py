@@ -9,6 +9,7 @@ from pathlib import Path
 from resolverd.errors import UsageError
 from resolverd.util.gitdir import common_dir, git_dir
 from resolverd.util.text import one_line
+from resolverd.util.worktrees import main_checkout, repo_name
 
 _NAME = re.compile(r"(?!\.$)(?!.*\.\.)[A-Za-z0-9._-]{1,255}")
 _MOST_LISTED = 40
@@ -26,25 +27,23 @@ def source_of(cwd: Path) -> Path:
 
 def siblings_of(source: Path) -> dict[str, Path]:
     """The repos beside the source, by name, and the source itself."""
-    found: dict[str, Path] = {}
+    names = {repo_name(source)}
     for parent in _parents(source):
         with contextlib.suppress(OSError):
-            for name in sorted(os.listdir(parent)):
-                if name not in found and _NAME.fullmatch(name) and _is_repo(parent / name):
-                    found[name] = Path(os.path.realpath(parent / name))
-    return found
+            names.update(os.listdir(parent))
+    main = main_checkout(source)
+    return {name: found for name in sorted(names) if _NAME.fullmatch(name) and (found := _find(name, source, main))}
 
 
 def sibling_named(name: str, source: Path) -> Path:
     if not _NAME.fullmatch(name):
         why = f"{one_line(name, 80)!r} is not a repo's name; use letters, digits, '.', '_' and '-', and no '..'"
         raise target_error(why, source)
-    places = [parent / name for parent in _parents(source)]
-    if found := next(filter(_is_repo, places), None):
-        return Path(os.path.realpath(found))
-    if not os.path.exists(places[0]):
-        raise target_error(f"{places[0]} does not exist; name a repo beside this one", source)
-    raise target_error(f"{places[0]} is not a git repo; name one that is", source)
+    if found := _find(name, source, main_checkout(source)):
+        return found
+    if not os.path.exists(place := source.parent / name):
+        raise target_error(f"{place} does not exist; name a repo beside this one", source)
+    raise target_error(f"{place} is not a git repo; name one that is", source)
 
 
 def target_error(why: str, source: Path) -> UsageError:
@@ -66,11 +65,21 @@ def remote_url(repo: Path) -> str:
     return (config[remotes[0]].get("url") or "").strip('"') if remotes else ""
 
 
-def _parents(source: Path) -> list[Path]:
+def _find(name: str, source: Path, main: Path | None) -> Path | None:
+    """The checkout that a name stands for. In a worktree of `main`, the repo's own name means that worktree."""
+    places = (source.parent / name, *([main.parent / name] if main else []))
+    found = [Path(os.path.realpath(place)) for place in places if _is_repo(place)]
+    if main is None:
+        return next(iter(found), None)
+    if main in found or name == repo_name(source):
+        return source
+    # A worktree is often named after its task, which may well be the name of another repo.
+    return min(found, key=lambda each: main_checkout(each) == main, default=None)
+
+
+def _parents(source: Path) -> set[Path]:
     """The folders that hold siblings. Agents often work in a worktree elsewhere, so its main checkout counts too."""
-    own = git_dir(source)
-    shared = Path(os.path.realpath(common_dir(own))) if own else source
-    return list(dict.fromkeys([source.parent, *([shared.parent.parent] if shared.name == ".git" else [])]))
+    return {source.parent, (main_checkout(source) or source).parent}
 
 
 def _is_repo(folder: Path) -> bool:

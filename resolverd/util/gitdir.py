@@ -19,13 +19,13 @@ def git_dir(checkout: Path) -> Path | None:
     if os.path.isfile(f"{found}/HEAD"):
         return found
     if os.path.isfile(found):
-        found = checkout / _path_in(found).removeprefix("gitdir:").strip()
+        found = checkout / path_in(found).removeprefix("gitdir:").strip()
     return found if os.path.isfile(found / "HEAD") else None
 
 
 def common_dir(own: Path) -> Path:
     """Returns the git folder that all the worktrees of a repo share."""
-    return own / _path_in(own / "commondir").strip() if os.path.isfile(own / "commondir") else own
+    return own / path_in(own / "commondir").strip() if os.path.isfile(own / "commondir") else own
 
 
 def operation_under_way(own: Path) -> str | None:
@@ -33,6 +33,6 @@ def operation_under_way(own: Path) -> str | None:
     return next((name for marker, name in _OPERATIONS.items() if os.path.exists(own / marker)), None)
 
 
-def _path_in(file: Path) -> str:
+def path_in(file: Path) -> str:
     with file.open("rb") as stream:
         return os.fsdecode(stream.readline(4096))

@@ -43,11 +43,9 @@ def test_a_failed_report_stays_and_gets_an_index_entry(world, app):
     assert [entry["error_id"] for entry in app.queue()] == [report.id]
 
 
-@pytest.mark.parametrize("linked", [False, True])
-def test_our_own_files_stay_out_of_git_status(world, app, linked):
-    if linked:
-        app.sh("git worktree add --quiet ../linked")
-        app = type(app)(world, app.path.parent / "linked")
+def test_our_own_files_stay_out_of_git_status_where_the_reports_are_tracked(world, app):
+    app.write({".cursor/error_reports/README.md": "Ours to keep.\n"})
+    app.sh("git add .cursor; git commit -qm Track")
     report = app.file()
     (app.folder / "pending.json").write_text("[{")
     world.playbook()

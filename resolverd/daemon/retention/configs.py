@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from resolverd.config.file import load_config
-from resolverd.config.repo_lists import EVERYWHERE, RepoList
+from resolverd.config.repo_lists import RepoList
 from resolverd.config.repos import Listing, Repo, Setup
 from resolverd.config.state_dir import StateDir
 from resolverd.errors import ResolverdError, explain
@@ -43,7 +43,7 @@ class ConfigRecord:
         return f"{self.file} (state_dir {self.state_dir})"
 
     def is_paused(self, repo: Path) -> bool:
-        return not RepoList(StateDir(Path(self.state_dir)), "paused").repos.isdisjoint({repo, EVERYWHERE})
+        return RepoList(StateDir(Path(self.state_dir)), "paused").covers(repo)
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,22 +5,20 @@ import hashlib
 import os
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from resolverd.errors import RefusedError, ResolverdError, UnreadableError
 from resolverd.reports.folder.directories import RESOLVED
 from resolverd.reports.folder.files import ChangedError, File, Folder
+from resolverd.reports.folder.git_exclude import exclude_from_git
 from resolverd.reports.folder.read import FiledReport, name_of, open_paths
 from resolverd.util import jsonfile, locks
-from resolverd.util.gitdir import common_dir, git_dir
 from resolverd.util.times import format_time, parse_time
 
 INDEX_FILE, INDEX_LOCK = "pending.json", "pending.json.lock"
 MAX_BYTES = 64 << 20
 # A reporter may add an entry a moment before it writes the report.
 GRACE_SECONDS = 60
-_GIT_EXCLUDED = (b"pending.json.lock", b"pending.json.unreadable-*")
 IndexEntry = dict[str, Any]
 
 
@@ -92,7 +90,7 @@ def rebuild_index(folder: Folder, file: File, known: Mapping[str, IndexEntry]) -
     """Replaces an index that stays unreadable. Returns where the old one was copied, unless it was empty."""
     copy = f"{INDEX_FILE}.unreadable-{hashlib.sha256(file.data).hexdigest()[:8]}" if file.data.strip() else None
     if copy:
-        _exclude_from_git(folder.path)
+        exclude_from_git(folder.path)
         with contextlib.suppress(ChangedError):
             folder.create(copy, file.data, file.access)
     _rewrite(folder, file, list(known.values()))
@@ -133,7 +131,7 @@ def plan_repair(
 
 @contextlib.contextmanager
 def locked(folder: Folder, timeout: float) -> Iterator[None]:
-    _exclude_from_git(folder.path)
+    exclude_from_git(folder.path)
     descriptor = folder.open(INDEX_LOCK, os.O_RDWR | os.O_CREAT)
     try:
         if not locks.acquire(descriptor, timeout):
@@ -166,15 +164,3 @@ def _is_archived(folder: Folder, name: str) -> bool:
         return name.lower().endswith(".json") and folder.status(f"{RESOLVED}/{name}") is not None
     except (OSError, ValueError):  # Not a name that a file can have.
         return False
-
-
-def _exclude_from_git(folder: Path) -> None:
-    # Tidiness is not worth failing a report for, so a read-only .git is passed over.
-    with contextlib.suppress(OSError):
-        if own := next(filter(None, map(git_dir, folder.parents)), None):
-            info = common_dir(own) / "info"
-            info.mkdir(exist_ok=True)
-            with open(os.open(info / "exclude", os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666), "r+b") as file:
-                present = file.read().splitlines()
-                if missing := [pattern for pattern in _GIT_EXCLUDED if pattern not in present]:
-                    file.write(b"\n".join([b"", b"# resolverd", *missing, b""]))
