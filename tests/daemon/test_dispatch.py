@@ -76,6 +76,7 @@ def test_a_daemon_and_cron_runs_share_the_work_and_no_reporter_misses_its_file(w
 
 
 def test_git_clean_during_a_run_frees_no_lock(world, app):
+    app.commit({".gitignore": "!/.cursor/error_reports/\n"})
     report = app.file()
     world.playbook(run=f"git clean -fdXq; {world.note_run}; {world.await_gate}")
     world.daemon()

@@ -131,7 +131,7 @@ def test_a_fix_that_breaks_another_check_is_refused_but_an_old_failure_does_not_
         (replace("tests/test_till.py", "12", "7"), "changes the existing test_total"),
         (put("unittest.py", "print('OK')\n"), "launches or configures a check"),
         (put("tests/test_a.py", "import till\ntill.total = lambda a, b: a * b\n") + "touch x.py", "tests as they were"),
-        (f"{MEND}; mkdir -p .cursor/error_reports; touch .cursor/error_reports/a", "is in the report folder"),
+        (f"{MEND}; touch .cursor", "is in the report folder"),
         (f"{MEND}; mkdir -p .resolverd; touch .resolverd/fix-feature-bug", "is protected"),
         (f"{MEND}; seq 2000 > data.txt", "over max_change_lines"),
         (f"{MEND}; touch $(seq 101)", "over the limit of 100"),
