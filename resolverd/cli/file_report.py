@@ -164,7 +164,12 @@ def _opened(name: str) -> Iterator[BinaryIO]:
 
 
 def _describe(location: "ReportLocation", detected_by: str | None) -> None:
-    report, target = location.report, location.repo.name + (f" (detected from {detected_by})" if detected_by else "")
+    from resolverd.util.worktrees import label_of
+
+    report, target = (
+        location.report,
+        label_of(location.repo) + (f" (detected from {detected_by})" if detected_by else ""),
+    )
     output.say_fields(ID=report.error_id, Category=report.category, Severity=report.severity, Target=target)
     affected = ", ".join(report.affected_files[:10])
     output.say_fields(Report=location.file, Markdown=location.file.with_suffix(".md"), Affected=affected)

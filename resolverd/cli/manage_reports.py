@@ -151,9 +151,9 @@ def _report_text(details: dict[str, Any]) -> str:
 
     labels = {"error_id": "id", "resolution_status": "status", "timestamp": "filed", **_LINKS}
     facts = ("error_id", "key", "resolution_status", "reason", "playbook", "proof", "severity", "category", "timestamp")
-    lines = [
-        f"{labels.get(key, key):<9} {one_line(details[key], 500)}" for key in (*facts, *_LINKS, "file") if details[key]
-    ]
+    places = {"repo": details["worktree_of"], "worktree": details["repo"]} if details["worktree_of"] else {}
+    shown = {key: details[key] for key in (*facts, *_LINKS)} | places | {"file": details["file"]}
+    lines = [f"{labels.get(key, key):<9} {one_line(value, 500)}" for key, value in shown.items() if value]
     sections = {
         "Error": details["error_message"],
         "Trace": details["stack_trace"],

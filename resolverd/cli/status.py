@@ -90,6 +90,8 @@ def status_text(facts: dict[str, Any], *, with_times: bool = True) -> str:
 
 
 def _queue_table(repos: list[dict[str, Any]], names: dict[str, str]) -> list[str]:
+    from resolverd.operations.find import count_checkouts
+
     if not repos:
         return ["No repos. List them in the config; with none yet, `resolverd init DIR` does."]
     shown = [
@@ -106,8 +108,8 @@ def _queue_table(repos: list[dict[str, Any]], names: dict[str, str]) -> list[str
         for repo in shown
     ]
     lines = output.table_lines(("REPO", "CRITICAL", "HIGH", "MEDIUM", "LOW", "FAILED", "STATE"), rows) if rows else []
-    hidden = len(repos) - len(shown)
-    return [*lines, f"{plural(hidden, 'repo')} with no open report."] if hidden else lines
+    hidden = [repo["worktree_of"] for repo in repos if repo not in shown]
+    return [*lines, f"{count_checkouts(hidden)} with no open report."] if hidden else lines
 
 
 def _needing_attention(facts: dict[str, Any], names: dict[str, str], with_times: bool) -> Iterator[str]:
@@ -118,15 +120,18 @@ def _needing_attention(facts: dict[str, Any], names: dict[str, str], with_times:
         yield f"The {each['fixer']} is unavailable: {each['why' if with_times else 'cause']}."
     if (notifications := facts["notifications"])["error"]:
         yield f"{plural(notifications['unsent'], 'notification')} unsent: {notifications['error']}"
+    states = {repo["path"]: repo["state"] for repo in facts["repos"]}
     for repo in facts["repos"]:
         name, path = names[repo["path"]], shlex.quote(repo["path"])
-        if repo["state"] == "untrusted":
+        # What a worktree shares with its repo is said once, of the repo.
+        state = None if repo["state"] == states.get(repo["worktree_of"]) else repo["state"]
+        if state == "untrusted":
             yield f"{name} is untrusted, so nothing runs there: resolverd trust {path}"
-        elif repo["state"] == "paused" and not facts["paused"]:
+        elif state == "paused" and not facts["paused"]:
             yield f"{name} is paused, and its reports wait: resolverd resume {path}"
-        elif repo["state"] == "unwatched":
+        elif state == "unwatched":
             yield f"Nothing watches {name}: add it to `repos` in the config."
-        elif repo["state"] == "disabled":
+        elif state == "disabled":
             yield f"{name} has error_debugging turned off in its foundation-config.yaml."
         if repo["failed"]:
             reasons = ", ".join(f"{count} {reason}" for reason, count in repo["failed"].items())

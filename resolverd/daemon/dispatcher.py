@@ -153,7 +153,7 @@ class Dispatcher:
                 checkout=checkout,
                 ledger=ledger,
                 outbox_writer=OutboxWriter(setup.config.notify, ledger.outbox),
-                stop=StopToken(self._stop, ledger.state.cancel_request(key)),
+                stop=StopToken(self._stop, ledger.state.cancel_request(key), repo.main and repo.path),
             )
             self._thread_pool().submit(self._work, queued, functools.partial(_resolve, job), held.pop_all())
         return True

@@ -28,6 +28,7 @@ def summary_of(found: FoundReport) -> dict[str, Any]:
         "key": found.key,
         "error_id": report.error_id,
         "repo": str(found.repo.path),
+        "worktree_of": found.repo.main and str(found.repo.main),
         "file": str(found.file),
         "timestamp": format_time(found.filed.filed_at),
         "category": report.category,

@@ -18,7 +18,7 @@ from resolverd.reports.outcome import Reason
 from resolverd.reports.report import report_key
 from resolverd.state.daemons import live_daemons
 from resolverd.state.ledger.ledger import Ledger
-from resolverd.util.text import one_line
+from resolverd.util.text import one_line, plural
 from resolverd.util.times import parse_since
 from resolverd.util.worktrees import name_parts
 
@@ -186,6 +186,12 @@ def distinct_names(paths: Iterable[str], width: int = 24) -> dict[str, str]:
         for path in [path for path, name in names.items() if uses[name] > 1]:
             names[path] = ":".join([*parts[path][:-1], one_line("/".join(path.split("/")[-depth:]))])
     return names
+
+
+def count_checkouts(mains: Sequence[object]) -> str:
+    """Counts checkouts in words, as "2 repos and 1 worktree", given each one's main checkout or None."""
+    counts = Counter("worktree" if main else "repo" for main in mains)
+    return " and ".join(plural(count, noun) for noun, count in sorted(counts.items()))
 
 
 def names_of(found: FoundReport) -> tuple[str, ...]:

@@ -18,6 +18,7 @@ from resolverd.reports.folder.files import open_folder
 from resolverd.reports.folder.prune import is_expired, unreadable_time
 from resolverd.reports.folder.read import read_all
 from resolverd.util.text import one_line
+from resolverd.util.worktrees import main_checkout
 
 _USUAL_FOLDERS = ("Projects", "projects", "code", "Code", "src", "dev", "repos", "Developer", "work")
 
@@ -36,7 +37,8 @@ def find_entries(folders: Sequence[str]) -> dict[str, list[Path]]:
     if not folders:
         here, around = Path.cwd(), current_repo()
         if around and around != Path.home():
-            return {str(around): [around]}
+            repo = main_checkout(around) or around
+            return {str(repo): [repo]}
         usual = [os.path.realpath(Path.home() / name) for name in _USUAL_FOLDERS]
         nearby = {} if here == Path.home() else _entries_in(str(here))
         entries = nearby or {

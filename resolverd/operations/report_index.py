@@ -26,6 +26,8 @@ _SWEEP_SECONDS = 5
 class ReportRow:
     key: str
     repo: Path
+    # Names the repo, and the worktree if it is in one.
+    label: str
     path: str
     error_id: str
     status: Status
@@ -122,6 +124,7 @@ def _make_row(repo: Repo, filed: FiledReport) -> ReportRow:
     return ReportRow(
         key=report_key(repo.path, report.digest),
         repo=repo.path,
+        label=repo.label,
         path=filed.path,
         error_id=report.error_id[:200],
         status=report.status,

@@ -14,6 +14,7 @@ from resolverd.reporter.settings import ReporterSettings, settings_for
 from resolverd.reporter.siblings import siblings_of, source_of
 from resolverd.reporter.waiting import ReportLocation
 from resolverd.reports.report import Report
+from resolverd.util.worktrees import main_checkout
 
 
 def locate(
@@ -45,6 +46,7 @@ def as_data(at: ReportLocation) -> dict[str, Any]:
         "severity": report.severity,
         "target": at.repo.name,
         "repo": str(at.repo),
+        "worktree_of": str(main) if (main := main_checkout(at.repo)) else None,
         "file": str(file),
         "markdown_file": str(file.with_suffix(".md")),
         "affected_files": report.affected_files,

@@ -26,6 +26,7 @@ from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.process.run import Stop
 from resolverd.util.text import one_line
 from resolverd.util.times import format_time
+from resolverd.util.worktrees import main_checkout
 
 
 def status(setup: Setup, ledger: Ledger) -> dict[str, Any]:
@@ -40,9 +41,11 @@ def status(setup: Setup, ledger: Ledger) -> dict[str, Any]:
         for each in live_daemons(setup.state, problems)
     ]
     unavailable: dict[str, dict[str, str]] = {}
-    repos = [
-        _repo_status(setup, listing, ledger, unavailable, now) for listing in listings_to_read(setup, required=False)
-    ]
+    # Each repo is followed by its worktrees.
+    checkouts: dict[Path, list[dict[str, Any]]] = {}
+    for listing in sorted(listings_to_read(setup, required=False), key=lambda each: bool(each.main)):
+        facts = _repo_status(setup, listing, ledger, unavailable, now)
+        checkouts.setdefault(listing.main or listing.path, []).append(facts)
     spent = {kind: ledger.budget.spent(kind, now) for kind in FIXER_KINDS}
     unsent, error = ledger.outbox.unsent([target.identity for target in setup.config.notify])
     return {
@@ -51,7 +54,7 @@ def status(setup: Setup, ledger: Ledger) -> dict[str, Any]:
         "timer": has_timer(manager_for()),
         "problems": problems,
         "paused": EVERYWHERE in setup.paused.repos,
-        "repos": repos,
+        "repos": [facts for of_one_repo in checkouts.values() for facts in of_one_repo],
         "unavailable": list(unavailable.values()),
         "spend": {kind: {"runs": runs, "usd": round(usd, 4)} for kind, (runs, usd) in spent.items()},
         "notifications": {"unsent": unsent, "error": error},
@@ -77,8 +80,10 @@ def retention_warnings(setup: Setup, listing: Listing, repo: Repo, stop: Stop | 
 
 
 def is_unwatched(setup: Setup, repo: Path) -> bool:
-    """Whether the repo is shown only because the command was typed in it, while other repos are watched."""
-    if setup.arguments or repo != current_repo() or repo in setup.listings():
+    """Whether the checkout is shown only because the command was typed in its repo, while others are watched."""
+    if setup.arguments or (here := current_repo()) is None:
+        return False
+    if (repo != here and main_checkout(repo) != here) or repo in setup.listings():
         return False
     return bool(live_daemons(setup.state) or setup.config.repos) and repo not in daemon_listings(setup)
 
@@ -88,6 +93,7 @@ def _repo_status(
 ) -> dict[str, Any]:
     facts: dict[str, Any] = {
         "path": str(listing.path),
+        "worktree_of": listing.main and str(listing.main),
         "state": "watched",
         "waiting": dict.fromkeys(SEVERITIES, 0),
         "running": [],

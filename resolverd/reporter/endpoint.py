@@ -21,6 +21,7 @@ from resolverd.reporter.siblings import siblings_of, source_of
 from resolverd.reports.report import short_hash
 from resolverd.state.rate_limit import LONGEST_HOLD, hold_seconds
 from resolverd.util.text import decode, one_line
+from resolverd.util.worktrees import repo_name
 
 # Proxies commonly close a request that is silent for a minute.
 _LONG_POLL_SECONDS = 25
@@ -53,10 +54,12 @@ class Endpoint:
         settings = settings_for(source, source)
         may_detect = draft.target is None and draft.may_detect and settings.auto_detect
         found = detect_target(draft, source, siblings_of(source), settings.mcp_server_mapping) if may_detect else None
-        name = draft.target or (found[0] if found else source.name)
+        # The server finds our worktree, if it has it, by the source's path.
+        own = repo_name(source)
+        name = draft.target or (found[0] if found else own)
         # It is scrubbed here, before it crosses the network.
         report = compose(draft, settings, cwd=cwd.resolve(), source=source, target=source)
-        if name != source.name:  # Only the target can turn reporting off, and the server checks that.
+        if name not in (own, source.name):  # Only the target can turn reporting off, and the server checks that.
             settings = dataclasses.replace(settings, enabled=True)
         require_allowed(report, source, settings, is_automatic=draft.is_automatic)
         body = {**report.fields, "repo": name, "answer_wait_ms": 0}

@@ -15,10 +15,10 @@ from resolverd.util.locks import OwnedLock
 
 
 class StopToken:
-    """Tells a job's commands to end: the daemon is stopping, or `resolverd cancel` has left its request."""
+    """Tells a job's commands to end: the daemon is stopping, its worktree is gone, or `cancel` has left a request."""
 
-    def __init__(self, shutdown: threading.Event, request: Path) -> None:
-        self._shutdown, self._request = shutdown, request
+    def __init__(self, shutdown: threading.Event, request: Path, worktree: Path | None = None) -> None:
+        self._shutdown, self._request, self._worktree = shutdown, request, worktree
         # Turned off for a landing, which is over sooner than it could be rolled back and rebuilt.
         self.cancellable = True
 
@@ -26,8 +26,12 @@ class StopToken:
     def cancelled(self) -> bool:
         return self.cancellable and os.access(self._request, os.F_OK)
 
+    @property
+    def has_lost_worktree(self) -> bool:
+        return self._worktree is not None and not os.access(f"{self._worktree}/.git", os.F_OK)
+
     def is_set(self) -> bool:
-        return self._shutdown.is_set() or self.cancelled
+        return self._shutdown.is_set() or self.cancelled or self.has_lost_worktree
 
     def forget_request(self) -> None:
         self._request.unlink(missing_ok=True)

@@ -96,7 +96,7 @@ def try_playbooks(job: Job, claim: Claim, plan: Plan) -> Outcome | None:
             job.stop.forget_request()
             return outcomes.with_kept_fix(outcomes.cancelled(), claim.progress, job.ledger.state, job.key)
         claim.park(not_before=0)
-        log.info("returned", cause="resolverd is stopping")
+        log.info("returned", cause="its worktree is gone" if job.stop.has_lost_worktree else "resolverd is stopping")
         return None
 
 

@@ -4,10 +4,12 @@ import contextlib
 import dataclasses
 import json
 import math
+import os
 import re
 import threading
 import time
 from collections import deque
+from pathlib import Path
 from typing import Any
 
 import anyio
@@ -29,6 +31,7 @@ from resolverd.reports.folder.filing import require_writable_folder
 from resolverd.reports.report import MAX_BYTES, dump_report, short_hash
 from resolverd.util import jsonfile
 from resolverd.util.text import one_line
+from resolverd.util.worktrees import name_parts, repo_name
 from resolverd.web.context import FRESH_SECONDS, WebContext
 from resolverd.web.intake_body import Submission, read_submission
 
@@ -64,7 +67,7 @@ class Intake:
         return _json(_reply(location, await run_in_threadpool(self._known_answer, location)))
 
     def _file(self, submission: Submission, idempotency_key: str) -> ReportLocation:
-        repo = self._repo_named(submission.repo)
+        repo = self._repo_named(submission.repo, submission.source_path)
         # The key shows in the file's name, so a resend is known for as long as its report is kept.
         tag = short_hash(idempotency_key)[:12] if idempotency_key else ""
         body_hash = short_hash(json.dumps(submission.model_dump(exclude={"answer_wait_ms"}), sort_keys=True))
@@ -93,14 +96,21 @@ class Intake:
             raise HTTPException(413, _TOO_LARGE)
         return write_report(report, repo.path, settings)[0]
 
-    def _repo_named(self, name: str) -> Repo:
+    def _repo_named(self, name: str, source: str) -> Repo:
+        """The watched checkout of that name. A repo's name stands for the worktree of it that the sender is in."""
         for max_age in (FRESH_SECONDS, 0):  # It may have been cloned a moment ago.
-            repos = self._context.repo_list(max_age=max_age).repos.values()
-            if len(named := [repo for repo in repos if repo.path.name == name and repo.path.is_dir()]) > 1:
+            repos = self._context.repo_list(max_age=max_age).repos
+            if max_age and Path(source) not in repos and os.path.isfile(f"{source}/.git"):
+                continue
+            if (own := repos.get(Path(source))) and own.main and own.path.is_dir() and name == repo_name(own.path):
+                return own
+            named = [repo for repo in repos.values() if name in (repo.label, repo.path.name) and repo.path.is_dir()]
+            # A worktree's folder may have the name of a repo.
+            if len(named := [repo for repo in named if repo.label == name] or named) > 1:
                 raise HTTPException(422, f"{len(named)} watched repos are called {one_line(name, 80)}; rename one")
             if named:
                 return named[0]
-        names = ", ".join(sorted(repo.path.name for repo in repos)[:40]) or "none"
+        names = ", ".join(sorted(repo.label for repo in repos.values())[:40]) or "none"
         raise HTTPException(404, f"no watched repo is called {one_line(redact(name), 80)!r}; there are: {names}")
 
     def _count_against_limit(self) -> None:
@@ -143,15 +153,17 @@ async def read_body(request: Request, limit: int) -> bytes:
 
 
 def _reply(location: ReportLocation, known_answer: str | None) -> dict[str, Any]:
-    report = location.report
-    return {
+    report, (name, *worktree) = location.report, name_parts(location.repo)
+    reply = {
         "error_id": report.error_id,
-        "repo": location.repo.name,
+        "repo": name,
         "category": report.category,
         "severity": report.severity,
         "resolution_status": report.status.value,
         "resolution_notes": redact(report.notes),
-    } | ({"known_answer": known_answer} if known_answer else {})
+    }
+    optional = {"worktree": "".join(worktree), "known_answer": known_answer}
+    return reply | {key: value for key, value in optional.items() if value}
 
 
 def _json(value: object, status: int = 200, headers: dict[str, str] | None = None) -> Response:

@@ -27,7 +27,7 @@ class Submission(BaseModel):
 
     model_config = ConfigDict(extra="allow")
 
-    repo: str = Field(description="A watched repo's name, never a path.")
+    repo: str = Field(description="A watched repo's name, or REPO:WORKTREE. Never a path.")
     error_message: str
     answer_wait_ms: int = Field(default=LONGEST_WAIT_MS, ge=0, le=LONGEST_WAIT_MS)
     error_id: str | None = Field(default=None, description="Kept if it is plain and not yet in use.")
@@ -60,6 +60,11 @@ class Submission(BaseModel):
         if not one_line(message.strip()):
             raise ValueError("is blank; say what went wrong")
         return message
+
+    @property
+    def source_path(self) -> str:
+        """Where the sender says that it was working."""
+        return str(((self.repositories or {}).get("source_repo") or {}).get("path") or "")
 
     def draft(self, target: dict[str, str], *, keeps_id: bool) -> Draft:
         given = make_report({"error_message": "", "category": self.category, "severity": self.severity}, "")

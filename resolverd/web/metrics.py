@@ -11,6 +11,7 @@ from prometheus_client.registry import Collector
 from resolverd.config.playbook import FIXER_KINDS
 from resolverd.state.daemons import live_daemons
 from resolverd.util.text import one_line
+from resolverd.util.worktrees import repo_name
 from resolverd.web.context import WebContext
 
 
@@ -24,7 +25,9 @@ class Metrics(Collector):
         with context.ledger() as ledger:
             attempts = Counter(each[1:] for each in ledger.attempts.results())
             spent = {kind: ledger.budget.spent(kind, now) for kind in FIXER_KINDS}
-        reports = Counter((row.repo.name, row.status.value, row.severity) for row in rows)
+        # A worktree counts with its repo, or each would leave series of its own behind.
+        names = {path: repo_name(path) for path in {row.repo for row in rows}}
+        reports = Counter((names[row.repo], row.status.value, row.severity) for row in rows)
         oldest = max((now - row.filed_at for row in rows if not row.status.finished), default=0)
         daemons = live_daemons(context.setup().state)
         runs = {(kind,): count for kind, (count, _) in spent.items()}

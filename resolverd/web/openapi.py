@@ -20,7 +20,7 @@ _REPLY = {
     "type": "object",
     "required": ["error_id", "resolution_status", "resolution_notes"],
     "properties": {
-        **dict.fromkeys(("error_id", "repo", "resolution_notes", "known_answer"), _TEXT),
+        **dict.fromkeys(("error_id", "repo", "worktree", "resolution_notes", "known_answer"), _TEXT),
         "category": {"enum": list(CATEGORIES)},
         "severity": {"enum": list(SEVERITIES)},
         "resolution_status": {"enum": list(Status)},

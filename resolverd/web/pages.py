@@ -1,8 +1,8 @@
 """The queue, report and trends pages, and the report's buttons."""
 
-import os
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qs, urlencode
 
@@ -26,6 +26,7 @@ from resolverd.state.daemons import live_daemons
 from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.text import one_line, plural, printable
 from resolverd.util.times import DAY, format_span, format_time
+from resolverd.util.worktrees import label_of
 from resolverd.web import page_data
 from resolverd.web.context import WebContext
 from resolverd.web.credentials import is_same_secret
@@ -59,7 +60,7 @@ _TEMPLATES.filters |= {
     "span": format_span,
     "ago": lambda moment: "just now" if (age := time.time() - moment) < 120 else f"{format_span(age)} ago",
     "iso": format_time,
-    "folder": os.path.basename,
+    "label": lambda path: label_of(Path(path)),
     "plural": plural,
     "thousands": "{:,}".format,
 }
@@ -80,7 +81,7 @@ class Pages:
         wanted = search.casefold()
         rows = everything
         if search:
-            rows = [each for each in rows if wanted in f"{each.message} {each.repo.name} {each.error_id}".casefold()]
+            rows = [each for each in rows if wanted in f"{each.message} {each.label} {each.error_id}".casefold()]
         page = int(number) if (number := query.get("page", "")[:6]).isdecimal() and int(number) else 1
         with self._context.ledger() as ledger:
             runs, usd = ledger.budget.spent("agent", now)

@@ -127,6 +127,11 @@ class Repo:
             (self.path / name).chmod(0o755)
         self.sh("git add --all -- ':!.cursor'; git commit --quiet --allow-empty --message Work")
 
+    def worktree(self, place):
+        """Adds a linked worktree, with a detached HEAD."""
+        self.sh(f"git worktree add --quiet --detach {place}")
+        return Repo(self.world, (self.path / place).resolve())
+
     def file(self, message=None, *, name=None, place="pending", markdown=True, queue=True, **fields):
         """Files a report as a careless reporter does: in place, and without the lock."""
         number = next(_numbers)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from resolverd.fixes.workspace.checkout import DEPENDENCY_FOLDERS, Checkout
 from resolverd.fixes.workspace.trees import SUBMODULE
+from resolverd.util.worktrees import main_checkout, worktrees_of
 
 # .resolverd is here for repos that keep their hook out of git.
 _NAMES = DEPENDENCY_FOLDERS | {"vendor", ".yarn", ".pnp.cjs", ".pnp.loader.mjs", ".resolverd"}
@@ -25,9 +26,12 @@ def find_dependencies(checkout: Checkout) -> list[str]:
 
 
 def expand(root: Path, patterns: Iterable[str]) -> list[str]:
+    """Returns the checkout's paths that match. Those in a worktree nested in it are not its own."""
     matches = (glob.glob(pattern, root_dir=root, recursive=True, include_hidden=True) for pattern in patterns)
     paths = {os.path.normpath(path) for found in matches for path in found}
-    return outermost(path for path in paths if path.split("/")[0] not in (".", ".git"))
+    nested = [tree for tree in worktrees_of(main_checkout(root) or root) if root in tree.parents] if paths else []
+    own = (path for path in paths if not any(map((root / path).is_relative_to, nested)))
+    return outermost(path for path in own if path.split("/")[0] not in (".", ".git"))
 
 
 def outermost(paths: Iterable[str]) -> list[str]:

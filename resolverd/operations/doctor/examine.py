@@ -8,14 +8,19 @@ from resolverd.config.repos import Listing, Repo, Setup
 from resolverd.errors import ResolverdError, explain
 from resolverd.operations.doctor import machine
 from resolverd.operations.doctor.finding import Finding, fail, from_error, ok, warn
-from resolverd.operations.doctor.repos import examine_fixers, examine_repo, keys_that_a_service_lacks, programs_needed
+from resolverd.operations.doctor.repos import (
+    examine_files,
+    examine_fixers,
+    examine_repo,
+    keys_that_a_service_lacks,
+    programs_needed,
+)
 from resolverd.operations.doctor.smoke import smoke_test
-from resolverd.operations.find import daemon_listings, distinct_names, listings_to_read
+from resolverd.operations.find import count_checkouts, daemon_listings, distinct_names, listings_to_read
 from resolverd.operations.service.managers import has_timer, how_to_start, is_installed, manager_for
 from resolverd.operations.status import is_unwatched, retention_warnings, stale_daemons
 from resolverd.state.daemons import live_daemons
 from resolverd.state.ledger.ledger import Ledger
-from resolverd.util.text import plural
 
 # Long enough for a repo's recipe ahead of ours, and for a timer to come round.
 _DAEMON_TIMEOUT, _TIMER_TIMEOUT = 20, 80
@@ -44,16 +49,22 @@ def _examine(setup: Setup, ledger: Ledger, smoke: bool) -> Iterator[Finding]:
     # Reading a damaged ledger would replace it, and the doctor changes nothing.
     usable = ledger if all(finding.level != "fail" for finding in state) else None
     listings = listings_to_read(setup, required=False) if usable else list(setup.listings().values())
-    troubled, names = 0, distinct_names((str(listing.path) for listing in listings), 200)
+    in_order, names = [], distinct_names((str(listing.path) for listing in listings), 200)
     for listing in listings:
         area = f"repo {names[str(listing.path)]}"
-        findings = list(_catching_errors(area, _examine_listing(area, setup, listing, usable, repos, programs)))
-        troubled += any(finding.level != "ok" and finding.area == area for finding in findings)
+        # Its repo's findings stand for a worktree's. A fresh one lacks the checks' programs, and that is no fault.
+        if listing.trusted_as != listing.path and str(listing.main) in names:
+            examination = _examine_worktree(area, setup, listing)
+        else:
+            examination = _examine_listing(area, setup, listing, usable, repos, programs)
+        findings = list(_catching_errors(area, examination))
+        if all(finding.level == "ok" or finding.area != area for finding in findings):
+            in_order.append(listing.main)
         yield from findings
     if not listings:
         yield warn("repos", "there are none to watch", "list them in the config; with none yet, `resolverd init DIR`")
-    elif len(listings) > troubled:
-        yield ok("repos", f"{plural(len(listings) - troubled, 'repo')} in order")
+    elif in_order:
+        yield ok("repos", f"{count_checkouts(in_order)} in order")
     yield from machine.examine_watches(len(listings))
     yield from machine.examine_notifications(config)
     yield from _catching_errors("service", machine.examine_service(manager_for(), config, setup.state, programs))
@@ -75,6 +86,12 @@ def _examine_listing(
         repos.append(repo)
         programs.update(programs_needed(repo))
         yield from examine_fixers(repo, ledger) if ledger else ()
+
+
+def _examine_worktree(area: str, setup: Setup, listing: Listing) -> Iterator[Finding]:
+    if listing.path in setup.paused.repos:
+        yield warn(area, "paused, so its reports wait", "resolverd resume")
+    yield from examine_files(area, setup.repo(listing))
 
 
 def _smoke(setup: Setup, ledger: Ledger, repos: list[Repo]) -> Iterator[Finding]:

@@ -42,14 +42,19 @@ def examine_repo(area: str, setup: Setup, repo: Repo) -> Iterator[Finding]:
         yield warn(area, "not trusted, so its reports fail", f"resolverd trust {shlex.quote(str(repo.path))}")
     elif setup.is_paused(repo.path):
         yield warn(area, "paused, so its reports wait", "resolverd resume")
+    yield from examine_files(area, repo)
+    if repo.trusted:
+        yield from _examine_checks(area, repo)
+
+
+def examine_files(area: str, repo: Repo) -> Iterator[Finding]:
+    """Examines what each checkout has of its own: its playbooks and its report folder."""
     yield from (from_error(area, why) for why in repo.refused_playbooks)
     if folder := open_folder(repo.report_folder, repo.path):
         with folder:
             yield from _examine_folder(area, folder)
     elif not os.access(repo.path, os.R_OK | os.X_OK):
         yield fail(area, f"{repo.path} cannot be read", "give this user access to it")
-    if repo.trusted:
-        yield from _examine_checks(area, repo)
 
 
 def examine_fixers(repo: Repo, ledger: Ledger) -> Iterator[Finding]:

@@ -12,6 +12,7 @@ from resolverd.reports.outcome import UNTRIED, Outcome
 from resolverd.reports.report import Report
 from resolverd.state.ledger.outbox import Outbox
 from resolverd.util.text import one_line, printable
+from resolverd.util.worktrees import label_of
 
 _LONGEST_BODY = 3000
 
@@ -25,7 +26,7 @@ class OutboxWriter:
             return
         error = one_line(redact(report.message))
         message = {
-            "title": f"resolverd: {outcome.status} in {one_line(repo.name)}: {one_line(error, 80)}",
+            "title": f"resolverd: {outcome.status} in {one_line(label_of(repo))}: {one_line(error, 80)}",
             "body": f"{error}\n\n{printable(outcome.notes.text)[:_LONGEST_BODY]}\n\nresolverd show {key[:8]}",
             "repo": str(repo),
             "key": key,
@@ -36,7 +37,7 @@ class OutboxWriter:
         # An untried report is retried automatically, and only its first failure for each reason is sent.
         self._put(outcome.status, f"{key} {outcome.reason if outcome.reason in UNTRIED else time.time()}", message)
         if outcome.regression_of:
-            title = f"resolverd: regressed in {one_line(repo.name)}: {one_line(error, 80)}"
+            title = f"resolverd: regressed in {one_line(label_of(repo))}: {one_line(error, 80)}"
             self._put("regressed", f"{key} regressed", message | {"title": title})
 
     def paused(self, fixer: str, why: str) -> None:
