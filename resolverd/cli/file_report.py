@@ -166,10 +166,8 @@ def _opened(name: str) -> Iterator[BinaryIO]:
 def _describe(location: "ReportLocation", detected_by: str | None) -> None:
     from resolverd.util.worktrees import label_of
 
-    report, target = (
-        location.report,
-        label_of(location.repo) + (f" (detected from {detected_by})" if detected_by else ""),
-    )
+    report = location.report
+    target = label_of(location.repo) + (f" (detected from {detected_by})" if detected_by else "")
     output.say_fields(ID=report.error_id, Category=report.category, Severity=report.severity, Target=target)
     affected = ", ".join(report.affected_files[:10])
     output.say_fields(Report=location.file, Markdown=location.file.with_suffix(".md"), Affected=affected)

@@ -15,6 +15,7 @@ def trust(repos: tuple[str, ...], revoke: bool) -> None:
     """Let playbooks run in repos that a pattern found.
 
     Trusts the repos named, else the current one. Their own playbooks and scripts will then run as you.
+    A worktree stands for its repo.
     """
     from resolverd.operations.repo_actions import set_trust
 

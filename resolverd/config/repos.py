@@ -1,7 +1,9 @@
 """Which repos there are, and all that applies in each."""
 
 import functools
+import itertools
 import os
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -28,6 +30,8 @@ from resolverd.reports.report import short_hash
 from resolverd.util.worktrees import label_of, main_checkout
 
 OWN_HOOK = ".resolverd/fix-feature-bug"
+# Past this many repos they take turns, so that looking for worktrees costs a sweep about a millisecond at most.
+_REPOS_PER_LOOK = 250
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,7 +97,8 @@ class Setup:
         self.arguments = [os.path.abspath(os.path.expanduser(argument)) for argument in arguments]
         self._defaults = Settings.model_construct(**{key: getattr(self.config, key) for key in Settings.model_fields})
         self._no_foundation = Foundation.defaults()
-        self._matches: list[PatternMatches | Worktrees] = []
+        self._matches: list[PatternMatches] = []
+        self._worktrees: deque[Worktrees] = deque()
 
     @functools.cached_property
     def playbook_loader(self) -> PlaybookLoader:
@@ -120,7 +125,9 @@ class Setup:
 
     def has_same_matches(self) -> bool:
         """Whether there are the same repos and worktrees as at the last `listings`, at a fraction of its cost."""
-        return all(matches.is_current() for matches in self._matches)
+        self._worktrees.rotate(_REPOS_PER_LOOK)
+        due = itertools.islice(self._worktrees, _REPOS_PER_LOOK)
+        return all(matches.is_current() for matches in self._matches) and all(each.is_current() for each in due)
 
     def listings(self) -> dict[Path, Listing]:
         """Lists the checkouts to watch: the repos asked for, else the configured ones, and their worktrees."""
@@ -129,6 +136,7 @@ class Setup:
     def all_listings(self) -> dict[Path, Listing]:
         """Like `listings`, with the bare repos too."""
         self._matches.clear()
+        self._worktrees.clear()
         configured = self._expand([(str(entry.path), entry) for entry in self.config.repos])
         if not self.arguments:
             return configured
@@ -189,7 +197,7 @@ class Setup:
                 exact.setdefault(path, Listing(path, entry, exact=True, main=main_checkout(path)))
         listings = matched | exact
         for repo in [listing for listing in listings.values() if listing.main is None]:
-            self._matches.append(worktrees := Worktrees(repo.path))
+            self._worktrees.append(worktrees := Worktrees(repo.path))
             for path in worktrees.paths:
                 listings[path] = replace(exact.get(path, repo), path=path, main=repo.path)
         return listings
