@@ -133,4 +133,4 @@ def _advice_for_code(group: Group) -> tuple[str, str]:
 
 
 def _is_python(group: Group) -> bool:
-    return group.first.tool in ("pytest", "unittest", "mypy", "ruff")
+    return group.first.tool in ("pytest", "unittest", "mypy", "ruff") or "No module named" in group.first.headline

@@ -10,14 +10,17 @@ from enum import StrEnum
 
 from resolverd.triage.causes import Cause, CauseKind, cause_of, follows_from
 from resolverd.triage.excerpt import raw_excerpt
-from resolverd.triage.model import ERROR, Diagnostic, Parsed
+from resolverd.triage.general.reading import Reading, read
+from resolverd.triage.model import ERROR, UNKNOWN_TOOL, Diagnostic, Parsed
 from resolverd.triage.tools import TOOLS
 from resolverd.triage.tools.base import ToolKind
+from resolverd.triage.tools.unknown import is_doubtful
 
 RANKS = ("critical", "high", "medium", "low")
 _VALUES = re.compile(r"""(?<!\w)(?:'[^']*'|"[^"]*"|`[^`]*`)|\b0x[0-9a-f]+|\b\d+(?:\.\d+)?""")
 # A bundler's error without a code is mostly a path.
 _PATHS = re.compile(r"(?<!\S)[^\s/]*/\S+")
+_TIMED = re.compile(r"\S*+ ?\d\d:\d\d:\d\d[\d.,]*+ ")
 
 
 class LogStatus(StrEnum):
@@ -74,7 +77,8 @@ class Group:
             return "low"
         if cause in (CauseKind.SYNTAX, CauseKind.MODULE) or (self.blocks_build and (is_alone or self.knock_on)):
             return "critical"
-        return "high" if self.blocks_build or kind is ToolKind.TESTS or cause is CauseKind.NAME else "medium"
+        is_serious = self.blocks_build or kind in (ToolKind.TESTS, ToolKind.PROGRAM) or cause is CauseKind.NAME
+        return "high" if is_serious else "medium"
 
     @property
     def docs(self) -> str | None:
@@ -92,6 +96,10 @@ class Analysis:
     left_out: int
     stopped_early: bool
     raw_excerpt: Sequence[str]
+    # The errors are the general readers'.
+    is_general: bool = False
+    # Where there are no errors, the likeliest of the lines that speak of failure.
+    sign: str | None = None
 
     @property
     def errors(self) -> int:
@@ -102,22 +110,43 @@ class Analysis:
         return list(dict.fromkeys(each.tool for each in self.diagnostics))
 
 
-def analyse(parsed: Parsed) -> Analysis:
+def analyse(parsed: Parsed, *, has_failed: bool = False) -> Analysis:
+    """Groups and ranks the log's errors. `has_failed` says that the run is known to have failed, however it ends."""
+    is_explained = any(each.tool != UNKNOWN_TOOL or not is_doubtful(each) for each in parsed.errors)
+    reading = Reading() if is_explained else read(parsed.passages, parsed.roots, has_failed=has_failed)
+    diagnostics, excerpt = parsed.diagnostics, raw_excerpt(parsed)
+    warnings = [each for each in diagnostics if each.severity != ERROR]
+    is_general = reading.is_firm or bool(reading.errors and not parsed.errors)
+    if is_general:
+        # A tool's reader may have taken the same line for a warning.
+        places = {(each.file, each.line) for each in reading.errors if each.file}
+        diagnostics = [*reading.errors, *(each for each in warnings if (each.file, each.line) not in places)]
+        excerpt = [] if places else excerpt
+    elif reading.has_passed:
+        diagnostics, excerpt = warnings, []
+    elif not (is_explained or has_failed or reading.errors or reading.sign) and _are_logged(parsed):
+        diagnostics = warnings
     groups = sorted(
-        _grouped(parsed.diagnostics),
+        _grouped(diagnostics),
         key=lambda group: (RANKS.index(group.rank), not group.blocks_build, -len(group.members)),
     )
-    excerpt = raw_excerpt(parsed)
-    if parsed.errors:
+    if any(each.severity == ERROR for each in diagnostics):
         status = LogStatus.FAILED
     elif excerpt:
         status = LogStatus.UNPARSED
-    elif parsed.diagnostics:
+    elif diagnostics:
         status = LogStatus.WARNINGS
     else:
         status = LogStatus.CLEAN if parsed.totals or any(map(str.strip, parsed.unread)) else LogStatus.EMPTY
     stopped = any(each.stopped_early for each in parsed.totals)
-    return Analysis(status, parsed.diagnostics, groups, parsed.left_out, stopped, excerpt)
+    return Analysis(status, diagnostics, groups, parsed.left_out, stopped, excerpt, is_general, reading.sign)
+
+
+def _are_logged(parsed: Parsed) -> bool:
+    """Whether each bare `file:line: text` has a time before it, as a line that a program logs about itself does."""
+    said = {each.headline for each in parsed.errors[:100]}
+    lines = [line for line in parsed.passages if line.rpartition(": ")[2] in said]
+    return bool(lines) and all(_TIMED.match(line) for line in lines)
 
 
 def _pattern_of(diagnostic: Diagnostic) -> str:

@@ -37,7 +37,9 @@ def raw_excerpt(parsed: Parsed) -> list[str]:
     hit = next((at for at, line in enumerate(lines) if pattern.search(line) and not _PASSED.search(line)), None)
     if hit is None:
         is_explained = parsed.diagnostics or parsed.totals or any(map(_SUCCESS.search, lines))
-        return [] if is_explained else lines[-_LAST:]
+        # npm echoes the script that it runs, and a compiler that is content adds nothing.
+        is_silent = all(line.lstrip().startswith(("> ", "$ ")) for line in lines) and len(lines) <= 4
+        return [] if is_explained or is_silent else lines[-_LAST:]
     start = max(hit - 3, 0)
     if len(lines) - start <= _AROUND + _LAST:
         return lines[start:]

@@ -55,12 +55,17 @@ class Totals:
 
 @dataclass(frozen=True, slots=True)
 class Parsed:
+    """What the tools' own readers found. Proofs compare these, so the general readers' guesses are not among them."""
+
     diagnostics: Sequence[Diagnostic]
     totals: Sequence[Totals]
     # How many diagnostics were past the limit.
     left_out: int
     # The log's last lines, less those that a tool's reader took.
     unread: Sequence[str]
+    # For the general readers: the log's end and its earlier signs of failure, and the folders that paths start from.
+    passages: Sequence[str] = ()
+    roots: Sequence[str] = ()
 
     @property
     def errors(self) -> list[Diagnostic]:

@@ -8,10 +8,11 @@ from dataclasses import dataclass, field
 
 from resolverd.triage import task_runners
 from resolverd.triage.model import BROKEN_SUITE, UNKNOWN_TOOL, Diagnostic, Parsed, Totals
-from resolverd.triage.paths import is_absolute, normal, under
+from resolverd.triage.passages import Passages
+from resolverd.triage.paths import is_absolute, normal, relative, under
 from resolverd.triage.prefixes import Channel
 from resolverd.triage.scan import Scanner
-from resolverd.triage.source import PIECE, plain
+from resolverd.triage.source import PIECE, plain, realigned
 from resolverd.triage.tools import TOOLS
 from resolverd.triage.tools.base import Found, MonorepoPackage, Repeat
 from resolverd.triage.tools.unknown import is_doubtful
@@ -22,10 +23,11 @@ _LONGEST_MESSAGE = 1000
 
 def parse(pieces: Iterable[str], *roots: str) -> Parsed:
     """Finds the diagnostics in pieces of whole lines. Paths become relative to the first root that holds them."""
-    collector = _Collector()
+    collector, passages = _Collector(), Passages()
     scanner = Scanner((*TOOLS.values(), task_runners.RUNNERS), collector.add)
-    for piece in task_runners.without_repeats(map(plain, pieces)):
+    for piece in task_runners.without_repeats(realigned(map(plain, pieces))):
         scanner.feed(piece)
+        passages.feed(piece)
         if collector.certain.rows or collector.doubtful.left_out:
             scanner.drop_last_resorts()
     scanner.close()
@@ -33,10 +35,10 @@ def parse(pieces: Iterable[str], *roots: str) -> Parsed:
     kept = collector.certain if collector.certain.rows or collector.totals else collector.doubtful
     diagnostics = [each for _, each in sorted(kept.rows, key=lambda row: row[0])]
     folders = [normal(root) for root in roots]
-    dirs = {name: _relative(normal(folder), folders) for name, folder in collector.dirs.items()}
+    dirs = {name: relative(normal(folder), folders) for name, folder in collector.dirs.items()}
     for each in diagnostics:
         _locate(each, folders, dirs)
-    return Parsed(diagnostics, collector.totals, kept.left_out, list(scanner.unread))
+    return Parsed(diagnostics, collector.totals, kept.left_out, list(scanner.unread), passages.lines(), folders)
 
 
 def parse_text(text: str, *roots: str) -> Parsed:
@@ -103,16 +105,12 @@ class _Collector:
             self.running[channel] = package.name
 
 
-def _relative(path: str, roots: list[str]) -> str:
-    return next((inside for root in roots if (inside := under(root, path)) is not None), path)
-
-
 def _locate(diagnostic: Diagnostic, roots: list[str], dirs: dict[str, str]) -> None:
     package, folder = diagnostic.package, dirs.get(diagnostic.package or "", "")
     folder = "" if is_absolute(folder) else folder
     file = normal(diagnostic.file) if diagnostic.file else None
     if file and is_absolute(file):
-        file = _relative(file, roots)
+        file = relative(file, roots)
         folder = folder or task_runners.usual_folder(package, file)
         inside = under(folder, file) if folder else None
         file, folder = (inside, folder) if inside else (file, "")

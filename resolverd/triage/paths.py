@@ -13,6 +13,8 @@ _ABSOLUTE = re.compile(r"(?<!\S)(?:/|[A-Za-z]:[\\/]|\\\\|\.\.?[\\/])")
 _BEFORE_A_PATH = re.compile(
     r".*(?:[|>\t\u2502\u2503]|:(?!//)(?!(?<=\b[A-Za-z]:)[\\/])|[\]}] | - |  |(?<![\w./\\\]\[-])\[[^\]]*+\](?![/\\.\]]))"
 )
+_FILE = re.compile(r"(?![\[(\"'])(?!.*://)(?:.*\.[A-Za-z]\w{0,11}|(?:.*/)?(?:Makefile|Dockerfile|Gemfile|Rakefile))")
+_HOST = re.compile(r"[\w.-]+\.(?:com|org|net|io|dev|ai|co|app|local|internal|test|invalid|example)")
 _END_OF_A_TIME = re.compile(r"\d[\d.,:+-]*+Z?(?: [AP]M)?(?: +|$)")
 _STARTS_WITH_A_PLACE = re.compile(r"\s*(?:\S+ ){0,4}\S+\.\w+[(:]\d")
 
@@ -49,8 +51,18 @@ def normal(path: str) -> str:
     return posixpath.normpath(path)
 
 
+def is_file(name: str) -> bool:
+    """Whether what stands before a colon and a number is a file, rather than a host or a word."""
+    return bool(_FILE.fullmatch(name)) and not _HOST.fullmatch(name)
+
+
 def is_absolute(path: str) -> bool:
     return path.startswith("/") or bool(_DRIVE.match(path))
+
+
+def relative(path: str, roots: Iterable[str]) -> str:
+    """The path from the first root that holds it, or else as it is."""
+    return next((inside for root in roots if (inside := under(root, path)) is not None), path)
 
 
 def under(root: str, path: str) -> str | None:

@@ -60,6 +60,15 @@ def plain(piece: str) -> str:
     return piece if piece.endswith("\n") else piece + "\n"
 
 
+def realigned(pieces: Iterable[str]) -> Iterator[str]:
+    """Gives the first line of an indented log its indentation back, which pasting often trims."""
+    for number, piece in enumerate(pieces):
+        first, *rest = piece[:20_000].split("\n") if number == 0 else [""]
+        indents = [len(line) - len(line.lstrip(" ")) for line in rest[:-1] if line.strip()]
+        is_trimmed = first[:1].strip() and len(indents) > 3 and min(indents) >= 4
+        yield " " * min(indents) + piece if is_trimmed else piece
+
+
 def _whole_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
     held = bytearray()
     for block in blocks:

@@ -8,12 +8,17 @@ from resolverd.util.text import last_lines, one_line
 
 
 def summarise_output(parsed: Parsed, output: str, *, roomy: bool = False) -> str:
-    """A command's output as a triage summary, or its last lines if no tool's reader explains it."""
+    """A command's output as a triage summary, or else its last lines, under its error if they lack that."""
     lines = 80 if roomy else 15
     is_known = any(each.tool != UNKNOWN_TOOL for each in parsed.errors)
-    if not parsed.errors or (not is_known and output.count("\n") <= lines):
+    if not is_known and output.count("\n") <= lines:
         return last_lines(output, lines)
-    return summarise(analyse(parsed), roomy=roomy)
+    analysis = analyse(parsed)
+    if analysis.errors and not analysis.is_general:
+        return summarise(analysis, roomy=roomy)
+    end = last_lines(output, lines)
+    errors = [group.first for group in analysis.groups[:1] if analysis.errors]
+    return "\n".join([*(f"{describe(each)}\n…" for each in errors if each.headline[:40] not in end), end])
 
 
 def summarise(analysis: Analysis, *, roomy: bool = False) -> str:
@@ -28,8 +33,9 @@ def summarise(analysis: Analysis, *, roomy: bool = False) -> str:
     return "\n".join(lines)
 
 
-def describe(diagnostic: Diagnostic) -> str:
-    said = ": ".join(filter(None, [diagnostic.place, diagnostic.code, one_line(diagnostic.headline, 240)]))
+def describe(diagnostic: Diagnostic, width: int = 240) -> str:
+    code = None if diagnostic.code == diagnostic.headline else diagnostic.code
+    said = ": ".join(filter(None, [diagnostic.place, code, one_line(diagnostic.headline, width)]))
     return f"{said} (in {one_line(diagnostic.test)})" if diagnostic.test else said
 
 

@@ -85,6 +85,8 @@ class ToolKind(Enum):
     TESTS = auto()
     TYPES = auto()
     LINTER = auto()
+    # A running program or a package manager, which stops at its first error.
+    PROGRAM = auto()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

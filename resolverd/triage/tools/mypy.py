@@ -1,6 +1,7 @@
 """mypy: plain, --pretty and JSON."""
 
 import contextlib
+import itertools
 import json
 import re
 
@@ -13,6 +14,9 @@ _CODE = re.compile(r"\s\[([a-z][a-z-]+)\]$")
 
 def _read(hit: Hit) -> Reader:
     found, text = hit.match, hit.match["message"]
+    # argparse refuses a script's arguments in the same form.
+    if not found["line"] and any(line.text.startswith("usage: ") for line in itertools.islice(hit.earlier(), 30)):
+        return []
     # --pretty wraps the message, and then shows the source, indented.
     wrapped: list[str] = []
     while not _CODE.search(text):

@@ -1,12 +1,17 @@
 """`node --test`, in TAP and in the spec layout."""
 
+import dataclasses
+import itertools
 import re
+from collections.abc import Iterable
 
-from resolverd.triage.model import Totals
-from resolverd.triage.tools.base import END, Found, Hit, Reader, Tool, ToolKind, Trigger
+from resolverd.triage.general import reading
+from resolverd.triage.model import Diagnostic, Totals
+from resolverd.triage.tools.base import END, Found, Hit, Line, Reader, Tool, ToolKind, Trigger
 from resolverd.triage.tools.js_failure import Failure
 
 _FIELD = re.compile(r"""(\w+):(?: (['"]?)(.*)\2)?$""")
+_RESULT = re.compile("[\u2714\u2716\u25b6] ")
 _PLACE = r"(?P<file>.+):\d+:\d+"
 
 
@@ -24,10 +29,19 @@ def _tap(hit: Hit) -> Reader:
     if not place or fields.get("failureType") == ["subtestsFailed"]:
         return []
     failure, error = Failure(place["file"], hit.match["name"]), fields.get("error") or [""]
+    if "exitCode" in fields:
+        return [_crash(failure, itertools.takewhile(lambda line: line.text.startswith("#"), hit.earlier()))]
     headline = ": ".join([*fields.get("name", []), error[0]])
     for text in (headline, *error[1:], *map("at {}".format, fields.get("stack", []))):
         failure.feed(text)
     return [failure.diagnostic("node")]
+
+
+def _crash(failure: Failure, output: Iterable[Line]) -> Diagnostic:
+    """The error of a test file whose process died, which only its output has. That is given last line first."""
+    errors = reading.read([line.text for line in output][::-1], (), has_failed=True).errors
+    error = errors[0] if errors else Diagnostic("node", "test failed")
+    return dataclasses.replace(error, tool="node", test=failure.test, file=error.file or failure.file)
 
 
 def _spec(hit: Hit) -> Reader:
@@ -36,6 +50,11 @@ def _spec(hit: Hit) -> Reader:
     failure = Failure(hit.match["file"], title[1])
     while (line := (yield)).indent > hit.line.indent or (not line.text and line is not END):
         failure.feed(line.text.removesuffix(" {"))
+    if failure.lines == ["'test failed'"]:
+        # The output stands above the first listing of the file.
+        above = itertools.dropwhile(lambda line: line.text != title[0], hit.earlier())
+        output = itertools.takewhile(lambda line: not _RESULT.match(line.text), itertools.islice(above, 1, None))
+        return [_crash(failure, output)]
     return [failure.diagnostic("node")]
 
 

@@ -3,14 +3,15 @@
 import re
 
 from resolverd.triage.model import ERROR, UNKNOWN_TOOL, WARNING, Diagnostic
+from resolverd.triage.paths import is_file
 from resolverd.triage.tools.base import Found, Hit, Tool, ToolKind, Trigger, number
 
 _LINE, _COLUMN = r"(?P<line>\d{1,9})", r"(?P<column>\d{1,9})"
 _AFTER_A_NAME = r":(?<=[A-Za-z]:)"
 _INLINE = rf"{_AFTER_A_NAME}{_LINE}(?::{_COLUMN})?(?:: | - (?=error|warning))(?P<message>.+)"
-_FILE = re.compile(r"(?![\[(\"'])(?!.*://)(?:.*\.[A-Za-z]\w{0,11}|(?:.*/)?(?:Makefile|Dockerfile))")
-_HOST = re.compile(r"[\w.-]+\.(?:com|org|net|io|dev|ai|co|app|local|internal|test|invalid|example)")
 _SEVERITY = re.compile(r"(?i:(?:fatal )?(error|warning|note|info|hint|help))(?:\[(\w+)\]| ([A-Z]+\d+))?(?::| -) *(.*)")
+# Maven, sbt and Kotlin put the severity before the place.
+_WARNS = re.compile(r"(?i)(?:\[warn(?:ing)?\]|\bw:|\bwarning:) +$")
 _CONTEXT = re.compile(r"in [\w<>.]+$|In |required from|\w+$|\s|\||$")
 
 
@@ -20,7 +21,8 @@ def is_doubtful(diagnostic: Diagnostic) -> bool:
 
 
 def _inline(hit: Hit) -> Found:
-    return _diagnostic(hit.file, hit.match, hit.match["message"])
+    before = hit.match.string[: hit.match.start() - len(hit.file)]
+    return _diagnostic(hit.file, hit.match, hit.match["message"], WARNING if _WARNS.search(before) else ERROR)
 
 
 def _arrow(hit: Hit) -> Found:
@@ -28,10 +30,10 @@ def _arrow(hit: Hit) -> Found:
     return _diagnostic(hit.match["file"], hit.match, above) if _SEVERITY.match(above) else []
 
 
-def _diagnostic(file: str, place: re.Match[str], message: str) -> Found:
-    if not _FILE.fullmatch(file) or _HOST.fullmatch(file) or _CONTEXT.match(message):
+def _diagnostic(file: str, place: re.Match[str], message: str, usual: str = ERROR) -> Found:
+    if not is_file(file) or _CONTEXT.match(message):
         return []
-    severity, code = WARNING if re.match(r"\w*Warning: ", message) else ERROR, None
+    severity, code = WARNING if re.match(r"\w*Warning: ", message) else usual, None
     if labelled := _SEVERITY.match(message):
         severity, code = labelled[1].lower(), labelled[2] or labelled[3]
         # The label stays where it is all that marks the line as a diagnostic.
