@@ -137,7 +137,7 @@ def analyse(parsed: Parsed, *, has_failed: bool = False) -> Analysis:
     elif diagnostics:
         status = LogStatus.WARNINGS
     else:
-        status = LogStatus.CLEAN if parsed.totals or any(map(str.strip, parsed.unread)) else LogStatus.EMPTY
+        status = LogStatus.CLEAN if parsed.totals or any(map(str.strip, parsed.passages)) else LogStatus.EMPTY
     stopped = any(each.stopped_early for each in parsed.totals)
     return Analysis(status, diagnostics, groups, parsed.left_out, stopped, excerpt, is_general, reading.sign)
 

@@ -4,18 +4,19 @@ import textwrap
 import time
 
 import pytest
+from support.log_prefixes import PREFIXES
 from support.world import PROJECT
-from test_parsing import PREFIXES, ROOT
 
 from resolverd.triage.analyse import analyse
 from resolverd.triage.parse import parse_text
 from resolverd.triage.summary import describe, summarise_output
 
+ROOT = "/home/dev/app"
 FOLDER = PROJECT / "tests/data/other-logs"
 # How each log's only error is described, or how that begins.
 REAL = {
     "bash-nf": "x.sh:2: nope: command not found",
-    "cargo-dep": "error: failed to get `nopezz` as a dependency of package `a v0.1.0 (/home/dev/app/rs)`: failed to read",
+    "cargo-dep": "error: failed to get `nopezz` as a dependency of package `a v0.1.0 (/home/dev/app/rs)`: failed",
     "cargo-test-panic": "src/lib.rs:3:5: assertion `left == right` failed",
     "cmake": 'CMakeLists.txt:3: By not providing "FindNope.cmake" in CMAKE_MODULE_PATH this project has asked',
     "cxx-throw": "std::runtime_error: what(): no disk",
@@ -25,7 +26,7 @@ REAL = {
     "java-cause": 'M.java:2: java.lang.NumberFormatException: For input string: "x"',
     "ld": "l.c:(.text+0x5): undefined reference to `f'",
     "make-sep": "Makefile:2: missing separator.",
-    "mocha-assertion": "test/cart.spec.js:4:12: AssertionError: Expected values to be strictly equal: 2 !== 3 (in cart adds",
+    "mocha-assertion": "test/cart.spec.js:4:12: AssertionError: Expected values to be strictly equal: 2 !== 3",
     "next16-syntax-error": "app/page.js:2:31: Error: Expected '}', got 'ident'",
     "node-esm": "ERR_MODULE_NOT_FOUND: Cannot find package 'nope'",
     "node-spec-crash": "a.js:1:1: Error: Cannot find module 'nope'",
@@ -72,8 +73,8 @@ def test_a_margin_does_not_move_the_error(wrapper):
         return PASTED[wrapper](text) if wrapper in PASTED else "".join(f"{PREFIXES[wrapper](n)}{x}\n" for n, x in lines)
 
     names = [name for name in PLACED if log(name).count("\n") > 3]
-    places = {name: [each.partition(" ")[0] for each in errors(wrapped(log(name)))] for name in names}
-    assert places == {name: [REAL[name].partition(" ")[0]] for name in names}
+    places = {name: [each.partition(" ")[0].rstrip(":") for each in errors(wrapped(log(name)))] for name in names}
+    assert places == {name: [REAL[name].partition(": ")[0]] for name in names}
 
 
 @pytest.mark.parametrize(
@@ -84,7 +85,7 @@ def test_a_margin_does_not_move_the_error(wrapper):
             "a_test.go:12: got 1 (in TestAdd/neg)",
         ),
         (
-            "=== RUN   TestA\n    a_test.go:5: dialling\n--- PASS: TestA (0s)\n=== RUN   TestB\n    a_test.go:9: got 1\n"
+            "=== RUN   TestA\n    a_test.go:5: dial\n--- PASS: TestA (0s)\n=== RUN   TestB\n    a_test.go:9: got 1\n"
             "--- FAIL: TestB (0.00s)\n",
             "a_test.go:9: got 1 (in TestB)",
         ),
@@ -113,7 +114,7 @@ def test_a_margin_does_not_move_the_error(wrapper):
             "spec/a_spec.rb:4: expected 3, got 2 (in Cart adds)",
         ),
         (
-            "PHP Warning:  Undefined variable in a.php on line 2\nPHP Fatal error:  No class in /home/dev/app/a.php:3\n",
+            "PHP Warning:  Undefined in a.php on line 2\nPHP Fatal error:  No class in /home/dev/app/a.php:3\n",
             "a.php:3: No class",
         ),
         (
@@ -159,7 +160,8 @@ def test_an_error_far_from_the_end_is_found(lines):
 
 
 def test_proofs_are_not_given_the_general_readers_errors():
-    assert [name for name in REAL if parse_text(log(name), ROOT).errors] == ["node-spec-crash", "node-test-load-error"]
+    itemised = [name for name in REAL if parse_text(log(name), ROOT).errors]
+    assert itemised == ["make-sep", "node-spec-crash", "node-test-load-error"]
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from collections import Counter
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.log_prefixes import PREFIXES
 from support.world import PROJECT
 
 from resolverd.triage import source
@@ -22,35 +23,6 @@ LOGS = sorted(FOLDER.rglob("*.log"))
 UNWRAPPED = [log for log in LOGS if "--" not in log.name and log.stem not in ("turbo-monorepo", "pnpm")]
 ROOT = "/home/dev/app"
 KEYS = ("file", "line", "column", "code", "severity")
-
-PREFIXES = {
-    "gitlab": lambda n: f"2026-03-09T14:02:{n % 60:02}.{n:06}Z 0{n % 2}{'OE'[n % 3 == 0]} ",
-    "jenkins": lambda n: f"[2026-03-09T14:{n // 60 % 60:02}:{n % 60:02}.123Z] ",
-    "timestamper": lambda n: f"14:02:{n % 60:02}  ",
-    "teamcity": lambda n: f"[14:02:{n % 60:02}]\t[Step 2/4] ",
-    "teamcity-flags": lambda n: f"[14:02:{n % 60:02}]{' Wi'[n % 3]}:\t [Step 2/4] ",
-    "bamboo": lambda n: f"{'build' if n % 3 else 'error'}\t09-Mar-2026 14:02:{n % 60:02}\t",
-    "packer": lambda n: f"{'   ' if n % 3 else '==>'} docker.ubuntu: ",
-    "gitlab-continued": lambda n: f"2026-03-09T14:02:11.{n:06}Z 01O{' ' if n % 5 else '+'}",
-    "gh-run-view": lambda n: f"build (20.x)\tRun the tests\t2026-03-09T14:02:11.{n:07}Z ",
-    "compose": lambda n: "web-1  | ",
-    "compose-with-times": lambda n: f"web_1     | 2026-03-09T14:02:11.{n:09}Z ",
-    "kubernetes": lambda n: f"2026-03-09T14:02:11.{n:09}+01:00 std{'out' if n % 3 else 'err'} F ",
-    "stern": lambda n: "builder-7d4b9c-x2x9k main ",
-    "syslog": lambda n: f"Mar  9 14:02:{n % 60:02} host npm[4021]: ",
-    "maven": lambda n: f"[{'ERROR' if n % 4 else 'INFO'}] ",
-    "concurrently": lambda n: "[0] ",
-    "lerna": lambda n: "@acme/web: ",
-    "yarn-berry": lambda n: "\u27a4 YN0000: [@acme/web]: ",
-    "buildkit": lambda n: f"#12 {n * 0.037:.3f} ",
-    "cloud-build": lambda n: 'Step #1 - "build": ',
-    "heroku": lambda n: "remote:        ",
-    "netlify": lambda n: f"2:02:{n % 60:02} PM: ",
-    "elapsed": lambda n: f"[{n * 0.7:7.1f}s] ",
-    "counter": lambda n: f"{n:>4} \u2502 ",
-    "indented": lambda n: "    ",
-    "colour": lambda n: "\x1b[36mapi:test:\x1b[0m ",
-}
 
 
 def expected(log):

@@ -113,12 +113,12 @@ class _Reader:
 
     def _cause(self, at: int) -> Heading | None:
         """The innermost exception that the one at `at` wraps, which Java prints after the outer one's stack."""
-        cause = None
+        cause: Heading | None = None
         while self._free < len(self._rows) and _CAUSE.match(self._rows[self._free].text):
             at, self._free = self._free, self._free + 1
             place = self._place_below(at)
             if (heading := self._headings[at]) and heading.weight > Weight.FOOTER:
-                own = place if place and not place.is_library else cause and cause.place
+                own = place if place and not place.is_library else cause.place if cause else None
                 cause = replace(
                     heading, weight=Weight.FAULT, place=own, tool=(place and place.language) or UNKNOWN_TOOL
                 )

@@ -58,8 +58,10 @@ def read(lines: Sequence[str], roots: Sequence[str], *, has_failed: bool = False
     if any(each.test for each in headings):  # The rest are what the tests logged, and the closing summary.
         headings = [each for each in headings if each.test or each.tool != UNKNOWN_TOOL]
     # Errors without a place mostly restate the first. Maven and others print each fault twice.
-    distinct = {(each.place, each.message): each for each in headings if weight is Weight.FAULT}
-    errors = [_diagnostic(each, roots) for each in distinct.values() or headings[:1]]
+    distinct: dict[object, Heading] = {}
+    for each in headings if weight is Weight.FAULT else headings[:1]:
+        distinct.setdefault((each.place or each.message, each.test), each)
+    errors = [_diagnostic(each, roots) for each in distinct.values()]
     return Reading(errors, weight >= Weight.LOGGED)
 
 
