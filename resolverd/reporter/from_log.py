@@ -46,12 +46,14 @@ def draft_from_log(stream: IO[bytes], cwd: Path, if_silent: str | None = None) -
         # A warning's own lines, such as the source that it quotes, would pass for the last words.
         said = analysis.sign or (None if analysis.diagnostics else _last_words(end))
         message = one_line(said or "", _LONGEST_MESSAGE) or if_silent or "The command failed."
-        return Draft(message=message, trace=_trace(end, analysis.sign or "", parsed.passages), files=files)
+        trace = _trace(end, analysis.sign or "", parsed.passages, summarise(analysis) if analysis.diagnostics else "")
+        return Draft(message=message, trace=trace, category="build" if analysis.diagnostics else None, files=files)
     top = analysis.groups[0]
     if analysis.is_general:
-        # What kind of fault it is, and which other files it involves, is left to be inferred from the words.
+        # A crash may be a fault of any category, so that is left to be inferred from its words.
+        category = "test" if top.first.test else "build" if parsed.diagnostics else None
         trace = _trace(end, top.first.headline, parsed.passages)
-        return Draft(message=describe(top.first, _LONGEST_MESSAGE), trace=trace, files=files)
+        return Draft(message=describe(top.first, _LONGEST_MESSAGE), trace=trace, category=category, files=files)
     return Draft(
         message=describe(top.first),
         trace=_trace(end, top.first.headline, parsed.passages, summarise(analysis)),

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from resolverd.triage import task_runners
-from resolverd.triage.model import BROKEN_SUITE, UNKNOWN_TOOL, Diagnostic, Parsed, Totals
+from resolverd.triage.model import BROKEN_SUITE, ERROR, UNKNOWN_TOOL, Diagnostic, Parsed, Totals
 from resolverd.triage.passages import Passages
 from resolverd.triage.paths import is_absolute, normal, relative, under
 from resolverd.triage.prefixes import Channel
@@ -25,9 +25,11 @@ def parse(pieces: Iterable[str], *roots: str) -> Parsed:
     """Finds the diagnostics in pieces of whole lines. Paths become relative to the first root that holds them."""
     collector, passages = _Collector(), Passages()
     scanner = Scanner((*TOOLS.values(), task_runners.RUNNERS), collector.add)
+    has_errors = False
     for piece in task_runners.without_repeats(realigned(map(plain, pieces))):
         scanner.feed(piece)
-        passages.feed(piece)
+        passages.feed(piece, has_errors=has_errors)
+        has_errors = has_errors or any(each.severity == ERROR for _, each in collector.certain.rows)
         if collector.certain.rows or collector.doubtful.left_out:
             scanner.drop_last_resorts()
     scanner.close()

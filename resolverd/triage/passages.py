@@ -14,10 +14,12 @@ class Passages:
     def __init__(self) -> None:
         self._earlier, self._end = "", ""
 
-    def feed(self, piece: str) -> None:
+    def feed(self, piece: str, *, has_errors: bool) -> None:
+        """Takes the next piece. Once a tool's reader has errors, the first signs are enough, and the search stops."""
         text = self._end + piece
         cut = text.rfind("\n", 0, max(len(text) - _MOST_CHARS, 0)) + 1
-        self._keep_signs(text, cut)
+        if not (has_errors and self._earlier):
+            self._keep_signs(text, cut)
         self._end = text[cut:]
 
     def lines(self) -> list[str]:

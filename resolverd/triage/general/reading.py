@@ -58,11 +58,11 @@ def read(lines: Sequence[str], roots: Sequence[str], *, has_failed: bool = False
     if any(each.test for each in headings):  # The rest are what the tests logged, and the closing summary.
         headings = [each for each in headings if each.test or each.tool != UNKNOWN_TOOL]
     # Errors without a place mostly restate the first. Maven and others print each fault twice.
-    distinct: dict[object, Heading] = {}
-    for each in headings if weight is Weight.FAULT else headings[:1]:
-        distinct.setdefault((each.place or each.message, each.test), each)
-    errors = [_diagnostic(each, roots) for each in distinct.values()]
-    return Reading(errors, weight >= Weight.LOGGED)
+    distinct: dict[tuple[str, str | None], Diagnostic] = {}
+    for heading in headings if weight is Weight.FAULT else headings[:1]:
+        error = _diagnostic(heading, roots)
+        distinct.setdefault((error.place or error.message, error.test), error)
+    return Reading(list(distinct.values()), weight >= Weight.LOGGED)
 
 
 def last_words(lines: Sequence[str]) -> str | None:
@@ -85,6 +85,7 @@ def _without_scripts(lines: Sequence[str]) -> list[str]:
 
 def _diagnostic(heading: Heading, roots: Sequence[str]) -> Diagnostic:
     error = Diagnostic(heading.tool, heading.message or heading.code or "", code=heading.code, test=heading.test)
-    if place := heading.place:
+    # Python calls code that is in no file <string> or <stdin>.
+    if (place := heading.place) and not place.file.startswith("<"):
         error.file, error.line, error.column = relative(normal(place.file), roots), place.line, place.column
     return error
