@@ -19,6 +19,8 @@ from resolverd.util.times import DAY
 HOLDS_FOR = DAY
 # The cap on paid attempts at one error counts over this long.
 CAP_PERIOD = 7 * DAY
+# These outcomes say how a retry will end, which a duplicate's own command can show.
+_PREDICT_A_RETRY = (None, Reason.NOT_FIXED, Reason.NOT_A_BUG)
 
 
 def apply_history(plan: Plan, past: Past) -> Plan:
@@ -28,7 +30,7 @@ def apply_history(plan: Plan, past: Past) -> Plan:
         return _earlier_fix_first(plan) if past.command or past.retry.keys else plan
     earlier = past.earlier
     is_shared = earlier and _shares_outcome(earlier, past.first_seen, plan, patterns)
-    to_confirm = earlier if earlier and is_shared and past.command and not earlier.reason else None
+    to_confirm = earlier if earlier and is_shared and past.command and earlier.reason in _PREDICT_A_RETRY else None
     if earlier and is_shared and past.earlier_holds and not to_confirm:
         return replace(plan, matches=(), shared=outcomes.shared(earlier))
     recurs = earlier if earlier and is_recurrence(earlier, past.first_seen) else None

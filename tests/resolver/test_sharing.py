@@ -98,3 +98,12 @@ def test_looking_at_a_review_branch_is_not_merging_it(world, in_review, how):
     repo.sh(f"git checkout -q main; git merge -q {branch}")
     world.once()
     assert report.status == "resolved"
+
+
+def test_a_duplicate_whose_command_passes_is_not_told_that_a_retry_would_fail(world, app):
+    world.config(allow_reproduce="ls")
+    world.playbook(run=f"{world.note_run}; exit 1")
+    leader = app.file("stuck")
+    mended, broken = (app.file("stuck", reproduce=["ls", name]) for name in ("README.md", "gone"))
+    world.once()
+    assert (leader.status, mended.status, broken.status, world.runs) == ("failed", "resolved", "failed", [leader.id])

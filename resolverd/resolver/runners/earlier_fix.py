@@ -30,7 +30,10 @@ def run_earlier_fix(attempt: Attempt) -> Done | Shared | Declined:
         if fix := store.fix():
             return _remind_of_restart(attempt, checks, plan.recurs, store, fix)
     own = [check for check in checks if check.kind.must_pass]
-    if refusal := _run_all(attempt, own):
+    refusal = _run_all(attempt, own)
+    if plan.to_confirm and plan.to_confirm.reason:
+        return Shared(plan.to_confirm) if refusal else _gone(own[0])
+    if refusal:
         return refusal
     if plan.to_confirm:
         return Shared(plan.to_confirm)
@@ -66,8 +69,7 @@ def _after_retry(attempt: Attempt, checks: Sequence[Check], retry: Retry) -> Don
         what = f"The fix that awaited review is in the checkout, and {_named(wanted)} passes there."
         return _run_all(attempt, wanted, merged) or Done(Proof(merged.proof), what, changed_code=True, conclusive=True)
     if own := [check for check in checks if check.kind.must_pass]:
-        what = f"The fault is gone: {own[0]} passes now, so nothing was changed."
-        return _run_all(attempt, own) or Done(Proof.CHECKED, what, conclusive=True)
+        return _run_all(attempt, own) or _gone(own[0])
     seen = {each.command: each for store in reversed(stores) for each in store.seen_failures()}
     if not (wanted := [check for check in checks if str(check.command) in seen]):
         return _NO_EVIDENCE
@@ -76,6 +78,10 @@ def _after_retry(attempt: Attempt, checks: Sequence[Check], retry: Retry) -> Don
             return Declined(f"the fault is not shown to be gone: {result}")
     what = f"The fault is gone: {_named(wanted)} showed it before and no longer does, so nothing was changed."
     return Done(Proof.CHECKED, what, NOT_RETRIED, changed_code=True, conclusive=True)
+
+
+def _gone(own: Check) -> Done:
+    return Done(Proof.CHECKED, f"The fault is gone: {own} passes now, so nothing was changed.", conclusive=True)
 
 
 def _proving(checks: Sequence[Check], fix: Fix) -> list[Check]:
