@@ -10,7 +10,7 @@ from resolverd.util.text import compiled
 
 _QUOTE = r"""(?=[bu]?["'`])"""
 _SETS_A_VARIABLE = (
-    r"(?:\b(?:ENV|ARG|[Ss]et[Ee]nv|setx|set -\w{1,3}|(?:config|configure) set)|#define|\blogin\s+\S+)\s+$"
+    r"(?:\b(?:ENV|ARG|[Ss]et[Ee]nv|setx|set -\w{1,3}|(?:config|configure) set)|#define|\blogin\s+\S*[^\s:])\s+$"
 )
 # What precedes the name, the name itself, what leads from it to the value, and the shape that the value then needs.
 _LEADS = (

@@ -106,6 +106,7 @@ LOOK_ALIKES = [
     *("cat: /etc/passwd: Permission denied", "./bin/get-token: Permission denied", "password: must not be empty"),
     *("Access denied for user 'root'@'db' (using password: YES)", 'password authentication failed for user "app1"'),
     *("cannot refresh the token: context deadline exceeded", 'secret "db-creds-2" not found', "API_KEY is not set"),
+    "login failure: CURSOR_API_KEY is not set",
     *('{"password": "This field is required."}', "API_TOKEN: unbound variable", "the token must be base64 or sha256"),
     *("error: option --password requires an argument", "usage: x [--token TOKEN] [--password <password>]"),
     *("Property 'token' does not exist on type 'OAuth2Client'", 'duplicate key value violates "users_email_key"'),
