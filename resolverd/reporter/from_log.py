@@ -10,6 +10,7 @@ from resolverd.redact import redact
 from resolverd.reporter.models import Draft
 from resolverd.triage.analyse import Analysis, LogStatus, analyse
 from resolverd.triage.general.reading import last_words
+from resolverd.triage.general.wording import is_footer
 from resolverd.triage.model import Parsed
 from resolverd.triage.parse import parse
 from resolverd.triage.source import BinaryError, plain, read_pieces
@@ -44,7 +45,10 @@ def draft_from_log(stream: IO[bytes], cwd: Path, if_silent: str | None = None) -
     files = [file for group in analysis.groups[:30] for file in group.files[:30]]
     if not analysis.errors:
         # A warning's own lines, such as the source that it quotes, would pass for the last words.
-        said = analysis.sign or (None if analysis.diagnostics else _last_words(end))
+        is_telling = analysis.sign and not is_footer(analysis.sign)
+        last = None if is_telling or analysis.diagnostics else _last_words(end)
+        # A footer says less than a sentence does, and more than a word of progress.
+        said = last if last and (not analysis.sign or len(last.split()) > 3) else analysis.sign
         message = one_line(said or "", _LONGEST_MESSAGE) or if_silent or "The command failed."
         trace = _trace(end, analysis.sign or "", parsed.passages, summarise(analysis) if analysis.diagnostics else "")
         return Draft(message=message, trace=trace, category="build" if analysis.diagnostics else None, files=files)
@@ -66,7 +70,7 @@ def draft_from_log(stream: IO[bytes], cwd: Path, if_silent: str | None = None) -
 def _last_words(end: str) -> str | None:
     # Redacted first, since the line that is chosen may hold a secret whose name is on the line above.
     lines = redact(printable(plain(_last_lines(end, 2 * _SHORT - 1)))).splitlines()
-    return last_words([line[:_LONGEST_MESSAGE] for line in lines])
+    return last_words([line[:_LONGEST_MESSAGE] for line in lines if not is_footer(line.strip())])
 
 
 def _trace(end: str, error: str, passages: Sequence[str], summary: str = "") -> str:
