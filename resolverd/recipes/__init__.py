@@ -8,3 +8,6 @@ To add a recipe, write two files. Nothing lists the recipes, so nothing else cha
 A matching message only makes a recipe a candidate: the repo's state decides. Nothing that a report names is ever run or
 installed. Users' copies of the playbooks name these modules, so do not rename them. Common code is in `shared/`.
 """
+
+# The exit code of a step that finds the error to be none of its business.
+OTHER_FAULT = 3

@@ -1,4 +1,4 @@
-"""Runs one step of one recipe. Exits 0 if it passed, 1 if it failed, and 2 if there is no such step."""
+"""Runs one step of one recipe. Exits 0 if it passed, 1 or OTHER_FAULT if not, and 2 if there is no such step."""
 
 import importlib
 import os
@@ -7,7 +7,8 @@ import sys
 from pathlib import Path
 
 from resolverd.errors import UsageError, explain
-from resolverd.recipes.context import Recipe, RecipeContext, Step, StepFailed
+from resolverd.recipes import OTHER_FAULT
+from resolverd.recipes.context import OtherFault, Recipe, RecipeContext, Step, StepFailed
 from resolverd.reports.report import parse_report
 
 
@@ -35,7 +36,7 @@ def main(arguments: list[str]) -> int:
     try:
         notes, code = step(ctx), 0
     except StepFailed as failure:
-        notes, code = str(failure), 1
+        notes, code = str(failure), OTHER_FAULT if isinstance(failure, OtherFault) else 1
     except ImportError:
         raise
     except Exception as error:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from resolverd.recipes.context import RecipeContext, StepFailed
+from resolverd.recipes.context import OtherFault, RecipeContext, StepFailed
 from resolverd.recipes.shared import python_env
 from resolverd.recipes.shared.commands import call
 from resolverd.recipes.shared.python_project import Declaration, PythonProject, candidate_projects, projects
@@ -24,11 +24,16 @@ def when(ctx: RecipeContext) -> None:
     project, env, command = _diagnose(ctx)
     relative, launcher = ctx.relative(env), env / "bin" / command
     if not os.path.lexists(launcher):
-        raise StepFailed(f"{relative} has no `{command}`, so rebuilding it would not help")
+        raise OtherFault(f"{relative} has no `{command}`, so rebuilding it would not help")
     lost = python_env.lost_interpreter(launcher) or python_env.lost_interpreter(env / "bin/python")
     if not lost or lost.endswith("\r"):
-        raise StepFailed(f"{relative}/bin/{command} does not point at a path that is gone")
-    if not ctx.is_ignored(f"{relative}/pyvenv.cfg"):
+        raise OtherFault(f"{relative}/bin/{command} does not point at a path that is gone")
+    require_safe_rebuild(project, env)
+
+
+def require_safe_rebuild(project: PythonProject, env: Path) -> None:
+    relative = project.ctx.relative(env)
+    if not project.ctx.is_ignored(f"{relative}/pyvenv.cfg"):
         raise StepFailed(f"git does not ignore {relative}")
     if project.manager != "pip" and env.name != ".venv":
         raise StepFailed(f"{relative} is not the environment that {project.manager} manages")
@@ -38,7 +43,11 @@ def when(ctx: RecipeContext) -> None:
 
 
 def run(ctx: RecipeContext) -> str:
-    project, env, _ = _diagnose(ctx)
+    return rebuild(*_diagnose(ctx)[:2])
+
+
+def rebuild(project: PythonProject, env: Path) -> str:
+    ctx = project.ctx
     wanted = [(member, _declared_in(member, env)) for member in _members(project)]
     python = _same_python(env)
     aside = env.rename(env.with_name(f".{env.name.lstrip('.')}-broken-{time.time_ns()}"))
@@ -49,6 +58,8 @@ def run(ctx: RecipeContext) -> str:
         for member, declared in wanted:
             if declared or (member.folder == project.folder and project.manager != "pip"):
                 python_env.install(member, env, declared)
+        if project.manager == "pip" and project.name in _installed(aside):
+            python_env.pip(project, env, "install", "-e", ".")
     except (StepFailed, OSError):
         shutil.rmtree(env, ignore_errors=True)
         aside.rename(env)
@@ -76,7 +87,7 @@ def _diagnose(ctx: RecipeContext) -> tuple[PythonProject, Path, str]:
         fits = [path for path in owners if os.path.lexists(ctx.root / path / "bin" / spawned[1])]
         if len(fits) == 1:
             return owners[fits[0]], ctx.root / fits[0], spawned[1]
-    raise StepFailed("the error names no command in a virtual environment of this repo's projects")
+    raise OtherFault("the error names no command in a virtual environment of this repo's projects")
 
 
 def _members(project: PythonProject) -> list[PythonProject]:
@@ -102,8 +113,7 @@ def _declared_in(project: PythonProject, env: Path) -> list[Declaration]:
 def _undeclared(project: PythonProject, env: Path) -> list[str]:
     installed = _installed(env)
     queue = [*_PREINSTALLED, *(each.name for member in _members(project) for each in member.declared)]
-    # pip is not asked to install the project itself, so an editable install of it would be lost.
-    queue += [] if project.manager == "pip" else [project.name]
+    queue.append(project.name)
     while queue:
         queue += installed.pop(queue.pop(), [])
     return sorted(installed)

@@ -5,10 +5,11 @@ import os
 import posixpath
 import re
 import subprocess
-from collections.abc import Callable, Collection
+import tempfile
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol, runtime_checkable
+from typing import IO, BinaryIO, Protocol, cast, runtime_checkable
 
 from resolverd.redact import without_homes
 from resolverd.reports.report import Report
@@ -37,7 +38,12 @@ class StepFailed(Exception):
     """The step declines or fails. The message goes into the report's notes."""
 
 
-@dataclass(frozen=True)
+class OtherFault(StepFailed):
+    """The error is not the one that the recipe mends. A reader has no use for the message, so only the log gets it."""
+
+
+# Compared by identity, so that what has been read from the checkout can be cached for each context.
+@dataclass(frozen=True, eq=False)
 class RecipeContext:
     root: Path
     report: Report
@@ -53,10 +59,12 @@ class RecipeContext:
     def tracked(self) -> frozenset[str]:
         listed = self.git("ls-files", "-z")
         if listed.returncode:
-            raise StepFailed("this is not a git repo that we can read")
+            raise OtherFault("this is not a git repo that we can read")
         return frozenset(listed.stdout.split("\0")[:-1])
 
-    def git(self, *arguments: str, index: Path | None = None) -> subprocess.CompletedProcess[str]:
+    def git(
+        self, *arguments: str, index: Path | None = None, stdin: IO[bytes] | None = None
+    ) -> subprocess.CompletedProcess[str]:
         # GitPython is safe here, since resolverd times and ends this whole process, and has filtered its environment.
         # Importing it is slow and runs `git version`, so that waits until a step needs git.
         try:
@@ -68,6 +76,7 @@ class RecipeContext:
         code, output, errors = Git(self.root).execute(
             ["git", *arguments],
             env=env | ({"GIT_INDEX_FILE": str(index)} if index else {}),
+            istream=cast(BinaryIO | None, stdin),
             with_exceptions=False,
             with_extended_output=True,
             stdout_as_string=False,
@@ -79,17 +88,40 @@ class RecipeContext:
         path = self.relative(self.root / path) if isinstance(path, Path) else path
         return not path.startswith("/") and self.git("check-ignore", "-q", "--", f"./{path}").returncode == 0
 
+    def ignored_among(self, paths: Iterable[str]) -> dict[str, str]:
+        """The ignored ones of these paths from the root, each with its rule, such as `dist/` in .gitignore."""
+        # Git is slow to leave out the tracked ones itself, and gives up at a path that lies beyond a link.
+        asked = [f"./{path}" for path in paths if path not in self.tracked and not self._is_beyond_a_link(path)]
+        if not asked:
+            return {}
+        with tempfile.TemporaryFile() as listed:
+            listed.write(os.fsencode("\0".join(asked)))
+            listed.seek(0)
+            found = self.git("check-ignore", "--no-index", "--stdin", "-z", "--verbose", stdin=listed).stdout.split(
+                "\0"
+            )
+        rules = zip(found[0::4], found[2::4], found[3::4], strict=False)
+        return {path[2:]: f"`{rule}` in {file}" for file, rule, path in rules if not rule.startswith("!")}
+
+    def _is_beyond_a_link(self, path: str) -> bool:
+        return any(os.path.islink(f"{self.root}/{path[: slash.start()]}") for slash in re.finditer("/", path))
+
     def is_plain_file(self, path: str) -> bool:
         """Whether it is a regular file, with no link on the way to it."""
-        return (self.root / path).is_file() and os.path.realpath(self.root / path) == str(self.root / path)
+        full = f"{self.root}/{path}"
+        return os.path.isfile(full) and ".." not in path.split("/") and not self._is_beyond_a_link(f"{path}/")
 
     def relative(self, path: Path) -> str:
         """The path from the root, or the whole path if it lies elsewhere."""
-        return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
+        return "." if path == self.root else str(path).removeprefix(f"{self.root}/")
 
     def folders_up(self, folder: Path) -> list[Path]:
         """The folder, then each one above it as far as the root."""
-        return [each for each in (folder, *folder.parents) if each.is_relative_to(self.root)]
+        # By their parts, since `is_relative_to` would take most of the time in a large workspace.
+        depth = len(folder.parts) - len(self.root.parts)
+        if folder.parts[: len(self.root.parts)] != self.root.parts:
+            return []
+        return [folder, *(folder.parents[up] for up in range(depth))]
 
     def repo_path(self, mentioned: str) -> str | None:
         """A path from the report without the repo's root, or None if it lies elsewhere. It need not exist."""

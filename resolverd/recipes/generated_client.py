@@ -4,15 +4,16 @@ import os
 import re
 from pathlib import Path
 
-from resolverd.recipes.context import RecipeContext, StepFailed
+from resolverd.recipes.context import OtherFault, RecipeContext, StepFailed
 from resolverd.recipes.shared.node_import import Import, failing_path, file_for, find_dependencies
 from resolverd.recipes.shared.node_project import NodePackage, package_of
+from resolverd.recipes.shared.node_scripts import expanded_script
 from resolverd.util.text import one_line, text_of
 
 _PRISMA = re.compile(r"@prisma/client|\.prisma/client")
-_GENERATED = re.compile(r"(?:^|[/_.-])(?:generated|gen)(?:[/_.-]|$)")
-_SCHEMA = re.compile(r"\.(?:prisma|graphqls?|gql|proto)$|(?:schema|openapi|swagger)[^/]*\.(?:json|ya?ml)$")
-_SCRIPT = re.compile(r"(?:[\w-]+:)?(?:generate|codegen|gen)(?::[\w-]+)?")
+GENERATED = re.compile(r"(?:^|[/_.-])(?:generated|gen)(?:[/_.-]|$)")
+SCHEMA = re.compile(r"\.(?:prisma|graphqls?|gql|proto)$|(?:schema|openapi|swagger)[^/]*\.(?:json|ya?ml)$")
+SCRIPT = re.compile(r"(?:[\w-]+:)?(?:generate|codegen|gen)(?::[\w-]+)?")
 _RISKY = re.compile(r"migrat|\b(?:push|pull|reset|seed|deploy|drop|drizzle-kit|nux[ti]|npx|dlx|bunx)\b")
 # Until it is generated, Prisma's client is a placeholder that loads well and throws when it is used.
 _PRISMA_PROBE = """
@@ -69,13 +70,13 @@ def _diagnose(ctx: RecipeContext) -> tuple[Import, NodePackage, Path | None]:
         if len(holders) > 1:
             raise StepFailed("several packages have a Prisma schema, and the error points to none of them")
         return failed or Import(ctx, "@prisma/client"), holders[0], None
-    if not failed or not _GENERATED.search(failed.spec.removeprefix(str(ctx.root))):
-        raise StepFailed("the error is not about generated code")
+    if not failed or not GENERATED.search(failed.spec.removeprefix(str(ctx.root))):
+        raise OtherFault("the error is not about generated code")
     source = failing_path(ctx, ignoring=failed.spec)
     places = [place for place in _places(ctx, failed.spec, source) if _would_be_ignored(ctx, place)]
     output = next(filter(file_for, places), places[0]) if places else None
     if not output or not (package := package_of(ctx, output)):
-        raise StepFailed(f"{failed.spec} is no path of this repo that git ignores, so it is not a generator's output")
+        raise OtherFault(f"{failed.spec} is no path of this repo that git ignores, so it is not a generator's output")
     return failed, package, output
 
 
@@ -95,14 +96,14 @@ def _would_be_ignored(ctx: RecipeContext, path: Path) -> bool:
 
 def _schemas(package: NodePackage, *, only_own: bool = False) -> list[Path]:
     ctx = package.ctx
-    every = [ctx.root / path for path in sorted(ctx.tracked) if _SCHEMA.search(path) and ctx.is_plain_file(path)]
+    every = [ctx.root / path for path in sorted(ctx.tracked) if SCHEMA.search(path) and ctx.is_plain_file(path)]
     own = [each for each in every if each.is_relative_to(package.folder)]
     return own if own or only_own else every
 
 
 def _command(failed: Import, package: NodePackage, output: Path | None) -> list[str]:
     scripts = package.table("scripts")
-    names = [name for name in scripts if _SCRIPT.fullmatch(name)]
+    names = [name for name in scripts if SCRIPT.fullmatch(name)]
     if not output or "prisma" in failed.spec:
         names = [name for name in names if "prisma generate" in scripts[name]] or names
         if (prisma := package.binary("prisma")) and not any(_is_safe_for_prisma(scripts, name) for name in names):
@@ -110,21 +111,11 @@ def _command(failed: Import, package: NodePackage, output: Path | None) -> list[
     names = [name for name in names if ":" not in name] or names
     if len(names) != 1:
         raise StepFailed(f"{package} has no one generate script{': there are ' + ', '.join(names) if names else ''}")
-    if risky := _RISKY.search(_expanded_script(scripts, names[0])):
+    if risky := _RISKY.search(expanded_script(scripts, names[0])):
         raise StepFailed(f"the script {names[0]} does more than generate code (it mentions `{risky[0]}`)")
     return [package.project.program, "run", names[0]]
 
 
 def _is_safe_for_prisma(scripts: dict[str, str], name: str) -> bool:
-    text = _expanded_script(scripts, name)
+    text = expanded_script(scripts, name)
     return "prisma generate" in text and not _RISKY.search(text)
-
-
-def _expanded_script(scripts: dict[str, str], name: str) -> str:
-    """The text of a script, and of every script that it may call."""
-    reached = [name]
-    for each in reached:
-        words = [f"pre{each}", f"post{each}", *re.findall(r"[\w:.*-]+", scripts[each])]
-        patterns = [re.escape(word).replace(r"\*", ".*") for word in words if word.strip("*")]
-        reached += [key for key in scripts if key not in reached and any(re.fullmatch(p, key) for p in patterns)]
-    return "\n".join(scripts[each] for each in reached)

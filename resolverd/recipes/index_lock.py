@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 
-from resolverd.recipes.context import RecipeContext, StepFailed
+from resolverd.recipes.context import OtherFault, RecipeContext, StepFailed
 from resolverd.recipes.shared.commands import find_process
 from resolverd.util.gitdir import git_dir, operation_under_way
 
@@ -56,7 +56,7 @@ def _lock_file(ctx: RecipeContext) -> Path:
     """This checkout's index.lock. The path in the message is never used, only compared with it."""
     own, named = git_dir(ctx.root), _NAMED.search(ctx.text)
     if own is None or named is None:
-        raise StepFailed("the error does not say that this repo's index.lock exists")
+        raise OtherFault("the error does not say that this repo's index.lock exists")
     lock = own.resolve() / "index.lock"
     if (ctx.root / (ctx.repo_path(named[1]) or named[1])).parent.resolve() != lock.parent:
         raise StepFailed("the index.lock in the error belongs to another checkout")

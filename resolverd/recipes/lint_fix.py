@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from resolverd.recipes.context import RecipeContext, StepFailed
+from resolverd.recipes.context import OtherFault, RecipeContext, StepFailed
 from resolverd.recipes.shared.commands import call, check_call
 from resolverd.util.text import last_lines, plural, text_of
 
@@ -124,7 +124,7 @@ def _batches(ctx: RecipeContext) -> list[tuple[Linter, Batch]]:
         for folder, files in folders.items():
             batches.append((linter, Batch(_program(ctx, linter.program, folder), folder, files, ctx.text)))
     if not batches:
-        raise StepFailed("the error is not from ruff, ESLint or Prettier")
+        raise OtherFault("the error is not from ruff, ESLint or Prettier")
     return batches
 
 

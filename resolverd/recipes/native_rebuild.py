@@ -3,10 +3,11 @@
 import re
 from pathlib import Path
 
-from resolverd.recipes.context import RecipeContext, StepFailed
+from resolverd.recipes.context import OtherFault, RecipeContext, StepFailed
 from resolverd.recipes.shared.commands import call
 from resolverd.recipes.shared.node_project import NAME, NodePackage, package_of
-from resolverd.util.text import one_line, text_of
+from resolverd.recipes.shared.node_versions import unmet_pin
+from resolverd.util.text import one_line
 
 _MODULE = re.compile(r"The module '([^'\n]{1,1000}\.node)'")
 _REQUIRED = re.compile(r"requires\s+NODE_MODULE_VERSION (\d{1,6})")
@@ -29,8 +30,8 @@ def when(ctx: RecipeContext) -> None:
 def run(ctx: RecipeContext) -> str:
     package, name, _ = _diagnose(ctx)
     project = package.project
-    # yarn 1 has no rebuild, and lays node_modules out as npm does.
-    program = "npm" if project.lock.tool == "yarn" else project.program
+    # yarn 1 and bun have no rebuild, and lay node_modules out as npm does.
+    program = "npm" if project.lock.tool in ("yarn", "bun") else project.program
     flags = ["--recursive"] if program == "pnpm" and project.members[1:] else []
     return project.root_package.run_with_backup(program, "rebuild", *flags, name)
 
@@ -45,7 +46,7 @@ def verify(ctx: RecipeContext) -> None:
 def _diagnose(ctx: RecipeContext) -> tuple[NodePackage, str, Path]:
     module, required = _MODULE.search(ctx.text), _REQUIRED.search(ctx.text)
     if not module or not required:
-        raise StepFailed("the error does not say that a module was compiled for another Node")
+        raise OtherFault("the error does not say that a module was compiled for another Node")
     file = ctx.checkout_path(module[1])
     name = re.match(rf"({NAME})/", str(file).rpartition("/node_modules/")[2])
     if not file or not name or not (package := package_of(ctx, file)):
@@ -62,29 +63,7 @@ def _diagnose(ctx: RecipeContext) -> tuple[NodePackage, str, Path]:
 
 
 def _require_right_node(package: NodePackage) -> None:
-    major = int(call(package.folder, "node", "-p", "parseInt(process.versions.node)").stdout)
-    for folder in package.folders_up:
-        ranges = {"engines": NodePackage(package.ctx, folder).table("engines").get("node", "")}
-        ranges |= {name: text_of(folder / name).partition("#")[0].strip() for name in (".nvmrc", ".node-version")}
-        for where, versions in ranges.items():
-            if not allows(versions, major):
-                raise StepFailed(
-                    f"{where} asks for Node {versions}, but {major} is active; switch Node rather than rebuild"
-                )
-
-
-def allows(versions: str, major: int) -> bool:
-    """Whether a range takes in some release of this major version, which is all that the ABI depends on."""
-
-    def satisfies(operator: str, number: str, rest: str) -> bool:
-        bound, is_round = int(number), not rest.strip(".0")
-        below = major < bound if is_round else major <= bound
-        above = major >= bound if rest else major > bound
-        return {">=": major >= bound, ">": above, "<=": major <= bound, "<": below}.get(operator, major == bound)
-
-    for choice in versions.split("||"):
-        low, dash, high = choice.partition(" - ")
-        terms = re.findall(r"([<>]=?)?[\s^~=v]{0,5}(\d{1,5})([\w.*]*)", f">={low} <={high}" if dash else choice)
-        if all(satisfies(*term) for term in terms):
-            return True
-    return False
+    active = call(package.folder, "node", "-p", "process.versions.node").stdout.strip()
+    if pin := unmet_pin(package, active):
+        asked = f"{pin.where} asks for Node {pin.versions}"
+        raise StepFailed(f"{asked}, but {active} is active; switch Node rather than rebuild")

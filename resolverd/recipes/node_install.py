@@ -2,13 +2,14 @@
 
 import re
 
-from resolverd.recipes import workspace_build
-from resolverd.recipes.context import RecipeContext, StepFailed
+from resolverd.recipes.context import OtherFault, RecipeContext, StepFailed
 from resolverd.recipes.shared import node_import
 from resolverd.recipes.shared.commands import call
+from resolverd.recipes.shared.node_builds import build, is_unbuilt
+from resolverd.recipes.shared.node_commands import provides
 from resolverd.recipes.shared.node_import import Dependency, Import
 from resolverd.recipes.shared.node_modules import install, locked_version, require_safe_install
-from resolverd.recipes.shared.node_project import NAME, NodePackage, package_of, packages, projects_of
+from resolverd.recipes.shared.node_project import NAME, package_of, packages, projects_of
 
 _LISTED = re.compile(rf"missing: ({NAME})@.{{1,200}}, required by")
 _COMMAND = re.compile(
@@ -16,26 +17,13 @@ _COMMAND = re.compile(
     r"""|command not found: ([\w.-]{1,100})|Command "([\w.-]{1,100})" not found)"""
 )
 _NOTHING_INSTALLED = re.compile(r"node_modules missing|find the node_modules state file|doesn't seem to have been inst")
-# Commands that are not named after their package. Only npm's lockfile is read for which package provides a command.
-_PROVIDERS = {
-    "tsc": "typescript",
-    "ng": "@angular/cli",
-    "nest": "@nestjs/cli",
-    "playwright": "@playwright/test",
-    "biome": "@biomejs/biome",
-    "svelte-kit": "@sveltejs/kit",
-    "vue-cli-service": "@vue/cli-service",
-    "changeset": "@changesets/cli",
-    "run-p": "npm-run-all",
-    "run-s": "npm-run-all",
-}
 
 
 def when(ctx: RecipeContext) -> None:
     dependencies, command = _diagnose(ctx)
     missing = [each for each in dependencies if not _is_installed(each, command)]
     if not missing:
-        raise StepFailed(f"{dependencies[0].name} is installed already")
+        raise OtherFault(f"{dependencies[0].name} is installed already")
     for importer, declarer, name in missing:
         if name in declarer.declared:
             locked_version(declarer, name)
@@ -52,7 +40,7 @@ def run(ctx: RecipeContext) -> str:
     if Import.from_report(ctx):
         # Linking a workspace package is not enough for the import to work.
         members = filter(None, (each.declarer.source_of(each.name) for each in missing))
-        notes += [workspace_build.build(each) for each in members if workspace_build.is_unbuilt(each)]
+        notes += [build(each) for each in members if is_unbuilt(each)]
     return " ".join(notes)
 
 
@@ -92,24 +80,10 @@ def _diagnose(ctx: RecipeContext) -> tuple[list[Dependency], str]:
     if found := _COMMAND.search(ctx.text):
         command = found[found.lastindex or 0]
         declared = [Dependency(importer or each, each, name) for each in declarers for name in each.declared]
-        if providers := [each for each in declared if _provides(each.declarer, each.name, command)]:
+        if providers := [each for each in declared if provides(each.declarer, each.name, command)]:
             return providers, command
-        raise StepFailed(f"no package that is declared here is known to provide the command {command}")
+        raise OtherFault(f"no package that is declared here is known to provide the command {command}")
     required = [Dependency(each, each, name) for each in declarers for name in each.required]
     if required and _NOTHING_INSTALLED.search(ctx.text):
         return required, ""
-    raise StepFailed("the error names no package or command that a package.json declares")
-
-
-def _provides(declarer: NodePackage, name: str, command: str) -> bool:
-    source = declarer.source_of(name)
-    if manifest := source.manifest if source else not declarer.pnp and declarer.installed(name):
-        commands = manifest.get("bin") or {}
-        return command in commands if isinstance(commands, dict) else command == name.rpartition("/")[2]
-    if name in (_PROVIDERS.get(command), f"{command}-cli", f"@{command}/cli") or name.rpartition("/")[2] == command:
-        return True
-    try:
-        entries = declarer.project.lock.data.get("packages", {})
-    except StepFailed:
-        return False
-    return command in entries.get(f"node_modules/{name}", {}).get("bin", {})
+    raise OtherFault("the error names no package or command that a package.json declares")

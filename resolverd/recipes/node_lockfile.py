@@ -99,7 +99,7 @@ def _outdated(ctx: RecipeContext) -> list[NodeProject]:
 def _projects(ctx: RecipeContext) -> list[NodeProject]:
     package = failing_package(ctx)
     found = [package.project] if package and package.folder != ctx.root else locked_projects(ctx)
-    fitting = [project for project in found if _ERRORS[project.lock.tool] in ctx.text]
+    fitting = [each for each in found if each.lock.tool in _ERRORS and _ERRORS[each.lock.tool] in ctx.text]
     if not fitting:
         raise StepFailed("no lockfile here was written by the tool that complains; it may be the wrong tool or version")
     return fitting

@@ -2,8 +2,9 @@
 
 import re
 
-from resolverd.recipes.context import RecipeContext, StepFailed
+from resolverd.recipes.context import OtherFault, RecipeContext, StepFailed
 from resolverd.recipes.shared.commands import call
+from resolverd.recipes.shared.node_drift import dependency_drift
 from resolverd.recipes.shared.node_import import Dependency, Import, declared_anywhere, failing_path, find_dependencies
 from resolverd.recipes.shared.node_modules import install, locked_version, require_safe_install
 from resolverd.recipes.shared.node_project import NAME, NodePackage, package_of, projects_of
@@ -21,7 +22,7 @@ process.exit([found, found.default].some((each) => typeof each?.[member] === 'fu
 def when(ctx: RecipeContext) -> None:
     stale = _stale(ctx)
     if not stale:
-        raise StepFailed(f"{_candidates(ctx)[0].name} is installed at the version that the lockfile pins")
+        raise OtherFault(f"{_candidates(ctx)[0].name} is installed at the version that the lockfile pins")
     for project in projects_of(declarer for declarer, _ in stale):
         require_safe_install(project)
 
@@ -54,26 +55,27 @@ def _candidates(ctx: RecipeContext) -> list[Dependency]:
         return _imported_by_the_caller(ctx)
     if found := declared_anywhere(ctx, dict.fromkeys(_INVALID.findall(ctx.text))):
         return found
-    raise StepFailed("the error names no package that a package.json declares")
+    raise OtherFault("the error names no package that a package.json declares")
 
 
 def _imported_by_the_caller(ctx: RecipeContext) -> list[Dependency]:
     """The packages that the failing file imports, since a call to a missing function names no package."""
     source = failing_path(ctx)
     if not source or not (importer := package_of(ctx, source)):
-        raise StepFailed("the error names no file of a Node package")
+        raise OtherFault("the error names no file of a Node package")
     imported = set(re.findall(rf"""(?:from |require\(|import\()['"]({NAME})['"]""", text_of(source)))
     declared = [Dependency(importer, each, name) for each in importer.with_parents for name in each.declared]
     if not (found := [each for each in declared if each.name in imported]):
-        raise StepFailed(f"{ctx.relative(source)} imports no declared package")
+        raise OtherFault(f"{ctx.relative(source)} imports no declared package")
     return found
 
 
 def _stale(ctx: RecipeContext) -> list[tuple[NodePackage, str]]:
     found = []
     for importer, declarer, name in _candidates(ctx):
-        if not (manifest := importer.installed(name)):
-            raise StepFailed(f"{name} is not installed at all")
-        if (pinned := locked_version(declarer, name)) and manifest.get("version", pinned) != pinned:
-            found.append((declarer, f"Found {name} {manifest.get('version')} where the lockfile has {pinned}"))
+        drift = dependency_drift(importer, declarer, name)
+        if drift and not drift.installed:
+            raise OtherFault(f"{name} is not installed at all")
+        if locked_version(declarer, name) and drift:
+            found.append((declarer, str(drift)))
     return found

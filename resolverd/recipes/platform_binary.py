@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from resolverd.recipes.context import RecipeContext, StepFailed
+from resolverd.recipes.context import OtherFault, RecipeContext, StepFailed
 from resolverd.recipes.shared.commands import call
 from resolverd.recipes.shared.node_modules import install, require_safe_install
 from resolverd.recipes.shared.node_project import NAME, NodeProject, locked_projects, manifest_in
@@ -67,7 +67,7 @@ def _diagnose(ctx: RecipeContext) -> tuple[str, list[tuple[NodeProject, list[Pat
     """The binary's package, and the installed tools that want it."""
     name = next((each.rstrip(".") for each in _MISSING.findall(ctx.text) if _PLATFORM.search(each)), None)
     if not name:
-        raise StepFailed("the error names no package for a platform")
+        raise OtherFault("the error names no package for a platform")
     ours = call(ctx.root, "node", "-p", "process.platform + '-' + process.arch").stdout.strip()
     if ours not in (each.replace("musl", "") for each in _PLATFORM.findall(name)):
         raise StepFailed(f"{name} is not for this machine ({ours}), so the error came from a container or another host")
@@ -80,5 +80,5 @@ def _diagnose(ctx: RecipeContext) -> tuple[str, list[tuple[NodeProject, list[Pat
         ]
         users += [(project, hosts)] if hosts else []
     if not users:
-        raise StepFailed(f"nothing that is installed here has {name} as an optional dependency")
+        raise OtherFault(f"nothing that is installed here has {name} as an optional dependency")
     return name, users

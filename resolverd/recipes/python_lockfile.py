@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from resolverd.recipes.context import RecipeContext, StepFailed
+from resolverd.recipes.context import OtherFault, RecipeContext, StepFailed
 from resolverd.recipes.shared.commands import check_call
 from resolverd.recipes.shared.python_env import lock_is_stale
 from resolverd.recipes.shared.python_project import LOCKFILES, PythonProject, candidate_projects, table
@@ -53,7 +53,7 @@ def _stale(ctx: RecipeContext) -> list[PythonProject]:
     managers = [manager for manager, name in LOCKFILES.items() if name in ctx.text]
     locked = {each.workspace_root: each for each in candidate_projects(ctx) if each.manager in managers}
     if not locked:
-        raise StepFailed("no project here has the lockfile that the error names")
+        raise OtherFault("no project here has the lockfile that the error names")
     for project in locked.values():
         if re.search(r"^<{7} ", text_of(_lockfile(project)), re.MULTILINE):
             raise StepFailed(f"the lockfile of {project} has conflict markers")

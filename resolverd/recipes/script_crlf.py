@@ -3,7 +3,7 @@
 import os
 import re
 
-from resolverd.recipes.context import RecipeContext, StepFailed
+from resolverd.recipes.context import OtherFault, RecipeContext, StepFailed
 from resolverd.recipes.shared import scripts
 
 _MOST_LINES = 200
@@ -18,7 +18,7 @@ _FROM_ENV = re.compile(r"env: \W{0,3}([\w.+-]{1,40})(?:\^M|\\r|'\$'\\r)")
 def when(ctx: RecipeContext) -> None:
     broken = _broken(ctx)
     if not broken:
-        raise StepFailed("no script that the error points to has CRLF on its #! line")
+        raise OtherFault("no script that the error points to has CRLF on its #! line")
     if len(broken) > 1 and not _named(ctx):
         raise StepFailed(f"the error does not say which script failed, and several have CRLF: {', '.join(broken[:10])}")
     for path in broken:
@@ -34,7 +34,7 @@ def verify(ctx: RecipeContext) -> None:
         raise StepFailed(f"{', '.join(broken)} has CRLF line endings")
     named = _named(ctx)
     if not named and not _FROM_ENV.search(ctx.text):
-        raise StepFailed("the error names no script of this repo")
+        raise OtherFault("the error names no script of this repo")
     for path in named:
         scripts.require_fixable(ctx, path)
 

@@ -4,7 +4,7 @@ import os
 import re
 import stat
 
-from resolverd.recipes.context import RecipeContext, StepFailed
+from resolverd.recipes.context import OtherFault, RecipeContext, StepFailed
 from resolverd.recipes.shared import scripts
 
 # The path must be the thing that could not be started: not a file that cp or cat was denied, nor the script that ran.
@@ -51,8 +51,8 @@ def verify(ctx: RecipeContext) -> str:
 def _targets(ctx: RecipeContext) -> list[str]:
     named = scripts.tracked_among(ctx, ["".join(forms).strip() for forms in _DENIED.findall(ctx.text)])
     targets = [path for path in named if scripts.first_line(ctx, path).startswith(b"#!")]
+    if not named:
+        raise OtherFault("what was denied is no script that git tracks here")
     if not targets:
-        raise StepFailed(
-            f"{named[0]} does not start with #!" if named else "what was denied is no script that git tracks here"
-        )
+        raise StepFailed(f"{named[0]} does not start with #!")
     return targets

@@ -6,7 +6,7 @@ import re
 import sys
 from pathlib import Path
 
-from resolverd.recipes.context import RecipeContext, StepFailed
+from resolverd.recipes.context import OtherFault, RecipeContext, StepFailed
 from resolverd.recipes.shared.commands import find_process
 from resolverd.util.text import plural, text_of
 
@@ -22,7 +22,7 @@ _BAD_MAGIC = re.compile(r"bad magic number in '([\w.]{1,200})'")
 
 def when(ctx: RecipeContext) -> None:
     if not (stale := _stale(ctx)):
-        raise StepFailed("no cached file refers to a source that is gone")
+        raise OtherFault("no cached file refers to a source that is gone")
     for file in stale:
         path = ctx.relative(file)
         if path in ctx.tracked or not ctx.is_plain_file(path) or not ctx.is_ignored(path):
@@ -58,7 +58,7 @@ def _stale(ctx: RecipeContext) -> list[Path]:
         return _moved_tests(ctx, mismatch[1].strip(), mismatch[2].strip())
     if magic := _BAD_MAGIC.search(ctx.text):
         return _foreign_bytecode(ctx, magic[1])
-    raise StepFailed("the error does not lie in a cache")
+    raise OtherFault("the error does not lie in a cache")
 
 
 def _next_types(ctx: RecipeContext, errors: list[tuple[str, str, str, str]]) -> list[Path]:
@@ -92,7 +92,7 @@ def _exists(importer: Path, module: str) -> bool:
 def _moved_tests(ctx: RecipeContext, old: str, new: str) -> list[Path]:
     path = ctx.locate(new, ctx.tracked)
     if path is None:
-        raise StepFailed("the test file in the error is not one that git tracks")
+        raise OtherFault("the test file in the error is not one that git tracks")
     other = ctx.repo_path(old)
     if other != path and os.path.exists(ctx.root / (other or old)):
         raise StepFailed(f"{other or old} and {path} share a name; rename one, or add __init__.py files")

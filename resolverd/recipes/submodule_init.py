@@ -3,8 +3,9 @@
 import os
 import posixpath
 import re
+from collections.abc import Iterable
 
-from resolverd.recipes.context import RecipeContext, StepFailed
+from resolverd.recipes.context import OtherFault, RecipeContext, StepFailed
 from resolverd.recipes.shared.commands import check_call
 
 _BARE = r"(?<![^\s'\"`])([^\s'\"`:]{1,500})"
@@ -23,8 +24,12 @@ _REFUSED = [f"protocol.{name}.allow=never" for name in ("ssh", "git", "http", "e
 
 def when(ctx: RecipeContext) -> None:
     missing = _missing_paths(ctx)
-    if not (absent := _absent(ctx, missing)):
+    if not (absent := absent_among(ctx, missing)):
         raise StepFailed(f"the submodule {', '.join(missing)} is checked out already, and is left as it is")
+    require_safe_checkout(ctx, absent)
+
+
+def require_safe_checkout(ctx: RecipeContext, absent: list[str]) -> None:
     for path in absent:
         folder = ctx.root / path
         if folder.resolve() != folder or (folder.exists() and any(folder.iterdir())):
@@ -36,7 +41,10 @@ def when(ctx: RecipeContext) -> None:
 
 
 def run(ctx: RecipeContext) -> str:
-    absent = _absent(ctx, _missing_paths(ctx))
+    return check_out(ctx, absent_among(ctx, _missing_paths(ctx)))
+
+
+def check_out(ctx: RecipeContext, absent: list[str]) -> str:
     settings = [word for each in _REFUSED for word in ("-c", each)]
     update = ["submodule", "update", "--init", "--recursive", "--checkout"]
     check_call(ctx.root, "git", "--literal-pathspecs", *settings, *update, "--", *absent)
@@ -45,7 +53,7 @@ def run(ctx: RecipeContext) -> str:
 
 def verify(ctx: RecipeContext) -> None:
     missing = _missing_paths(ctx)
-    if absent := _absent(ctx, missing):
+    if absent := absent_among(ctx, missing):
         raise StepFailed(f"the submodule {', '.join(absent)} is not checked out")
     for submodule, paths in missing.items():
         for path in paths:
@@ -56,8 +64,7 @@ def verify(ctx: RecipeContext) -> None:
 
 def _missing_paths(ctx: RecipeContext) -> dict[str, list[str]]:
     """The error's missing paths, by the submodule that would hold them."""
-    staged = ctx.git("ls-files", "-z", "--stage").stdout.split("\0")
-    submodules = [line.partition("\t")[2] for line in staged if line.startswith("160000 ")]
+    submodules = submodules_of(ctx)
     mentions = [path for pattern in _MISSING for path in pattern.findall(ctx.text)]
     mentions += [f"{folder}/CMakeLists.txt" for folder in _NO_CMAKE_LISTS.findall(ctx.text)]
     mentions += [module.replace(".", "/") for module in _PYTHON_MODULE.findall(ctx.text)]
@@ -76,12 +83,18 @@ def _missing_paths(ctx: RecipeContext) -> dict[str, list[str]]:
             submodule, path = fits.popitem()
             missing.setdefault(submodule, []).append(path)
     if not missing:
-        raise StepFailed("the missing path is not in a submodule")
+        raise OtherFault("the missing path is not in a submodule")
     return missing
 
 
-def _absent(ctx: RecipeContext, missing: dict[str, list[str]]) -> list[str]:
-    return [path for path in missing if not (ctx.root / path / ".git").exists()]
+def submodules_of(ctx: RecipeContext) -> dict[str, str]:
+    """By path, the commit that the repo records for each."""
+    staged = ctx.git("ls-files", "-z", "--stage").stdout.split("\0")
+    return {line.partition("\t")[2]: line.split()[1] for line in staged if line.startswith("160000 ")}
+
+
+def absent_among(ctx: RecipeContext, submodules: Iterable[str]) -> list[str]:
+    return [path for path in submodules if not (ctx.root / path / ".git").exists()]
 
 
 def _setting(ctx: RecipeContext, path: str, key: str) -> str:

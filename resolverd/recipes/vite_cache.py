@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from resolverd.recipes.context import RecipeContext, StepFailed
+from resolverd.recipes.context import OtherFault, RecipeContext, StepFailed
 from resolverd.recipes.shared.commands import check_call, find_process
 from resolverd.recipes.shared.node_project import NodePackage
 from resolverd.util.text import text_of
@@ -42,7 +42,7 @@ def _diagnose(ctx: RecipeContext) -> tuple[Path, str]:
     missing = _MISSING.search(ctx.text)
     manifest = missing and ctx.repo_path(f"{missing[1]}package.json")
     if not missing or not manifest or manifest not in ctx.tracked:
-        raise StepFailed("the error names no file in the Vite cache of a package in this repo")
+        raise OtherFault("the error names no file in the Vite cache of a package in this repo")
     return (ctx.root / manifest).parent, missing[2]
 
 

@@ -10,10 +10,10 @@ import pytest
 from support import node_registry
 from support.agent_clis import TOOLS
 from support.node_registry import FOREIGN, OURS
-from support.recipes import report_failure_of, run_step, verifies
+from support.recipes import reasons_given, report_failure_of, run_step, verifies
 from support.world import need
 
-from resolverd.recipes.native_rebuild import allows
+from resolverd.recipes.shared.node_versions import allows
 
 LAUNCHERS = {"pnpm": "pnpm/bin/pnpm.cjs", "yarn": "yarn/bin/yarn.js", "berry": "yarn-berry/bin/yarn.js"}
 IGNORED = "node_modules\ndist\ngenerated\n*.tsbuildinfo\n.yarn\n.pnp.*\n"
@@ -90,7 +90,7 @@ def assert_command_fixed(world, app, command, playbook):
 def assert_declined(world, app, report, playbook, says):
     world.once()
     assert report.block["reason"] == "no-playbook", report.notes
-    assert says in report.notes, report.notes
+    assert says in reasons_given(report)
     assert not verifies(app, report, playbook)
 
 
@@ -143,7 +143,7 @@ def test_install_is_declined_for_what_it_would_not_bring(world, app, project):
     world.once()
     for says, report in reports.items():
         assert report.block["reason"] == "no-playbook", report.notes
-        assert says in report.notes, report.notes
+        assert says in reasons_given(report)
         assert not verifies(app, report, "node-install")
 
 
@@ -342,8 +342,10 @@ def test_native_rebuild_is_declined_when_the_wrong_node_is_active(world, app, pr
 
 
 def test_native_rebuild_reads_version_ranges():
-    assert all(allows(each, 20) for each in ("", "lts/*", ">=18", "^18 || ^20.9", "18 - 22", "<20.5", ">= 18 <21"))
-    assert not any(allows(each, 20) for each in ("18.x", ">=22.1", ">=16 <20", "<20.0.0", ">20", "14 - 18"))
+    assert all(
+        allows(each, "20.9.1") for each in ("", "lts/*", ">=18", "^18 || ^20.9", "18 - 22", "<20.10", ">= 18 <21")
+    )
+    assert not any(allows(each, "20.9.1") for each in ("18.x", ">=22.1", ">=16 <20", "<20.0.0", ">20", "14 - 18"))
 
 
 @tools("npm", "pnpm yarn")

@@ -1,7 +1,7 @@
 """The recipes for scripts that will not start and for a missing .env, on real faults and their look-alikes."""
 
 import pytest
-from support.recipes import report_failure_of
+from support.recipes import reasons_given, report_failure_of
 from support.world import contents
 
 SCRIPT = "#!/bin/sh\necho fine\n"
@@ -17,7 +17,7 @@ def assert_declined(world, repo, report, says):
     before = tree()
     world.once()
     assert report.block["reason"] == "no-playbook"
-    assert says in report.notes
+    assert says in reasons_given(report)
     assert tree() == before
 
 
@@ -68,7 +68,7 @@ def test_a_script_with_both_faults_has_both_fixed(world, app):
 @pytest.mark.parametrize(
     ("message", "says"),
     [
-        ("git@example.com: Permission denied (publickey).", "no playbook matches"),
+        ("git@example.com: Permission denied (publickey).", "found no fault in the checkout"),
         ("sh: ./untracked.sh: Permission denied", "no script that git tracks"),
         ("sh: ../outside.sh: Permission denied", "no script that git tracks"),
         ("sh: ./link.sh: Permission denied", "no script that git tracks"),

@@ -1,6 +1,8 @@
 """Helpers for the tests of the packaged recipes."""
 
+import contextlib
 import json
+import sqlite3
 import subprocess
 import sys
 
@@ -49,7 +51,14 @@ def assert_declined(repo, report, recipe, says):
 
     before = tree()
     repo.world.once()
-    assert says in report.notes, report.notes
-    assert report.block["reason"] == "no-playbook"
+    assert says in reasons_given(report)
+    assert report.block["reason"] in ("no-playbook", "not-a-bug")
     assert tree() == before
     assert not verifies(repo, report, recipe)
+
+
+def reasons_given(report):
+    """The notes, and why each playbook declined, which the notes leave out where it is beside the point."""
+    with contextlib.closing(sqlite3.connect(report.repo.world.state / "ledger.sqlite3")) as ledger:
+        details = ledger.execute("SELECT detail FROM attempts WHERE error_id = ?", [report.id]).fetchall()
+    return "\n".join([report.notes, *(detail for (detail,) in details)])

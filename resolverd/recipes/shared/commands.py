@@ -7,8 +7,6 @@ import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-import psutil
-
 from resolverd.recipes.context import RecipeContext, StepFailed
 from resolverd.util.text import last_lines
 
@@ -43,6 +41,8 @@ def require_program(name: str) -> None:
 
 def find_process(folders: Sequence[Path], matches: Callable[[str, list[str]], bool]) -> int | None:
     """The id of a matching process that works in one of the folders, or whose working folder cannot be read."""
+    import psutil
+
     for process in psutil.process_iter(["name", "cmdline", "cwd", "status"]):
         name, words, cwd = process.info["name"] or "", process.info["cmdline"] or [], process.info["cwd"]
         if process.info["status"] == psutil.STATUS_ZOMBIE or not matches(name, words):

@@ -1,5 +1,6 @@
 """The import that failed in a report, who made it, and whether it works now."""
 
+import itertools
 import os
 import re
 from collections.abc import Collection
@@ -7,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from resolverd.recipes.context import RecipeContext, StepFailed
+from resolverd.recipes.context import OtherFault, RecipeContext, StepFailed
 from resolverd.recipes.shared.commands import call
 from resolverd.recipes.shared.node_project import NAME, NodePackage, package_of, packages
 from resolverd.util.text import one_line
@@ -68,8 +69,12 @@ class Import:
     def from_report(cls, ctx: RecipeContext) -> "Import | None":
         if hidden := _NOT_EXPORTED.search(ctx.text):
             return cls(ctx, hidden[2] + hidden[1])
-        found = next(filter(None, (re.search(error, ctx.text) for error in _ERRORS)), None)
-        return cls(ctx, found["spec"], found.groupdict().get("member", "")) if found else None
+        return next(iter(cls.all_in_report(ctx)), None)
+
+    @classmethod
+    def all_in_report(cls, ctx: RecipeContext) -> "list[Import]":
+        found = (each.groupdict() for error in _ERRORS for each in re.finditer(error, ctx.text))
+        return list(dict.fromkeys(cls(ctx, each["spec"], each.get("member", "")) for each in found))[:50]
 
     @property
     def name(self) -> str | None:
@@ -79,7 +84,7 @@ class Import:
 
     def require_name(self) -> str:
         if not self.name:
-            raise StepFailed(f"{self.spec} is a path or an alias, not a package")
+            raise OtherFault(f"{self.spec} is a path or an alias, not a package")
         return self.name
 
     @property
@@ -107,9 +112,12 @@ class Import:
 
     def _ask_tsc(self, importer: NodePackage, tsc: Path, source: Path | None) -> None:
         """Fails if tsc still rejects this import, or never looks at its file. Other type errors do not count."""
-        for config in sorted(importer.folder.glob("tsconfig*.json"), key=lambda path: len(path.name)):
+        nearest_first = (
+            sorted(each.glob("tsconfig*.json"), key=lambda path: len(path.name)) for each in importer.folders_up
+        )
+        for config in itertools.chain.from_iterable(nearest_first):
             flags = ["--noEmit", "--listFiles", "--pretty", "false", "--composite", "false", "--incremental", "false"]
-            lines = call(importer.folder, tsc, "-p", config.name, *flags).stdout.splitlines()
+            lines = call(config.parent, tsc, "-p", config.name, *flags).stdout.splitlines()
             errors = [line for line in lines if "error TS" in line]
             for line in errors:
                 # After a fault in the syntax or the options, tsc does not go on to check the imports.
@@ -118,7 +126,7 @@ class Import:
                     raise StepFailed(f"tsc says: {one_line(line, 300)}")
             if any(line == str(source) if source and source.is_file() else line.startswith("/") for line in lines):
                 return
-        raise StepFailed(f"no tsconfig beside {importer} covers the file that imports {self.spec}")
+        raise StepFailed(f"no tsconfig beside or above {importer} covers the file that imports {self.spec}")
 
 
 def _requirer(ctx: RecipeContext) -> Path | None:
@@ -128,7 +136,7 @@ def _requirer(ctx: RecipeContext) -> Path | None:
     # A report may have been put on one line.
     mentioned = re.split(r" (?:at |- |Did you mean)|\\n", found[1])[0].strip()
     if not (path := ctx.checkout_path(mentioned) or _tracked_suffix(ctx, Path(mentioned))):
-        raise StepFailed(f"the import was made by {mentioned}, which is outside this repo")
+        raise OtherFault(f"the import was made by {mentioned}, which is outside this repo")
     return path
 
 

@@ -12,22 +12,38 @@ from typing import Any
 
 import yaml
 
-from resolverd.recipes.context import RecipeContext, StepFailed
+from resolverd.recipes.context import OtherFault, RecipeContext, StepFailed
 from resolverd.recipes.shared.commands import call, check_call, quoted, require_program, with_backup
 from resolverd.recipes.shared.node_lock import SECTIONS, Lock, load_yaml
+from resolverd.util.files import Stamp, stamp_of
 from resolverd.util.text import text_of
 
 NAME = r"(?:@\w[\w.-]{0,100}/)?\w[\w.-]{0,200}"
-LOCKFILES = {"npm-shrinkwrap.json": "npm", "package-lock.json": "npm", "pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn"}
+LOCKFILES = {
+    "npm-shrinkwrap.json": "npm",
+    "package-lock.json": "npm",
+    "pnpm-lock.yaml": "pnpm",
+    "yarn.lock": "yarn",
+    "bun.lock": "bun",
+    "bun.lockb": "bun",
+}
 _PNP_MANIFEST = (
     "fs.readFileSync(path.join(require(process.execArgv[1])"
     ".resolveToUnqualified(process.argv[1], process.cwd() + '/'), 'package.json'), 'utf8')"
 )
 
 
-def manifest_in(folder: Path) -> dict[str, Any]:
+def manifest_in(folder: Path | str) -> dict[str, Any]:
+    file = f"{folder}/package.json"
+    return _read_manifest(file, stamp) if (stamp := stamp_of(file)) else {}
+
+
+@functools.cache
+def _read_manifest(file: str, _stamp: Stamp) -> dict[str, Any]:
+    """Reads a manifest once for each state of it, since a thousand members may all depend on one package."""
     try:
-        found = json.loads((folder / "package.json").read_bytes())
+        with open(file, "rb") as stream:
+            found = json.load(stream)
     except (OSError, ValueError):
         return {}
     return found if isinstance(found, dict) else {}
@@ -52,6 +68,10 @@ class NodePackage:
         return {name: str(value) for name, value in found.items()} if isinstance(found, dict) else {}
 
     @property
+    def name(self) -> str:
+        return str(self.manifest.get("name") or self.ctx.relative(self.folder))
+
+    @functools.cached_property
     def declared(self) -> dict[str, str]:
         return {name: wanted for section in SECTIONS for name, wanted in self.table(section).items()}
 
@@ -60,7 +80,7 @@ class NodePackage:
         """The declared dependencies, without the optional ones."""
         return self.table("dependencies") | self.table("devDependencies")
 
-    @property
+    @functools.cached_property
     def folders_up(self) -> list[Path]:
         # A parent checkout's node_modules would satisfy Node, but is not this repo's install.
         return self.ctx.folders_up(self.folder)
@@ -69,9 +89,9 @@ class NodePackage:
     def with_parents(self) -> "list[NodePackage]":
         return [NodePackage(self.ctx, folder) for folder in self.folders_up]
 
-    @property
+    @functools.cached_property
     def pnp(self) -> Path | None:
-        return next((each / ".pnp.cjs" for each in self.folders_up if (each / ".pnp.cjs").is_file()), None)
+        return next((each / ".pnp.cjs" for each in self.folders_up if os.path.isfile(f"{each}/.pnp.cjs")), None)
 
     def run_node(self, script: str, *arguments: str, folder: Path | None = None) -> subprocess.CompletedProcess[str]:
         command = ["yarn", "node"] if self.pnp else ["node"]
@@ -91,11 +111,19 @@ class NodePackage:
         if self.pnp:
             done = call(self.folder, "node", "-r", str(self.pnp), "-p", _PNP_MANIFEST, "--", name)
             return {} if done.returncode else dict(json.loads(done.stdout))
-        for folder in (each / "node_modules" / name for each in self.folders_up):
+        return (manifest_in(folder) or {"name": name}) if (folder := self.folder_of(name)) else {}
+
+    def folder_of(self, name: str) -> str | None:
+        """Where in node_modules this package would find the other."""
+        for modules in self.module_folders:
             # Node needs no manifest where there is an index.js.
-            if (manifest := manifest_in(folder)) or (folder / "index.js").is_file():
-                return manifest or {"name": name}
-        return {}
+            if any(os.access(f"{modules}/{name}/{file}", os.F_OK) for file in ("package.json", "index.js")):
+                return f"{modules}/{name}"
+        return None
+
+    @property
+    def module_folders(self) -> list[str]:
+        return [modules for each in self.folders_up if os.access(modules := f"{each}/node_modules", os.F_OK)]
 
     def source_of(self, name: str) -> "NodePackage | None":
         """A dependency that is a folder of this repo: a workspace member, or one that is declared by its path."""
@@ -103,10 +131,10 @@ class NodePackage:
         if kind not in ("file", "link", "portal"):
             return self.project.member(name)
         folder = Path(os.path.normpath(self.folder / path))
-        return next((each for each in packages(self.ctx) if each.folder == folder), None)
+        return _packages_by_folder(self.ctx).get(folder)
 
     def binary(self, name: str) -> Path | None:
-        return next(filter(Path.is_file, (each / "node_modules/.bin" / name for each in self.folders_up)), None)
+        return next(map(Path, filter(os.path.isfile, (f"{each}/.bin/{name}" for each in self.module_folders))), None)
 
     def require_installed(self) -> None:
         for name in self.required:
@@ -116,11 +144,10 @@ class NodePackage:
     @functools.cached_property
     def project(self) -> "NodeProject":
         """The project that it belongs to. Linking and building need no lockfile, so that may have none."""
-        for folder in self.folders_up:
-            if (project := NodeProject(self.ctx, folder)).lockfiles:
-                return project if self in project.members else NodeProject(self.ctx, self.folder)
-        outermost_first = (NodeProject(self.ctx, folder) for folder in reversed(self.folders_up))
-        return next(project for project in outermost_first if self in project.members)
+        around = [project_at(self.ctx, folder) for folder in self.folders_up]
+        if locked := next((project for project in around if project.lockfiles), None):
+            return locked if locked.has_member(self) else around[0]
+        return next(project for project in reversed(around) if project.has_member(self))
 
 
 @dataclass(frozen=True)
@@ -130,13 +157,13 @@ class NodeProject:
     ctx: RecipeContext
     folder: Path
 
-    @property
+    @functools.cached_property
     def root_package(self) -> NodePackage:
         return NodePackage(self.ctx, self.folder)
 
-    @property
+    @functools.cached_property
     def lockfiles(self) -> list[str]:
-        return [name for name in LOCKFILES if (self.folder / name).is_file()]
+        return [name for name in LOCKFILES if os.access(f"{self.folder}/{name}", os.F_OK)]
 
     @property
     def pinned_tool(self) -> str:
@@ -144,6 +171,10 @@ class NodeProject:
 
     @functools.cached_property
     def lock(self) -> Lock:
+        return Lock.read(self.lockfile)
+
+    @functools.cached_property
+    def lockfile(self) -> Path:
         if not self.lockfiles:
             raise StepFailed(
                 f"no lockfile covers {self.root_package}, so an install would have to choose versions; "
@@ -159,12 +190,12 @@ class NodeProject:
             raise StepFailed(
                 f"there are {' and '.join(fitting)}, and no packageManager in {self.root_package} to choose by"
             )
-        return Lock.read(self.folder / fitting[0])
+        return self.folder / fitting[0]
 
     @property
     def program(self) -> str:
         if self.lockfiles:
-            return LOCKFILES[self.lock.file.name]
+            return LOCKFILES[self.lockfile.name]
         if self.pinned_tool in LOCKFILES.values():
             return self.pinned_tool
         return "pnpm" if (self.folder / "pnpm-workspace.yaml").is_file() else "npm"
@@ -178,17 +209,31 @@ class NodeProject:
             except yaml.YAMLError:
                 raise StepFailed(f"{file.name} cannot be parsed") from None
         patterns = patterns.get("packages", []) if isinstance(patterns, dict) else patterns
-        inside = [each for each in packages(self.ctx) if self.folder in each.folder.parents]
+        wanted, unwanted = (
+            re.compile("|".join(_glob(str(each).lstrip("!")) for each in patterns if str(each).startswith("!") == bang))
+            for bang in (False, True)
+        )
+        prefix = f"{self.folder}/"
 
         def is_member(package: NodePackage) -> bool:
-            path = str(package.folder.relative_to(self.folder))
-            matching = [str(each) for each in patterns if _glob(str(each).lstrip("!")).fullmatch(path)]
-            return bool(matching) and not any(each.startswith("!") for each in matching)
+            path = str(package.folder).removeprefix(prefix)
+            return not path.startswith("/") and bool(wanted.fullmatch(path)) and not unwanted.fullmatch(path)
 
-        return [self.root_package, *filter(is_member, inside)]
+        return [self.root_package, *(filter(is_member, packages(self.ctx)) if patterns else ())]
+
+    def has_member(self, package: NodePackage) -> bool:
+        return package.folder == self.folder or package.folder in self._member_folders
 
     def member(self, name: str) -> NodePackage | None:
-        return next((each for each in self.members[1:] if each.manifest.get("name") == name), None)
+        return self._members_by_name.get(name)
+
+    @functools.cached_property
+    def _member_folders(self) -> set[Path]:
+        return {each.folder for each in self.members}
+
+    @functools.cached_property
+    def _members_by_name(self) -> dict[str, NodePackage]:
+        return {str(each.manifest["name"]): each for each in reversed(self.members[1:]) if "name" in each.manifest}
 
     def require_tool(self) -> None:
         """Fails unless the right package manager is on PATH. Another major version would rewrite the lockfile."""
@@ -222,12 +267,22 @@ def packages_in(modules: Path) -> list[Path]:
     return sorted([*modules.glob("[!@.]*"), *modules.glob("@*/[!.]*")])
 
 
+@functools.cache
+def tracked_packages(ctx: RecipeContext) -> list[NodePackage]:
+    manifests = sorted(path for path in ctx.tracked if f"/{path}".endswith("/package.json"))
+    ours = [path for path in manifests if "/node_modules/" not in f"/{path}" and ctx.is_plain_file(path)]
+    return [NodePackage(ctx, ctx.root / os.path.dirname(path)) for path in ours]
+
+
 def packages(ctx: RecipeContext) -> list[NodePackage]:
-    manifests = [Path(path) for path in sorted(ctx.tracked) if path.rpartition("/")[2] == "package.json"]
-    ours = [path for path in manifests if "node_modules" not in path.parts and ctx.is_plain_file(str(path))]
-    if not ours:
-        raise StepFailed("git tracks no package.json here")
-    return [NodePackage(ctx, ctx.root / path.parent) for path in ours]
+    if not (found := tracked_packages(ctx)):
+        raise OtherFault("git tracks no package.json here")
+    return found
+
+
+@functools.cache
+def project_at(ctx: RecipeContext, folder: Path) -> NodeProject:
+    return NodeProject(ctx, folder)
 
 
 def projects_of(some: Iterable[NodePackage]) -> list[NodeProject]:
@@ -235,15 +290,19 @@ def projects_of(some: Iterable[NodePackage]) -> list[NodeProject]:
 
 
 def locked_projects(ctx: RecipeContext) -> list[NodeProject]:
-    return [project for each in packages(ctx) if (project := NodeProject(ctx, each.folder)).lockfiles]
+    return [project for each in packages(ctx) if (project := project_at(ctx, each.folder)).lockfiles]
 
 
 def package_of(ctx: RecipeContext, path: Path) -> NodePackage | None:
     """The innermost package that holds the path."""
-    around = [each for each in packages(ctx) if path.is_relative_to(each.folder)]
-    return max(around, key=lambda each: len(each.folder.parts), default=None)
+    return next(filter(None, map(_packages_by_folder(ctx).get, ctx.folders_up(path))), None)
 
 
-def _glob(pattern: str) -> re.Pattern[str]:
+@functools.cache
+def _packages_by_folder(ctx: RecipeContext) -> dict[Path, NodePackage]:
+    return {each.folder: each for each in tracked_packages(ctx)}
+
+
+def _glob(pattern: str) -> str:
     escaped = re.escape(os.path.normpath(pattern)).replace(r"\*\*/", "(?:.+/)?")
-    return re.compile(escaped.replace(r"\*\*", ".+").replace(r"\*", "[^/]*"))
+    return escaped.replace(r"\*\*", ".+").replace(r"\*", "[^/]*")

@@ -9,7 +9,7 @@ from pathlib import Path
 from resolverd.recipes.context import StepFailed
 from resolverd.recipes.shared.commands import call, check_call
 from resolverd.recipes.shared.python_project import Declaration, PythonProject, table
-from resolverd.util.text import last_lines
+from resolverd.util.text import last_lines, text_of
 
 ENV_NAMES = (".venv", "venv", "env")
 # A launcher whose interpreter has a long path, or a space in it, starts through sh.
@@ -49,13 +49,20 @@ def works(env: Path) -> bool:
     return os.access(python, os.X_OK) and call(env, python, "-I", "-c", "").returncode == 0
 
 
+def interpreter_of(launcher: Path) -> str | None:
+    """The interpreter on a script's #! line."""
+    if not os.path.isfile(launcher) or not os.access(launcher, os.R_OK):
+        return None
+    with launcher.open("rb") as stream:
+        found = _INTERPRETER.match(stream.read(4096))
+    return os.fsdecode(b"".join(found.groups(b""))) if found else None
+
+
 def lost_interpreter(launcher: Path) -> str | None:
     """The interpreter that a file in bin/ needs, if that is gone."""
     if not launcher.exists():
         return os.path.realpath(launcher) if launcher.is_symlink() else None
-    with launcher.open("rb") as stream:
-        found = _INTERPRETER.match(stream.read(4096))
-    interpreter = os.fsdecode(b"".join(found.groups(b""))) if found else None
+    interpreter = interpreter_of(launcher)
     return None if interpreter is None or os.path.exists(interpreter) else interpreter
 
 
@@ -72,8 +79,8 @@ def lock_is_stale(project: PythonProject) -> bool:
     return done.returncode != 0
 
 
-def create(env: Path, python: str = "python3", *, pip: bool = True) -> None:
-    check_call(env.parent, python, "-m", "venv", *([] if pip else ["--without-pip"]), env)
+def create(env: Path, python: str = "python3", *, with_pip: bool = True) -> None:
+    check_call(env.parent, python, "-m", "venv", *([] if with_pip else ["--without-pip"]), env)
     hide_from_git(env)
 
 
@@ -100,15 +107,27 @@ def install(project: PythonProject, env: Path, wanted: Collection[Declaration]) 
             # Only uv reads the indexes and sources that are set there. `uv sync` would write a lockfile.
             words += ["-r", "pyproject.toml", *(f"--{kind}={name}" for kind, name in sections if kind != "file")]
             if not env.exists():
-                create(env, pip=False)
+                create(env, with_pip=False)
             check_call(project.folder, "uv", "pip", *words, "--python", python)
             return " ".join(["uv", "pip", *words])
         if any(each.kind != "file" for each in wanted):
             chosen = {("main", ""), *(section for section in sections if section[0] != "file")}
             words += [each.requirement for each in project.declared if (each.kind, each.section) in chosen]
-        if not env.exists():
-            create(env)
-        elif not any(env.glob("lib/*/site-packages/pip")):
-            check_call(env, python, "-Im", "ensurepip")
-        check_call(project.folder, python, "-Im", "pip", "--disable-pip-version-check", "--no-input", *words)
+        return pip(project, env, *words)
     return " ".join([project.manager, *words])
+
+
+def pip(project: PythonProject, env: Path, *words: str) -> str:
+    """Runs pip in the environment, having made either if need be. Returns the command, for the notes."""
+    python = env / "bin/python"
+    if not env.exists():
+        create(env)
+    has_pip = call(env, python, "-IBc", "import pip").returncode == 0
+    # uv makes its environments without pip.
+    if not has_pip and shutil.which("uv") and "\nuv =" in text_of(env / "pyvenv.cfg"):
+        check_call(project.folder, "uv", "pip", *(word for word in words if word != "--yes"), "--python", python)
+        return " ".join(["uv", "pip", *words])
+    if not has_pip:
+        check_call(env, python, "-Im", "ensurepip")
+    check_call(project.folder, python, "-Im", "pip", "--disable-pip-version-check", "--no-input", *words)
+    return " ".join(["pip", *words])

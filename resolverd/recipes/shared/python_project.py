@@ -10,12 +10,14 @@ from typing import Any
 
 from packaging.utils import canonicalize_name
 
-from resolverd.recipes.context import RecipeContext, StepFailed
+from resolverd.recipes.context import OtherFault, RecipeContext, StepFailed
 from resolverd.recipes.shared.requirements import local_folder, requirement_lines, requirement_name
 from resolverd.util.text import text_of
 
 LOCKFILES = {"uv": "uv.lock", "poetry": "poetry.lock"}
-_MANIFEST = re.compile(r"(?:^|/)(pyproject\.toml|(?:[\w-]+[-_])?requirements[\w.-]*\.txt|requirements/[\w.-]+\.txt)$")
+_MANIFEST = re.compile(
+    r"(?:^|/)(pyproject\.toml|(?:[\w-]+[-_])?requirements[\w.-]*\.txt|requirements/[\w.-]+\.txt|setup\.py)$"
+)
 _PATH = re.compile(r'File "([^"\n]{1,500})"|(?<![^\s\'"(])([^\s\'"():]{1,500}(?:\.py|/bin/[\w.-]{1,100}))(?=:)')
 
 
@@ -50,16 +52,26 @@ class PythonProject:
         names = (table(self.pyproject, *keys).get("name") for keys in (["project"], ["tool", "poetry"]))
         return canonicalize_name(str(next(filter(None, names), "")))
 
+    @property
+    def is_installable(self) -> bool:
+        """Whether it is a package itself, which `pip install -e .` would build."""
+        return "setup.py" in self.manifests or "build-system" in self.pyproject or "project" in self.pyproject
+
+    @functools.cached_property
+    def own_modules(self) -> dict[str, Path]:
+        """Its top-level packages, each with the folder that must be on the path for it."""
+        prefix = f"{self.folder}/".removeprefix(f"{self.ctx.root}/")
+        own = re.compile(
+            rf"{re.escape(prefix)}(?:(src|lib|python)/)?(?!tests?/)(\w+)/__init__\.py|{re.escape(prefix)}(src)/(\w+)\.py"
+        )
+        found = filter(None, map(own.fullmatch, _python_files(self.ctx)))
+        return {each[2] or each[4]: self.folder / (each[1] or each[3] or "") for each in found}
+
     @functools.cached_property
     def workspace_root(self) -> Path:
         """Where the lockfile and the environment are. The members of a uv workspace share those of its root."""
         for folder in self.ctx.folders_up(self.folder)[1:]:
-            workspace = table(_read_toml(folder / "pyproject.toml"), "tool", "uv", "workspace")
-            members, excluded = (
-                {found for pattern in workspace.get(key, []) for found in folder.glob(pattern)}
-                for key in ("members", "exclude")
-            )
-            if self.folder in members - excluded:
+            if self.folder in _uv_members(self.ctx, folder):
                 return folder
         return self.folder
 
@@ -72,20 +84,22 @@ class PythonProject:
 
     @property
     def locked(self) -> list[dict[str, Any]]:
-        return [
-            each for name in LOCKFILES.values() for each in _read_toml(self.workspace_root / name).get("package", [])
-        ]
+        return _locked(self.ctx, self.workspace_root)
 
     @functools.cached_property
-    def declared(self) -> list[Declaration]:
-        """Every dependency. Those of a plain install come first, and those that are only in the lockfile last."""
-        found = [
+    def direct(self) -> list[Declaration]:
+        """The dependencies that its own files name. Those of a plain install come first."""
+        return [
             Declaration(name, kind, section, line)
             for kind, section, lines in self._sections()
             for line in lines
             if isinstance(line, str) and (name := requirement_name(line))
         ]
-        return found + [Declaration(canonicalize_name(each["name"]), "main") for each in self.locked]
+
+    @functools.cached_property
+    def declared(self) -> list[Declaration]:
+        """Every dependency, with those that are only in the lockfile last."""
+        return self.direct + [Declaration(canonicalize_name(each["name"]), "main") for each in self.locked]
 
     def _required_by(self, file: str) -> Iterator[str]:
         for line in requirement_lines(self.folder / file, set()):
@@ -114,14 +128,21 @@ class PythonProject:
                 yield "group", name, table(poetry, "group", name, "dependencies")
 
 
-def projects(ctx: RecipeContext) -> list[PythonProject]:
+@functools.cache
+def tracked_projects(ctx: RecipeContext) -> list[PythonProject]:
     manifests: dict[Path, list[str]] = {}
-    for path in sorted(ctx.tracked):
-        if (found := _MANIFEST.search(path)) and ctx.is_plain_file(path):
+    for path in sorted(each for each in ctx.tracked if each.endswith(("pyproject.toml", ".txt", "setup.py"))):
+        found = _MANIFEST.search(path)
+        # Applications have modules of that name too.
+        if found and ctx.is_plain_file(path) and (found[1] != "setup.py" or "setuptools" in text_of(ctx.root / path)):
             manifests.setdefault(ctx.root / path[: found.start(1)], []).append(found[1])
-    if not manifests:
-        raise StepFailed("the repo tracks no pyproject.toml or requirements file")
     return [PythonProject(ctx, folder, tuple(names)) for folder, names in manifests.items()]
+
+
+def projects(ctx: RecipeContext) -> list[PythonProject]:
+    if not (found := tracked_projects(ctx)):
+        raise OtherFault("the repo tracks no pyproject.toml or requirements file")
+    return found
 
 
 def candidate_projects(ctx: RecipeContext) -> list[PythonProject]:
@@ -138,6 +159,26 @@ def candidate_projects(ctx: RecipeContext) -> list[PythonProject]:
                 shared = [] if path in ctx.tracked else [each for each in every if each.workspace_root == folder]
                 return shared or [by_folder[folder]]
     return every
+
+
+@functools.cache
+def _python_files(ctx: RecipeContext) -> list[str]:
+    return sorted(path for path in ctx.tracked if path.endswith("/__init__.py") or re.search(r"src/\w+\.py$", path))
+
+
+@functools.cache
+def _uv_members(_ctx: RecipeContext, folder: Path) -> set[Path]:
+    workspace = table(_read_toml(folder / "pyproject.toml"), "tool", "uv", "workspace")
+    members, excluded = (
+        {found for pattern in workspace.get(key, []) if pattern != "." for found in folder.glob(pattern)}
+        for key in ("members", "exclude")
+    )
+    return members - excluded
+
+
+@functools.cache
+def _locked(_ctx: RecipeContext, folder: Path) -> list[dict[str, Any]]:
+    return [each for name in LOCKFILES.values() for each in _read_toml(folder / name).get("package", [])]
 
 
 def _read_toml(file: Path) -> dict[str, Any]:
