@@ -10,6 +10,7 @@ import click
 from resolverd import __version__
 from resolverd.cli import (
     analyze,
+    checkup,
     configure,
     execute,
     file_report,
@@ -48,6 +49,7 @@ for _command in (
     *configure.COMMANDS,
     *file_report.COMMANDS,
     execute.execute,
+    checkup.checkup,
     ui.ui,
     triage.triage,
     service.service,

@@ -1,4 +1,4 @@
-"""The playbooks that have no file. Users can neither list, disable nor replace them."""
+"""The playbooks that have no file. Users cannot list them, and can disable or replace only the checkup."""
 
 from resolverd.config.playbook import Match, Playbook, RunnerName
 
@@ -17,7 +17,13 @@ class _EarlierFix(Playbook):
         return "earlier-fix"
 
 
-# Both skip validation, which would build a validator on every start.
+class _Checkup(Playbook):
+    @property
+    def runner(self) -> RunnerName:
+        return "checkup"
+
+
+# All skip validation, which would build a validator on every start.
 # Reading the checkout from a child process is what macOS may deny a service, though not a terminal.
 SMOKE_TEST = _SmokeTest.model_construct(
     name="smoke-test",
@@ -27,3 +33,5 @@ SMOKE_TEST = _SmokeTest.model_construct(
 )
 # Checks whether a fix that was made for another report covers this one.
 EARLIER_FIX = _EarlierFix.model_construct(name="earlier-fix")
+# Examines the checkout, for every report that the recipes leave, and before any fixer.
+CHECKUP = _Checkup.model_construct(name="checkup", timeout=1200)

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     import regex
 
 FixerKind = Literal["hook", "agent"]
-RunnerName = Literal["recipe", "code-change", "earlier-fix"]
+RunnerName = Literal["recipe", "code-change", "earlier-fix", "checkup"]
 FIXER_KINDS: tuple[FixerKind, ...] = ("hook", "agent")
 _SEARCH_SECONDS = 0.5
 _SHORT_TEXT = 2000
@@ -77,6 +77,7 @@ class Playbook(Model):
     opt_in: Flag = False
     leave_running: Flag = False
     _file: Path = PrivateAttr()
+    _is_packaged: bool = PrivateAttr(default=False)
 
     @model_validator(mode="before")
     @classmethod
@@ -103,6 +104,11 @@ class Playbook(Model):
     @property
     def file(self) -> Path:
         return self._file
+
+    @property
+    def is_packaged(self) -> bool:
+        """Whether it is one of resolverd's own files, and not a user's copy of it."""
+        return self._is_packaged
 
     @property
     def fixer(self) -> FixerKind | None:
@@ -140,7 +146,7 @@ class PlaybookMatch:
 def load_playbook(file: Path, *, is_packaged: bool = False) -> Playbook:
     given = load_packaged_yaml(file) if is_packaged else load_yaml(file)
     playbook = Playbook.parse(given | {"name": given.get("name") or file.stem}, file)
-    playbook._file = file
+    playbook._file, playbook._is_packaged = file, is_packaged
     pattern = playbook.match.message or ""
     try:
         # The tests compile the packaged patterns, and doing it here would slow every run.

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from resolverd.config.builtin_playbooks import CHECKUP
 from resolverd.config.discovery import (
     PatternMatches,
     Worktrees,
@@ -21,7 +22,7 @@ from resolverd.config.env_file import read_env_file
 from resolverd.config.file import Config, RepoEntry
 from resolverd.config.foundation import Foundation, load_foundation
 from resolverd.config.playbook import Playbook
-from resolverd.config.playbook_loader import PlaybookLoader
+from resolverd.config.playbook_loader import PlaybookLoader, is_selected
 from resolverd.config.repo_lists import RepoList
 from resolverd.config.settings import Settings
 from resolverd.config.state_dir import StateDir
@@ -74,6 +75,17 @@ class Repo:
     @property
     def resolving(self) -> bool:
         return self.foundation.error_debugging.enabled
+
+    @functools.cached_property
+    def has_checkup(self) -> bool:
+        """Whether its reports get one. A playbook of that name takes its place."""
+        is_replaced = any(each.name == CHECKUP.name for each in self.playbooks)
+        return self.trusted and not is_replaced and is_selected(CHECKUP, self.settings)
+
+    @property
+    def packaged_playbooks(self) -> list[str]:
+        """The names of those that it has neither turned off nor replaced."""
+        return [each.name for each in self.playbooks if each.is_packaged]
 
     @functools.cached_property
     def label(self) -> str:

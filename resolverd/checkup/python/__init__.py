@@ -1,0 +1,1 @@
+"""The examiners of Python projects."""
