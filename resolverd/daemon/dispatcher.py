@@ -51,7 +51,7 @@ WorkerResult = Outcome | Matched | Exception | None
 # Only a ceiling. Each lane's limit is kept by counting, so that a reload can change it.
 _MAX_THREADS = 300
 # These lanes give each repo one worker, so that a slow repo holds up only itself. The number is of repos at once.
-_ONE_PER_REPO = {Lane.MATCH: 8, Lane.WHEN: 16, Lane.CHECKS: 16}
+_ONE_PER_REPO = {Lane.MATCH: 8, Lane.WHEN: 16, Lane.CHECKUP: 8, Lane.CHECKS: 16}
 
 
 class Dispatcher:

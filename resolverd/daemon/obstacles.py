@@ -40,6 +40,8 @@ class Obstacle:
             return IN_LINE
         if self.cause is Cause.CHECKOUT:
             return f"the work on {holder} holds the checkout's lock"
+        if self.cause is Cause.OWN_REPO and lane is Lane.CHECKUP:
+            return f"the checkout is being examined for {holder}"
         if self.cause is Cause.OWN_REPO:
             return f"the repo's checks are in use for {holder}"
         return f"this is queued for a free worker; all those{_SETTINGS.get(lane, ' for its kind of work')} are busy"

@@ -54,7 +54,9 @@ def drain(setup: Setup, signals: Signals, show: Callable[[Summary], None]) -> Su
     return summary
 
 
-def resolve_one(setup: Setup, signals: Signals, at: ReportLocation, timeout: float) -> list[str]:
+def resolve_one(
+    setup: Setup, signals: Signals, at: ReportLocation, timeout: float, meanwhile: Callable[[], None] = lambda: None
+) -> list[str]:
     """Resolves one report, and returns any problems. Running work outlasts the timeout, or nobody would finish it."""
     deadline = time.monotonic() + timeout
     with _running_engine(setup, signals) as engine:
@@ -68,7 +70,8 @@ def resolve_one(setup: Setup, signals: Signals, at: ReportLocation, timeout: flo
                 if not seen or seen.report.status.finished or is_stuck or time.monotonic() > deadline:
                     break
             engine.sweep_if_older(_ONE_REPORT_SWEEP_SECONDS)
-            engine.step(0.1)
+            engine.step(0.05)
+            meanwhile()
     return engine.problems.messages()
 
 

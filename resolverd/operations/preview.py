@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass
 
+from resolverd.config.builtin_playbooks import CHECKUP
 from resolverd.config.repos import Repo, Setup
 from resolverd.errors import ResolverdError, explain
 from resolverd.operations.find import FoundReport, each_folder
@@ -57,5 +58,7 @@ def _step(repo: Repo, folder: Folder, filed: FiledReport, ledger: Ledger) -> Pla
         return PlannedAction(found, "wait")
     if decision.need is Need.MOVE:
         return PlannedAction(found, "archive")
-    names = tuple(each.playbook.name for each in decision.plan.remaining(decision.progress))
+    left = (each.playbook for each in decision.plan.remaining(decision.progress))
+    # Every report gets the checkup, so listing it would say nothing of this one.
+    names = tuple(playbook.name for playbook in left if playbook is not CHECKUP)
     return PlannedAction(found, "run" if names else "no-playbook" if repo.trusted else "untrusted", names)

@@ -10,7 +10,7 @@ from resolverd.errors import ResolverdError
 from resolverd.reporter.waiting import ReportLocation
 from resolverd.reports.folder.directories import RESOLVED
 from resolverd.state.daemons import Daemon, daemons_elsewhere, live_daemons
-from resolverd.state.known_answers import index_archives, known_answers
+from resolverd.state.known_answers import answers_in_short, index_archives
 from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.worktrees import label_of, main_checkout
 
@@ -45,7 +45,7 @@ def feedback_for(location: ReportLocation, config: str | None = None) -> Feedbac
 
 
 def best_known_answer(ledger: Ledger, location: ReportLocation) -> str | None:
-    return next(iter(known_answers(ledger, location.report, location.key)), None)
+    return next(iter(answers_in_short(ledger, location.report, location.key)), None)
 
 
 def _watcher(repo: Path, daemons: list[Daemon]) -> Setup | None:

@@ -1,6 +1,7 @@
 """A report's notes in parts, and the one place where they become the text that a reporter prints."""
 
 import functools
+import re
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from enum import StrEnum
@@ -16,6 +17,8 @@ class NextStep(StrEnum):
     RETRY = "retry"
     RETRY_OR_RESTART = "retry-or-restart"
     RESTART = "restart"
+    # Follow the notes' remedy.
+    MEND = "mend"
     SKIP = "skip"
     SKIP_OR_CHANGE_CALL = "skip-or-change-call"
     SKIP_OR_FETCH_PERSON = "skip-or-fetch-person"
@@ -34,6 +37,7 @@ _OPENINGS = {
         "Retry. If it fails as before, restart the MCP server {server}, which may hold the old state, and retry."
     ),
     NextStep.RESTART: "Restart the MCP server {server}, then retry: until then it runs the old code.",
+    NextStep.MEND: "Do not retry yet: {cause}",
     NextStep.SKIP: "Skip this step: {cause}",
     NextStep.SKIP_OR_CHANGE_CALL: "Skip this step, or change the call: {cause}",
     NextStep.SKIP_OR_FETCH_PERSON: "Skip this step, or fetch a person: {cause}",
@@ -90,6 +94,20 @@ def lines(*parts: str) -> str:
     return "\n".join(filter(None, parts))
 
 
+def retry_passed(command: str) -> str:
+    return f"The reporter ran {command} again, and it passed."
+
+
+def what_was_done(text: str) -> str:
+    """Returns the one line of finished notes that says what mended the error, without the advice to its reporter."""
+    openings = "|".join(re.escape(each).replace(r"\{server\}", r"\S+") for each in reversed(_OPENINGS.values()))
+    rest = re.sub(rf"\A\s*(?:{openings.replace(re.escape('{cause}'), '')})", "", text)
+    said = (
+        line.strip(" -") for line in rest.splitlines() if not line.startswith(("This is the same", "this is not a bug"))
+    )
+    return next(filter(None, said), "")
+
+
 def without_known_answer(text: str, answer: str | None) -> str:
     """Removes from finished notes a known answer that the reader has been shown already."""
     if not answer:
@@ -100,8 +118,8 @@ def without_known_answer(text: str, answer: str | None) -> str:
 
 
 def without_retry_caveat(text: str) -> str:
-    """Removes from finished notes the sentence that the call was not retried, for a reporter that retries it next."""
-    return text.replace(f" {NOT_RETRIED}", "")
+    """Removes from finished notes the sentence that the call was not retried, for a reporter that has retried it."""
+    return re.sub(rf"[ \n]{re.escape(NOT_RETRIED)}", "", text)
 
 
 def _listed(item: Item) -> str:

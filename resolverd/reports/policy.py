@@ -24,6 +24,8 @@ class Lane(Enum):
     MATCH = auto()
     # Asking a playbook whether it declines, while its own lane has no worker free.
     WHEN = auto()
+    # Examining a checkout. It only reads, so it waits for no recipe.
+    CHECKUP = auto()
     RECIPE = auto()
     # Work that lasts as long as the repo's checks do, and has no fixer: landings, isolated recipes and `earlier-fix`.
     CHECKS = auto()
@@ -32,7 +34,7 @@ class Lane(Enum):
 
     @property
     def needs_checkout(self) -> bool:
-        return self not in (Lane.ANSWER, Lane.MATCH)
+        return self not in (Lane.ANSWER, Lane.MATCH, Lane.CHECKUP)
 
 
 @dataclass(frozen=True, slots=True)

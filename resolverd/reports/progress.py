@@ -9,7 +9,9 @@ from resolverd.reports import fix_stage
 from resolverd.reports.fix_stage import FixStage, NotStarted
 from resolverd.util.stored import validated
 
-_STORED_APART = ("seen_failing", "stage", "mishap")
+_STORED_APART = ("seen_failing", "stage")
+# These keys are stored only where they have a value.
+_OPTIONAL = ("mishap", "remedies", "step", "is_aside", "cause", "remedy", "is_certain")
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -29,6 +31,11 @@ class Tried:
     mended: bool = False
     # Numbers the attempts that uncovered a new fault. Their playbooks may be tried again, on that one.
     step: int = 0
+    # As in resolver.results.Declined.
+    is_aside: bool = False
+    cause: str = ""
+    remedy: str = ""
+    is_certain: bool = False
 
     @property
     def label(self) -> str:
@@ -46,7 +53,7 @@ class Progress:
     mishap: str = ""
     not_before: float = 0
     tried: tuple[Tried, ...] = ()
-    # The playbook under way; whether a recipe has seen its verify fail; and how far a code change has come.
+    # The playbook under way; whether it has seen its fault; and how far a code change has come.
     playbook: str | None = None
     seen_failing: bool = False
     stage: FixStage = field(default_factory=NotStarted)
@@ -54,15 +61,17 @@ class Progress:
     reproduced: bool | None = None
     # How the report's own command fails now, after a fix that uncovered another fault.
     symptom: str = ""
+    # Those that the checkup has applied, and does not apply again.
+    remedies: tuple[str, ...] = ()
 
     def after_attempt(self, *tried: Tried) -> "Progress":
         return replace(self, tried=(*self.tried, *tried), playbook=None, seen_failing=False, stage=NotStarted())
 
     def to_json(self) -> dict[str, Any]:
         stored = {name: getattr(self, name) for name in self.__slots__ if name not in _STORED_APART}
-        tried = [{key: value for key, value in asdict(each).items() if key != "step" or value} for each in self.tried]
+        tried = [_without_empty(asdict(each)) for each in self.tried]
         handle = fix_stage.to_json(self.stage) | ({"seen_failing": True} if self.seen_failing else {})
-        return stored | {"tried": tried, "handle": handle} | ({"mishap": self.mishap} if self.mishap else {})
+        return _without_empty(stored) | {"tried": tried, "handle": handle}
 
     @classmethod
     def from_json(cls, stored: object, where: str) -> "Progress":
@@ -73,6 +82,10 @@ class Progress:
             raise DamagedError(where, "handle.stage: not a known stage") from None
         assert isinstance(stored, dict)
         return validated(stored | {"stage": stage, "seen_failing": handle.get("seen_failing", False)}, cls, where)
+
+
+def _without_empty(stored: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in stored.items() if value or key not in _OPTIONAL}
 
 
 @dataclass(frozen=True)

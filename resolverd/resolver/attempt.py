@@ -1,7 +1,7 @@
 """One playbook run on one report: the shell that its commands share, and its part of the claim."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,9 +13,10 @@ from resolverd.fixes.checks.lock import ChecksLock
 from resolverd.redact import MARK, redact_fields, secrets_in
 from resolverd.reports import outcome
 from resolverd.reports.folder.claim import Claim
+from resolverd.reports.folder.retry_offer import RetryOffer
 from resolverd.reports.policy import Lane
 from resolverd.reports.progress import Progress
-from resolverd.reports.report import dump_report
+from resolverd.reports.report import Report, dump_report
 from resolverd.resolver import outcomes
 from resolverd.resolver.job import Job
 from resolverd.resolver.plan import Plan
@@ -40,9 +41,7 @@ class Attempt:
         self._doing = ""
         # Set by a runner whose work rests on objects in the user's git. It is asked only after a failure.
         self.has_its_objects: Callable[[], bool] = lambda: True
-        fields = outcome.claimed(self.report, outcome.reporter_notes(self.report), new_attempt=True)
-        fields |= {"error_message": matched.symptom, "stack_trace": ""} if matched.symptom else {}
-        self.redacted_fields = redact_fields(fields, log.secrets)
+        self.redacted_fields = fields_for_commands(self.report, matched.symptom, log.secrets)
         copy = scratch / "report.json"
         write_scratch(copy, dump_report(self.redacted_fields))
         env = {
@@ -63,6 +62,11 @@ class Attempt:
             notes_file=scratch / "notes",
             checks_lock=ChecksLock(job.repo, job.folder, claim.progress.owner, job.stop, self._waiting_for_checks).held,
         )
+
+    @property
+    def retry_offer(self) -> RetryOffer | None:
+        """Set while the reporter stands ready to run its command again."""
+        return RetryOffer.find(self.repo.path, self.report.digest)
 
     @property
     def progress(self) -> Progress:
@@ -136,6 +140,12 @@ class Attempt:
             f"RESOLVERD_MATCH_{name.upper()}": as_variable(text if text in clean else MARK)
             for name, text in scrubbed.items()
         }
+
+
+def fields_for_commands(report: Report, symptom: str, secrets: Collection[str]) -> dict[str, Any]:
+    """Returns the scrubbed copy of the report, with the error that a fix uncovered, if any, in place of its own."""
+    fields = outcome.claimed(report, outcome.reporter_notes(report), new_attempt=True)
+    return dict(redact_fields(fields | ({"error_message": symptom, "stack_trace": ""} if symptom else {}), secrets))
 
 
 @contextlib.contextmanager

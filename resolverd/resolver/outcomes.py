@@ -9,37 +9,19 @@ from resolverd.config.builtin_playbooks import EARLIER_FIX
 from resolverd.config.repos import Repo
 from resolverd.config.state_dir import StateDir
 from resolverd.reports.fix_stage import HasFix
-from resolverd.reports.notes import Item, NextStep, Notes
+from resolverd.reports.notes import NextStep, Notes
 from resolverd.reports.outcome import Outcome, Proof, Reason
 from resolverd.reports.progress import Progress, Tried
 from resolverd.reports.report import Report
 from resolverd.resolver.plan import Plan
 from resolverd.resolver.results import Done
-from resolverd.state.known_answers import describe_recurrence, known_answers
+from resolverd.resolver.useful_no import as_item, useful_no
+from resolverd.state.known_answers import answers_in_short, describe_recurrence
 from resolverd.state.ledger.history import HistoryEntry
 from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.text import one_line, plural
 
 _MCP_NAME = re.compile(r"mcp__(\w[\w-]{0,60}?)__|mcp_([A-Za-z0-9][\w-]{0,80})")
-_ADVICE = {
-    Reason.NOT_FIXED: (NextStep.FETCH_PERSON, "resolverd tried, and could not fix this. A retry would fail again."),
-    Reason.UNPROVEN: (NextStep.FETCH_PERSON, "there is a change that may fix this, but resolverd could not prove it."),
-    Reason.NOT_A_BUG: (NextStep.SKIP_OR_CHANGE_CALL, "this is not a bug in the repo, so a retry would fail again."),
-    Reason.AWAITING_REVIEW: (
-        NextStep.FETCH_PERSON,
-        "a proven fix awaits review. A retry works once it is in the checkout.",
-    ),
-    Reason.CANCELLED: (NextStep.SKIP_OR_FETCH_PERSON, "the fix for this error was turned down."),
-    Reason.NO_PLAYBOOK: (NextStep.SKIP_OR_FETCH_PERSON, "every playbook declined this error."),
-    Reason.UNAVAILABLE: (NextStep.SKIP_FOR_NOW, "what could fix this is not available."),
-}
-_VERBS: dict[str | None, str] = {
-    None: " declined",
-    Reason.UNAVAILABLE: " was unavailable",
-    Reason.AWAITING_REVIEW: "",
-    Reason.NOT_A_BUG: "",
-    Reason.CANCELLED: "",
-}
 
 
 def resolved(repo: Repo, report: Report, playbook: str, done: Done, tried: Sequence[Tried]) -> Outcome:
@@ -65,23 +47,19 @@ def shared(earlier: HistoryEntry) -> Outcome:
     )
 
 
-def unresolved(repo: Repo, tried: Sequence[Tried], setup_hash: str) -> Outcome:
+def unresolved(repo: Repo, report: Report, tried: Sequence[Tried], setup_hash: str) -> Outcome:
     if not repo.trusted:
         cause = "resolverd runs nothing in a repo that it does not trust."
         remedy = f"If this one is safe, run: resolverd trust {shlex.quote(str(repo.path))}\n"
         remedy += "The report is then taken up again by itself."
         notes = Notes(NextStep.FETCH_PERSON, cause, remedy=remedy)
         return Outcome(notes=notes, reason=Reason.UNTRUSTED, setup_hash=setup_hash)
-    # That the fault is still there is no news.
-    tried = [each for each in tried if each.playbook != EARLIER_FIX.name or each.reason]
     failures = [each for each in reversed(tried) if each.reason]
     # The reason to report is a final failure's, then a paused fixer's, then any other than `unavailable`.
     chosen = max(failures, key=lambda each: (each.final, each.paused, each.reason != Reason.UNAVAILABLE), default=None)
     reason = Reason(chosen.reason or "") if chosen else Reason.NO_PLAYBOOK
-    step, cause = _ADVICE[reason] if tried else (NextStep.SKIP_OR_FETCH_PERSON, "no playbook matches this error.")
-    items = (*map(_item, tried), *(Item(f"Not loaded: {why}") for why in repo.refused_playbooks))
     return Outcome(
-        notes=Notes(step, cause, tried=items),
+        notes=useful_no(repo, report, tried, chosen),
         reason=reason,
         playbook=chosen.playbook if chosen else None,
         proof=Proof(chosen.proof) if chosen and chosen.proof else None,
@@ -115,7 +93,7 @@ def fix_is_gone() -> Outcome:
 
 
 def given_up(progress: Progress, setup_hash: str) -> Outcome:
-    times, tried = plural(progress.interruptions, "time"), list(map(_item, progress.tried))
+    times, tried = plural(progress.interruptions, "time"), list(map(as_item, progress.tried))
     cause = f"resolverd was killed {times} while working on this (max_attempts), so a playbook may be the cause."
     if progress.mishap:
         cause = f"the work on this was interrupted {times} (max_attempts), last because {progress.mishap}."
@@ -134,7 +112,7 @@ def with_history(outcome: Outcome, plan: Plan, report: Report, ledger: Ledger, k
     notes = replace(
         outcome.notes,
         regression=describe_recurrence(regressed) if regressed else "",
-        known_answers=known_answers(ledger, report, key) if wants_answers else (),
+        known_answers=answers_in_short(ledger, report, key) if wants_answers else (),
     )
     return replace(outcome, notes=notes, regression_of=regressed.key if regressed else None)
 
@@ -161,8 +139,3 @@ def _mcp_server(repo: Repo, report: Report) -> str:
     if name.replace("-", "_").startswith(repo.path.name.replace("-", "_")):
         return repo.path.name
     return name.partition("_")[0] if len(found) == 1 and found[0][2] and report.command.endswith(name) else name
-
-
-def _item(tried: Tried) -> Item:
-    verb = _VERBS.get(tried.reason, " failed")
-    return Item(tried.why if tried.mended else f"{tried.playbook}{verb}: {tried.why}", tried.output)

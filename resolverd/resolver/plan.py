@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from resolverd.config.builtin_playbooks import EARLIER_FIX
+from resolverd.config.builtin_playbooks import CHECKUP, EARLIER_FIX
 from resolverd.config.playbook import Playbook, PlaybookMatch, match_playbooks, required_files_exist
-from resolverd.config.playbook_loader import packaged
 from resolverd.config.repos import Repo
 from resolverd.fixes.agents.fixer import may_take
-from resolverd.reports.fingerprint import fingerprint
+from resolverd.reports.fingerprint import fingerprint, normalised
 from resolverd.reports.fix_stage import HasFix
 from resolverd.reports.outcome import Outcome, Reason
 from resolverd.reports.policy import Lane
@@ -18,7 +17,7 @@ from resolverd.state.ledger.history import HistoryEntry
 from resolverd.util.text import last_lines
 
 # How many faults in a row one report may uncover.
-_MOST_STEPS = 4
+_MOST_STEPS = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,9 +49,10 @@ class Plan:
     matches: tuple[PlaybookMatch, ...]
     # Changes whenever a report that we could not try deserves another look.
     setup_hash: str
+    has_checkup: bool = False
     # `decide` sets the rest, from history. An outcome that a duplicate has earned already:
     shared: Outcome | None = None
-    # The report whose outcome it will share if its own command passes.
+    # The report whose outcome it will share if its own command bears that out.
     to_confirm: HistoryEntry | None = None
     retry: Retry | None = None
     # Playbooks that are not to be run on it, and why.
@@ -72,11 +72,18 @@ class Plan:
         if any(each.final for each in so_far):
             return []
         spent = {each.playbook for each in so_far if not each.step}
-        left = [each for each in self.matches if each.playbook.name not in spent]
+        left = [each for each in self._with_checkup() if each.playbook.name not in spent]
         if last_fix_held(so_far):
             left = [each for each in left if _can_chain(each.playbook)]
         # The one under way stays first, whatever a reload has put before it.
         return sorted(left, key=lambda each: progress is None or each.playbook.name != progress.playbook)
+
+    def _with_checkup(self) -> Sequence[PlaybookMatch]:
+        """The matches, with the checkup before the first that is paid for."""
+        if not self.has_checkup or self.shared or self.is_self_test:
+            return self.matches
+        place = next((place for place, each in enumerate(self.matches) if each.playbook.fixer), len(self.matches))
+        return (*self.matches[:place], PlaybookMatch(CHECKUP, {}), *self.matches[place:])
 
     def next(self, progress: Progress | None) -> PlaybookMatch | None:
         return next(iter(self.remaining(progress)), None)
@@ -85,6 +92,8 @@ class Plan:
         matched = self.next(progress)
         if matched is None:
             return Lane.ANSWER
+        if matched.playbook is CHECKUP:
+            return Lane.RECIPE if must_mend(progress) else Lane.CHECKUP
         has_fix = progress and progress.playbook == matched.playbook.name and isinstance(progress.stage, HasFix)
         if matched.playbook.fixer and not has_fix:
             return Lane.FIXER
@@ -99,7 +108,11 @@ class Plan:
 
     def fits(self, lane: Lane, progress: Progress | None) -> bool:
         """Whether a worker in that lane has something to do next."""
-        return self.may_decline(progress) if lane is Lane.WHEN else lane is self.lane(progress)
+        wanted = self.lane(progress)
+        # Whoever has the report already examines the checkout too, which is quicker than handing it on.
+        if wanted is Lane.CHECKUP and lane in (Lane.WHEN, Lane.RECIPE, Lane.CHECKS):
+            return True
+        return self.may_decline(progress) if lane is Lane.WHEN else lane is wanted
 
     def may_go_on_after(self, progress: Progress) -> bool:
         """Whether another recipe is still tried after the one under way has mended a fault."""
@@ -127,7 +140,7 @@ def make_plan(repo: Repo, report: Report, cache: MatchCache | None = None) -> Pl
     cache = match_report(repo, report, cache)
     matches = tuple(each for each in cache.matches if required_files_exist(each.playbook, repo.path))
     setup = [str(repo.trusted), *(each.playbook.content_hash for each in matches)]
-    return Plan(cache, matches, short_hash(*setup, *([repo.settings_hash] if matches else [])))
+    return Plan(cache, matches, short_hash(*setup, *([repo.settings_hash] if matches else [])), repo.has_checkup)
 
 
 def match_symptom(repo: Repo, report: Report, symptom: str) -> list[PlaybookMatch]:
@@ -136,15 +149,24 @@ def match_symptom(repo: Repo, report: Report, symptom: str) -> list[PlaybookMatc
     return [replace(each, symptom=symptom) for each in plan.matches if not each.playbook.fixer]
 
 
-def with_uncovered_fault(progress: Progress, playbook: str, why: str, symptom: str) -> Progress:
-    """Records a fix that uncovered a fault. If that is new, this playbook and those that declined are asked again."""
-    failures = [each for each in progress.tried if each.reason]
+def with_uncovered_fault(progress: Progress, playbook: Playbook, why: str, symptom: str) -> Progress:
+    """Records a fix that uncovered a fault. If that is new, the playbooks that declined are asked again."""
+    failures, is_checkup = [each for each in progress.tried if each.reason], playbook is CHECKUP
     step = sum(each.mended for each in failures) + 1
-    why = f"Ran the playbook {playbook}: {why}"
-    tried = Tried(playbook=playbook, reason=Reason.NOT_FIXED, why=why, output=last_lines(symptom), mended=True)
-    if step < _MOST_STEPS and symptom != progress.symptom:
-        return replace(progress, tried=(*failures, replace(tried, step=step)), symptom=symptom)
+    why = why if is_checkup else f"Ran the playbook {playbook.name}: {why}"
+    output = "" if why.endswith(symptom) else last_lines(symptom)
+    tried = Tried(playbook=playbook.name, reason=Reason.NOT_FIXED, why=why, output=output, mended=True)
+    # The checkup applies no remedy twice, and has yet to say why the command still fails.
+    if step < _MOST_STEPS and (is_checkup or normalised(symptom) != normalised(progress.symptom)):
+        # Only a playbook that can tell whether it is needed is asked again itself.
+        again = replace(tried, step=step) if is_checkup or playbook.verify else tried
+        return replace(progress, tried=(*failures, again), symptom=symptom)
     return replace(progress, tried=(*progress.tried, tried))
+
+
+def must_mend(progress: Progress | None) -> bool:
+    """Whether the checkup has found something to mend, for which it needs the checkout's lock."""
+    return progress is not None and progress.playbook == CHECKUP.name and progress.seen_failing
 
 
 def last_fix_held(tried: Sequence[Tried]) -> bool:
@@ -155,4 +177,4 @@ def last_fix_held(tried: Sequence[Tried]) -> bool:
 
 def _can_chain(playbook: Playbook) -> bool:
     # One message can have two causes in a row: install, then build. Only our recipes are known to decline the other's.
-    return bool(playbook.verify) and not playbook.changes_code and playbook.file.parent == packaged("playbooks")
+    return playbook is CHECKUP or (bool(playbook.verify) and not playbook.changes_code and playbook.is_packaged)

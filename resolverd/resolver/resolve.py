@@ -16,7 +16,7 @@ from resolverd.reports.folder.directories import PENDING, RESOLVED, TOP
 from resolverd.reports.folder.files import ChangedError
 from resolverd.reports.folder.read import read_if_report
 from resolverd.reports.outcome import Outcome, Proof
-from resolverd.reports.policy import Need
+from resolverd.reports.policy import Lane, Need
 from resolverd.reports.progress import Progress, Tried
 from resolverd.resolver import outcomes
 from resolverd.resolver.attempt import Attempt, open_attempt
@@ -26,7 +26,9 @@ from resolverd.resolver.job import Job
 from resolverd.resolver.mishaps import unless_spoilt
 from resolverd.resolver.plan import Plan, last_fix_held, match_symptom, with_uncovered_fault
 from resolverd.resolver.recovery import recover_checkout, recover_claim
+from resolverd.resolver.reporters_retry import after_reporters_retry
 from resolverd.resolver.results import Declined, Done, Failed, Later, Mishap, Result, Shared, Uncovered
+from resolverd.resolver.runners.checkup import examine, run_checkup
 from resolverd.resolver.runners.recipe import run_recipe
 from resolverd.state.known_answers import learn
 from resolverd.util.process.run import StoppedError
@@ -103,10 +105,13 @@ def try_playbooks(job: Job, claim: Claim, plan: Plan) -> Outcome | None:
 def _try_in_order(job: Job, claim: Claim, plan: Plan) -> Outcome | None:
     while matched := plan.next(claim.progress):
         name, tried = matched.playbook.name, claim.progress.tried
-        if not plan.fits(job.lane, claim.progress) or not (job.checkout and job.checkout.held):
+        only_reads = plan.lane(claim.progress) is Lane.CHECKUP
+        if not plan.fits(job.lane, claim.progress) or not (only_reads or (job.checkout and job.checkout.held)):
             claim.park(outcomes.queued(name), not_before=time.time())
             return None
-        match _attempt(job, claim, plan, matched):
+        match examine(job, claim) if only_reads else _attempt(job, claim, plan, matched):
+            case None:
+                claim.save(replace(claim.progress.after_attempt(), playbook=name, seen_failing=True))
             case Done() as done if done.conclusive or not plan.may_go_on_after(claim.progress):
                 return outcomes.resolved(job.repo, claim.report, name, done, tried)
             case Done() as done:
@@ -118,7 +123,7 @@ def _try_in_order(job: Job, claim: Claim, plan: Plan) -> Outcome | None:
             case Shared(earlier):
                 return outcomes.shared(earlier)
             case Uncovered(why, symptom):
-                progress = with_uncovered_fault(claim.progress, name, why, symptom)
+                progress = with_uncovered_fault(claim.progress, matched.playbook, why, symptom)
                 if progress.symptom != claim.progress.symptom:
                     plan = plan.with_symptom(match_symptom(job.repo, claim.report, symptom))
                 claim.save(progress.after_attempt())
@@ -135,8 +140,8 @@ def _try_in_order(job: Job, claim: Claim, plan: Plan) -> Outcome | None:
                 claim.park(outcomes.postponed(name, why), not_before=time.time())
                 log.warning("interrupted", playbook=name, cause=why)
                 return None
-            case Declined(why):
-                claim.save(claim.progress.after_attempt(Tried(playbook=name, reason=None, why=why)))
+            case Declined() as declined:
+                claim.save(claim.progress.after_attempt(Tried(playbook=name, reason=None, **asdict(declined))))
             case Failed() as failed:
                 claim.save(claim.progress.after_attempt(Tried(playbook=name, **asdict(failed))))
         if not claim.is_wanted():
@@ -145,7 +150,7 @@ def _try_in_order(job: Job, claim: Claim, plan: Plan) -> Outcome | None:
     if last_fix_held(tried):
         last = next(each for each in reversed(tried) if each.mended)
         return outcomes.resolved(job.repo, claim.report, last.playbook, Done(Proof.REPRODUCED), tried)
-    return outcomes.unresolved(job.repo, (*plan.ruled_out, *tried), plan.setup_hash)
+    return outcomes.unresolved(job.repo, claim.report, (*plan.ruled_out, *tried), plan.setup_hash)
 
 
 def _attempt(job: Job, claim: Claim, plan: Plan, matched: PlaybookMatch) -> Result:
@@ -155,7 +160,7 @@ def _attempt(job: Job, claim: Claim, plan: Plan, matched: PlaybookMatch) -> Resu
     word, detail = "interrupted", ""
     try:
         with open_attempt(job, claim, plan, matched, log_file) as attempt:
-            result = unless_spoilt(attempt, _run)
+            result = after_reporters_retry(attempt, unless_spoilt(attempt, _run))
         word, detail = result.word, result.why
         if isinstance(result, Later) and result.at_once:
             word = "proven" if isinstance(claim.progress.stage, ReadyToLand) else "handed over"
@@ -210,6 +215,7 @@ def _run_earlier_fix(attempt: Attempt) -> Result:
 
 RUNNERS: Mapping[RunnerName, Callable[[Attempt], Result]] = {
     "recipe": run_recipe,
+    "checkup": run_checkup,
     "code-change": _run_code_change,
     "earlier-fix": _run_earlier_fix,
 }

@@ -30,10 +30,10 @@ class Done:
 
 @dataclass(frozen=True, slots=True)
 class Shared:
-    """The report's own command passes, so the answer to an earlier report of its fault holds for it too."""
+    """The report's own command ends as the answer to an earlier report of its fault says, so that holds for it too."""
 
     word: ClassVar = "done"
-    why: ClassVar = "its own command passes"
+    why: ClassVar = "its own command bears the earlier answer out"
     earlier: HistoryEntry
 
 
@@ -43,6 +43,15 @@ class Declined:
 
     word: ClassVar = "declined"
     why: str
+    # Its reason has nothing to do with the error, so the notes leave it out.
+    is_aside: bool = False
+    # What the checkup takes for the cause, and the next step. The notes open with them.
+    cause: str = ""
+    remedy: str = ""
+    # The error points to that cause.
+    is_certain: bool = False
+    # No fixer could help with that cause.
+    final: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +66,10 @@ class Failed:
     paused: bool = False
     # For a fix that awaits review.
     proof: Proof | None = None
+    # As in Declined.
+    cause: str = ""
+    remedy: str = ""
+    is_certain: bool = False
 
 
 @dataclass(frozen=True, slots=True)

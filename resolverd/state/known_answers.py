@@ -5,17 +5,17 @@ import os
 import time
 from collections.abc import Iterable, Iterator
 
-from resolverd.config.builtin_playbooks import SMOKE_MESSAGE
+from resolverd.config.builtin_playbooks import CHECKUP, SMOKE_MESSAGE
 from resolverd.config.repos import Repo
 from resolverd.errors import ResolverdError
 from resolverd.redact import redact
 from resolverd.reports.folder.directories import RESOLVED
 from resolverd.reports.folder.files import Folder, open_folder
 from resolverd.reports.folder.read import FiledReport, archived_paths, name_of, read_if_report
-from resolverd.reports.notes import NextStep, Notes
+from resolverd.reports.notes import NextStep, Notes, what_was_done
 from resolverd.reports.outcome import Outcome, Proof, Reason
 from resolverd.reports.report import Report, Status
-from resolverd.state.ledger.answers import Answer
+from resolverd.state.ledger.answers import Answer, bears_on
 from resolverd.state.ledger.history import History, HistoryEntry
 from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.files import stamp_of
@@ -30,8 +30,22 @@ _BATCH = 500
 
 
 def known_answers(ledger: Ledger, report: Report, key: str) -> list[str]:
+    """Returns the resolutions of this error and of similar ones, for a fixer, which can judge what bears on it."""
+    return [_describe_answer(each, one_line(each.entry.notes or "", 600)) for each in _find(ledger, report, key)]
+
+
+def answers_in_short(ledger: Ledger, report: Report, key: str) -> list[str]:
+    """Returns what mended this very error before, if anything did, in one line for the reporter."""
+    fits = (each for each in _find(ledger, report, key) if bears_on(each, report.message))
+    done = ((each, what_was_done(each.entry.notes or "")) for each in fits)
+    return [_describe_answer(each, one_line(what, 240)) for each, what in done if what][:1]
+
+
+def _find(ledger: Ledger, report: Report, key: str) -> list[Answer]:
     places = (report.affected_files, report.affected_modules)
-    return list(map(_describe_answer, ledger.answers.find(report.message, places, limit=_MOST_ANSWERS, besides=key)))
+    found = ledger.answers.find(report.message, places, limit=_MOST_ANSWERS, besides=key)
+    # A slip in one call says nothing of another.
+    return [each for each in found if not (each.entry.reason and each.entry.playbook == CHECKUP.name)]
 
 
 def describe_recurrence(earlier: HistoryEntry) -> str:
@@ -42,10 +56,10 @@ def describe_recurrence(earlier: HistoryEntry) -> str:
     )
 
 
-def _describe_answer(answer: Answer) -> str:
+def _describe_answer(answer: Answer, notes: str) -> str:
     entry = answer.entry
     where = one_line(os.path.basename(os.fsdecode(entry.repo)))
-    return f"{entry.error_id} in {where} ({answer.likeness}; {answer.label}): {one_line(entry.notes or '', 600)}"
+    return f"{entry.error_id} in {where} ({answer.likeness}; {answer.label}): {notes}"
 
 
 def index_archives(repos: Iterable[Repo], history: History) -> None:

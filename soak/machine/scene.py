@@ -62,6 +62,8 @@ class Scene:
             after_land=[gate_script("after_land")],
             land=land,
             playbook_dirs=[],
+            # Its process would be half the cost of a sequence, and this repo gives it nothing to find.
+            disabled_playbooks=["checkup"],
             max_attempts=3,
             agent_workers=1,
         )

@@ -123,13 +123,11 @@ def test_one_fix_that_uncovers_the_next_is_followed_within_a_bound(world, app):
         run="touch $RESOLVERD_MATCH_PART",
         verify="test -f $RESOLVERD_MATCH_PART",
     )
-    for parts, status in (("a b c", "resolved"), ("d e f g h i", "failed")):
+    for parts, status, fixes in (("a b c", "resolved", 3), ("d e f g h i j k l m", "failed", 8)):
         app.write({"wanted": parts})
         report = app.file(f"missing {parts[0]}", reproduce=["sh", "try.sh"])
         world.once()
-        assert report.status == status and report.notes.partition("Known answer")[0].count("Ran the playbook") == min(
-            len(parts.split()), 4
-        )
+        assert (report.status, report.notes.partition("Known answer")[0].count("Ran the playbook")) == (status, fixes)
 
 
 def test_packaged_recipes_that_match_one_message_all_get_their_turn(world, app):
@@ -216,7 +214,7 @@ def by_hand(repo, message, notes, days, **fields):
 
 
 @pytest.mark.slow
-def test_answers_from_other_repos_outlive_pruning_and_reach_the_brief_and_the_notes(world, app):
+def test_answers_from_other_repos_outlive_pruning_and_reach_the_brief(world, app):
     places = {"affected_files": ["dist/db.js"], "affected_modules": ["db", "ingest"]}
     by_hand(app, "Could not find the table 'orders' in the schema cache", "Reload the schema.", 40)
     by_hand(app, "Nothing was stored", "Register the entity.", 40, **places)
@@ -229,9 +227,10 @@ def test_answers_from_other_repos_outlive_pruning_and_reach_the_brief_and_the_no
     agent(world, "exit 1")
     world.once()
     assert app.archive() == {}
-    for text in (briefs(world), report.notes):
-        assert "(close wording; by hand, unproven): Reload the schema." in text and "Register the entity." in text
-        assert "Empty it" not in text and "Run my script" not in text
+    offered = ["(close wording; by hand, unproven): Reload the schema.", "Register the entity."]
+    assert [each for each in (*offered, "Empty it", "Run my script") if each in briefs(world)] == offered
+    # They are about another table, or only the same files, which a fixer can weigh and a reporter cannot.
+    assert "Known answer" not in report.notes
     assert [each["resolution_notes"] for each in world.json("answers", "schema", "cache")["answers"]] == [
         "Reload the schema."
     ]

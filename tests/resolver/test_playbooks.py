@@ -249,4 +249,6 @@ def test_an_ascii_locale_garbles_nothing(world):
 def test_a_packaged_playbook_means_the_same_when_a_user_copies_it():
     files = playbook_files(packaged("playbooks"))
     assert files
-    assert [load_playbook(file, is_packaged=True) for file in files] == [load_playbook(file) for file in files]
+    assert [load_playbook(each, is_packaged=True).model_dump() for each in files] == [
+        load_playbook(each).model_dump() for each in files
+    ]

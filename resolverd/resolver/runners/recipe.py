@@ -2,16 +2,14 @@
 
 import contextlib
 
-from resolverd.fixes.checks.discover import permitted_command
-from resolverd.fixes.checks.rewrites import recall_rewrites
 from resolverd.reports.notes import NOT_RETRIED
 from resolverd.reports.outcome import Proof
 from resolverd.resolver.attempt import Attempt
 from resolverd.resolver.results import Declined, Done, Failed, Later, Result, Uncovered
-from resolverd.resolver.runners.steps import await_worker, postpone, quoted, run_when, sentences
+from resolverd.resolver.runners.own_command import own_command, run_own_command, symptom_in
+from resolverd.resolver.runners.steps import await_worker, is_packaged_step, postpone, quoted, run_when, sentences
 from resolverd.shell import CommandResult
 from resolverd.util.process.run import Command
-from resolverd.util.text import last_lines
 
 
 def run_recipe(attempt: Attempt) -> Result:
@@ -46,19 +44,20 @@ def _see_the_fault(attempt: Attempt) -> Declined | Later | None:
     """Runs `verify` and the report's own command before anything is changed, and saves how they ended."""
     must_verify = attempt.playbook.verify and not attempt.progress.seen_failing
     if must_verify and (verified := _verify(attempt)).passed:
-        return Declined(verified.notes or "its verify passes already, so this is not the fault that it mends")
+        why = verified.notes or "its verify passes already, so this is not the fault that it mends"
+        return Declined(why, is_aside=is_packaged_step(attempt.playbook.verify or ""))
     if later := await_worker(attempt):
         return later
     if must_verify:
         attempt.save(seen_failing=True)
-    if attempt.progress.reproduced is None and (command := _reproduction(attempt)):
-        attempt.save(reproduced=not _reproduce(attempt, command).passed)
+    if attempt.progress.reproduced is None and (command := own_command(attempt)):
+        attempt.save(reproduced=not run_own_command(attempt, command).passed)
     return None
 
 
 def _conclude(attempt: Attempt, notes: str) -> Done | Failed | Uncovered:
     """Runs the report's own command, which has the last word. Any `verify` has failed and then passed."""
-    playbook, command = attempt.playbook, _reproduction(attempt)
+    playbook, command = attempt.playbook, own_command(attempt)
     what = notes or playbook.description.strip()
     proof, evidence = Proof.NONE, []
     if playbook.verify:
@@ -68,10 +67,10 @@ def _conclude(attempt: Attempt, notes: str) -> Done | Failed | Uncovered:
         if not playbook.verify:
             evidence.append("The fix is unverified: the playbook exited 0, but it has no verify.")
         evidence.append(NOT_RETRIED)
-    elif not (retried := _reproduce(attempt, command)).passed:
+    elif not (retried := run_own_command(attempt, command)).passed:
         if playbook.verify and retried.output.strip():
             why = f"{what or 'its verify passes now.'} Then {quoted(command)} {retried.how_ended}."
-            return Uncovered(why, last_lines(retried.output, 200, 1000))
+            return Uncovered(why, symptom_in(retried.output))
         return _failed(f"it ran, but {quoted(command)} then {retried.how_ended}", retried, notes)
     elif attempt.progress.reproduced:
         proof = Proof.REPRODUCED
@@ -86,23 +85,6 @@ def _conclude(attempt: Attempt, notes: str) -> Done | Failed | Uncovered:
 def _verify(attempt: Attempt) -> CommandResult:
     assert attempt.playbook.verify
     return attempt.run("verify", Command(attempt.playbook.verify))
-
-
-def _reproduce(attempt: Attempt, command: Command) -> CommandResult:
-    with attempt.shell.checks_lock():
-        if not recall_rewrites(attempt.ledger.state.workspace_home(attempt.repo.path)):
-            return attempt.run("reproduce", command)
-        # It brings in all the code for workspaces, which most recipes never need.
-        from resolverd.fixes.landing.live import LiveCheckout
-
-        with LiveCheckout.of(attempt.repo, attempt.ledger.state, attempt.scratch, attempt.shell).protected(
-            quoted(command)
-        ):
-            return attempt.run("reproduce", command)
-
-
-def _reproduction(attempt: Attempt) -> Command | None:
-    return permitted_command(attempt.report.reproduce, attempt.repo)
 
 
 def _failed(why: str, run: CommandResult, earlier_notes: str = "") -> Failed:

@@ -2,6 +2,7 @@
 
 import time
 
+from resolverd.recipes import OTHER_FAULT
 from resolverd.reports import policy
 from resolverd.reports.outcome import Reason
 from resolverd.resolver.attempt import Attempt
@@ -17,7 +18,13 @@ def run_when(attempt: Attempt) -> Declined | Failed | None:
         return None
     if run.code is None:
         return Failed(sentences(f"when {run.how_ended}", run.notes), run.tail)
-    return Declined(run.notes or last_lines(run.output, 1) or f"its condition does not hold: {quoted(when)}")
+    why = run.notes or last_lines(run.output, 1) or f"its condition does not hold: {quoted(when)}"
+    return Declined(why, is_aside=run.code == OTHER_FAULT and is_packaged_step(when))
+
+
+def is_packaged_step(command: str) -> bool:
+    """Whether it runs a step of one of our recipes, also from a user's copy of its playbook."""
+    return "$_RESOLVERD_PYTHON" in command
 
 
 def await_worker(attempt: Attempt) -> Later | None:

@@ -72,6 +72,23 @@ class Answers:
         return self._database.count(sql, (phrase, _MOST_RANKED + 1))
 
 
+def bears_on(answer: Answer, text: str) -> bool:
+    """Whether it is the same error, or one in close wording about the same things: not another module, say."""
+    if answer.likeness == "same files and modules":
+        return False
+    ours, theirs = (_subjects(normalised(redact(each[:1000]))) for each in (text, answer.entry.message))
+    return answer.likeness == "same error" or ours <= theirs or theirs <= ours
+
+
+def _subjects(message: str) -> set[str]:
+    """The words that name something: those in quotes, those that look like code, and one that is called missing."""
+    found = re.findall(
+        r"""['"`]([^'"`]{1,200})['"`]|\b(\w+[_./]\w[\w./]*|[a-z]+[A-Z]\w*)|(\S+): (?:command )?not found|named (\w+)""",
+        message,
+    )
+    return {"".join(each) for each in found}
+
+
 def _compare(message: str, words: set[str], places: Affected, entry: HistoryEntry) -> Answer | None:
     # An earlier release stored it with less scrubbed.
     stored = normalised(redact(entry.message))

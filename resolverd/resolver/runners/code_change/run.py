@@ -17,6 +17,7 @@ from resolverd.fixes.remote.origin import RemoteBranch
 from resolverd.fixes.request import Background, FixRequest, FixResult, NothingToFix, Round, RunRound, Task
 from resolverd.fixes.workspace.checkout import Position
 from resolverd.reports.fix_stage import HasFix, InCloud, Publishing, ReadyToLand, advanced, in_making
+from resolverd.reports.notes import lines
 from resolverd.reports.outcome import Proof, Reason
 from resolverd.resolver.attempt import Attempt
 from resolverd.resolver.results import Declined, Done, Failed, Later, Mishap, Result
@@ -110,7 +111,8 @@ def _request(attempt: Attempt, context: FixContext) -> tuple[FixRequest, RemoteB
 
 
 def _background(attempt: Attempt) -> Background:
-    tried = "\n".join(f"{each.label}: {each.why}\n{each.output}".strip() for each in attempt.progress.tried)
+    relevant = (each for each in attempt.progress.tried if not each.is_aside)
+    tried = "\n".join(f"{each.label}: {lines(each.cause, each.remedy, each.why, each.output)}" for each in relevant)
     if earlier := attempt.plan.recurs:
         diff = FixStore(attempt.ledger.state, earlier.key).diff() or ""
         tried = f"{describe_recurrence(earlier)}\n{earlier.notes}\n{diff[:6000]}\n{tried}"

@@ -1,0 +1,130 @@
+"""Gives a report's checkout its checkup: examines it, and applies the safe remedies that could bear on the error.
+
+Examining only reads. It needs no lock and is no attempt, so a report that it finds nothing for bears no trace of it.
+"""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+from resolverd.checkup.finding import Examination, Finding, Request
+from resolverd.config.repos import Repo
+from resolverd.fixes.checks.discover import permitted_command
+from resolverd.redact import scrub, secrets_in
+from resolverd.reports.folder.claim import Claim
+from resolverd.reports.folder.retry_offer import RetryOffer
+from resolverd.reports.notes import NOT_RETRIED
+from resolverd.reports.outcome import Proof, Reason
+from resolverd.reports.progress import Progress
+from resolverd.reports.report import Report, dump_report
+from resolverd.resolver.attempt import Attempt, fields_for_commands
+from resolverd.resolver.job import Job
+from resolverd.resolver.plan import last_fix_held
+from resolverd.resolver.results import Declined, Done, Failed, Result, Uncovered
+from resolverd.resolver.runners.own_command import own_command, run_own_command, symptom_in
+from resolverd.resolver.runners.steps import quoted, sentences
+from resolverd.util.files import write_scratch
+from resolverd.util.process.environment import inherited, own_python
+from resolverd.util.process.run import Command, RunLimits, run
+from resolverd.util.text import decode, last_lines
+
+_EXAMINE_SECONDS = 60
+_MOST_LISTED = 4
+
+
+def examine(job: Job, claim: Claim) -> Declined | Failed | None:
+    """Returns what the checkout's state says of the error, or None if there is something to mend."""
+    variables, printed = inherited(job.repo.settings.pass_env), bytearray()
+    assert claim.progress.owner
+    with job.ledger.state.scratch(job.key) as scratch:
+        command = _prepare(scratch, job.repo, claim.report, claim.progress, mend=False)
+        ended = run(
+            command,
+            cwd=job.repo.path,
+            env={**variables, **own_python()},
+            owner=claim.progress.owner,
+            limits=RunLimits(_EXAMINE_SECONDS),
+            stop=job.stop,
+            output=printed.extend,
+        )
+        found = _read(scratch)
+    if found is None:
+        why = scrub(last_lines(decode(bytes(printed)), 1), secrets_in(variables))
+        return Declined(f"the checkout could not be examined: that {ended.how}. {why}".strip())
+    if found.can_mend:
+        return None
+    # What the report says is out of date once a recipe has mended it.
+    return Declined("it found nothing more", is_aside=True) if last_fix_held(claim.progress.tried) else _explain(found)
+
+
+def run_checkup(attempt: Attempt) -> Result:
+    command = own_command(attempt)
+    if command and attempt.progress.reproduced is None:
+        attempt.save(reproduced=not run_own_command(attempt, command).passed)
+    if command and not attempt.progress.reproduced and not attempt.progress.symptom:
+        return Declined(f"{quoted(command)} passes here, so nothing was changed")
+    mending = attempt.run(
+        "remedies", _prepare(attempt.scratch, attempt.repo, attempt.report, attempt.progress, mend=True)
+    )
+    if (found := _read(attempt.scratch)) is None:
+        return Failed(f"applying its remedies {mending.how_ended}", mending.tail)
+    attempt.save(remedies=(*attempt.progress.remedies, *found.applied))
+    done = " ".join(found.done)
+    left = [] if command or attempt.retry_offer else [each for each in found.findings if each.is_cause]
+    if found.failures or (found.done and left):
+        lead = _explain(found)
+        return Failed(
+            sentences(done, *found.failures), cause=lead.cause, remedy=lead.remedy, is_certain=lead.is_certain
+        )
+    if not found.done:  # Somebody mended it since it was examined.
+        return _explain(found)
+    if command and not (retried := run_own_command(attempt, command)).passed:
+        then = f"Then {quoted(command)} {retried.how_ended}."
+        return Uncovered(f"{done} {then}", symptom_in(retried.output) or then)
+    evidence = f"{quoted(command)} failed before and passes now." if command else NOT_RETRIED
+    return Done(Proof.REPRODUCED, done, evidence, conclusive=command is not None)
+
+
+def _prepare(folder: Path, repo: Repo, report: Report, progress: Progress, *, mend: bool) -> Command:
+    """Writes what the checkup's process reads, and returns its command."""
+    failed = {each.playbook for each in progress.tried if each.reason and not each.mended}
+    request = Request(
+        mend=mend,
+        can_retry=bool(RetryOffer.find(repo.path, report.digest) or permitted_command(report.reproduce, repo)),
+        playbooks=tuple(name for name in repo.packaged_playbooks if name not in failed),
+        applied=progress.remedies,
+    )
+    fields = fields_for_commands(report, progress.symptom, secrets_in(inherited(repo.settings.pass_env)))
+    write_scratch(folder / "report.json", dump_report(fields))
+    write_scratch(folder / "request.json", json.dumps(asdict(request)).encode())
+    return Command('exec "$_RESOLVERD_PYTHON" -Pm resolverd.checkup "$@"', (str(folder),))
+
+
+def _read(folder: Path) -> Examination | None:
+    try:
+        stored = json.loads((folder / "examination.json").read_bytes())
+    except (OSError, ValueError):
+        return None
+    return Examination(**stored | {"findings": [Finding(**each) for each in stored["findings"]]})
+
+
+def _explain(found: Examination) -> Declined | Failed:
+    gaps = [f"not all could be examined: {why}" for why in found.gaps]
+    if not found.findings:
+        return Declined(sentences(*gaps) or "it found nothing wrong with the checkout", is_aside=not gaps)
+    first, *rest = found.findings
+    cause = (
+        f"{first.message}."
+        if first.is_cause
+        else f"this may be the cause, though the error does not show it: {first.message}."
+    )
+    others = sentences(*_listed([each for each in rest if each.is_cause or not first.is_cause]), *gaps)
+    if first.is_cause and first.is_slip:
+        return Failed(others, reason=Reason.NOT_A_BUG, final=True, cause=cause, remedy=first.remedy, is_certain=True)
+    return Declined(others, cause=cause, remedy=first.remedy, is_certain=first.is_cause, final=first.is_final)
+
+
+def _listed(findings: Sequence[Finding]) -> list[str]:
+    more = [f"and {len(findings) - _MOST_LISTED} more; see `resolverd checkup`"] if findings[_MOST_LISTED:] else []
+    return [*(f"{each.message}. {each.remedy}" for each in findings[:_MOST_LISTED]), *more]
