@@ -17,7 +17,7 @@ from resolverd.reports.folder.files import ChangedError, Folder, open_folder
 from resolverd.reports.folder.read import FiledReport, name_of, open_paths, read_if_report
 from resolverd.reports.outcome import Fields
 from resolverd.reports.progress import Progress
-from resolverd.reports.report import Report
+from resolverd.reports.report import Report, Status
 from resolverd.util.process.tree import end_all_of
 
 
@@ -39,7 +39,8 @@ class ReportEditor:
 
     def write(self, fields: Fields) -> None:
         """Stores the report's new state where that belongs, and forgets the work that was done on it."""
-        (unarchive if self._filed.archived else store)(self._folder, self._filed, fields)
+        must_return = self._filed.archived and fields["resolution_status"] != Status.RESOLVED
+        (unarchive if must_return else store)(self._folder, self._filed, fields)
         if self._claim:
             self._claim.discard()
 

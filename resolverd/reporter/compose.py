@@ -9,7 +9,7 @@ from typing import Any
 
 from resolverd import __version__
 from resolverd.errors import UsageError
-from resolverd.redact import redact, scrub, scrub_and_cut, secrets_in, without_homes
+from resolverd.redact import redact, redact_fields, scrub, scrub_and_cut, secrets_in, without_homes
 from resolverd.reporter.infer import category_of, files_in, modules_in, severity_of
 from resolverd.reporter.models import Draft
 from resolverd.reporter.settings import ReporterSettings
@@ -58,7 +58,7 @@ def compose(
             "command": draft.command and clean(draft.command),
         },
         "repositories": {"source_repo": describe_repo(source), "target_repo": describe_repo(target)},
-        "environment": _environment(),
+        "environment": _environment() | redact_fields(draft.environment, secrets),
         **draft.extra,
         "resolution_status": "pending",
         "resolution_notes": "",

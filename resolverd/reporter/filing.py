@@ -1,7 +1,7 @@
 """Filing a draft: choose the repo, compose the report, write it."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -33,7 +33,8 @@ class Filing:
     warnings: Sequence[str] = ()
 
 
-def file_draft(draft: Draft, cwd: Path) -> Filing:
+def file_draft(draft: Draft, cwd: Path, before_writing: Callable[[Path, Report], None] | None = None) -> Filing:
+    """`before_writing` gets the repo and the report before any daemon can."""
     refuse_inside_playbook()
     source = source_of(cwd)
     target, detected_by, warnings = _choose_target(draft, source)
@@ -43,6 +44,8 @@ def file_draft(draft: Draft, cwd: Path) -> Filing:
     except UsageError as error:
         raise target_error(str(error), source) from None
     report = compose(draft, settings, cwd=cwd.resolve(), source=source, target=target)
+    if before_writing:
+        before_writing(target, report)
     location, unqueued = write_report(report, target, settings, is_automatic=draft.is_automatic)
     return Filing(location=location, settings=settings, detected_by=detected_by, warnings=[*warnings, *unqueued])
 

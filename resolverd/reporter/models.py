@@ -25,6 +25,8 @@ class Draft:
     reproduce: Sequence[str] = ()
     # Made by a hook, not asked for by the program, so `severity_threshold` applies.
     is_automatic: bool = False
+    # How the command was run, for the report's `environment`.
+    environment: Mapping[str, Any] = field(default_factory=dict)
     # Further fields of the report.
     extra: Mapping[str, Any] = field(default_factory=dict)
 

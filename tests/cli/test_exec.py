@@ -68,7 +68,7 @@ def test_a_fix_that_does_not_hold_is_run_only_once_more(world, app):
 def test_the_notes_do_not_say_not_retried_before_a_rerun(world, app):
     world.playbook()
     said = run(world, app, "false", code=1).stderr
-    assert "unverified" in said
+    assert "Then `false` exited 1." in said
     assert "running it again" in said
     assert "not retried" not in said
 

@@ -13,6 +13,7 @@ from resolverd.config.repos import Repo
 from resolverd.errors import ResolverdError
 from resolverd.fixes.checks import kinds
 from resolverd.fixes.checks.kinds import Check
+from resolverd.fixes.checks.spelling import plainly_spelt
 from resolverd.reports.report import Report
 from resolverd.util import jsonfile
 from resolverd.util.process.run import Command
@@ -98,11 +99,11 @@ def _python_for(root: Path) -> str:
 
 
 def permitted_command(words: Sequence[str], repo: Repo) -> Command | None:
-    """Returns the report's own command if it is one of the repo's checks, or `allow_reproduce` permits it."""
+    """Returns the repo's check that the report's command is a spelling of, or the command if it is allowed."""
     if not words:
         return None
     for check in repo_checks(repo).values():
-        if list(words) == _split(check):
+        if plainly_spelt(words) == plainly_spelt(_split(check)):
             return Command(check)  # The user's own text, which may need a shell.
     for prefix in map(_split, repo.settings.allow_reproduce):
         rest = words[len(prefix) :]

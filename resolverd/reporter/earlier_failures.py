@@ -1,0 +1,34 @@
+"""Finds the failed reports of a command. It is asked after every command that passes, so it must be quick."""
+
+import contextlib
+from collections.abc import Sequence
+from pathlib import Path
+
+from resolverd.reporter.settings import settings_for
+from resolverd.reporter.waiting import ReportLocation
+from resolverd.reports.folder.files import open_folder
+from resolverd.reports.folder.read import open_paths, read_if_report
+from resolverd.reports.outcome import Reason
+from resolverd.reports.report import Status
+
+_MOST_READ = 300
+
+
+def as_reproduce(argv: Sequence[str], cwd: Path, repo: Path) -> list[str]:
+    """Returns the command as it is run from the repo's root, which is the form of a check that changes folder first."""
+    return list(argv) if cwd == repo else ["cd", str(cwd.relative_to(repo)), "&&", *argv]
+
+
+def failed_reports_of(words: Sequence[str], repo: Path) -> list[ReportLocation]:
+    """One whose fix awaits review is left out: the pass may come from a look at its branch."""
+    path = repo / settings_for(repo, repo).output_directory
+    with open_folder(path, repo) or contextlib.nullcontext() as folder:
+        newest = sorted(open_paths(folder))[-_MOST_READ:] if folder else []
+        filed = [each for name in newest if folder and (each := read_if_report(folder, name))]
+    return [
+        ReportLocation(repo, path, each.path, each.report)
+        for each in filed
+        if each.report.status is Status.FAILED
+        and each.report.reason != Reason.AWAITING_REVIEW
+        and each.report.reproduce == list(words)
+    ]
