@@ -17,8 +17,8 @@ def test_the_demo_mends_its_repos_and_leaves_nothing(world):
     assert "scripted" in shown
     assert "resolverd undo" in shown
     assert "the change was refused" in shown
-    assert shown.count("[fails]") == 6
-    assert shown.count("[passes]") == 4
+    assert shown.count("[fails]") == 7
+    assert shown.count("[passes]") == 5
     assert contents(world.root) == before
 
 

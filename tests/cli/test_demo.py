@@ -12,7 +12,7 @@ def test_the_users_git_variables_and_config_do_not_reach_the_demo(world, app):
         "GIT_PYTHON_GIT_EXECUTABLE": str(world.root / "no-git"),
     }
     before = contents(app.path)
-    assert "4 resolved" in world.cli("demo").stdout
+    assert "5 resolved" in world.cli("demo").stdout
     assert contents(app.path) == before
 
 

@@ -36,14 +36,13 @@ class _Machine:
 
     def run_command(self, scenario: Scenario) -> tuple[bool, str]:
         output = bytearray()
-        code = self._run(Command(scenario.command), self.root / scenario.repo, threading.Event(), output)
+        code = self._run(Command(scenario.command), self.root / scenario.checkout, threading.Event(), output)
         return code == 0, output.decode(errors="replace").replace("\r", "^M").strip()
 
     def make_repo(self, scenario: Scenario) -> None:
         repo = self.root / scenario.repo
-        (repo / DEFAULT_FOLDER / "pending").mkdir(parents=True)
-        for name, text in scenario.files.items():
-            (repo / name).parent.mkdir(exist_ok=True)
+        for name, text in {**scenario.files, **scenario.local_files}.items():
+            (repo / name).parent.mkdir(parents=True, exist_ok=True)
             (repo / name).write_bytes(text.encode())
             (repo / name).chmod(0o755 if scenario.executable and text.startswith("#!") else 0o644)
         # GitPython hands git all of os.environ, and reads settings of its own there when it is imported.
@@ -57,8 +56,11 @@ class _Machine:
                 git.init()
                 git.add(all=True)
                 git(c=["user.name=demo", "user.email=demo@example.com"]).commit(message="Start")
+                if scenario.local_files:
+                    git.worktree("add", self.root / scenario.checkout)
             except GitError as error:
                 raise ResolverdError(f"could not make a repo ({one_line(str(error))}); the demo needs git") from None
+        (self.root / scenario.checkout / DEFAULT_FOLDER / "pending").mkdir(parents=True)
 
     @contextlib.contextmanager
     def daemon(self) -> Iterator[None]:
@@ -79,7 +81,7 @@ class _Machine:
                 stop.set()
 
     def file_report(self, scenario: Scenario, output: str) -> str:
-        folder = self.root / scenario.repo / DEFAULT_FOLDER
+        folder = self.root / scenario.checkout / DEFAULT_FOLDER
         name = f"error_{time.strftime('%Y%m%d_%H%M%S')}_{scenario.category}.json"
         entry = {
             "error_id": f"demo-{scenario.repo}",
@@ -97,7 +99,7 @@ class _Machine:
         return name
 
     def wait_for_outcome(self, scenario: Scenario, name: str) -> dict[str, Any]:
-        paths = [self.root / scenario.repo / DEFAULT_FOLDER / place / name for place in ("pending", "resolved")]
+        paths = [self.root / scenario.checkout / DEFAULT_FOLDER / place / name for place in ("pending", "resolved")]
         report: dict[str, Any] = {}
         for _ in self._waiting(f"an answer in {scenario.repo}"):
             for path in paths:

@@ -1,7 +1,7 @@
 """The demo's broken repos."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,6 +17,12 @@ class Scenario:
     category: str
     severity: str
     is_fixable: bool = True
+    # Ignored files. If there are any, the command runs in a fresh worktree, which lacks them.
+    local_files: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def checkout(self) -> str:
+        return f"{self.repo}-worktree" if self.local_files else self.repo
 
 
 _PRICE = """#!/bin/sh
@@ -73,6 +79,21 @@ SCENARIOS = (
         command="./lint.sh",
         category="test",
         severity="medium",
+    ),
+    Scenario(
+        repo="catalog",
+        description="an agent's fresh worktree lacks two ignored files",
+        files={
+            ".gitignore": "local.conf\ngenerated/\n",
+            ".worktreeinclude": "local.conf\n",
+            "generate.sh": "#!/bin/sh\nmkdir -p generated\necho 'items=3' > generated/items.conf\n",
+            "list.sh": '#!/bin/sh\n[ -e local.conf ] || { echo "no shop is configured"; exit 1; }\n'
+            'set -e\nitems=$(cat generated/items.conf)\necho "$(cat local.conf) $items"\n',
+        },
+        local_files={"local.conf": "shop=north\n"},
+        command="./list.sh",
+        category="test",
+        severity="high",
     ),
     _with_hook(
         "shop",
