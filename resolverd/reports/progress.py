@@ -11,7 +11,7 @@ from resolverd.util.stored import validated
 
 _STORED_APART = ("seen_failing", "stage")
 # These keys are stored only where they have a value.
-_OPTIONAL = ("mishap", "remedies", "step", "is_aside", "cause", "remedy", "is_certain")
+_OPTIONAL = ("mishap", "remedies", "step", "is_aside", "cause", "remedy", "is_certain", "is_outdated")
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -36,6 +36,8 @@ class Tried:
     cause: str = ""
     remedy: str = ""
     is_certain: bool = False
+    # As in resolver.results.Failed.
+    is_outdated: bool = False
 
     @property
     def label(self) -> str:

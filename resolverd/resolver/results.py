@@ -22,6 +22,8 @@ class Done:
     changed_code: bool = False
     # The report's own command has passed, so no other fault can lie behind this one.
     conclusive: bool = False
+    # It was done on the chance that it would help, so it counts only if the reporter's retry passes.
+    needs_retry: bool = False
 
     @property
     def why(self) -> str:
@@ -66,6 +68,8 @@ class Failed:
     paused: bool = False
     # For a fix that awaits review.
     proof: Proof | None = None
+    # The checkout changed while it worked on a snapshot, so it cannot say how a retry would end.
+    is_outdated: bool = False
     # As in Declined.
     cause: str = ""
     remedy: str = ""

@@ -59,6 +59,9 @@ def useful_no(repo: Repo, report: Report, tried: Sequence[Tried], chosen: Tried 
         return Notes(NextStep.SKIP_OR_FETCH_PERSON, "no playbook matches this error.", tried=items)
     if not chosen and len(shown) == 1 and shown[0].playbook in repo.packaged_playbooks:
         return Notes(NextStep.SKIP_OR_FETCH_PERSON, f"{shown[0].why}.", tried=refused)
+    if chosen and chosen.is_outdated and chosen.reason == Reason.NOT_FIXED:
+        cause = "resolverd tried, and could not fix this. The checkout has changed since, so a retry may end otherwise."
+        return Notes(NextStep.FETCH_PERSON, cause, tried=items)
     return Notes(*_ADVICE[Reason(chosen.reason or "") if chosen else Reason.NO_PLAYBOOK], tried=items)
 
 

@@ -110,7 +110,8 @@ class Scene:
 
     def command(self, name: str, error_id: str, kill_at: int | None = None) -> None:
         """Runs `retry`, `undo` or `cancel`. A held run wakes, since it may have to answer, and then goes on."""
-        before = self._tree
+        # A killed undo may have put the files back, and left only the reports to the next one.
+        before, may_be_half_done = self._tree, self._was_killed
         if self.held:
             self.held[0].send(signal.SIGCONT)
         started = self.world.start(name, error_id, kill_point=KillPoint(kill_at) if kill_at else None)
@@ -124,7 +125,9 @@ class Scene:
         self.counts[f"{name}: {'killed' if code < 0 else 'refused' if code else 'done'}"] += 1
         self._check()
         if name == "undo" and code >= 0:
-            self._check_undo(error_id, is_done=code == 0, has_changed=self._tree.files != before.files)
+            self._check_undo(
+                error_id, is_done=code == 0, has_changed=may_be_half_done or self._tree.files != before.files
+            )
         if self.held:
             self.release()
 

@@ -83,9 +83,10 @@ def test_a_second_fix_lands_beside_the_first(world):
     assert (repo.path / "fee.py").read_text() == "FEE = 12\n"
 
 
-def test_edits_to_the_checkout_during_a_failed_run_are_named(world):
+@pytest.mark.parametrize("affected", [["till.py"], []])
+def test_edits_to_the_checkout_during_a_failed_run_are_named(world, affected):
     repo = make_shop(world)
-    report = report_test_failure(repo, affected_files=["till.py"])
+    report = report_test_failure(repo, affected_files=affected)
     hook(world, in_checkout(repo, MEND))
     world.once()
     assert "it or somebody else changed the checkout itself, which is not checked: till.py" in report.notes
@@ -129,3 +130,13 @@ def test_a_proven_fix_is_kept_after_its_landing_is_killed(world, cancel):
     world.once()
     repo.sh(patch_command(report))
     assert source(repo) == MENDED
+
+
+def test_a_fix_taken_out_of_one_file_is_noticed_beside_a_conflict_in_another(world):
+    once = f"[ ! -e {world.gate} ] || exit 0; touch {world.gate}"
+    repo = make_shop(world, after_land=[f"{once}; git checkout -q till.py; echo Mine. > README.md"])
+    report = report_test_failure(repo)
+    hook(world, f"{MEND}\necho Theirs. > README.md")
+    world.once()
+    assert "left in place" not in report.notes
+    assert "till.py was changed back" in world.cli("logs").stdout

@@ -76,17 +76,18 @@ def in_review(world):
     return repo, report, branches(repo)[0]
 
 
-def test_a_deleted_branch_is_no_longer_an_answer(world, in_review):
+@pytest.mark.parametrize("remove", ["git branch -D {}", "git branch -f {} HEAD"])
+def test_a_branch_that_has_lost_the_fix_is_no_longer_an_answer(world, in_review, remove):
     repo, _, branch = in_review
     repo.sh("git pack-refs --all")
     duplicate = report_test_failure(repo)
     world.once()
     assert branch in duplicate.notes
-    repo.sh(f"git branch -D {branch}")
+    repo.sh(remove.format(branch))
     later = report_test_failure(repo, reproduce=CHECK)
     world.once()
     assert branch not in later.notes
-    assert branches(repo)[0] in later.notes
+    assert any(each in later.notes for each in branches(repo))
 
 
 @pytest.mark.parametrize("how", ["", "--detach"])

@@ -10,9 +10,9 @@ _PREFIX = "refs/heads/resolverd/"
 
 
 def has_branch(root: Path, key: str) -> bool:
-    """Whether the branch that was made for a report still exists, here or on a remote."""
-    patterns = (f"{_PREFIX}*-{key[:6]}*", f"refs/remotes/*/resolverd/*-{key[:6]}*")
-    return bool((git := _git(root)) and git("for-each-ref", "--count=1", *patterns))
+    """Whether the branch that was made for a report still has its commit, here or on a remote."""
+    branches = (f"--glob={_PREFIX}*-{key[:6]}*", f"--glob=refs/remotes/*/resolverd/*-{key[:6]}*")
+    return bool((git := _git(root)) and git("rev-list", "--max-count=1", f"--grep={key}", *branches))
 
 
 def is_on_review_branch(root: Path) -> bool:

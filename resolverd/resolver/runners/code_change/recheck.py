@@ -69,5 +69,7 @@ def _taken_out(context: FixContext, change: Change) -> list[str]:
     except EditedError as conflict:
         path, checkout = str(conflict), context.checkout
     trees = (checkout.head() or change.trees.empty(), checkout.snapshot(when_quiet=False))
-    committed, now = (change.trees.entries(tree, [path]) for tree in trees)
-    return [path] if now == committed else []
+    committed, now = (change.trees.entries(tree, change.differences) for tree in trees)
+    # The conflict says nothing of the fix's other files.
+    as_before = [each for each, (old, _) in change.differences.items() if now.get(each) == old]
+    return as_before or ([path] if now.get(path) == committed.get(path) else [])

@@ -173,9 +173,9 @@ def _with_live_edits(context: FixContext, change: Change, failed: Failed) -> Fai
     if not edited:
         return failed
     said = f"While it ran, it or somebody else changed the checkout itself, which is not checked: {name_some(edited)}"
-    # We can no longer say that a retry would fail.
     may_be_fixed = failed.reason is Reason.NOT_FIXED and is_related(context.report, "\n".join(edited))
-    return replace(failed, why=sentences(failed.why, said), reason=Reason.UNPROVEN if may_be_fixed else failed.reason)
+    reason = Reason.UNPROVEN if may_be_fixed else failed.reason
+    return replace(failed, why=sentences(failed.why, said), reason=reason, is_outdated=True)
 
 
 def _failure(done: Round, rejected: Rejected | None, kept: str) -> Failed:
