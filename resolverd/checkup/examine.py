@@ -20,7 +20,7 @@ from resolverd.checkup.any_repo.known_errors import known_errors
 from resolverd.checkup.context import CheckupContext
 from resolverd.checkup.finding import Finding, Mendable
 from resolverd.checkup.node import builds, installs, tools
-from resolverd.checkup.python import environments, imports, versions
+from resolverd.checkup.python import damage, environments, imports, versions
 from resolverd.errors import explain
 from resolverd.recipes.context import OtherFault, StepFailed
 
@@ -40,13 +40,16 @@ EXAMINERS: tuple[Examiner, ...] = (
     installs.prepared_files,
     environments.dependencies,
     environments.other_environment,
+    environments.foreign_environment,
     imports.other_copies,
+    damage.lost_files,
     builds.outputs,
     builds.generated_code,
     env_files.env_files,
     missing_files.missing_files,
     leftovers.leftovers,
     leftovers.orphans,
+    leftovers.abandoned_folders,
     tools.node_version,
     versions.python_version,
     toolchains.pinned_versions,

@@ -48,6 +48,8 @@ class MissingFile:
     spelt: str
     # Where in the checkout that may mean, from the root, the likeliest first. None of them exists.
     places: tuple[str, ...]
+    # The command wanted to make it or remove it, so it is a folder that is missed.
+    is_written: bool = False
 
     @property
     def forms(self) -> list[str]:
@@ -87,7 +89,10 @@ def missing_files(ctx: CheckupContext) -> list[MissingFile]:
             and not any(exists(ctx, each) for each in relative)
             and not any(os.path.exists(each.folder / spelt) for each in elsewhere)
         ):
-            found.append(MissingFile(spelt, relative))
+            is_written = bool(
+                ctx.says(rf"(?i)(?:create|remove|touch|write|mkdir|output file)[^\n]{{0,30}}{re.escape(spelt)}")
+            )
+            found.append(MissingFile(spelt, relative, is_written))
     return list(dict.fromkeys(found))[:_MOST]
 
 
@@ -147,7 +152,13 @@ def _places(ctx: CheckupContext, word: str, on_its_line: list[Path]) -> list[Pat
     is_import = word.startswith(("./", "../"))
     is_beside = is_import or any(each.suffix in (".go", ".c", ".h", ".cpp") for each in on_its_line)
     folders = [*beside, ctx.cwd] if is_beside else [ctx.cwd, *packages, ctx.root]
-    return [folder / word for folder in folders]
+    return [folder / word for folder in (*_folders_entered(ctx), *folders)]
+
+
+def _folders_entered(ctx: CheckupContext) -> list[Path]:
+    """Where the command went on to, as make or an echoed script says."""
+    named = re.findall(r"Entering directory ['`](/[^'\n]+)|^[>$] cd ([\w./-]+) &&", ctx.text, re.MULTILINE)
+    return [folder for each in named[-1:] if (folder := ctx.cwd / "".join(each)).is_dir()]
 
 
 def _python_places(ctx: CheckupContext, module: str) -> list[Path]:

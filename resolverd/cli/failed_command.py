@@ -119,8 +119,8 @@ class FailedCommand:
 
     def _attend(self, location: ReportLocation) -> None:
         """Runs the command if the resolver asks, and otherwise says what is being done."""
-        if self._offer and self._offer.take_question():
-            self._offer.give(self._retry())
+        if self._offer and (question := self._offer.take_question()):
+            self._offer.give(question, self._retry())
             self._was_resolved_during_retry = (reread(location) or location).report.status is Status.RESOLVED
             self._told, self._told_at = location.report.notes, time.monotonic()
             return

@@ -12,7 +12,7 @@ from resolverd.redact import without_homes
 
 # They choose a tool or where it looks, and hold no secret.
 _VARIABLES = (
-    *("NODE_ENV", "NODE_OPTIONS", "NODE_PATH", "HUSKY", "ELECTRON_RUN_AS_NODE"),
+    *("NODE_ENV", "NODE_OPTIONS", "NODE_PATH", "HUSKY", "HOST", "ELECTRON_RUN_AS_NODE"),
     *("VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH", "PYTHONHOME", "UV_PROJECT_ENVIRONMENT"),
     *("CARGO_TARGET_DIR", "RUSTC_WRAPPER", "GOROOT", "GOFLAGS", "JAVA_HOME", "GIT_DIR"),
 )

@@ -23,6 +23,9 @@ def after_reporters_retry(attempt: Attempt, result: Result) -> Result:
     has_changed = isinstance(result, Done) or (isinstance(result, Failed) and not attempt.playbook.changes_code)
     offer = attempt.retry_offer if has_changed else None
     if not offer or not (retried := _ask(attempt, offer)):
+        if isinstance(result, Done) and result.needs_retry:
+            why = sentences(result.what, "The reporter's retry, which was to show whether that helps, has not ended")
+            return Failed(why, reason=Reason.UNPROVEN, final=True)
         return result
     command = quoted(attempt.report.command or shlex.join(attempt.report.reproduce))
     then = f"Then {command} exited {retried.code}."
@@ -51,9 +54,9 @@ def _ask(attempt: Attempt, offer: RetryOffer) -> Retried | None:
     attempt.say("waiting for the reporter to run its command again")
     deadline = time.monotonic() + _LONGEST_WAIT
     try:
-        offer.ask()
+        question = offer.ask()
         while offer.stands and time.monotonic() < deadline and not attempt.shell.stop.is_set():
-            if retried := offer.answer():
+            if retried := offer.answer(question):
                 attempt.log.note(f"--- the reporter's retry exited {retried.code}")
                 return retried
             time.sleep(_TICK_SECONDS)

@@ -26,7 +26,7 @@ CAUSES = [
          "git switch -qc next; sed -i s/typecheck/dev/ package.json; git commit -qam x; git switch -q -"),
     case("mistyped target", {"Makefile": "install:\n\ttrue\n"}, "make: *** No rule to make target 'instal'.  Stop.",
          "make instal", "no-such-script", "has no target instal", "Run `make install`"),
-    case("no match", {}, "exited 1", "grep -r x .", "no-error", "`grep` found no match", "nothing is broken",
+    case("no match", {}, "exited 1", "grep -r x .", "no-error", "`grep` found no match", "it did not fail",
          exit_code=1),
     case("no manifest here", {"rs/Cargo.toml": ""}, "error: could not find `Cargo.toml` in `/x`", "cargo test",
          "wrong-folder", "but in rs", "`cd rs && cargo test`"),
@@ -137,6 +137,9 @@ def test_the_first_finding(request, app, files, setup, message, command, environ
         ("KeyError: 'EUR_RATE'", "python a.py", {}),
         ("ECONNREFUSED 10.1.2.3:5432", "npm test", {}),
         ("no such table: users", "pytest", {}),
+        ("AssertionError", "script/test", {"exit_code": 1}),
+        ("ReferenceError: electronics is not defined", "npm test", {"variables": {"ELECTRON_RUN_AS_NODE": "1"}}),
+        ("make[1]: *** No rule to make target 'clean'.  Stop.", "make clean", {}),
         ("warning: dist/extra.json not found, using the defaults\nAssertionError", "pytest", {}),
         ("src/index.js:1: SyntaxError: Unexpected token", "npm run build", {}),
     ],
@@ -179,3 +182,9 @@ def test_a_worktree_inside_its_main_checkout_is_told_of_the_outer_config(app):
 def test_what_a_report_names_stays_one_word_in_a_remedy_and_cannot_steer_a_terminal(app):
     (first,) = examination(app, "fatal: detected dubious ownership in repository at '/a b;\x1b[2Jrm $x'").findings
     assert first.remedy.endswith("safe.directory '/a b;rm $x'`")
+
+
+def test_words_that_only_resemble_a_fault_of_the_checkout_do_not_make_one(app):
+    app.commit({".gitignore": ".env\n", ".env.example": "LOG_LEVEL=\n"})
+    app.sh("touch .env; git rev-parse HEAD > .git/shallow")
+    assert examination(app, 'test_shallow_copy\n  environ.get("LOG_LEVEL", "a").uper()\nAttributeError').findings == []

@@ -12,7 +12,7 @@ WRITE = "mkdir -p out && echo 1 > out/table.txt"
         ({"Makefile": f"T = out/table.txt\n$(T):\n\t{WRITE}\n"}, "Ran `make out/table.txt`"),
         ({"Makefile": f"clean:\n\trm out/table.txt\ngenerate:\n\t{WRITE}\n"}, "Ran `make generate`"),
         (
-            {"scripts/gen_tables.sh": ". ./where\nmkdir out; touch $FILE", "where": "FILE=out/table.txt"},
+            {"scripts/gen_tables.sh": WRITE},
             "gen_tables.sh",
         ),
         (
@@ -47,7 +47,7 @@ def test_settings_are_copied_from_their_template(app):
 def test_a_folder_for_output_is_made_only_if_a_retry_will_judge_that(app):
     app.commit({".gitignore": "logs/\n", "run.sh": "touch logs/a.txt"})
     assert not examination(app, failure_of(app, "sh run.sh"), can_retry=False).can_mend
-    assert mended(app, "sh run.sh") == "Made the ignored folder logs."
+    assert mended(app, "sh run.sh") == "Made the folder logs."
 
 
 def test_generated_code_older_than_its_source_is_made_again(app):
@@ -75,3 +75,59 @@ def test_a_worktree_gets_what_worktreeinclude_lists_and_keeps_what_it_has(app):
     assert "Copied .env, certs/a.pem from the main checkout" in mended(tree, "cat ./.env")
     assert ((tree.path / "certs/b.pem").read_text(), (tree.path / ".env").stat().st_mode & 0o777) == ("its own", 0o600)
     assert tree.sh("ls") == "README.md\ncerts\n"
+
+
+def test_a_folder_that_a_submake_writes_into_is_made_where_that_runs(app):
+    app.commit({"apps/Makefile": "all:\n\ttouch kernel/ebin/boot.o\n", ".gitignore": "*.o\n"})
+    assert mended(app, "make -C apps") == "Made the folder apps/kernel/ebin."
+
+
+def test_the_folder_of_another_branchs_package_is_set_aside(app):
+    app.commit({".gitignore": "dist/\n", "all.sh": 'for p in packages/*; do cat "$p/package.json"; done'})
+    app.commit({f"packages/{name}/package.json": "{}" for name in "ab"} | {"packages/b/dist/x.js": ""})
+    app.sh("git rm -qr packages/b; git commit -qm Remove")
+    assert "Moved packages/b, left over from packages/b/package.json" in mended(app, "sh -e all.sh")
+
+
+def test_a_submodule_inside_a_submodule_is_checked_out(world, app):
+    app.sh("git config --global protocol.file.allow always")
+    inner, outer = world.repo("inner", listed=False), world.repo("outer", listed=False)
+    for holder, held in ((outer, inner), (app, outer)):
+        holder.sh(f"git submodule -q add {held.path}; git commit -qm Add")
+    assert "Checked out the submodule inner" in mended(app, "cat outer/inner/README.md")
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"Makefile": "setup:\n\ttouch ran out/table.txt\n"},
+        {"Makefile": "generate:\n\ttouch ran; cp .env.example .env ; touch out/table.txt\n"},
+        {"package.json": manifest(scripts={"sync": "touch ran; cp -r out x"})},
+        {"package.json": manifest(scripts={"build": "touch ran; aws s3 cp out x"})},
+        {"gen_table.py": "open('ran', 'w')  # DROP TABLE a; writes out/table.txt"},
+        {"gen_tables.sh": "touch ran"},
+        {"create_table.sh": "touch ran out/table.txt"},
+    ],
+)
+def test_a_script_that_may_do_more_than_make_the_file_is_not_run(app, files):
+    app.commit({".gitignore": "out/\nran\n"} | files)
+    examination(app, "cat: out/table.txt: No such file or directory", mend=True)
+    assert not (app.path / "ran").exists()
+
+
+def test_uncommitted_files_that_a_script_overwrites_are_kept_and_named(app):
+    names = ["api.js", "draft.txt", "local.conf"]
+    rule = f"generate:\n\t{WRITE}; echo new | tee {' '.join(names)}\n"
+    app.commit({".gitignore": "out/\n*.conf\n", "Makefile": rule, "api.js": "new\n"})
+    app.write(dict.fromkeys([*names, "other.conf"], "mine"))
+    assert "Uncommitted api.js, draft.txt, local.conf changed" in mended(app, "cat out/table.txt")
+    assert {each.name: each.read_text() for each in app.path.glob(".git/set-aside-*/*")} == dict.fromkeys(names, "mine")
+
+
+def test_settings_that_once_had_a_template_are_not_taken_for_output(app):
+    app.commit({".gitignore": "local_settings.py\n", "local_settings.py.example": ""})
+    app.sh(
+        "git mv local_settings.py.example local_settings.py; git rm -q --cached "
+        "local_settings.py; git commit -qm Remove"
+    )
+    assert examination(app, "local_settings.py:1: NameError", "python a.py").findings == []

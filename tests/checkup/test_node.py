@@ -142,3 +142,10 @@ def test_git_hooks_that_the_install_did_not_set_up_are(app):
 def test_a_manifest_of_an_odd_shape_is_no_error(app, odd):
     app.commit({"package.json": odd})
     assert not examination(app, "Error: x", "node a.js").can_mend
+
+
+def test_a_package_that_was_copied_in_by_hand_keeps_an_install_away(app):
+    installed(app)
+    app.sh("mv node_modules/spans node_modules/mine")
+    (finding,) = examination(app, mend=True).findings
+    assert ("node_modules/mine was not put there by npm" in finding.message, finding.fixable) == (True, False)

@@ -102,3 +102,15 @@ def test_a_python_that_the_project_rules_out_is_named(app):
     venv(app)
     (finding,) = examination(app).findings
     assert (finding.kind, "uv venv --python 3.99" in finding.remedy) == ("python-version", True)
+
+
+def test_another_version_in_a_python_that_is_not_the_projects_is_named_and_left(app):
+    app.commit(IGNORED | {"requirements.txt": "gauge==1.0\n"})
+    venv(app, distribution("gauge", "2.0"), folder="../system")
+    found = examination(
+        app, "cannot import name 'x' from 'gauge'", "python a.py", program=f"{app.path}/../system/bin/python"
+    )
+    assert (
+        "gauge 2.0 is installed where requirements.txt asks for ==1.0" in found.findings[0].message,
+        found.can_mend,
+    ) == (True, False)

@@ -61,8 +61,9 @@ def test_a_report_that_somebody_else_resolves_is_failed_again_if_the_retry_fails
     assert "Oiled it." in report["resolution_notes"]
 
 
-def test_a_later_pass_closes_the_commands_failed_report(world, app):
-    execute(world, app, NEEDS.format("oil"), code=3)
+@pytest.mark.parametrize("options", [[], ["--no-retry"]])
+def test_a_later_pass_closes_the_commands_failed_report(world, app, options):
+    execute(world, app, NEEDS.format("oil"), *options, code=3)
     world.cli("exec", "--", "true", cwd=app.path)
     assert not app.archive()
     app.write({"oil": ""})

@@ -99,3 +99,14 @@ def test_a_known_answer_is_offered_in_one_line_and_only_for_the_same_thing(world
     world.once()
     answers = [line for line in report.notes.splitlines() if line.startswith("Known answer")]
     assert [line.partition("): ")[2] for line in answers] == ["Added gauge to the image."] * is_offered
+
+
+def test_a_remedy_that_waited_for_a_retry_resolves_nothing_if_the_reporter_has_left(world, app):
+    stale_table(app)
+    app.commit({"Makefile": f"proto:\n\ttouch {world.trail}; {world.await_gate}; cp a.proto a_pb2.py\n"})
+    world.daemon()
+    reporter = world.start("exec", "--", "false", prefix=["env", "-C", app.path])
+    wait_for(world.trail.exists)
+    reporter.kill()
+    world.gate.touch()
+    wait_for(lambda: [each["reason"] for each in world.json("list")["reports"]] == ["unproven"])

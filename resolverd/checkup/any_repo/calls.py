@@ -58,9 +58,14 @@ def slips(ctx: CheckupContext) -> Iterator[Finding]:
 
 def _answer(ctx: CheckupContext) -> Iterator[tuple[str, str]]:
     program = " ".join(["git", *ctx.words[1:2]]) if ctx.program == "git" else ctx.program
+    # A repo's own script may have any of these names.
+    is_the_systems = "/" not in "".join(ctx.words[:1]) and not ctx.checkout_path(ctx.reported("program"))
     for programs, meaning in _ANSWERS.items():
-        if ctx.reported("exit_code") == "1" and re.fullmatch(programs, program):
-            yield f"`{program}` {meaning}, which is what its exit code 1 means", "Go on: nothing is broken"
+        if is_the_systems and ctx.reported("exit_code") == "1" and re.fullmatch(programs, program):
+            yield (
+                f"`{program}` {meaning}, which is what its exit code 1 means",
+                "Take that as its answer: it did not fail",
+            )
 
 
 def _wrong_folder(ctx: CheckupContext) -> Iterator[tuple[str, str]]:
@@ -94,7 +99,9 @@ def _unknown_script(ctx: CheckupContext) -> Iterator[tuple[str, str]]:
     if (found := ctx.says(_NO_TARGET)) and (name := found[found.lastindex or 0]) in ctx.words:
         file = ctx.cwd / ("justfile" if ctx.program == "just" else "Makefile")
         targets = re.findall(r"(?m)^(\w[\w-]*)[^:=\n]*:(?!=)", text_of(file))
-        yield f"{ctx.relative(file)} has no target {name}", _the_right_one(ctx, name, targets, ctx.program)
+        # The target may have called make in another folder, with the same name.
+        if name not in targets and not ctx.says(r"make\[\d+\]"):
+            yield f"{ctx.relative(file)} has no target {name}", _the_right_one(ctx, name, targets, ctx.program)
     if not (found := ctx.says(_NO_SCRIPT)) or not (package := package_of(ctx, ctx.cwd)):
         return
     name, scripts = found[found.lastindex or 0], package.table("scripts")

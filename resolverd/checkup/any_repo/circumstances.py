@@ -104,7 +104,13 @@ def _linked_worktree(ctx: CheckupContext) -> Iterator[Finding]:
         return
     is_plain = ctx.says(r"ENOTDIR.{0,300}\.git|Not a directory.{0,300}\.git|\.git\S{0,100}: Not a directory")
     reader = next((path for path, text in failing_code(ctx).items() if re.search(_LOOKS_AT_GIT, text)), None)
-    if is_plain or reader:
+    if ctx.says(r"(?i)no test(?:s| files) found|\b0 matches") and (
+        hidden := ctx.says(r"(?i)(?:ignore|exclude).*worktrees?")
+    ):
+        message = f"this worktree's own path matches a pattern that hides tests ({one_line(hidden[0], 100)})"
+        remedy = "Anchor that pattern to the project's root, or move the worktree elsewhere"
+        yield Finding(kind="linked-worktree", message=message, remedy=remedy)
+    elif is_plain or reader:
         yield Finding(
             kind="linked-worktree",
             message=f"{message}, and {reader or 'the command'} depends on where git's files are",

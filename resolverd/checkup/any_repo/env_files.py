@@ -10,6 +10,10 @@ from resolverd.checkup.missing import missing_files
 from resolverd.recipes.shared.env_files import copy_template, has_loader, read_values, require_usable, templates_in
 
 _KEY = r"\b([A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+)\b"
+_IS_LACKING = re.compile(
+    r"(?i)KeyError|not (?:set|defined|found|configured|provided)|required|missing|must"
+    r"|undefined|empty|unset|unbound|\bset the\b"
+)
 _UNSET = (
     r"KeyError: '([A-Z][A-Z0-9_]+)'"
     rf"|{_KEY}['\"`]? (?:env(?:ironment)? var\w* )?(?:is )?(?:not (?:set|defined|found)|required|missing|must be set)"
@@ -89,10 +93,12 @@ def _lacks_keys(ctx: CheckupContext, env: str, template: str) -> Iterator[Findin
 
 
 def _named_keys(ctx: CheckupContext, file: str) -> list[str]:
-    """The file's keys that the error names. Settings libraries print them in lower case."""
-    keys = read_values(ctx, file) if ctx.has_report else ()
-    is_validation = ctx.says(r"validation errors? for")
-    return [key for key in keys if ctx.names(key) or (is_validation and ctx.names(key.lower()))]
+    """The file's keys that the error says are lacking. Settings libraries print them in lower case."""
+    if ctx.says(r"validation errors? for|Invalid environment variables"):
+        return [key for key in read_values(ctx, file) if ctx.names(key) or ctx.names(key.lower())]
+    # A key in a line of source that the error quotes may have no part in it.
+    words = {word for line in ctx.text.splitlines() if _IS_LACKING.search(line) for word in re.findall(r"\w+", line)}
+    return [key for key in read_values(ctx, file) if key in words] if words else []
 
 
 def _may_need_settings(ctx: CheckupContext) -> bool:

@@ -1,12 +1,15 @@
 """Examines what git has left out of the checkout, or left unfinished in it."""
 
 import os
+import re
 import shlex
 from collections.abc import Iterator
 
 from resolverd.checkup.context import CheckupContext, name_some
 from resolverd.checkup.finding import Finding, Fix, Mendable, Stage
+from resolverd.checkup.missing import missing_files
 from resolverd.recipes import submodule_init
+from resolverd.recipes.context import RecipeContext
 from resolverd.recipes.shared.node_lock import has_conflict_markers
 from resolverd.util.gitdir import common_dir, git_dir, operation_under_way
 from resolverd.util.text import text_of
@@ -14,7 +17,8 @@ from resolverd.util.text import text_of
 _NEEDS_HISTORY = (
     r"no merge base|No names found|No tags can describe|unknown revision|bad (?:object"
     r"|revision)|[Nn]ot a valid (?:object|commit)"
-    r"|Invalid (?:revision|symmetric difference)|(?i:shallow)|setuptools.scm was unable|unrelated histories"
+    r"|Invalid (?:revision|symmetric difference)|(?i:shallow (?:clone|repo|update|checkout)"
+    r"|is shallow)|setuptools.scm was unable|unrelated histories"
 )
 _LFS_POINTER, _LONGEST_POINTER = b"version https://git-lfs", 300
 _LONGEST_SOURCE = 1 << 20
@@ -36,34 +40,45 @@ def unfinished_work(ctx: CheckupContext) -> Iterator[Finding]:
         )
 
 
-def submodules(ctx: CheckupContext) -> Iterator[Finding]:
-    recorded = submodule_init.submodules_of(ctx) if (ctx.root / ".gitmodules").is_file() else {}
-    absent = submodule_init.absent_among(ctx, recorded)
-    if absent:
+def submodules(ctx: CheckupContext, holder: RecipeContext | None = None) -> Iterator[Finding]:
+    """`holder` is a submodule whose own submodules are examined."""
+    holder = holder or ctx
+    recorded = submodule_init.submodules_of(holder) if (holder.root / ".gitmodules").is_file() else {}
+    if absent := submodule_init.absent_among(holder, recorded):
+        paths = [ctx.relative(holder.root / path) for path in absent]
         yield Mendable(
             kind="submodule",
-            message=f"the submodule {name_some(absent)} is not checked out",
+            message=f"the submodule {name_some(paths)} is not checked out",
             remedy="Run `git submodule update --init --recursive`",
-            is_cause=any(ctx.names(os.path.basename(path)) for path in absent),
+            is_cause=any(_is_missed(ctx, path) for path in paths),
             needs_no_fixer=True,
             fix=Fix(
                 playbook="submodule-init",
                 stage=Stage.FILES,
-                apply=lambda: submodule_init.check_out(ctx, absent),
-                require_safe=lambda: submodule_init.require_safe_checkout(ctx, absent),
+                apply=lambda: submodule_init.check_out(holder, absent),
+                require_safe=lambda: submodule_init.require_safe_checkout(holder, absent),
             ),
         )
-    for path, commit in recorded.items():
+    present = {ctx.relative(holder.root / each): commit for each, commit in recorded.items() if each not in absent}
+    for path, commit in present.items():
+        yield from submodules(ctx, RecipeContext(ctx.root / path, ctx.report))
         # Somebody may be at work on a commit of their own, so only one that is behind counts.
         behind = ("merge-base", "--is-ancestor", commit, "HEAD")
-        if path not in absent and ctx.git("-C", path, *behind).returncode:
+        if ctx.git("-C", path, *behind).returncode:
             yield Finding(
                 kind="submodule",
                 message=f"the submodule {path} is not at the commit that the repo records, {commit[:8]}",
                 remedy=f"Run `git submodule update --init --recursive {ctx.typed(path)}`",
-                is_cause=ctx.names(os.path.basename(path)),
+                is_cause=_is_missed(ctx, path),
                 needs_no_fixer=True,
             )
+
+
+def _is_missed(ctx: CheckupContext, submodule: str) -> bool:
+    is_imported = ctx.says(rf"(?:module|named|from) ['\"]{re.escape(os.path.basename(submodule))}\b")
+    return bool(is_imported) or any(
+        f"{place}/".startswith(f"{submodule}/") for each in missing_files(ctx) for place in each.places
+    )
 
 
 def incomplete_clone(ctx: CheckupContext) -> Iterator[Finding]:

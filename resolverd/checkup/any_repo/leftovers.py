@@ -5,19 +5,21 @@ import itertools
 import os
 import re
 import shutil
-import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from resolverd.checkup.any_repo.producers import producer_of
 from resolverd.checkup.context import CheckupContext, name_some
 from resolverd.checkup.finding import Finding, Fix, Mendable, Stage
+from resolverd.checkup.missing import missing_files
+from resolverd.recipes.shared.backup import set_aside_folder
 from resolverd.recipes.shared.node_builds import everything_in, modified_at
-from resolverd.util.gitdir import git_dir
 
 _INSTALLED = re.compile(r"(?:^|/)(?:node_modules|\.?venv|env|site-packages|__pycache__|\.cursor|\.git)(?:/|$)")
 _MADE = re.compile(r"\.(?:[cm]?js|ts|py|so|go|class|o)$")
 _SOURCES = (".ts", ".tsx", ".mts", ".proto", ".pyx", ".c", ".cpp", ".rs", ".java", ".graphql", ".json", ".yaml", ".in")
+_MANIFEST = re.compile(r"/(?:package\.json|Cargo\.toml|pyproject\.toml|pom\.xml|go\.mod)$")
 _OUTPUT = re.compile(r"(?:^|/)(?:dist|build|out|target|lib|\.next|generated)/$")
 _MOST, _MOST_WALKED = 50, 20_000
 
@@ -63,9 +65,7 @@ def orphans(ctx: CheckupContext) -> Iterator[Finding]:
     """Finds output that the error names, and whose source this branch does not have."""
     if not ctx.has_report:
         return
-    outputs = [
-        path for path in _ignored(ctx) if not _INSTALLED.search(path) and (_OUTPUT.search(path) or _MADE.search(path))
-    ]
+    outputs = [path for path in _ignored(ctx) if not _INSTALLED.search(path) and _OUTPUT.search(path)]
     every = (each for path in outputs for each in everything_in(f"{ctx.root}/{path}".rstrip("/")))
     words = set(re.findall(r"[\w-]{3,}", ctx.text))
     named = [
@@ -76,14 +76,26 @@ def orphans(ctx: CheckupContext) -> Iterator[Finding]:
         listed = ctx.git("log", "--all", "-1", "--format=", "--name-only", "--", f":(glob)**/{name}.*")
         if source := listed.stdout.strip().partition("\n")[0]:
             paths = [ctx.relative(Path(each)) for each in named if _first_word(each) == name]
-            # A file that git once tracked, and now ignores, is somebody's own and no output.
-            if source not in paths and not os.path.exists(ctx.root / source):
+            # A file that git once tracked, or that was made from a template, is somebody's own and no output.
+            is_template = re.search(r"example|sample|template|\.dist$", os.path.basename(source))
+            if source not in paths and not is_template and not os.path.exists(ctx.root / source):
                 yield _set_aside(ctx, paths, source)
+
+
+def abandoned_folders(ctx: CheckupContext) -> Iterator[Finding]:
+    """Finds the folder of another branch's package, which its ignored files have kept in being."""
+    for path in (place for each in missing_files(ctx) for place in each.places[:1]):
+        folder = os.path.dirname(path)
+        if not folder or not os.path.isdir(ctx.root / folder) or not _MANIFEST.search(path):
+            continue
+        has_own_files = ctx.git("ls-files", "-co", "--exclude-standard", "--", f":(literal){folder}").stdout
+        if not has_own_files and ctx.git("log", "--all", "-1", "--format=%h", "--", f":(literal){path}").stdout:
+            yield replace(_set_aside(ctx, [folder], path), is_cause=True)
 
 
 def _set_aside(ctx: CheckupContext, paths: list[str], source: str) -> Mendable:
     def move() -> str:
-        folder = Path(tempfile.mkdtemp(prefix="set-aside-", dir=git_dir(ctx.root)))
+        folder = set_aside_folder(ctx)
         for path in paths:
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
             shutil.move(ctx.root / path, folder / path)
@@ -92,7 +104,7 @@ def _set_aside(ctx: CheckupContext, paths: list[str], source: str) -> Mendable:
     return Mendable(
         kind="stale-build",
         message=f"{name_some(paths)} is left over from {source}, which this branch does not have",
-        remedy=f"Run `rm {' '.join(map(ctx.typed, paths))}`, or clean and build again",
+        remedy=f"Run `rm -r {' '.join(map(ctx.typed, paths))}`, or clean and build again",
         is_cause=any(os.path.basename(path) in ctx.text for path in paths),
         fix=Fix(playbook="stale-cache", stage=Stage.FILES, apply=move),
     )

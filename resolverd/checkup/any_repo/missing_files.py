@@ -1,6 +1,7 @@
 """Says why each file that the error misses is not in the checkout."""
 
 import functools
+import itertools
 import os
 import re
 import shlex
@@ -24,7 +25,8 @@ def missing_files(ctx: CheckupContext) -> Iterator[Finding]:
         # Environments and .env have examiners of their own.
         if not any({*ENV_NAMES, ".env"} & {*place.split("/")} for place in file.places):
             explainers = (_tracked, _letter_case, _other_folder, _generated, _folder, _in_main_checkout, _ignored)
-            yield from [finding for each in explainers if (finding := each(ctx, file))][:1]
+            found = (each(ctx, file) for each in ((_tracked, _folder) if file.is_written else explainers))
+            yield from itertools.islice(filter(None, found), 1)
 
 
 def _tracked(ctx: CheckupContext, file: MissingFile) -> Finding | None:
@@ -84,22 +86,28 @@ def _other_folder(ctx: CheckupContext, file: MissingFile) -> Finding | None:
 
 
 def _folder(ctx: CheckupContext, file: MissingFile) -> Finding | None:
-    """Finds an ignored folder for output that no clone has. Only a retry can show that an empty one is enough."""
-    place = file.places[0]
-    folder = next(
-        (each for each in (place, os.path.dirname(place)) if _OUTPUT_FOLDER.fullmatch(os.path.basename(each))), None
-    )
-    is_read = ctx.says(r"Cannot find module|No module named|resolve|readFile|read_text|couldn't read|no matching files")
-    if not folder or is_read or os.path.lexists(ctx.root / folder) or not ctx.ignored_among([f"{folder}/x"]):
+    """Finds a folder for output that no clone has. Only a retry can show that an empty one is enough."""
+    place, parent = file.places[0], os.path.dirname(file.places[0])
+    if file.is_written:
+        folder = (
+            parent if not os.path.lexists(ctx.root / parent) else place if "." not in os.path.basename(place) else ""
+        )
+    else:
+        is_read = ctx.says(
+            r"Cannot find module|No module named|resolve|readFile|read_text|couldn't read|no matching files"
+        )
+        named = [each for each in (place, parent) if _OUTPUT_FOLDER.fullmatch(os.path.basename(each)) and not is_read]
+        folder = next((each for each in named if ctx.ignored_among([f"{each}/x"])), "")
+    if not folder or os.path.lexists(ctx.root / folder):
         return None
 
     def make() -> str:
         (ctx.root / folder).mkdir(parents=True)
-        return f"Made the ignored folder {folder}."
+        return f"Made the folder {folder}."
 
     return Mendable(
         kind="missing-folder",
-        message=f"the folder {folder} is missing: git ignores it, so no clone has it",
+        message=f"the folder {folder} is missing: git tracks nothing in it, so no clone has it",
         remedy=f"Run `mkdir -p {ctx.typed(folder)}`",
         is_cause=True,
         fix=Fix(playbook="generated-client", stage=Stage.BUILD, apply=make),
@@ -113,6 +121,8 @@ def _generated(ctx: CheckupContext, file: MissingFile) -> Finding | None:
 def _in_main_checkout(ctx: CheckupContext, file: MissingFile) -> Finding | None:
     main = ctx.main_checkout
     if not main or not (path := next((form for form in file.forms if (main / form).exists()), None)):
+        return None
+    if any(path.startswith(f"{each}/") for each in ctx.tracked):  # It is in a submodule.
         return None
     copy = f"Run `cp -R {ctx.typed(main / path)} {ctx.typed(path)}`"
     if ctx.git("-C", str(main), "ls-files", "--", f":(literal){path}").stdout:

@@ -15,7 +15,8 @@ from resolverd.checkup.python.environments import environments
 from resolverd.checkup.python.imports import install_itself
 from resolverd.recipes.context import StepFailed
 from resolverd.recipes.generated_client import GENERATED, SCRIPT
-from resolverd.recipes.shared.commands import check_call, require_program, with_backup
+from resolverd.recipes.shared.backup import with_backup
+from resolverd.recipes.shared.commands import check_call, require_program
 from resolverd.recipes.shared.env_files import copy_template, require_usable
 from resolverd.recipes.shared.node_builds import build_script
 from resolverd.recipes.shared.node_project import NodePackage, package_of, tracked_packages
@@ -23,11 +24,8 @@ from resolverd.recipes.shared.node_scripts import REACHES_OUT, expanded_script
 from resolverd.util.text import text_of
 
 # A script or a target of such a name makes files, and ends by itself.
-_MAKES = re.compile(
-    r"(?i)gen|build|compile|bundle|prepare|postinstall|sync|copy|proto|types|assets"
-    r"|version|schema|make|setup|init|key|cert|fixture|deps|vendor"
-)
-_DOES_MORE = re.compile(r"(?i)watch|\bdev\b|serve|start|clean|test|lint|check|release|docker|^all$")
+_MAKES = re.compile(r"(?i)gen|build|compile|bundle|prepare|postinstall|proto|types|assets|^deps$|^vendor$")
+_DOES_MORE = re.compile(r"(?i)watch|\bdev\b|serve|start|clean|test|lint|check|release|docker|\bdb\b|database|^all$")
 # The folders that these tools write with no word of it in the repo.
 _DEFAULT_OUTPUTS = {
     r"svelte-kit sync": (".svelte-kit",),
@@ -38,8 +36,12 @@ _DEFAULT_OUTPUTS = {
     r"react-scripts build": ("build",),
     r"glide install|dep ensure": ("vendor",),
 }
+_SYNCS = ("svelte-kit sync", "astro sync")
 _TEMPLATE_MARKS = ("example", "sample", "template", "dist", "default")
 _INTERPRETERS = {".py": "python3", ".sh": "bash", ".js": "node", ".mjs": "node", ".cjs": "node"}
+_GENERATOR = re.compile(
+    r"(?:^|/)(?:[\w-]*[-_])?(?:gen|generate|codegen|build|compile)(?:[-_][\w-]+)?\.(?:py|sh|[cm]?js)$"
+)
 _RULE = re.compile(r"(?m)^([^\s#:=][^:=\n]*):(?!=)([^\n]*(?:\n\t[^\n]*)*)")
 _LONGEST_SCRIPT = 200_000
 
@@ -104,7 +106,7 @@ def _package_script(ctx: CheckupContext, path: str, message: str) -> Iterator[Fi
     others = [each for each in tracked_packages(ctx)[:50] if each.folder == each.project.folder]
     for package in {each.folder: each for each in (*(owner.with_parents if owner else ()), *others)}.values():
         scripts = package.table("scripts")
-        names = [name for name in scripts if _makes_files(ctx, name)]
+        names = [name for name in scripts if _makes_files(ctx, name) or scripts[name] in _SYNCS]
         is_around = package.folder in (ctx.root / path).parents
         scored = {name: _closeness(ctx, path, package.folder, _text_of_script(package, name)) for name in names}
         if is_around and GENERATED.search(path):
@@ -188,35 +190,45 @@ def _files_run_by(ctx: CheckupContext, folder: Path, text: str) -> str:
 
 
 def _script_file(ctx: CheckupContext, path: str, message: str) -> Iterator[Finding]:
-    named = re.compile(
-        r"(?:^|/)(?:[\w-]*[-_])?(?:gen|generate|codegen|build|compile|make|create)(?:[-_][\w-]+)?\.(?:py|sh|[cm]?js)$"
-    )
-    scripts = [each for each in sorted(ctx.tracked) if named.search(each) and ctx.is_plain_file(each)][:30]
-    # A script often gets the path from a module of settings, and then shares only its words.
-    words = {word.rstrip("s") for word in re.findall(r"[a-z]{3,}", os.path.splitext(os.path.basename(path))[0].lower())}
+    scripts = [each for each in sorted(ctx.tracked) if _GENERATOR.search(each) and ctx.is_plain_file(each)][:30]
     candidates = [each for each in scripts if not _DOES_MORE.search(each) and ctx.root / each not in ctx.files]
-    fits = [each for each in candidates if _closeness(ctx, path, ctx.root, text_of(ctx.root / each))] or [
-        each for each in candidates if any(word in os.path.basename(each).lower() for word in words)
+    naming = [
+        each
+        for each in candidates
+        if os.path.basename(path) in text_of(ctx.root / each) or _is_its_folder(ctx, path, each)
     ]
-    if len(fits) == 1:
-        program = _INTERPRETERS[os.path.splitext(fits[0])[1]]
-        if program == "python3" and (envs := [env for env in environments(ctx) if env.installed]):
-            program = ctx.relative(envs[0].path / "bin/python")
-        yield _command(ctx, path, message, ctx.root, [program, fits[0]], text_of(ctx.root / fits[0]))
+    # A script may get the path from a module of settings, and share only its words. That is too little to run it on.
+    words = {word.rstrip("s") for word in re.findall(r"[a-z]{3,}", os.path.splitext(os.path.basename(path))[0].lower())}
+    fits = naming or [each for each in candidates if any(word in os.path.basename(each).lower() for word in words)]
+    if len(fits) != 1:
+        return
+    program = _INTERPRETERS[os.path.splitext(fits[0])[1]]
+    if program == "python3" and (envs := [env for env in environments(ctx) if env.installed]):
+        program = ctx.relative(envs[0].path / "bin/python")
+    found = _command(ctx, path, message, ctx.root, [program, fits[0]], text_of(ctx.root / fits[0]))
+    guess = Finding(kind=found.kind, message=message, remedy=f"{found.remedy}, if that is what makes it", is_cause=True)
+    yield found if naming else guess
+
+
+def _is_its_folder(ctx: CheckupContext, path: str, script: str) -> bool:
+    """Whether the script names an ignored folder above the path, or is the kind of generator that its name shows."""
+    return "/" in path and _closeness(ctx, path, ctx.root, text_of(ctx.root / script)) == 2
 
 
 def _command(ctx: CheckupContext, path: str, message: str, folder: Path, words: list[str], text: str) -> Mendable:
     def require_safe() -> None:
         if "/" not in words[0]:
             require_program(words[0])
-        if risky := re.search(rf"{REACHES_OUT}|\b(?:sudo|docker|curl|wget|git (?:clean|checkout))\b", text):
+        if risky := re.search(
+            rf"{REACHES_OUT}|\b(?:sudo|docker|curl|wget|git (?:clean|checkout))\b|\s\.env(?:\s|$)", text
+        ):
             raise StepFailed(f"`{shlex.join(words)}` may reach beyond the checkout (it mentions `{risky[0]}`)")
 
     def run() -> str:
         # A generator expects the project's tools on its PATH, as they are in an activated environment.
         tools = [str(env.path / "bin") for env in environments(ctx) if env.installed]
         print(check_call(folder, *words, env={"PATH": os.pathsep.join([*tools, os.environ["PATH"]])}))
-        return f"Ran `{shlex.join(words)}` to make {path}."
+        return f"Ran `{shlex.join(words)}` to make {path}{'' if exists(ctx, path) else ', which it did not'}."
 
     return Mendable(
         kind="not-generated",

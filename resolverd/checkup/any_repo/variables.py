@@ -20,11 +20,12 @@ _SUSPECTS = {
     "NODE_OPTIONS": r"NODE_OPTIONS|internal/preload",
     "PYTHONHOME": r"No module named 'encodings'|PYTHONHOME",
     "JAVA_HOME": r"JAVA_HOME",
-    "GOROOT": r"GOROOT|does not match go tool version",
-    "GOFLAGS": r"-mod=",
-    "RUSTC_WRAPPER": r"sccache|could not execute process",
+    "GOROOT": r"cannot find GOROOT|does not match go tool version",
+    "HOST": r"ENOTFOUND {value}|EADDRNOTAVAIL",
+    "GOFLAGS": r"-mod may only be set|go: parsing \$GOFLAGS",
+    "RUSTC_WRAPPER": r"sccache: error|could not execute process",
     "GIT_DIR": r"not a git repository|must be run in a work tree",
-    "ELECTRON_RUN_AS_NODE": r"(?i)electron",
+    "ELECTRON_RUN_AS_NODE": r"module 'electron'|reading '(?:whenReady|getPath|isPackaged)'",
 }
 _SEARCH_PATHS = {"PYTHONPATH": "python", "NODE_PATH": "node", "UV_PROJECT_ENVIRONMENT": "python"}
 # These change what tools print or compute. By variable, the signs of that in an error.
@@ -39,13 +40,13 @@ _SIDE_EFFECTS = {
 }
 # Every shell has these, so their being set explains nothing.
 _USUAL = {"PATH", "HOME", "USER", "PWD", "LANG", "SHELL", "TERM", "TMPDIR", "VIRTUAL_ENV", "PYTHONPATH"}
-_PRODUCTION_BUILD = r"production (?:builds?|mode)|act is not a function|jsxDEV is not a function|NODE_ENV"
+_PRODUCTION_BUILD = r"production (?:builds?|mode)|act is not a function|jsxDEV is not a function"
 
 
 def variables(ctx: CheckupContext) -> Iterator[Finding]:
     for name, words in _SUSPECTS.items():
-        if ctx.variable(name) and ctx.says(words):
-            yield _unset(ctx, name, "which is what the error complains of", is_cause=True)
+        if ctx.variable(name) and ctx.says(words.replace("{value}", re.escape(ctx.variable(name)))):
+            yield _unset(ctx, name, "which causes such an error", is_cause=True)
     if ctx.variable("NODE_ENV") == "production" and (projects := concerned_projects(ctx)):
         development = {name for each in projects for member in each.members for name in member.table("devDependencies")}
         is_missed = missing_command(ctx) or any(each.name in development for each in Import.all_in_report(ctx))

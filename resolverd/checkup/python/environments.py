@@ -271,6 +271,19 @@ def other_environment(ctx: CheckupContext) -> Iterator[Finding]:
         )
 
 
+def foreign_environment(ctx: CheckupContext) -> Iterator[Finding]:
+    """Finds that the Python in use, which is not ours to install into, has another version of what the error names."""
+    used = prefix_in_use(ctx)
+    for env in (each for each in environments(ctx) if ctx.has_report and not each.is_in_use):
+        installed = Installed.from_files(used) if used else None
+        unmet = [(project, each) for project in env.projects if installed for each in unmet_in(installed, project)]
+        if named := [each for _, each in unmet if each.installed and ctx.names(each.name.replace("-", "_"))]:
+            wanted = [(project, declared) for project in env.projects for declared in for_development(project)]
+            message = f"the command ran with the Python in {used}, in which {named[0]}"
+            remedy = f"Run {_command(env, wanted, is_new=not env.path.exists())}{_then_use(env)}"
+            yield Finding(kind="other-environment", message=message, remedy=remedy, is_cause=True, needs_no_fixer=True)
+
+
 def inactive_environment(ctx: CheckupContext) -> Iterator[Finding]:
     """Finds an environment's program that was started by its path, and that looks for the others on the PATH."""
     for env in environments(ctx) if ctx.says(r"\bPATH\b|FileNotFoundError|not found") else ():

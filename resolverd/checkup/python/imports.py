@@ -12,18 +12,19 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from resolverd.checkup.context import CheckupContext
+from resolverd.checkup.failing_code import failing_code
 from resolverd.checkup.finding import Finding, Fix, Mendable, Stage
 from resolverd.checkup.missing import missing_command
 from resolverd.checkup.python.environments import Environment, environments, prefix_in_use
-from resolverd.recipes.context import StepFailed
 from resolverd.recipes.shared import python_env
-from resolverd.recipes.shared.commands import check_call, with_backup
-from resolverd.recipes.shared.python_drift import for_development
+from resolverd.recipes.shared.backup import with_backup
+from resolverd.recipes.shared.commands import check_call
 from resolverd.recipes.shared.python_modules import Missing, missing_in, probe
 from resolverd.recipes.shared.python_project import Declaration, PythonProject, table, tracked_projects
 from resolverd.util.text import text_of
 
 _ABSOLUTE = re.compile(r"""(?m)(?:^|['"])(/[^'"\n]+)""")
+_ASIDE = re.compile(r"(?:^|/)(?:examples?|docs?|scripts|benchmarks?|samples?|templates?|vendor|third.party)/")
 _REMOVED = {"distutils": "3.12", "imp": "3.12", "asyncore": "3.12", "cgi": "3.13", "telnetlib": "3.13"}
 
 
@@ -35,8 +36,6 @@ def other_copies(ctx: CheckupContext) -> Iterator[Finding]:
             yield from _imported_from_elsewhere(env, project, used)
             if env.is_in_use and env.installed and project.is_installable:
                 yield from _not_installed(env, project)
-        if env.is_in_use and env.installed:
-            yield from _damaged(env)
 
 
 def _imported_from_elsewhere(env: Environment, project: PythonProject, used: Path) -> Iterator[Finding]:
@@ -47,7 +46,9 @@ def _imported_from_elsewhere(env: Environment, project: PythonProject, used: Pat
         is_installed_copy = "site-packages" in other.parts
         what = "an old installed copy" if is_installed_copy else "another checkout"
         # With the package at the top, the working folder often comes first on the path.
-        is_shadowed = home != project.folder and "pythonpath" not in str(project.pyproject.get("tool", ""))
+        settings = "".join([str(project.pyproject.get("tool", "")), *failing_code(ctx).values()])
+        is_shadowed = home != project.folder and not re.search(r"pythonpath|sys\.path", settings)
+        is_shown = str(other) in ctx.text
         finding = Finding(
             kind="other-copy",
             message=(
@@ -57,8 +58,8 @@ def _imported_from_elsewhere(env: Environment, project: PythonProject, used: Pat
             remedy=(
                 f"Run the command with `PYTHONPATH={ctx.typed(home)}`, or give this checkout an environment of its own"
             ),
-            is_cause=ctx.has_report and (str(other) in ctx.text or (is_shadowed and not ctx.variable("PYTHONPATH"))),
-            needs_no_fixer=True,
+            is_cause=ctx.has_report and (is_shown or (is_shadowed and not ctx.variable("PYTHONPATH"))),
+            needs_no_fixer=is_shown,
         )
         is_own = env.is_in_use and not env.path.is_symlink() and project.is_installable
         yield install_itself(env, project, finding) if is_own else finding
@@ -131,53 +132,6 @@ def install_itself(env: Environment, project: PythonProject, finding: Finding) -
     return Mendable(**vars(replace(finding, remedy=remedy)), fix=fix)
 
 
-def _damaged(env: Environment) -> Iterator[Finding]:
-    """Finds a distribution that the error names, and that has lost files which its record lists."""
-    ctx = env.ctx
-    names = {each.name.partition(".")[0] for each in missing_in(ctx)} | set(
-        re.findall(r"site-packages/(\w+)", ctx.text)
-    )
-    names |= set(re.findall(r"(?:from|module) '(\w+)", ctx.text))
-    for record in sorted(env.path.glob("lib/python*/site-packages/*.dist-info/RECORD")) if names else ():
-        listed = (line.partition(",")[0] for line in text_of(record).splitlines())
-        ours = [path for path in listed if re.split(r"[/.]", path)[0] in names and path.endswith((".py", ".so"))]
-        if lost := next((path for path in ours if not (record.parent.parent / path).exists()), None):
-            name, _, version = record.parent.name.removesuffix(".dist-info").partition("-")
-            yield _reinstall(env, name, version, lost)
-
-
-def _reinstall(env: Environment, name: str, version: str, lost: str) -> Mendable:
-    project = env.projects[0]
-
-    def apply() -> str:
-        # Installing from the project's own files keeps to the index, or the wheel, that they name.
-        python_env.pip(project, env.path, "uninstall", "--yes", name)
-        command = python_env.install(project, env.path, for_development(project))
-        return f"{name} had lost {lost}. Removed it, and ran `{command}`."
-
-    again = f"{env.ctx.typed(env.path / 'bin/python')} -m pip install --force-reinstall --no-deps {name}=={version}"
-    return Mendable(
-        kind="python-dependencies",
-        message=f"{name} {version} in {env} has lost {lost}, as after an interrupted install",
-        remedy=f"Run `{f'uv sync --reinstall-package {name}' if project.manager == 'uv' else again}`",
-        is_cause=True,
-        needs_no_fixer=True,
-        fix=Fix(
-            playbook="python-install",
-            stage=Stage.INSTALL,
-            apply=apply,
-            require_safe=lambda: _require_declared(env, name),
-        ),
-    )
-
-
-def _require_declared(env: Environment, name: str) -> None:
-    project = env.projects[0]
-    python_env.require_safe_install(project, env.path)
-    if canonicalize_name(name) not in {each.name for each in project.declared}:
-        raise StepFailed(f"{project} does not declare {name}")
-
-
 def unresolved_imports(ctx: CheckupContext) -> Iterator[Finding]:
     script = (
         next((word for word in ctx.words[1:] if word.endswith(".py")), "") if ctx.program.startswith("python") else ""
@@ -187,6 +141,15 @@ def unresolved_imports(ctx: CheckupContext) -> Iterator[Finding]:
     if by_path and "/" in script and ctx.says("attempted relative import with no known parent"):
         message = f"{script} is part of a package, and was run by its path"
         yield Finding(kind="wrong-call", message=message, remedy=f"Run `{as_module}`", is_cause=True, is_slip=True)
+    collected = re.findall(r"ERROR collecting (\S+)", ctx.text)
+    has_path = any(os.path.exists(ctx.cwd / word) for word in ctx.words[1:] if word != "pytest")
+    strays = [path for path in collected if "/" in path and not path.startswith("tests/")]
+    if strays and ctx.words and not has_path and (ctx.cwd / "tests").is_dir() and _ASIDE.search(strays[0]):
+        message = f"with no path pytest also collects {strays[0]}, which is outside tests/ and cannot be imported"
+        yield Finding(
+            kind="wrong-call", message=message, remedy=f"Run `{shlex.join([*ctx.words, 'tests'])}`", is_cause=True
+        )
+        return
     for missing in (each for each in missing_in(ctx) if not each.is_command):
         top = missing.name.partition(".")[0]
         if home := _home_of(ctx, top):
@@ -204,6 +167,9 @@ def unresolved_imports(ctx: CheckupContext) -> Iterator[Finding]:
                 remedy=f"Correct the import, or add the distribution that has it to {project}, and install again",
                 is_cause=True,
             )
+        elif not tracked_projects(ctx):
+            message = f"the Python in use has no `{top}`, and the repo declares no dependencies"
+            yield Finding(kind="undeclared-dependency", message=message, remedy="Install it, or correct the import")
 
 
 def _may_have(env: Environment, missing: Missing) -> bool:
@@ -225,20 +191,11 @@ def _off_the_path(ctx: CheckupContext, top: str, home: Path, as_module: str) -> 
     command = as_module or f"PYTHONPATH={ctx.typed(home)} {shlex.join(ctx.words) or 'COMMAND'}"
     if ctx.program == "pytest" and home == ctx.cwd:
         command = shlex.join([os.path.join(os.path.dirname(ctx.words[0]), "python"), "-m", "pytest", *ctx.words[1:]])
-    collected = ctx.says(r"ERROR collecting ((?:examples?|docs?|scripts|benchmarks?|samples?)/\S+)")
-    if collected and (ctx.cwd / "tests").is_dir() and not any(os.path.exists(ctx.cwd / word) for word in ctx.words[1:]):
-        message = (
-            f"with no path pytest also collects {collected[1]}, which is outside "
-            f"tests/ and cannot import `{top}` from here"
-        )
-        return Finding(
-            kind="wrong-call", message=message, remedy=f"Run `{shlex.join([*ctx.words, 'tests'])}`", is_cause=True
-        )
     where = "the repo's root" if home == ctx.root else ctx.relative(home)
+    in_package = home != ctx.root and (home / "__init__.py").is_file()
     return Finding(
         kind="import-path",
         message=f"`{top}` is the repo's own module, and {where}, which holds it, is not on Python's path",
-        remedy=f"Run `{command}`",
+        remedy=f"Import it as part of its package, {home.name}" if in_package else f"Run `{command}`",
         is_cause=True,
-        is_slip=bool(ctx.words),
     )

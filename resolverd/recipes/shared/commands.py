@@ -1,13 +1,12 @@
-"""Running programs, with a backup of the tracked files if need be, and finding those that are running already."""
+"""Running programs, and finding those that are running already."""
 
 import os
 import shutil
 import subprocess
-import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from resolverd.recipes.context import RecipeContext, StepFailed
+from resolverd.recipes.context import StepFailed
 from resolverd.util.text import last_lines
 
 # Corepack would otherwise wait for an answer, and write its choice into package.json.
@@ -51,34 +50,3 @@ def find_process(folders: Sequence[Path], matches: Callable[[str, list[str]], bo
         if not cwd or any(place.is_relative_to(folder) for place in (Path(cwd), *places) for folder in folders):
             return process.pid
     return None
-
-
-def with_backup(ctx: RecipeContext, action: Callable[[], str]) -> str:
-    """Runs an action that may rewrite tracked files. Its notes, or its failure, then say how to get them back."""
-    real_index = ctx.root / ctx.git("rev-parse", "--git-path", "index").stdout.removesuffix("\n")
-    if not real_index.is_file():
-        return action()
-    # `git stash create` would be shorter, but refuses a conflict, a locked index and a file from `git add -N`.
-    with tempfile.TemporaryDirectory() as folder:
-        index = Path(shutil.copy2(real_index, folder))
-        before = _save_tree(ctx, index)
-        try:
-            return action() + _restore_advice(ctx, index, before)
-        except StepFailed as failure:
-            raise StepFailed(f"{failure}{_restore_advice(ctx, index, before)}") from None
-
-
-def _save_tree(ctx: RecipeContext, index: Path) -> str:
-    """Writes the tracked files to a git tree that no ref points to, and returns its id."""
-    for arguments in (("add", "--update"), ("write-tree",)):
-        done = ctx.git(*arguments, index=index)
-        if done.returncode:
-            why = last_lines(done.stderr, 2)
-            raise StepFailed(f"git could not keep a copy of the tracked files, so the repo's script was not run: {why}")
-    return done.stdout.strip()
-
-
-def _restore_advice(ctx: RecipeContext, index: Path, tree: str) -> str:
-    listed = ctx.git("diff", "--name-only", "--ignore-submodules=dirty", "-z", index=index)
-    changed = ", ".join(listed.stdout.split("\0")[:-1][:10])
-    return f" Meanwhile {changed} changed; `git show {tree[:12]}:FILE` gives the old text." if changed else ""

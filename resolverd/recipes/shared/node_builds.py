@@ -9,7 +9,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from resolverd.recipes.context import RecipeContext
-from resolverd.recipes.shared.commands import check_call, with_backup
+from resolverd.recipes.shared.backup import with_backup
+from resolverd.recipes.shared.commands import check_call
 from resolverd.recipes.shared.node_import import file_for
 from resolverd.recipes.shared.node_project import NodePackage
 from resolverd.recipes.shared.node_scripts import require_local_script

@@ -13,7 +13,8 @@ from typing import Any
 import yaml
 
 from resolverd.recipes.context import OtherFault, RecipeContext, StepFailed
-from resolverd.recipes.shared.commands import call, check_call, quoted, require_program, with_backup
+from resolverd.recipes.shared.backup import with_backup
+from resolverd.recipes.shared.commands import call, check_call, quoted, require_program
 from resolverd.recipes.shared.node_lock import SECTIONS, Lock, load_yaml
 from resolverd.util.files import Stamp, stamp_of
 from resolverd.util.text import text_of

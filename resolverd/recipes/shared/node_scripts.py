@@ -7,7 +7,9 @@ from resolverd.recipes.shared.node_project import NodePackage
 
 # A script that mentions one of these may reach a database or another machine.
 REACHES_OUT = (
-    r"\bmigrat(?:e|ion:)|\b(?:push|pull|reset|seed|deploy|drop|publish|upload|drizzle-kit|psql|ssh)\b(?!\.css)"
+    r"(?i)\bmigrat(?:e|ion:)|\b(?:push|pull|reset|seed|deploy|drop|truncate|publish|upload)\b(?!\.css|\()|delete from"
+    r"|\b(?:drizzle-kit|psql|psycopg2?|mysql|sqlite3?|create_engine|ssh|scp|rsync|aws|gsutil|gcloud|az|kubectl)\b"
+    r"|\b(?:vercel|netlify|wrangler|firebase|gh-pages)\b(?! (?:build|types))"
 )
 
 

@@ -50,6 +50,17 @@ class Installed:
         )
         return cls(found["python"], versions, requires, found["origins"])
 
+    @classmethod
+    def from_files(cls, prefix: Path) -> "Installed | None":
+        """For a Python that only a report names, and that must not be run."""
+        if not (sites := sorted(prefix.glob("lib/python3*/*-packages"))):
+            return None
+        names = (
+            each.name.removesuffix(".dist-info").partition("-") for site in sites for each in site.glob("*.dist-info")
+        )
+        versions = {str(canonicalize_name(name)): version for name, _, version in names}
+        return cls(f"{sites[0].parent.name.removeprefix('python')}.0", versions, {name: [] for name in versions}, {})
+
     def parse(self, line: str) -> Requirement | None:
         """The requirement, if it can be read and applies to this Python."""
         try:

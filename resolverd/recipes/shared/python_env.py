@@ -125,7 +125,7 @@ def pip(project: PythonProject, env: Path, *words: str) -> str:
     has_pip = call(env, python, "-IBc", "import pip").returncode == 0
     # uv makes its environments without pip.
     if not has_pip and shutil.which("uv") and "\nuv =" in text_of(env / "pyvenv.cfg"):
-        check_call(project.folder, "uv", "pip", *(word for word in words if word != "--yes"), "--python", python)
+        check_call(project.folder, "uv", "pip", *words, "--python", python)
         return " ".join(["uv", "pip", *words])
     if not has_pip:
         check_call(env, python, "-Im", "ensurepip")

@@ -54,13 +54,15 @@ class RetryOffer:
 
     # The resolver's side.
 
-    def ask(self) -> None:
-        self._answer.unlink(missing_ok=True)
-        self._question.touch(0o600)
+    def ask(self) -> str:
+        """Returns a mark that the answer will bear, since a slow retry may yet answer an earlier question."""
+        mark = os.urandom(8).hex()
+        write_atomically(self._question, mark.encode())
+        return mark
 
-    def answer(self) -> Retried | None:
-        with contextlib.suppress(OSError, ValueError, TypeError):
-            return Retried(**json.loads(self._answer.read_bytes()))
+    def answer(self, mark: str) -> Retried | None:
+        with contextlib.suppress(OSError, ValueError, TypeError, KeyError):
+            return Retried(**json.loads(self._answer.read_bytes())[mark])
         return None
 
     def stop_asking(self) -> None:
@@ -68,15 +70,16 @@ class RetryOffer:
 
     # The reporter's side.
 
-    def take_question(self) -> bool:
-        """Whether a retry has been asked for since the last call."""
+    def take_question(self) -> str | None:
+        """Returns its mark, if a retry has been asked for since the last call."""
         with contextlib.suppress(FileNotFoundError):
-            os.unlink(self._question)
-            return True
-        return False
+            mark = self._question.read_text()
+            self._question.unlink()
+            return mark
+        return None
 
-    def give(self, retried: Retried) -> None:
-        write_atomically(self._answer, json.dumps(asdict(retried)).encode())
+    def give(self, mark: str, retried: Retried) -> None:
+        write_atomically(self._answer, json.dumps({mark: asdict(retried)}).encode())
 
     @property
     def _question(self) -> Path:

@@ -59,7 +59,7 @@ def examine(job: Job, claim: Claim) -> Declined | Failed | None:
 
 
 def run_checkup(attempt: Attempt) -> Result:
-    command = own_command(attempt)
+    was_offered, command = attempt.retry_offer is not None, own_command(attempt)
     if command and attempt.progress.reproduced is None:
         attempt.save(reproduced=not run_own_command(attempt, command).passed)
     if command and not attempt.progress.reproduced and not attempt.progress.symptom:
@@ -71,7 +71,7 @@ def run_checkup(attempt: Attempt) -> Result:
         return Failed(f"applying its remedies {mending.how_ended}", mending.tail)
     attempt.save(remedies=(*attempt.progress.remedies, *found.applied))
     done = " ".join(found.done)
-    left = [] if command or attempt.retry_offer else [each for each in found.findings if each.is_cause]
+    left = [] if command or was_offered else [each for each in found.findings if each.is_cause]
     if found.failures or (found.done and left):
         lead = _explain(found)
         return Failed(
@@ -83,7 +83,7 @@ def run_checkup(attempt: Attempt) -> Result:
         then = f"Then {quoted(command)} {retried.how_ended}."
         return Uncovered(f"{done} {then}", symptom_in(retried.output) or then)
     evidence = f"{quoted(command)} failed before and passes now." if command else NOT_RETRIED
-    return Done(Proof.REPRODUCED, done, evidence, conclusive=command is not None)
+    return Done(Proof.REPRODUCED, done, evidence, conclusive=command is not None, needs_retry=was_offered)
 
 
 def _prepare(folder: Path, repo: Repo, report: Report, progress: Progress, *, mend: bool) -> Command:
