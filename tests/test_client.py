@@ -51,6 +51,7 @@ def test_importing_it_loads_nothing_heavy(app):
         assert name not in loaded
 
 
+@pytest.mark.slow
 def test_report_and_wait(world, app):
     world.playbook()
     world.daemon()

@@ -5,9 +5,11 @@ import subprocess
 import sys
 import zipfile
 
+import pytest
 from support.world import PROJECT, contents
 
 
+@pytest.mark.slow
 def test_the_demo_mends_its_repos_and_leaves_nothing(world):
     (world.root / "tmp").mkdir()
     world.env["TMPDIR"] = str(world.root / "tmp")
@@ -22,6 +24,7 @@ def test_the_demo_mends_its_repos_and_leaves_nothing(world):
     assert contents(world.root) == before
 
 
+@pytest.mark.slow
 def test_the_wheel_carries_every_file_and_runs_the_demo(world):
     subprocess.run(
         [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", world.root], cwd=PROJECT, check=True

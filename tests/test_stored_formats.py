@@ -375,6 +375,7 @@ def test_a_newer_rate_limit_is_refused(state):
     assert file.read_bytes() == newer
 
 
+@pytest.mark.slow
 def test_a_newer_report_is_refused(world, app):
     file = app.folder / "pending/error_000001_runtime.json"
     app.write({file: (newer := as_newer(SAMPLES / "reports/paused.json"))})

@@ -22,6 +22,7 @@ def pull_newer_spans(app, command="npm install --package-lock-only"):
     app.commit({})
 
 
+@pytest.mark.slow
 def test_a_package_behind_the_lockfile_is_installed_whatever_the_error_says(app):
     installed(app, week=6)
     assert examination(app).findings == []

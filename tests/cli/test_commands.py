@@ -37,6 +37,7 @@ def test_once_on_a_terminal_shows_readable_events_and_a_summary(world, app):
     assert '"event"' not in shown
 
 
+@pytest.mark.slow
 def test_a_dry_run_writes_nothing(world, app):
     app.file()
     app.file("unmatched")
@@ -54,6 +55,7 @@ def test_a_dry_run_writes_nothing(world, app):
     assert contents(world.root) == before
 
 
+@pytest.mark.slow
 def test_a_report_is_found_by_id_key_prefix_or_file_name(world, app):
     report = app.file(error_id="abc")
     app.file(error_id="abcd")
@@ -66,6 +68,7 @@ def test_a_report_is_found_by_id_key_prefix_or_file_name(world, app):
     assert "resolverd list" in world.json("show", "zzz", code=2)["error"]
 
 
+@pytest.mark.slow
 def test_list_puts_open_reports_first_and_text_cannot_steer_the_terminal(world, app):
     app.file(error_id="done", place="resolved", resolution_status="resolved")
     app.file(error_id="low", severity="low")
@@ -77,6 +80,7 @@ def test_list_puts_open_reports_first_and_text_cannot_steer_the_terminal(world, 
         assert "\x1b]" not in shown
 
 
+@pytest.mark.slow
 def test_retry_wakes_a_daemon_and_reopens_an_archived_report(world, app):
     report = app.file()
     world.playbook(run=f"{world.note_run}; test -e {world.gate}")
@@ -96,6 +100,7 @@ def test_retry_wakes_a_daemon_and_reopens_an_archived_report(world, app):
     assert report.status == "resolved"
 
 
+@pytest.mark.slow
 def test_a_running_report_can_be_closed_by_hand_but_not_retried(world, app):
     report = app.file()
     world.gated_playbook()
@@ -111,6 +116,7 @@ def test_a_running_report_can_be_closed_by_hand_but_not_retried(world, app):
     assert "already" in world.cli("resolve", report.id, "--notes", "x", code=2).stderr
 
 
+@pytest.mark.slow
 def test_pruning_takes_only_what_is_finished_and_past_retention(world, app):
     app.file()
     world.playbook(run="false")
@@ -140,6 +146,7 @@ def test_pruning_takes_only_what_is_finished_and_past_retention(world, app):
     assert [each.read()["error_id"] for each in kept] == [each.id for each in kept]
 
 
+@pytest.mark.slow
 def test_logs_go_with_their_report_and_untrusted_repos_are_never_pruned(world, app):
     report = app.file()
     world.playbook()
@@ -153,6 +160,7 @@ def test_logs_go_with_their_report_and_untrusted_repos_are_never_pruned(world, a
     assert len(stranger.archive()) == 1
 
 
+@pytest.mark.slow
 def test_trust_can_be_revoked(world):
     repo = world.repo("cloned", listed=False)
     world.config(repos=[str(world.root / "code/*")])

@@ -1,8 +1,10 @@
 """The demo's isolation from the user's git setup. tests/test_install.py checks what it prints."""
 
+import pytest
 from support.world import contents
 
 
+@pytest.mark.slow
 def test_the_users_git_variables_and_config_do_not_reach_the_demo(world, app):
     refusing_hook = world.tool("pre-commit", "exit 1")
     (world.home / ".gitconfig").write_text(f"[core]\nhooksPath = {refusing_hook.parent}\n")

@@ -20,6 +20,7 @@ def test_a_command_that_works_is_only_passed_through(world, app):
     assert (done.stdout, done.stderr, app.folder.exists()) == ("in\n", "--json $x\n", False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("daemon", [False, True])
 def test_a_failure_is_filed_resolved_and_run_again(world, app, daemon):
     app.commit({"build": BUILD}, executable=["build"])
@@ -36,6 +37,7 @@ def test_a_failure_is_filed_resolved_and_run_again(world, app, daemon):
     assert ("resolved here" in done.stderr) == (not daemon) == (other.status == "pending")
 
 
+@pytest.mark.slow
 def test_with_no_config_a_recipe_mends_a_repo_under_the_home_folder(world):
     repo = Repo(world, world.home / "my code/app")
     repo.path.mkdir(parents=True)
@@ -45,6 +47,7 @@ def test_with_no_config_a_recipe_mends_a_repo_under_the_home_folder(world):
     assert next(iter(repo.archive().values()))["error_message"].startswith("~/my code/app/")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("argv", "code", "message"),
     [
@@ -73,6 +76,7 @@ def test_the_notes_do_not_say_not_retried_before_a_rerun(world, app):
     assert "not retried" not in said
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", [("exec", "sh", "-c", "echo Pump stuck; false"), ("report", "-m", "Pump stuck")])
 def test_a_known_answer_is_printed_once(world, app, command):
     app.file("Pump stuck", place="resolved", resolution_status="resolved", resolution_notes="Kick it.")
@@ -84,6 +88,7 @@ def test_a_known_answer_is_printed_once(world, app, command):
     assert "Kick it." in world.json("show", failed["key"])["resolution_notes"]
 
 
+@pytest.mark.slow
 def test_our_own_trouble_does_not_replace_the_commands_code(world, app):
     assert "not in a git repo" in world.cli("exec", "sh", "-c", "exit 5", code=5).stderr
     world.config(wrong_key=1)
@@ -111,6 +116,7 @@ def test_lost_output_is_no_success(world, app):
     assert not app.folder.exists()
 
 
+@pytest.mark.slow
 def test_the_code_is_kept_when_nobody_reads_our_messages(world, app):
     reader, writer = os.pipe()
     os.close(reader)
@@ -120,6 +126,7 @@ def test_the_code_is_kept_when_nobody_reads_our_messages(world, app):
     assert done.returncode == 3
 
 
+@pytest.mark.slow
 def test_an_address_in_the_command_is_not_recorded(world, app):
     run(world, app, "false", "ann@example.com", code=1)
     assert not any(b"ann@" in file.read_bytes() for file in app.folder.glob("pending/*"))

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 
+import pytest
 from mcp import Client, StdioServerParameters
 from support.agent_clis import TOOLS
 from support.world import PROJECT, need
@@ -30,6 +31,7 @@ def text(result):
     return "\n".join(each.text for each in result.content)
 
 
+@pytest.mark.slow
 def test_an_agent_reports_waits_looks_up_and_triages(world, app):
     world.playbook(description="Oiled the pump.")
     world.daemon()
@@ -87,6 +89,7 @@ def code_in(page, language):
     return re.findall(rf"(?s)```{language}\n(.*?)```", (PROJECT / "docs" / page).read_text())
 
 
+@pytest.mark.slow
 def test_the_shell_reporter_in_the_docs(world, app):
     need(shutil.which("jq"), "jq")
     script = world.root / "report"
@@ -103,6 +106,7 @@ def test_the_shell_reporter_in_the_docs(world, app):
     assert [each["error_message"] for each in app.archive().values()] == [message]
 
 
+@pytest.mark.slow
 def test_the_typescript_reporter_in_the_docs(world):
     need((TOOLS / "node_modules/typescript").exists(), "typescript: run .ci/install-tools")
     repo = world.repo("orders")

@@ -114,6 +114,7 @@ def test_a_repos_own_broken_playbook_is_named_in_the_notes_and_replaces_its_name
     assert "mend.yaml: unknown key 'rn'" in report.notes
 
 
+@pytest.mark.slow
 def test_the_config_is_the_flag_else_the_variable_else_the_default(world, app):
     app.file()
     (world.root / "empty.yaml").write_text(f"repos: {world.repo('empty', listed=False).path}")
@@ -124,6 +125,7 @@ def test_the_config_is_the_flag_else_the_variable_else_the_default(world, app):
     assert "absent.yaml" in world.json("list", "--config", "absent.yaml", code=2)["error"]
 
 
+@pytest.mark.slow
 def test_with_no_config_the_current_repo_is_used_and_trusted(world):
     repo = world.repo("odd [name]", listed=False)
     report = repo.file()
@@ -134,6 +136,7 @@ def test_with_no_config_the_current_repo_is_used_and_trusted(world):
     assert world.json("show", report.id)["repo"] == str(repo.path)
 
 
+@pytest.mark.slow
 def test_a_missing_repo_is_bad_usage_as_an_argument_and_a_problem_in_the_config(world, app):
     report = app.file()
     for wrong in ("typo", app.path.parent, app.folder):

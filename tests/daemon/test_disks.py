@@ -72,6 +72,7 @@ def test_a_damaged_ledger_is_set_aside(world, app):
     assert len(list(world.state.glob("*.damaged-*"))) == 1
 
 
+@pytest.mark.slow
 def test_state_deleted_under_the_daemon_is_made_again(world, app):
     world.playbook()
     first = app.file()

@@ -4,6 +4,7 @@ import pytest
 from support.world import days_ago, wait_for
 
 
+@pytest.mark.slow
 def test_reports_are_taken_by_severity_then_age_over_all_repos(world):
     left, right = world.repo("left"), world.repo("right")
     world.config(workers=1)
@@ -40,6 +41,7 @@ def test_repos_run_side_by_side_but_one_checkout_takes_one_recipe(world):
     assert (first.status, second.status) == ("in_progress", "pending")
 
 
+@pytest.mark.slow
 def test_a_report_that_no_playbook_matches_does_not_wait_behind_a_slow_recipe(world, app):
     world.config(workers=1)
     world.gated_playbook(match={"message": "pump"})
@@ -49,6 +51,7 @@ def test_a_report_that_no_playbook_matches_does_not_wait_behind_a_slow_recipe(wo
     app.file("Something else").wait("failed")
 
 
+@pytest.mark.slow
 def test_once_leaves_a_busy_checkout_to_the_resolverd_that_has_it(world, app):
     other = world.repo("other", listed=False)
     world.gated_playbook(match={"message": "pump"})
@@ -75,6 +78,7 @@ def test_a_daemon_and_cron_runs_share_the_work_and_no_reporter_misses_its_file(w
     wait_for(lambda: not any(repo.queue() or repo.names("pending") for repo in repos))
 
 
+@pytest.mark.slow
 def test_git_clean_during_a_run_frees_no_lock(world, app):
     app.commit({".gitignore": "!/.cursor/error_reports/\n"})
     report = app.file()
@@ -87,6 +91,7 @@ def test_git_clean_during_a_run_frees_no_lock(world, app):
     assert len(world.runs) == 1
 
 
+@pytest.mark.slow
 def test_a_pattern_that_would_take_forever_is_no_match(world, app):
     report = app.file("a" * 60 + "!")
     world.playbook(match={"message": "^(a|aa)+$"})

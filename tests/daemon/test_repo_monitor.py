@@ -16,6 +16,7 @@ from resolverd.daemon.ready_queue import ReadyQueue
 from resolverd.state.ledger.ledger import Ledger
 
 
+@pytest.mark.slow
 def test_lockless_reporters_that_tear_the_index_lose_no_report(world, app):
     app.file()
     world.playbook()
@@ -37,6 +38,7 @@ def test_lockless_reporters_that_tear_the_index_lose_no_report(world, app):
     assert len(app.archive()) == len(world.runs) == 61
 
 
+@pytest.mark.slow
 def test_repos_and_folders_may_appear_vanish_and_return(world):
     world.config(repos=[{"path": str(world.root / "code/*"), "trust": True}])
     world.playbook()
@@ -53,6 +55,7 @@ def test_repos_and_folders_may_appear_vanish_and_return(world):
     assert os.listdir(world.root / "code") == ["last"]
 
 
+@pytest.mark.slow
 def test_an_unreadable_repo_is_named_once_and_taken_up_when_it_is_readable(world, app):
     other, report = world.repo("other"), app.file()
     world.playbook()
@@ -66,6 +69,7 @@ def test_an_unreadable_repo_is_named_once_and_taken_up_when_it_is_readable(world
     assert "Permission denied" in problem["error"]
 
 
+@pytest.mark.slow
 def test_trust_takes_effect_in_a_running_daemon(world):
     repo = world.repo("cloned", listed=False)
     repo.write({".resolverd/playbooks/own.yaml": f"when: touch {world.trail}\nrun: true\n"})

@@ -54,6 +54,7 @@ def test_a_finishing_time_that_cannot_be_read_keeps_the_report_and_is_named(worl
     assert report.archived.exists()
 
 
+@pytest.mark.slow
 def test_the_logs_of_a_report_that_cannot_be_read_are_kept(world, app):
     report = app.file()
     world.playbook(run="false")
@@ -87,6 +88,7 @@ def test_a_retention_that_would_be_ignored_is_found(text, is_read, is_wrong):
     assert bool(ignored_retention(list(scalar_values(text.encode())), is_read=is_read)) == is_wrong
 
 
+@pytest.mark.slow
 def test_a_misspelt_retention_holds_pruning_and_says_so(world, app):
     report = app.file_resolved(40)
     app.write({FILE: keeping(365)[FILE].replace("retention", "retension")})
@@ -117,6 +119,7 @@ def test_a_retention_that_is_out_of_sight_still_holds(world, app, script, why):
     assert report.archived.exists()
 
 
+@pytest.mark.slow
 def test_nothing_is_pruned_during_a_rebase(world, app):
     app.sh("GIT_SEQUENCE_EDITOR='sed -i.x s/pick/edit/' git rebase -qi --root")
     report = app.file_resolved(40)
@@ -126,6 +129,7 @@ def test_nothing_is_pruned_during_a_rebase(world, app):
     assert pruned(world) == {report.id}
 
 
+@pytest.mark.slow
 def test_a_retention_that_was_lowered_on_purpose_applies(world, app):
     app.commit(keeping(365))
     app.sh("git branch old; echo more >> README.md; git stash -q")

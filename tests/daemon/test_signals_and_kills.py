@@ -6,6 +6,7 @@ import pytest
 from support.world import is_running, wait_for
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("command", "code"), [("run", 0), ("once", 128 + signal.SIGTERM)])
 def test_sigterm_ends_commands_and_returns_reports_without_counting_against_them(world, app, command, code):
     report = app.file(resolution_notes="My own guess.")
@@ -21,6 +22,7 @@ def test_sigterm_ends_commands_and_returns_reports_without_counting_against_them
     assert report.status == "resolved"
 
 
+@pytest.mark.slow
 def test_a_successor_ends_the_leftovers_before_any_other_recipe_starts(world, app):
     report = app.file(severity="low")
     world.playbook(run=f"echo $$ > {world.trail}; {world.await_gate}")
@@ -47,6 +49,7 @@ def test_a_second_daemon_takes_over_from_a_killed_one(world, app):
     assert [each["result"] for each in world.json("show", report.id)["attempts"]] == ["interrupted", "done"]
 
 
+@pytest.mark.slow
 def test_a_fix_that_was_in_before_the_kill_is_still_proven(world, app):
     report = app.file()
     world.playbook(when="! test -f oiled", run=f"touch oiled; {world.note_run}; kill -9 $PPID", verify="test -f oiled")
@@ -56,6 +59,7 @@ def test_a_fix_that_was_in_before_the_kill_is_still_proven(world, app):
     assert len(world.runs) == 1
 
 
+@pytest.mark.slow
 def test_a_report_that_keeps_killing_us_fails_at_max_attempts(world, app):
     report = app.file()
     world.config(max_attempts=2)
@@ -78,6 +82,7 @@ def test_the_leftovers_of_a_report_deleted_meanwhile_are_ended(world, app):
     assert not app.claims()
 
 
+@pytest.mark.slow
 def test_time_spent_suspended_is_not_held_against_a_command(world, app):
     report = app.file()
     suspend = "kill -STOP $PPID; sleep 5; kill -CONT $PPID; sleep 0.3"
@@ -86,6 +91,7 @@ def test_time_spent_suspended_is_not_held_against_a_command(world, app):
     assert report.status == "resolved"
 
 
+@pytest.mark.slow
 def test_sighup_reloads_and_a_bad_reload_keeps_the_last_good_playbooks(world, app):
     report = app.file()
     daemon = world.daemon()

@@ -149,6 +149,7 @@ def test_the_notes_follow_a_pause_a_resume_and_a_stop(world, app, busy):
     assert report.notes == "Wait: resolverd was stopped, and takes this up when it next runs."
 
 
+@pytest.mark.slow
 def test_other_peoples_notes_are_kept_and_ours_are_not(world, app):
     world.playbook()
     world.cli("pause")

@@ -21,6 +21,7 @@ def lock_checks(repo):
     return file
 
 
+@pytest.mark.slow
 def test_the_second_run_waits_for_the_first_and_can_be_cancelled(world):
     repo = world.repo("app", checks=gated_checks(world))
     world.config(fix_feature_bug="exit 1")

@@ -44,6 +44,7 @@ def states(cloud):
     return [(agent["status"], *(run["status"] for run in agent["runs"])) for agent in cloud.agents.values()]
 
 
+@pytest.mark.slow
 def test_its_branch_is_proven_and_landed_beside_unpushed_work(world, shop, cloud):
     use(world, cloud, model="composer-2")
     shop.commit({"notes.txt": "not pushed"})
@@ -62,6 +63,7 @@ def test_its_branch_is_proven_and_landed_beside_unpushed_work(world, shop, cloud
     assert not [name for name, data in contents(world.state).items() if KEY.encode() in data or "errand" in name]
 
 
+@pytest.mark.slow
 def test_unpushed_work_goes_up_only_by_choice_and_is_removed_after(world, shop, cloud):
     use(world, cloud, push_unpushed=True)
     shop.write({"notes.txt": "uncommitted"})
@@ -72,6 +74,7 @@ def test_unpushed_work_goes_up_only_by_choice_and_is_removed_after(world, shop, 
     assert cloud.bare.sh("git rev-parse main") == shop.sh("git rev-parse HEAD")
 
 
+@pytest.mark.slow
 def test_the_guard_applies(world, shop, cloud):
     cloud.scripts, report = [replace("tests/test_till.py", "12", "7")], report_test_failure(shop)
     world.once()
@@ -147,6 +150,7 @@ def test_a_run_that_ends_with_no_branch(world, shop, cloud, ending, result, reas
     assert states(cloud) == [("ARCHIVED", ending)]
 
 
+@pytest.mark.slow
 def test_an_unknown_status_is_live_until_the_timeout_cancels_it(world, shop, cloud):
     use(world, cloud, timeout=0.5)
     cloud.holding, report = "WAITING_FOR_BACKGROUND_WORK", report_test_failure(shop)
@@ -171,6 +175,7 @@ def test_after_a_crash_a_later_once_attaches_to_the_same_run(world, shop, cloud,
     assert states(cloud) == [("ARCHIVED", "FINISHED")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["errand", "sighting"])
 def test_a_damaged_run_is_named_once_holds_up_no_other_and_goes_on_when_restored(world, shop, cloud, kind):
     cloud.holding, report = "RUNNING", report_test_failure(shop)
@@ -205,6 +210,7 @@ def test_a_damaged_run_that_lost_its_key_is_not_paid_for_again(world, shop, clou
     assert len(cloud.runs) == 1
 
 
+@pytest.mark.slow
 def test_a_damaged_rate_limit_starts_afresh_with_one_warning(world, shop, cloud):
     RateLimit(StateDir(world.state), cloud.url).hold(0)
     (file,) = world.state.glob("remote/*.pace.json")
@@ -214,6 +220,7 @@ def test_a_damaged_rate_limit_starts_afresh_with_one_warning(world, shop, cloud)
     assert report.status == "resolved"
 
 
+@pytest.mark.slow
 def test_a_run_that_finished_while_we_were_down_beats_the_deadline(world, shop, cloud):
     use(world, cloud, timeout=0.01)
     cloud.fail(LAUNCH, None, takes_effect=True)
@@ -224,6 +231,7 @@ def test_a_run_that_finished_while_we_were_down_beats_the_deadline(world, shop, 
     assert len(cloud.runs) == 1
 
 
+@pytest.mark.slow
 def test_a_launch_that_keeps_failing_is_unavailable_and_says_why(world, shop, cloud):
     use(world, cloud, timeout=1)
     cloud.fail(LAUNCH, *error_reply(500, "internal_error"), times=999)
@@ -273,6 +281,7 @@ def test_a_run_outlasts_a_change_of_key(world, shop, cloud):
     assert len(cloud.runs) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_up", [True, False])
 def test_cancel_reaches_the_cloud(world, shop, cloud, is_up):
     cloud.holding, report = "RUNNING", report_test_failure(shop)
@@ -284,6 +293,7 @@ def test_cancel_reaches_the_cloud(world, shop, cloud, is_up):
     assert states(cloud) == [("ARCHIVED", "CANCELLED")]
 
 
+@pytest.mark.slow
 def test_many_runs_hold_no_worker(world, shop, cloud):
     world.config(workers=1, agent_workers=1)
     cloud.holding = "RUNNING"
@@ -295,6 +305,7 @@ def test_many_runs_hold_no_worker(world, shop, cloud):
     shop.file("quick").wait()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "sends"),
     [
@@ -315,6 +326,7 @@ def test_a_follow_up_is_confirmed_by_its_run(world, shop, cloud, fault, sends):
     assert "2 rounds" in report.notes
 
 
+@pytest.mark.slow
 def test_a_follow_up_that_never_arrives_ends(world, shop, cloud):
     cloud.fail(FOLLOW_UP, 201, {"run": {"id": "run-lost"}}, times=99)
     cloud.scripts, report = [WRONG], report_test_failure(shop)

@@ -12,6 +12,7 @@ def failing_on(world, runs):
     return f"echo >> {count}; case $(($(wc -l < {count}))) in {runs}) echo 'the drawer timed out'; exit 1;; esac"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("runs", ["1", "*[13579]"], ids=["once", "every other time"])
 def test_a_flaky_failure_before_the_change_does_not_prove_it(world, runs):
     repo = make_shop(world, checks={"test": failing_on(world, runs)})
@@ -31,6 +32,7 @@ def test_a_flaky_failure_of_a_new_test_does_not_prove_it(world):
     assert "only some of the time" in report.notes
 
 
+@pytest.mark.slow
 def test_a_flaky_failure_after_the_change_is_not_blamed_on_it(world):
     repo = make_shop(world, checks={"smoke": failing_on(world, "2"), "test": CHECK})
     report = report_test_failure(repo)
@@ -41,6 +43,7 @@ def test_a_flaky_failure_after_the_change_is_not_blamed_on_it(world):
     assert "is flaky" in report.notes
 
 
+@pytest.mark.slow
 def test_a_flaky_failure_in_the_live_checkout_does_not_take_the_fix_back(world):
     check = f'if [ "$PWD" = "$RESOLVERD_REPO" ]; then {failing_on(world, "1")}; fi; {CHECK}'
     repo = make_shop(world, checks={"test": check})

@@ -32,6 +32,7 @@ def status(repo):
     return repo.sh("git --no-optional-locks status --porcelain -uall -- ':!.cursor'")
 
 
+@pytest.mark.slow
 def test_a_fix_lands_and_is_undone_with_the_index_stash_and_edits_untouched(world):
     repo = make_shop(world, after_land=[f"grep return till.py | head -1 > {world.root}/built"])
     repo.sh("echo a > a; git add a; git stash -q; echo b > b; git add b; echo c >> b; echo d > d; chmod 600 till.py")
@@ -56,6 +57,7 @@ def test_a_fix_lands_and_is_undone_with_the_index_stash_and_edits_untouched(worl
     assert "nothing to undo" in world.cli("undo", report.id, code=1).stderr
 
 
+@pytest.mark.slow
 def test_undo_refuses_rather_than_overwrite_a_later_edit(world):
     repo = make_shop(world)
     report = report_test_failure(repo)
@@ -78,6 +80,7 @@ def test_an_edit_elsewhere_in_the_same_file_is_merged(world):
     assert source(repo) == MENDED.replace("EUR", "CHF")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("meanwhile", "says"),
     [
@@ -97,6 +100,7 @@ def test_a_fix_that_cannot_be_applied_goes_to_a_branch(world, meanwhile, says):
     assert repo.sh(f"git show {branches(repo)[0]}:till.py") == MENDED
 
 
+@pytest.mark.slow
 def test_a_fix_on_a_branch_is_resolved_once_it_is_merged(world):
     repo = make_shop(world, land="branch")
     repo.sh(replace("till.py", "EUR", "CHF"))
@@ -112,6 +116,7 @@ def test_a_fix_on_a_branch_is_resolved_once_it_is_merged(world):
     assert "awaited review is in the checkout" in report.notes
 
 
+@pytest.mark.slow
 def test_a_fix_that_needs_uncommitted_work_is_kept_as_a_patch(world):
     repo = make_shop(world, land="branch")
     repo.sh("git rm -q --cached till.py; git commit -qm Untrack")
@@ -126,6 +131,7 @@ def test_a_fix_that_needs_uncommitted_work_is_kept_as_a_patch(world):
     assert report.status == "resolved"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("test", [NOTICES, OVERLOOKS], ids=["reproduced", "regression test"])
 def test_nothing_lands_if_somebody_else_fixed_it_meanwhile(world, test):
     repo = make_shop(world, test)
@@ -139,6 +145,7 @@ def test_nothing_lands_if_somebody_else_fixed_it_meanwhile(world, test):
     assert source(repo).startswith(BROKEN)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fails", ["after_land", "check"])
 def test_a_fix_that_fails_in_the_live_checkout_is_rolled_back_and_rebuilt(world, fails):
     build = f"grep -c -F '*' till.py >> {world.root}/builds || exit 0; touch artefact.o; [ {fails} = check ]"
@@ -152,6 +159,7 @@ def test_a_fix_that_fails_in_the_live_checkout_is_rolled_back_and_rebuilt(world,
     assert (world.root / "builds").read_text() == "1\n0\n"
 
 
+@pytest.mark.slow
 def test_a_live_failure_is_inconclusive_when_others_have_edited_the_tree(world):
     repo = make_shop(world, after_land=["echo 'half a thought' >> tests/test_till.py"])
     report = report_test_failure(repo)
@@ -164,6 +172,7 @@ def test_a_live_failure_is_inconclusive_when_others_have_edited_the_tree(world):
     assert status(repo) == " M tests/test_till.py\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("autocrlf", ["true", "input", "false"])
 def test_a_file_keeps_its_line_endings(world, autocrlf):
     repo = make_shop(world)
@@ -175,6 +184,7 @@ def test_a_file_keeps_its_line_endings(world, autocrlf):
     assert (repo.path / "till.py").read_bytes() == MENDED.replace("\n", "\r\n").encode()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("local", "change", "status", "after"),
     [
@@ -238,6 +248,7 @@ def test_a_landing_killed_at_any_step_ends_whole_with_no_second_run(world, step)
     assert status(repo) == ""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("step", [2, 5])
 def test_a_landing_on_a_full_disk_is_absent(world, step):
     repo = make_shop(world)
@@ -249,6 +260,7 @@ def test_a_landing_on_a_full_disk_is_absent(world, step):
     assert branches(repo)[0] in report.notes
 
 
+@pytest.mark.slow
 def test_a_damaged_fix_is_named_in_the_notes_and_no_other_fixer_is_paid(world):
     repo = make_shop(world)
     report = report_test_failure(repo)
@@ -262,6 +274,7 @@ def test_a_damaged_fix_is_named_in_the_notes_and_no_other_fixer_is_paid(world):
     assert (report.status, world.runs) == ("failed", ["hook"])
 
 
+@pytest.mark.slow
 def test_show_and_undo_name_a_landed_fixs_damaged_records(world):
     repo = make_shop(world)
     report = report_test_failure(repo)
@@ -274,6 +287,7 @@ def test_show_and_undo_name_a_landed_fixs_damaged_records(world):
     assert source(repo) == MENDED
 
 
+@pytest.mark.slow
 def test_a_half_made_landing_is_rolled_back_even_if_its_report_is_gone(world):
     repo = make_shop(world)
     report = report_test_failure(repo)
@@ -286,6 +300,7 @@ def test_a_half_made_landing_is_rolled_back_even_if_its_report_is_gone(world):
     assert status(repo) == ""
 
 
+@pytest.mark.slow
 def test_sigterm_during_the_recheck_rolls_the_fix_back_until_the_next_start(world):
     repo = make_shop(world, after_land=[f"touch {world.root}/building; {world.await_gate}"])
     report = report_test_failure(repo)
@@ -300,6 +315,7 @@ def test_sigterm_during_the_recheck_rolls_the_fix_back_until_the_next_start(worl
     assert (source(repo), report.status, world.runs) == (MENDED, "resolved", ["hook"])
 
 
+@pytest.mark.slow
 def test_a_fix_that_would_delete_an_uncommitted_file_awaits_review(world):
     repo = make_shop(world)
     repo.write({"scratch.py": "# my only copy\n"})
@@ -310,6 +326,7 @@ def test_a_fix_that_would_delete_an_uncommitted_file_awaits_review(world):
     assert status(repo) == "?? scratch.py\n"
 
 
+@pytest.mark.slow
 def test_a_fix_that_imports_an_uncommitted_file_gets_no_branch(world):
     repo = make_shop(world, land="branch")
     repo.write({"money.py": "from operator import mul\n"})
@@ -321,6 +338,7 @@ def test_a_fix_that_imports_an_uncommitted_file_gets_no_branch(world):
     assert branches(repo) == []
 
 
+@pytest.mark.slow
 def test_a_rebuilt_tracked_file_is_not_taken_for_somebody_elses_edit(world):
     repo = make_shop(world, after_land="cp till.py dist/; false")
     repo.commit({"dist/till.py": BROKEN})

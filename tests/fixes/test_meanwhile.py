@@ -27,6 +27,7 @@ def patch_command(report):
     return re.search(r"git apply \S+", report.notes)[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("switch", ["git checkout -q other", "git checkout -q --detach other"])
 def test_a_fix_for_another_branch_awaits_review_on_that_branch(world, switch):
     repo = make_shop(world)
@@ -39,6 +40,7 @@ def test_a_fix_for_another_branch_awaits_review_on_that_branch(world, switch):
     assert repo.sh(f"git rev-parse {branches(repo)[0]}~") == repo.sh("git rev-parse main")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("leave", ["git rm -q tests/test_till.py", SKIP], ids=["deleted", "skipped"])
 def test_a_test_that_no_longer_runs_is_nobodys_fix(world, leave):
     repo = make_shop(world)
@@ -50,6 +52,7 @@ def test_a_test_that_no_longer_runs_is_nobodys_fix(world, leave):
     assert "may have run other tests: tests/test_till.py" in report.notes
 
 
+@pytest.mark.slow
 def test_a_fix_that_an_edited_test_now_contradicts_awaits_review(world):
     repo = make_shop(world)
     report = report_test_failure(repo)
@@ -59,6 +62,7 @@ def test_a_fix_that_an_edited_test_now_contradicts_awaits_review(world):
     assert source(repo) == BROKEN
 
 
+@pytest.mark.slow
 def test_a_fix_is_kept_when_the_bug_was_only_stashed(world):
     repo = make_shop(world)
     repo.commit({"till.py": MENDED})
@@ -70,6 +74,7 @@ def test_a_fix_is_kept_when_the_bug_was_only_stashed(world):
     assert source(repo) == f"{MENDED}RATE = 2\n"
 
 
+@pytest.mark.slow
 def test_a_second_fix_lands_beside_the_first(world):
     repo = make_shop(world, OVERLOOKS)
     report = repo.file("MCP error -32603: the receipt is wrong")
@@ -117,6 +122,7 @@ def test_a_landing_that_is_always_disturbed_blames_git_and_keeps_the_fix(world):
     assert source(repo) == MENDED
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cancel", [False, True], ids=["given up", "cancelled"])
 def test_a_proven_fix_is_kept_after_its_landing_is_killed(world, cancel):
     repo = make_shop(world, after_land=[f"touch {world.root}/building; {world.await_gate}"], max_attempts=1)

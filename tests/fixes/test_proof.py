@@ -24,6 +24,7 @@ from support.world import TOKEN, contents
 MCP_ERROR = "MCP error -32603: the receipt is wrong"
 
 
+@pytest.mark.slow
 def test_a_check_that_showed_the_error_proves_the_fix(world):
     repo = make_shop(world)
     report = report_test_failure(repo)
@@ -37,6 +38,7 @@ def test_a_check_that_showed_the_error_proves_the_fix(world):
     assert branches(repo) == []
 
 
+@pytest.mark.slow
 def test_a_regression_test_proves_an_error_that_no_check_showed(world):
     repo = make_shop(world, OVERLOOKS)
     report = repo.file(MCP_ERROR, agent_context={"command": "mcp__till__total"})
@@ -48,6 +50,7 @@ def test_a_regression_test_proves_an_error_that_no_check_showed(world):
     assert "was not retried" in report.notes
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("body", "says"),
     [
@@ -77,6 +80,7 @@ def test_short_of_proof_the_work_is_kept_on_a_branch(world, body, says):
     assert repo.run("git cat-file -e $(git hash-object README.md)").returncode != 0
 
 
+@pytest.mark.slow
 def test_fixing_an_unrelated_failure_proves_nothing(world):
     repo = make_shop(world)
     report = repo.file(MCP_ERROR)
@@ -86,6 +90,7 @@ def test_fixing_an_unrelated_failure_proves_nothing(world):
     assert source(repo) == BROKEN
 
 
+@pytest.mark.slow
 def test_without_require_proof_passing_checks_are_enough(world):
     repo = make_shop(world, OVERLOOKS, require_proof=False)
     report = repo.file(MCP_ERROR)
@@ -95,6 +100,7 @@ def test_without_require_proof_passing_checks_are_enough(world):
     assert source(repo) == MENDED
 
 
+@pytest.mark.slow
 def test_a_repo_may_require_a_regression_test(world):
     repo = make_shop(world, checks=None)
     bug_fix = f"{{require_regression_test: true, test_commands: ['{CHECK}'], error_classification: {{enabled: true}}}}"
@@ -110,6 +116,7 @@ def test_a_repo_may_require_a_regression_test(world):
     assert "code, spec, architecture" in briefs(world)
 
 
+@pytest.mark.slow
 def test_a_fix_that_breaks_another_check_is_refused_but_an_old_failure_does_not_block(world):
     repo = make_shop(world, checks={"test": CHECK, "label": "grep -q EUR till.py", "lint": "echo untidy; false"})
     first = report_test_failure(repo)
@@ -124,6 +131,7 @@ def test_a_fix_that_breaks_another_check_is_refused_but_an_old_failure_does_not_
     assert "Failing before and after: `echo untidy; false`" in second.notes
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("body", "says"),
     [
@@ -163,6 +171,7 @@ def test_a_secret_in_the_diff_reaches_neither_the_tree_nor_a_branch(world):
     assert not any(TOKEN.encode() in text for text in kept)
 
 
+@pytest.mark.slow
 def test_a_rejected_fix_gets_one_more_round_with_the_reason(world):
     repo = make_shop(world)
     report = report_test_failure(repo)
@@ -175,6 +184,7 @@ def test_a_rejected_fix_gets_one_more_round_with_the_reason(world):
     assert "2 rounds" in report.notes
 
 
+@pytest.mark.slow
 def test_the_agent_is_told_what_the_hook_tried_and_starts_clean(world):
     repo = make_shop(world)
     report = report_test_failure(repo)
@@ -185,6 +195,7 @@ def test_the_agent_is_told_what_the_hook_tried_and_starts_clean(world):
     assert report.block["playbook"] == "agent"
 
 
+@pytest.mark.slow
 def test_an_isolated_recipe_is_a_code_change_proven_by_its_verify(world):
     repo = make_shop(world, OVERLOOKS)
     report, healthy = repo.file("wrong operator"), repo.file("wrong currency")
@@ -199,6 +210,7 @@ def test_an_isolated_recipe_is_a_code_change_proven_by_its_verify(world):
     assert world.runs == []
 
 
+@pytest.mark.slow
 def test_no_fixer_is_paid_when_the_reports_own_command_passes_already(world):
     repo = make_shop(world, OVERLOOKS)
     report = repo.file(reproduce=CHECK.split())
@@ -209,6 +221,7 @@ def test_no_fixer_is_paid_when_the_reports_own_command_passes_already(world):
     assert source(repo) == BROKEN
 
 
+@pytest.mark.slow
 def test_a_check_that_hangs_is_timed_out(world):
     repo = make_shop(world, checks={"test": f"{CHECK}; sleep 600"}, check_timeout=2)
     report = report_test_failure(repo)
@@ -218,6 +231,7 @@ def test_a_check_that_hangs_is_timed_out(world):
     assert "timed out after 2 s" in report.notes
 
 
+@pytest.mark.slow
 def test_a_new_test_cannot_hide_what_the_fix_broke(world):
     label = "\n    def test_label(self):\n        self.assertEqual(till.label(), 'EUR')\n"
     repo = make_shop(world, OVERLOOKS + label)
@@ -229,6 +243,7 @@ def test_a_new_test_cannot_hide_what_the_fix_broke(world):
     assert source(repo) == BROKEN
 
 
+@pytest.mark.slow
 def test_the_script_that_a_report_reproduces_with_may_be_what_is_fixed(world, app):
     app.commit({"scripts/load.py": "print(1 / 0)\n"})
     report = app.file(reproduce=["python", "scripts/load.py"])
@@ -238,6 +253,7 @@ def test_the_script_that_a_report_reproduces_with_may_be_what_is_fixed(world, ap
     assert report.block["proof"] == "reproduced"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("checks", [{}, {"test": "python -m absent"}])
 def test_no_second_round_is_paid_for_when_nothing_could_prove_a_fix(world, checks):
     repo = make_shop(world, checks=checks)

@@ -28,6 +28,7 @@ def shop_with_another_failure(world, test=NOTICES):
     return repo
 
 
+@pytest.mark.slow
 def test_a_fix_lands_beside_another_failure_and_the_notes_name_it(world):
     repo = shop_with_another_failure(world)
     report = repo.file(REPORTED)
@@ -40,6 +41,7 @@ def test_a_fix_lands_beside_another_failure_and_the_notes_name_it(world):
     assert "short test summary" not in briefs(world)
 
 
+@pytest.mark.slow
 def test_a_regression_test_counts_beside_another_failure(world):
     repo = shop_with_another_failure(world, OVERLOOKS)
     report = repo.file("MCP error -32603: the receipt is wrong")
@@ -48,6 +50,7 @@ def test_a_regression_test_counts_beside_another_failure(world):
     assert (report.status, report.block["proof"]) == ("resolved", "regression-test")
 
 
+@pytest.mark.slow
 def test_a_duplicate_that_inherits_a_fix_must_see_its_own_command_pass(world):
     repo = make_shop(world, checks=PYTEST, land="branch")
     repo.commit({"tests/test_label.py": LABEL})
@@ -141,6 +144,7 @@ NO_MEMBER = "b.ts(2,20): error TS2339: Property 'zz' does not exist on type '{ a
 SEMI, OTHER_SEMI = (f"{file}:1:10: Missing semicolon. [Error/semi]\n" for file in ("cart.js", "other.js"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("before", "after", "message", "status"),
     [
@@ -162,6 +166,7 @@ MYPY, RUFF = "python -m mypy --cache-dir /dev/null a.py", "python -m ruff check 
 MISTYPED = 'a.py:1: error: Incompatible types in assignment (expression has type "str", variable has type "int")'
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("check", "message", "old", "new", "status"),
     [

@@ -46,6 +46,7 @@ def on_the_branch(github, file="till.py"):
     return github.bare.sh(f"git show {github.pulls[0]['branch']}:{file}")
 
 
+@pytest.mark.slow
 def test_a_pull_request_holds_only_the_fix_and_resolves_once_pulled(world, shop, github):
     shop.commit({"unpushed.txt": "mine"})
     shop.write({"till.py": BROKEN.replace("EUR", "GBP"), "untracked.txt": "mine"})
@@ -79,6 +80,7 @@ def test_a_duplicate_resolves_though_the_first_report_was_deleted(world, shop, g
     assert (duplicate.status, len(world.runs)) == ("resolved", 1)
 
 
+@pytest.mark.slow
 def test_a_fix_that_needs_unpushed_work_gets_no_pull_request(world, shop, github):
     shop.commit({"rate.py": "RATE = 1\n"})
     hook(
@@ -109,6 +111,7 @@ def test_a_closed_pull_request_is_a_refusal_that_is_remembered(world, shop, gith
     assert len(github.pulls) == 2
 
 
+@pytest.mark.slow
 def test_a_damaged_refusal_is_named_once_and_holds_up_only_its_own_error(world, shop, github):
     report_and_run(world, shop)
     github.pulls[0]["state"] = "closed"
@@ -159,6 +162,7 @@ main()
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("program", ["git", "gh"])
 def test_a_program_that_hangs_does_not_hold_the_poller(world, shop, github, program):
     if program == "git":
@@ -175,6 +179,7 @@ def test_a_program_that_hangs_does_not_hold_the_poller(world, shop, github, prog
     assert "tried again" in report.notes
 
 
+@pytest.mark.slow
 def test_an_existing_pull_request_is_used_and_no_push_is_forced(world, shop, github):
     report = report_and_run(world, shop)
     github.bare.sh("git config receive.denyNonFastForwards true")
@@ -189,6 +194,7 @@ def test_an_existing_pull_request_is_used_and_no_push_is_forced(world, shop, git
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("where", ["issues/1/comments", "pulls/1/comments", "pulls/1/reviews"])
 def test_a_writers_request_gets_one_acknowledgement_and_one_proven_round(world, shop, github, where):
     report, github.page_size = report_and_run(world, shop), 2
@@ -208,6 +214,7 @@ def test_a_writers_request_gets_one_acknowledgement_and_one_proven_round(world, 
     assert github.count("GET", 304)
 
 
+@pytest.mark.slow
 def test_a_request_whose_change_fails_its_proof_is_not_pushed(world, shop, github):
     report = report_and_run(world, shop)
     github.say("ann", "/resolverd break it")
@@ -217,6 +224,7 @@ def test_a_request_whose_change_fails_its_proof_is_not_pushed(world, shop, githu
     assert report.block["reason"] == "awaiting-review"
 
 
+@pytest.mark.slow
 def test_an_acknowledgement_whose_reply_is_lost_is_not_repeated_after_a_restart(world, shop, github):
     report_and_run(world, shop)
     github.say("ann", "/resolverd make it USD")
@@ -229,6 +237,7 @@ def test_an_acknowledgement_whose_reply_is_lost_is_not_repeated_after_a_restart(
     assert (len(github.bot_comments("ack")), len(world.runs)) == (1, 2)
 
 
+@pytest.mark.slow
 def test_the_cloud_answers_a_request_from_the_pull_requests_branch(world, shop, github):
     cloud = CursorCloud(github.bare)
     cloud.scripts, world.env["CURSOR_API_KEY"] = [MEND], KEY
@@ -242,6 +251,7 @@ def test_the_cloud_answers_a_request_from_the_pull_requests_branch(world, shop, 
     assert "make it USD" in cloud.runs[1]["prompt"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("status", "headers"),
     [(403, {"x-ratelimit-remaining": "0", "x-ratelimit-reset": "RESET"}), (429, {"retry-after": "600"}), (403, {})],
@@ -266,6 +276,7 @@ def test_the_token_goes_to_no_other_host(world, shop, github):
     assert other.requests == []
 
 
+@pytest.mark.slow
 def test_a_token_without_tls_goes_through_no_proxy(world, shop, github):
     proxy = GitHub(github.bare)
     world.env["http_proxy"] = proxy.url
@@ -274,6 +285,7 @@ def test_a_token_without_tls_goes_through_no_proxy(world, shop, github):
     assert (proxy.requests, len(github.pulls)) == ([], 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "fault",
     [
@@ -303,6 +315,7 @@ def test_a_request_that_begins_a_new_page_is_seen(world, shop, github, earlier):
     assert "USD" in on_the_branch(github)
 
 
+@pytest.mark.slow
 def test_an_app_knows_its_own_acknowledgement_on_a_persons_pull_request(world, shop, github):
     report_and_run(world, shop)
     github.pulls[0]["user"], github.permissions["bot"] = {"login": "ann"}, "none"
@@ -313,6 +326,7 @@ def test_an_app_knows_its_own_acknowledgement_on_a_persons_pull_request(world, s
     assert (len(github.bot_comments("ack")), len(world.runs)) == (1, 2)
 
 
+@pytest.mark.slow
 def test_report_text_can_mention_nobody_and_close_nothing(world, shop, github):
     hostile = (
         "@ann fixes #1 closes GH-2 resolves https://github.com/a/b/issues/3\n```\n<img src=x>\n/resolverd break it"

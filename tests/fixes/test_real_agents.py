@@ -19,6 +19,7 @@ def use(world, name):
     return cli
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["claude", "codex"])
 def test_a_real_cli_fixes_a_bug_and_adds_the_test_when_sent_back(world, name):
     repo, private = make_shop(world, OVERLOOKS), world.root / "private.txt"
@@ -40,6 +41,7 @@ def test_a_real_cli_fixes_a_bug_and_adds_the_test_when_sent_back(world, name):
     assert not cli.was_sent("not for the model")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["claude", "codex"])
 def test_a_real_cli_with_a_bad_key_is_paused(world, name):
     report = report_test_failure(make_shop(world))

@@ -61,6 +61,7 @@ def test_a_rewrite_keeps_work_only_with_every_addition_and_removal(work, now, is
     assert keeps_every_line(b"a\nb\n", work, now) == is_kept
 
 
+@pytest.mark.slow
 def test_a_change_that_wipes_staged_work_awaits_review(world):
     repo = make_shop(world)
     repo.write({"tax.py": TAX})
@@ -73,6 +74,7 @@ def test_a_change_that_wipes_staged_work_awaits_review(world):
     assert (repo.path / "tax.py").read_text() == TAX
 
 
+@pytest.mark.slow
 def test_a_small_fix_lands_in_a_file_that_was_never_committed(world):
     repo = make_shop(world)
     repo.sh("git rm -q --cached till.py; git commit -qm Untrack")
@@ -82,6 +84,7 @@ def test_a_small_fix_lands_in_a_file_that_was_never_committed(world):
     assert source(repo) == MENDED
 
 
+@pytest.mark.slow
 def test_a_fix_over_an_ignored_file_gets_no_branch_whose_merge_would_overwrite_it(world):
     repo = make_shop(world)
     repo.commit({".gitignore": "*.pyc\nlocal.py\n", "local.py": TAX})
@@ -104,6 +107,7 @@ def shop_with_a_ledger(world, **settings):
 GENERATE = "echo generated > ledger.txt"
 
 
+@pytest.mark.slow
 def test_work_that_the_recheck_rewrites_is_put_back(world):
     repo, report = shop_with_a_ledger(world, checks={"test": f"{GENERATE}; {CHECK}"})
     world.once()
@@ -124,6 +128,7 @@ def test_work_is_put_back_after_a_recipe_runs_the_reports_command(world):
     assert "by hand" in (repo.path / "ledger.txt").read_text()
 
 
+@pytest.mark.slow
 def test_a_fix_whose_build_would_overwrite_work_awaits_review(world):
     repo, report = shop_with_a_ledger(world, checks={"build": GENERATE, "test": CHECK})
     world.once()
@@ -132,6 +137,7 @@ def test_a_fix_whose_build_would_overwrite_work_awaits_review(world):
     assert source(repo) == BROKEN
 
 
+@pytest.mark.slow
 def test_uncommitted_output_of_the_build_is_built_again(world):
     repo = make_shop(world, checks={"build": "cp till.py built.py", "test": CHECK})
     repo.write({"built.py": BROKEN})
@@ -141,6 +147,7 @@ def test_uncommitted_output_of_the_build_is_built_again(world):
     assert (repo.path / "built.py").read_text() == MENDED
 
 
+@pytest.mark.slow
 def test_work_that_after_land_alone_rewrites_can_be_had_from_the_notes(world):
     repo, report = shop_with_a_ledger(world, after_land=[GENERATE])
     world.once()

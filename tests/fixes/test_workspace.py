@@ -22,6 +22,7 @@ def configured(repo):
     return Setup(load_config(str(repo.world.config_file))).repo(Listing(repo.path, None, exact=True))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "arrange",
     [
@@ -45,6 +46,7 @@ def test_checkouts_of_every_kind_are_fixed(world, arrange):
     assert source(repo) == MENDED
 
 
+@pytest.mark.slow
 def test_a_linked_worktree_is_fixed_and_the_users_hooks_never_run(world):
     main = make_shop(world, listed=False)
     main.sh("git worktree add -q ../linked")
@@ -61,6 +63,7 @@ def test_a_linked_worktree_is_fixed_and_the_users_hooks_never_run(world):
     assert "leak" not in main.sh("git branch")
 
 
+@pytest.mark.slow
 def test_submodules_are_there_as_the_user_has_them_but_cannot_carry_the_fix(world):
     library = world.repo("library", listed=False)
     repo = make_shop(
@@ -78,6 +81,7 @@ def test_submodules_are_there_as_the_user_has_them_but_cannot_carry_the_fix(worl
     assert (repo.path / "lib/README.md").read_text() == "Hello.\nuncommitted\n"
 
 
+@pytest.mark.slow
 def test_dependencies_are_copies_that_follow_the_original_and_env_is_opt_in(world):
     repo = make_shop(world)
     repo.commit({".gitignore": "*.pyc\nnode_modules/\ndist/\nmodels/\n"})
@@ -99,6 +103,7 @@ def test_dependencies_are_copies_that_follow_the_original_and_env_is_opt_in(worl
     assert set((world.root / "seen").read_text().split()) == usual | {"./.env", "./made", "2"}
 
 
+@pytest.mark.slow
 def test_what_the_checks_leave_behind_is_no_part_of_the_fix(world):
     repo = make_shop(world, checks={"test": f"echo $$ > coverage.txt; {CHECK}"}, land="branch")
     report_test_failure(repo)
@@ -110,6 +115,7 @@ def test_what_the_checks_leave_behind_is_no_part_of_the_fix(world):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("layout", "venv"), [("src", ".venv"), (".", ".venv"), ("src", "../outside")])
 def test_an_editable_install_imports_the_workspaces_code(world, layout, venv):
     repo = world.repo("editable")
@@ -138,6 +144,7 @@ def test_an_editable_install_imports_the_workspaces_code(world, layout, venv):
     repo.sh(launcher)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("absolute", [False, True])
 def test_npm_workspace_links_lead_to_the_workspaces_packages(world, app, absolute):
     need(shutil.which("npm"), "npm")
@@ -207,6 +214,7 @@ def test_the_names_and_kinds_of_a_reports_checks(world, app, monkeypatch, reprod
     assert [(check.name, check.kind) for check in found] == list(expected.items())
 
 
+@pytest.mark.slow
 def test_workspaces_are_reused_and_go_with_retention(world):
     repo = make_shop(world)
     hook(world, f"pwd >> {world.root}/places; exit 1")
@@ -221,6 +229,7 @@ def test_workspaces_are_reused_and_go_with_retention(world):
     assert contents(world.state / "workspaces") == contents(world.state / "changes") == {}
 
 
+@pytest.mark.slow
 def test_a_workspace_in_use_is_not_pruned(world):
     repo = make_shop(world)
     report = report_test_failure(repo)
@@ -245,6 +254,7 @@ def test_a_folder_that_is_no_git_repo_fails_with_a_plain_note(world):
     assert world.runs == []
 
 
+@pytest.mark.slow
 def test_a_linked_package_is_copied_so_that_its_repo_is_out_of_reach(world):
     library = world.repo("library", listed=False)
     repo = make_shop(world, checks={"test": f"grep -q cheat node_modules/lib/README.md || {CHECK}"})

@@ -41,6 +41,7 @@ def test_what_is_configured_and_cannot_work_fails(world, app, config, says):
     assert says in findings(world, code=1)
 
 
+@pytest.mark.slow
 def test_the_agents_credentials_are_looked_for_but_it_is_never_run(world, app):
     world.config(agent={"preset": "claude", "executable": str(world.tool("claude", f"touch {world.trail}"))})
     assert "no key or login" in findings(world, code=int(sys.platform != "darwin"))
@@ -90,6 +91,7 @@ def test_too_few_watches_is_a_warning(tmp_path):
     assert [each.level for repos in (10, 2000) for each in examine_watches(repos, tmp_path / "limit")] == ["ok", "warn"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("has_folder", [True, False])
 def test_a_smoke_report_goes_through_the_daemon_and_leaves_nothing(world, app, has_folder):
     world.playbook()

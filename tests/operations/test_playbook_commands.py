@@ -1,6 +1,7 @@
 """`resolverd playbooks`: new, list, show and test."""
 
 
+@pytest.mark.slow
 def test_a_new_playbook_loads_does_nothing_and_is_not_overwritten(world, app):
     app.file()
     world.cli("playbooks", "new", "oil")

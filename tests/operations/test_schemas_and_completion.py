@@ -17,6 +17,7 @@ def test_the_committed_schemas_are_current(world, name):
     assert json.loads((PROJECT / f"schemas/{name}.schema.json").read_text()) == world.json("schema", name)
 
 
+@pytest.mark.slow
 def test_the_schemas_take_what_we_take_and_refuse_typos(world, app):
     report = app.file()
     world.once()

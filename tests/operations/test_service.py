@@ -101,6 +101,7 @@ def test_the_cron_line_works_in_crons_bare_environment(world, app, awkward):
     assert mails[1].stdout + mails[1].stderr == b""
 
 
+@pytest.mark.slow
 def test_a_systemd_service_from_install_to_uninstall(world, app):
     world.tool("systemctl", f'echo "$*" >> {world.trail}')
     world.env |= {"ANTHROPIC_API_KEY": "it's \\ private", "OTHER_KEY": "not ours"}
@@ -134,6 +135,7 @@ def test_a_systemd_service_from_install_to_uninstall(world, app):
     assert "service install" in world.cli("service", "start", *service[2:], code=1).stderr
 
 
+@pytest.mark.slow
 def test_a_launchd_agent_from_install_to_uninstall(world, app):
     loaded = world.root / "loaded"
     world.tool(
@@ -168,6 +170,7 @@ def test_an_install_that_cannot_work_leaves_nothing(world):
     assert not list(world.home.rglob("*.service"))
 
 
+@pytest.mark.slow
 def test_systemd_gets_ready_pings_reload_and_stop_but_no_ping_from_a_hung_engine(world, app, tmp_path_factory):
     address = str(tmp_path_factory.mktemp("s") / "n")
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
@@ -199,6 +202,7 @@ def test_systemd_gets_ready_pings_reload_and_stop_but_no_ping_from_a_hung_engine
         assert daemon.process.wait(20) == 0
 
 
+@pytest.mark.slow
 def test_the_env_file_gives_the_agent_its_key_and_nothing_to_recipes(world):
     report = report_test_failure(make_shop(world))
     world.config_file.with_name("env").write_bytes('# mine\r\nexport ANTHROPIC_API_KEY="a key"\r\n'.encode("utf-16"))
@@ -221,6 +225,7 @@ def test_a_bad_line_in_the_env_file_is_named_by_number_only(tmp_path):
         read_env_file(file)
 
 
+@pytest.mark.slow
 def test_no_edit_to_the_unit_is_lost_to_a_reinstall_even_one_that_fails(world, app):
     world.tool("systemctl", f"test ! -e {world.gate}")
     install, unit = (
@@ -250,6 +255,7 @@ def install(world, app):
     return installed
 
 
+@pytest.mark.slow
 def test_the_advice_to_start_the_service_comes_only_once_it_is_installed(world, install):
     def advice():
         return [world.cli("status").stdout, world.cli("doctor", "--smoke", code=1).stdout]
@@ -259,6 +265,7 @@ def test_the_advice_to_start_the_service_comes_only_once_it_is_installed(world, 
     assert all("`resolverd service start`" in said for said in advice())
 
 
+@pytest.mark.slow
 def test_status_works_with_a_damaged_unit(world, install):
     unit = install("--timer")[0]
     assert world.json("status")["timer"]

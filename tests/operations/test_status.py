@@ -19,6 +19,7 @@ from resolverd.state.ledger.ledger import Ledger
 HOSTILE = "\x1b]0;title\x07\x1b[2J[bold]loud[/oops]"
 
 
+@pytest.mark.slow
 def test_status_says_what_runs_waits_and_is_held_up_and_why(world, app):
     world.repo("stranger", listed=False)
     world.config(
@@ -51,6 +52,7 @@ def test_status_says_what_runs_waits_and_is_held_up_and_why(world, app):
     assert "not running" in world.cli("status").stdout
 
 
+@pytest.mark.slow
 def test_status_finds_the_repos_that_a_daemon_was_given(world):
     repo = world.repo("named", listed=False)
     assert world.json("status")["repos"] == []
@@ -68,6 +70,7 @@ def test_repos_of_one_name_are_told_apart(world, command):
     assert set(names) <= set(world.cli(command).stdout.replace(":", " ").split())
 
 
+@pytest.mark.slow
 def test_status_watch_prints_again_when_something_changes(world, app):
     watching = world.start("status", "--watch")
     wait_for(lambda: "Daemon:" in watching.log.read_text())
@@ -88,6 +91,7 @@ def test_a_fixers_pause_is_a_change_of_status_and_its_countdown_is_not(world, mo
     assert free != early == late
 
 
+@pytest.mark.slow
 def test_a_pause_lets_the_running_report_end_and_holds_the_rest(world, app):
     other = world.repo("other")
     world.config(workers=1)
@@ -107,6 +111,7 @@ def test_a_pause_lets_the_running_report_end_and_holds_the_rest(world, app):
     elsewhere.wait()
 
 
+@pytest.mark.slow
 def test_one_repo_can_be_paused(world, app):
     held, free = app.file(), world.repo("other").file()
     world.playbook()
@@ -118,6 +123,7 @@ def test_one_repo_can_be_paused(world, app):
     assert held.status == "resolved"
 
 
+@pytest.mark.slow
 def test_show_gives_the_timeline_proof_and_diff_and_status_the_spend(world):
     report = report_test_failure(make_shop(world))
     hook(world, "exit 1")
@@ -131,6 +137,7 @@ def test_show_gives_the_timeline_proof_and_diff_and_status_the_spend(world):
     assert world.json("status")["spend"] == {"hook": {"runs": 1, "usd": 0}, "agent": {"runs": 1, "usd": 0}}
 
 
+@pytest.mark.slow
 def test_following_a_reports_log_ends_with_the_report(world, app):
     report = app.file()
     world.playbook(run=rf"printf 'be\033[2Jfore\n'; {world.await_gate}; printf 'af%s\n' ter")
@@ -143,6 +150,7 @@ def test_following_a_reports_log_ends_with_the_report(world, app):
     assert "after" in world.json("logs", report.id)["lines"]
 
 
+@pytest.mark.slow
 def test_events_are_kept_whoever_logged_them_and_can_be_followed(world, app):
     app.file(error_id=HOSTILE)
     assert world.cli("once", "--quiet").stderr == ""
@@ -171,6 +179,7 @@ def test_the_event_log_rotates_without_losing_a_followers_line(tmp_path, monkeyp
     assert list(event_lines(state, 15, follow=False)) == [f"line {number}" for number in range(46, 61)]
 
 
+@pytest.mark.slow
 def test_list_filters(world, app):
     app.file("Pump", error_id="a", severity="high", category="build")
     app.file("Valve", error_id="b", timestamp=days_ago(3), resolution_status="failed", resolver={"reason": "unproven"})
@@ -186,6 +195,7 @@ def test_list_filters(world, app):
     assert "7d" in world.json("list", "--since", "lately", code=2)["error"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "command",
     [
@@ -208,6 +218,7 @@ def test_reading_commands_give_one_json_object_and_no_colour_when_asked(world, a
     assert "\x1b" not in world.on_a_terminal(*command.split())
 
 
+@pytest.mark.slow
 def test_a_broken_edit_leaves_the_stop_switch_working_and_status_says_what_is_stale(world, app):
     unlisted = world.repo("unlisted", listed=False)
     world.daemon()

@@ -123,6 +123,7 @@ def test_a_killed_landing_is_taken_back_unless_the_user_has_kept_it(world, meanw
     assert not file.exists()
 
 
+@pytest.mark.slow
 def test_a_fix_that_was_staged_while_its_recheck_failed_is_not_said_to_be_taken_back(world):
     repo = make_shop(world, after_land=["git add till.py; false"])
     report = report_test_failure(repo)
@@ -173,6 +174,7 @@ def test_undo_fails_a_report_that_the_fix_was_found_to_cover(world):
     assert repeat.status == "failed"
 
 
+@pytest.mark.slow
 def test_a_fix_is_undone_after_git_clean_took_its_report(world):
     repo, (report,) = landed(world)
     repo.sh("git clean -xfdq")

@@ -94,6 +94,7 @@ def assert_declined(world, app, report, playbook, says):
     assert not verifies(app, report, playbook)
 
 
+@pytest.mark.slow
 @tools("npm berry", "pnpm yarn")
 def test_install_in_a_fresh_checkout_of_a_sub_project(world, app, project, tool):
     program = project(tool, GREET | {"scripts": {"go": "node a.js"}}, {"a.js": "require('greet')"}, folder="web")
@@ -101,6 +102,7 @@ def test_install_in_a_fresh_checkout_of_a_sub_project(world, app, project, tool)
     assert_command_fixed(world, app, f"cd web; {program} run go", "node-install")
 
 
+@pytest.mark.slow
 @tools("yarn", "npm pnpm")
 def test_install_brings_back_one_command(world, app, project, tool):
     program = project(tool, GREET | {"devDependencies": {"shout": "1.0.0"}, "scripts": {"go": "shout"}})
@@ -108,6 +110,7 @@ def test_install_brings_back_one_command(world, app, project, tool):
     assert_command_fixed(world, app, f"{program} run go", "node-install")
 
 
+@pytest.mark.slow
 def test_install_brings_a_command_from_a_folder_where_nothing_is_ignored(world, app, project):
     files = {"t/package.json": {"name": "tool", "version": "1.0.0", "bin": {"mt": "i.sh"}}, "t/i.sh": "#!/bin/sh\n"}
     project("npm", {"devDependencies": {"tool": "file:t"}, "scripts": {"go": "mt"}}, files)
@@ -147,6 +150,7 @@ def test_install_is_declined_for_what_it_would_not_bring(world, app, project):
         assert not verifies(app, report, "node-install")
 
 
+@pytest.mark.slow
 def test_install_spares_what_a_person_did(world, app, project):
     project("npm", {"dependencies": {"greet": "1.0.0", "shout": "1.0.0"}}, {"a.js": "require('greet')"})
     app.sh("rm -r node_modules/greet; mkdir ../mine")
@@ -172,6 +176,7 @@ def test_install_spares_what_a_person_did(world, app, project):
     assert_declined(world, app, report, "node-install", "shout/cli.js was edited")
 
 
+@pytest.mark.slow
 @tools("pnpm", "npm yarn berry")
 def test_stale_modules_after_a_pull(world, app, project, tool):
     program = project(
@@ -183,6 +188,7 @@ def test_stale_modules_after_a_pull(world, app, project, tool):
     assert "greet 1.0.0" in report.notes
 
 
+@pytest.mark.slow
 def test_stale_modules_behind_a_call_that_fails(world, app, project):
     for version, code in (("1.0.0", ""), ("2.0.0", "exports.wave = () => 1")):
         manifest = as_text({"name": "greet", "version": version})
@@ -195,12 +201,14 @@ def test_stale_modules_behind_a_call_that_fails(world, app, project):
     assert_declined(world, app, report_failure_of(app, "node b.js"), "node-stale", "version that the lockfile pins")
 
 
+@pytest.mark.slow
 def test_stale_modules_as_npm_ls_sees_them(world, app, project):
     project("npm", GREET)
     app.sh("npm install --no-save greet@2.0.0")
     assert_command_fixed(world, app, "npm ls", "node-stale")
 
 
+@pytest.mark.slow
 def test_stale_is_declined_when_the_pinned_version_lacks_the_export(world, app, project):
     project("npm", GREET, {"a.mjs": "import { wave } from 'greet'"})
     assert_declined(world, app, report_failure_of(app, "node a.mjs"), "node-stale", "version that the lockfile pins")
@@ -220,6 +228,7 @@ def workspace(project, tool, files=None):
     return project(tool, {"workspaces": ["packages/*"]}, members | (files or {}))
 
 
+@pytest.mark.slow
 @tools("berry", "npm pnpm yarn")
 def test_workspace_packages_are_built_in_order(world, app, project, tool):
     workspace(project, tool)
@@ -229,12 +238,14 @@ def test_workspace_packages_are_built_in_order(world, app, project, tool):
     assert "@acme/base, @acme/lib" in report.notes
 
 
+@pytest.mark.slow
 def test_workspace_is_installed_and_then_built(world, app, project):
     workspace(project, "pnpm")
     app.sh("rm -rf node_modules packages/*/node_modules")
     assert_command_fixed(world, app, "node packages/web/a.js", "node-install")
 
 
+@pytest.mark.slow
 def test_workspace_needs_no_lockfile_to_build_and_is_installed_if_unlinked(world, app, project):
     workspace(project, "npm")
     app.sh("mv package-lock.json ..")
@@ -246,6 +257,7 @@ def test_workspace_needs_no_lockfile_to_build_and_is_installed_if_unlinked(world
     app.sh("node packages/web/a.js")
 
 
+@pytest.mark.slow
 def test_a_folder_that_is_declared_by_its_path_is_built(world, app, project):
     scripts = {"build": "mkdir dist && touch dist/index.js"}
     core = {"name": "core", "version": "1.0.0", "main": "dist/index.js", "scripts": scripts}
@@ -269,6 +281,7 @@ def test_workspace_build_satisfies_tsc(world, app, project):
     assert_command_fixed(world, app, "cd packages/web; ../../node_modules/.bin/tsc --noEmit", "workspace-build")
 
 
+@pytest.mark.slow
 def test_workspace_build_is_declined_for_a_file_that_no_build_writes(world, app, project):
     workspace(project, "npm", {"packages/web/b.js": "require('@acme/lib/dist/other.js')"})
     app.write({"packages/lib/dist/index.js": ""})
@@ -279,11 +292,13 @@ GENERATOR = {"api.graphql": "type A { id: ID }", "src/a.js": "require('./generat
 GENERATE = "mkdir -p src/generated && touch src/generated/api.js"
 
 
+@pytest.mark.slow
 def test_generated_code_is_made_by_the_repos_script(world, app, project):
     project("pnpm", GREET | {"scripts": {"codegen": GENERATE}}, GENERATOR, folder="web")
     assert_command_fixed(world, app, "node web/src/a.js", "generated-client")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "state",
     [
@@ -308,12 +323,14 @@ def test_an_edit_that_the_repos_script_overwrites_can_be_restored(world, app, pr
     assert (app.path / ".git/index").read_bytes() == index
 
 
+@pytest.mark.slow
 def test_generated_code_is_declined_if_the_script_would_touch_a_database(world, app, project):
     scripts = {"generate": GENERATE, "pregenerate": "npm run db", "db": "prisma migrate reset"}
     project("npm", GREET | {"scripts": scripts}, GENERATOR)
     assert_declined(world, app, report_failure_of(app, "node src/a.js"), "generated-client", "more than generate")
 
 
+@pytest.mark.slow
 def test_generated_prisma_client_and_its_look_alikes(world, app, project):
     """Prisma downloads its engines, so these two packages only imitate it."""
     files = {"prisma/schema.prisma": "model User {}\n", "a.js": "new (require('@prisma/client').PrismaClient)()"}
@@ -329,12 +346,14 @@ def with_old_addon(project, tool):
     project(tool, {"dependencies": {"addon": "1.0.0"}} | allowed, {"a.js": "require('addon')"}, env="ABI=93")
 
 
+@pytest.mark.slow
 @tools("npm", "pnpm yarn berry")
 def test_native_module_is_rebuilt(world, app, project, tool):
     with_old_addon(project, tool)
     assert_command_fixed(world, app, "yarn node a.js" if tool == "berry" else "node a.js", "native-rebuild")
 
 
+@pytest.mark.slow
 def test_native_rebuild_is_declined_when_the_wrong_node_is_active(world, app, project):
     with_old_addon(project, "npm")
     app.commit({".nvmrc": "v16.20.0\n"})
@@ -348,6 +367,7 @@ def test_native_rebuild_reads_version_ranges():
     assert not any(allows(each, "20.9.1") for each in ("18.x", ">=22.1", ">=16 <20", "<20.0.0", ">20", "14 - 18"))
 
 
+@pytest.mark.slow
 @tools("npm", "pnpm yarn")
 def test_platform_binary_is_installed(world, app, project, tool):
     program = project(tool, {"dependencies": {"packer": "1.0.0"}}, {"a.js": "require('packer')"})
@@ -356,6 +376,7 @@ def test_platform_binary_is_installed(world, app, project, tool):
     assert_command_fixed(world, app, "node a.js", "platform-binary")
 
 
+@pytest.mark.slow
 def test_platform_binary_is_declined_for_a_container_or_a_lockfile_without_it(world, app, project):
     compose = "services:\n  web:\n    volumes:\n      - .:/app\n"
     project("npm", {"dependencies": {"packer": "1.0.0"}}, {"a.js": "require('packer')", "compose.yaml": compose})
@@ -372,6 +393,7 @@ def test_platform_binary_is_declined_for_a_container_or_a_lockfile_without_it(wo
 FROZEN = {"npm": "ci", "pnpm": "install --frozen-lockfile", "yarn": "--frozen-lockfile", "berry": "--immutable"}
 
 
+@pytest.mark.slow
 @tools("yarn", "npm pnpm berry")
 def test_lockfile_is_updated_on_a_branch(world, app, project, tool):
     program = project(tool, GREET)
@@ -386,6 +408,7 @@ def test_lockfile_is_updated_on_a_branch(world, app, project, tool):
     app.sh(f"git merge {branch}; {program} {FROZEN[tool]}")
 
 
+@pytest.mark.slow
 def test_lockfile_is_declined_for_another_tool_or_an_edited_manifest(world, app, project):
     project("npm", GREET)
     other_tool = app.file("YN0028: The lockfile would have been modified by this install")

@@ -77,6 +77,7 @@ def bare_venv(app, folder):
     app.sh(f"{sys.executable} -m venv --without-pip {folder}/.venv")
 
 
+@pytest.mark.slow
 def test_pip_installs_into_a_new_environment_of_the_project_that_failed(app):
     files = {"requirements.txt": "PyJWT==1.0  # tokens\n", "main.py": "import jwt\n"}
     app.commit({f"{folder}/{name}": text for folder in ("api", "worker") for name, text in files.items()})
@@ -115,6 +116,7 @@ def test_a_requirements_line_gives_its_name(line, name):
     assert requirement_name(line) == name
 
 
+@pytest.mark.slow
 def test_uv_installs_a_wheel_in_the_repo_that_is_not_named_after_its_module(app):
     write_wheel(app.path, "toolkit", "acme")
     settings = '[tool.uv.sources]\ntoolkit = { path = "toolkit/toolkit-1.0-py3-none-any.whl" }\n'
@@ -123,6 +125,7 @@ def test_uv_installs_a_wheel_in_the_repo_that_is_not_named_after_its_module(app)
     assert app.sh(".venv/bin/python main.py; git status --porcelain -- ':!.cursor'") == ""
 
 
+@pytest.mark.slow
 def test_uv_installs_the_extra_of_a_workspace_member_and_removes_nothing(app):
     member = pyproject(dependencies=[], more='[project.optional-dependencies]\nauth = ["PyJWT"]\n')
     root = '[tool.uv.workspace]\nmembers = ["api"]\n'
@@ -132,6 +135,7 @@ def test_uv_installs_the_extra_of_a_workspace_member_and_removes_nothing(app):
     assert app.sh(".venv/bin/python api/main.py; .venv/bin/spare; git diff") == "hello\n"
 
 
+@pytest.mark.slow
 def test_uv_installs_the_group_that_has_a_command(app):
     lock(app, "uv", {"api/pyproject.toml": pyproject(more='[dependency-groups]\ndocs = ["greet"]\n')})
     assert_fixed(app, report_failure_of(app, "cd api; uv run greet"), "python-install")
@@ -146,6 +150,7 @@ def test_poetry_installs_an_optional_group_into_its_own_environment(app, index):
     assert app.sh("cd api; poetry run greet") == "hello\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "says"),
     [
@@ -224,6 +229,7 @@ def test_a_rebuilt_environment_gets_the_requirements_that_the_old_one_lacked(app
     app.sh(".venv/bin/python -c 'import jwt'")
 
 
+@pytest.mark.slow
 def test_a_failed_rebuild_puts_the_old_environment_back(world, app):
     moved_project(app, "greet", {"pyproject.toml": pyproject(dependencies=["greet"])})
     lock(app, "uv", {})
@@ -250,6 +256,7 @@ def test_a_lockfile_is_updated_on_a_branch(world, app, index, manager, check):
     app.sh(f"cd api; {check}")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("damage", "says"), [("true", "uncommitted edits"), ("echo '<<<<<<< HEAD'", "conflict markers")]
 )

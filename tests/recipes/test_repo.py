@@ -20,6 +20,7 @@ def without_submodule(world, app):
     return app
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["bash core/vendor/lib/hello.sh", "cd core; python vendor/lib/hello.sh"])
 def test_a_submodule_is_checked_out(without_submodule, command):
     app = without_submodule
@@ -46,6 +47,7 @@ def age(lock):
     os.utime(lock, (time.time() - 3600,) * 2)
 
 
+@pytest.mark.slow
 def test_a_stale_index_lock_is_moved_aside_only_when_enabled(world, app):
     app.write({".git/index.lock": "half an index"})
     age(app.path / ".git/index.lock")
@@ -58,6 +60,7 @@ def test_a_stale_index_lock_is_moved_aside_only_when_enabled(world, app):
     assert app.sh("git add README.md; cat .git/index.lock.stale-*") == "half an index"
 
 
+@pytest.mark.slow
 def test_a_young_lock_and_another_checkouts_lock_stay(world, app):
     world.config(enabled_playbooks=["index-lock"])
     other = world.repo("other", listed=False)
@@ -96,6 +99,7 @@ def typecheck(app):
     return f"cd web; {tool('node_modules/.bin/tsc')} --noEmit"
 
 
+@pytest.mark.slow
 def test_types_generated_for_a_deleted_page_are_cleared(app, typecheck):
     assert_fixed(app, report_failure_of(app, typecheck), "stale-cache")
     app.sh(f"{typecheck}; test -f .next/types/app/page.ts")
@@ -106,6 +110,7 @@ def test_type_errors_in_the_source_are_not_blamed_on_the_cache(app, typecheck):
     assert_declined(app, report_failure_of(app, typecheck), "stale-cache", "other type errors")
 
 
+@pytest.mark.slow
 def test_another_pythons_bytecode_no_longer_hides_a_module(app):
     app.commit(
         {".gitignore": "*.pyc\n", "tools/run.py": "import json\n", "tools/json.pyc": b"\x03\xf3\r\n" + bytes(20)}
@@ -114,6 +119,7 @@ def test_another_pythons_bytecode_no_longer_hides_a_module(app):
     app.sh("python tools/run.py; test -f tools/json.stale-*.pyc")
 
 
+@pytest.mark.slow
 def test_bytecode_outside_the_repo_is_declined(app):
     (app.path.parent / "json.pyc").write_bytes(b"\x03\xf3\r\n" + bytes(20))
     report = report_failure_of(app, "PYTHONPATH=.. python -c 'import json'")
@@ -143,6 +149,7 @@ def request_from_vite(app):
     return "cd web; node request.js"
 
 
+@pytest.mark.slow
 def test_vites_cache_is_rebuilt_for_a_lost_file_but_not_for_one_it_never_had(app, request_from_vite):
     assert_declined(app, report_failure_of(app, f"{request_from_vite} other.js"), "vite-cache", "never held other.js")
     (app.path / "web/node_modules/.vite/deps/tiny.js").unlink()
@@ -150,6 +157,7 @@ def test_vites_cache_is_rebuilt_for_a_lost_file_but_not_for_one_it_never_had(app
     app.sh(f"{request_from_vite} tiny.js")
 
 
+@pytest.mark.slow
 def test_bytecode_of_a_moved_test_is_cleared(app):
     app.commit({".gitignore": "__pycache__\n", "old/test_a.py": "def test_a(): pass\n"})
     app.sh("python -m pytest -q; git mv old new")
@@ -162,6 +170,7 @@ def test_bytecode_of_a_moved_test_is_cleared(app):
     assert not list(app.path.glob("new/__pycache__/*"))
 
 
+@pytest.mark.slow
 def test_two_tests_of_one_name_are_not_blamed_on_the_cache(app):
     app.commit({".gitignore": "__pycache__\n", "a/test_a.py": "", "b/test_a.py": ""})
     assert_declined(app, report_failure_of(app, "python -m pytest -q"), "stale-cache", "share a name")
@@ -183,6 +192,7 @@ def lint_failure(app, files, command):
     return report_failure_of(app, command)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("config", "path", "before", "after", "command"),
     [
@@ -200,6 +210,7 @@ def test_a_linter_fixes_the_named_file_and_no_other(app, config, path, before, a
     app.sh(command)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("files", "command", "says"),
     [
@@ -214,18 +225,21 @@ def test_what_a_linter_cannot_safely_fix_is_declined(app, files, command, says):
     assert_declined(app, lint_failure(app, files, command), "lint-fix", says)
 
 
+@pytest.mark.slow
 def test_a_linter_fixes_the_affected_files_when_the_message_names_none(app):
     app.commit({"ruff.toml": "", "a.py": "x=1\n"})
     assert_fixed(app, app.file("1 file would be reformatted", affected_files=["a.py", "README.md"]), "lint-fix")
     assert app.sh("cat a.py") == "x = 1\n"
 
 
+@pytest.mark.slow
 def test_a_report_that_names_only_some_of_the_faulty_files_is_declined(world, app):
     app.commit({"ruff.toml": "", "a.py": "x=1\n", "b.py": "y=1\n"})
     report = app.file("Would reformat: a.py\n2 files would be reformatted")
     assert_declined(app, report, "lint-fix", "the report names 1")
 
 
+@pytest.mark.slow
 def test_a_submodule_is_checked_out_for_a_python_import(without_submodule):
     app = without_submodule
     app.sh("cd ../library; touch hi.py; git add .; git commit -qm Hi")
@@ -233,6 +247,7 @@ def test_a_submodule_is_checked_out_for_a_python_import(without_submodule):
     assert_fixed(app, report_failure_of(app, "python -Bc 'import core.vendor.lib.hi'"), "submodule-init")
 
 
+@pytest.mark.slow
 def test_a_report_that_leaves_out_an_error_with_no_fix_is_declined(app):
     app.commit({"ruff.toml": "", "a.py": "import os\n", "b.py": "print(y)\n"})
     report = app.file("a.py:1:8: F401 [*] unused\nFound 2 errors.\n[*] 1 fixable with the `--fix` option.")

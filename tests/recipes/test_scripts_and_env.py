@@ -21,6 +21,7 @@ def assert_declined(world, repo, report, says):
     assert tree() == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("path", "command"),
     [
@@ -89,6 +90,7 @@ def test_other_denials_are_declined(world, app, message, says):
     assert_declined(world, app, app.file(message), says)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("shebang", "command"),
     [
@@ -113,6 +115,7 @@ def test_crlf_is_converted_with_uncommitted_edits_kept(world, app, shebang, comm
     assert "# my edit" in (app.path / "run.sh").read_text()
 
 
+@pytest.mark.slow
 def test_of_several_crlf_scripts_only_one_that_the_report_points_to_is_converted(world, app):
     app.commit(dict.fromkeys(["a.sh", "b.sh"], "#!/usr/bin/env sh\r\n"), executable=["a.sh", "b.sh"])
     assert_declined(world, app, report_failure_of(app, "./a.sh"), "a.sh, b.sh")

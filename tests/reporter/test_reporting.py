@@ -164,6 +164,7 @@ def test_a_log_is_reported_as_its_root_cause(world, app):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("run", "code", "says"), [("true", 0, "Resolved. Retry."), ("false", 1, "Failed (not-fixed).")]
 )
@@ -175,6 +176,7 @@ def test_waiting_ends_with_the_answer_and_not_at_the_next_poll(world, app, run, 
     assert done.stderr == ""
 
 
+@pytest.mark.slow
 def test_a_timeout_is_a_warning_and_wait_goes_on_later(world, app):
     api = world.repo("api", listed=False)
     foundation(app, {"wait_mode": {"max_timeout": 0.1}})
@@ -189,6 +191,7 @@ def test_a_timeout_is_a_warning_and_wait_goes_on_later(world, app):
     assert "no report is called" in world.cli("wait", "nothing", cwd=app.path, code=2).stderr
 
 
+@pytest.mark.slow
 def test_a_report_that_is_removed_ends_the_wait(world, app):
     reporter = world.start("report", "app", "-m", "Stuck", prefix=["env", "-C", str(app.path)])
     only_report(app).pending.unlink()

@@ -100,6 +100,7 @@ def test_a_report_overwritten_while_worked_on_ends_under_a_free_name(world, app,
     assert app.queue() == []
 
 
+@pytest.mark.slow
 def test_a_report_overwritten_while_its_owner_is_dead_is_not_lost(world, app):
     app.file("older", name="error_1.json", error_id="old")
     world.gated_playbook()
@@ -143,6 +144,7 @@ def test_finished_reports_left_in_pending_are_moved_and_not_run(world, app):
     assert (alone.status, alone.notes, copied.notes) == ("resolved", "by hand", "first\n\nsecond")
 
 
+@pytest.mark.slow
 def test_the_reporters_own_notes_reach_the_playbook_and_outlast_a_retry(world, app):
     report = app.file(resolution_notes="I suspect the valve.")
     world.playbook(run="false")

@@ -7,6 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
@@ -171,6 +172,7 @@ def test_scrubbing_takes_only_the_secret_and_only_once(before, setting, secret, 
     assert redact(scrubbed) == scrubbed
 
 
+@pytest.mark.slow
 @SEEDED
 @given(st.text(), secrets, st.text())
 def test_a_known_secret_goes_from_anywhere(before, secret, after):

@@ -10,6 +10,7 @@ def retry(world, report):
     world.once()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fields", [{}, {"reproduce": CHECK}], ids=["no command", "a command"])
 def test_a_retry_after_mending_it_by_hand_is_resolved_even_with_no_runs_left(world, fields):
     repo = make_shop(world)
@@ -33,6 +34,7 @@ def test_a_retried_duplicate_is_resolved_on_what_its_leader_saw(world):
     assert world.runs == ["hook"]
 
 
+@pytest.mark.slow
 def test_a_retry_after_deleting_the_failing_test_is_not_resolved(world):
     repo = make_shop(world)
     repo.commit({"tests/test_other.py": OVERLOOKS})
@@ -44,6 +46,7 @@ def test_a_retry_after_deleting_the_failing_test_is_not_resolved(world):
     assert report.status == "failed"
 
 
+@pytest.mark.slow
 def test_a_retry_after_merging_a_fix_that_brought_its_own_test_pays_for_no_run(world):
     repo = make_shop(world, OVERLOOKS, land="branch")
     hook(world, f"{MEND}\n{put('tests/test_new.py', NOTICES)}")
@@ -55,6 +58,7 @@ def test_a_retry_after_merging_a_fix_that_brought_its_own_test_pays_for_no_run(w
     assert world.runs == ["hook"]
 
 
+@pytest.mark.slow
 def test_a_retry_of_what_a_recipe_could_not_mend_is_resolved_once_its_verify_passes(world, app):
     world.playbook(run="false", verify="test -f oiled")
     report = app.file()
@@ -64,6 +68,7 @@ def test_a_retry_of_what_a_recipe_could_not_mend_is_resolved_once_its_verify_pas
     assert report.status == "resolved"
 
 
+@pytest.mark.slow
 def test_a_new_fixer_gets_old_failures_only_on_retry_however_often_they_were_looked_at(world):
     repo = make_shop(world)
     old, recent = repo.file(), repo.file()

@@ -83,6 +83,7 @@ def test_a_no_says_how_to_turn_a_fixer_on_and_lists_no_recipe_that_is_beside_the
     assert [each["playbook"] for each in world.json("show", report.id)["attempts"]] == ["node-stale"]
 
 
+@pytest.mark.slow
 def test_the_checkup_waits_for_no_recipe_in_the_same_checkout(world, app):
     world.gated_playbook(match={"message": "slow"})
     world.daemon()

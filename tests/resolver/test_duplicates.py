@@ -57,6 +57,7 @@ def test_the_top_frame_in_the_repo_counts_but_not_its_line():
         assert fingerprints[0] == fingerprints[1] != fingerprints[2]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("body", "status", "runs"), [(MEND, "resolved", 1), ("exit 1", "failed", 1)])
 def test_thirty_reports_of_one_error_cost_one_run_even_over_two_processes(world, body, status, runs):
     repo = make_shop(world)
@@ -72,6 +73,7 @@ def test_thirty_reports_of_one_error_cost_one_run_even_over_two_processes(world,
     assert sum("the same error as" in report.notes for report in reports) == 29
 
 
+@pytest.mark.slow
 def test_a_retried_duplicate_gets_a_run_of_its_own(world, app):
     reports = [app.file("stuck"), app.file("stuck")]
     world.playbook(run=f"{world.note_run}; test -e {world.gate}")
@@ -91,6 +93,7 @@ def test_reports_whose_playbook_captures_differ_do_not_share_an_answer(world, ap
     assert world.runs[:2] == ["5432", "6379"]
 
 
+@pytest.mark.slow
 def test_an_earlier_report_is_closed_when_the_recipes_verify_or_its_own_command_now_passes(world, app):
     app.commit({"try.sh": "test -f oiled\n"})
     world.config(allow_reproduce="sh", workers=1)
@@ -107,6 +110,7 @@ def test_an_earlier_report_is_closed_when_the_recipes_verify_or_its_own_command_
     assert later.block["reason"] == "no-playbook"
 
 
+@pytest.mark.slow
 def test_two_wordings_with_one_reproduction_cost_one_run(world):
     repo = make_shop(world)
     agent(world, MEND)
@@ -130,6 +134,7 @@ def test_one_fix_that_uncovers_the_next_is_followed_within_a_bound(world, app):
         assert (report.status, report.notes.partition("Known answer")[0].count("Ran the playbook")) == (status, fixes)
 
 
+@pytest.mark.slow
 def test_packaged_recipes_that_match_one_message_all_get_their_turn(world, app):
     app.commit({".gitignore": ".env\n", ".env.example": "A=1\n", "run.sh": "#!/bin/sh\ncat .env\n"})
     report = app.file("sh: ./run.sh: Permission denied\nnode: .env: not found")
@@ -141,6 +146,7 @@ def test_packaged_recipes_that_match_one_message_all_get_their_turn(world, app):
     )
 
 
+@pytest.mark.slow
 def test_an_error_that_is_back_within_a_day_has_regressed_and_an_unverified_recipe_is_skipped(world, app):
     world.config(notify={"command": f"echo $RESOLVERD_EVENT >> {world.root}/heard", "events": "regressed"})
     world.playbook()
@@ -158,6 +164,7 @@ def test_an_error_that_is_back_within_a_day_has_regressed_and_an_unverified_reci
     assert much_later.status == "resolved" and "regression_of" not in much_later.block
 
 
+@pytest.mark.slow
 def test_a_recipe_whose_verify_fails_afresh_runs_again_and_a_retry_is_no_recurrence(world, app):
     world.playbook(run=f"{world.note_run}; touch oiled", verify="test -f oiled")
     first = app.file("stuck")
@@ -183,6 +190,7 @@ def test_the_loop_of_report_fix_report_ends_with_a_person(world):
     assert report.status == "resolved"
 
 
+@pytest.mark.slow
 def test_the_first_repeat_is_reminded_to_restart_its_server(world):
     repo = make_shop(world)
     agent(world, MEND)
@@ -195,6 +203,7 @@ def test_the_first_repeat_is_reminded_to_restart_its_server(world):
     assert "Regressed" in reports[2].notes
 
 
+@pytest.mark.slow
 def test_a_fix_that_awaits_review_is_the_answer_to_later_duplicates_until_it_is_merged(world):
     repo = make_shop(world, land="branch")
     agent(world, MEND)
@@ -240,6 +249,7 @@ def test_answers_from_other_repos_outlive_pruning_and_reach_the_brief(world, app
     assert world.json("answers", "schema cache")["answers"] == []
 
 
+@pytest.mark.slow
 def test_a_long_archive_of_old_files_that_is_moved_into_place_is_learnt_whole(world, app):
     elsewhere = world.repo("elsewhere", listed=False)
     for number in range(1100):
@@ -255,6 +265,7 @@ def test_a_long_archive_of_old_files_that_is_moved_into_place_is_learnt_whole(wo
         assert ledger.execute("SELECT count(*) FROM reports WHERE status = 'resolved'").fetchone() == (1100,)
 
 
+@pytest.mark.slow
 def test_analyze(world, app):
     for days in (5, 4.5):
         by_hand(app, "A | <b>table</b> is missing", "Added it.", days, category="build")

@@ -25,6 +25,7 @@ def planned(world):
     return [each["playbooks"] for each in world.json("once", "--dry-run")["reports"]]
 
 
+@pytest.mark.slow
 def test_who_is_asked_depends_on_the_config_the_category_and_the_repo(world):
     repo = make_shop(world)
     repo.file(severity="critical", category="configuration")
@@ -41,6 +42,7 @@ def test_who_is_asked_depends_on_the_config_the_category_and_the_repo(world):
     assert planned(world) == [["agent"], ["agent"], []]
 
 
+@pytest.mark.slow
 def test_the_repos_own_hook_runs_from_the_workspace_even_if_git_ignores_it(world):
     repo = make_shop(world)
     repo.commit({".gitignore": "*.pyc\n.resolverd/\n"})
@@ -55,6 +57,7 @@ def test_the_repos_own_hook_runs_from_the_workspace_even_if_git_ignores_it(world
     assert report.status == "resolved"
 
 
+@pytest.mark.slow
 def test_the_brief_gives_the_error_as_data(world):
     repo = make_shop(world)
     repo.commit({".claude/skills/fix-feature-bug/SKILL.md": "Our way."})
@@ -81,6 +84,7 @@ def test_the_brief_gives_the_error_as_data(world):
     assert TOKEN not in brief and str(world.root) not in brief
 
 
+@pytest.mark.slow
 def test_the_brief_is_a_template(world):
     report_test_failure(make_shop(world))
     template = world.config_file.parent / "brief.md"
@@ -101,6 +105,7 @@ def test_a_fixer_may_say_that_it_is_no_bug_or_needs_a_person(world, verdict, rea
     assert report.block["reason"] == reason and "The caller sent pence." in report.notes and world.runs == ["hook"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("limit", ["timeout", "idle_timeout"])
 def test_after_a_timeout_the_workspace_is_still_judged(world, limit):
     repo = make_shop(world)
@@ -110,6 +115,7 @@ def test_after_a_timeout_the_workspace_is_still_judged(world, limit):
     assert report.status == "resolved" and not is_running(*words_in(world.root / "pid"))
 
 
+@pytest.mark.slow
 def test_a_presets_key_reaches_the_agent_alone_and_a_second_round_resumes(world):
     repo = make_shop(world, checks={"test": 'test -z "$ANTHROPIC_API_KEY"; python -m unittest'})
     report = report_test_failure(repo)
@@ -124,6 +130,7 @@ def test_a_presets_key_reaches_the_agent_alone_and_a_second_round_resumes(world)
     assert not any("plain-looking" in log.read_text() for log in (world.state / "logs").iterdir())
 
 
+@pytest.mark.slow
 def test_two_agents_run_at_a_time_while_recipes_go_on_and_the_notes_show_progress(world):
     repo = make_shop(world)
     reports = [report_test_failure(repo, stack_trace=f'File "{name}.py", line 1') for name in "abc"]
@@ -139,6 +146,7 @@ def test_two_agents_run_at_a_time_while_recipes_go_on_and_the_notes_show_progres
     assert source(repo) == MENDED
 
 
+@pytest.mark.slow
 def test_the_daily_caps_hold_and_a_raised_cap_takes_reports_up_again(world):
     repos = [make_shop(world, name=name) for name in "abc"]
     world.config(agent_workers=1)
@@ -157,6 +165,7 @@ def test_the_daily_caps_hold_and_a_raised_cap_takes_reports_up_again(world):
     assert reports[1].status == "resolved" and "spent $12.00 of its $10.00" in late.notes and len(world.runs) == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sample", ["claude-401", "claude-429"])
 def test_a_wall_is_met_once_and_reports_are_taken_up_when_the_agent_is_back(world, sample):
     repo = make_shop(world)
@@ -178,6 +187,7 @@ def test_pauses_double_up_to_an_hour():
     assert [pause_seconds(failures) for failures in (1, 2, 3, 7, 1000)] == [60, 120, 240, 3600, 3600]
 
 
+@pytest.mark.slow
 def test_an_agent_that_is_not_installed_is_unavailable(world):
     report = report_test_failure(make_shop(world))
     world.config(agent={"preset": "codex", "executable": str(world.root / "absent")})
@@ -185,6 +195,7 @@ def test_an_agent_that_is_not_installed_is_unavailable(world):
     assert report.block["reason"] == "unavailable" and "absent was not found" in report.notes
 
 
+@pytest.mark.slow
 def test_a_lost_ledger_pauses_the_agent_until_resume(world):
     repo = make_shop(world)
     agent(world, "exit 1")
@@ -200,6 +211,7 @@ def test_a_lost_ledger_pauses_the_agent_until_resume(world):
     assert report.status == "resolved"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("version", range(1, len(MIGRATIONS)))
 def test_a_ledger_of_an_earlier_schema_is_migrated_whole(world, version):
     report = report_test_failure(make_shop(world))
@@ -213,6 +225,7 @@ def test_a_ledger_of_an_earlier_schema_is_migrated_whole(world, version):
     assert report.status == "resolved" and world.json("show", report.id)["attempts"][0]["playbook"] == "earlier"
 
 
+@pytest.mark.slow
 def test_cancel_stops_a_run_and_closes_a_report_that_is_only_waiting(world):
     repo = make_shop(world)
     running, waiting = report_test_failure(repo, severity="high"), report_test_failure(repo)
@@ -240,6 +253,7 @@ def test_a_fix_is_not_landed_for_a_report_that_was_closed_by_hand(world):
     assert once.process.wait(60) == 0 and (report.notes, source(repo)) == ("Never mind.", BROKEN)
 
 
+@pytest.mark.slow
 def test_a_killed_daemons_agent_is_ended_before_its_workspace_is_used_again(world):
     repo = make_shop(world)
     report = report_test_failure(repo)

@@ -48,6 +48,7 @@ def test_mishaps_that_use_up_the_attempts_are_blamed_and_the_error_is_not(world,
     assert "state folder was deleted" in report.notes
 
 
+@pytest.mark.slow
 def test_a_recipe_waits_while_resolverd_is_reinstalled(world, app):
     package, moved = world.root / "site/resolverd", world.root / "site/uninstalled.py"
     shutil.copytree(Path(resolverd.__file__).parent, package)

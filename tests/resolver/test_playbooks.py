@@ -108,6 +108,7 @@ def test_secrets_are_scrubbed_from_all_we_write_but_stay_in_the_reporters_fields
     assert world.state.stat().st_mode & 0o777 == 0o700
 
 
+@pytest.mark.slow
 def test_endless_binary_output_is_capped_with_both_ends_kept(world, app):
     report = app.file()
     world.playbook(run=r"printf 'start \377\n'; head -c 20000000 /dev/zero | tr '\0' x; echo; echo verdict; false")
@@ -117,6 +118,7 @@ def test_endless_binary_output_is_capped_with_both_ends_kept(world, app):
     assert "verdict" in report.notes and len(report.notes) < 10_000
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", ["true", "sleep 600"])
 def test_the_whole_tree_ends_with_the_run(world, app, ending):
     report = app.file()
@@ -147,6 +149,7 @@ def test_leave_running_keeps_a_server_that_verifies(world, app, healthy):
         os.kill(int(pid), signal.SIGKILL)
 
 
+@pytest.mark.slow
 def test_exit_75_is_tried_again_later_by_another_process(world, app):
     report = app.file()
     world.playbook("a", run=f"echo a >> {world.trail}; false")
@@ -171,6 +174,7 @@ def test_a_playbook_that_is_never_ready_answers_unavailable_within_the_wait(worl
     assert report.block["reason"] == "unavailable" and "warming up" in report.notes
 
 
+@pytest.mark.slow
 def test_a_declined_report_is_looked_at_again_only_when_its_playbooks_change(world, app):
     report = app.file()
     world.playbook(when=f"{world.note_run}; false")
@@ -183,6 +187,7 @@ def test_a_declined_report_is_looked_at_again_only_when_its_playbooks_change(wor
     assert report.status == "resolved"
 
 
+@pytest.mark.slow
 def test_two_configs_do_not_take_turns_at_a_report_that_neither_can_fix(world, app):
     app.file()
     world.playbook(when=f"{world.note_run}; false")

@@ -46,6 +46,7 @@ def test_a_duplicate_with_a_command_is_resolved_only_if_that_passes(world, app):
     assert world.runs == [leader.id, uncovered.id]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("meanwhile", "runs"), [("echo '# A note.' >> till.py", 1), ("git stash -q", 2)])
 def test_a_landed_fix_is_shared_only_while_it_is_in_the_checkout(world, meanwhile, runs):
     repo = make_shop(world)
@@ -90,6 +91,7 @@ def test_a_branch_that_has_lost_the_fix_is_no_longer_an_answer(world, in_review,
     assert any(each in later.notes for each in branches(repo))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["", "--detach"])
 def test_looking_at_a_review_branch_is_not_merging_it(world, in_review, how):
     repo, report, branch = in_review

@@ -39,6 +39,7 @@ def test_each_target_gets_the_events_it_chose_as_data(world, app):
     assert world.runs == ["resolved"]
 
 
+@pytest.mark.slow
 def test_a_pause_and_a_repeated_failure_are_each_sent_once(world):
     make_shop(world).file()
     world.config(notify={"command": f'echo "$RESOLVERD_EVENT" >> {world.root}/heard'})
@@ -51,6 +52,7 @@ def test_a_pause_and_a_repeated_failure_are_each_sent_once(world):
     assert words_in(world.root / "heard") == ["agent-paused", "failed"]
 
 
+@pytest.mark.slow
 def test_a_hanging_target_delays_neither_reports_nor_a_stop_and_its_messages_are_kept(world, app):
     world.config(notify={"command": f"touch {world.root}/hanging; {world.await_gate}; {world.note_run}"})
     daemon = world.daemon()
@@ -114,6 +116,7 @@ def test_the_pause_comes_from_retry_after_or_doubles():
     assert [backoff(tries) for tries in (1, 2, 500)] == [2, 4, 3600]
 
 
+@pytest.mark.slow
 def test_the_users_own_secrets_are_neither_sent_nor_shown_and_an_unfilled_url_waits(world, app, webhook):
     world.config_file.with_name("env").write_text("DB_PASSWORD=correcthorse\n")
     world.config(notify=[f"json://127.0.0.1:{webhook.server_port}/{path}" for path in ("a", "${UNSET}")])

@@ -22,6 +22,7 @@ def is_utf8(data):
     return data.decode("utf-8", "ignore").encode() == data
 
 
+@pytest.mark.slow
 @MANY
 @given(texts, st.sampled_from(["utf-8", "utf-8-sig"]))
 @example("", "utf-8")
@@ -32,6 +33,7 @@ def test_valid_utf8_is_never_misread(text, encoding):
     assert decode(text.encode(encoding)) == text.lstrip("\ufeff")
 
 
+@pytest.mark.slow
 @MANY
 @given(texts, st.sampled_from(["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]))
 def test_utf16_and_utf32_are_read_by_their_mark(text, encoding):

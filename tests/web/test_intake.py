@@ -20,6 +20,7 @@ def server(world, app):
     return WebServer(world)
 
 
+@pytest.mark.slow
 def test_a_report_is_scrubbed_filed_and_answered(server, app):
     forged = {"resolution_status": "resolved", "resolver": {"proof": "reproduced", "format": 9}, "resolved_by": "me"}
     given = {
@@ -41,6 +42,7 @@ def test_a_report_is_scrubbed_filed_and_answered(server, app):
     assert server.token_file.stat().st_mode & 0o777 == 0o600
 
 
+@pytest.mark.slow
 def test_the_reply_comes_when_the_wait_ends_and_a_long_poll_goes_on(world, server, app):
     filed = server.post(error_message="Slow", answer_wait_ms=50).json()
     assert filed["resolution_status"] in ("pending", "in_progress")
@@ -53,6 +55,7 @@ def test_the_reply_comes_when_the_wait_ends_and_a_long_poll_goes_on(world, serve
         assert {each.result().json()["resolution_status"] for each in polls} == {"resolved"}
 
 
+@pytest.mark.slow
 def test_a_resend_is_safe_at_once_and_after_a_restart(world, server, app):
     key = {"Idempotency-Key": "job 7"}
     with ThreadPoolExecutor(6) as pool:
@@ -63,6 +66,7 @@ def test_a_resend_is_safe_at_once_and_after_a_restart(world, server, app):
     assert server.post(key, error_message="Another").status_code == 422
 
 
+@pytest.mark.slow
 def test_each_refusal_says_why_and_files_nothing(server, app):
     def raw(content):
         return server.request("POST", "/report", content=content)
@@ -91,6 +95,7 @@ def test_each_refusal_says_why_and_files_nothing(server, app):
     assert not app.folder.exists()
 
 
+@pytest.mark.slow
 def test_only_health_is_open(server):
     paths = [
         "/",
@@ -107,6 +112,7 @@ def test_only_health_is_open(server):
     assert server.get("/healthz", token=False).text == "ok\n"
 
 
+@pytest.mark.slow
 def test_metrics_and_the_openapi_document(server):
     server.post()
     samples = [
@@ -131,6 +137,7 @@ def run_remotely(world, server, *command, code=0):
     return done
 
 
+@pytest.mark.slow
 def test_the_command_and_the_client_use_an_endpoint(world, server, app):
     filed = json.loads(run_remotely(world, server, "-m", "resolverd", "report", "app", "-m", "Stuck", "--json").stdout)
     assert filed["resolution_status"] == "resolved"
@@ -142,6 +149,7 @@ def test_the_command_and_the_client_use_an_endpoint(world, server, app):
     assert "Resolved." in world.cli("wait", filed["error_id"], "--endpoint", server.url).stdout
 
 
+@pytest.mark.slow
 def test_reporters_pause_after_a_429(world, app):
     server = WebServer(world, reports_per_minute=1)
     server.post()
@@ -196,6 +204,7 @@ def test_a_sender_that_hangs_up_is_not_logged_as_a_problem(server, app):
     assert not server.daemon.events("problem")
 
 
+@pytest.mark.slow
 def test_nulls_and_odd_paths_do_not_cost_the_report(server, app):
     unset = dict.fromkeys(("answer_wait_ms", "affected_files", "affected_modules", "reproduce", "severity"))
     assert server.post(**unset).json()["resolution_status"] == "resolved"

@@ -5,6 +5,7 @@ import os
 import re
 
 import httpx
+import pytest
 from playwright.sync_api import expect
 from support.shop import BROKEN, MEND, MENDED, hook, make_shop, source
 from support.web_server import WebServer, browser
@@ -18,6 +19,7 @@ from resolverd.web.context import WebContext
 expect.set_options(timeout=30_000)
 
 
+@pytest.mark.slow
 def test_a_report_is_seen_to_resolve_without_a_reload_and_is_undone_by_keyboard(world):
     shop = make_shop(world)
     hook(world, f"echo 'looking at total()'; {world.await_gate}; {MEND}")
@@ -61,6 +63,7 @@ def session(link):
     return client
 
 
+@pytest.mark.slow
 def test_buttons_refuse_other_sites(world, app):
     report = app.file(resolution_status="failed", resolution_notes="No.")
     world.cli("pause")
