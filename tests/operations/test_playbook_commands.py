@@ -1,5 +1,7 @@
 """`resolverd playbooks`: new, list, show and test."""
 
+import pytest
+
 
 @pytest.mark.slow
 def test_a_new_playbook_loads_does_nothing_and_is_not_overwritten(world, app):
