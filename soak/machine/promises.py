@@ -80,6 +80,8 @@ def _is_taken_back(stretch: Stretch, answer: Answer, _: re.Match[str]) -> bool:
 
 
 def _is_not_landed(stretch: Stretch, answer: Answer, _: re.Match[str]) -> bool:
+    if b"refs/heads/resolverd/" in stretch.after.git_files["HEAD"]:
+        return True  # Looking at a review branch lands nothing.
     # Another report's fix may have landed later in the stretch.
     return not (stretch.before.has_fix(answer.part) and stretch.after.has_fix(answer.part))
 
