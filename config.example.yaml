@@ -53,7 +53,7 @@ max_attempts: 3
 # Folders of playbooks. A later one replaces an earlier playbook of the same name.
 playbook_dirs: [~/.config/resolverd/playbooks]
 
-# Names or patterns, such as script-*.
+# Names or patterns, such as script-*. The name checkup turns the checkup off for reports.
 disabled_playbooks: []
 
 # Playbooks marked opt_in run only when listed here.

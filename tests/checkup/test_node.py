@@ -145,8 +145,8 @@ def test_a_manifest_of_an_odd_shape_is_no_error(app, odd):
     assert not examination(app, "Error: x", "node a.js").can_mend
 
 
-def test_a_package_that_was_copied_in_by_hand_keeps_an_install_away(app):
+def test_a_package_that_was_copied_in_by_hand_is_kept_from_the_install(app):
     installed(app)
     app.sh("mv node_modules/spans node_modules/mine")
-    (finding,) = examination(app, mend=True).findings
-    assert ("node_modules/mine was not put there by npm" in finding.message, finding.fixable) == (True, False)
+    assert "Moved node_modules/mine, which npm had not installed" in mended(app, "node a.js")
+    assert app.sh("cat .git/set-aside-*/mine/index.js") == "exports.week = 7"
