@@ -34,6 +34,7 @@ EXAMINERS: tuple[Examiner, ...] = (
     git_state.incomplete_clone,
     worktree_files.included_files,
     nested.other_checkouts,
+    installs.invalid_manifests,
     tools.package_manager,
     installs.shared_modules,
     installs.dependencies,

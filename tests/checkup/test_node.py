@@ -150,3 +150,10 @@ def test_a_package_that_was_copied_in_by_hand_is_kept_from_the_install(app):
     app.sh("mv node_modules/spans node_modules/mine")
     assert "Moved node_modules/mine, which npm had not installed" in mended(app, "node a.js")
     assert app.sh("cat .git/set-aside-*/mine/index.js") == "exports.week = 7"
+
+
+def test_a_manifest_that_is_not_json_is_named_with_the_place(app):
+    app.commit(NODE | {"package.json": '{\n  "name": "app",\n}\n', "templates/package.json": "{{ manifest }}"})
+    (finding,) = examination(app).findings
+    assert (finding.kind, finding.message) == ("invalid-manifest", "package.json is not valid JSON at line 3, column 1")
+    assert examination(app, failure_of(app, "npm test")).findings[0].is_cause

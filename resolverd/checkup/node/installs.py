@@ -1,6 +1,7 @@
 """Examines node_modules: what is missing or behind, and what an install prepares besides."""
 
 import functools
+import json
 import re
 from collections.abc import Iterator
 
@@ -27,6 +28,22 @@ _SETUP_SCRIPTS = ("postinstall", "prepare")
 def concerned_projects(ctx: CheckupContext) -> list[NodeProject]:
     every = projects_of(tracked_packages(ctx))
     return [each for each in every if ctx.concerns(each.folder, "node", is_only_one=len(every) == 1)]
+
+
+def invalid_manifests(ctx: CheckupContext) -> Iterator[Finding]:
+    """Finds a package.json that is not JSON, which every other examiner reads as one that declares nothing."""
+    for package in tracked_packages(ctx):
+        if package.manifest or not ctx.concerns(package.folder, "node"):
+            continue
+        try:
+            json.loads(text_of(package.folder / "package.json"))
+        except json.JSONDecodeError as error:
+            yield Finding(
+                kind="invalid-manifest",
+                message=f"{package} is not valid JSON at line {error.lineno}, column {error.colno}",
+                remedy=f"Correct {package} there; it allows no comments and no comma before a closing bracket",
+                is_cause=bool(ctx.says(r"EJSONPARSE|INVALID_PACKAGE_CONFIG|JSON_PARSE|\bJSON\b.{0,200}package\.json")),
+            )
 
 
 def dependencies(ctx: CheckupContext) -> Iterator[Finding]:
