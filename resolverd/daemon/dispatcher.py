@@ -52,6 +52,8 @@ WorkerResult = Outcome | Matched | Exception | None
 _MAX_THREADS = 300
 # These lanes give each repo one worker, so that a slow repo holds up only itself. The number is of repos at once.
 _ONE_PER_REPO = {Lane.MATCH: 8, Lane.WHEN: 16, Lane.CHECKUP: 8, Lane.CHECKS: 16}
+# A fixer's worker is kept this long for a more urgent report that is still being examined.
+_RESERVE_SECONDS = 10
 
 
 class Dispatcher:
@@ -105,13 +107,22 @@ class Dispatcher:
         for lane in ready.lanes_in_demand():
             if len(running := ready.running_in(lane)) < self._limits[lane]:
                 served = {each.repo for each in running if lane in _ONE_PER_REPO}
-                if first := ready.first(lane, skipping=served | locked if lane.needs_checkout else served):
+                first = ready.first(lane, skipping=served | locked if lane.needs_checkout else served)
+                if first and len(running) + self._workers_reserved(lane, first) < self._limits[lane]:
                     firsts.append((first, lane))
         if not firsts:
             return None
         # A report that can have a worker in its own lane is not asked ahead.
         first, lane = min(firsts, key=lambda each: (each[0], each[1] is Lane.WHEN))
         return replace(first, lane=lane) if lane is Lane.WHEN else first
+
+    def _workers_reserved(self, lane: Lane, first: QueuedReport) -> int:
+        """Checkups end in any order, so a minor bug could otherwise take the last worker or the day's last run."""
+        if lane is not Lane.FIXER:
+            return 0
+        recently = time.monotonic() - _RESERVE_SECONDS
+        examined = self._ready_queue.running_in(Lane.CHECKUP)
+        return sum(each < first and self._started_at[each.repo, each.digest] > recently for each in examined)
 
     def _start(self, queued: QueuedReport, repo: Repo, setup: Setup, ledger: Ledger) -> bool:
         """Gives the report to a worker. Returns False if another process has locked the checkout."""

@@ -1,6 +1,7 @@
 """The hook and the agent: who is asked, what they are told, and what keeps a night with them safe."""
 
 import contextlib
+import shutil
 import sqlite3
 
 import pytest
@@ -163,6 +164,21 @@ def test_the_daily_caps_hold_and_a_raised_cap_takes_reports_up_again(world):
     late = report_test_failure(repos[2])
     world.once()
     assert reports[1].status == "resolved" and "spent $12.00 of its $10.00" in late.notes and len(world.runs) == 2
+
+
+@pytest.mark.slow
+def test_the_only_worker_is_kept_for_an_urgent_report_whose_checkup_is_slow(world):
+    urgent = report_test_failure(make_shop(world, name="urgent"), severity="critical")
+    minor = report_test_failure(make_shop(world, name="minor"), severity="low")
+    is_held = f'[ "$PWD" = {urgent.repo.path} ] && ps -o args= -p $PPID | grep -q resolverd.checkup'
+    world.tool("git", f'if {is_held}; then {world.await_gate}; fi; exec {shutil.which("git")} "$@"')
+    world.config(agent_workers=1)
+    hook(world, f"{world.note_run}; {MEND}")
+    world.daemon()
+    wait_for(lambda: "waiting" in minor.read().get("resolver", {}) or world.runs)
+    world.gate.touch()
+    minor.wait()
+    assert world.runs == ["hook", urgent.id, "hook", minor.id]
 
 
 @pytest.mark.slow
