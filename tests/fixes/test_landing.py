@@ -316,6 +316,19 @@ def test_sigterm_during_the_recheck_rolls_the_fix_back_until_the_next_start(worl
 
 
 @pytest.mark.slow
+def test_the_notes_name_a_file_that_was_edited_during_the_recheck(world):
+    repo = make_shop(world, after_land=[f"touch {world.root}/building; {world.await_gate}"])
+    report = report_test_failure(repo)
+    hook(world, MEND)
+    world.daemon()
+    wait_for((world.root / "building").exists)
+    repo.sh(replace("till.py", "price * count", "count * price"))
+    world.gate.touch()
+    report.wait()
+    assert "may no longer hold it: till.py" in report.notes and "count * price" in source(repo)
+
+
+@pytest.mark.slow
 def test_a_fix_that_would_delete_an_uncommitted_file_awaits_review(world):
     repo = make_shop(world)
     repo.write({"scratch.py": "# my only copy\n"})

@@ -50,13 +50,16 @@ def _apply(context: FixContext, fix: Fix, change: Change, edits: list[Edit], tes
         if edits:
             context.store.save_landing(edits, head)
     undo = f"To take it back: resolverd undo {context.store.key[:8]}" if context.store.landing() else ""
+    edited = [edit.path for edit in edits if not file_equals(context.repo.path, edit.path, edit.after)]
+    since = f"These were edited after it was applied, and may no longer hold it: {name_some(edited)}." if edited else ""
     if failure:
         why = f"the fix was proven and landed ({name_some(fix.paths)}), but in the live checkout {failure.why}. "
         why += f"Other files changed meanwhile ({name_some(others, 5)}), so this is inconclusive. " if others else ""
         why += "The fix was left in place"
-        return final_failure(fix, sentences(why, *checked.notes, undo), failure.output, Reason.UNPROVEN)
+        return final_failure(fix, sentences(why, since, *checked.notes, undo), failure.output, Reason.UNPROVEN)
     caveat = f"These changed after the snapshot, so that check may have run other tests: {name_some(tests)}."
-    return resolved_by(context, fix, _what_changed(context, change), caveat if tests else "", *checked.notes, undo)
+    changed = _what_changed(context, change)
+    return resolved_by(context, fix, changed, since, caveat if tests else "", *checked.notes, undo)
 
 
 def _taken_back(
