@@ -14,6 +14,7 @@ from soak.world import World
 _FORTNIGHT = 14 * 86_400
 # Pools of threads, and the files that they keep open, are filled on demand.
 _SLACK = 6
+_KEPT_IN_GIT = ("*.lock", "config-*", "paths.json")
 
 
 def audit(world: World, *configs: str) -> None:
@@ -90,6 +91,6 @@ def _leftover_files(world: World) -> list[Path]:
         left += [path for path in reports if path.suffix not in (".json", ".md")]
         left += [path for path in repo.glob(f"{FOLDER}/pending/*.md") if not path.with_suffix(".json").exists()]
         left += [path for path in repo.glob(f"{FOLDER}/.*/*") if path.name != ".gitignore"]
-        left += [path for path in repo.glob(".git/resolverd/*") if not (path.match("*.lock") or path.match("config-*"))]
+        left += [path for path in repo.glob(".git/resolverd/*") if not any(map(path.match, _KEPT_IN_GIT))]
         left += [*repo.glob(".git/worktrees/*"), *repo.glob(".git/*.lock"), *repo.rglob(".resolverd-*.tmp")]
     return left
