@@ -140,10 +140,12 @@ def test_two_agents_run_at_a_time_while_recipes_go_on_and_the_notes_show_progres
     world.daemon()
     wait_for(lambda: len(world.runs) == 2)
     repo.file().wait()
-    assert [report.status for report in reports] == ["in_progress", "in_progress", "pending"]
-    assert "making a fix, round 1" in reports[0].notes
+    # The third is in progress too while its checkup runs.
+    wait_for(lambda: sorted(report.status for report in reports) == ["in_progress", "in_progress", "pending"])
+    served = [report for report in reports if "making a fix, round 1" in report.notes]
+    assert len(served) == len(world.runs) == 2
     world.gate.touch()
-    wait_for(lambda: reports[0].status == reports[1].status == "resolved")
+    wait_for(lambda: all(report.status == "resolved" for report in served))
     assert source(repo) == MENDED
 
 
