@@ -44,6 +44,8 @@ class Check:
     timeout: float
     # It is the repo's build, which makes the same files from the same source.
     is_build: bool = False
+    # A pattern, relative to the root, for the JUnit XML that the command writes.
+    results: str = ""
 
     def __str__(self) -> str:
         return self.kind.label or f"`{one_line(str(self.command), 100)}`"
