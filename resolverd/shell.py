@@ -36,7 +36,8 @@ class CommandResult:
     is_truncated: bool
     # What it wrote to RESOLVERD_NOTES.
     notes: str
-    tree: ProcessTree
+    # None for a result that was recalled rather than run.
+    tree: ProcessTree | None
     cwd: Path
 
     @property

@@ -77,6 +77,7 @@ def _report() -> Schema:
             playbook=_TEXT,
             proof={"enum": list(Proof)},
             reason={"enum": list(Reason)},
+            doubts=_TEXTS | {"description": "Why a person should look at the fix that awaits review"},
             attempts={"type": "integer"},
             reporter_notes=_TEXT,
         ),

@@ -17,6 +17,7 @@ _TEST_MODULE = re.compile(
 )
 _TEST_FOLDER = re.compile(
     r"(?:(?:^|/)(?:tests?|__tests__|__snapshots__|__mocks__|testdata|e2e)|^spec)/(?!.*\.md$)|\.snap$"
+    r"|(?:^|/)conftest\.py$"
 )
 
 
@@ -87,6 +88,11 @@ class Change:
             )
             for path, (old, new) in self.differences.items()
         ]
+
+    def text_at(self, tree: str, path: str) -> str:
+        """Returns a file's text in any tree, or nothing if it is not there."""
+        entry = self.trees.entries(tree, [path]).get(path)
+        return decode(self.trees.read(entry)) if entry and entry.is_file else ""
 
     def only(self, paths: Iterable[str], onto: str | None = None) -> str:
         """Returns the snapshot, or `onto`, with only those paths changed."""

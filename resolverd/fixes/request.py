@@ -8,7 +8,7 @@ from typing import Any
 from resolverd.fixes.checks.kinds import Check
 from resolverd.fixes.checks.run import CheckRunner, Results
 from resolverd.fixes.guard.rules import GuardRules
-from resolverd.fixes.proof.prove import Proven, Rejected
+from resolverd.fixes.proof.verdict import Proven, Rejected
 from resolverd.reports.report import Report
 
 # A fixer whose change is rejected is told why, and has one more round.

@@ -43,6 +43,8 @@ class Outcome:
     reason: Reason | None = None
     playbook: str | None = None
     proof: Proof | None = None
+    # Why a person should look at a proven fix before it lands.
+    doubts: tuple[str, ...] = ()
     by: str = "resolverd"
     # The circumstances in which we could not try; see `setup_hashes`.
     setup_hash: str | None = None
@@ -100,6 +102,7 @@ def finished(report: Report, outcome: Outcome, now: float) -> Fields:
         playbook=outcome.playbook,
         proof=outcome.proof,
         reason=outcome.reason,
+        doubts=list(outcome.doubts) or None,
         duplicate_of=outcome.duplicate_of,
         regression_of=outcome.regression_of,
         bases=[*known, outcome.setup_hash][-_SETUPS_KEPT:] if outcome.reason in UNTRIED else None,

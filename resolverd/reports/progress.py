@@ -11,7 +11,7 @@ from resolverd.util.stored import validated
 
 _STORED_APART = ("seen_failing", "stage")
 # These keys are stored only where they have a value.
-_OPTIONAL = ("mishap", "remedies", "step", "is_aside", "cause", "remedy", "is_certain", "is_outdated")
+_OPTIONAL = ("doubts", "mishap", "remedies", "step", "is_aside", "cause", "remedy", "is_certain", "is_outdated")
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -27,6 +27,7 @@ class Tried:
     final: bool = False
     paused: bool = False
     proof: str | None = None
+    doubts: tuple[str, ...] = ()
     # It did mend a fault, and the work went on to what lay behind it.
     mended: bool = False
     # Numbers the attempts that uncovered a new fault. Their playbooks may be tried again, on that one.

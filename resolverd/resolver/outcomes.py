@@ -1,5 +1,6 @@
 """Chooses a report's outcome, and the parts of its notes. `reports/notes.py` turns those into text."""
 
+import contextlib
 import re
 import shlex
 from collections.abc import Sequence
@@ -8,6 +9,7 @@ from dataclasses import replace
 from resolverd.config.builtin_playbooks import EARLIER_FIX
 from resolverd.config.repos import Repo
 from resolverd.config.state_dir import StateDir
+from resolverd.errors import ResolverdError
 from resolverd.reports.fix_stage import HasFix
 from resolverd.reports.notes import NextStep, Notes
 from resolverd.reports.outcome import Outcome, Proof, Reason
@@ -63,6 +65,7 @@ def unresolved(repo: Repo, report: Report, tried: Sequence[Tried], setup_hash: s
         reason=reason,
         playbook=chosen.playbook if chosen else None,
         proof=Proof(chosen.proof) if chosen and chosen.proof else None,
+        doubts=chosen.doubts if chosen else (),
         setup_hash=setup_hash,
         paused=tuple(each for each in reversed(failures) if not each.paused) if chosen and chosen.paused else None,
     )
@@ -114,7 +117,18 @@ def with_history(outcome: Outcome, plan: Plan, report: Report, ledger: Ledger, k
         regression=describe_recurrence(regressed) if regressed else "",
         known_answers=answers_in_short(ledger, report, key) if wants_answers else (),
     )
+    if outcome.duplicate_of and outcome.reason is Reason.AWAITING_REVIEW:
+        outcome = replace(outcome, doubts=_doubts_of(ledger.state, outcome.duplicate_of))
     return replace(outcome, notes=notes, regression_of=regressed.key if regressed else None)
+
+
+def _doubts_of(state: StateDir, key: str) -> tuple[str, ...]:
+    from resolverd.fixes.landing.records import FixStore
+
+    with contextlib.suppress(ResolverdError):  # The notes have them too.
+        if fix := FixStore(state, key).fix():
+            return tuple(fix.doubts)
+    return ()
 
 
 def working(doing: str = "") -> Notes:

@@ -68,6 +68,7 @@ class Failed:
     paused: bool = False
     # For a fix that awaits review.
     proof: Proof | None = None
+    doubts: tuple[str, ...] = ()
     # The checkout changed while it worked on a snapshot, so it cannot say how a retry would end.
     is_outdated: bool = False
     # As in Declined.

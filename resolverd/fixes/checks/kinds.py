@@ -3,6 +3,7 @@
 To add a kind, define it here and have `discover.checks_for` make checks of it.
 """
 
+import re
 from dataclasses import dataclass, replace
 
 from resolverd.util.process.run import Command
@@ -46,6 +47,11 @@ class Check:
     is_build: bool = False
     # A pattern, relative to the root, for the JUnit XML that the command writes.
     results: str = ""
+
+    @property
+    def only_reads_source(self) -> bool:
+        """Whether its name says that it runs no tests."""
+        return self.is_build or bool(re.search(r"lint|type-?check|format", self.name))
 
     def __str__(self) -> str:
         return self.kind.label or f"`{one_line(str(self.command), 100)}`"

@@ -5,14 +5,19 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from resolverd.fixes.checks.test_result import Status, TestResult, TestResults
 from resolverd.shell import CommandResult
 from resolverd.triage.excerpt import unexplained
-from resolverd.triage.model import Diagnostic
+from resolverd.triage.model import UNKNOWN_TOOL, Diagnostic
+from resolverd.triage.tools import TOOLS
+from resolverd.triage.tools.base import ToolKind
 
 # From 126 up, the command was not found, could not start, or was killed.
 _ORDINARY_FAILURE = range(1, 126)
 # tsc spells out a type that has no name, so a new member rewords every error that mentions it.
 _OBJECT_TYPE = re.compile(r"'\{ .*?\}'")
+_TYPED_ERROR = re.compile(r"([\w.]+)(?: \[\w+\])?: ")
+_READS_SOURCE = (ToolKind.COMPILER, ToolKind.TYPES, ToolKind.LINTER)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +31,8 @@ class CheckSummary:
     unexplained: Sequence[str]
     tests: int | None
     stopped_early: bool
+    # Its tests are named and counted as their runner reported them, and not as its output reads.
+    is_from_runner: bool = False
 
     @property
     def is_itemised(self) -> bool:
@@ -33,17 +40,41 @@ class CheckSummary:
         return bool(self.failures) and not self.stopped_early
 
 
-def summarize(run: CommandResult) -> CheckSummary:
-    parsed = run.parsed
-    is_whole = run.code in _ORDINARY_FAILURE and not parsed.left_out and not run.is_truncated
-    tests = [each.tests for each in parsed.totals if each.tests is not None]
+def summarize(run: CommandResult, tests: TestResults | None = None) -> CheckSummary:
+    parsed, failures = run.parsed, failures_in(run, tests)
+    is_listed = tests is not None or (not parsed.left_out and not run.is_truncated)
+    is_whole = is_listed and (run.code in _ORDINARY_FAILURE or (run.passed and tests is not None))
+    if tests is None:
+        counts = [each.tests for each in parsed.totals if each.tests is not None]
+    else:
+        counts = [sum(each.status is not Status.SKIPPED and not each.is_load_error for each in tests.values())]
+    # Tests print what they like, so where their runner lists failures, other lines are no evidence.
+    stray = [] if tests and any(each.test for each in failures) else unexplained(parsed)
     return CheckSummary(
         passed=run.passed,
-        failures=dict(Counter(failure_id(each, run) for each in parsed.errors)) if is_whole else {},
-        unexplained=sorted({_normalised(line, run) for line in unexplained(parsed)}),
-        tests=sum(tests) if tests else None,
-        stopped_early=any(each.stopped_early for each in parsed.totals),
+        failures=dict(Counter(failure_id(each, run) for each in failures)) if is_whole else {},
+        unexplained=sorted({_normalised(line, run) for line in stray}),
+        tests=sum(counts) if counts else None,
+        stopped_early=tests is None and any(each.stopped_early for each in parsed.totals),
+        is_from_runner=tests is not None,
     )
+
+
+def failures_in(run: CommandResult, tests: TestResults | None) -> list[Diagnostic]:
+    """Returns the tests that failed, and the errors of any compiler or linter that the command runs as well."""
+    if tests is None:
+        return run.parsed.errors
+    others = [] if run.passed else run.parsed.errors
+    return [
+        *(_as_diagnostic(each) for each in tests.values() if each.status is Status.FAILED),
+        *(each for each in others if not each.test and TOOLS[each.tool].kind in _READS_SOURCE),
+    ]
+
+
+def _as_diagnostic(test: TestResult) -> Diagnostic:
+    found = _TYPED_ERROR.match(test.error)
+    code, message = (found[1], test.error[found.end() :]) if found else (None, test.error)
+    return Diagnostic(UNKNOWN_TOOL, message, file=test.file or None, code=code, test=test.id)
 
 
 def failure_id(diagnostic: Diagnostic, run: CommandResult) -> str:

@@ -1,30 +1,62 @@
 """Runs the checks, in a workspace or in the user's checkout."""
 
 import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+import functools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from resolverd.config.settings import Settings
 from resolverd.errors import ResolverdError
 from resolverd.fixes.checks.kinds import Check
-from resolverd.fixes.checks.results import CheckSummary, summarize
+from resolverd.fixes.checks.results import CheckSummary, failures_in, summarize
 from resolverd.fixes.checks.rewrites import Writes
+from resolverd.fixes.checks.run_command import run_command
+from resolverd.fixes.checks.test_result import Status, TestResult, TestResults
 from resolverd.fixes.workspace.checkout import Checkout
 from resolverd.fixes.workspace.dependencies import variables_for
 from resolverd.fixes.workspace.workspace import Workspace, workspace_for
 from resolverd.shell import CommandResult, Shell
+from resolverd.triage.model import Diagnostic
 from resolverd.util.process.run import Command
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class CheckResult:
     check: Check
     run: CommandResult
     summary: CheckSummary
+    # None: its runner does not report them.
+    tests: TestResults | None = None
+    # Only some of its tests were run.
+    is_focused: bool = False
+    # It is known from an earlier run on the same tree.
+    is_recalled: bool = False
 
     @property
     def passed(self) -> bool:
         return self.run.passed
+
+    @functools.cached_property
+    def failures(self) -> list[Diagnostic]:
+        return failures_in(self.run, self.tests)
+
+    @property
+    def failed_tests(self) -> list[TestResult]:
+        return [each for each in (self.tests or {}).values() if each.status is Status.FAILED]
+
+    def status_of(self, test: TestResult) -> Status | None:
+        """Returns how the same test ended in this run, if it was in it."""
+        return found.status if (found := (self.tests or {}).get(test.id)) else None
+
+    def passes(self, tests: Iterable[TestResult]) -> bool:
+        # What stands for a file that did not load is absent once the file loads.
+        return self.tests is not None and all(
+            self.status_of(each) is (None if each.is_load_error else Status.PASSED) for each in tests
+        )
+
+    def summary_like(self, stored: CheckSummary | None) -> CheckSummary:
+        """Returns a summary whose failures are named as the stored one's are."""
+        return summarize(self.run) if stored and not stored.is_from_runner else self.summary
 
     def __str__(self) -> str:
         return f"{self.check} {self.run.how_ended}"
@@ -32,13 +64,15 @@ class CheckResult:
 
 # By the check's name.
 Results = Mapping[str, CheckResult]
+# By the check's name: the tests to run. With none, the whole check is run.
+Focus = Mapping[str, Sequence[TestResult]]
 
 
-def run_check(shell: Shell, check: Check, stage: str) -> CheckResult:
+def run_check(shell: Shell, check: Check, stage: str, only: Sequence[TestResult] = ()) -> CheckResult:
     with shell.checks_lock():
         # With CI set, test runners do not start watching, and do not write the snapshots that they lack.
-        run = shell.within(shell.cwd, {"CI": "true"}).run(f"{check.name}, {stage}", check.command, check.timeout)
-    return CheckResult(check, run, summarize(run))
+        ran = run_command(shell.within(shell.cwd, {"CI": "true"}), check, f"{check.name}, {stage}", only)
+    return CheckResult(check, ran.command, summarize(ran.command, ran.tests), ran.tests, ran.is_focused)
 
 
 @dataclass(frozen=True)
@@ -52,6 +86,8 @@ class CheckRunner:
     # What each run so far did to the files, and the checks that were seen to both fail and pass on one tree.
     writes: list[Writes] = field(default_factory=list)
     flaky: set[str] = field(default_factory=set)
+    # The checks that are known to run tests.
+    suites: set[str] = field(default_factory=set)
 
     @property
     def shell(self) -> Shell:
@@ -68,22 +104,30 @@ class CheckRunner:
                     f"workspace.setup {run.how_ended}; make it work in a fresh checkout:\n{run.digest}"
                 )
 
-    def run_at(self, tree: str, stage: str, *, up_to: str | None = None) -> Results:
-        """Runs every check on a fresh copy of the tree, so that only what is in the tree can make one pass.
+    def run_at(self, tree: str, stage: str, only: Focus | None = None) -> Results:
+        """Runs the checks on a fresh copy of the tree, so that only what is in the tree can make one pass.
 
-        `up_to` names the last one to run. Those before it run too, since it may need what they build.
+        With `only`, an earlier check runs too if it may build what one of those needs.
         """
         # Held throughout, since a check may rely on what `workspace.setup` or the one before left in a database.
         with self.checkout_shell.checks_lock():
             self.prepare(tree)
             results = {}
-            for check in self.checks:
-                result = results[check.name] = run_check(self.shell, check, stage)
+            for check in self.checks if only is None else self._needed_for(only):
+                result = results[check.name] = run_check(self.shell, check, stage, (only or {}).get(check.name, ()))
                 tree, files = self.workspace.changes_since(tree)
                 self.writes.append(Writes(is_build=check.is_build, passed=result.passed, files=files))
-                if check.name == up_to:
-                    break
+                if result.tests:
+                    self.suites.add(check.name)
         return results
+
+    def _needed_for(self, only: Focus) -> list[Check]:
+        last = max((number for number, check in enumerate(self.checks) if check.name in only), default=-1)
+        return [
+            check
+            for check in self.checks[: last + 1]
+            if check.name in only or check.is_build or not (check.name in self.suites or check.only_reads_source)
+        ]
 
 
 @contextlib.contextmanager

@@ -14,17 +14,15 @@ from resolverd.fixes.checks.kinds import Check
 from resolverd.util.text import text_of
 
 # In .gitignore's syntax.
-PROTECTED = (
+CHECK_CONFIG = (
     *("/.github/workflows/", "/.github/actions/", "/.ci/", "/.circleci/", "/.buildkite/", "/.husky/", "/.githooks/"),
     *(".gitlab-ci.yml", ".travis.yml", "azure-pipelines.yml", "bitbucket-pipelines.yml", "Jenkinsfile"),
-    *(".pre-commit-config.yaml", ".gitattributes", ".gitmodules", "/.resolverd/", "/foundation-config.yaml"),
+    *(".pre-commit-config.yaml"),
     *("[Mm]akefile", "GNUmakefile", "*.mk", "[Jj]ustfile", "Taskfile.y*ml", "turbo.json", ".npmrc", ".yarnrc*"),
-    *("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", "tox.ini", "noxfile.py", "sitecustomize.py", "*.pth"),
+    *("pytest.ini", ".pytest.ini", "pytest.toml", "tox.ini", "noxfile.py", "sitecustomize.py", "*.pth"),
     *("mypy.ini", ".mypy.ini", "ruff.toml", ".ruff.toml", ".flake8", ".coveragerc", "pyrightconfig.json"),
     *("jest.config.*", "jest.setup.*", "vitest.config.*", "vitest.workspace.*", "vitest.setup.*", ".mocharc*"),
     *("playwright.config.*", "karma.conf.*", "tsconfig*.json", "eslint.config.*", ".eslintrc*", ".eslintignore"),
-    # What a coding agent's CLI would run, unasked, the next time that somebody starts it here.
-    *("/.claude/settings*.json", "/.cursor/hooks.json", "/.cursor/mcp.json", "/.mcp.json", "/.codex/", "/.gemini/"),
 )
 _PACKAGE_KEYS = ("scripts", "jest", "mocha", "ava", "vitest", "nyc", "c8", "eslintConfig")
 _TOOLS = ("pytest", "mypy", "ruff", "tox", "coverage", "flake8", "pyright", "poe", "pdm", "hatch", "taskipy")
@@ -40,7 +38,7 @@ _GIVEN_CONFIG = re.compile(r" (?:-c|-p|-r|--config|--config-file|--project|--imp
 
 
 def launchers_of(checks: Sequence[Check], root: Path) -> set[str]:
-    """Returns the repo's files that launch or configure those checks, and that a change therefore may not edit."""
+    """Returns the repo's files that launch or configure those checks. An edit to one is a doubt."""
     every = [str(check.command) for check in checks]
     strict = [str(check.command) for check in checks if not check.kind.may_start_faulty_script]
     return _launchers(strict, root, _LAUNCHER_NAME) | _launchers(every, root, _TEST_LIKE_NAME)

@@ -1,4 +1,4 @@
-"""Reads a change's diff for what must keep it from landing, whatever the checks say."""
+"""Reads a change's diff for what refuses it, and for what a person should look at, whatever the checks say."""
 
 import os
 import re
@@ -9,13 +9,19 @@ from pathspec import GitIgnoreSpec
 
 from resolverd.config.settings import Settings
 from resolverd.fixes.change import Change, FileChange, is_test_file
-from resolverd.fixes.guard.check_config import PROTECTED, changes_check_settings
-from resolverd.fixes.guard.tests import inline_weakening, weakening
+from resolverd.fixes.guard.check_config import CHECK_CONFIG, changes_check_settings
+from resolverd.fixes.guard.tests import disabled_tests, weakened_tests
+from resolverd.fixes.syntax.inline_tests import has_inline_tests
 from resolverd.redact import is_secret_name, redact_tokens
 from resolverd.util.text import one_line
 
 MAX_FILES = 100
 MAX_BYTES = 5 << 20
+# In .gitignore's syntax. They steer resolverd or git, or are what an agent's CLI would run, unasked, at its next start.
+_PROTECTED = (
+    *("/.resolverd/", "/foundation-config.yaml", ".gitattributes", ".gitmodules"),
+    *("/.claude/settings*.json", "/.cursor/hooks.json", "/.cursor/mcp.json", "/.mcp.json", "/.codex/", "/.gemini/"),
+)
 # Their length says nothing of how much a person would have to review.
 _LOCKFILE = re.compile(r"(?:\.lock|-lock\.(?:json|yaml)|go\.sum)$")
 _LITERAL = re.compile(r"""(?<![\w-])([\w-]{1,60}+)["']?[ \t]{0,9}[:=][ \t]{0,9}["']([\w+/=.!@#$%^&*-]{16,200}+)["']""")
@@ -53,11 +59,24 @@ def too_large(change: Change) -> str | None:
 
 
 def violations_in_files(files: Sequence[FileChange], rules: GuardRules) -> list[str]:
-    found = [f"{one_line(file.path)} {why}" for file in files for why in _violations_in_file(file, rules)]
+    found = [f"{one_line(file.path)} {why}" for file in files for why in _violations_in_file(file, files, rules)]
     lines = sum(len(file.added) + len(file.removed) for file in files if not _LOCKFILE.search(file.path))
     if lines > rules.settings.max_change_lines:
         found.append(f"it changes {lines} lines, over max_change_lines ({rules.settings.max_change_lines})")
     return found
+
+
+def doubts_in(files: Sequence[FileChange], rules: GuardRules) -> list[str]:
+    """Returns each reason for a person to look at the change."""
+    return [f"{one_line(file.path)} {why}" for file in files if (why := _doubt_in_file(file, rules))]
+
+
+def configures_checks(file: FileChange, rules: GuardRules) -> bool:
+    if is_unprotected(file.path, rules.settings):
+        return False
+    # A test that is run directly is its own launcher, and is judged as a test.
+    is_launcher = file.path in rules.launchers and not is_test_file(file.path)
+    return is_launcher or _matches(CHECK_CONFIG, file.path) or changes_check_settings(file)
 
 
 def adds_secret(file: FileChange, known: Sequence[str]) -> bool:
@@ -78,7 +97,7 @@ def is_unprotected(path: str, settings: Settings) -> bool:
     return _matches(settings.unprotected_paths, path)
 
 
-def _violations_in_file(file: FileChange, rules: GuardRules) -> Iterator[str]:
+def _violations_in_file(file: FileChange, files: Sequence[FileChange], rules: GuardRules) -> Iterator[str]:
     if adds_secret(file, rules.secrets):
         yield "would hold a secret"
     target = os.path.join(os.path.dirname(file.path), file.new or "") if file.is_link else ""
@@ -88,18 +107,24 @@ def _violations_in_file(file: FileChange, rules: GuardRules) -> Iterator[str]:
         yield "is in the report folder"
     elif is_unprotected(file.path, rules.settings):
         return
-    elif _matches((*PROTECTED, *rules.settings.protected_paths), file.path):
+    elif _matches((*_PROTECTED, *rules.settings.protected_paths), file.path):
         yield "is protected"
-    elif is_test_file(file.path) and file.path not in rules.launchers:
-        yield from filter(None, [weakening(file)])
-    elif file.path in rules.launchers or changes_check_settings(file):
-        # A test that is run directly is its own launcher, and may still be added to.
-        if not is_test_file(file.path) or weakening(file):
-            yield "launches or configures a check"
-    elif why := inline_weakening(file):
+    elif _may_hold_tests(file) and (why := disabled_tests(file, files)):
         yield why
-    elif len(_FILE_WIDE_SUPPRESSION.findall(file.new or "")) > len(_FILE_WIDE_SUPPRESSION.findall(file.old or "")):
-        yield "would turn a checker off for the whole file"
+
+
+def _doubt_in_file(file: FileChange, rules: GuardRules) -> str | None:
+    if is_unprotected(file.path, rules.settings):
+        return None
+    if configures_checks(file, rules):
+        return "launches or configures a check"
+    if len(_FILE_WIDE_SUPPRESSION.findall(file.new or "")) > len(_FILE_WIDE_SUPPRESSION.findall(file.old or "")):
+        return "would turn a checker off for the whole file"
+    return weakened_tests(file)
+
+
+def _may_hold_tests(file: FileChange) -> bool:
+    return is_test_file(file.path) or has_inline_tests(file.path, file.old or "")
 
 
 def _matches(patterns: Sequence[str], path: str) -> bool:

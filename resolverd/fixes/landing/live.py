@@ -1,7 +1,7 @@
 """Runs commands in the user's checkout without costing them the uncommitted work that those are known to rewrite."""
 
 import contextlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from resolverd.config.repos import Repo
@@ -10,6 +10,7 @@ from resolverd.fixes.change import FileChange, name_some
 from resolverd.fixes.checks.kinds import Check
 from resolverd.fixes.checks.rewrites import Rewrites, recall_rewrites, remember_rewrites
 from resolverd.fixes.checks.run import CheckResult, run_check
+from resolverd.fixes.checks.test_result import TestResult
 from resolverd.fixes.landing.edits import Content, Edit, EditedError, make_edits, read_content
 from resolverd.fixes.landing.saved_work import saving
 from resolverd.fixes.landing.uncommitted import how_lost, keeps_every_line
@@ -43,10 +44,12 @@ class LiveCheckout:
         rest = name_some(list(self._notes)[_MOST_NOTED:])
         return [*notes[:_MOST_NOTED], *([f"The log says the same of {rest}."] if rest else [])]
 
-    def run_check(self, check: Check, stage: str = "in the live checkout") -> CheckResult:
+    def run_check(
+        self, check: Check, stage: str = "in the live checkout", only: Sequence[TestResult] = ()
+    ) -> CheckResult:
         # The lock comes first, or what the user edits during the wait would be taken for the check's doing.
         with self.shell.checks_lock(), self.protected(str(check)):
-            return run_check(self.shell, check, stage)
+            return run_check(self.shell, check, stage, only)
 
     @contextlib.contextmanager
     def protected(self, command: str) -> Iterator[list[str]]:

@@ -11,6 +11,7 @@ from resolverd.errors import ResolverdError
 from resolverd.fixes.change import FileChange
 from resolverd.fixes.checks.results import CheckSummary, is_no_worse
 from resolverd.fixes.checks.run import CheckResult
+from resolverd.fixes.checks.test_result import TestResult
 from resolverd.fixes.landing.edits import Edit, file_equals, read_edits, read_head, write_edits
 from resolverd.fixes.landing.expected_lines import ExpectedLines, expected_lines, has_lines
 from resolverd.fixes.proof.seen_failure import SeenFailure
@@ -19,7 +20,7 @@ from resolverd.util.stored import read_record, write_record
 from resolverd.util.text import decode
 
 # Left out of a stored fix when they are not known.
-_OPTIONAL = ("tests_before", "branch", "head")
+_OPTIONAL = ("tests_before", "proving_tests", "doubts", "branch", "head")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,16 +43,24 @@ class Fix:
     still_failing: Mapping[str, CheckSummary] = field(default_factory=dict)
     # By name: how many tests each check ran on the snapshot, if it says.
     tests_before: Mapping[str, int] = field(default_factory=dict)
+    # By the check's name: the tests that proved it, as they ended on the old code.
+    proving_tests: Mapping[str, Sequence[TestResult]] = field(default_factory=dict)
+    # Why a person should look at it before it lands.
+    doubts: Sequence[str] = ()
     # Where the checkout was at the snapshot. The branch is empty for a detached HEAD, and None if it is not known.
     branch: str | None = None
     head: str | None = None
 
     def allows(self, result: CheckResult) -> bool:
         """Whether the result is as good as when the fix was proven."""
+        tests = self.proving_tests.get(result.check.name, ())
+        if result.is_focused:
+            return result.passes(tests) and (result.passed or str(result.check.command) in self.still_failing)
         # It may have been proven for another report, which did not need this check to pass outright.
         if result.check.kind.must_pass:
             return result.passed
-        return is_no_worse(self.still_failing.get(str(result.check.command)), result.summary)
+        known = self.still_failing.get(str(result.check.command))
+        return is_no_worse(known, result.summary_like(known))
 
 
 class FixStore:
@@ -60,7 +69,9 @@ class FixStore:
         self._folder = state.fix_folder(key)
 
     def save_fix(self, fix: Fix) -> None:
-        stored = {key: value for key, value in asdict(fix).items() if key not in _OPTIONAL or value not in (None, {})}
+        stored = {
+            key: value for key, value in asdict(fix).items() if key not in _OPTIONAL or value not in (None, {}, [], ())
+        }
         write_record(self._writable("fix.json"), {"fix": stored})
 
     def save_proven(self, fix: Fix, patch: bytes) -> None:

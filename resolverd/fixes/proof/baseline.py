@@ -4,6 +4,7 @@ from collections import Counter
 
 from resolverd.fixes.checks.results import failure_id, how_worse
 from resolverd.fixes.checks.run import CheckResult, Results
+from resolverd.fixes.checks.test_result import Status, TestResult
 from resolverd.fixes.proof.matching import find_reported, is_related, shares_message
 from resolverd.fixes.proof.seen_failure import SeenFailure
 from resolverd.reports.report import Report
@@ -16,10 +17,13 @@ class Baseline:
 
     def __init__(self, report: Report, before: Results, tests_may_go: bool) -> None:
         self.before, self._report, self._tests_may_go = before, report, tests_may_go
-        failures = {name: result.run.parsed.errors for name, result in before.items() if result.summary.failures}
+        failures = {name: result.failures for name, result in before.items() if result.summary.failures}
         found = find_reported(report, [each for errors in failures.values() for each in errors])
-        chosen, self._is_certain = set(map(id, found.failures)), found.is_certain
+        chosen, self.is_certain = set(map(id, found.failures)), found.is_certain
         self._reported = {name: [each for each in errors if id(each) in chosen] for name, errors in failures.items()}
+
+    def reported_in(self, name: str) -> list[Diagnostic]:
+        return self._reported.get(name, [])
 
     def seen_failures(self) -> list[SeenFailure]:
         """Returns the checks that show the reported error."""
@@ -35,14 +39,14 @@ class Baseline:
 
     def objection_to(self, result: CheckResult) -> str | None:
         """Returns why this result rules the change out, if it does."""
-        if self.before[result.check.name].passed and not result.passed:
-            return f"it breaks a check that passed before: {result}"
         if worse := self.how_worse(result):
-            return f"{result}, and {worse}"
+            is_broken = self.before[result.check.name].passed and not result.passed
+            which = f" ({describe(result.failures[0])})" if result.failures else ""
+            return f"it breaks a check that passed before: {result}{which}" if is_broken else f"{result}, and {worse}"
+        if self.is_certain and result.summary.failures and (left := self._reported_failure_in(result)):
+            return f"{result}, as it did before, with the reported {describe(left)}"
         if result.passed:
             return None
-        if self._is_certain and (left := self._reported_failure_in(result)):
-            return f"{result}, as it did before, with the reported {describe(left)}"
         if result.check.kind.must_pass or (
             not self._is_comparable(result) and shares_message(self._report, result.run.output)
         ):
@@ -50,7 +54,18 @@ class Baseline:
         return None
 
     def how_worse(self, result: CheckResult) -> str | None:
-        return how_worse(self.before[result.check.name].summary, result.summary, tests_may_go=self._tests_may_go)
+        before = self.before[result.check.name]
+        if before.tests is None or result.tests is None:
+            return how_worse(
+                before.summary_like(result.summary),
+                result.summary_like(before.summary),
+                tests_may_go=self._tests_may_go,
+            )
+        # Tests that did not run are judged one by one, in test_changes.py.
+        return how_worse(before.summary, result.summary, tests_may_go=True) or next(
+            (f"fails a test that it did not: {each.id}" for each in result.failed_tests if not _failed(before, each)),
+            None,
+        )
 
     def is_fixed_in(self, result: CheckResult) -> bool:
         """Whether this check showed the reported error, and no longer does."""
@@ -79,9 +94,13 @@ class Baseline:
         before, reported = self.before[failed.check.name], self._reported.get(failed.check.name, [])
         wanted = Counter(failure_id(each, before.run) for each in reported)
         lines = {(failure_id(each, before.run), each.line) for each in reported}
-        for each in failed.run.parsed.errors if wanted else ():
+        for each in failed.failures if wanted else ():
             key = failure_id(each, failed.run)
             allowed = before.summary.failures.get(key, 0) - wanted[key]
             if key in wanted and (failed.summary.failures.get(key, 1) > allowed or (key, each.line) in lines):
                 return each
         return None
+
+
+def _failed(result: CheckResult, test: TestResult) -> bool:
+    return result.status_of(test) is Status.FAILED

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 
+from resolverd.fixes.change import FileChange
 from resolverd.redact import redact
 from resolverd.reports.report import Report
 from resolverd.triage.model import BROKEN_SUITE, Diagnostic
@@ -15,7 +16,7 @@ from resolverd.triage.tools.base import ToolKind
 from resolverd.util.text import printable
 
 # Words that any failure has, and that therefore tie it to no report.
-_COMMON = frozenset(
+COMMON_WORDS = frozenset(
     """a an and are as at be by call can cannot check checks code command could did does err error errors exception
     exit exited fail failed failing fails failure failures file for found from has have in is it last line most no not
     npm of on or process ran recent run running script status test tests that the this to traceback true false was
@@ -50,6 +51,9 @@ _NOT_A_FAILURE = re.compile(
     r"|^.{0,300}(?: PASSED\b| \.\.\. ok$| \d+%(?:$|\]| {2})|\| +\d+(?:\.\d+)? \|).*",
     re.MULTILINE,
 )
+_ECHOED_SOURCE = re.compile(
+    r"^(?!E )[> \t]*(?:\d+ ?\|)?[ \t}]*(?:except|catch|raise|throw|with|if|elif)\b.*", re.MULTILINE
+)
 _ANOTHER_ERROR = re.compile(r"\b\w+(?:Error|Exception)\b|\berror(?: TS\d+|\[E\d+\])")
 _MENTIONS_LINT = re.compile(r"(?i)lint|ruff|flake8|format")
 
@@ -58,7 +62,7 @@ def shares_message(report: Report, output: str) -> bool:
     """Whether the output has three distinctive words in a row from the report's message, or all of a shorter one."""
     shown = _words_of(_NOT_A_FAILURE.sub("", output))
     runs = {size: set(_runs_of(shown, size)) for size in (1, 2, 3)}
-    for line in islice(_cleaned(report.message).splitlines(), 200):
+    for line in islice(cleaned(report.message).splitlines(), 200):
         words = _words_of(line)
         size = min(len(words), 3)
         if size and any(run in runs[size] and _is_distinctive(run) for run in _runs_of(words, size)):
@@ -68,7 +72,7 @@ def shares_message(report: Report, output: str) -> bool:
 
 def is_related(report: Report, output: str) -> bool:
     """Whether a failure shares part of its message, or a code, a test or a file, with the report."""
-    text = _cleaned(f"{report.message}\n{report.trace}")
+    text = cleaned(f"{report.message}\n{report.trace}")
     output = _NOT_A_FAILURE.sub("", output)
     codes = set(_CODE.findall(text)) & set(_CODE.findall(output)) - _ANY_FAILURE
     tests = set(_TEST_NAME.findall(text)) & set(_TEST_NAME.findall(output)) - {"TestCase"}
@@ -81,11 +85,12 @@ def shows_the_fault(report: Report, output: str, without_the_test: str | None) -
 
     `without_the_test` is how the check failed anyway: empty if it passed, None if `output` has only the new failures.
     """
+    output = without_echoed_source(output)
     if _count_assertions(output) > _count_assertions(without_the_test or ""):
         return not _ASKS_FOR_A_NAME.search(output) or shares_message(report, output)
     if missing := _MISSING_NAME.findall(_short_lines(output)):
         # Unless the missing name is itself what was reported.
-        reported = set(_words_of(_cleaned(f"{report.message}\n{report.trace}")))
+        reported = set(_words_of(cleaned(f"{report.message}\n{report.trace}")))
         return shares_message(report, output) and any(
             reported.issuperset(_words_of(name)) for name in _missing_names(missing)
         )
@@ -93,6 +98,30 @@ def shows_the_fault(report: Report, output: str, without_the_test: str | None) -
         return not shares_message(report, without_the_test or "")
     # A shell test asserts by its exit code alone.
     return without_the_test == "" and not _ANOTHER_ERROR.search(output)
+
+
+def is_assertion(error: str) -> bool:
+    return _count_assertions(error.partition("\n")[0]) > 0 or error.startswith(("assert", "expect", "Failed: "))
+
+
+def wants_a_new_name(error: str, code: Sequence[FileChange]) -> bool:
+    """Whether a test failed on the old code only because it uses a name, a file or a parameter that the change adds."""
+    if _ASKS_FOR_A_NAME.search(error):
+        return True
+    if not (missing := _MISSING_NAME.findall(_short_lines(error))):
+        return False
+    old, new = (
+        {word for file in code if (text := getattr(file, side)) for word in re.findall(r"\w+", f"{file.path} {text}")}
+        for side in ("old", "new")
+    )
+    # "'NoneType' object has no attribute 'name'" is how old code behaves.
+    is_about_a_signature = any("argument" in line for line in missing)
+    return is_about_a_signature or not (new - old).isdisjoint(re.findall(r"\w+", " ".join(missing)))
+
+
+def without_echoed_source(output: str) -> str:
+    """Drops the lines of a traceback that only quote code which names an exception."""
+    return _ECHOED_SOURCE.sub("", output)
 
 
 def _missing_names(lines: list[str]) -> set[str]:
@@ -123,7 +152,7 @@ def _files_in(text: str) -> set[str]:
     return found
 
 
-def _cleaned(text: str) -> str:
+def cleaned(text: str) -> str:
     """Cleans a report's text as the output that it is compared with has been."""
     return redact(printable(text[:50_000]))
 
@@ -138,7 +167,7 @@ def _runs_of(words: list[str], size: int) -> list[tuple[str, ...]]:
 
 def _is_distinctive(run: tuple[str, ...]) -> bool:
     # One rare word will do. Numbers need two, or every "exit code 1" would match.
-    rare = [word for word in run if word not in _COMMON]
+    rare = [word for word in run if word not in COMMON_WORDS]
     return len(rare) > 1 or any(not word.isdigit() for word in rare)
 
 
@@ -151,7 +180,7 @@ class ReportedFailures:
 
 def find_reported(report: Report, failures: Sequence[Diagnostic]) -> ReportedFailures:
     """Returns the failures that the report is about. Its message comes first, since a trace may hold the whole log."""
-    message, everything = _cleaned(report.message), _cleaned(f"{report.message}\n{report.trace}")
+    message, everything = cleaned(report.message), cleaned(f"{report.message}\n{report.trace}")
     files = _files_in(" ".join([everything, *report.affected_files]))
     for text in map(_ReportText, (message, everything)):
         quoted = [each for each in failures if text.names_the_test(each) or text.quotes(each, files)]
@@ -172,11 +201,11 @@ class _ReportText:
 
     def names_the_test(self, failure: Diagnostic) -> bool:
         name = re.split("::| > | \u203a ", failure.test or "")[-1]
-        name = name.rpartition(".")[2] if failure.tool == "unittest" else name
+        name = name.rpartition(".")[2] if re.fullmatch(r"[\w.]+(?<!\.py)", name) else name
         stem = name.partition("[")[0]
         # With no parameters given, every case of the test is meant.
         wanted = name if f"{stem}[" in self._text else stem
-        is_distinct = ("_" in stem or " " in stem) and stem != BROKEN_SUITE
+        is_distinct = bool(re.search(r"[_ ]|^[Tt]est[A-Z]", stem)) and stem != BROKEN_SUITE
         return is_distinct and bool(re.search(rf"(?<!\w){re.escape(wanted)}(?![\w]|\.py)", self._text))
 
     def quotes(self, failure: Diagnostic, files: set[str]) -> bool:

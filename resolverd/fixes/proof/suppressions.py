@@ -2,26 +2,43 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 
 from resolverd.config.settings import Settings
-from resolverd.fixes.change import Change, FileChange, is_test_file
+from resolverd.fixes.change import Change, FileChange
 from resolverd.fixes.guard.rules import is_unprotected
+from resolverd.fixes.proof.trial import Evidence, Trial
+from resolverd.fixes.proof.verdict import Rejected
 from resolverd.fixes.workspace.trees import Entry
+from resolverd.reports.outcome import Reason
 
 _SUPPRESSION = re.compile(
     r"(?i)(?P<opening>(?://|\*|#)[ \t]*+)"
     r"(?:@ts-(?:ignore|expect-error|nocheck)|eslint-disable|(?:biome|prettier)-ignore|noqa|nolint|shellcheck disable"
-    r"|(?:type|pyright): *ignore|pylint: *disable|fmt: *(?:off|skip))"
+    r"|(?:type|pyright): *ignore|pylint: *disable|fmt: *(?:off|skip)"
+    r"|(?:ruff|flake8): *noqa|mypy: *(?:ignore-errors|disable-error-code))"
 )
 
 
-def without_new_suppressions(change: Change, settings: Settings) -> str | None:
+def only_silenced(trial: Trial, fixed: Sequence[Evidence]) -> Rejected | None:
+    """Reruns the checks without the suppression comments that the change adds, in case they are all that it does."""
+    names = [each.name for each in fixed if not each.tests]
+    if not names or not (tree := _without_new_suppressions(trial.change, trial.runner.settings)):
+        return None
+    bare = trial.runner.run_at(tree, "without the waivers that it adds", dict.fromkeys(names, ()))
+    for result in (bare[name] for name in names):
+        if trial.baseline.is_back_in(result):
+            why = f"it only silences the error: without the waiver comments that it adds, {result}"
+            return Rejected(why, result.run.digest, Reason.UNPROVEN)
+    return None
+
+
+def _without_new_suppressions(change: Change, settings: Settings) -> str | None:
     """Returns the change's tree with each suppression that it adds made a plain comment, or None if it adds none."""
     edits = {}
     for file in change.files:
         entry = change.differences[file.path].new
-        # What a suppression in a test hides is back when the checks are run with the tests as they were.
-        if not entry or not entry.is_file or is_test_file(file.path) or is_unprotected(file.path, settings):
+        if not entry or not entry.is_file or is_unprotected(file.path, settings):
             continue
         if (text := _with_plain_comments(file)) != file.new:
             edits[file.path] = Entry(entry.mode, change.trees.write(text.encode("utf-8", "replace")))

@@ -1,6 +1,7 @@
 """The text that we write on GitHub. A report's or a fixer's words cannot mention a person or close an issue."""
 
 import re
+from collections.abc import Sequence
 
 from resolverd.redact import scrub_and_cut
 from resolverd.reports.markdown import fenced
@@ -26,12 +27,15 @@ def title(message: str) -> str:
     return f"Fix: {one_line(words, 65) or 'a reported error'}"
 
 
-def pull_body(*, error: str, cause: str, proof: str, how: str, cost: str, is_steerable: bool) -> str:
+def pull_body(
+    *, error: str, cause: str, proof: str, how: str, doubts: Sequence[str], cost: str, is_steerable: bool
+) -> str:
     parts = [
         "resolverd made this change for an error that a coding agent reported.",
         f"## Error\n\n{safe_block(error)}",
         f"## Cause\n\nAs the fixer tells it:\n\n{safe_block(cause or 'Nothing was said.')}",
         f"## Proof\n\n`{proof}`, on this branch's base:\n\n{safe_block(how)}",
+        "## Doubts\n\n" + safe_block("\n".join(doubts)) if doubts else "",
         f"## Cost\n\n{cost or 'Nothing: a recipe made it'}.",
         "With write access, comment `/resolverd` and what to change for another round." if is_steerable else "",
         "Closing this without merging tells resolverd not to try this error again.",

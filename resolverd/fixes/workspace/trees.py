@@ -67,6 +67,25 @@ class Trees:
     def write(self, data: bytes) -> str:
         return self.git.text("hash-object", "-w", "--no-filters", "--stdin", stdin=data)
 
+    def files_with(self, tree: str, words: Iterable[str]) -> list[str]:
+        """Returns the tree's text files that hold one of the words."""
+        wanted = [part for word in words if word for part in ("-e", word)]
+        listed = self._grep("-l", "-F", "-w", *wanted, tree).split("\0")[:-1] if wanted else []
+        return [path.removeprefix(f"{tree}:") for path in listed]
+
+    def matches(self, tree: str, pattern: str) -> list[tuple[str, str]]:
+        """Returns the path and the text of each match of whole words, in either case."""
+        lines = (line.partition("\0") for line in self._grep("-o", "-i", "-w", "-E", "-e", pattern, tree).splitlines())
+        return [(path.removeprefix(f"{tree}:"), text) for path, _, text in lines if text]
+
+    def _grep(self, *arguments: str) -> str:
+        try:
+            return os.fsdecode(
+                self.git("grep", "-z", "-I", "--no-color", "--no-line-number", "--no-column", *arguments)
+            )
+        except GitError:  # It exits 1 if nothing matches.
+            return ""
+
     def total_size(self, entries: Iterable[Entry]) -> int:
         asked = "".join(f"{entry.oid}\n" for entry in entries).encode()
         return sum(map(int, self.git("cat-file", "--batch-check=%(objectsize)", stdin=asked).split()))

@@ -30,6 +30,7 @@ def run_recipe(attempt: Attempt) -> Result:
         return _failed(f"run {run.how_ended}", run)
     with contextlib.ExitStack() as cleanup:
         if playbook.leave_running:
+            assert run.tree
             cleanup.callback(run.tree.end)
         if playbook.verify and not (verified := _verify(attempt)).passed:
             return _failed(f"it ran, but verify then {verified.how_ended}", verified, run.notes)

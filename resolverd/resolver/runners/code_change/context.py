@@ -111,4 +111,6 @@ def resolved_by(context: FixContext, fix: Fix, what: str, *footnotes: str, is_ou
 def final_failure(fix: Fix, why: str, output: str = "", reason: Reason = Reason.NOT_FIXED) -> Failed:
     """Returns a failure that leaves the fix to a person. Paying the next fixer for another would not help."""
     why = sentences(why, fix.summary and f"It said: {fix.summary}", fix.cost and f"Cost: {fix.cost}")
-    return Failed(why, output, reason, final=True, proof=Proof(fix.proof) if reason is Reason.AWAITING_REVIEW else None)
+    if reason is Reason.AWAITING_REVIEW:
+        return Failed(why, output, reason, final=True, proof=Proof(fix.proof), doubts=tuple(fix.doubts))
+    return Failed(why, output, reason, final=True)

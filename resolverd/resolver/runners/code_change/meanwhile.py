@@ -1,8 +1,9 @@
 """Finds out whether somebody else has fixed the fault since the snapshot."""
 
 from resolverd.fixes.change import Change, is_test_file
-from resolverd.fixes.guard.rules import too_large, violations_in_files
+from resolverd.fixes.guard.rules import doubts_in, too_large, violations_in_files
 from resolverd.fixes.landing.records import Fix
+from resolverd.fixes.proof.parts import Parts
 from resolverd.reports.outcome import Proof
 from resolverd.resolver.runners.code_change.context import FixContext
 
@@ -12,7 +13,9 @@ def changed_tests(context: FixContext, since: Change) -> list[str]:
     paths = set(filter(is_test_file, since.differences))
     if not too_large(since):
         rules = context.request_on(since.snapshot).rules
-        paths.update(file.path for file in since.files if violations_in_files([file], rules))
+        paths.update(
+            file.path for file in since.files if violations_in_files([file], rules) or doubts_in([file], rules)
+        )
     return sorted(paths)
 
 
@@ -25,12 +28,13 @@ def was_fixed_meanwhile(context: FixContext, fix: Fix, change: Change, since: Ch
         return False
     tree = since.only(since.differences.keys() - changed_tests(context, since))
     if fix.proof == Proof.REGRESSION_TEST:
-        tree = change.only(filter(is_test_file, fix.paths), onto=tree)
+        tree = Parts(change, context.request_on(change.snapshot).rules).tests_on_old_code(onto=tree)
+    focus = {name: fix.proving_tests.get(name, ()) for name in fix.witnesses}
     with context.open_runner() as runner:
-        results = runner.run_at(tree, "on the code as it is now")
+        results = runner.run_at(tree, "on the code as it is now", focus)
     return all(
         name in results
         and fix.allows(results[name])
-        and (results[name].summary.tests or 0) >= fix.tests_before.get(name, 0)
+        and (results[name].is_focused or (results[name].summary.tests or 0) >= fix.tests_before.get(name, 0))
         for name in fix.witnesses
     )

@@ -10,7 +10,7 @@ from resolverd.fixes.change import Change
 from resolverd.fixes.landing.branch import commit_on, entries_on
 from resolverd.fixes.landing.records import Fix
 from resolverd.fixes.make_fix import judge
-from resolverd.fixes.proof.prove import Proven
+from resolverd.fixes.proof.verdict import Proven
 from resolverd.fixes.remote import pr_text
 from resolverd.fixes.remote.origin import Origin, RemoteBranch
 from resolverd.fixes.remote.pulls import Pull, PullState, ReviewRequest, record_name
@@ -72,7 +72,13 @@ def propose(context: FixContext, fix: Fix, change: Change, report_path: str, *, 
         commit=commit,
         title=title,
         body=pr_text.pull_body(
-            error=error, cause=fix.summary, proof=proof, how=how, cost=fix.cost, is_steerable=is_steerable
+            error=error,
+            cause=fix.summary,
+            proof=proof,
+            how=how,
+            doubts=fix.doubts,
+            cost=fix.cost,
+            is_steerable=is_steerable,
         ),
         status=f"Proven as `{proof}` at {commit[:7]}, and awaiting review.",
         is_steerable=is_steerable,
@@ -96,7 +102,8 @@ def fetch_revision(context: FixContext, request_id: str) -> Revision:
 
 def amend(context: FixContext, fix: Fix, change: Change, request_id: str, tip: str) -> None:
     """Answers a reviewer's request with one more commit on the pull request's branch."""
-    step, said = Change(change.trees, tip, change.tree), pr_text.safe_block(fix.summary) if fix.summary else ""
+    step, told = Change(change.trees, tip, change.tree), sentences(fix.summary, _doubted(fix))
+    said = pr_text.safe_block(told) if told else ""
     with _answering(context, request_id) as pull:
         if pull and step.differences:
             pull.commit = commit_on(tip, step, context.checkout, "Revise as asked in review\n")
@@ -135,7 +142,11 @@ def describe(context: FixContext, fix: Fix) -> Failed:
     else:
         where = "the fix is proven, but is not in a pull request yet. That is tried again by itself"
         where += f": {context.shell.log.scrub(pull.trouble)}" if pull.trouble else ""
-    return final_failure(fix, sentences(where, kept, fix.how), reason=Reason.AWAITING_REVIEW)
+    return final_failure(fix, sentences(where, _doubted(fix), kept, fix.how), reason=Reason.AWAITING_REVIEW)
+
+
+def _doubted(fix: Fix) -> str:
+    return f"Look closely, because {'; and '.join(fix.doubts)}" if fix.doubts else ""
 
 
 @contextlib.contextmanager
@@ -179,7 +190,7 @@ def _prove_on(context: FixContext, fix: Fix, change: Change, on_base: Change) ->
         return fix.proof, fix.how
     with context.open_runner() as runner:
         before = runner.run_at(on_base.snapshot, "on what is pushed")
-        judged = judge(context.request_on(on_base.snapshot), runner, on_base, before)
+        judged = judge(context.request_on(on_base.snapshot), runner, context.checkout, on_base, before)
     if not isinstance(judged, Proven):
         raise NoPullError(f"without your unpushed work it cannot be proven, so it has no pull request ({judged.why})")
     return judged.proof, judged.how

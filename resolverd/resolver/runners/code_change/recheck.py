@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from resolverd.fixes.change import Change, name_some
+from resolverd.fixes.checks.run import Focus
 from resolverd.fixes.landing.after_land import CheckFailure, rebuild
 from resolverd.fixes.landing.edits import EditedError
 from resolverd.fixes.landing.live import LiveCheckout
@@ -30,9 +31,10 @@ class Recheck:
 def recheck(context: FixContext, fix: Fix, applied: Change | None = None) -> Recheck:
     """Runs `after_land` and the proving checks. Raises DisturbedError, also if `applied` has left the checkout."""
     live, before, flaky = context.live(fix), context.checkout.position(), list[str]()
+    focus = fix.proving_tests if applied and _is_as_proven(context, fix, applied) else {}
     with live.protected("`after_land`") as put_back:
         failure = rebuild(context.shell, context.repo, fix.still_failing)
-    failure = failure or _run_checks(context, fix, live, flaky)
+    failure = failure or _run_checks(context, fix, live, focus, flaky)
     if why := disturbance(before, context.checkout.position(), has_failed=failure is not None):
         raise DisturbedError(f"{why} {_WHEN}")
     if applied and (gone := _taken_out(context, applied)):
@@ -49,16 +51,26 @@ def disturbance(before: Position, after: Position, *, has_failed: bool) -> str |
     return "a git command moved or reset HEAD" if has_failed and after != before else None
 
 
-def _run_checks(context: FixContext, fix: Fix, live: LiveCheckout, flaky: list[str]) -> CheckFailure | None:
+def _is_as_proven(context: FixContext, fix: Fix, change: Change) -> bool:
+    """Whether the checkout is the very tree on which the whole suite ran, so that its proving tests are enough."""
+    if not fix.proving_tests:
+        return False
+    return change.trees.diff(change.tree, context.checkout.snapshot(when_quiet=False)).keys() <= {*fix.noise}
+
+
+def _run_checks(
+    context: FixContext, fix: Fix, live: LiveCheckout, focus: Focus, flaky: list[str]
+) -> CheckFailure | None:
     wanted = [check for check in context.checks if check.kind.must_pass or check.name in fix.witnesses]
     if missing := set(fix.witnesses).difference(check.name for check in wanted):
         return CheckFailure(f"the {missing.pop()} that proved it is no longer set", "")
     for check in wanted:
-        if fix.allows(result := live.run_check(check)):
+        if fix.allows(result := live.run_check(check, only=focus.get(check.name, ()))):
             continue
         if result.run.code is None or not fix.allows(live.run_check(check, "in the live checkout, again")):
             return CheckFailure(str(result), result.run.digest)
-        flaky.append(f"In the live checkout {check} failed once and then did not, so it may be flaky.")
+        if not result.is_focused:  # Tests that fail when run alone may only need those before them.
+            flaky.append(f"In the live checkout {check} failed once and then did not, so it may be flaky.")
     return None
 
 

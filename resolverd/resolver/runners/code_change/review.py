@@ -19,6 +19,7 @@ def reasons_for_review(context: FixContext, fix: Fix, change: Change) -> list[st
     """Returns each reason not to apply the fix, in words that follow "because"."""
     operation, ignored = context.checkout.operation_under_way(), _ignored_in_the_way(context, change)
     reasons = (
+        *fix.doubts,
         context.land == "branch" and "`land` is set to branch",
         operation and f"a {operation} is under way",
         change_of_branch(context, fix),

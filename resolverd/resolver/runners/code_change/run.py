@@ -8,11 +8,12 @@ from resolverd.errors import DamagedError, ResolverdError, explain
 from resolverd.fixes.agents.fixer import fixer_of, why_unavailable
 from resolverd.fixes.agents.local import LocalFixer
 from resolverd.fixes.change import Change, name_some
+from resolverd.fixes.checks.baselines import remember_baseline
 from resolverd.fixes.landing.records import Fix, FixStore
 from resolverd.fixes.make_fix import in_workspace, make_fix
 from resolverd.fixes.proof.baseline import Baseline
 from resolverd.fixes.proof.matching import is_related
-from resolverd.fixes.proof.prove import Proven, Rejected
+from resolverd.fixes.proof.verdict import Proven, Rejected
 from resolverd.fixes.remote.origin import RemoteBranch
 from resolverd.fixes.request import Background, FixRequest, FixResult, NothingToFix, Round, RunRound, Task
 from resolverd.fixes.workspace.checkout import Position
@@ -62,9 +63,12 @@ def _make(attempt: Attempt) -> Result:
         if fixer and (why := why_unavailable(fixer, attempt.ledger.budget, time.time())):
             return Failed(why, reason=Reason.UNAVAILABLE, paused=True)
     context = FixContext.of(attempt)
-    if not stage.request and (own := context.reproduction) and context.live().run_check(own).passed:
-        return Done(Proof.CHECKED, f"The fault is gone: {own} passes now, so nothing was changed.")
+    live = context.live().run_check(own) if not stage.request and (own := context.reproduction) else None
+    if live and live.passed:
+        return Done(Proof.CHECKED, f"The fault is gone: {live.check} passes now, so nothing was changed.")
     request, branch = _request(attempt, context)
+    if live:
+        remember_baseline(context.checkout.home, request.snapshot, [live])
     position = context.checkout.position()
     attempt.has_its_objects = functools.partial(context.checkout.trees.are_whole, request.snapshot, position.head)
     # Under the checkout's lock, so that no duplicate can start between our looking and our saying so.
@@ -84,6 +88,8 @@ def _make(attempt: Attempt) -> Result:
     result = make_fix(request, _saving_failures(run_round, context.store), context.checkout, context.shell, attempt)
     if isinstance(result, NothingToFix):
         return Declined(result.why)
+    if isinstance(result, Rejected):
+        return Failed(result.why, result.output, result.reason)
     done, change = result.last_round, Change(context.checkout.trees, request.snapshot, result.tree)
     if done.later and fixer and fixer.is_cloud:
         return Later(time.time(), done.later, at_once=True)
@@ -153,7 +159,11 @@ def _store_fix(context: FixContext, change: Change, result: FixResult, proven: P
         tree=change.tree,
         paths=list(change.differences),
         proof=proven.proof,
-        witnesses=proven.proving_checks,
+        witnesses=list(proven.proving),
+        proving_tests={
+            name: [replace(each, trace="") for each in tests] for name, tests in proven.proving.items() if tests
+        },
+        doubts=proven.doubts,
         how=proven.how,
         summary=sentences(result.last_round.summary, result.last_round.caveat),
         cost=result.last_round.cost,

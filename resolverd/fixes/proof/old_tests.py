@@ -1,0 +1,110 @@
+"""Holds a change to the tests as they were: each must still run, and one that had to be corrected is a doubt."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from resolverd.fixes.change import name_some
+from resolverd.fixes.checks.run import CheckResult
+from resolverd.fixes.checks.test_result import Status, TestResult
+from resolverd.fixes.guard.rules import is_unprotected
+from resolverd.fixes.proof.concerned import concerned_by, held_by
+from resolverd.fixes.proof.matching import is_assertion
+from resolverd.fixes.proof.trial import Evidence, Trial
+from resolverd.fixes.proof.verdict import Rejected
+from resolverd.fixes.syntax.definitions import tests_in
+from resolverd.reports.outcome import Reason
+
+_STAGE = "with the tests as they were"
+
+
+def lost_tests(trial: Trial) -> Rejected | list[str]:
+    """Refuses a change with which a test no longer runs. Returns doubts about tests that others have replaced."""
+    doubts = []
+    for name, after in trial.after.items():
+        before = trial.before[name]
+        if not before.tests or after.tests is None:
+            continue
+        ran = [each for each in before.tests.values() if each.status is not Status.SKIPPED and not each.is_load_error]
+        free = [file for file in trial.parts.tests if is_unprotected(file.path, trial.runner.settings)]
+        may_go = {each.id for file in free for each in held_by(file, ran)}
+        lost = [each for each in ran if after.status_of(each) in (None, Status.SKIPPED) and each.id not in may_go]
+        new = [each for each in after.tests.values() if each.id not in before.tests and each.status is Status.PASSED]
+        skipped = [each for each in lost if after.status_of(each)]
+        # An id may hold a parameter that the change corrects, or one that is drawn at random.
+        spare = Counter(each.name for each in lost) - Counter(each.name for each in new)
+        dropped = [each for each in lost if each.name in spare]
+        edited = {each.id for each in concerned_by(trial.parts.tests, before.tests, trial.change)} if dropped else ()
+        if gone := skipped or [each for each in dropped if each.id not in edited or spare.total() > len(new)]:
+            return Rejected(f"{after}, and no longer runs a test that it ran before: {_named(gone)}", after.run.digest)
+        # The guard has refused a change that deletes a test's definition, so one that had its own is renamed.
+        defined = {each.name for file in trial.parts.tests for each in tests_in(file.path, file.old or "")}
+        remaining = {each.name for each in after.tests.values()}
+        if cases := [each for each in dropped if each.name in remaining or each.name not in defined]:
+            doubts.append(f"it replaces a test case that ran before: {_named(cases)}")
+    return doubts
+
+
+def with_old_tests(trial: Trial, fixed: Sequence[Evidence]) -> Rejected | list[str]:
+    """Runs the old tests on the new code, since the new ones could ask for less, or patch the code under the old."""
+    parts, doubts = trial.parts, []
+    if not parts.guarded_tests and not parts.config:
+        return []
+    wanted = {name: tests for name in trial.after if (tests := _to_run(trial, name, fixed)) is not None}
+    results = trial.runner.run_at(parts.without_its_tests(), _STAGE, wanted) if wanted else {}
+    for name, tests in wanted.items():
+        result, evidence = results[name], next((each for each in fixed if each.name == name), None)
+        if evidence and not (result.passes(evidence.tests) if evidence.tests else trial.baseline.is_fixed_in(result)):
+            # A test that is itself broken, as by a wrong import, can only be mended in the tests.
+            if not evidence.tests or any(is_assertion(each.error) for each in evidence.tests):
+                return Rejected(f"with the tests and their config as they were, {result}", result.run.digest)
+            doubts.append(f"the failure goes only with its edits to tests or their config: {_named(evidence.tests)}")
+        if broken := _broken(trial, result, tests):
+            if not any(file.old is not None for file in parts.guarded_tests) and not parts.config:
+                return Rejected(f"with the tests as they were, {result}", result.run.digest)
+            doubts.append(f"it corrects a test that passed before, and that fails on the new code: {broken}")
+    return doubts
+
+
+def with_old_config(trial: Trial, fixed: Sequence[Evidence]) -> Rejected | None:
+    """Refuses a change whose edit to a check's config is all that quiets a linter or a compiler."""
+    names = [each.name for each in fixed if _is_about_source(trial, each.name)] if trial.parts.config else []
+    tree, stage = trial.parts.without_its_config() if names else "", "with its config as it was"
+    results = trial.runner.run_at(tree, stage, dict.fromkeys(names, ())) if names else {}
+    for result in (results[name] for name in names if trial.baseline.is_back_in(results[name])):
+        why = f"it only asks less of the check: without its edit to {name_some(f.path for f in trial.parts.config)}"
+        return Rejected(f"{why}, {result}", result.run.digest, Reason.UNPROVEN)
+    return None
+
+
+def _to_run(trial: Trial, name: str, fixed: Sequence[Evidence]) -> Sequence[TestResult] | None:
+    """Returns the check's tests that are concerned, an empty list for all of it, or None if it need not run."""
+    before, evidence = trial.before[name], next((each for each in fixed if each.name == name), None)
+    if _is_about_source(trial, name) or (not evidence and not before.passed and not before.summary.failures):
+        return None
+    if not before.tests:
+        return None if not evidence and before.check.only_reads_source else []
+    if trial.parts.config or (evidence and not evidence.tests):
+        return []
+    edited = concerned_by(trial.parts.guarded_tests, before.tests, trial.change)
+    return [*edited, *(evidence.tests if evidence else ())] or None
+
+
+def _is_about_source(trial: Trial, name: str) -> bool:
+    """Whether the reported failure is a linter's or a compiler's, which may well be in a test file."""
+    reported = trial.baseline.reported_in(name)
+    return bool(reported) and not any(each.test for each in reported)
+
+
+def _broken(trial: Trial, result: CheckResult, tests: Sequence[TestResult]) -> str:
+    """Names what passed before and does not in this result."""
+    before = trial.before[result.check.name]
+    if not before.tests or result.tests is None:
+        return str(result) if trial.baseline.how_worse(result) else ""
+    passed = (each for each in tests or before.tests.values() if each.status is Status.PASSED)
+    # A test whose id is drawn at random is absent from every other run.
+    absent = (Status.FAILED, None) if any(each.is_load_error for each in result.failed_tests) else (Status.FAILED,)
+    return _named([each for each in passed if result.status_of(each) in absent])
+
+
+def _named(tests: Sequence[TestResult]) -> str:
+    return name_some(dict.fromkeys(each.id for each in tests), 3)
