@@ -30,6 +30,8 @@ class TestResult:
     is_load_error: bool = False
     # What its runner needs in order to run it alone.
     selector: str = ""
+    # The key of that runner in `frameworks.known.FRAMEWORKS`.
+    framework: str = ""
 
 
 # By id.
