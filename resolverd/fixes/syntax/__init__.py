@@ -1,0 +1,1 @@
+"""Reads code with a parser, in one vocabulary for every language."""
