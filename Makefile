@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-slow test-all lint schemas bench soak
+.PHONY: demo test test-slow test-all lint schemas bench soak replay
 
 demo: .venv/installed
 	$(BIN)/resolverd demo
@@ -29,6 +29,10 @@ bench: .venv/installed-dev
 
 soak: .venv/installed-dev
 	$(BIN)/python -m soak $(ARGS)
+
+# make replay ARGS='CLONES_FOLDER --jobs 2', or ARGS=--fakes
+replay: .venv/installed-dev
+	$(BIN)/python -m replay $(ARGS)
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("resolverd needs Python 3.11 or later: make PYTHON=python3.12 ...")'

@@ -1,0 +1,1 @@
+"""Sends real projects' bug fixes, and made-up ones, through resolverd, and counts the verdicts."""
