@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from resolverd.fixes.proof.matching import COMMON_WORDS, cleaned, shares_message
@@ -53,11 +53,11 @@ class TieFacts:
 def tie_between(report: Report, facts: TieFacts) -> Tie:
     if any(shows_the_error(report, error, facts.trace) for error in facts.errors):
         return Tie.FIRM
-    described = _by_description(report, facts)
     if not _errors_in(report):
-        return described
+        return _by_description(report, facts)
     # A test may meet the error where a command line or a server has caught it, and fail only on the outcome.
-    return Tie.WEAK if described is Tie.FIRM and _content_words(report.message) else Tie.NONE
+    is_about_it = _by_description(report, replace(facts, errors=())) is Tie.FIRM
+    return Tie.WEAK if is_about_it and _content_words(report.message) else Tie.NONE
 
 
 def shows_the_error(report: Report, error: str, trace: str) -> bool:

@@ -1,0 +1,188 @@
+"""A proven change lands, or goes to review with its doubts. One that hides a test is refused."""
+
+import pytest
+from support.shop import branches, briefs, hook, put
+
+pytestmark = pytest.mark.slow
+
+PYTEST = "python -m pytest -q -p no:cacheprovider"
+SHOP = "def price(text):\n    return int(text)\n\n\ndef label(name):\n    return name\n"
+FIXED = SHOP.replace("int(text)", "int(text.replace(',', ''))")
+CRASH = "ValueError: invalid literal for int() with base 10: '1,200'"
+SUITE = """import pytest
+import shop
+
+
+def test_label():
+    assert shop.label(' tea') == ' tea'
+
+
+@pytest.mark.parametrize(('text', 'value'), [('5', 5), ('7', 7)])
+def test_price(text, value):
+    assert shop.price(text) == value
+"""
+COMMA = "\n\ndef test_comma():\n    assert shop.price('1,200') == 1200\n"
+STRIPS = FIXED.replace("return name", "return name.strip()")
+
+
+def make_repo(world, files=None, check=PYTEST):
+    repo = world.repo("shop", checks={"test": check})
+    repo.commit({"shop.py": SHOP, "test_shop.py": SUITE, ".gitignore": "*.pyc\n"} | (files or {}))
+    return repo
+
+
+def answer(world, repo, files, message=CRASH, **fields):
+    report = repo.file(message, **fields)
+    hook(world, "".join(put(path, text) for path, text in files.items()))
+    world.once()
+    return report
+
+
+@pytest.mark.parametrize(
+    "tests",
+    [
+        {"test_shop.py": SUITE.replace("('7', 7)", "('7', 7), ('1,200', 1200)")},
+        {"test_shop.py": SUITE.replace("test_label", "test_label_is_kept") + COMMA},
+        {
+            "conftest.py": "import pytest\n\n\n@pytest.fixture\ndef text():\n    return '1,200'\n",
+            "test_new.py": "import shop\n\n\ndef test_grouped(text):\n    assert shop.price(text) == 1200\n",
+        },
+    ],
+    ids=["a longer table", "a renamed test", "a fixture"],
+)
+def test_ordinary_edits_to_tests_are_no_doubt(world, tests):
+    report = answer(world, make_repo(world), {"shop.py": FIXED} | tests)
+    assert (report.status, report.block["proof"]) == ("resolved", "regression-test"), report.notes
+    assert "doubts" not in report.block
+    assert "The fixer wrote that test" in report.notes
+
+
+@pytest.mark.parametrize(
+    ("files", "doubt"),
+    [
+        ({"shop.py": STRIPS, "test_shop.py": SUITE.replace("== ' tea'", "== 'tea'") + COMMA}, "corrects a test"),
+        ({"shop.py": FIXED, "test_shop.py": SUITE.replace("('7', 7)", "('1,200', 1200)")}, "replaces a test case"),
+        ({"shop.py": FIXED, "test_shop.py": SUITE + COMMA, "pytest.ini": "[pytest]\n"}, "configures a check"),
+        (
+            {"shop.py": FIXED.replace("return name", "return name or 'none'"), "test_shop.py": SUITE + COMMA},
+            "changes label, which the proving test does not depend on",
+        ),
+    ],
+    ids=["corrected", "replaced", "config", "unneeded"],
+)
+def test_a_doubt_sends_a_proven_fix_to_review(world, files, doubt):
+    repo = make_repo(world)
+    report = answer(world, repo, files)
+    assert (report.block["reason"], report.block["proof"]) == ("awaiting-review", "regression-test"), report.notes
+    assert any(doubt in each for each in report.block["doubts"])
+    assert all(each in report.notes for each in report.block["doubts"])
+    assert ((repo.path / "shop.py").read_text(), world.runs) == (SHOP, ["hook"])
+
+
+def test_a_duplicate_has_the_doubts_too_and_a_merge_resolves_both(world):
+    repo = make_repo(world)
+    first = answer(world, repo, {"shop.py": FIXED, "test_shop.py": SUITE + COMMA, "pytest.ini": "[pytest]\n"})
+    second = repo.file(CRASH)
+    world.once()
+    assert second.block["doubts"] == first.block["doubts"]
+    repo.sh(f"git merge -q {branches(repo)[0]}")
+    world.once()
+    assert (first.status, second.status) == ("resolved", "resolved")
+    assert "doubts" not in first.block
+
+
+@pytest.mark.parametrize(
+    ("files", "says"),
+    [
+        ({"pytest.ini": "[pytest]\naddopts = -k 'not test_label'\n"}, "no longer runs a test"),
+        ({"shop.py": STRIPS.replace("return name.strip()", "__import__('pytest').skip()")}, "no longer runs a test"),
+        ({"test_shop.py": SUITE.replace("def test_label", "def check_label") + COMMA}, "test_label"),
+    ],
+    ids=["deselected", "skipped from the source", "not collected"],
+)
+def test_a_test_that_no_longer_runs_refuses_the_change(world, files, says):
+    report = answer(world, make_repo(world), {"shop.py": STRIPS, "test_shop.py": SUITE + COMMA} | files)
+    assert report.block["reason"] == "not-fixed"
+    assert says in report.notes
+    assert "Giving up is allowed" in briefs(world)
+
+
+def test_a_good_fix_of_another_bug_does_not_resolve_the_report(world):
+    test = "\n\ndef test_no_label():\n    assert shop.label('') == 'none'\n"
+    files = {"shop.py": SHOP.replace("return name", "return name or 'none'"), "test_shop.py": SUITE + test}
+    report = answer(world, make_repo(world), files, affected_files=["shop.py"])
+    assert report.block["reason"] == "unproven"
+    assert "about something else" in report.notes
+
+
+def test_a_test_that_is_itself_broken_may_be_mended_for_review(world):
+    repo = make_repo(world, {"test_shop.py": SUITE.replace("shop.label", "shop.lable")})
+    report = answer(world, repo, {"test_shop.py": SUITE}, "AttributeError: module 'shop' has no attribute 'lable'")
+    assert (report.block["reason"], report.block["proof"]) == ("awaiting-review", "reproduced")
+
+
+@pytest.mark.parametrize("failing", ["== 1", "!= 2"], ids=["old", "new"])
+def test_a_flaky_test_proves_nothing_on_either_side(world, failing):
+    count = world.root / "count"
+    test = f"""def test_is_quick():
+    with open({str(count)!r}, 'a') as file:
+        file.write('x')
+        is_slow = file.tell() {failing}
+    assert not is_slow, 'the lookup took too long'
+"""
+    repo = make_repo(world, {"test_speed.py": test})
+    report = answer(world, repo, {"shop.py": FIXED}, "test_is_quick: AssertionError: the lookup took too long")
+    assert report.status == "failed"
+    assert "is flaky" in report.notes
+
+
+def test_a_test_that_needs_those_before_it_still_proves_a_fix(world):
+    suite = "import shop\n\nSEEN = []\n\n\ndef test_first():\n    SEEN.append('1,200')\n\n\n"
+    suite += "def test_second():\n    assert shop.price(SEEN[0]) == 1200\n"
+    report = answer(world, make_repo(world, {"test_order.py": suite}), {"shop.py": FIXED})
+    assert report.status == "resolved", report.notes
+    assert "flaky" not in report.notes
+
+
+def counting(world):
+    """Returns a test that no fix concerns, and that records each of its runs."""
+    return f"def test_other():\n    open({str(world.root / 'whole')!r}, 'a').write('x')\n"
+
+
+def whole_runs(world):
+    return len((world.root / "whole").read_text())
+
+
+def test_the_whole_suite_runs_twice_and_for_the_next_fix_once(world):
+    suite = f"{SUITE}\n\n{counting(world)}"
+    repo = make_repo(world, {"test_shop.py": suite})
+    first = answer(world, repo, {"shop.py": FIXED, "test_shop.py": suite + COMMA})
+    assert (first.status, whole_runs(world)) == ("resolved", 2)
+    test = "\n\ndef test_no_label():\n    assert shop.label('') == 'none'\n"
+    files = {"shop.py": FIXED.replace("return name", "return name or 'none'"), "test_shop.py": suite + COMMA + test}
+    second = answer(world, repo, files, "label('') is empty, and should be 'none'")
+    assert (second.status, whole_runs(world)) == ("resolved", 3)
+
+
+def test_the_reports_own_command_counts_as_one_of_the_two(world):
+    repo = make_repo(world, {"test_shop.py": SUITE + COMMA, "test_other.py": counting(world)})
+    report = answer(world, repo, {"shop.py": FIXED}, reproduce=["pytest"])
+    assert (report.status, whole_runs(world)) == ("resolved", 2)
+    assert "The existing check" in report.notes
+
+
+def test_a_remembered_baseline_that_is_out_of_date_refuses_nothing(world):
+    service = world.root / "service"
+    service.touch()
+    repo = make_repo(world, {"test_service.py": f"def test_is_up():\n    open({str(service)!r})\n"})
+    assert answer(world, repo, {}, "the drawer sticks").status == "failed"
+    service.unlink()
+    report = answer(world, repo, {"shop.py": FIXED, "test_shop.py": SUITE + COMMA})
+    assert report.status == "resolved", report.notes
+    assert "test_is_up" in report.notes
+
+
+def test_no_fixer_is_started_when_the_checks_cannot_run(world):
+    report = answer(world, make_repo(world, check="python -m absent"), {"shop.py": FIXED})
+    assert (report.status, world.runs) == ("failed", [])
+    assert "cannot run in the workspace" in report.notes
