@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -17,6 +18,7 @@ from resolverd.shell import CommandResult, Shell
 from resolverd.util.text import without_escapes
 
 _MAX_OUTPUT_BYTES = 64 << 20
+_COVERAGE_REPORT = re.compile(r"\bcoverage (?:report|xml|html|json|lcov)\b")
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +55,11 @@ def run_command(shell: Shell, check: Check, label: str, only: Sequence[TestResul
 
 def _plans(shell: Shell, check: Check, folder: Path, only: Sequence[TestResult]) -> dict[str, tuple[Request, Plan]]:
     root, calls = Path(os.path.realpath(shell.cwd)), calls_in(check.command)
+    # A step that judges coverage would fail a part of the suite.
+    if any(_COVERAGE_REPORT.search(" ".join(call.texts)) for call in calls):
+        only = ()
+    if not all(test.framework in FRAMEWORKS for test in only):
+        only = ()
     plans = {}
     for name, framework in FRAMEWORKS.items():
         own = [test for test in only if test.framework == name] if only else None
@@ -60,6 +67,9 @@ def _plans(shell: Shell, check: Check, folder: Path, only: Sequence[TestResult])
         request.folder.mkdir()
         if plan := framework.plan(request):
             plans[name] = request, plan
+    # What the check names is all that counts: a runner's own results would be the same tests again.
+    if check.results:
+        return {"results": plans["results"]}
     # Where every call is known, a hook could only catch a runner that some test starts.
     if {call for _, plan in plans.values() for call in plan.calls} >= set(calls):
         return {name: (request, plan) for name, (request, plan) in plans.items() if not plan.endings}
@@ -72,6 +82,7 @@ def _run(shell: Shell, check: Check, label: str, folder: Path, plans: Sequence[P
     # With this a hook takes them off again, before its runner starts any test.
     (folder / "endings.json").write_text(json.dumps(endings))
     variables = {name: shell.env[name] + end if shell.env.get(name) else end[1:] for name, end in endings.items()}
+    variables |= {name: value for plan in plans for name, value in plan.variables.items()}
     command = keeping(edited(check.command, [edit for plan in plans for edit in plan.edits]), endings)
     output = bytearray()
 

@@ -38,6 +38,7 @@ class Plan:
     edits: Sequence[Edit] = ()
     # Added to the end of variables. Each starts with its variable's separator.
     endings: Mapping[str, str] = field(default_factory=dict)
+    variables: Mapping[str, str] = field(default_factory=dict)
     # The calls that it knows to be its runner's.
     calls: Sequence[Call] = ()
     is_focused: bool = False

@@ -85,7 +85,7 @@ def calls_in(command: Command) -> list[Call]:
 
 def edited(command: Command, edits: Sequence[Edit]) -> Command:
     script, arguments = command.script, list(command.arguments)
-    for edit in sorted(edits, key=lambda edit: edit.word.start)[::-1]:
+    for edit in sorted(edits, key=lambda edit: (edit.word.start, edit.added is not None))[::-1]:
         start = edit.word.start if edit.added is None else edit.word.end
         if command == Command.argv(command.arguments):
             arguments[start : edit.word.end] = edit.added or []

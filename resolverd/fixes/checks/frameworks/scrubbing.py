@@ -46,7 +46,7 @@ def by_id(tests: Iterable[TestResult], roots: Sequence[str], scrub: Callable[[st
             for part in (test.name, test.file, test.selector)
         )
         if selector != test.selector:
-            selector = os.path.commonprefix([selector, test.selector]) + CUT
+            selector = os.path.commonprefix([selector, test.selector]) + CUT  # noqa: RUF071 (no path)
         limit = _MAX_TEXT if room > 0 else _MAX_LATE_TEXT
         error, trace = clean(test.error.strip(), limit), clean(test.trace.strip("\n"), limit)
         room -= len(error) + len(trace)

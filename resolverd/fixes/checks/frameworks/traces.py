@@ -7,6 +7,8 @@ _PYTHON_HEADING = re.compile(r"Traceback \(most recent|During handling of the ab
 # Of JavaScript or Java.
 _FRAME = re.compile(r"\s+at (?:.*:\d+\)?|.*\((?:<anonymous>|index \d+|native|[A-Z]\w+ \w+|\w+\.\w+)\))(?: \{)?")
 _ECHO = re.compile(r"\s*>?\s*\d+ ?[|│].*|\s+[|│][\s^~]*|\s+\.\.\. \d+ more")
+# A line of source, known by the mark below it.
+_MARKED = re.compile(r"^.*\n *\^+$", re.MULTILINE)
 _RUNNERS_OWN = re.compile(r"node:|node_modules/(?:@?vitest|@?jest)|<anonymous>\)|org\.junit\.|java\.base/|\.surefire\.")
 
 
@@ -25,7 +27,7 @@ def split_python(text: str) -> tuple[str, str]:
 
 def split_stack(text: str) -> tuple[str, str]:
     messages, frames = [], []
-    for line in text.splitlines():
+    for line in _MARKED.sub("", text).splitlines():
         if _FRAME.fullmatch(line):
             frames += [] if _RUNNERS_OWN.search(line) else [line]
         elif line.strip() and not _ECHO.fullmatch(line):
