@@ -71,18 +71,19 @@ def init(folders: tuple[str, ...], yes: bool, agent: str | None, skill: bool) ->
 @click.command()
 @repos_argument
 @click.option("--smoke", is_flag=True, help="Also take a harmless report through the running service.")
+@click.option("--checks", is_flag=True, help="Also run each trusted repo's checks, in a workspace.")
 @json_option
 @config_option
-def doctor(repos: tuple[str, ...], smoke: bool, as_json: bool) -> int:
+def doctor(repos: tuple[str, ...], smoke: bool, checks: bool, as_json: bool) -> int:
     """Check that all that is configured can work.
 
-    Exits 1 if something cannot. It spends nothing, and runs none of your checks.
+    Exits 1 if something cannot. It spends nothing, and without --checks runs none of your checks.
     """
     from resolverd.operations.doctor.examine import examine
 
-    # So that a smoke report is cleared away on SIGTERM as it is on Ctrl-C.
+    # So that a smoke report is cleared away, and a check ended, on SIGTERM as on Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    findings = examine(lambda: load_setup(repos), smoke=smoke)
+    findings = examine(lambda: load_setup(repos), smoke=smoke, checks=checks)
     failures = sum(finding.level == "fail" for finding in findings)
     if as_json:
         output.say_json({"ok": not failures, "findings": list(map(dataclasses.asdict, findings))})

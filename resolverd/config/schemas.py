@@ -14,6 +14,7 @@ _TEXT, _TEXTS = {"type": "string"}, {"type": "array", "items": {"type": "string"
 _SHORT_FORMS = {
     "RepoEntry": ["string"],
     "NotifyTarget": ["string"],
+    "CheckSettings": ["string"],
     "FixerSettings": ["string"],
     "AgentSettings": ["string", "boolean"],
     "Delegation": ["string", "boolean"],
@@ -32,18 +33,21 @@ def _from_model(model: type[Model]) -> Schema:
         definition.pop("title", None)
         definition.pop("description", None)
         definition["type"] = ["object", *_SHORT_FORMS.get(name, [] if name else ["null"])]
-        definition["properties"] = {key: _as_written(key, each) for key, each in definition["properties"].items()}
+        definition["properties"] = {
+            key: _as_written(each, takes_argv=key == "command" and name != "CheckSettings")
+            for key, each in definition["properties"].items()
+        }
     if model is Playbook:
         del made["required"]  # The name defaults to the file's.
         made["oneOf"] = [{"required": [key]} for key in ("run", "hook", "agent")]
     return made
 
 
-def _as_written(key: str, stored: Schema) -> Schema:
+def _as_written(stored: Schema, *, takes_argv: bool) -> Schema:
     plain = {word: value for word, value in stored.items() if word not in ("title", "default", "anyOf")}
     forms = [form for form in stored.get("anyOf", [plain]) if form.get("type") != "null"]
     forms += [form["items"] for form in forms if form.get("type") == "array"]
-    forms += [_TEXTS] if key == "command" else []
+    forms += [_TEXTS] if takes_argv else []
     default = {"default": stored["default"]} if stored.get("default") is not None else {}
     return {"anyOf": [*forms, {"type": "null"}], **default}
 

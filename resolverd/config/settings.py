@@ -8,7 +8,7 @@ from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
 
 from platformdirs.unix import Unix
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_serializer, model_validator
 
 from resolverd.config.brief_template import check_template
 from resolverd.config.preset_names import PresetName
@@ -18,6 +18,7 @@ from resolverd.config.validation import (
     Flag,
     Land,
     Model,
+    RepoPath,
     RepoPaths,
     Seconds,
     Text,
@@ -42,6 +43,21 @@ class WorkspaceSettings(Model):
     copy_: RepoPaths = Field(default=(), alias="copy")
     link: RepoPaths = ()
     setup: Texts = ()
+
+
+class CheckSettings(Model):
+    command: Text
+    # A pattern for the JUnit XML that the command writes.
+    results: RepoPath | None = None
+
+    @model_serializer
+    def _as_written(self) -> str | dict[str, str]:
+        # Failed reports are stored with a hash of the settings, and are tried again if it changes.
+        return {"command": self.command, "results": self.results} if self.results else self.command
+
+
+def _as_check(value: Any) -> Any:
+    return value if isinstance(value, dict) else {"command": value}
 
 
 def _as_script(value: Any) -> Any:
@@ -135,7 +151,7 @@ class Settings(Model):
     pass_env: Texts = ()
     allow_reproduce: Texts = ()
     # None: those discovered in the repo.
-    checks: dict[str, Text] | None = None
+    checks: dict[str, Annotated[CheckSettings, BeforeValidator(_as_check)]] | None = None
     check_timeout: Seconds = 600
     isolated_checks: Flag = False
     # None: the build check.

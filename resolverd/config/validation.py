@@ -109,6 +109,7 @@ def _relative(paths: tuple[str, ...]) -> tuple[str, ...]:
 
 Text = Annotated[str, BeforeValidator(_as_text)]
 Texts = Annotated[tuple[Text, ...], BeforeValidator(as_list)]
+RepoPath = Annotated[Text, AfterValidator(lambda path: _relative((path,))[0])]
 RepoPaths = Annotated[Texts, AfterValidator(_relative)]
 Land = Annotated[Literal["apply", "branch", "pr"], BeforeValidator(as_word)]
 Flag = Annotated[bool, BeforeValidator(as_word)]

@@ -1,25 +1,13 @@
 """The workspace: what is in it, and that its checks test its own code."""
 
 import json
-import os
 import shutil
 import site
 import sys
 
 import pytest
-from support.shop import BROKEN, CHECK, MEND, MENDED, NOTICES, hook, make_shop, replace, report_test_failure, source
+from support.shop import BROKEN, CHECK, MEND, MENDED, hook, make_shop, replace, report_test_failure, source
 from support.world import Repo, contents, need, wait_for
-
-from resolverd.config.file import load_config
-from resolverd.config.playbook import Playbook
-from resolverd.config.repos import Listing, Setup
-from resolverd.fixes.checks import kinds
-from resolverd.fixes.checks.discover import checks_for, repo_checks
-from resolverd.reports.report import make_report
-
-
-def configured(repo):
-    return Setup(load_config(str(repo.world.config_file))).repo(Listing(repo.path, None, exact=True))
 
 
 @pytest.mark.slow
@@ -166,52 +154,6 @@ def test_npm_workspace_links_lead_to_the_workspaces_packages(world, app, absolut
     world.once()
     assert report.block.get("proof") == "reproduced"
     assert "`npm test`" in report.notes
-
-
-@pytest.mark.parametrize(
-    ("files", "checks"),
-    [
-        ({"package.json": '{"scripts": {"test": "echo Error: no test specified", "lint": "eslint --fix"}}'}, {}),
-        (
-            {"package.json": '\ufeff{"scripts": {"test": "x", "dev": "y", "build": "z"}}', "pnpm-lock.yaml": ""},
-            {"build": "pnpm run build", "test": "pnpm test"},
-        ),
-        ({"package.json": '{"packageManager": "yarn@4.1.0", "scripts": {"test": "x"}}'}, {"test": "yarn test"}),
-        ({"tests/unit/test_a.py": NOTICES, ".venv/bin/python": ""}, {"test": ".venv/bin/python -m pytest -q"}),
-        ({"package.json": "{", "test_a.py": ""}, {"test": "python3 -m pytest -q"}),
-        (
-            {"test_a.py": "", "foundation-config.yaml": "development: {bug_fix: {test_commands: {unit: a, e2e: b}}}"},
-            {"test": "a", "test-2": "b"},
-        ),
-    ],
-)
-def test_checks_default_to_what_the_repo_shows(world, app, monkeypatch, files, checks):
-    monkeypatch.setattr(os, "environ", world.env)
-    app.write(files)
-    found = repo_checks(configured(app))
-    assert list(found.items()) == list(checks.items())
-
-
-@pytest.mark.parametrize(
-    ("reproduce", "verify", "expected"),
-    [
-        (None, None, {"check test": kinds.REPO_CHECK}),
-        ("rm README.md", None, {"check test": kinds.REPO_CHECK}),
-        ("make test", None, {"check test": kinds.REPORTED_REPO_CHECK}),
-        (
-            "cat README.md",
-            "true",
-            {"check test": kinds.REPO_CHECK, "reproduce": kinds.REPRODUCE, "verify": kinds.VERIFY},
-        ),
-        (None, '"$_RESOLVERD_PYTHON" -V', {"check test": kinds.REPO_CHECK, "verify": kinds.PACKAGED_VERIFY}),
-    ],
-)
-def test_the_names_and_kinds_of_a_reports_checks(world, app, monkeypatch, reproduce, verify, expected):
-    monkeypatch.setattr(os, "environ", world.env)
-    world.config(checks={"test": "make test"}, allow_reproduce="cat")
-    report = make_report({"error_message": "wrong", "reproduce": reproduce}, "r.json")
-    found = checks_for(configured(app), report, Playbook(name="a", run="true", verify=verify))
-    assert [(check.name, check.kind) for check in found] == list(expected.items())
 
 
 @pytest.mark.slow

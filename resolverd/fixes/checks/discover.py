@@ -1,41 +1,30 @@
 """Finds the checks for a report: the repo's, the report's own command, and the playbook's verify."""
 
-import contextlib
 import os
-import re
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from resolverd.config.playbook import Playbook
 from resolverd.config.repos import Repo
-from resolverd.errors import ResolverdError
 from resolverd.fixes.checks import kinds
+from resolverd.fixes.checks.defaults.found import BUILD, Found
+from resolverd.fixes.checks.defaults.package_scripts import package_json, scripts_in
+from resolverd.fixes.checks.defaults.repo import default_checks
 from resolverd.fixes.checks.kinds import Check
 from resolverd.fixes.checks.spelling import plainly_spelt
 from resolverd.reports.report import Report
-from resolverd.util import jsonfile
 from resolverd.util.process.run import Command
-from resolverd.util.text import text_of
 
-BUILD = "build"
-_SCRIPTS = (BUILD, "typecheck", "type-check", "lint", "test")
-_LOCKFILES = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun"}
-# What `npm init` writes is no test, a lint that fixes would edit the checkout, and a watch never ends.
-_NO_CHECK = re.compile(r"no test specified|--(?:fix|write|apply|watch|watchAll)(?![\w=-])|prettier.* -w\b")
-_PYTEST_SIGNS = {"pyproject.toml": "pytest", "setup.cfg": "[tool:pytest]", "tox.ini": "[pytest]"}
+__all__ = ["BUILD", "checks_for", "own_checks", "package_json", "permitted_command", "repo_checks", "scripts_in"]
 
 
 def checks_for(repo: Repo, report: Report, playbook: Playbook) -> list[Check]:
     """Returns the repo's checks, then the report's own command if it is not one of them, then the playbook's verify."""
-    reported, timeout = permitted_command(report.reproduce, repo), repo.settings.check_timeout
-    checks = []
-    for name, script in repo_checks(repo).items():
-        kind = kinds.REPORTED_REPO_CHECK if Command(script) == reported else kinds.REPO_CHECK
-        checks.append(Check(f"check {name}", kind, Command(script), timeout, is_build=name == BUILD))
+    reported = permitted_command(report.reproduce, repo)
+    checks = own_checks(repo, reported)
     if reported and all(check.command != reported for check in checks):
-        checks.append(Check("reproduce", kinds.REPRODUCE, reported, timeout))
+        checks.append(Check("reproduce", kinds.REPRODUCE, reported, repo.settings.check_timeout))
     if playbook.verify:
         # Going by the command, not by where the playbook's file is, covers a user's copy too.
         kind = kinds.PACKAGED_VERIFY if "$_RESOLVERD_PYTHON" in playbook.verify else kinds.VERIFY
@@ -43,66 +32,28 @@ def checks_for(repo: Repo, report: Report, playbook: Playbook) -> list[Check]:
     return checks
 
 
+def own_checks(repo: Repo, reported: Command | None = None) -> list[Check]:
+    """Returns the repo's checks. A chain that is the report's own command is run whole, in place of its steps."""
+    found, checks = _find(repo), []
+    results = {name: each.results or "" for name, each in (repo.settings.checks or {}).items()}
+    for name, script in _in_order(found.keeping_whole(reported.script) if reported else found.checks).items():
+        kind = kinds.REPORTED_REPO_CHECK if Command(script) == reported else kinds.REPO_CHECK
+        timeout = repo.settings.check_timeout
+        checks.append(Check(f"check {name}", kind, Command(script), timeout, name == BUILD, results.get(name, "")))
+    return checks
+
+
 def repo_checks(repo: Repo) -> dict[str, str]:
     """Returns the checks that the config names, else those that the repo's files suggest, as commands by name."""
-    checks = repo.settings.checks
-    if checks is None:
-        checks = _package_checks(repo.path)
-        if stated := repo.foundation.bug_fix.test_commands:
-            checks.pop("test", None)
-            checks |= {"test" if number == 1 else f"test-{number}": each for number, each in enumerate(stated, 1)}
-        elif _has_python_tests(repo.path):
-            checks["pytest" if "test" in checks else "test"] = f"{_python_for(repo.path)} -m pytest -q"
-    # The build comes first, since tests often run what it makes.
-    return dict(sorted(checks.items(), key=lambda check: check[0] != BUILD))
-
-
-def package_json(text: str | None) -> dict[str, Any]:
-    with contextlib.suppress(ResolverdError):
-        if isinstance(package := jsonfile.load((text or "").encode("utf-8", "replace"), "package.json"), dict):
-            return package
-    return {}
-
-
-def scripts_in(root: Path) -> dict[str, str]:
-    scripts = package_json(text_of(root / "package.json")).get("scripts")
-    return {name: str(script) for name, script in scripts.items()} if isinstance(scripts, dict) else {}
-
-
-def _package_checks(root: Path) -> dict[str, str]:
-    pinned = str(package_json(text_of(root / "package.json")).get("packageManager")).partition("@")[0]
-    by_lockfile = next((name for lockfile, name in _LOCKFILES.items() if (root / lockfile).exists()), "npm")
-    manager = pinned if pinned in ("npm", *_LOCKFILES.values()) else by_lockfile
-    scripts = scripts_in(root)
-    return {
-        name: f"{manager} test" if name == "test" and manager != "bun" else f"{manager} run {name}"
-        for name in _SCRIPTS
-        if name in scripts and not _NO_CHECK.search(scripts[name])
-    }
-
-
-def _has_python_tests(root: Path) -> bool:
-    patterns = ("pytest.ini", "conftest.py", "test_*.py", "*_test.py", "test*/**/test_*.py", "test*/**/*_test.py")
-    configured = any(sign in text_of(root / name) for name, sign in _PYTEST_SIGNS.items())
-    return configured or any(any(root.glob(pattern)) for pattern in patterns)
-
-
-def _python_for(root: Path) -> str:
-    for folder in (".venv", "venv"):
-        if (root / folder / "bin/python").exists():
-            return f"{folder}/bin/python"
-    if (root / "uv.lock").exists():
-        return "uv run --frozen python"
-    if (root / "poetry.lock").exists():
-        return "poetry run python"
-    return "python3"
+    return _in_order(_find(repo).checks)
 
 
 def permitted_command(words: Sequence[str], repo: Repo) -> Command | None:
     """Returns the repo's check that the report's command is a spelling of, or the command if it is allowed."""
     if not words:
         return None
-    for check in repo_checks(repo).values():
+    found = _find(repo)
+    for check in (*found.checks.values(), *found.usual):
         if plainly_spelt(words) == plainly_spelt(_split(check)):
             return Command(check)  # The user's own text, which may need a shell.
     for prefix in map(_split, repo.settings.allow_reproduce):
@@ -110,6 +61,17 @@ def permitted_command(words: Sequence[str], repo: Repo) -> Command | None:
         if prefix and list(words[: len(prefix)]) == prefix and all(_is_path_in(repo, word) for word in rest):
             return Command.argv(words)
     return None
+
+
+def _find(repo: Repo) -> Found:
+    if repo.settings.checks is None:
+        return default_checks(repo)
+    return Found({name: each.command for name, each in repo.settings.checks.items()})
+
+
+def _in_order(checks: dict[str, str]) -> dict[str, str]:
+    # The build comes first, since tests often run what it makes.
+    return dict(sorted(checks.items(), key=lambda check: check[0] != BUILD))
 
 
 def _split(command: str) -> list[str]:

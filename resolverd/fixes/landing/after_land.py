@@ -23,6 +23,13 @@ def rebuild(shell: Shell, repo: Repo, known: Mapping[str, CheckSummary]) -> Chec
     for step in filter(None, [repo_checks(repo).get(BUILD)]) if configured is None else configured:
         # The user's own steps may restart a server, which is meant to stay.
         ran = shell.run("after_land", Command(step), repo.settings.check_timeout, leave_running=configured is not None)
-        if not ran.passed and not is_no_worse(known.get(str(Command(step))), summarize(ran)):
+        if not ran.passed and not _fails_as_known(known.get(str(Command(step))), summarize(ran)):
             return CheckFailure(f"`{one_line(step, 100)}` {ran.how_ended}", ran.digest)
     return None
+
+
+def _fails_as_known(known: CheckSummary | None, now: CheckSummary) -> bool:
+    if known is None or known.is_itemised:
+        return is_no_worse(known, now)
+    # A build may fail in a workspace for want of something that the checkout has, so a new kind of failure counts.
+    return {*now.failures} <= {*known.failures} and {*now.unexplained} <= {*known.unexplained}

@@ -18,6 +18,7 @@ from resolverd.fixes.workspace.trees import Trees
 from resolverd.reports.repo_paths import former_paths
 from resolverd.util.files import Stamp, stamp_of, write_atomically
 from resolverd.util.gitdir import common_dir, git_dir, operation_under_way
+from resolverd.util.process.environment import inherited
 from resolverd.util.process.run import Stop
 
 QUIET_SECONDS = 0.5
@@ -48,6 +49,8 @@ class Checkout:
             raise ResolverdError(f"{repo.path}: not the root of a git repo, which a code change needs; run git init")
         self.path, self.git_dir, self.common_dir = repo.path, own, common_dir(own)
         self.report_folder = os.path.relpath(os.path.realpath(repo.report_folder), repo.path)
+        # What its checks inherit.
+        self.variables = inherited(repo.settings.pass_env)
         state.folder("workspaces")
         self.home = state.workspace_home(repo.path)
         self.objects = self.home / "objects"

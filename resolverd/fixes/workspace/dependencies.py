@@ -2,23 +2,34 @@
 
 import glob
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from pathlib import Path
 
 from resolverd.fixes.workspace.checkout import DEPENDENCY_FOLDERS, Checkout
+from resolverd.fixes.workspace.environments import environments_in
+from resolverd.fixes.workspace.projects import project_folders
 from resolverd.fixes.workspace.trees import SUBMODULE
+from resolverd.util.text import text_of
 from resolverd.util.worktrees import main_checkout, worktrees_of
 
 # .resolverd is here for repos that keep their hook out of git.
 _NAMES = DEPENDENCY_FOLDERS | {"vendor", ".yarn", ".pnp.cjs", ".pnp.loader.mjs", ".resolverd"}
 
 
-def find_dependencies(checkout: Checkout) -> list[str]:
+def list_ignored(checkout: Checkout) -> list[str]:
+    """Returns the ignored files and folders. Git does not go into such a folder, so its size costs nothing."""
+    listed = checkout.trees.git.paths("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+    return [path.rstrip("/") for path in listed]
+
+
+def find_dependencies(checkout: Checkout, ignored: Iterable[str]) -> list[str]:
     """Returns the folders of installed packages, wherever they are, and the submodules."""
     git, root = checkout.trees.git, checkout.path
-    ignored = git.paths("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
-    found = [path.rstrip("/") for path in ignored if _is_dependency(root, path.rstrip("/"))]
-    found += [name for name in DEPENDENCY_FOLDERS if (root / name).is_dir() and not git("ls-files", "--", name)]
+    found = [path for path in ignored if _is_dependency(root, path)]
+    # These may not be ignored, or only by a .gitignore inside them.
+    environments = (os.path.relpath(each, root) for folder in project_folders(root) for each in environments_in(folder))
+    unlisted = {*DEPENDENCY_FOLDERS, *environments}.difference(found)
+    found += [path for path in unlisted if (root / path).is_dir() and not git("ls-files", "--", path)]
     if (root / ".gitmodules").exists():
         staged = git.paths("ls-files", "-z", "--stage")
         found += [line.split("\t", 1)[1] for line in staged if line.startswith(f"{SUBMODULE:o} ")]
@@ -37,9 +48,14 @@ def expand(root: Path, patterns: Iterable[str]) -> list[str]:
 def outermost(paths: Iterable[str]) -> list[str]:
     kept: dict[str, None] = {}
     for path in sorted(set(paths), key=len):
-        if not any(str(parent) in kept for parent in Path(path).parents):
+        if not is_under(path, kept):
             kept[path] = None
     return list(kept)
+
+
+def is_under(path: str, places: Container[str]) -> bool:
+    """Whether the path is one of those, or inside one."""
+    return path in places or any(str(parent) in places for parent in Path(path).parents)
 
 
 def variables_for(workspace: Path, root: Path, given: Mapping[str, str]) -> dict[str, str]:
@@ -55,7 +71,18 @@ def variables_for(workspace: Path, root: Path, given: Mapping[str, str]) -> dict
         source = workspace / "src"
         imports.insert(0, str(source if source.is_dir() and not (source / "__init__.py").exists() else workspace))
     variables = {"PATH": os.pathsep.join(moved("PATH")), "PYTHONPATH": os.pathsep.join(imports)}
-    return {name: value for name, value in variables.items() if value} | {"PWD": str(workspace)}
+    return {name: value for name, value in variables.items() if value} | _own_folders(workspace, given)
+
+
+def _own_folders(workspace: Path, given: Mapping[str, str]) -> dict[str, str]:
+    """Returns the variables that keep tools from installing or building in a folder that the checkout uses too."""
+    variables = {"PWD": str(workspace), "POETRY_VIRTUALENVS_IN_PROJECT": "true"}
+    if os.path.isabs(given.get("UV_PROJECT_ENVIRONMENT", "")):
+        variables["UV_PROJECT_ENVIRONMENT"] = ".venv"
+    # In a target folder that both share, cargo takes what it built from one for a build of the other.
+    if (workspace / "Cargo.toml").exists() and "target-dir" not in text_of(workspace / ".cargo/config.toml"):
+        variables["CARGO_TARGET_DIR"] = str(workspace / "target")
+    return variables
 
 
 def _is_dependency(root: Path, path: str) -> bool:

@@ -11,7 +11,7 @@ import re
 import shutil
 import stat
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from resolverd.util.process.run import Stop, StoppedError
@@ -30,12 +30,15 @@ class Mirror:
     checkout: Path
     workspace: Path
     stop: Stop
+    # The folder that is being copied, and its copy. An environment kept outside the checkout names its own place.
+    _folders: tuple[tuple[Path, Path], ...] = ()
 
-    def update(self, path: str) -> None:
+    def update(self, path: str, original: Path | None = None) -> None:
         """Brings that path's copy up to date. A link, as a worktree's node_modules often is, is followed."""
-        source, target = os.path.realpath(self.checkout / path), self.workspace / path
+        source, target = os.path.realpath(original or self.checkout / path), self.workspace / path
         target.parent.mkdir(parents=True, exist_ok=True)
-        self._update(source, str(target), top=source)
+        folders = tuple((place, target) for place in (Path(source), original) if place)
+        replace(self, _folders=folders)._update(source, str(target), top=source)
 
     def _update(self, source: str, target: str, top: str) -> None:
         # The user's tools may be adding and removing files as we go, and some are not ours to read.
@@ -98,7 +101,8 @@ class Mirror:
 
     def _relocated(self, data: bytes) -> bytes:
         root = os.fsencode(self.workspace)
-        moved = re.sub(re.escape(os.fsencode(self.checkout)) + rb"(?![\w.-])", lambda _: root, data)
+        places = {os.fsencode(old): os.fsencode(new) for old, new in (*self._folders, (self.checkout, self.workspace))}
+        moved = re.sub(rb"(?:%b)(?![\w.-])" % b"|".join(map(re.escape, places)), lambda old: places[old[0]], data)
         first, _, rest = moved.partition(b"\n")
         if first.startswith(b"#!" + root) and b"python" in first and (b" " in root or len(first) > 127):
             # The kernel cannot start that; this reads as a command to sh and as a string to Python.

@@ -9,8 +9,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from resolverd.config.settings import WorkspaceSettings
+from resolverd.fixes.workspace.builds import KeptBuilds, build_folders
 from resolverd.fixes.workspace.checkout import Checkout, changed_paths, is_source, stage
-from resolverd.fixes.workspace.dependencies import expand, find_dependencies, outermost
+from resolverd.fixes.workspace.dependencies import expand, find_dependencies, is_under, list_ignored, outermost
+from resolverd.fixes.workspace.environments import outside_environments
+from resolverd.fixes.workspace.generated import find_generated
 from resolverd.fixes.workspace.git import GitError
 from resolverd.fixes.workspace.mirror import Mirror, remove
 from resolverd.fixes.workspace.trees import Difference
@@ -47,15 +50,22 @@ class Workspace:
         # Named as the repo is, since some tools go by the folder's name.
         self.path = slot / "tree" / checkout.path.name
         self._git = checkout.trees.git.in_tree(self.path, self._index)
-        links = expand(checkout.path, settings.link)
-        wanted = outermost([*links, *find_dependencies(checkout), *expand(checkout.path, settings.copy_)])
+        links, ignored = expand(checkout.path, settings.link), list_ignored(checkout)
+        self._outside = outside_environments(checkout.path, checkout.variables)
+        copies = [*find_dependencies(checkout, ignored), *self._outside, *expand(checkout.path, settings.copy_)]
+        wanted = outermost([*links, *copies])
         self._links = [path for path in links if path in wanted]
         self._copies = [path for path in wanted if path not in self._links]
+        # These are few and small, so they are copied afresh each time, which undoes any edit.
+        self._generated = find_generated(checkout, ignored, wanted)
+        folders = [path for path in build_folders(checkout) if not is_under(path, wanted)]
+        self._builds = KeptBuilds(self.path, folders, slot)
         self._head = checkout.head()
         (slot / "index.lock").unlink(missing_ok=True)
 
     def restore(self, tree: str, *, committed: str | None = None) -> None:
-        """Makes it hold that tree and the dependencies, and nothing else. Its own git takes `committed` for HEAD."""
+        """Makes it hold that tree and the dependencies, and no other source. Its git takes `committed` for HEAD."""
+        self._builds.prepare_for_restore()
         try:
             self._check_out(tree)
         except (GitError, OSError):  # Whatever the last run did to it, an empty folder will do.
@@ -63,8 +73,8 @@ class Workspace:
             remove(self._index)
             self._check_out(tree)
         mirror = Mirror(self._checkout.path, self.path, self._git.stop)
-        for path in filter(self._is_inside, self._copies):
-            mirror.update(path)
+        for path in filter(self._is_inside, (*self._copies, *self._generated)):
+            mirror.update(path, self._outside.get(path))
         for path in filter(self._is_inside, self._links):
             (self.path / path).parent.mkdir(parents=True, exist_ok=True)
             remove(self.path / path)
@@ -75,11 +85,14 @@ class Workspace:
 
     def changed(self) -> list[str]:
         """Returns the files changed since it was last restored or read, apart from ignored files and dependencies."""
-        provided = tuple(f"{path}/" for path in (*self._copies, *self._links))
-        return [path for path in changed_paths(self._git, is_source) if not f"{path}/".startswith(provided)]
+        provided = {*self._copies, *self._links, *self._generated, *self._builds.folders}
+        return [path for path in changed_paths(self._git, is_source) if not is_under(path, provided)]
 
     def read_tree(self) -> str:
-        return stage(self._git, self.changed())
+        """Returns its tree. It is called before and after a fixer's turn, so what is built from now on is not kept."""
+        changed = self.changed()
+        self._builds.note_edits(filter(self._is_inside, changed))
+        return stage(self._git, changed)
 
     def changes_since(self, tree: str) -> tuple[str, dict[str, Difference]]:
         """Returns its tree, and how that differs from the one that it was last restored to or read as."""
@@ -96,8 +109,8 @@ class Workspace:
         for link in filter(self._is_inside, self._links):
             remove(self.path / link)
         self._git("read-tree", "--reset", "-u", tree)
-        kept = [re.sub(r"([][*?\\ ])", r"\\\1", f"--exclude=/{path}") for path in self._copies]
-        self._git("clean", "-ffdxq", *kept)
+        kept = (*self._copies, *self._builds.folders)
+        self._git("clean", "-ffdxq", *(re.sub(r"([][*?\\ ])", r"\\\1", f"--exclude=/{path}") for path in kept))
 
     def _is_inside(self, path: str) -> bool:
         # A link in the tree could lead a copy out of the workspace, and even back onto its original.

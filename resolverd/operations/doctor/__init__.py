@@ -1,1 +1,1 @@
-"""`resolverd doctor`: what cannot work, and what to do about it. It spends nothing and runs none of a repo's code."""
+"""`resolverd doctor`: what cannot work, and what to do. It spends nothing, and runs a repo's code only if asked."""

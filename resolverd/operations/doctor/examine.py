@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from resolverd.config.repos import Listing, Repo, Setup
 from resolverd.errors import ResolverdError, explain
 from resolverd.operations.doctor import machine
+from resolverd.operations.doctor.checks import try_checks
 from resolverd.operations.doctor.finding import Finding, fail, from_error, ok, warn
 from resolverd.operations.doctor.repos import (
     examine_files,
@@ -26,7 +27,7 @@ from resolverd.state.ledger.ledger import Ledger
 _DAEMON_TIMEOUT, _TIMER_TIMEOUT = 20, 80
 
 
-def examine(load: Callable[[], Setup], *, smoke: bool) -> list[Finding]:
+def examine(load: Callable[[], Setup], *, smoke: bool, checks: bool = False) -> list[Finding]:
     try:
         setup = load()
         ledger = Ledger(setup.state)
@@ -34,10 +35,10 @@ def examine(load: Callable[[], Setup], *, smoke: bool) -> list[Finding]:
         return [from_error("config", explain(error, "config")), *machine.examine_git()]
     with contextlib.closing(ledger):
         # The same agent serves many repos, and is worth one line.
-        return list(dict.fromkeys(_examine(setup, ledger, smoke)))
+        return list(dict.fromkeys(_examine(setup, ledger, smoke, checks)))
 
 
-def _examine(setup: Setup, ledger: Ledger, smoke: bool) -> Iterator[Finding]:
+def _examine(setup: Setup, ledger: Ledger, smoke: bool, checks: bool) -> Iterator[Finding]:
     config, repos, programs = setup.config, list[Repo](), {"git"}
     yield ok("config", str(config.file) if config.file.exists() else "there is none, so the defaults apply")
     yield ok("playbooks", f"{len(setup.playbook_loader.known(None, config)[0])} loaded")
@@ -68,6 +69,9 @@ def _examine(setup: Setup, ledger: Ledger, smoke: bool) -> Iterator[Finding]:
     yield from machine.examine_watches(len(listings))
     yield from machine.examine_notifications(config)
     yield from _catching_errors("service", machine.examine_service(manager_for(), config, setup.state, programs))
+    for repo in repos if checks and usable else ():
+        area = f"repo {names[str(repo.path)]}"
+        yield from _catching_errors(area, try_checks(area, repo, setup.state))
     if smoke and usable:
         yield from _catching_errors("smoke", _smoke(setup, ledger, repos))
 
