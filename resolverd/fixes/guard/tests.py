@@ -1,84 +1,162 @@
-"""Whether an edit to an existing test file could make its tests ask for less. Adding to it is welcome."""
+"""Judges an edit to tests: whether it disables one, weakens one, or only adds to them."""
 
+import os
 import re
 from collections import Counter
+from collections.abc import Sequence
 
-from resolverd.fixes.change import FileChange
-from resolverd.fixes.guard.python_tests import parse_python, python_weakening
+from resolverd.fixes.change import FileChange, is_test_file, is_test_module
+from resolverd.fixes.guard.additions import only_adds
+from resolverd.fixes.guard.skips import focuses_in, skips_of
+from resolverd.fixes.guard.steering import added_steering
+from resolverd.fixes.guard.strictness import count, weakening_of
+from resolverd.fixes.guard.successors import (
+    keeps_inputs,
+    moved_tests,
+    pairs_in,
+    successors_of,
+    written_tests,
+)
+from resolverd.fixes.syntax.assertions import Reach, assertions_in, assertions_of
+from resolverd.fixes.syntax.inline_tests import with_tests_of
+from resolverd.fixes.syntax.languages import Kind
+from resolverd.fixes.syntax.tests import Test, is_test, tests_of
+from resolverd.fixes.syntax.tree import Tree, parse
+from resolverd.fixes.syntax.values import name_of
+from resolverd.fixes.syntax.words import names_called_in
 from resolverd.util.text import one_line
 
-# Matched with strings taken out, so that xit("name", ...) reads as "xit(,".
-_SKIP = re.compile(
-    r"(?:@|\b(?:mark|pytest|unittest|self|this|t|it|test|describe|context|suite)\.(?:\w+\.)?)"
-    r"(?:skip\w*|Skip\w*|xfail|expectedFailure|importorskip|only|todo|failing|fails|Disabled|Ignore)\b"
-    r"|\b(?:SkipTest|pytestmark|__test__)\b|\b(?:skip|only|todo): *true"
-    r"|^\s*(?:[xf](?:it|describe|test)\(,|skip\b *$)|#\[ignore"
+_SKIPPING_LINE = re.compile(
+    r"""\s*(?:(?:skip|pending)(?:\s*$|[ (]+["'])|x(?:it|describe|context|specify)\b|@(?:Disabled|Ignore)\b"""
+    r"|\[Ignore\b|\[\w+\(Skip\b|@tag :skip|GTEST_SKIP|(?:\$this->)?markTestSkipped|(?:it|test|describe)\.(?:skip|only)\b)"
 )
-_FOCUS = re.compile(r"""\b(?:it|test|describe)\.only\b|^\s*f(?:it|describe)\(['"`]""", re.MULTILINE)
-_IMPORT = re.compile(r"\s*(?:import\b|use |(?:const|let|var) .*= *require\()")
-_STRING_OR_COMMENT = re.compile(
-    r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|`[^`]*+`|//[^\n]*+|(?<!\S)# [^\n]*+|/\*.*?\*/"""
-    r"|(?:(?<=[(,=])|(?<=[,=] ))/(?![*/])(?:[^/\\\n]|\\.)++/",
-    re.DOTALL,
-)
-_NEW_TEST = re.compile(r"\b(?:it|test|describe|func|fn|function|def|void)\b|=> *\{|\(\) *\{")
-_ENCLOSES = re.compile(r"\b(?:try|if|while)\b")
-_WAY_OUT = re.compile(r"^[\s{]*(?:if\b.*)?\b(?:return|continue|break)\b", re.MULTILINE)
-_TAKES_OVER = re.compile(
-    r"\bprocess\.exit\(|\bos\.Exit|^\s*exit\b|^\s*set \+e|\b(?:jest|vi)\.mock\(|\b(?:assert|expect)(?:\.\w+)? *=[^=>]"
-    r"|^\s*if *\((?:false|0)\)",
-    re.MULTILINE,
-)
+_DOCTEST = re.compile(r""">>> .*(?:\n(?![ \t]*(?:\"\"\"|'''|>>>|$)).*)*""", re.MULTILINE)
 
 
-def weakening(file: FileChange) -> str | None:
-    """Returns how the edit weakens the test file, if it does."""
-    if file.old is None:
-        return "focuses on its own tests, which skips the others" if _FOCUS.search(file.new or "") else None
+def disabled_tests(file: FileChange, change: Sequence[FileChange]) -> str | None:
+    """Returns how the edit keeps an existing test from running or from failing, if it does."""
+    if not is_test_file(file.path) and not file.path.endswith(".rs"):
+        return None
+    old, new = parse(file.path, file.old), parse(file.path, file.new)
+    if not (old and new):
+        return _disabled_by_lines(file, change)
+    if focuses_in(new) > focuses_in(old):
+        return "focuses on some tests, which skips the others"
+    if file.new is None and not tests_of(old):
+        return _disabled_by_lines(file, change) if assertions_in(old.root) else None
+    helpers = [tree for each in change if is_test_file(each.path) and (tree := parse(each.path, each.new))]
+    pairs = list(pairs_in(file))
+    is_any_gone = any(now is None for _, now in pairs)
+    here, elsewhere = (written_tests(file), moved_tests(file, change)) if is_any_gone else ([], [])
+    for was, now in pairs:
+        if Reach.NEVER in skips_of(was):
+            continue
+        found = [now] if now else successors_of(was, here) or _moved(was, [*here, *elsewhere])
+        if why := _disabling(was, found[0], helpers) if found else _loss(was, file, new):
+            return one_line(why)
+    return None
+
+
+def weakened_tests(file: FileChange) -> str | None:
+    """Returns how the edit may make existing tests ask for less, if it does."""
+    if not is_test_file(file.path) and not file.path.endswith(".rs"):
+        is_changed = file.path.endswith(".py") and file.new is not None and _doctests(file.old) - _doctests(file.new)
+        return "changes or removes a doctest" if is_changed else None
+    old, new = parse(file.path, file.old), parse(file.path, file.new)
+    if not (old and new) or file.new is None:
+        return None
+    pairs = list(pairs_in(file))
+    written = written_tests(file) if any(now is None for _, now in pairs) else []
+    for was, now in pairs:
+        if Reach.NEVER in skips_of(was):
+            continue
+        if why := weakening_of(was, now) if now else _weaker_successor(was, written):
+            return one_line(why)
+    if new.has_errors and not old.has_errors and any(now is None for _, now in pairs):
+        return "cannot be parsed, so some of its tests cannot be found"
+    if not is_test_file(file.path):
+        return None
+    return _emptied_helper(old, new) or added_steering(old, new, is_shared=not is_test_module(file.path))
+
+
+def only_adds_tests(file: FileChange) -> bool:
+    """Whether the edit cannot affect the tests that were in the file. In Rust source, only the tests are looked at."""
+    text = file.new
+    if file.old and text and file.path.endswith(".rs") and not is_test_file(file.path):
+        text = with_tests_of(file.path, file.old, text)
+    old, new = parse(file.path, file.old), parse(file.path, text)
+    if not (old and new) or text is None or old.has_errors or new.has_errors:
+        return False
+    is_apart = file.old is None and is_test_module(file.path)
+    return (is_apart or only_adds(old, new)) and not disabled_tests(file, [file]) and not weakened_tests(file)
+
+
+def _moved(old: Test, candidates: Sequence[Test]) -> list[Test]:
+    found = successors_of(old, candidates)
+    return found if found and (found[0].name == old.name or keeps_inputs(old, found)) else []
+
+
+def _disabling(old: Test, new: Test, helpers: Sequence[Tree]) -> str | None:
+    name = f"the existing test {old.name}"
+    if Reach.NEVER in skips_of(new):
+        return f"skips {name}"
+    before, after = assertions_of(old), assertions_of(new, helpers)
+    unreached = [len(each) - count(each, Reach.MAYBE) for each in (before, after)]
+    if unreached[1] > unreached[0] and count(after, Reach.MAYBE) <= count(before, Reach.MAYBE):
+        return f"leaves {name} before its assertions"
+    is_emptied = not after and (before or (names_called_in(old.body) and not names_called_in(new.body)))
+    return f"takes all the assertions from {name}" if is_emptied else None
+
+
+def _loss(old: Test, file: FileChange, new: Tree) -> str | None:
     if file.new is None:
-        return "deletes an existing test file"
-    if skip := next((line for line in file.added if _SKIP.search(_code_of(line)) and line not in file.removed), None):
-        return f"skips tests: {one_line(skip, 80)}"
-    if file.path.endswith(".py") and (old := parse_python(file.old)) and (new := parse_python(file.new)):
-        return python_weakening(old.body, new.body)
-    return next(filter(None, (_hunk_weakening(removed, added) for removed, added in file.hunks)), None)
+        return "deletes a file of existing tests"
+    if any(test.qualified_name == old.qualified_name for test in tests_of(new)):
+        return f"keeps the existing test {old.name} from being collected"
+    # The parser may have lost it to syntax that it does not know. Running the tests will tell.
+    is_unread = new.has_errors and any(old.name in each.text for each in new.root.find(Kind.NAME, Kind.STRING))
+    return None if is_unread else f"removes the existing test {old.name}"
 
 
-def inline_weakening(file: FileChange) -> str | None:
-    """Returns how the edit weakens the tests inside a source file: Rust's, or Python's doctests."""
-    if file.path.endswith(".rs") and "#[cfg(test)]" in (file.old or ""):
-        old, new = ((text or "").partition("#[cfg(test)]")[2] for text in (file.old, file.new))
-        return weakening(FileChange(file.path, old, new))
-    if file.path.endswith(".py") and _doctests(file.old or "") - _doctests(file.new or ""):
-        return "changes or removes a doctest"
+def _weaker_successor(old: Test, written: Sequence[Test]) -> str | None:
+    if not (found := successors_of(old, written)):
+        return None
+    if found[0].name != old.name and not keeps_inputs(old, found):
+        return f"replaces the existing test {old.name} with one that has other inputs"
+    # A table takes the place of many assertions.
+    is_table = any(node.find(Kind.LOOP, Kind.DECORATOR) or ".each" in node.text[:20] for node in found[0].nodes)
+    reasons = [weakening_of(old, each) for each in found]
+    return reasons[0] if all(reasons) and not (is_table and "takes" in str(reasons[0])) else None
+
+
+def _emptied_helper(old: Tree, new: Tree) -> str | None:
+    if tests_of(old):
+        return None
+    before = {name_of(each) for each in old.root.find(Kind.FUNCTION) if each.find(Kind.ASSERT, Kind.CALL)}
+    asserting = [
+        {name_of(each) for each in tree.root.find(Kind.FUNCTION) if count(assertions_in(each), Reach.MAYBE)}
+        for tree in (old, new)
+    ]
+    kept = {name_of(each) for each in new.root.find(Kind.FUNCTION) if not is_test(each)}
+    emptied = sorted((before & kept & asserting[0]) - asserting[1] - {""})
+    return f"takes all the assertions from the helper {emptied[0]}" if emptied else None
+
+
+def _disabled_by_lines(file: FileChange, change: Sequence[FileChange]) -> str | None:
+    if file.old is None or not is_test_module(file.path):
+        return None
+    if file.new is None:
+        others = [each for each in change if each.new and is_test_module(each.path)]
+        name = os.path.basename(file.path)
+        is_moved = any(each.new == file.old or (not each.old and each.path.endswith(f"/{name}")) for each in others)
+        return None if is_moved else "deletes a file of existing tests"
+    for removed, added in file.hunks:
+        skips = [line for line in added if _SKIPPING_LINE.match(line) and line not in file.removed]
+        # With more lines around it, it belongs to a new test.
+        if skips and len([line for line in added if line.strip()]) <= len(removed) + len(skips):
+            return f"skips an existing test: {one_line(skips[0], 80)}"
     return None
 
 
-def _hunk_weakening(removed: list[str], added: list[str]) -> str | None:
-    # With no parser, all that is allowed is to add whole blocks of lines, and to extend an import.
-    words = set(re.findall(r"[\w./@-]+", " ".join(added)))
-    for line in filter(str.strip, removed):
-        grown = _IMPORT.match(line) and words.issuperset(re.findall(r"[\w./@-]+", line))
-        if not grown and line.strip(" \t,") not in (each.strip(" \t,") for each in added):
-            return f"changes or removes a line of an existing test: {one_line(line, 80)}"
-    before, code = (_code_of("\n".join(lines)) for lines in (removed, added))
-    enclosed = before.strip() and len(_ENCLOSES.findall(code)) > len(_ENCLOSES.findall(before))
-    if enclosed or _depth(code) != _depth(before) or "/*" in code or "`" in code:
-        return "wraps existing tests in a new block or comment"
-    if _TAKES_OVER.search(code) or (_WAY_OUT.search(code) and not _NEW_TEST.search(code)):
-        return "adds a way around existing tests"
-    return None
-
-
-def _doctests(text: str) -> Counter[str]:
-    return Counter(
-        " ".join(example.split()) for example in re.findall(r">>> .*(?:\n(?!\s*(?:\"\"\"|'''|>>>|$)).*)?", text)
-    )
-
-
-def _code_of(text: str) -> str:
-    return _STRING_OR_COMMENT.sub("", text)
-
-
-def _depth(code: str) -> int:
-    return sum(map(code.count, "([{")) - sum(map(code.count, ")]}"))
+def _doctests(text: str | None) -> Counter[str]:
+    return Counter("".join(example.replace('"', "'").split()).rstrip("'") for example in _DOCTEST.findall(text or ""))

@@ -125,8 +125,11 @@ def _cannot_fail(node: Node) -> bool:
         if given and any(child.type in ("==", "is") for child in given[0].children):
             given = given[0].parts
     elif node.kind is Kind.CALL and not _FAILS_OUTRIGHT.search(callee_of(node)):
-        lists = [each for each in node.find(Kind.ARGUMENTS) if each.enclosing(Kind.ARGUMENTS, Kind.BLOCK) is
-                 node.enclosing(Kind.ARGUMENTS, Kind.BLOCK)]
+        lists = [
+            each
+            for each in node.find(Kind.ARGUMENTS)
+            if each.enclosing(Kind.ARGUMENTS, Kind.BLOCK) is node.enclosing(Kind.ARGUMENTS, Kind.BLOCK)
+        ]
         given = [part for each in lists for part in each.parts]
         if len(given) == 1 and truth_of(given[0]) is not None:
             return bool(truth_of(given[0])) and not re.search(r"(?i)assert_|called", callee_of(node))
