@@ -31,7 +31,7 @@ def held_by(file: FileChange, tests: Sequence[TestResult]) -> list[TestResult]:
 
 
 def _users_of(file: FileChange, tests: Sequence[TestResult], change: Change) -> list[TestResult]:
-    """Returns the tests in the files that mention a helper or a fixture: by a changed function, its name or a folder."""
+    """Returns the tests whose files mention a helper or a fixture: by an edited function, its name or a folder."""
     old, new = ({each.name: each.text for each in functions_in(file.path, text or "")} for text in (file.old, file.new))
     edited = {name for name in old if old[name] != new.get(name)}
     *folders, name = file.path.split("/")

@@ -30,16 +30,18 @@ def lost_tests(trial: Trial) -> Rejected | list[str]:
         lost = [each for each in ran if after.status_of(each) in (None, Status.SKIPPED) and each.id not in may_go]
         new = [each for each in after.tests.values() if each.id not in before.tests and each.status is Status.PASSED]
         skipped = [each for each in lost if after.status_of(each)]
-        # An id may hold a parameter that the change corrects, or one that is drawn at random.
         spare = Counter(each.name for each in lost) - Counter(each.name for each in new)
-        dropped = [each for each in lost if each.name in spare]
+        # All of a table's ids change when it gains a column, or when its parameters are drawn at random.
+        kept = {each.name for each in ran if after.status_of(each)}
+        dropped = [each for each in lost if each.name in spare or each.name in kept]
         edited = {each.id for each in concerned_by(trial.parts.tests, before.tests, trial.change)} if dropped else ()
-        if gone := skipped or [each for each in dropped if each.id not in edited or spare.total() > len(new)]:
+        unexplained = (each for each in dropped if each.id not in edited or spare.total() > len(new))
+        if gone := skipped or [each for each in unexplained if each.name in spare]:
             return Rejected(f"{after}, and no longer runs a test that it ran before: {_named(gone)}", after.run.digest)
         # The guard has refused a change that deletes a test's definition, so one that had its own is renamed.
         defined = {each.name for file in trial.parts.tests for each in tests_in(file.path, file.old or "")}
         remaining = {each.name for each in after.tests.values()}
-        if cases := [each for each in dropped if each.name in remaining or each.name not in defined]:
+        if cases := [each for each in dropped if each.id in edited and each.name not in defined - remaining]:
             doubts.append(f"it replaces a test case that ran before: {_named(cases)}")
     return doubts
 

@@ -54,9 +54,9 @@ def tie_between(report: Report, facts: TieFacts) -> Tie:
     if any(shows_the_error(report, error, facts.trace) for error in facts.errors):
         return Tie.FIRM
     if not _errors_in(report):
-        return _by_description(report, facts)
+        return _by_description(report, facts, report.affected_files)
     # A test may meet the error where a command line or a server has caught it, and fail only on the outcome.
-    is_about_it = _by_description(report, replace(facts, errors=())) is Tie.FIRM
+    is_about_it = _by_description(report, replace(facts, errors=()), affected_files=()) is Tie.FIRM
     return Tie.WEAK if is_about_it and _content_words(report.message) else Tie.NONE
 
 
@@ -90,7 +90,7 @@ def names_in(report: Report) -> list[str]:
     return list(dict.fromkeys(form for word in words for form in (word, word.removesuffix("s"))))[:_MOST_NAMES]
 
 
-def _by_description(report: Report, facts: TieFacts) -> Tie:
+def _by_description(report: Report, facts: TieFacts, affected_files: Sequence[str]) -> Tie:
     text = _text_of(report)
     seen = "\n".join([facts.test_source, *facts.errors, *facts.edited_functions])
     tokens, stems = set(re.findall(r"\w+", seen)), _stems(seen)
@@ -114,7 +114,7 @@ def _by_description(report: Report, facts: TieFacts) -> Tie:
     plain_names = _stems(" ".join(facts.defined)) & words
     if len(shared) > 1 or shared & plain_names or (shared and len(words) < 4):
         return Tie.FIRM
-    files = {_stem_of_file(path) for path in report.affected_files}
+    files = {_stem_of_file(path) for path in affected_files}
     is_there = bool(files & {_stem_of_file(path) for path in facts.edited_paths})
     # A report that says next to nothing cannot be contradicted.
     is_vague = len(words) < 2 and not files and not _values_in(text)

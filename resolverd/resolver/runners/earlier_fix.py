@@ -74,8 +74,8 @@ def _after_retry(attempt: Attempt, checks: Sequence[Check], retry: Retry) -> Don
     if not (wanted := [check for check in checks if str(check.command) in seen]):
         return _NO_EVIDENCE
     for check in wanted:
-        failure, result = seen[str(check.command)], _run(attempt, check)
-        if not failure.is_gone_in(result.summary_like(failure.summary)):
+        shown, result = seen[str(check.command)], _run(attempt, check)
+        if not shown.is_gone_in(result.summary_like(shown.summary)):
             return Declined(f"the fault is not shown to be gone: {result}")
     what = f"The fault is gone: {_named(wanted)} showed it before and no longer does, so nothing was changed."
     return Done(Proof.CHECKED, what, NOT_RETRIED, changed_code=True, conclusive=True)
