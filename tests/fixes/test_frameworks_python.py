@@ -119,12 +119,14 @@ def test_two_runs_of_pytest_count_and_one_that_a_test_starts_does_not(project):
     assert project.run("sh all.sh", only).tests == {}
 
 
+@pytest.mark.slow
 def test_a_crash_gives_no_results_and_no_second_run(project):
     project.write({"test_a.py": "import os\ndef test_a(): open('runs', 'a').write('x'); os._exit(0)"})
     assert project.run(PYTEST).tests is None
     assert (project.root / "runs").read_text() == "x"
 
 
+@pytest.mark.slow
 def test_a_conftest_that_does_not_load_is_a_load_error(project):
     project.write({"conftest.py": "import missing"})
     [test] = project.run(PYTEST).tests.values()
@@ -154,3 +156,14 @@ def test_unittest_gives_every_outcome_and_runs_only_what_is_asked(project):
     focused = project.run(command, [run.tests["test_a.Cases.test_good"], broken])
     assert focused.is_focused
     assert outcomes(focused) == {"test_a.Cases.test_good": "passed", "test_broken.B.test_b": "passed"}
+
+
+@pytest.mark.slow
+def test_pytest_is_asked_for_xml_when_a_script_hides_the_plugin(project):
+    project.write({"test_a.py": "def test_a():\n    assert 1 == 2", "all.sh": f"PYTHONPATH=src {PYTEST} $1 | cat"})
+    run = project.run("sh all.sh")
+    [test] = run.tests.values()
+    assert (test.name, test.file, test.error) == ("test_a", "test_a.py", "AssertionError: assert 1 == 2")
+    plain = project.run("sh all.sh -pno:junitxml", [test])
+    assert (plain.tests, plain.is_focused) == (None, False)
+    assert "1 failed" in plain.command.output

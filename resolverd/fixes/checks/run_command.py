@@ -8,13 +8,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from resolverd.fixes.checks.frameworks.base import Plan, Reading, Request
+from resolverd.fixes.checks.frameworks.base import Framework, Plan, Reading, Request
 from resolverd.fixes.checks.frameworks.calls import calls_in, edited, keeping
-from resolverd.fixes.checks.frameworks.known import FRAMEWORKS
+from resolverd.fixes.checks.frameworks.known import FALLBACKS, FRAMEWORKS
 from resolverd.fixes.checks.frameworks.scrubbing import by_id
 from resolverd.fixes.checks.kinds import Check
 from resolverd.fixes.checks.test_result import TestResult, TestResults
 from resolverd.shell import CommandResult, Shell
+from resolverd.state.ledger.attempt_log import HEAD_BYTES
 from resolverd.util.text import without_escapes
 
 _MAX_OUTPUT_BYTES = 64 << 20
@@ -32,36 +33,46 @@ class CheckRun:
 
 def run_command(shell: Shell, check: Check, label: str, only: Sequence[TestResult] = ()) -> CheckRun:
     """`only` names the tests to run, from an earlier run of this check. Where that cannot be done, all are run."""
-    with tempfile.TemporaryDirectory(
-        prefix="results-", dir=shell.notes_file.parent, ignore_cleanup_errors=True
-    ) as made:
+    run, refused = _ask(FRAMEWORKS, shell, check, label, only if _may_focus(check, only) else ())
+    if fallbacks := {name: FALLBACKS[name] for name in refused if name in FALLBACKS}:
+        run, refused = _ask(fallbacks, shell, check, f"{label}, asked another way", ())
+    if refused:
+        return CheckRun(shell.run(f"{label}, with nothing added", check.command, check.timeout), None)
+    return run
+
+
+def _may_focus(check: Check, only: Sequence[TestResult]) -> bool:
+    # A step that judges coverage would fail a part of the suite.
+    return not _COVERAGE_REPORT.search(str(check.command)) and all(test.framework in FRAMEWORKS for test in only)
+
+
+def _ask(
+    frameworks: Mapping[str, Framework], shell: Shell, check: Check, label: str, only: Sequence[TestResult]
+) -> tuple[CheckRun, list[str]]:
+    """Returns the run, and the runners that turned down what was added to it."""
+    with tempfile.TemporaryDirectory(".results", dir=shell.notes_file.parent, ignore_cleanup_errors=True) as made:
         folder = Path(made).resolve()
-        plans = _plans(shell, check, folder, only)
+        plans = _plans(frameworks, shell, check, folder, only)
         result, output = _run(shell, check, label, folder, [plan for _, plan in plans.values()])
         readings = {
             name: reading
             for name, (request, plan) in plans.items()
-            if (reading := FRAMEWORKS[name].read(request, plan, output))
+            if (reading := frameworks[name].read(request, plan, output))
         }
-    if result.code and any(reading.is_refused for reading in readings.values()):
-        return CheckRun(shell.run(f"{label}, with nothing added", check.command, check.timeout), None)
     for reading in readings.values():
-        if reading.output is not None:
-            result = replace(result, output=shell.log.scrub(reading.output))
-    # One that did not report may have been told all the same.
-    is_focused = any(plans[name][1].is_focused for name in readings)
-    return CheckRun(result, _tests(shell, result, readings), is_focused)
+        if reading.output:
+            kept = reading.output[:HEAD_BYTES].rpartition("\n")[0]
+            result = replace(result, output=shell.log.scrub(f"{kept}\n"), is_truncated=len(reading.output) > HEAD_BYTES)
+    run = CheckRun(result, _tests(shell, result, readings), any(plans[name][1].is_focused for name in readings))
+    return run, [name for name, reading in readings.items() if reading.is_refused and result.code is not None]
 
 
-def _plans(shell: Shell, check: Check, folder: Path, only: Sequence[TestResult]) -> dict[str, tuple[Request, Plan]]:
+def _plans(
+    frameworks: Mapping[str, Framework], shell: Shell, check: Check, folder: Path, only: Sequence[TestResult]
+) -> dict[str, tuple[Request, Plan]]:
     root, calls = Path(os.path.realpath(shell.cwd)), calls_in(check.command)
-    # A step that judges coverage would fail a part of the suite.
-    if any(_COVERAGE_REPORT.search(" ".join(call.texts)) for call in calls):
-        only = ()
-    if not all(test.framework in FRAMEWORKS for test in only):
-        only = ()
     plans = {}
-    for name, framework in FRAMEWORKS.items():
+    for name, framework in frameworks.items():
         own = [test for test in only if test.framework == name] if only else None
         request = Request(root=root, folder=folder / name, env=shell.env, calls=calls, results=check.results, only=own)
         request.folder.mkdir()

@@ -9,9 +9,12 @@ from resolverd.fixes.checks.frameworks.calls import Call, Edit
 from resolverd.fixes.checks.test_result import Status, TestResult
 
 _TARGET = re.compile(r"^ +(?:Running (?:unittests )?(\S+) \(.*?([^/]+)-[0-9a-f]+\)|Doc-tests (\S+))$", re.MULTILINE)
-_TEST = re.compile(r"^test (.+?)(?: - should panic| - compile(?: fail)?)? \.\.\. (ignored)?", re.MULTILINE)
+_TEST = re.compile(r"^test (.+?) \.\.\. (ignored)?", re.MULTILINE)
+_MODE = re.compile(r" - (?:should panic|compile(?: fail)?)$")
 _DOCTEST = re.compile(r"(\S+) - (.*?) ?\(line (\d+)\)")
-_PANIC = re.compile(r"^thread '.*?'(?: \(\d+\))? panicked at (\S+:\d+):\d+:\n((?:(?!note: |stack backtrace:).+\n)*)", re.M)
+_PANIC = re.compile(
+    r"^thread '.*?'(?: \(\d+\))? panicked at (\S+:\d+):\d+:\n((?:(?!note: |stack backtrace:).+\n)*)", re.M
+)
 _COMPILE_ERROR = re.compile(r"^(error(?:\[E\d+\])?: .*)\n +--> (\S+?):(\d+)", re.MULTILINE)
 _TAKES_A_VALUE = re.compile(
     r"-[pFjZ]|--(?:package|exclude|features|bin|test|example|bench|jobs|profile|target|target-dir|manifest-path|color"
@@ -59,7 +62,7 @@ def read(request: Request, plan: Plan, output: str) -> Reading | None:
     if not parts:
         if "error: could not compile" in before and (errors := list(_compile_errors(before, folder))):
             return Reading(errors)
-        return refusal(output, plan, "unexpected argument") or Reading(None)
+        return refusal(output, plan, "unexpected argument")
     tests = []
     for source, binary, crate, text in zip(*(parts[place::4] for place in range(4)), strict=True):
         # A target with a harness of its own has no such line.
@@ -75,10 +78,10 @@ def read(request: Request, plan: Plan, output: str) -> Reading | None:
 def _tests(text: str, target: str, request: Request, folder: str, source: str | None) -> Iterator[TestResult]:
     # With --nocapture a verdict may be far from its name, so the list at the end says which failed.
     lists = re.findall(r"^failures:\n((?:    .+\n)+)\ntest result", text, re.MULTILINE)
-    failed = {line.strip() for lines in lists for line in lines.splitlines()}
-    _, *blocks = re.split(r"^---- (.+) stdout ----$", text, flags=re.MULTILINE)
+    failed = {_MODE.sub("", line.strip()) for lines in lists for line in lines.splitlines()}
+    _, *blocks = re.split(r"^---- (.+) stdout ----$", text.rpartition("\nfailures:\n")[0], flags=re.MULTILINE)
     printed = dict(zip(blocks[::2], blocks[1::2], strict=True))
-    listed = dict(_TEST.findall(text))
+    listed = {_MODE.sub("", name): ignored for name, ignored in _TEST.findall(text)}
     # Examples in one item's docs are numbered in the order of their lines, which move when the file is edited.
     for full in sorted(listed, key=lambda full: (doc[1], int(doc[3])) if (doc := _DOCTEST.match(full)) else (full, 0)):
         doc = _DOCTEST.match(full)
@@ -121,4 +124,6 @@ def _compile_errors(text: str, folder: str) -> Iterator[TestResult]:
         errors.setdefault(os.path.normpath(os.path.join(folder, file)), {})[message, line] = None
     for file, found in errors.items():
         error, trace = "\n".join(each for each, _ in found), "\n".join(f"    at {file}:{line}" for _, line in found)
-        yield TestResult(id=file, name=file, file=file, status=Status.FAILED, error=error, trace=trace, is_load_error=True)
+        yield TestResult(
+            id=file, name=file, file=file, status=Status.FAILED, error=error, trace=trace, is_load_error=True
+        )

@@ -52,7 +52,9 @@ def read(request: Request, plan: Plan, output: str) -> Reading | None:
     for package in re.findall(r"^FAIL\s+(\S+) \[(?:build|setup) failed\]", usual, re.MULTILINE):
         ended[package, ""] = Status.FAILED
     if not ended:
-        return refusal(output, plan, "flag provided but not defined") or Reading(None, usual)
+        return refusal(output, plan, "flag provided but not defined") or (
+            Reading(None, usual) if usual != output else None
+        )
     if any(test and (package, test) not in ended for package, test in printed):
         return Reading(None, usual)
     failing = {package for (package, test), status in ended.items() if test and status is Status.FAILED}
@@ -96,7 +98,9 @@ def _failure(text: str, *, is_test: bool) -> tuple[str, str]:
     places = [_PLACE.match(line) for line in lines]
     error = "\n".join(place[2] if place else line.strip() for line, place in zip(lines, places, strict=True))
     frames = [f"    at {place[1]}" for place in places if place]
-    frames += [f"    at {name} ({at})" for name, at in _FRAME.findall(stack) if not re.match(r"testing\.|runtime|panic", name)]
+    frames += [
+        f"    at {name} ({at})" for name, at in _FRAME.findall(stack) if not re.match(r"testing\.|runtime|panic", name)
+    ]
     # Go has no assertions: a test fails by saying so.
     is_assertion = is_test and error and not re.search(r"^panic: ", text, re.MULTILINE)
     return f"AssertionError: {error}" if is_assertion else error, "\n".join(frames)

@@ -46,7 +46,9 @@ def _tests(request: Request, suite: ElementTree.Element, titles: list[str], file
         if child.tag == "testsuite":
             yield from _tests(request, child, [*titles, child.get("name", "")], child.get("file", file))
         elif child.tag == "testcase":
-            yield _result(request, child, titles or [suite.get("name", "")], child.get("file") or suite.get("file", file))
+            yield _result(
+                request, child, titles or [suite.get("name", "")], child.get("file") or suite.get("file", file)
+            )
 
 
 def _result(request: Request, case: ElementTree.Element, titles: Iterable[str], file: str) -> TestResult:

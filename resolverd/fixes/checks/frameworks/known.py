@@ -1,6 +1,6 @@
 """The test runners whose results can be read."""
 
-from resolverd.fixes.checks.frameworks import cargo, go, gradle, junit, maven, node, pytest, unittest
+from resolverd.fixes.checks.frameworks import cargo, go, gradle, junit, maven, node, pytest, pytest_xml, unittest
 from resolverd.fixes.checks.frameworks.base import Framework
 
 FRAMEWORKS: dict[str, Framework] = {
@@ -13,3 +13,5 @@ FRAMEWORKS: dict[str, Framework] = {
     "gradle": gradle,
     "results": junit,
 }
+# Another way to ask a runner that turned the first one down.
+FALLBACKS: dict[str, Framework] = {"pytest": pytest_xml}

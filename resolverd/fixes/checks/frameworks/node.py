@@ -27,7 +27,9 @@ def plan(request: Request) -> Plan:
     variables = {}
     # A script such as `NODE_OPTIONS=--experimental-vm-modules jest` drops ours, so `node` itself puts it back.
     manifests = (text_of(request.root / folder / "package.json") for folder in {call.folder for call in request.calls})
-    if any("NODE_OPTIONS" in text for text in manifests) and (node := shutil.which("node", path=request.env.get("PATH"))):
+    if any("NODE_OPTIONS" in text for text in manifests) and (
+        node := shutil.which("node", path=request.env.get("PATH"))
+    ):
         (launcher := request.folder / "bin/node").parent.mkdir()
         options = f'NODE_OPTIONS="$NODE_OPTIONS"{shlex.quote(option)}'
         launcher.write_text(f'#!/bin/sh\n{options} exec {shlex.quote(node)} "$@"\n')
@@ -55,7 +57,8 @@ def read(request: Request, plan: Plan, output: str) -> Reading | None:
     runs = list(hooked.reports(request))
     if not runs:
         # Node could not load the hook, as under its permission model.
-        return Reading(None, is_refused=True) if str(request.folder / _HOOKS[0]) in output else None
+        is_refused = re.search(rf"(?:Cannot find module|resource:) '{re.escape(str(request.folder))}", output)
+        return Reading(None, is_refused=True) if is_refused else None
     if any(report is None for _, report in runs):
         return Reading(None, is_refused=bool(_REFUSAL.search(output)))
     tests = [

@@ -29,8 +29,8 @@ def _is_one_function(test: TestResult) -> bool:
 
 
 def read(request: Request, plan: Plan, output: str) -> Reading | None:
-    # A script has set PYTHONPATH anew, or Python was told to ignore it.
-    if f"No module named '{_PLUGIN}'" in output:
+    # A script has set PYTHONPATH anew, or Python ignores it or is too old.
+    if re.search(rf"No module named '?{_PLUGIN}|{_PLUGIN}\.py\", line \d+\n", output):
         return Reading(None, is_refused=True)
     runs = [report for _, report in hooked.reports(request)]
     if None in runs:

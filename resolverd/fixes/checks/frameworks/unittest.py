@@ -14,7 +14,8 @@ from resolverd.fixes.checks.test_result import Status, TestResult
 # A docstring's first line goes on a line of its own. Before 3.11, a test with a failed subtest does not end its line.
 _TITLE = r"([\w.]+) \(([\w.<>]*)\)"
 _START = re.compile(rf"(?:^|(?<= \.\.\. )){_TITLE}(?:\n(?![\w.]+ \([\w.]+\) ).*?)? \.\.\. ", re.MULTILINE)
-_SKIP = re.compile(r"(?:skipped ['\"].*['\"]|expected failure)$", re.MULTILINE)
+# The test's own output may come before it, and the verdict of the next class's setUpClass after it.
+_VERDICT = re.compile(r"^ok$|(skipped ['\"].*['\"]|expected failure)$|(unexpected success)$", re.MULTILINE)
 _BLOCK = re.compile(r"^={70}\n(?=(?:FAIL|ERROR|UNEXPECTED SUCCESS): )", re.MULTILINE)
 _END = re.compile(r"^-{70}\nRan (\d+) tests? in .*\n", re.MULTILINE)
 _FIXTURES = ("setUpClass", "tearDownClass", "setUpModule", "tearDownModule")
@@ -42,16 +43,16 @@ def _pattern(selector: str) -> list[str]:
 
 def read(request: Request, plan: Plan, output: str) -> Reading | None:
     *runs, rest = _END.split(output)
+    if _START.search(rest):
+        return Reading(None)
     if not runs:
-        return refusal(output, plan, "error: unrecognized arguments") or Reading(None)
+        return refusal(output, plan, "error: unrecognized arguments")
     tests: list[TestResult] = []
     for text, count in zip(runs[::2], runs[1::2], strict=True):
         found = _read_run(text)
         if len(found) < int(count) and len(_START.findall(text)) < int(count):
             return Reading(None)
         tests += found
-    if _START.search(rest):
-        return Reading(None)
     folders = list(_import_folders(plan))
     files = {owner: _file_of(request, folders, owner) for owner in {test.file for test in tests}}
     return Reading([replace(test, file=files[test.file]) for test in tests])
@@ -63,9 +64,9 @@ def _read_run(text: str) -> list[TestResult]:
     parts = _START.split(progress)
     for name, owner, after in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
         # A skipped subtest has an indented line, and the test goes on.
-        is_skipped = any(_SKIP.search(line) for line in after.splitlines() if not line.startswith(f"  {name} ("))
+        verdict = _VERDICT.search("\n".join(line for line in after.splitlines() if not line.startswith(f"  {name} (")))
+        is_skipped, is_surprise = verdict.groups() if verdict else (None, None)
         test = _test(name, owner, Status.SKIPPED if is_skipped else Status.PASSED)
-        is_surprise = after.rstrip().endswith("unexpected success")
         tests[test.id] = replace(test, status=Status.FAILED, error="Unexpected success") if is_surprise else test
     for block in blocks:
         if title := re.match(rf"[A-Z ]+: {_TITLE}", block):

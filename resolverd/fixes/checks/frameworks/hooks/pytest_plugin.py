@@ -41,6 +41,7 @@ def _describe(error: BaseException | None) -> tuple[str, str]:
             f'  File "{frame.f_code.co_filename}", line {line}, in {frame.f_code.co_name}'
             for frame, line in traceback.walk_tb(error.__traceback__)
             if not frame.f_globals.get("__name__", "").startswith(("_pytest", "pluggy", "importlib", "_frozen"))
+            and "__unittest" not in frame.f_globals
         ]
         frames += own[-_MAX_FRAMES:]
         messages += [f"{type(each).__name__}: {each}" for each in _members(error)]
