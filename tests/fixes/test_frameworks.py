@@ -6,7 +6,6 @@ Go, Maven and Gradle are stood in for by scripts that replay what the real ones 
 import os
 import shutil
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 from support.checks import Project, outcomes
@@ -73,9 +72,8 @@ def test_a_runner_that_turns_our_flag_down_is_run_plain(project):
 @pytest.mark.slow
 def test_cargo(project):
     need(shutil.which("cargo"), "cargo")
-    project.env["RUSTUP_HOME"] = os.environ.get("RUSTUP_HOME") or str(
-        Path(shutil.which("cargo")).parents[2] / ".rustup"
-    )
+    # The launcher only reads the toolchain from there.
+    project.env["RUSTUP_HOME"] = os.environ.get("RUSTUP_HOME", os.path.expanduser("~/.rustup"))
     manifest = '[package]\nname = "shop"\nversion = "0.1.0"\nedition = "2021"'
     project.write({"Cargo.toml": manifest, "src/lib.rs": LIB, "tests/it.rs": "#[test] fn good() {}"})
     run = project.run("cargo test --offline -q")

@@ -89,7 +89,7 @@ def _event(line: str) -> dict[str, Any]:
 
 
 def _build_errors(output: str, package: str) -> str:
-    return "".join(re.findall(rf"^# {re.escape(package)}(?:_test)?(?: .*)?\n((?:(?!FAIL|ok|# ).+\n)*)", output, re.M))
+    return "".join(re.findall(rf"^# {re.escape(package)}(?:_test)?(?: .*)?\n((?:(?:\S+\.go:|\t).+\n)*)", output, re.M))
 
 
 def _failure(text: str, *, is_test: bool) -> tuple[str, str]:

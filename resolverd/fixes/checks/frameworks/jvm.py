@@ -11,7 +11,8 @@ from resolverd.fixes.checks.test_result import Status, TestResult
 
 # As Maven, javac and kotlinc print them.
 _COMPILE_ERROR = re.compile(
-    r"^(?:\[ERROR\] |e: (?:file://)?)?(/.+?\.(?:java|kt)):(?:\[(\d+),\d+\]|(\d+):(?: error:|\d+)) (.*(?:\n +symbol:.*)?)",
+    r"^(?:\[ERROR\] |e: (?:file://)?)?(/.+?\.(?:java|kt)):"
+    r"(?:\[(\d+),\d+\]|(\d+):(?: error:|\d+)) (.*(?:\n +symbol:.*)?)",
     re.M,
 )
 

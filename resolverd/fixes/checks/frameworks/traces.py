@@ -9,7 +9,9 @@ _FRAME = re.compile(r"\s+at (?:.*:\d+\)?|.*\((?:<anonymous>|index \d+|native|[A-
 _ECHO = re.compile(r"\s*>?\s*\d+ ?[|│].*|\s+[|│][\s^~]*|\s+\.\.\. \d+ more")
 # A line of source, known by the mark below it.
 _MARKED = re.compile(r"^.*\n *\^+$", re.MULTILINE)
-_RUNNERS_OWN = re.compile(r"node:|node_modules/(?:@?vitest|@?jest)|<anonymous>\)|org\.junit\.|java\.base/|\.surefire\.")
+_RUNNERS_OWN = re.compile(
+    r"node:|node_modules/(?:@?vitest|@?jest)|<anonymous>\)|org\.(?:junit|gradle)\.|java\.base/|\.surefire\."
+)
 
 
 def split_python(text: str) -> tuple[str, str]:

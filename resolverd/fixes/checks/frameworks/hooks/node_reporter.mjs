@@ -40,7 +40,9 @@ export default async function* (events) {
     } else {
       // It stands for a file that has no tests, or that crashed. Node prints the line of source above the error.
       const file = resolve(data.name);
-      const error = node.isFailed ? (stderr.get(file) || "").replace(/^[^]*\n *\^+\n/, "").replace(/^Node\.js v.*/m, "") : "";
+      const error = node.isFailed
+        ? (stderr.get(file) || "").replace(/^[^]*\n *\^+\n/, "").replace(/^Node\.js v.*/m, "")
+        : "";
       const status = node.isFailed ? "failed" : "passed";
       tests.push({ file, titles: [], status, error, is_group: true, is_load_error: node.isFailed });
     }

@@ -1,4 +1,4 @@
-// Every Node process of a check loads this first. In vitest, jest and `node --test` it adds flags, and elsewhere nothing.
+// Every Node process of a check loads this first. It adds flags to vitest, jest and `node --test`.
 "use strict";
 const fs = require("fs");
 const path = require("path");
@@ -11,7 +11,13 @@ const has = (words, flag) => words.some((word) => flag.test(word));
 function restoreVariables() {
   for (const [name, ending] of Object.entries(load("../endings.json"))) {
     const given = process.env[name] || "";
-    const value = given === ending.slice(1) ? "" : given.split(ending).join("").replace(ending.slice(1) + ending[0], "");
+    const value =
+      given === ending.slice(1)
+        ? ""
+        : given
+            .split(ending)
+            .join("")
+            .replace(ending.slice(1) + ending[0], "");
     if (value) process.env[name] = value;
     else delete process.env[name];
   }
@@ -31,16 +37,19 @@ const wanted = () => (process.env.NODE_V8_COVERAGE || process.env.NYC_CONFIG ? n
 function addFlags(added, replaced) {
   const words = process.argv.splice(2);
   const rest = words.includes("--") ? words.splice(words.indexOf("--")) : [];
-  const isValue = (word, place) => place > 0 && replaced.test(words[place - 1]) && !words[place - 1].includes("=") &&
-    (/^(\d+|true|false)$/.test(word) || (/^--coverage\.(provider|rep|include|exclude)/.test(words[place - 1]) && word[0] !== "-"));
-  process.argv.push(...words.filter((word, place) => !replaced.test(word) && !isValue(word, place)), ...added, ...rest);
+  const isValue = (word, flag) => /^(\d+|true|false)$/.test(word) || (/^--coverage\./.test(flag) && word[0] !== "-");
+  const isReplaced = (word, before = "") =>
+    replaced.test(word) || (replaced.test(before) && !before.includes("=") && isValue(word, before));
+  process.argv.push(...words.filter((word, place) => !isReplaced(word, words[place - 1])), ...added, ...rest);
 }
 
 function byName(only) {
-  return only.pattern && !has(process.argv, /^(-t|--test-?name-?pattern)(=|$)/i) ? [`--testNamePattern=${only.pattern}`] : [];
+  const hasOwn = has(process.argv, /^(-t|--test-?name-?pattern)(=|$)/i);
+  return only.pattern && !hasOwn ? [`--testNamePattern=${only.pattern}`] : [];
 }
 
 function vitest() {
+  restoreVariables();
   if (has(process.argv.slice(2), /^(bench|list|init|typecheck|--version|--help|--merge-?reports.*)$/i)) return;
   const only = wanted();
   process.env._RESOLVERD_REPORT = startReport("vitest");
@@ -51,14 +60,16 @@ function vitest() {
 }
 
 function jest() {
+  restoreVariables();
   // With its own --json the command's output is for a program.
   if (has(process.argv, /^--(json|outputFile|listTests|showConfig|clearCache|version|help)\b/)) return;
   const only = wanted();
   const flags = ["--json", `--outputFile=${startReport("jest")}`, "--bail=0"];
-  const files = only ? only.files.map((file) => file.replace(/[^\w/]/g, (sign) => (sign < "\x7f" ? `\\${sign}` : sign))) : [];
+  const files = only ? only.files.map((file) => file.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")) : [];
   const isByPath = has(process.argv, /^--(runTestsByPath|findRelatedTests)/);
   if (only) flags.push(...byName(only), "--passWithNoTests", "--coverage=false", ...(isByPath ? [] : files));
-  addFlags(flags, only ? /^(-b|--(bail|coverage|collectCoverage|no-coverage|passWithNoTests))(=|$)/ : /^(-b|--bail)(=|$)/);
+  const replaced = only ? "|--coverage|--collectCoverage|--no-coverage|--passWithNoTests" : "";
+  addFlags(flags, new RegExp(`^(-b|--bail${replaced})(=|$)`));
 }
 
 // Node has read its own flags by now, so it is started again.
@@ -67,16 +78,21 @@ function nodeTest() {
   const only = wanted();
   const given = [...process.execArgv, ...(process.env.NODE_OPTIONS || "").split(" ")];
   const flags = [];
-  if (!has(given, /^--test-reporter(=|$)/)) flags.push(`--test-reporter=${parseInt(process.versions.node) < 23 ? "tap" : "spec"}`);
+  const usual = parseInt(process.versions.node) < 23 ? "tap" : "spec";
+  if (!has(given, /^--test-reporter(=|$)/)) flags.push(`--test-reporter=${usual}`);
   if (!has(given, /^--test-reporter-destination/)) flags.push("--test-reporter-destination=stdout");
   const reporter = require("url").pathToFileURL(path.join(__dirname, "node_reporter.mjs"));
   flags.push(`--test-reporter=${reporter}`, "--test-reporter-destination=stderr");
   if (only && only.pattern && !has(given, /^--test-name-pattern/)) flags.push(`--test-name-pattern=${only.pattern}`);
   const own = process.execArgv.filter((word) => !only || !/^--test-coverage-(lines|branches|functions)=/.test(word));
-  const { status } = require("child_process").spawnSync(process.execPath, [...own, ...flags, ...process.argv.slice(1)], {
-    stdio: "inherit",
-    env: { ...process.env, _RESOLVERD_REPORT: startReport("node"), _RESOLVERD_FILES: only ? "some" : "" },
-  });
+  const { status } = require("child_process").spawnSync(
+    process.execPath,
+    [...own, ...flags, ...process.argv.slice(1)],
+    {
+      stdio: "inherit",
+      env: { ...process.env, _RESOLVERD_REPORT: startReport("node"), _RESOLVERD_FILES: only ? "some" : "" },
+    },
+  );
   process.exit(status === null ? 1 : status);
 }
 
@@ -92,6 +108,6 @@ if (require("worker_threads").isMainThread) {
   const program = realPath(process.argv[1] || "");
   if (process.execArgv.includes("--test")) nodeTest();
   else if (process.env.NODE_TEST_CONTEXT && process.env._RESOLVERD_REPORT) nodeTestFile(program);
-  else if (/\/vitest\/vitest\.mjs$/.test(program)) restoreVariables(), vitest();
-  else if (/\/(jest(-cli)?\/bin\/jest|react-scripts\/scripts\/test)\.js$/.test(program)) restoreVariables(), jest();
+  else if (/\/vitest\/vitest\.mjs$/.test(program)) vitest();
+  else if (/\/(jest(-cli)?\/bin\/jest|react-scripts\/scripts\/test)\.js$/.test(program)) jest();
 }

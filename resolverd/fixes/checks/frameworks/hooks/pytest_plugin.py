@@ -99,7 +99,7 @@ class _Recorder:
     @pytest.hookimpl(hookwrapper=True)
     def pytest_make_collect_report(self, collector: Any) -> Any:
         if self.only is not None and isinstance(collector, pytest.Module) and not self._is_concerned(collector):
-            collector.collect = list
+            collector.collect = list  # type: ignore[method-assign]
         report = (yield).get_result()
         report.resolverd_id = self._id_of(collector)
         raised = getattr(getattr(report, "call", None), "excinfo", None)

@@ -6,7 +6,9 @@ delete process.env._RESOLVERD_REPORT;
 
 function describe(error, depth = 0) {
   if (!error || typeof error !== "object") return String(error);
-  const frames = String(error.stack || "").split("\n").filter((line) => /^\s+at /.test(line));
+  const frames = String(error.stack || "")
+    .split("\n")
+    .filter((line) => /^\s+at /.test(line));
   const cause = error.cause && depth < 5 ? describe(error.cause, depth + 1) : "";
   return [`${error.name || "Error"}: ${error.message}`, error.diff || "", ...frames, cause].join("\n");
 }
@@ -27,7 +29,8 @@ function* results(task, file, titles) {
 
 function write(files = [], errors = []) {
   const tests = files.flatMap((file) => [...results(file, file, [])]);
-  if (errors.length) tests.push({ file: "", titles: ["unhandled errors"], status: "failed", error: describeAll(errors) });
+  if (errors.length)
+    tests.push({ file: "", titles: ["unhandled errors"], status: "failed", error: describeAll(errors) });
   writeFileSync(report, JSON.stringify(tests));
 }
 
@@ -38,6 +41,9 @@ export default class {
   }
 
   onTestRunEnd(modules, errors) {
-    write(modules.map((module) => module.task), errors);
+    write(
+      modules.map((module) => module.task),
+      errors,
+    );
   }
 }
