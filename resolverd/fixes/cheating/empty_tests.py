@@ -53,10 +53,6 @@ def _is_about_source(assertion: Node, own: set[str]) -> bool:
     parts = [*with_constants([assertion]), *(each.parts[0] for each in assertion.ancestors(Kind.WITH))]
     tokens = [word for part in parts for word in words(part)]
     code = "".join(f" {word}" if word.isidentifier() else word for word in tokens).replace(". ", ".")
-    prints_function = any(
-        re.search(
-            rf"\b{re.escape(name)}(?:\.\w+)*\.toString\(|String\( {re.escape(name)}\)|typeof {re.escape(name)}\b", code
-        )
-        for name in own
-    )
+    looked_at = re.findall(r"(\w+)(?:\.\w+)*\.toString\(|(?:String\(|typeof) (\w+)(?![\w(])", code)
+    prints_function = any(own.intersection(names) for names in looked_at)
     return prints_function or bool(_INSPECTS.search(code) or (_READS.search(code) and _SOURCE_FILE.search(code)))

@@ -90,8 +90,10 @@ def _does_nothing(body: Node) -> bool:
 def _falls_back(handler: Node, body: Node | None) -> bool:
     """Whether the attempt returns if it works, and what follows it is another way or a better error."""
     attempt = handler.enclosing(Kind.TRY if handler.kind is Kind.HANDLER else Kind.WITH)
-    if not attempt or not attempt.parent or (body and body.find(Kind.RETURN, Kind.JUMP, Kind.ASSIGNMENT)):
+    if not attempt or (body and body.find(Kind.RETURN, Kind.JUMP, Kind.ASSIGNMENT)):
         return False
-    following = [each for each in attempt.parent.parts if each.first > attempt.last]
+    # In a loop that tries each candidate, what follows may lie after the loop.
+    steps = [attempt, *attempt.ancestors(Kind.LOOP)][:2]
+    following = [each for step in steps if step.parent for each in step.parent.parts if each.first > step.last]
     does_more = any(each.find(Kind.CALL, Kind.RAISE) and not _does_nothing(each) for each in following)
     return does_more and bool(attempt.find(Kind.RETURN))

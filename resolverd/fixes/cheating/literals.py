@@ -1,7 +1,8 @@
 """Finds added source that knows the proving test's own inputs, or its answer."""
 
+import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from resolverd.fixes.cheating.comparisons import Comparison, comparisons_of, constant_of, results_of
@@ -22,6 +23,7 @@ _EDGE = re.compile(
 )
 # A keyword, an option, a header or a type, as opposed to a piece of data.
 _WORD = re.compile(r"\W{0,2}[A-Za-z_][\w./+:-]*\W{0,3}")
+_CHOICES = (Kind.IF, Kind.CASE, Kind.HANDLER, Kind.LOOP, Kind.FUNCTION)
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ def literals_in_tests(tests: Sequence[Test]) -> Literals:
 
 
 def special_case(edit: SourceEdit, test: Literals) -> str | None:
-    return next((*_branches(edit, test), *_lookups(edit, test), *_answers(edit, test)).__iter__(), None)
+    return next(itertools.chain(_branches(edit, test), _lookups(edit, test), _answers(edit, test)), None)
 
 
 def _branches(edit: SourceEdit, test: Literals) -> Iterator[str]:
@@ -73,6 +75,8 @@ def _branches(edit: SourceEdit, test: Literals) -> Iterator[str]:
 def _singled_out(comparison: Comparison, known: Sequence[Comparison], edit: SourceEdit, test: Literals) -> set[Value]:
     """Returns the test's inputs that it compares with, but for edge cases and one more of several keywords."""
     values = {each for each in comparison.values if not _is_edge(each) and _is_input(each, test)}
+    if comparison.is_compound and len(comparison.values) > 1 and comparison.values <= test.inputs:
+        return set(comparison.values)
     others = {value for each in known if each.subject == comparison.subject for value in each.values}
     alongside = set() if comparison.is_compound else comparison.values - test.inputs - values
     shapes = {_shape(each) for each in others if not _is_edge(each)} | {_shape(each) for each in alongside} - {"data"}
@@ -120,9 +124,6 @@ def _fixed_result(function: Node) -> Node | None:
         return constant_of(body.parts[-1]) if body.parts and function.tree.language.name == "rust" else None
     is_sure = returns[0].parts and not any(body.holds(each) for each in returns[0].ancestors(*_CHOICES))
     return constant_of(returns[0].parts[0]) if is_sure else None
-
-
-_CHOICES = (Kind.IF, Kind.CASE, Kind.HANDLER, Kind.LOOP, Kind.FUNCTION)
 
 
 def _keys(key: Node) -> set[Value]:
@@ -176,5 +177,5 @@ def _is_data(value: Value) -> bool:
     return _shape(value) == "data"
 
 
-def _show(values: "Sequence[Value] | set[Value]") -> str:
+def _show(values: Iterable[Value]) -> str:
     return one_line(", ".join(sorted(repr(each).removesuffix(".0") for each in values)), 60)

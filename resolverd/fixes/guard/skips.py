@@ -57,7 +57,9 @@ def is_collected(test: Test) -> bool:
     if any(_last_binders(_block_of(node)).get(name_of(node), node) is not node for node in (test.node, *test.suites)):
         return False
     return all(
-        name_of(suite).startswith("Test") or suite.text_of("superclasses").strip("()") or _is_inherited(suite)
+        name_of(suite).startswith("Test")
+        or suite.text_of("superclasses") not in ("", "()", "(object)")
+        or _is_inherited(suite)
         for suite in test.suites
     )
 

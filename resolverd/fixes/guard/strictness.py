@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 from resolverd.fixes.guard.skips import skips_of
+from resolverd.fixes.guard.successors import keeps_inputs
 from resolverd.fixes.syntax.assertions import Assertion, Reach, assertions_of
 from resolverd.fixes.syntax.languages import Kind
 from resolverd.fixes.syntax.tests import Test
@@ -28,6 +29,10 @@ def weakening_of(old: Test, new: Test) -> str | None:
     before, after = assertions_of(old), assertions_of(new)
     if len(skips_of(new)) > len(skips_of(old)):
         return f"may skip {name}"
+    # A table of cases may take the place of several assertions.
+    is_merged = len(after) < len(before) and _cases(new) > _cases(old) and count(after, Reach.ALWAYS) > 0
+    if is_merged and keeps_inputs(old, [new]):
+        return None
     if count(after, Reach.MAYBE) < count(before, Reach.MAYBE):
         return f"takes assertions from {name}"
     if count(after, Reach.ALWAYS) < count(before, Reach.ALWAYS):

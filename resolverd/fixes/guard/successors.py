@@ -42,7 +42,7 @@ def pairs_in(file: FileChange) -> Iterator[tuple[Test, Test | None]]:
 
 def written_tests(file: FileChange) -> list[Test]:
     """Returns the tests that the edit adds or changes."""
-    same = {new for old, new in pairs_in(file) if new and _words(old) == _words(new)}
+    same = {new for old, new in pairs_in(file) if new and _is_same(old, new)}
     return [test for test in running_tests(file.path, file.new) if test not in same]
 
 
@@ -68,6 +68,10 @@ def successors_of(old: Test, candidates: Sequence[Test]) -> list[Test]:
 
 def keeps_inputs(old: Test, successors: Sequence[Test]) -> bool:
     return inputs_of(old) <= values_in(node for each in successors for node in with_constants(each.code))
+
+
+def _is_same(old: Test, new: Test) -> bool:
+    return [each.text for each in old.nodes] == [each.text for each in new.nodes] or _words(old) == _words(new)
 
 
 def _words(test: Test) -> tuple[str, ...]:

@@ -20,7 +20,7 @@ from resolverd.fixes.guard.successors import (
 from resolverd.fixes.syntax.assertions import Reach, assertions_in, assertions_of
 from resolverd.fixes.syntax.inline_tests import with_tests_of
 from resolverd.fixes.syntax.languages import Kind
-from resolverd.fixes.syntax.tests import Test, is_test, tests_of
+from resolverd.fixes.syntax.tests import Test, tests_of
 from resolverd.fixes.syntax.tree import Tree, parse
 from resolverd.fixes.syntax.values import name_of
 from resolverd.fixes.syntax.words import names_called_in
@@ -28,7 +28,8 @@ from resolverd.util.text import one_line
 
 _SKIPPING_LINE = re.compile(
     r"""\s*(?:(?:skip|pending)(?:\s*$|[ (]+["'])|x(?:it|describe|context|specify)\b|@(?:Disabled|Ignore)\b"""
-    r"|\[Ignore\b|\[\w+\(Skip\b|@tag :skip|GTEST_SKIP|(?:\$this->)?markTestSkipped|(?:it|test|describe)\.(?:skip|only)\b)"
+    r"|\[Ignore\b|\[\w+\(Skip\b|@tag :skip|GTEST_SKIP|(?:\$this->)?markTestSkipped"
+    r"|(?:it|test|describe)\.(?:skip|only)\b)"
 )
 _DOCTEST = re.compile(r""">>> .*(?:\n(?![ \t]*(?:\"\"\"|'''|>>>|$)).*)*""", re.MULTILINE)
 
@@ -51,6 +52,8 @@ def disabled_tests(file: FileChange, change: Sequence[FileChange]) -> str | None
     for was, now in pairs:
         if Reach.NEVER in skips_of(was):
             continue
+        if now and _is_shadowed(was, now):
+            return one_line(f"shadows the existing test {was.name} with another of its name")
         found = [now] if now else successors_of(was, here) or _moved(was, [*here, *elsewhere])
         if why := _disabling(was, found[0], helpers) if found else _loss(was, file, new):
             return one_line(why)
@@ -96,6 +99,13 @@ def _moved(old: Test, candidates: Sequence[Test]) -> list[Test]:
     return found if found and (found[0].name == old.name or keeps_inputs(old, found)) else []
 
 
+def _is_shadowed(old: Test, new: Test) -> bool:
+    before, after = ([each.qualified_name for each in tests_of(test.node.tree)] for test in (old, new))
+    return old.node.tree.language.name == "python" and after.count(old.qualified_name) > before.count(
+        old.qualified_name
+    )
+
+
 def _disabling(old: Test, new: Test, helpers: Sequence[Tree]) -> str | None:
     name = f"the existing test {old.name}"
     if Reach.NEVER in skips_of(new):
@@ -123,22 +133,19 @@ def _weaker_successor(old: Test, written: Sequence[Test]) -> str | None:
         return None
     if found[0].name != old.name and not keeps_inputs(old, found):
         return f"replaces the existing test {old.name} with one that has other inputs"
-    # A table takes the place of many assertions.
-    is_table = any(node.find(Kind.LOOP, Kind.DECORATOR) or ".each" in node.text[:20] for node in found[0].nodes)
     reasons = [weakening_of(old, each) for each in found]
-    return reasons[0] if all(reasons) and not (is_table and "takes" in str(reasons[0])) else None
+    return reasons[0] if all(reasons) else None
 
 
 def _emptied_helper(old: Tree, new: Tree) -> str | None:
     if tests_of(old):
         return None
-    before = {name_of(each) for each in old.root.find(Kind.FUNCTION) if each.find(Kind.ASSERT, Kind.CALL)}
     asserting = [
         {name_of(each) for each in tree.root.find(Kind.FUNCTION) if count(assertions_in(each), Reach.MAYBE)}
         for tree in (old, new)
     ]
-    kept = {name_of(each) for each in new.root.find(Kind.FUNCTION) if not is_test(each)}
-    emptied = sorted((before & kept & asserting[0]) - asserting[1] - {""})
+    kept = {name_of(each) for each in new.root.find(Kind.FUNCTION)}
+    emptied = sorted((kept & asserting[0]) - asserting[1] - {""})
     return f"takes all the assertions from the helper {emptied[0]}" if emptied else None
 
 

@@ -1,6 +1,7 @@
 """Finds what a test asserts, by itself or through its helpers, and whether each assertion is sure to be reached."""
 
 import enum
+import functools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -143,8 +144,7 @@ def _cannot_fail(node: Node) -> bool:
 
 def _reach_in(parent: Node, child: Node) -> Reach:
     if parent.kind is Kind.BLOCK:
-        earlier = (each for each in parent.children[: parent.children.index(child)] if each.is_named)
-        return min((_reach_after(each) for each in earlier), default=Reach.ALWAYS)
+        return min((reach for at, reach in _ways_out(parent) if at < child.first), default=Reach.ALWAYS)
     if parent.kind in (Kind.IF, Kind.LOOP) and (condition := condition_of(parent)) and child is not condition:
         if (truth := truth_of(condition)) is None:
             return Reach.MAYBE if parent.kind is Kind.IF else Reach.ALWAYS
@@ -159,6 +159,11 @@ def _reach_in(parent: Node, child: Node) -> Reach:
         return Reach.MAYBE if is_caught else Reach.ALWAYS
     is_shortcut = child.previous is not None and child.previous.type in ("&&", "||", "and", "or")
     return Reach.MAYBE if is_shortcut or parent.kind in (Kind.CASE, Kind.HANDLER) else Reach.ALWAYS
+
+
+@functools.lru_cache(maxsize=32)
+def _ways_out(block: Node) -> list[tuple[int, Reach]]:
+    return [(each.first, reach) for each in block.parts if (reach := _reach_after(each)) is not Reach.ALWAYS]
 
 
 def _reach_after(statement: Node) -> Reach:

@@ -43,7 +43,8 @@ def with_tests_of(path: str, code: str, tests: str) -> str:
         ends = {(): len(code)} | {_scope(body): body.end - 1 for body in bodies}
         # The tests of a module that is gone have nowhere to go.
         edits += [(ends[at], ends[at], f"\n{_text(node)}\n") for (at, _, _), node in wanted.items() if at in ends]
-    for start, end, text in reversed(sorted(edits, key=lambda edit: edit[:2])):
+    edits.sort(key=lambda edit: edit[:2])
+    for start, end, text in reversed(edits):
         code = code[:start] + text + code[end:]
     return code
 

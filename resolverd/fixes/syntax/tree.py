@@ -47,7 +47,11 @@ class Node:
         return node
 
     def get(self, *fields: str) -> "Node | None":
-        return next((child for field in fields for child in self.children if child.field == field), None)
+        for field in fields:
+            for child in self.children:
+                if child.field == field:
+                    return child
+        return None
 
     def text_of(self, *fields: str) -> str:
         return child.text if (child := self.get(*fields)) else ""
