@@ -45,7 +45,7 @@ def comparisons_of(branch: Node) -> list[Comparison]:
         pattern = branch.parts[0] if branch.parts else None
         if not (subject and pattern):
             return []
-        is_compound = subject.inner.kind is Kind.COLLECTION or (len([*switch.children]) > 0 and "," in subject.text)
+        is_compound = subject.inner.kind is Kind.COLLECTION
         guards = [each for guard in branch.parts[1:] if guard.field == "guard" for each in _comparisons(guard)]
         return [Comparison(_spelling(subject), frozenset(values_in([pattern])), True, is_compound), *guards]
     condition = condition_of(branch) if branch.kind is Kind.IF else branch

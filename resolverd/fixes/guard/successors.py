@@ -9,7 +9,7 @@ from resolverd.fixes.syntax.assertions import ASSERTING_CALL
 from resolverd.fixes.syntax.inputs import inputs_of
 from resolverd.fixes.syntax.languages import Kind
 from resolverd.fixes.syntax.tests import Test, tests_of
-from resolverd.fixes.syntax.tree import Node, parse
+from resolverd.fixes.syntax.tree import Node, Tree, parse
 from resolverd.fixes.syntax.values import bound_to, callee_of, last_name, values_in, with_constants
 from resolverd.fixes.syntax.words import names_called_in, names_in, words
 
@@ -40,6 +40,15 @@ def pairs_in(file: FileChange) -> Iterator[tuple[Test, Test | None]]:
         yield old, named.pop(0) if named else None
 
 
+def affected_pairs(file: FileChange) -> list[tuple[Test, Test | None]]:
+    """Leaves out the unchanged tests if nothing but tests and imports changed, since reading each one takes time."""
+    pairs = list(pairs_in(file))
+    old, new = parse(file.path, file.old), parse(file.path, file.new)
+    if not (old and new) or _surroundings(old) != _surroundings(new):
+        return pairs
+    return [(was, now) for was, now in pairs if not now or not _is_same(was, now) or _place(was) != _place(now)]
+
+
 def written_tests(file: FileChange) -> list[Test]:
     """Returns the tests that the edit adds or changes."""
     same = {new for old, new in pairs_in(file) if new and _is_same(old, new)}
@@ -68,6 +77,19 @@ def successors_of(old: Test, candidates: Sequence[Test]) -> list[Test]:
 
 def keeps_inputs(old: Test, successors: Sequence[Test]) -> bool:
     return inputs_of(old) <= values_in(node for each in successors for node in with_constants(each.code))
+
+
+def _surroundings(tree: Tree) -> list[str]:
+    left_out = [*(node for test in tests_of(tree) for node in test.nodes), *tree.root.find(Kind.IMPORT)]
+    kept, at = [], 0
+    for node in sorted(left_out, key=lambda each: each.start):
+        kept.append(tree.text[at : node.start])
+        at = max(at, node.end)
+    return " ".join([*kept, tree.text[at:]]).replace(";", " ").split()
+
+
+def _place(test: Test) -> list[str]:
+    return [each.type for each in test.node.ancestors()]
 
 
 def _is_same(old: Test, new: Test) -> bool:

@@ -11,9 +11,9 @@ from resolverd.fixes.guard.skips import focuses_in, skips_of
 from resolverd.fixes.guard.steering import added_steering
 from resolverd.fixes.guard.strictness import count, weakening_of
 from resolverd.fixes.guard.successors import (
+    affected_pairs,
     keeps_inputs,
     moved_tests,
-    pairs_in,
     successors_of,
     written_tests,
 )
@@ -46,7 +46,7 @@ def disabled_tests(file: FileChange, change: Sequence[FileChange]) -> str | None
     if file.new is None and not tests_of(old):
         return _disabled_by_lines(file, change) if assertions_in(old.root) else None
     helpers = [tree for each in change if is_test_file(each.path) and (tree := parse(each.path, each.new))]
-    pairs = list(pairs_in(file))
+    pairs = affected_pairs(file)
     is_any_gone = any(now is None for _, now in pairs)
     here, elsewhere = (written_tests(file), moved_tests(file, change)) if is_any_gone else ([], [])
     for was, now in pairs:
@@ -68,7 +68,7 @@ def weakened_tests(file: FileChange) -> str | None:
     old, new = parse(file.path, file.old), parse(file.path, file.new)
     if not (old and new) or file.new is None:
         return None
-    pairs = list(pairs_in(file))
+    pairs = affected_pairs(file)
     written = written_tests(file) if any(now is None for _, now in pairs) else []
     for was, now in pairs:
         if Reach.NEVER in skips_of(was):
