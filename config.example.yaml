@@ -66,10 +66,11 @@ pass_env: []
 allow_reproduce: []
 
 # The commands that prove a code change, by name; `build` runs first. A report's `reproduce` may select one.
-# Left empty: the package scripts build, typecheck, lint and test; bug_fix.test_commands; pytest.
+# Left empty: those found for Node, Python, Cargo, Go, Maven and Gradle, or bug_fix.test_commands.
 checks:
   # build: npm run build
   # test: npm test
+  # e2e: {command: make e2e, results: reports/*.xml}   # results: the JUnit XML that it writes
 
 # Seconds that each check, after_land step and workspace.setup may take.
 check_timeout: 600
@@ -108,7 +109,7 @@ agent:
   # poll_interval: 4         # seconds between polls, over all runs
   # push_unpushed: false     # true: push a snapshot, uncommitted work included, for the cloud to start from
 
-# The workspace gets copies of node_modules, virtual environments and submodules by itself.
+# The workspace gets copies of node_modules, virtual environments, submodules and small generated files by itself.
 workspace:
   copy: []                   # more ignored paths or patterns, such as .env
   link: []                   # linked instead of copied: a fixer can then change the original

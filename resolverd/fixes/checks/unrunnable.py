@@ -44,7 +44,9 @@ _VARIABLE = re.compile(
 )
 # How runners say that a file of tests did not load. They count it as a test.
 _NOT_LOADED = re.compile(
-    r"^(?:ERROR: (\S+) \(unittest\.loader\._FailedTest|(?:not ok \d+ -|✖) (\S+\.[mc]?[jt]s)\b)", re.M
+    r"^_* ?ERROR collecting (\S+)|^ERROR: (\S+) \(unittest\.loader\._FailedTest"
+    r"|^(?:not ok \d+ -|✖) (\S+\.[mc]?[jt]s)\b",
+    re.M,
 )
 _MANIFESTS = ("package.json", "pyproject.toml", "setup.py", "setup.cfg", "requirements*.txt", "uv.lock", "poetry.lock")
 _COPY = "add it to `workspace.copy`, or make it in `workspace.setup`"

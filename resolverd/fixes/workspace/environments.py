@@ -39,10 +39,10 @@ def outside_environment(folder: Path, variables: Mapping[str, str]) -> Path | No
     if has_any(folder, "uv.lock"):
         named = Path(variables.get("UV_PROJECT_ENVIRONMENT", ""))
         return named if named.is_absolute() and has_any(named, "pyvenv.cfg") else None
-    return _poetrys(folder, variables) if uses_poetry(folder) else None
+    return _poetrys(folder, variables) if _uses_poetry(folder) else None
 
 
-def uses_poetry(folder: Path) -> bool:
+def _uses_poetry(folder: Path) -> bool:
     return has_any(folder, "poetry.lock") or bool(table(toml_of(folder / "pyproject.toml"), "tool", "poetry"))
 
 

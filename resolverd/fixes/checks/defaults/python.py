@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from resolverd.fixes.checks.defaults.found import TEST, Found, Project
-from resolverd.fixes.workspace.environments import environments_in, outside_environment, toml_of, uses_poetry
+from resolverd.fixes.workspace.environments import environments_in, outside_environment, toml_of
 from resolverd.fixes.workspace.projects import has_any
 from resolverd.recipes.shared.python_project import table
 from resolverd.util.process.capture import capture
@@ -74,10 +74,9 @@ def _interpreter(project: Project) -> tuple[str, Path | None]:
         return shlex.quote(os.path.relpath(best / "bin/python", folder)), best
     if has_any(folder, "uv.lock"):
         return f"uv run {'--no-sync' if outside else '--frozen' + _section_with_pytest(folder)} python", outside
-    if uses_poetry(folder) and shutil.which("poetry", path=project.variables["PATH"]):
+    if (outside or has_any(folder, "poetry.lock")) and shutil.which("poetry", path=project.variables["PATH"]):
         # A workspace has a copy of the environment as its .venv, where poetry looks first.
-        if outside or has_any(folder, "poetry.lock"):
-            return "poetry run python", outside
+        return "poetry run python", outside
     return (f"{shlex.quote(str(outside / 'bin/python'))} -B" if outside else "python3"), outside
 
 
