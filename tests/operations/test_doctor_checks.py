@@ -63,6 +63,8 @@ def test_why_a_python_check_cannot_run(world, app):
         "syntax.py": "def (\n",
         "variable.py": "import os\nos.environ['DATABASE_URL']\n",
         "key.py": "{}['DATABASE_URL']\n",
+        ".gitmodules": '[submodule "cases"]\n\tpath = cases\n',
+        "submodule.py": "open('cases/a')\n",
         "dotfile.py": "open('.env')\n",
     }
     cases = {
@@ -73,6 +75,7 @@ def test_why_a_python_check_cannot_run(world, app):
         f"{UNITTEST} dependency": "the dependency absent_lib",
         f"{PYTEST} variable.py": "the variable DATABASE_URL",
         f"{UNITTEST} dotfile": "the ignored file .env",
+        f"{UNITTEST} submodule": "the submodule cases is empty",
         f"{UNITTEST} red": None,
         f"{UNITTEST} misspelt": None,
         f"{UNITTEST} syntax": None,

@@ -12,7 +12,9 @@ from resolverd.fixes.workspace.projects import OUTPUT_FOLDERS, project_folders
 from resolverd.util.text import one_line, text_of
 
 _NOT_STARTED = (126, 127)
-_PROGRAM = re.compile(r"([^\s:]+): (?:(?:command )?not found|Permission denied|No such file or directory)$", re.M)
+_PROGRAM = re.compile(
+    r"(?<!\S)([^\s:]+): (?:(?:command )?not found|Permission denied|No such file or directory)$", re.M
+)
 _NO_RUNNER = re.compile(
     r"python[\d.]*: No module named ([\w.]+)$|Failed to spawn: `(.+)`|Command not found: (\S+)|no such command: `(.+)`"
     r"""|(?:Command|Couldn't find a script named) "(.+)"(?: not found|\.$)|Couldn't import (Django)"""
@@ -21,7 +23,8 @@ _NO_RUNNER = re.compile(
     re.M,
 )
 _NO_NETWORK = re.compile(
-    r"^\W*(?:error: (?:failed to (?:get|download)|no matching package named)|(?:error: )?Failed to (?:download|fetch)"
+    r"^[^\w\n]*(?:error: (?:failed to (?:get|download)|no matching package named)"
+    r"|(?:error: )?Failed to (?:download|fetch)"
     r"|ERROR\].*(?:Could not (?:transfer|resolve)|could not be resolved)|Could not (?:resolve all|GET)"
     r"|npm (?:error|ERR!) code (?:ENOTFOUND|EAI_AGAIN)|Exception in thread \"main\" java\.net\.)"
     r"|\.go:\d+:\d+: .*(?:dial tcp|module lookup disabled)|^go: .*(?:dial tcp|module lookup disabled)",
@@ -37,10 +40,18 @@ _NO_TESTS = re.compile(
 _MODULE = re.compile(
     r"""No module named '([\w.]+)'|(?:Cannot find (?:module|package)|to resolve import) ['"](.+?)['"]"""
 )
-_FILE = re.compile(r"(?:No such file or directory:|ENOENT: no such file or directory, \w+) '(.+?)'|(\S*\.env\S*): ")
+_FILE = re.compile(
+    r"(?:No such file or directory:|ENOENT: no such file or directory, \w+) '(.+?)'"
+    r"|[\s/](\.env[\w.]*): (?:No such file|not found)"
+)
+_NAME, _UNSET = (
+    r"""['"`]?\b([A-Z][A-Z\d_]{2,})\b['"`]?""",
+    r"(?:is )?(?:not set|not defined|missing|required|must be set)",
+)
 _VARIABLE = re.compile(
-    r"(?:environ\b(?s:.{0,2000}?)KeyError: '|[Ee]nvironment variables?(?: not found)?:? ['\"`]?|Set the )"
-    r"([A-Z][A-Z\d_]{2,})\b|\b([A-Z][A-Z\d]*_[A-Z\d_]+)['\"`]?:? (?:is not set|must be set|is required|parameter not set)"
+    rf"environ\b(?s:.{{0,2000}}?)KeyError: {_NAME}|(?i:environment variable) {_NAME} {_UNSET}"
+    rf"|(?i:missing (?:required )?environment variables?|environment variable not found):? {_NAME}"
+    rf"|Set the {_NAME} environment variable|{_NAME}(?: environment variable {_UNSET}|:? (?:is|parameter) not set)"
 )
 # How runners say that a file of tests did not load. They count it as a test.
 _NOT_LOADED = re.compile(
@@ -73,6 +84,9 @@ def _causes(code: int, output: str, root: Path) -> Iterator[str]:
             yield f"the ignored module {module} is not in the workspace; {_COPY}"
     if (file := _last(_FILE, output)) and _is_left_out(root, file):
         yield f"the ignored file {file.removeprefix(f'{root}/')} is not in the workspace; {_COPY}"
+    for path in re.findall(r"(?m)^\s*path = (.+)$", text_of(root / ".gitmodules")):
+        if f"{path}/" in file and not any((root / path).glob("*")):
+            yield f"the submodule {path} is empty; run `git submodule update --init` in your checkout"
     if variable := _last(_VARIABLE, output):
         yield f"the variable {variable} is not set; add it to `pass_env`, or its .env file to `workspace.copy`"
     if _NO_TESTS.search(output):
