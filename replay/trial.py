@@ -91,6 +91,9 @@ def _configure(case: Case, change: str, checkout: Path, home: Path) -> None:
     config = {"repos": [{"path": str(checkout), **case.settings}], "fix_feature_bug": {"command": hook}}
     (home / ".config/resolverd/config.yaml").write_text(json.dumps(config))
     (home / ".gitconfig").write_text("[user]\nname = Replay\nemail = replay@example.com\n")
+    # Otherwise pnpm downloads the version of itself that the commit names, into each new home.
+    (home / ".config/pnpm").mkdir()
+    (home / ".config/pnpm/rc").write_text("manage-package-manager-versions=false\n")
 
 
 def _file(fields: Mapping[str, object], folder: Path) -> None:
