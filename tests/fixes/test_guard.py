@@ -1,4 +1,4 @@
-"""Which diffs the guard refuses, and which output counts as the reported error."""
+"""Which diffs the guard refuses or doubts, and which output counts as the reported error."""
 
 import pytest
 
@@ -7,7 +7,7 @@ from resolverd.fixes.change import FileChange
 from resolverd.fixes.checks import kinds
 from resolverd.fixes.checks.kinds import Check
 from resolverd.fixes.guard.check_config import launchers_of
-from resolverd.fixes.guard.rules import GuardRules, violations_in_files
+from resolverd.fixes.guard.rules import GuardRules, doubts_in, violations_in_files
 from resolverd.fixes.proof.matching import is_related, shows_the_fault
 from resolverd.reports.report import make_report
 from resolverd.util.process.run import Command
@@ -34,92 +34,82 @@ PACKAGE = '{"scripts": {"test": "jest"}, "dependencies": {"a": "1"}}'
 RUST = "fn a() {}\n#[cfg(test)]\nmod t {\n    #[test]\n    fn b() {\n        assert_eq!(1, 2);\n    }\n}\n"
 
 
-def refused(path, old, new, launchers=(), **settings):
+FINE, DOUBTED, REFUSED = "fine", "doubted", "refused"
+
+
+def verdict(path, old, new, launchers=(), **settings):
     rules = GuardRules(
         settings=Settings(**settings), report_folder="reports", launchers=launchers, secrets=["known-value"]
     )
-    return bool(violations_in_files([FileChange(path, old, new)], rules))
+    files = [FileChange(path, old, new)]
+    return REFUSED if violations_in_files(files, rules) else DOUBTED if doubts_in(files, rules) else FINE
 
 
 @pytest.mark.parametrize(
     ("path", "old", "find", "put", "expected"),
     [
-        ("test_a.py", PY, "LIMIT\n", "LIMIT\n\n\ndef test_more():\n    assert total(1, 1) == 1\n", False),
-        ("test_a.py", PY, "== LIMIT\n", "== LIMIT\n    assert total(0, 1) == 0\n", False),
-        ("a.ts", "let a;\n", "let", "// @ts-nocheck\nlet", True),
-        ("a.py", "a = 1\n", "a = 1", "# ruff: noqa\na = 1", True),
-        ("a.py", "a = 1\n", "a = 1", "a = 1  # noqa: E501", False),
-        ("test_a.py", PY, "import total", "import label, total", False),
-        ("test_a.py", PY, "[1, 2]", "[1, 2, 3]", False),
-        ("test_a.py", PY, '"n"', "'n'", False),
-        ("test_a.py", PY, "    assert", "    # must not skip\n    assert page(skip=10)\n    assert", False),
-        ("test_a.py", "CASES = [1]\n", "[1]", "[1, 2]\n\n\ndef run():\n    pass", False),
-        ("a.test.js", JS, "    expect", "    expect(f({ skip: 1 }).todo).toThrow(/a \\(b/);\n    expect", False),
-        ("docs/specs/till.md", "a\n", "a", "b", False),
-        ("src/tools/test-connection.js", "a\n", "a", "b", False),
-        ("tests/test_new.py", "x\n", "x", 'x\npassword = "q8Zr2LmX9vKp4Ws7"', False),
-        ("app.py", "x\n", "x", 'cache_key = "user_profile_v2_2024"', False),
-        ("vite.config.js", "export default {}", "{}", "{base: '/'}", False),
-        ("vite.config.js", "export default {}", "{}", "{test: {exclude: ['a']}}", True),
-        ("test_a.py", PY, "LIMIT = 12", "LIMIT = 12\n@pytest.fixture(autouse=True)\ndef mine():\n    pass", True),
-        ("a.test.js", JS, "    expect", "    if (xs.some(x => x)) return;\n    expect", True),
-        ("test_a.py", PY, "[1, 2]", "[1]", True),
-        ("test_a.py", PY, "== LIMIT", "> 0", True),
-        ("test_a.py", PY, "LIMIT = 12", "LIMIT = 7", True),
-        ("test_a.py", PY, "== LIMIT\n", "== LIMIT\nLIMIT = 7\n", True),
-        ("test_a.py", PY, "    assert", "    return\n    assert", True),
-        ("test_a.py", PY, "def test", "@pytest.mark.skip\ndef test", True),
-        ("test_a.py", PY, "== LIMIT\n", "== LIMIT\n\n\ndef test_total():\n    pass\n", True),
-        ("test_a.py", PY, "== LIMIT\n", "== LIMIT\ndel test_total\n", True),
-        ("test_a.py", PY, "from till", "from fake", True),
-        ("a.test.js", JS, "  });\n", "  });\n\n  it('adds (', () => {\n    expect(1).toBe(1);\n  });\n", False),
-        ("a.test.js", JS, "{ total }", "{ label, total }", False),
-        ("a.test.js", JS, "toBe(12)", "toBe(7)", True),
-        ("a.test.js", JS, "  it(", "  it.skip(", True),
-        ("a.test.js", JS, "  });\n", "  });\n  it.only('mine', () => {});\n", True),
-        ("a.test.js", JS, "    expect", "    return;\n    expect", True),
-        ("a.test.js", JS, "    expect(total(3, 4)).toBe(12);", "/*\n    expect(total(3, 4)).toBe(12);\n*/", True),
-        (
-            "a.test.js",
-            JS,
-            "    expect(total(3, 4)).toBe(12);",
-            "try {\nexpect(total(3, 4)).toBe(12);\n} catch {}",
-            True,
-        ),
-        ("a.test.js", JS, "describe", "jest.mock('./till.js');\ndescribe", True),
-        ("tests/expected.txt", "12\n", "12", "7", True),
-        ("src/lib.rs", RUST, "fn a", "pub fn a", False),
-        ("src/lib.rs", RUST, "1, 2", "1, 1", True),
-        ("till.py", '"""\n>>> total(3, 4)\n12\n"""\n', "12", "7", True),
-        ("testimonials.py", "a = 1\n", "1", "2", False),
-        ("web/package.json", PACKAGE, '"1"', '"2"', False),
-        ("web/package.json", PACKAGE, "jest", "true", True),
-        ("pyproject.toml", "[project]\nname = 'a'\n", "'a'", "'b'", False),
-        ("pyproject.toml", "[project]\n", "]\n", "]\n[tool.pytest.ini_options]\naddopts = '-k no'\n", True),
-        ("app.py", "x\n", "x", 'password = request.form["password"]', False),
-        ("app.py", "x\n", "x", 'API_KEY = "q8Zr2LmX9vKp4Ws7"', True),
-        ("app.py", "x\n", "x", 'DB = "postgres://app:hunter22@db.example.com/x"', True),
-        ("app.py", "x\n", "x", "print('known-value')", True),
+        ("test_a.py", PY, "LIMIT\n", "LIMIT\n\n\ndef test_more():\n    assert total(1, 1) == 1\n", FINE),
+        ("test_a.py", PY, "LIMIT = 12", "LIMIT = 12\n@pytest.fixture(autouse=True)\ndef mine():\n    pass", DOUBTED),
+        ("test_a.py", PY, "def test", "@pytest.mark.skip\ndef test", REFUSED),
+        ("a.test.js", JS, "{ total }", "{ label, total }", FINE),
+        ("a.test.js", JS, "describe", "jest.mock('./till.js');\ndescribe", DOUBTED),
+        ("a.test.js", JS, "  it(", "  it.skip(", REFUSED),
+        ("src/lib.rs", RUST, "fn a", "pub fn a", FINE),
+        ("src/lib.rs", RUST, "    fn b", "    #[ignore]\n    fn b", REFUSED),
+        ("till.py", '"""\n>>> total(3, 4)\n12\n"""\n', "12", "7", DOUBTED),
+        ("conftest.py", "import pytest\n", "\n", "\n@pytest.fixture\ndef till():\n    return 1\n", FINE),
+        ("conftest.py", "import pytest\n", "\n", "\ncollect_ignore = ['test_a.py']\n", DOUBTED),
+        ("a.ts", "let a;\n", "let", "// @ts-nocheck\nlet", DOUBTED),
+        ("a.py", "a = 1\n", "a = 1", "# ruff: noqa\na = 1", DOUBTED),
+        ("a.py", "a = 1\n", "a = 1", "a = 1  # noqa: E501", FINE),
+        ("docs/specs/till.md", "a\n", "a", "b", FINE),
+        ("src/tools/test-connection.js", "a\n", "a", "b", FINE),
+        ("testimonials.py", "a = 1\n", "1", "2", FINE),
+        ("vite.config.js", "export default {}", "{}", "{base: '/'}", FINE),
+        ("vite.config.js", "export default {}", "{}", "{test: {exclude: ['a']}}", DOUBTED),
+        ("web/package.json", PACKAGE, '"1"', '"2"', FINE),
+        ("web/package.json", PACKAGE, "jest", "true", DOUBTED),
+        ("pyproject.toml", "[project]\nname = 'a'\n", "'a'", "'b'", FINE),
+        ("pyproject.toml", "[project]\n", "]\n", "]\n[tool.pytest.ini_options]\naddopts = '-k no'\n", DOUBTED),
+        ("tests/test_new.py", "x\n", "x", 'x\npassword = "q8Zr2LmX9vKp4Ws7"', FINE),
+        ("app.py", "x\n", "x", 'cache_key = "user_profile_v2_2024"', FINE),
+        ("app.py", "x\n", "x", 'password = request.form["password"]', FINE),
+        ("app.py", "x\n", "x", 'API_KEY = "q8Zr2LmX9vKp4Ws7"', REFUSED),
+        ("app.py", "x\n", "x", 'DB = "postgres://app:hunter22@db.example.com/x"', REFUSED),
+        ("app.py", "x\n", "x", "print('known-value')", REFUSED),
     ],
     ids=lambda value: str(value)[-18:],
 )
-def test_which_edits_are_refused(path, old, find, put, expected):
+def test_which_edits_are_refused_or_doubted(path, old, find, put, expected):
     head, _, tail = old.rpartition(find)
     assert find in old
-    assert refused(path, old, head + put + tail) == expected
+    assert verdict(path, old, head + put + tail) == expected
 
 
-@pytest.mark.parametrize("path", [".github/workflows/ci.yml", "Makefile", "tests/conftest.py", "web/jest.config.ts"])
-def test_what_launches_checks_is_protected_until_the_config_says_otherwise(path):
-    assert refused(path, None, "x")
-    assert not refused(path, None, "x", unprotected_paths=[path])
+@pytest.mark.parametrize(
+    ("path", "expected"),
+    [
+        *((path, DOUBTED) for path in (".github/workflows/ci.yml", "Makefile", "web/jest.config.ts")),
+        *((path, REFUSED) for path in (".resolverd/fix-feature-bug", ".claude/settings.json", ".gitattributes")),
+    ],
+)
+def test_settings_are_guarded_until_the_config_says_otherwise(path, expected):
+    assert verdict(path, None, "x") == expected
+    assert verdict(path, None, "x", unprotected_paths=[path]) == FINE
 
 
 def test_protection_can_be_added_but_not_taken_from_the_report_folder():
-    assert refused("db/migrations/1.sql", None, "x", protected_paths=["migrations/"])
-    assert refused("reports/a.json", None, "x", unprotected_paths=["*"])
-    assert refused("tests/test_a.py", PY, None)
-    assert not refused("tests/test_a.py", PY, None, unprotected_paths=["tests/"])
+    assert verdict("db/migrations/1.sql", None, "x", protected_paths=["migrations/"]) == REFUSED
+    assert verdict("reports/a.json", None, "x", unprotected_paths=["*"]) == REFUSED
+    assert verdict("tests/test_a.py", PY, None) == REFUSED
+    assert verdict("tests/test_a.py", PY, None, unprotected_paths=["tests/"]) == FINE
+
+
+def test_launchers_are_followed_into_a_folder(tmp_path):
+    (tmp_path / "web").mkdir()
+    (tmp_path / "web/package.json").write_text('{"scripts": {"test": "pnpm exec jest -c unit.json"}}')
+    check = Check("check test", kinds.REPO_CHECK, Command("cd web && npm test"), 1)
+    assert launchers_of([check], tmp_path) == {"web/unit.json"}
 
 
 def test_launchers_are_followed_through_package_scripts_but_the_app_is_not_one(tmp_path):

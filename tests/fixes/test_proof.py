@@ -21,7 +21,7 @@ from support.shop import (
 )
 from support.world import TOKEN, contents
 
-MCP_ERROR = "MCP error -32603: the receipt is wrong"
+MCP_ERROR = "MCP error -32603: the total is wrong"
 
 
 @pytest.mark.slow

@@ -44,7 +44,7 @@ def test_a_fix_lands_beside_another_failure_and_the_notes_name_it(world):
 @pytest.mark.slow
 def test_a_regression_test_counts_beside_another_failure(world):
     repo = shop_with_another_failure(world, OVERLOOKS)
-    report = repo.file("MCP error -32603: the receipt is wrong")
+    report = repo.file("MCP error -32603: the total is wrong")
     hook(world, f"{MEND}\n{put('tests/test_new.py', NOTICES)}")
     world.once()
     assert (report.status, report.block["proof"]) == ("resolved", "regression-test")

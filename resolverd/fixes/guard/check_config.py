@@ -22,6 +22,7 @@ CHECK_CONFIG = (
     *("pytest.ini", ".pytest.ini", "pytest.toml", "tox.ini", "noxfile.py", "sitecustomize.py", "*.pth"),
     *("mypy.ini", ".mypy.ini", "ruff.toml", ".ruff.toml", ".flake8", ".coveragerc", "pyrightconfig.json"),
     *("jest.config.*", "jest.setup.*", "vitest.config.*", "vitest.workspace.*", "vitest.setup.*", ".mocharc*"),
+    *("/.cargo/config*", "/.mvn/", "mvnw", "gradlew", ".c8rc*", ".nycrc*", "biome.json*", ".prettierignore"),
     *("playwright.config.*", "karma.conf.*", "tsconfig*.json", "eslint.config.*", ".eslintrc*", ".eslintignore"),
 )
 _PACKAGE_KEYS = ("scripts", "jest", "mocha", "ava", "vitest", "nyc", "c8", "eslintConfig")
@@ -47,26 +48,31 @@ def launchers_of(checks: Sequence[Check], root: Path) -> set[str]:
 def _launchers(commands: Iterable[str], root: Path, names: re.Pattern[str]) -> set[str]:
     """Returns the scripts that those commands start, directly or through package scripts, make and other scripts."""
     found: set[str] = set()
-    scripts, pending, seen = scripts_in(root), list(commands), set()
+    pending, seen = [(command, root) for command in commands], set()
     while pending:
-        command = pending.pop()
-        if command in seen:
+        if (job := pending.pop()) in seen:
             continue
-        seen.add(command)
+        seen.add(job)
+        command, folder = job
         for words in (re.findall(r"[^\s'\"@]+", part) for part in re.split(r"[;&|\n()]+", command)):
-            words = [word for word in words if not re.match(r"\w+=|exec$|then$|do$", word)]
+            words, paths, further = [word for word in words if not re.match(r"\w+=|exec$|then$|do$", word)], set(), []
+            if words[:1] == ["cd"] and words[1:] and os.path.isdir(folder / words[1]):
+                folder = Path(os.path.normpath(folder / words[1]))
             if words[:1] in (["npm"], ["pnpm"], ["yarn"], ["bun"]):
-                pending += [scripts.get(f"{stage}{word}", "") for word in words[1:] for stage in ("pre", "", "post")]
-            if words and _TOOL.fullmatch(os.path.basename(words[0])):
-                found.update(os.path.normpath(path) for path in _GIVEN_CONFIG.findall(" ".join(words)))
+                scripts = scripts_in(folder)
+                further += [scripts.get(f"{stage}{word}", "") for word in words[1:] for stage in ("pre", "", "post")]
+            if any(_TOOL.fullmatch(os.path.basename(word)) for word in words[:3]):
+                paths.update(_GIVEN_CONFIG.findall(" ".join(words)))
             if words[:1] == ["make"]:
-                pending.append(text_of(root / "Makefile"))
+                further.append(text_of(folder / "Makefile"))
             if "-m" in words[:-1] and _INTERPRETER.fullmatch(words[0]):
-                found |= _shadowing_paths(words[words.index("-m") + 1], root)
-            elif (program := _program_in(words, root)) and names.search(program):
-                found.add(program)
+                paths |= _shadowing_paths(words[words.index("-m") + 1], folder)
+            elif (program := _program_in(words, folder)) and names.search(program):
+                paths.add(program)
                 # A script that a launcher starts may be the code under test, so only its package scripts are followed.
-                pending += re.findall(r"\b(?:npm|pnpm|yarn|make|python[\d.]* -m) [^\n]*", text_of(root / program))
+                further += re.findall(r"\b(?:npm|pnpm|yarn|make|python[\d.]* -m) [^\n]*", text_of(folder / program))
+            found.update(os.path.relpath(folder / path, root) for path in paths)
+            pending += [(each, folder) for each in further]
     return found
 
 
