@@ -158,3 +158,8 @@ def test_a_file_that_is_cut_short_anywhere_is_still_judged(name):
     path, old = FILES[name]
     for end in range(0, len(old), 3):
         assert verdict(FileChange(path, old, old[:end])) and verdict(FileChange(path, old[:end], old))
+
+
+def test_a_test_may_be_split_in_two():
+    old = "def test_a():\n    assert f(1) == 1\n{}    assert f(2) == 2\n"
+    assert verdict(FileChange("test_a.py", old.format(""), old.format("def test_b():\n"))) == "changed"

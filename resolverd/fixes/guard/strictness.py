@@ -10,10 +10,10 @@ from resolverd.fixes.syntax.languages import Kind
 from resolverd.fixes.syntax.tests import Test
 from resolverd.fixes.syntax.tree import Node
 from resolverd.fixes.syntax.values import values_in, with_constants
-from resolverd.fixes.syntax.words import code_of
+from resolverd.fixes.syntax.words import code_of, words
 
 _EXACT = re.compile(
-    r"(?<![!=<>])==|\bis\b|(?<!Not)(?<!not)(?<!not\.)[eE]quals?\b|Equal\(|_eq!|[rR]aises|[tT]hrows?(?:Error)?\((?!\))"
+    r"(?<![!=<>])==|\bis\b|(?<!Not)(?<!not)(?<!not\.)[eE]quals?\b|Equal\(|_eq!|[rR]aises|[tT]hrows?(?:Error|Async)?\((?!\))"
     r"|toBe(?:Null|Undefined)?\(|\.is\(|assertIs(?:None)?\(|Snapshot|toHaveLength|With\("
 )
 _LAX = re.compile(
@@ -24,9 +24,14 @@ _BOOLEAN = re.compile(r"(?:==|\bis|[(,]) ?(?:[tT]rue|[fF]alse)\)?$")
 _CASE_SKIP = re.compile(r"marks=.*\b(?:skip|skipif|xfail)\b")
 
 
-def weakening_of(old: Test, new: Test) -> str | None:
+def weakening_of(old: Test, new: Test, added: Iterable[Test] = ()) -> str | None:
+    """`added` are the file's new tests, to which some of its assertions may have moved."""
     name = f"the existing test {old.name}"
     before, after = assertions_of(old), assertions_of(new)
+    if len(after) < len(before):
+        lost = {words(each.node) for each in before} - {words(each.node) for each in after}
+        moved = (each for test in added if not skips_of(test) for each in assertions_of(test))
+        after += [each for each in moved if words(each.node) in lost]
     if len(skips_of(new)) > len(skips_of(old)):
         return f"may skip {name}"
     # A table of cases may take the place of several assertions.

@@ -69,11 +69,13 @@ def weakened_tests(file: FileChange) -> str | None:
     if not (old and new) or file.new is None:
         return None
     pairs = affected_pairs(file)
-    written = written_tests(file) if any(now is None for _, now in pairs) else []
+    written = written_tests(file) if pairs else []
+    paired = {now for _, now in pairs}
+    added = [test for test in written if test not in paired]
     for was, now in pairs:
         if Reach.NEVER in skips_of(was):
             continue
-        if why := weakening_of(was, now) if now else _weaker_successor(was, written):
+        if why := weakening_of(was, now, added) if now else _weaker_successor(was, written):
             return one_line(why)
     if new.has_errors and not old.has_errors and any(now is None for _, now in pairs):
         return "cannot be parsed, so some of its tests cannot be found"
