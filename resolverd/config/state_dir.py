@@ -19,7 +19,7 @@ _HASH = "[0-9a-f]{16}"
 _EVENT = rb'\{"timestamp": "[^"]*", "level": "\w+", "event": '
 _ATTEMPT_LOG = rf"({_HASH})-\d+\.log"
 # A repo's folder of workspaces that holds anything else is not pruned.
-_WORKSPACE_ENTRY = r"objects|\d+|\w+\.lock|rewrites\.json|\.resolverd-\w+|\.DS_Store"
+_WORKSPACE_ENTRY = r"objects|baselines|\d+|\w+\.lock|rewrites\.json|\.resolverd-\w+|\.DS_Store"
 # The first release named a scratch folder by its key alone, so only what it holds shows that it is ours.
 _BARE_SCRATCH = rf"{_HASH}|letter-\d+"
 _BARE_SCRATCH_FILES = {"report.json", "message.json", "snapshot-index"}

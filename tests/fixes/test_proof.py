@@ -136,9 +136,9 @@ def test_a_fix_that_breaks_another_check_is_refused_but_an_old_failure_does_not_
     ("body", "says"),
     [
         ("echo All fixed", "changed nothing"),
-        (replace("tests/test_till.py", "12", "7"), "changes the existing test_total"),
-        (put("unittest.py", "print('OK')\n"), "launches or configures a check"),
-        (put("tests/test_a.py", "import till\ntill.total = lambda a, b: a * b\n") + "touch x.py", "tests as they were"),
+        (replace("tests/test_till.py", "12", "7"), "as they were"),
+        (put("unittest.py", "print('OK')\n"), "runs fewer tests"),
+        (put("tests/test_a.py", "import till\ntill.total = lambda a, b: a * b\n") + "touch x.py", "as they were"),
         (f"{MEND}; touch .cursor", "is in the report folder"),
         (f"{MEND}; mkdir -p .resolverd; touch .resolverd/fix-feature-bug", "is protected"),
         (f"{MEND}; seq 2000 > data.txt", "over max_change_lines"),
@@ -179,7 +179,7 @@ def test_a_rejected_fix_gets_one_more_round_with_the_reason(world):
     agent(world, f"if grep -q 'not accepted' $RESOLVERD_BRIEF; then git checkout -q tests; {MEND}; else {cheat}; fi")
     world.once()
     assert world.runs == ["agent"] * 2
-    assert "changes the existing test_total" in briefs(world)
+    assert "as they were" in briefs(world)
     assert source(repo) == MENDED.replace("EUR", "CHF")
     assert "2 rounds" in report.notes
 
@@ -254,9 +254,8 @@ def test_the_script_that_a_report_reproduces_with_may_be_what_is_fixed(world, ap
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("checks", [{}, {"test": "python -m absent"}])
-def test_no_second_round_is_paid_for_when_nothing_could_prove_a_fix(world, checks):
-    repo = make_shop(world, checks=checks)
+def test_no_second_round_is_paid_for_when_nothing_could_prove_a_fix(world):
+    repo = make_shop(world, checks={})
     world.env["SHOP_TOKEN"] = "plainlooking"
     world.config(pass_env="SHOP_TOKEN")
     report = repo.file("Rejected plainlooking")

@@ -75,9 +75,12 @@ def total_runs(statement):
         (replace("till.py", "EUR", "USD"), "with the reported"),
         (replace("till.py", "price + count", "price - count"), "with the reported"),
         (f"{MEND}; {replace('till.py', 'EUR', 'EURO')}", "did not have before: tests/test_label.py::test_length"),
-        (total_runs("import pytest; pytest.skip()"), "fewer tests than before: 2, not 3"),
+        (
+            total_runs("import pytest; pytest.skip()"),
+            "no longer runs a test that it ran before: tests/test_till.py::Till::test_total",
+        ),
         (total_runs("import os; os._exit(0)"), "fewer tests than before"),
-        ("echo 'import nowhere' >> till.py", "fewer tests than before"),
+        ("echo 'import nowhere' >> till.py", "did not have before: tests/test_"),
     ],
     ids=["another-fixed", "fails-differently", "new-failure", "skipped", "exits-0", "aborts"],
 )

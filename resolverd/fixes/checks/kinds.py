@@ -9,6 +9,8 @@ from dataclasses import dataclass, replace
 from resolverd.util.process.run import Command
 from resolverd.util.text import one_line
 
+_READS_SOURCE = re.compile(r"lint|type-?check|format|\b(?:xo|ts[cd]|biome|prettier|standard|mypy|ruff|flake8)\b")
+
 
 @dataclass(frozen=True, kw_only=True)
 class CheckKind:
@@ -51,7 +53,7 @@ class Check:
     @property
     def only_reads_source(self) -> bool:
         """Whether its name says that it runs no tests."""
-        return self.is_build or bool(re.search(r"lint|type-?check|format", self.name))
+        return self.is_build or bool(_READS_SOURCE.search(self.name) and "test" not in self.name)
 
     def __str__(self) -> str:
         return self.kind.label or f"`{one_line(str(self.command), 100)}`"

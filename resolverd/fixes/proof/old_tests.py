@@ -7,6 +7,7 @@ from resolverd.fixes.change import name_some
 from resolverd.fixes.checks.run import CheckResult
 from resolverd.fixes.checks.test_result import Status, TestResult
 from resolverd.fixes.guard.rules import is_unprotected
+from resolverd.fixes.guard.tests import weakened_tests
 from resolverd.fixes.proof.concerned import concerned_by, held_by
 from resolverd.fixes.proof.matching import is_assertion
 from resolverd.fixes.proof.trial import Evidence, Trial
@@ -85,7 +86,8 @@ def _to_run(trial: Trial, name: str, fixed: Sequence[Evidence]) -> Sequence[Test
         return None
     if not before.tests:
         return None if not evidence and before.check.only_reads_source else []
-    if trial.parts.config or (evidence and not evidence.tests):
+    # An edit that is in doubt could reach any test.
+    if trial.parts.config or any(map(weakened_tests, trial.parts.guarded_tests)) or (evidence and not evidence.tests):
         return []
     edited = concerned_by(trial.parts.guarded_tests, before.tests, trial.change)
     return [*edited, *(evidence.tests if evidence else ())] or None
