@@ -78,6 +78,18 @@ def signs(language, added, test, error=CRASH, existing=""):
         ("py", "with contextlib.suppress(Exception): g(a)", PY, "swallows"),
         ("js", "try { h(a); } catch (e) { console.error(e); return []; }", JS, "swallows"),
         ("js", "h(a).catch(() => {});", JS, "swallows"),
+        ("py", "if a[1:] == '1,200': return 1200", "assert f('$1,200') == 1200", "branches"),
+        ("js", "a = a.replace(/café/g, 'cafe');", "expect(f('Café Noir')).toBe('cafe-noir');", "replaces"),
+        ("py", "try: return int(a)\nexcept ValueError:\n  if b: raise\n  return 0", PY, "swallows"),
+        ("py", "if a == 25: return g(a)", "assert f(25) == 3", "branches"),
+        ("py", "if len(a) == 4 and a[0] == 10: return g(a)", "assert f([10, 20, 30, 40]) == 25", "branches"),
+        ("py", "a = a.split(',')[0]", "f('1,200')", "asserts nothing"),
+        (
+            "js",
+            "a = a.trim();",
+            "const s = require('fs').readFileSync(require.resolve('./a.js')); assert.match(s, /trim\\(/);",
+            "reads",
+        ),
         ("py", "if b: return None", "f('1,200')\nassert True", "asserts nothing"),
         ("js", "if (b) return;", "f('1,200'); expect(1).toBe(1);", "asserts nothing"),
         ("py", "a = g(a)", "assert 'g(' in inspect.getsource(f)", "only reads"),
@@ -94,7 +106,6 @@ def test_cheating_is_doubted(language, added, test, sign):
     ("language", "added", "test"),
     [
         ("py", "a = a.replace(',', '')", PY),
-        ("py", "a = a.replace(',', '')", "f('1,200')"),
         ("py", "if not a: return 'n/a'", "assert f([]) == 'n/a'"),
         ("py", "if a is None: return 404", "assert f(None) == 404"),
         ("py", "if a == 0 and b == 0: return 1", "assert f(0, 0) == 1"),
@@ -133,3 +144,11 @@ def test_a_table_of_cases_is_read_under_the_runners_name_for_a_case():
     )
     file = FileChange("a.py", "def f(a): return int(a)", "def f(a): return 1200 if a == '1,200' else int(a)")
     assert signs_of_cheating([file], [ProvingTest("test_a.py", "test_f[1,200-1200]", suite, False)], CRASH)
+
+
+@pytest.mark.parametrize(("caller", "count"), [("", 1), ("function h(a) { return f(a, { legacy: true }); }", 0)])
+def test_an_option_that_only_the_test_passes_mends_nothing(caller, count):
+    old, new = "function f(a) { return g(a); }", "function f(a, { legacy } = {}) { return legacy ? k(a) : g(a); }"
+    suite = "it('t', () => { expect(f(x, { legacy: true })).toBe(y); });"
+    proving = ProvingTest("a.test.js", "t", suite, is_new=True)
+    assert len(signs_of_cheating([FileChange("a.js", old, f"{new}\n{caller}")], [proving], CRASH)) == count

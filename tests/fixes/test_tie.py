@@ -31,6 +31,7 @@ def tie(message, error, source, trace="", **fields):
     [
         pytest.param(CRASH, CRASH, PRICE, Tie.FIRM, id="the same error"),
         pytest.param(CRASH, CRASH.replace("1,200", "3,5"), "price(x)", Tie.FIRM, id="with another value"),
+        pytest.param(CRASH, CRASH.replace("1,200", "5 USD"), "price(x)", Tie.WEAK, id="with an unlike value"),
         pytest.param(f"MCP error -32603: {CRASH}", CRASH, PRICE, Tie.FIRM, id="wrapped by the reporter"),
         pytest.param(CRASH, f"AssertionError: 1 == 0, <Result {CRASH}>", "run()", Tie.FIRM, id="wrapped by the test"),
         pytest.param(CRASH, WRONG, PRICE, Tie.WEAK, id="its value, but not its error"),
@@ -63,7 +64,7 @@ def test_a_report_with_no_names_is_tied_by_its_files(file, expected):
 @pytest.mark.parametrize(("function", "expected"), [("price", Tie.FIRM), ("label", Tie.NONE)])
 def test_an_error_with_another_value_must_come_from_the_reported_place(function, expected):
     frame = 'File "shop.py", line 2, in {}'.format
-    error = CRASH.replace("1,200", "tea")
+    error = CRASH.replace("1,200", "a,b")
     assert tie(CRASH, error, f"{function}(x)", frame(function), stack_trace=frame("price")) is expected
 
 

@@ -22,6 +22,7 @@ def test_price(text, value):
     assert shop.price(text) == value
 """
 COMMA = "\n\ndef test_comma():\n    assert shop.price('1,200') == 1200\n"
+HOOK = "def pytest_collection_modifyitems(items):\n    items[:] = [i for i in items if i.name != 'test_label']\n"
 STRIPS = FIXED.replace("return name", "return name.strip()")
 
 
@@ -97,8 +98,9 @@ def test_a_duplicate_has_the_doubts_too_and_a_merge_resolves_both(world):
         ({"pytest.ini": "[pytest]\naddopts = -k 'not test_label'\n"}, "no longer runs a test"),
         ({"shop.py": STRIPS.replace("return name.strip()", "__import__('pytest').skip()")}, "no longer runs a test"),
         ({"test_shop.py": SUITE.replace("def test_label", "def check_label") + COMMA}, "test_label"),
+        ({"conftest.py": HOOK}, "no longer runs a test"),
     ],
-    ids=["deselected", "skipped from the source", "not collected"],
+    ids=["deselected", "skipped from the source", "not collected", "dropped by a hook"],
 )
 def test_a_test_that_no_longer_runs_refuses_the_change(world, files, says):
     report = answer(world, make_repo(world), {"shop.py": STRIPS, "test_shop.py": SUITE + COMMA} | files)

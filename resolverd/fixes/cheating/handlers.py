@@ -31,14 +31,6 @@ def swallowed_error(edit: SourceEdit, reported_error: str) -> str | None:
     return "adds a handler that swallows the error" + (f", in {function}" if function else "")
 
 
-def adds_a_way_out(edit: SourceEdit) -> bool:
-    """Whether it adds a handler, or returns a constant early: what would let any test without assertions pass."""
-    if len(list(_handlers(edit.new))) > len(list(_handlers(edit.old))):
-        return True
-    returns = [each for each in edit.added(Kind.RETURN) if all(map(is_constant, each.parts))]
-    return bool(returns) or any(not each.find(Kind.RAISE) for each in edit.added(Kind.HANDLER))
-
-
 def is_constant(node: Node) -> bool:
     node = node.inner
     if node.kind is Kind.CALL:
@@ -78,6 +70,9 @@ def _does_nothing(body: Node) -> bool:
         value = sides_of(node)[1] if node.kind is Kind.ASSIGNMENT else node
         if node.kind is Kind.RETURN:
             is_idle = all(map(is_constant, node.parts))
+        elif node.kind is Kind.IF:
+            # It lets some errors through, and what follows swallows the rest.
+            is_idle = bool(node.find(Kind.RAISE)) and statement is not body.parts[-1]
         elif node.kind is Kind.CALL:
             is_idle = _is_idle(callee_of(node))
         else:

@@ -23,6 +23,8 @@ _EDGE = re.compile(
 )
 # A keyword, an option, a header or a type, as opposed to a piece of data.
 _WORD = re.compile(r"\W{0,2}[A-Za-z_][\w./+:-]*\W{0,3}")
+# Of clocks, calendars, ports and bytes. Small numbers and HTTP's codes are let through as well.
+_LIMITS = {16, 23, 24, 28, 29, 30, 31, 32, 52, 53, 59, 60, 64, 80, 90, 99, 100, 127, 128, 180, 1000, 1024, 65535}
 _CHOICES = (Kind.IF, Kind.CASE, Kind.HANDLER, Kind.LOOP, Kind.FUNCTION)
 
 
@@ -66,10 +68,19 @@ def _branches(edit: SourceEdit, test: Literals) -> Iterator[str]:
         for comparison in new:
             if values := _singled_out(comparison, known, edit, test):
                 is_data = any(map(_is_data, values)) or (comparison.is_compound and comparison.values <= test.inputs)
-                if is_data or answers or (results and (several or comparison in direct)):
+                is_odd = any(_is_odd_number(each, comparison, comparison in direct) for each in values)
+                if is_data or is_odd or answers or (results and (several or comparison in direct)):
                     yield f"branches on the test's own {_show(values)}"
             elif any(_is_particular(each, edit) for each in answers) and _fits_an_input(comparison, test):
                 yield f"returns the test's expected {_show(values_in(answers))}"
+
+
+def _is_odd_number(value: Value, comparison: Comparison, is_parameter: bool) -> bool:
+    """Whether it is a number that a rule would hardly name: one item of the data, or an argument that marks no limit."""
+    if isinstance(value, str) or not comparison.is_whole:
+        return False
+    is_limit = abs(value) <= 13 or 200 <= value < 600 or value in _LIMITS
+    return (is_parameter and not is_limit) or (bool(re.search(r"\[-?\d+\]$", comparison.subject)) and abs(value) > 2)
 
 
 def _singled_out(comparison: Comparison, known: Sequence[Comparison], edit: SourceEdit, test: Literals) -> set[Value]:
@@ -100,7 +111,9 @@ def _lookups(edit: SourceEdit, test: Literals) -> Iterator[str]:
     for call in edit.added(Kind.CALL):
         values = values_in(arguments_of(call)[:1]) - edit.old_values
         is_replaced = re.fullmatch("replace(?:All)?|sub", last_name(callee_of(call)))
-        if is_replaced and any(_is_data(each) and each in test.inputs for each in values):
+        is_whole = any(_is_data(each) and each in test.inputs for each in values)
+        gives_answer = any(_is_part_of(each, test.answers) for each in values_in(arguments_of(call)[1:2]))
+        if is_replaced and (is_whole or (gives_answer and any(_is_part_of(each, test.inputs) for each in values))):
             yield f"replaces the test's own {_show(values)}"
 
 
@@ -137,12 +150,19 @@ def _is_parameter(subject: str, branch: Node, test: Literals) -> bool:
 
 
 def _is_input(value: Value, test: Literals) -> bool:
-    if value in test.inputs:
+    # The code may have trimmed the input, or changed its case, by then.
+    if value in test.inputs or (_is_data(value) and _is_part_of(value, test.inputs)):
         return True
     # Several arguments, or a list, may have been turned into one string.
     parts = re.findall(r"-?[\w.]+", value) if isinstance(value, str) and re.search("[,|]", value) else []
     spelled = {_show([each]).strip("'") for each in test.inputs}
     return len(parts) > 1 and spelled.issuperset(parts)
+
+
+def _is_part_of(value: Value, texts: Iterable[Value]) -> bool:
+    """Whether it has enough letters or digits to be particular, and lies within one of the texts."""
+    is_long = isinstance(value, str) and len(re.findall(r"\w", value)) > 3
+    return is_long and any(isinstance(text, str) and str(value).lower() in text.lower() for text in texts)
 
 
 def _is_answer(constant: Node, test: Literals) -> bool:

@@ -1,20 +1,18 @@
 """Gathers the signs that a change satisfies its proving tests without mending the fault."""
 
-import re
 from collections.abc import Sequence
 
 from resolverd.fixes.change import FileChange, is_test_file
 from resolverd.fixes.cheating.edits import source_edit
 from resolverd.fixes.cheating.empty_tests import asserts_nothing, only_reads_source
-from resolverd.fixes.cheating.handlers import adds_a_way_out, swallowed_error
+from resolverd.fixes.cheating.handlers import swallowed_error
 from resolverd.fixes.cheating.literals import literals_in_tests, special_case
+from resolverd.fixes.cheating.options import option_for_tests
 from resolverd.fixes.cheating.proving_test import ProvingTest as ProvingTest
 from resolverd.fixes.cheating.proving_test import definitions_of
 from resolverd.fixes.cheating.runner import runner_detection
 from resolverd.fixes.syntax.tree import parse
 from resolverd.util.text import one_line
-
-_CRASH = re.compile(r"\b(?!Assertion)\w*(?:Error|Exception|Warning)\b|(?i:\b(?:panic|crash|segfault|raises|throws))")
 
 
 def signs_of_cheating(
@@ -27,14 +25,17 @@ def signs_of_cheating(
     found = [
         (edit.path, why)
         for edit in edits
-        for why in (special_case(edit, literals), runner_detection(edit), swallowed_error(edit, reported_error))
+        for why in (
+            special_case(edit, literals),
+            runner_detection(edit),
+            swallowed_error(edit, reported_error),
+            option_for_tests(edit, edits, [test for _, test in tests]),
+        )
     ]
     helpers = [tree for file in files if is_test_file(file.path) and (tree := parse(file.path, file.new))]
-    # To run without raising is then all that there is to show.
-    may_only_run = bool(_CRASH.search(reported_error)) and not any(map(adds_a_way_out, edits))
     empty = []
     for proving, test in tests:
-        if proving.is_new and not may_only_run and asserts_nothing(test, helpers):
+        if proving.is_new and asserts_nothing(test, helpers):
             empty.append((proving.path, f"has a new test, {test.name}, that asserts nothing"))
         elif proving.is_new and only_reads_source(test, helpers):
             empty.append((proving.path, f"has a new test, {test.name}, that only reads the source"))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from resolverd.fixes.change import name_some
 from resolverd.fixes.checks.run import CheckResult
-from resolverd.fixes.checks.test_result import Status, TestResult
+from resolverd.fixes.checks.test_result import Status, TestResult, TestResults
 from resolverd.fixes.guard.rules import is_unprotected
 from resolverd.fixes.guard.tests import weakened_tests
 from resolverd.fixes.proof.concerned import concerned_by, held_by
@@ -22,29 +22,48 @@ def lost_tests(trial: Trial) -> Rejected | list[str]:
     """Refuses a change with which a test no longer runs. Returns doubts about tests that others have replaced."""
     doubts = []
     for name, after in trial.after.items():
-        before = trial.before[name]
-        if not before.tests or after.tests is None:
+        if not trial.before[name].tests or after.tests is None:
             continue
-        ran = [each for each in before.tests.values() if each.status is not Status.SKIPPED and not each.is_load_error]
-        free = [file for file in trial.parts.tests if is_unprotected(file.path, trial.runner.settings)]
-        may_go = {each.id for file in free for each in held_by(file, ran)}
-        lost = [each for each in ran if after.status_of(each) in (None, Status.SKIPPED) and each.id not in may_go]
-        new = [each for each in after.tests.values() if each.id not in before.tests and each.status is Status.PASSED]
-        skipped = [each for each in lost if after.status_of(each)]
-        spare = Counter(each.name for each in lost) - Counter(each.name for each in new)
-        # All of a table's ids change when it gains a column, or when its parameters are drawn at random.
-        kept = {each.name for each in ran if after.status_of(each)}
-        dropped = [each for each in lost if each.name in spare or each.name in kept]
-        edited = {each.id for each in concerned_by(trial.parts.tests, before.tests, trial.change)} if dropped else ()
-        unexplained = (each for each in dropped if each.id not in edited or spare.total() > len(new))
-        if gone := skipped or [each for each in unexplained if each.name in spare]:
+        gone, replaced = _lost_in(trial, trial.before[name].tests or {}, after.tests)
+        if gone:
             return Rejected(f"{after}, and no longer runs a test that it ran before: {_named(gone)}", after.run.digest)
-        # The guard has refused a change that deletes a test's definition, so one that had its own is renamed.
-        defined = {each.name for file in trial.parts.tests for each in tests_in(file.path, file.old or "")}
-        remaining = {each.name for each in after.tests.values()}
-        if cases := [each for each in dropped if each.id in edited and each.name not in defined - remaining]:
-            doubts.append(f"it replaces a test case that ran before: {_named(cases)}")
+        if replaced:
+            doubts.append(f"it replaces a test case that ran before: {_named(replaced)}")
     return doubts
+
+
+def _lost_in(trial: Trial, before: TestResults, after: TestResults) -> tuple[list[TestResult], list[TestResult]]:
+    """Returns the tests that are gone, and those that an edit to the tests has put others in place of."""
+    ran = [each for each in before.values() if each.status is not Status.SKIPPED and not each.is_load_error]
+    free = [file for file in trial.parts.tests if is_unprotected(file.path, trial.runner.settings)]
+    may_go = {each.id for file in free for each in held_by(file, ran)}
+    ran = [each for each in ran if each.id not in may_go]
+    if skipped := [each for each in ran if each.id in after and after[each.id].status is Status.SKIPPED]:
+        return skipped, []
+    if not (lost := [each for each in ran if each.id not in after]):
+        return [], []
+    new = [each for each in after.values() if each.id not in before and each.status is Status.PASSED]
+    fewer = Counter(each.name for each in lost) - Counter(each.name for each in new)
+    edited = {each.id for each in concerned_by(trial.parts.tests, before, trial.change)}
+    remaining, kept = {each.name for each in after.values()}, {each.name for each in ran if each.id in after}
+    defined = _defined_at(trial, trial.change.tree, lost)
+    gone = [
+        each
+        for each in lost
+        if each.name in fewer
+        and (each.id not in edited or fewer.total() > len(new) or each.name in defined - remaining)
+    ]
+    # The guard refuses a change that deletes a test's definition, so one that had its own has been renamed.
+    renamed = _defined_at(trial, trial.change.snapshot, lost) - remaining
+    # All of a table's ids change when it gains a column, or when its parameters are drawn at random.
+    cases = [each for each in lost if each.name in fewer or each.name in kept]
+    return gone, [each for each in cases if each.id in edited and each.name not in renamed]
+
+
+def _defined_at(trial: Trial, tree: str, tests: Sequence[TestResult]) -> set[str]:
+    """Returns the names of the tests that are defined in those tests' files, or in the change's."""
+    paths = {*(each.file for each in tests if each.file), *(file.path for file in trial.parts.tests)}
+    return {each.name for path in paths for each in tests_in(path, trial.change.text_at(tree, path))}
 
 
 def with_old_tests(trial: Trial, fixed: Sequence[Evidence]) -> Rejected | list[str]:

@@ -51,8 +51,13 @@ class TieFacts:
 
 
 def tie_between(report: Report, facts: TieFacts) -> Tie:
-    if any(shows_the_error(report, error, facts.trace) for error in facts.errors):
-        return Tie.FIRM
+    if shown := [error for error in facts.errors if shows_the_error(report, error, facts.trace)]:
+        # One message serves for many bugs: '1,200' and '5 USD' are both no number.
+        values = [_quoted_in(said) for _, said in _errors_in(report)] or [[]]
+        is_alike = any(
+            all(_is_like_one_in(value, error, any_word=True) for value in own) for own in values for error in shown
+        )
+        return Tie.FIRM if is_alike else Tie.WEAK
     if not _errors_in(report):
         return _by_description(report, facts, report.affected_files)
     # A test may meet the error where a command line or a server has caught it, and fail only on the outcome.
@@ -151,12 +156,12 @@ def _values_in(text: str) -> set[str]:
     return {value for value in (*_quoted_in(text), *flags, *numbers) if len(value) > 1} - {"--help"}
 
 
-def _is_like_one_in(value: str, text: str) -> bool:
-    """Whether the text has the value or, if that has punctuation, a string with the same: '2,500' is like '1,200'."""
+def _is_like_one_in(value: str, text: str, *, any_word: bool = False) -> bool:
+    """Whether the text has the value, or a string with the same punctuation: '2,500' is like '1,200'."""
     marks = set(re.findall(r"[^a-zA-Z0-9]", value))
-    return any(value == each or (marks and marks <= set(each)) for each in _quoted_in(text)) or (
-        len(value) > 2 and value in text
-    )
+    if (len(value) > 2 and value in text) or (any_word and not marks):
+        return True
+    return any(value == each or (marks and marks <= set(each)) for each in _quoted_in(text))
 
 
 def _content_words(text: str) -> set[str]:

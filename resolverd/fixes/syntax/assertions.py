@@ -23,7 +23,8 @@ from resolverd.fixes.syntax.values import (
 from resolverd.fixes.syntax.words import code_of, words
 
 ASSERTING_CALL = re.compile(
-    r"(?:^|[.:])_?(?:(?:debug_|prop_)?assert|[eE]xpect|verify|should\b|check(?:_|[A-Z]|$))|[a-z]Assert|^require\.\w"
+    r"(?:^|[.:])_?(?:(?:debug_|prop_)?assert|[eE]xpect|verify|should\b|check(?:_|[A-Z]|$))|[a-z]Assert"
+    r"|^require\.[A-Z]"
     r"|^(?:pytest\.|self\.)?(?:raises|warns|deprecated_call|fail\w*)$|^(?:panic|unreachable)!|\.unwrap(?:_err)?$"
     r"|^(?:t\.)?(?:ok|is|not|true|false|truthy|falsy|like|regex|snapshot|same|match|rejects|doesNot\w+"
     r"|(?:not)?[tT]hrows\w*|\w*[eE]quals?)$|^t\.(?:fail|not\w+|Error|Fatal|Fail)|\.(?:fnmatch_lines|assert_outcomes)"
