@@ -115,7 +115,8 @@ workspace:
   link: []                   # linked instead of copied: a fixer can then change the original
   setup: []                  # commands run there before each pass of the checks
 
-# Added to, and taken from, the files that a change may not touch. Written as in .gitignore.
+# Files that a change may not touch, and files such as tests or their config that it may edit with no doubt raised.
+# Written as in .gitignore.
 protected_paths: []
 unprotected_paths: []
 

@@ -173,6 +173,15 @@ def test_the_reports_own_command_counts_as_one_of_the_two(world):
     assert "The existing check" in report.notes
 
 
+def test_a_test_that_fails_only_in_the_checkout_keeps_the_report_from_resolving(world):
+    local = "import os\n\n\ndef test_settings():\n    assert not os.path.exists('.env')\n"
+    repo = make_repo(world, {"test_shop.py": SUITE + COMMA, "test_local.py": local})
+    repo.write({".env": "DEBUG=1\n"})
+    report = answer(world, repo, {"shop.py": FIXED}, reproduce=["pytest"])
+    assert report.status == "failed"
+    assert "in the live checkout" in report.notes
+
+
 def test_a_remembered_baseline_that_is_out_of_date_refuses_nothing(world):
     service = world.root / "service"
     service.touch()

@@ -43,7 +43,7 @@ class Fix:
     still_failing: Mapping[str, CheckSummary] = field(default_factory=dict)
     # By name: how many tests each check ran on the snapshot, if it says.
     tests_before: Mapping[str, int] = field(default_factory=dict)
-    # By the check's name: the tests that proved it, as they ended on the old code.
+    # By the check's name: the tests that proved it, which are enough to check it again on the same tree.
     proving_tests: Mapping[str, Sequence[TestResult]] = field(default_factory=dict)
     # Why a person should look at it before it lands.
     doubts: Sequence[str] = ()

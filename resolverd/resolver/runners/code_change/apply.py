@@ -59,7 +59,8 @@ def _apply(context: FixContext, fix: Fix, change: Change, edits: list[Edit], tes
         return final_failure(fix, sentences(why, since, *checked.notes, undo), failure.output, Reason.UNPROVEN)
     caveat = f"These changed after the snapshot, so that check may have run other tests: {name_some(tests)}."
     changed = _what_changed(context, change)
-    return resolved_by(context, fix, changed, since, caveat if tests else "", *checked.notes, undo)
+    footnotes = (since, caveat if tests else "", *checked.notes, undo)
+    return resolved_by(context, fix, changed, *footnotes, is_focused=checked.is_focused)
 
 
 def _taken_back(

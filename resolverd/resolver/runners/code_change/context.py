@@ -95,9 +95,13 @@ class FixContext:
             self.store.save_diff(self.shell.log.scrub(change.trees.readable_diff(change.snapshot, change.tree)))
 
 
-def resolved_by(context: FixContext, fix: Fix, what: str, *footnotes: str, is_ours: bool = True) -> Done:
+def resolved_by(
+    context: FixContext, fix: Fix, what: str, *footnotes: str, is_ours: bool = True, is_focused: bool = False
+) -> Done:
     """Returns the result for a fix that has passed its recheck."""
     retried = f"{context.reproduction} passes there." if context.reproduction else NOT_RETRIED
+    if context.reproduction and is_focused:
+        retried = f"{context.reproduction} passes on a copy of the same files, and so do its failed tests there."
     how = fix.how if is_ours else "What failed on our snapshot passes on the code as it is now."
     return Done(
         Proof(fix.proof),

@@ -26,6 +26,8 @@ class Recheck:
     # The uncommitted files that `after_land` rewrote. They were put back, so what it built is not all there.
     put_back: Sequence[str]
     notes: Sequence[str]
+    # Of the report's own command, only the tests that had failed were asked for.
+    is_focused: bool
 
 
 def recheck(context: FixContext, fix: Fix, applied: Change | None = None) -> Recheck:
@@ -39,7 +41,8 @@ def recheck(context: FixContext, fix: Fix, applied: Change | None = None) -> Rec
         raise DisturbedError(f"{why} {_WHEN}")
     if applied and (gone := _taken_out(context, applied)):
         raise DisturbedError(f"{name_some(gone)} was changed back {_WHEN}")
-    return Recheck(failure=failure, put_back=put_back, notes=[*flaky, *live.notes])
+    is_focused = context.reproduction is not None and context.reproduction.name in focus
+    return Recheck(failure=failure, put_back=put_back, notes=[*flaky, *live.notes], is_focused=is_focused)
 
 
 def disturbance(before: Position, after: Position, *, has_failed: bool) -> str | None:

@@ -9,6 +9,7 @@ from resolverd.fixes.agents.fixer import fixer_of, why_unavailable
 from resolverd.fixes.agents.local import LocalFixer
 from resolverd.fixes.change import Change, name_some
 from resolverd.fixes.checks.baselines import remember_baseline
+from resolverd.fixes.checks.run import CheckResult
 from resolverd.fixes.landing.records import Fix, FixStore
 from resolverd.fixes.make_fix import in_workspace, make_fix
 from resolverd.fixes.proof.baseline import Baseline
@@ -98,7 +99,7 @@ def _make(attempt: Attempt) -> Result:
     if not isinstance(result.verdict, Proven):
         failed = _failure(done, result.verdict, context.keep(change) if change.differences else "")
         return failed if stage.request or (fixer and fixer.is_cloud) else _with_live_edits(context, change, failed)
-    _store_fix(context, change, result, result.verdict, position)
+    _store_fix(context, change, result, _covering(result.verdict, live), position)
     # From here a kill costs no new run. Landing needs the checkout's lock, which is not waited for on this thread.
     attempt.save(stage=advanced(attempt.progress.stage, ReadyToLand))
     return Later(time.time(), "the fix is proven, and about to land", at_once=True)
@@ -152,6 +153,15 @@ def _run_steps(context: FixContext, task: Task) -> Round:
     return Round(summary=run.notes, trouble=f"run {run.how_ended}", tail=run.tail, failed=True, later=run.why_later)
 
 
+def _covering(proven: Proven, live: CheckResult | None) -> Proven:
+    """Has the recheck cover all that the report's own command met in the checkout, which may differ from a workspace."""
+    if not live or not (tests := proven.proving.get(name := live.check.name)):
+        return proven
+    is_alike = live.failed_tests and live.summary.tests == proven.tests_before.get(name)
+    both = {each.id: each for each in (*tests, *live.failed_tests)}
+    return replace(proven, proving={**proven.proving, name: list(both.values()) if is_alike else []})
+
+
 def _store_fix(context: FixContext, change: Change, result: FixResult, proven: Proven, position: Position) -> None:
     fix = Fix(
         playbook=context.playbook.name,
@@ -161,7 +171,9 @@ def _store_fix(context: FixContext, change: Change, result: FixResult, proven: P
         proof=proven.proof,
         witnesses=list(proven.proving),
         proving_tests={
-            name: [replace(each, trace="") for each in tests] for name, tests in proven.proving.items() if tests
+            name: [replace(each, error="", trace="") for each in tests]
+            for name, tests in proven.proving.items()
+            if tests
         },
         doubts=proven.doubts,
         how=proven.how,
