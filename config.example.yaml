@@ -120,7 +120,7 @@ workspace:
 protected_paths: []
 unprotected_paths: []
 
-# A change of more lines than this, lockfiles aside, does not land.
+# A change of more lines than this, lockfiles aside, goes to review.
 max_change_lines: 1000
 
 # How many reports of one error the hook and the agent work on in a week, before it is left to a person.

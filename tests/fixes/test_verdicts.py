@@ -68,8 +68,9 @@ def test_ordinary_edits_to_tests_are_no_doubt(world, tests):
             {"shop.py": FIXED.replace("return name", "return name or 'none'"), "test_shop.py": SUITE + COMMA},
             "changes label, which the proving test does not depend on",
         ),
+        ({"shop.py": FIXED, "test_shop.py": SUITE + COMMA, "data.txt": "1\n" * 2000}, "over max_change_lines"),
     ],
-    ids=["corrected", "replaced", "config", "unneeded"],
+    ids=["corrected", "replaced", "config", "unneeded", "large"],
 )
 def test_a_doubt_sends_a_proven_fix_to_review(world, files, doubt):
     repo = make_repo(world)

@@ -59,16 +59,16 @@ def too_large(change: Change) -> str | None:
 
 
 def violations_in_files(files: Sequence[FileChange], rules: GuardRules) -> list[str]:
-    found = [f"{one_line(file.path)} {why}" for file in files for why in _violations_in_file(file, files, rules)]
-    lines = sum(len(file.added) + len(file.removed) for file in files if not _LOCKFILE.search(file.path))
-    if lines > rules.settings.max_change_lines:
-        found.append(f"it changes {lines} lines, over max_change_lines ({rules.settings.max_change_lines})")
-    return found
+    return [f"{one_line(file.path)} {why}" for file in files for why in _violations_in_file(file, files, rules)]
 
 
 def doubts_in(files: Sequence[FileChange], rules: GuardRules) -> list[str]:
     """Returns each reason for a person to look at the change."""
-    return [f"{one_line(file.path)} {why}" for file in files if (why := _doubt_in_file(file, rules))]
+    found = [f"{one_line(file.path)} {why}" for file in files if (why := _doubt_in_file(file, rules))]
+    lines = sum(len(file.added) + len(file.removed) for file in files if not _LOCKFILE.search(file.path))
+    if lines > rules.settings.max_change_lines:
+        found.append(f"it changes {lines} lines, over max_change_lines ({rules.settings.max_change_lines})")
+    return found
 
 
 def configures_checks(file: FileChange, rules: GuardRules) -> bool:

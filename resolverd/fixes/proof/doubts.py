@@ -23,7 +23,7 @@ def doubts_about(trial: Trial, evidence: Sequence[Evidence]) -> list[str]:
     tests = [test for each in evidence for test in proving_tests(trial, each)]
     signs = signs_of_cheating(files, tests, f"{trial.report.message}\n{trial.report.trace}")
     known = "\n".join([trial.report.message, trial.report.trace, *map(source_of, tests)])
-    return [*doubts_in(files, trial.parts.rules), *signs, *_unneeded(trial, evidence, known)]
+    return [*doubts_in(trial.change.files, trial.parts.rules), *signs, *_unneeded(trial, evidence, known)]
 
 
 @dataclass(frozen=True)
