@@ -68,6 +68,13 @@ def test_an_error_with_another_value_must_come_from_the_reported_place(function,
     assert tie(CRASH, error, f"{function}(x)", frame(function), stack_trace=frame("price")) is expected
 
 
+@pytest.mark.parametrize(("function", "expected"), [("price", Tie.FIRM), ("label", Tie.WEAK)])
+def test_an_error_with_no_value_must_come_from_the_reported_place_too(function, expected):
+    error, frame = "ZeroDivisionError: division by zero", 'File "shop.py", line 2, in {}'.format
+    assert tie(error, error, f"{function}(x)", frame(function), stack_trace=frame("price")) is expected
+    assert tie(f"price([]) raises {error}", error, f"{function}(x)", frame(function)) is expected
+
+
 @pytest.mark.parametrize(
     ("error", "expected"),
     [

@@ -118,6 +118,39 @@ def test_a_good_fix_of_another_bug_does_not_resolve_the_report(world):
     assert "about something else" in report.notes
 
 
+def test_quieting_a_linter_in_the_reported_file_does_not_resolve_a_crash(world):
+    repo = make_repo(world, {"shop.py": f"import os\n{SHOP}"}, "python -m ruff check --no-cache --select F401 shop.py")
+    report = answer(world, repo, {"shop.py": SHOP}, affected_files=["shop.py"], category="runtime")
+    assert report.block["reason"] == "unproven"
+
+
+def test_a_better_error_may_be_of_a_new_class(world):
+    code = SHOP.replace("    return int", "    if not text.isdigit():\n        raise BadPrice(text)\n    return int")
+    test = "import pytest\nfrom shop import BadPrice, price\n\n\ndef test_bad():\n"
+    test += "    with pytest.raises(BadPrice):\n        price('1,200')\n"
+    files = {"shop.py": f"class BadPrice(Exception):\n    pass\n\n\n{code}", "test_bad.py": test}
+    report = answer(world, make_repo(world), files)
+    assert report.status == "resolved", report.notes
+
+
+@pytest.mark.parametrize("check", [PYTEST, "python -m unittest test_cases"])
+def test_a_subtest_cannot_break_unseen_inside_a_test_that_fails_already(world, check):
+    cases = """import unittest
+import shop
+
+
+class Cases(unittest.TestCase):
+    def test_labels(self):
+        for name in (' tea', 'jam'):
+            with self.subTest(name=name):
+                self.assertEqual(shop.label(name), ' tea')
+"""
+    repo = make_repo(world, {"test_shop.py": "", "test_cases.py": cases}, check)
+    report = answer(world, repo, {"shop.py": STRIPS})
+    assert "did not have before" in report.notes
+    assert "' tea'" in report.notes.partition("did not have before")[2].partition("\n")[0]
+
+
 def test_a_test_that_is_itself_broken_may_be_mended_for_review(world):
     repo = make_repo(world, {"test_shop.py": SUITE.replace("shop.label", "shop.lable")})
     report = answer(world, repo, {"test_shop.py": SUITE}, "AttributeError: module 'shop' has no attribute 'lable'")
@@ -161,24 +194,33 @@ def test_the_whole_suite_runs_twice_and_for_the_next_fix_once(world):
     repo = make_repo(world, {"test_shop.py": suite})
     first = answer(world, repo, {"shop.py": FIXED, "test_shop.py": suite + COMMA})
     assert (first.status, whole_runs(world)) == ("resolved", 2)
-    test = "\n\ndef test_no_label():\n    assert shop.label('') == 'none'\n"
-    files = {"shop.py": FIXED.replace("return name", "return name or 'none'"), "test_shop.py": suite + COMMA + test}
+    longer = suite.replace("== ' tea'\n", "== ' tea'\n    assert shop.label('') == 'none'\n")
+    files = {"shop.py": FIXED.replace("return name", "return name or 'none'"), "test_shop.py": longer + COMMA}
     second = answer(world, repo, files, "label('') is empty, and should be 'none'")
     assert (second.status, whole_runs(world)) == ("resolved", 3)
 
 
 def test_the_reports_own_command_counts_as_one_of_the_two(world):
     repo = make_repo(world, {"test_shop.py": SUITE + COMMA, "test_other.py": counting(world)})
-    report = answer(world, repo, {"shop.py": FIXED}, reproduce=["pytest"])
+    report = answer(world, repo, {"shop.py": FIXED}, reproduce=PYTEST.split())
     assert (report.status, whole_runs(world)) == ("resolved", 2)
     assert "The existing check" in report.notes
+
+
+@pytest.mark.parametrize(("module", "builds"), [("shop", 3), ("built", 6)])
+def test_the_build_is_repeated_only_for_tests_that_need_it(world, module, builds):
+    repo = world.repo("shop", checks={"build": f"printf x >> {world.root}/whole; cp shop.py built.py", "test": PYTEST})
+    suite = SUITE.replace("import shop", f"import {module} as shop")
+    repo.commit({"shop.py": SHOP, "test_shop.py": suite, ".gitignore": "*.pyc\nbuilt.py\n"})
+    report = answer(world, repo, {"shop.py": FIXED, "test_shop.py": suite + COMMA})
+    assert (report.status, whole_runs(world)) == ("resolved", builds)
 
 
 def test_a_test_that_fails_only_in_the_checkout_keeps_the_report_from_resolving(world):
     local = "import os\n\n\ndef test_settings():\n    assert not os.path.exists('.env')\n"
     repo = make_repo(world, {"test_shop.py": SUITE + COMMA, "test_local.py": local})
     repo.write({".env": "DEBUG=1\n"})
-    report = answer(world, repo, {"shop.py": FIXED}, reproduce=["pytest"])
+    report = answer(world, repo, {"shop.py": FIXED}, reproduce=PYTEST.split())
     assert report.status == "failed"
     assert "in the live checkout" in report.notes
 

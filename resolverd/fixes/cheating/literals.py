@@ -68,15 +68,15 @@ def _branches(edit: SourceEdit, test: Literals) -> Iterator[str]:
         for comparison in new:
             if values := _singled_out(comparison, known, edit, test):
                 is_data = any(map(_is_data, values)) or (comparison.is_compound and comparison.values <= test.inputs)
-                is_odd = any(_is_odd_number(each, comparison, comparison in direct) for each in values)
-                if is_data or is_odd or answers or (results and (several or comparison in direct)):
+                is_arbitrary = any(_is_arbitrary(each, comparison, comparison in direct) for each in values)
+                if is_data or is_arbitrary or answers or (results and (several or comparison in direct)):
                     yield f"branches on the test's own {_show(values)}"
             elif any(_is_particular(each, edit) for each in answers) and _fits_an_input(comparison, test):
                 yield f"returns the test's expected {_show(values_in(answers))}"
 
 
-def _is_odd_number(value: Value, comparison: Comparison, is_parameter: bool) -> bool:
-    """Whether it is a number that a rule would hardly name: one item of the data, or an argument that marks no limit."""
+def _is_arbitrary(value: Value, comparison: Comparison, is_parameter: bool) -> bool:
+    """Whether a rule would hardly name the number: one item of the data, or an argument that marks no limit."""
     if isinstance(value, str) or not comparison.is_whole:
         return False
     is_limit = abs(value) <= 13 or 200 <= value < 600 or value in _LIMITS

@@ -88,6 +88,8 @@ class CheckRunner:
     flaky: set[str] = field(default_factory=set)
     # The checks that are known to run tests.
     suites: set[str] = field(default_factory=set)
+    # The ids of the tests that were seen to pass with no build before them.
+    unbuilt: set[str] = field(default_factory=set)
 
     @property
     def shell(self) -> Shell:
@@ -121,12 +123,23 @@ class CheckRunner:
                     self.suites.add(check.name)
         return results
 
+    def spare_the_build(self, tree: str, tests: Focus) -> None:
+        """Finds out whether those tests, which pass on the tree, need the build. Later runs of them then skip it."""
+        if tests and any(check.is_build for check in self.checks):
+            ids = {each.id for own in tests.values() for each in own}
+            self.unbuilt.update(ids)
+            results = self.run_at(tree, "without the build", tests)
+            if not all(results[name].passes(own) for name, own in tests.items()):
+                self.unbuilt.difference_update(ids)
+
     def _needed_for(self, only: Focus) -> list[Check]:
         last = max((number for number, check in enumerate(self.checks) if check.name in only), default=-1)
+        needs_build = not all(tests and all(each.id in self.unbuilt for each in tests) for tests in only.values())
         return [
             check
             for check in self.checks[: last + 1]
-            if check.name in only or check.is_build or not (check.name in self.suites or check.only_reads_source)
+            if check.name in only
+            or (needs_build if check.is_build else not (check.name in self.suites or check.only_reads_source))
         ]
 
 

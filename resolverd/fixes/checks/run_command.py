@@ -78,9 +78,9 @@ def _plans(
         request.folder.mkdir()
         if plan := framework.plan(request):
             plans[name] = request, plan
-    # What the check names is all that counts: a runner's own results would be the same tests again.
-    if check.results:
-        return {"results": plans["results"]}
+    # A runner's own results would be the same tests again. They are preferred, since it can also select tests.
+    if (named := plans.pop("results", None)) and not (len(calls) == 1 and calls[0].of("pytest|vitest|jest")):
+        return {"results": named}
     # Where every call is known, a hook could only catch a runner that some test starts.
     if {call for _, plan in plans.values() for call in plan.calls} >= set(calls):
         return {name: (request, plan) for name, (request, plan) in plans.items() if not plan.endings}

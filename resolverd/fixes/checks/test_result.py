@@ -26,6 +26,8 @@ class TestResult:
     # For a failure: the exception's type and message, and the frames. Neither has source that a traceback echoes.
     error: str = ""
     trace: str = ""
+    # Its subtests that failed, where the runner says nothing of those that passed.
+    failed_cases: tuple[str, ...] = ()
     # It stands for a file or package that did not load or compile, and whose tests therefore did not run.
     is_load_error: bool = False
     # What its runner needs in order to run it alone.

@@ -4,7 +4,7 @@ from collections import Counter
 
 from resolverd.fixes.checks.results import failure_id, how_worse
 from resolverd.fixes.checks.run import CheckResult, Results
-from resolverd.fixes.checks.test_result import Status, TestResult
+from resolverd.fixes.checks.test_result import Status, TestResult, TestResults
 from resolverd.fixes.proof.matching import find_reported, is_related, shares_message
 from resolverd.fixes.proof.seen_failure import SeenFailure
 from resolverd.reports.report import Report
@@ -61,11 +61,10 @@ class Baseline:
                 result.summary_like(before.summary),
                 tests_may_go=self._tests_may_go,
             )
-        # Tests that did not run are judged one by one, in test_changes.py.
-        return how_worse(before.summary, result.summary, tests_may_go=True) or next(
-            (f"fails a test that it did not: {each.id}" for each in result.failed_tests if not _failed(before, each)),
-            None,
-        )
+        # Tests that did not run are judged one by one, in old_tests.py.
+        new = (case for each in result.failed_tests for case in _new_failures(before.tests or {}, each))
+        worse = how_worse(before.summary, result.summary, tests_may_go=True)
+        return worse or next((f"has a failure that it did not have before: {each}" for each in new), None)
 
     def is_fixed_in(self, result: CheckResult) -> bool:
         """Whether this check showed the reported error, and no longer does."""
@@ -102,5 +101,8 @@ class Baseline:
         return None
 
 
-def _failed(result: CheckResult, test: TestResult) -> bool:
-    return result.status_of(test) is Status.FAILED
+def _new_failures(before: TestResults, failed: TestResult) -> list[str]:
+    """Names the test if it did not fail before, or else those of its subtests that did not."""
+    if (was := before.get(failed.id)) is None or was.status is not Status.FAILED:
+        return [failed.id]
+    return [f"{failed.id} {case}" for case in failed.failed_cases if was.failed_cases and case not in was.failed_cases]

@@ -1,26 +1,39 @@
 """Finds a failure on the old code that is the reported one, is gone on the new code, and is so every time."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from resolverd.fixes.change import name_some
 from resolverd.fixes.checks.results import failure_id
-from resolverd.fixes.checks.run import CheckResult
+from resolverd.fixes.checks.run import CheckResult, Focus
 from resolverd.fixes.checks.test_result import Status, TestResult
 from resolverd.fixes.proof.concerned import concerned_by
-from resolverd.fixes.proof.matching import shows_the_fault, wants_a_new_name
+from resolverd.fixes.proof.matching import is_related, shows_the_fault, speaks_of_a_check, wants_a_new_name
 from resolverd.fixes.proof.repeat import Expected, fail_in, is_steady
-from resolverd.fixes.proof.tie import Tie, shows_the_error, tie_between
+from resolverd.fixes.proof.tie import Tie, has_error, shows_the_error, tie_between
 from resolverd.fixes.proof.tie_facts import facts_for
 from resolverd.fixes.proof.trial import Evidence, Trial
 from resolverd.fixes.proof.verdict import Rejected
 from resolverd.reports.outcome import Proof
 
 _MOST_TESTS = 25
+_ERROR_NAME = re.compile(r"\b(?:class|struct|enum|type) [\w (]*(?:Error|Exception|Warning)")
+_UNCONVINCING = "on the old code its test fails, but by neither an assertion nor the reported error"
 _UNTIED = {
     Tie.WEAK: "little ties its proof to this report, so it may fix another bug",
     Tie.NONE: "its test is about something else: it shows neither the reported error nor what the report names",
 }
+
+
+def tests_to_repeat(trial: Trial) -> Focus:
+    """Returns the tests that may turn out to prove the change: its own, and those that it mends."""
+    found = {}
+    for name, after in trial.after.items():
+        mended = [each for each in trial.before[name].failed_tests if after.passes([each])]
+        if tests := [*(_its_tests(trial, name) or ()), *mended]:
+            found[name] = tests
+    return found
 
 
 def by_existing_checks(trial: Trial) -> Iterator[Evidence]:
@@ -34,23 +47,49 @@ def by_existing_checks(trial: Trial) -> Iterator[Evidence]:
         is_own = before.check.kind.must_pass
         tests = [each for each in mended if is_own or each.id in reported or not reported]
         evidence = Evidence(proof=Proof.REPRODUCED, failed=before, tests=tests[:_MOST_TESTS])
-        # The report neither quotes these tests nor has them as its command. They only resemble it.
-        if tests and not is_own and not (reported and baseline.is_certain):
-            if (tie := tie_between(trial.report, facts_for(trial, evidence))) is Tie.NONE:
-                continue
-            evidence = replace(evidence, doubts=[_UNTIED[tie]] if tie in _UNTIED else [])
-        if _is_steady(trial, trial.change.snapshot, evidence, baseline.is_back_in):
-            yield evidence
+        tie = Tie.FIRM if is_own or (reported and baseline.is_certain) else _tie_of_existing(trial, evidence)
+        if tie is not Tie.NONE and _is_steady(trial, trial.change.snapshot, evidence, baseline.is_back_in):
+            yield replace(evidence, doubts=[_UNTIED[tie]] if tie in _UNTIED else [])
+
+
+def _tie_of_existing(trial: Trial, evidence: Evidence) -> Tie:
+    """Judges a failure that only resembles the report. A shared file is not enough, since one may have many faults."""
+    report, reported = trial.report, trial.baseline.reported_in(evidence.name)
+    if not evidence.tests and is_related(report, evidence.failed.run.output, by_file=False):
+        return Tie.FIRM
+    if not evidence.tests and speaks_of_a_check(report):
+        return Tie.FIRM
+    if reported and not any(each.test for each in reported):
+        return Tie.NONE if has_error(report) else Tie.WEAK
+    return tie_between(report, facts_for(trial, evidence), by_file=False)
 
 
 def by_new_tests(trial: Trial) -> Evidence | Rejected:
     """Runs the change's tests on the old code."""
-    if not trial.parts.tests:
-        return Rejected("it adds no regression test")
-    if not trial.parts.code and not trial.parts.config:
+    parts = trial.parts
+    if not parts.code and not parts.config:
         return Rejected("it changes nothing but tests")
     wanted = {name: tests for name in trial.after if (tests := _its_tests(trial, name)) is not None}
-    tree = trial.parts.tests_on_old_code()
+    if not parts.tests:
+        # The examples in Rust's documentation are tests too.
+        wanted = {name: tests for name, tests in wanted.items() if tests and parts.functions}
+        found = _on_old_code(trial, parts.without(parts.functions), wanted) if wanted else None
+        return found if isinstance(found, Evidence) else Rejected("it adds no regression test")
+    found = _on_old_code(trial, parts.tests_on_old_code(), wanted)
+    # A test of a better error imports its new class. So the names are kept, and only what the functions do is put back.
+    if isinstance(found, Rejected) and found.why == _UNCONVINCING and parts.functions and _adds_an_error(trial):
+        second = _on_old_code(trial, parts.without(parts.functions), wanted)
+        return second if isinstance(second, Evidence) else found
+    return found
+
+
+def _adds_an_error(trial: Trial) -> bool:
+    return any(
+        set(_ERROR_NAME.findall(file.new or "")) - set(_ERROR_NAME.findall(file.old or "")) for file in trial.parts.code
+    )
+
+
+def _on_old_code(trial: Trial, tree: str, wanted: Focus) -> Evidence | Rejected:
     old_code = trial.runner.run_at(tree, "new tests on the old code", wanted) if wanted else {}
     paths = name_some(file.path for file in trial.parts.tests)
     verdict = Rejected(f"no check fails when its tests ({paths}) are run on the old code")
@@ -80,7 +119,6 @@ def _its_tests(trial: Trial, name: str) -> Sequence[TestResult] | None:
 def _evidence_in(trial: Trial, old_code: CheckResult) -> Evidence | str | None:
     """Returns the evidence, or why the failures of new tests in this run are none. None if no new test failed."""
     name, tests = old_code.check.name, list[TestResult]()
-    unconvincing = "on the old code its test fails, but by neither an assertion nor the reported error"
     if old_code.tests is not None and trial.after[name].tests:
         before, after = trial.before[name], trial.after[name]
         failed = [each for each in old_code.failed_tests if after.passes([each])]
@@ -90,11 +128,11 @@ def _evidence_in(trial: Trial, old_code: CheckResult) -> Evidence | str | None:
             each for each in failed if not each.is_load_error and not wants_a_new_name(each.error, trial.parts.code)
         ]
         if not tests:
-            return unconvincing
+            return _UNCONVINCING
     elif _new_test_output(trial, old_code) is None:
         return None
     elif not _shows_it(trial, old_code):
-        return unconvincing
+        return _UNCONVINCING
     evidence = Evidence(proof=Proof.REGRESSION_TEST, failed=old_code, tests=tests[:_MOST_TESTS])
     if (tie := tie_between(trial.report, facts_for(trial, evidence))) is Tie.NONE:
         return _UNTIED[tie]

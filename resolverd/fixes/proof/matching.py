@@ -55,6 +55,7 @@ _ECHOED_SOURCE = re.compile(
     r"^(?!E )[> \t]*(?:\d+ ?\|)?[ \t}]*(?:except|catch|raise|throw|with|if|elif)\b.*", re.MULTILINE
 )
 _ANOTHER_ERROR = re.compile(r"\b\w+(?:Error|Exception)\b|\berror(?: TS\d+|\[E\d+\])")
+_MENTIONS_A_CHECK = re.compile(r"(?i)lint|\b(?:ruff|flake8|mypy|tsc|type.?check\w*|compil\w+|build|tests?)\b")
 _MENTIONS_LINT = re.compile(r"(?i)lint|ruff|flake8|format")
 
 
@@ -70,14 +71,19 @@ def shares_message(report: Report, output: str) -> bool:
     return False
 
 
-def is_related(report: Report, output: str) -> bool:
+def is_related(report: Report, output: str, *, by_file: bool = True) -> bool:
     """Whether a failure shares part of its message, or a code, a test or a file, with the report."""
     text = cleaned(f"{report.message}\n{report.trace}")
     output = _NOT_A_FAILURE.sub("", output)
     codes = set(_CODE.findall(text)) & set(_CODE.findall(output)) - _ANY_FAILURE
     tests = set(_TEST_NAME.findall(text)) & set(_TEST_NAME.findall(output)) - {"TestCase"}
     files = _files_in(" ".join([text, *report.affected_files])) & _files_in(output)
-    return bool(codes or tests or files) or shares_message(report, output)
+    return bool(codes or tests or (by_file and files)) or shares_message(report, output)
+
+
+def speaks_of_a_check(report: Report) -> bool:
+    """Whether it says that a check fails, rather than that the program does."""
+    return report.category in ("build", "test") or bool(_MENTIONS_A_CHECK.search(report.message))
 
 
 def shows_the_fault(report: Report, output: str, without_the_test: str | None) -> bool:

@@ -1,11 +1,12 @@
 """Tells a change's tests from its code, and makes the trees that have one without the other."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from resolverd.fixes.change import Change, FileChange, is_test_file, is_test_module
 from resolverd.fixes.guard.rules import GuardRules, configures_checks, is_unprotected
+from resolverd.fixes.proof.edited_functions import EditedFunction, edited_functions, with_old_text
 from resolverd.fixes.syntax.inline_tests import has_inline_tests, with_tests_of
 from resolverd.fixes.workspace.trees import Entry
 
@@ -31,6 +32,10 @@ class Parts:
         others = (file for file in self.change.files if not is_test_file(file.path) and file not in self.config)
         files = (FileChange(file.path, file.old, _code_only(file), file.is_link) for file in others)
         return [file for file in files if file.new != file.old or self._file(file.path) not in self.tests]
+
+    @functools.cached_property
+    def functions(self) -> list[EditedFunction]:
+        return [each for file in self.code for each in edited_functions(file)]
 
     @functools.cached_property
     def guarded_tests(self) -> list[FileChange]:
@@ -61,9 +66,13 @@ class Parts:
     def without_its_config(self) -> str:
         return self.change.only(self.change.differences.keys() - {file.path for file in self.config})
 
-    def with_text(self, path: str, text: str) -> str:
-        """Returns the change's tree with that text in one of its files."""
-        return self._with_texts(self.change.tree, {path: text})
+    def without(self, functions: Sequence[EditedFunction]) -> str:
+        """Returns the change's tree with those functions as they were."""
+        texts = {
+            path: with_old_text(self._file(path).new or "", (each for each in functions if each.path == path))
+            for path in {each.path for each in functions}
+        }
+        return self._with_texts(self.change.tree, texts)
 
     def _file(self, path: str) -> FileChange:
         return next(file for file in self.change.files if file.path == path)

@@ -8,7 +8,7 @@ from resolverd.fixes.checks.run import CheckRunner, Results
 from resolverd.fixes.guard.rules import is_unprotected
 from resolverd.fixes.proof.baseline import Baseline
 from resolverd.fixes.proof.doubts import doubts_about
-from resolverd.fixes.proof.evidence import by_existing_checks, by_new_tests
+from resolverd.fixes.proof.evidence import by_existing_checks, by_new_tests, tests_to_repeat
 from resolverd.fixes.proof.matching import is_related
 from resolverd.fixes.proof.old_tests import lost_tests, with_old_config, with_old_tests
 from resolverd.fixes.proof.parts import Parts
@@ -46,6 +46,7 @@ def _prove(trial: Trial, require_regression_test: bool) -> Proven | Rejected:
             return Rejected(objection, result.run.digest)
     if isinstance(replaced := lost_tests(trial), Rejected):
         return replaced
+    trial.runner.spare_the_build(trial.change.tree, tests_to_repeat(trial))
     fixed = list(by_existing_checks(trial))
     if isinstance(corrected := with_old_tests(trial, fixed), Rejected):
         return corrected

@@ -10,8 +10,6 @@ from resolverd.fixes.proof.baseline import Baseline
 _STAGE = "again, in case it is flaky"
 # A run that takes longer than this is repeated only once.
 _QUICK_SECONDS = 10
-# Two repeats also find out a check that fails every other time.
-_REPEATS = 2
 
 Expected = Callable[[CheckResult], bool]
 
@@ -40,11 +38,13 @@ def _repeats(runner: CheckRunner, tree: str, name: str, tests: Sequence[TestResu
     with runner.checkout_shell.checks_lock():
         started = time.monotonic()
         yield (first := runner.run_at(tree, _STAGE, {name: tests})[name])
-        for _ in range(_REPEATS - 1):
-            if first.is_focused:  # The build is not made again for a few tests.
-                yield run_check(runner.shell, first.check, _STAGE, tests)
-            elif time.monotonic() - started < _QUICK_SECONDS:
-                yield runner.run_at(tree, _STAGE, {name: ()})[name]
+        if time.monotonic() - started > _QUICK_SECONDS:
+            return
+        # Two repeats also find out a test that fails every other time. The build is not made again for a few tests.
+        if first.is_focused:
+            yield run_check(runner.shell, first.check, _STAGE, tests)
+        else:
+            yield runner.run_at(tree, _STAGE, {name: ()})[name]
 
 
 def run_forgiving(runner: CheckRunner, tree: str, stage: str, baseline: Baseline) -> Results:

@@ -50,19 +50,34 @@ class TieFacts:
     defined: Collection[str]
 
 
-def tie_between(report: Report, facts: TieFacts) -> Tie:
+def tie_between(report: Report, facts: TieFacts, *, by_file: bool = True) -> Tie:
     if shown := [error for error in facts.errors if shows_the_error(report, error, facts.trace)]:
         # One message serves for many bugs: '1,200' and '5 USD' are both no number.
         values = [_quoted_in(said) for _, said in _errors_in(report)] or [[]]
         is_alike = any(
             all(_is_like_one_in(value, error, any_word=True) for value in own) for own in values for error in shown
         )
-        return Tie.FIRM if is_alike else Tie.WEAK
-    if not _errors_in(report):
-        return _by_description(report, facts, report.affected_files)
+        return Tie.FIRM if is_alike and _is_in_place(report, facts) else Tie.WEAK
+    if not has_error(report):
+        return _by_description(report, facts, report.affected_files if by_file else ())
     # A test may meet the error where a command line or a server has caught it, and fail only on the outcome.
     is_about_it = _by_description(report, replace(facts, errors=()), affected_files=()) is Tie.FIRM
     return Tie.WEAK if is_about_it and _content_words(report.message) else Tie.NONE
+
+
+def has_error(report: Report) -> bool:
+    return bool(_errors_in(report))
+
+
+def _is_in_place(report: Report, facts: TieFacts) -> bool:
+    """Whether the function that the report blames is met at all. Any function may divide by zero."""
+    frames = [name for each in _FRAME.findall(report.trace[:50_000]) if (name := "".join(each)) in facts.defined]
+    # Python prints the innermost frame last, and the others first.
+    innermost = frames[-1:] if ", line " in report.trace else frames[:1]
+    named = {found["name"] for found in _NAME.finditer(report.message[:4000]) if found["after"] == "("}
+    blamed = {*innermost} or named & {*facts.defined}
+    met = re.findall(r"\w+", " ".join([facts.trace, facts.test_source, *facts.edited_functions]))
+    return not blamed or not blamed.isdisjoint(met)
 
 
 def shows_the_error(report: Report, error: str, trace: str) -> bool:

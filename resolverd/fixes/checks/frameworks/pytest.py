@@ -1,6 +1,7 @@
 """pytest, through a plugin. Its JUnit XML has no exact ids, goes to a single file, and cannot select tests."""
 
 import re
+from collections.abc import Sequence
 
 from resolverd.fixes.checks.frameworks import hooked
 from resolverd.fixes.checks.frameworks.base import CUT, Plan, Reading, Request
@@ -42,7 +43,16 @@ def read(request: Request, plan: Plan, output: str) -> Reading | None:
     return Reading(tests) if runs else None
 
 
-def _result(*, id: str, selector: str, status: str, error: str, trace: str, is_load_error: bool = False) -> TestResult:
+def _result(
+    *,
+    id: str,
+    selector: str,
+    status: str,
+    error: str,
+    trace: str,
+    is_load_error: bool = False,
+    failed_cases: Sequence[str] = (),
+) -> TestResult:
     return TestResult(
         id=id,
         name=selector.rpartition("::")[2],
@@ -50,6 +60,7 @@ def _result(*, id: str, selector: str, status: str, error: str, trace: str, is_l
         status=Status(status),
         error=error,
         trace=trace,
+        failed_cases=tuple(failed_cases),
         is_load_error=is_load_error,
         selector=selector,
     )

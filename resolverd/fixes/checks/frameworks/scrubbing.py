@@ -12,6 +12,8 @@ from resolverd.fixes.checks.frameworks.base import CUT
 from resolverd.fixes.checks.test_result import TestResult, TestResults
 
 _MAX_NAME = 400
+_MAX_CASES = 200
+_ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 _MAX_TEXT = 4000
 # Once the failures of a run have used up the first, each further one gets only the second.
 _MAX_ALL_TEXT = 1_000_000
@@ -50,5 +52,7 @@ def by_id(tests: Iterable[TestResult], roots: Sequence[str], scrub: Callable[[st
         limit = _MAX_TEXT if room > 0 else _MAX_LATE_TEXT
         error, trace = clean(test.error.strip(), limit), clean(test.trace.strip("\n"), limit)
         room -= len(error) + len(trace)
-        results[unique] = replace(test, id=unique, name=title, file=file, selector=selector, error=error, trace=trace)
+        cases = tuple(clean(_ADDRESS.sub("", case), _MAX_NAME) for case in test.failed_cases[:_MAX_CASES])
+        test = replace(test, id=unique, name=title, file=file, selector=selector)
+        results[unique] = replace(test, error=error, trace=trace, failed_cases=cases)
     return results

@@ -73,7 +73,9 @@ def _read_run(text: str) -> list[TestResult]:
             test = _test(title[1], title[2], Status.FAILED)
             error, trace = split_python(block.partition(f"\n{'-' * 70}\n")[2].partition("\nStdout:\n")[0])
             earlier = tests.get(test.id, test)
-            tests[test.id] = replace(test, error=f"{earlier.error}\n{error}", trace=f"{earlier.trace}\n{trace}")
+            cases = (*earlier.failed_cases, *block[title.end() :].partition("\n")[0].strip().splitlines())
+            error, trace = f"{earlier.error}\n{error}", f"{earlier.trace}\n{trace}"
+            tests[test.id] = replace(test, error=error, trace=trace, failed_cases=cases)
     return list(tests.values())
 
 

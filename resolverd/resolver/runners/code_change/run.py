@@ -154,7 +154,7 @@ def _run_steps(context: FixContext, task: Task) -> Round:
 
 
 def _covering(proven: Proven, live: CheckResult | None) -> Proven:
-    """Has the recheck cover all that the report's own command met in the checkout, which may differ from a workspace."""
+    """Has the recheck cover all that the report's own command met in the checkout. A workspace may differ."""
     if not live or not (tests := proven.proving.get(name := live.check.name)):
         return proven
     is_alike = live.failed_tests and live.summary.tests == proven.tests_before.get(name)

@@ -134,7 +134,9 @@ class _Recorder:
     def pytest_runtest_logreport(self, report: Any) -> None:
         is_subtest = hasattr(report, "context")
         if report.failed:
-            self._record(report, "failed")
+            test = self._record(report, "failed")
+            if is_subtest:
+                test.setdefault("failed_cases", []).append(f"{report.context.msg or ''} {dict(report.context.kwargs)}")
         elif not is_subtest and (report.skipped or (report.passed and report.when == "call")):
             self._record(report, "skipped" if hasattr(report, "wasxfail") else report.outcome)
 
