@@ -57,7 +57,7 @@ def test_a_regression_test_proves_an_error_that_no_check_showed(world):
         (MEND, "adds no regression test"),
         (f"{MEND}\n{put('tests/test_new.py', OVERLOOKS)}", "no check fails when its tests"),
         (
-            f"{MEND}; echo 'product = total' >> till.py\n"
+            f"{MEND}; echo 'product = int.__mul__' >> till.py\n"
             f"{put('tests/test_new.py', NOTICES.replace('.total', '.product'))}",
             "neither an assertion nor the reported error",
         ),

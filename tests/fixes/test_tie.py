@@ -44,6 +44,7 @@ def tie(message, error, source, trace="", **fields):
         pytest.param("AssertionError: 7 != 12", "AssertionError: 7 != 9", LABEL, Tie.WEAK, id="another assertion"),
         pytest.param("price('1,200') returns 1", WRONG, PRICE, Tie.FIRM, id="the same call"),
         pytest.param("price('1,200') returns 1", WRONG, "price('2,500')", Tie.FIRM, id="a like value"),
+        pytest.param("price('x') returns 1", WRONG, "price('a')", Tie.FIRM, id="another word"),
         pytest.param("price('1,200') returns 1", WRONG, "price(' 5')", Tie.WEAK, id="another bug of that function"),
         pytest.param("price('1,200') returns 1", WRONG, LABEL, Tie.NONE, id="another function"),
         pytest.param("Prices with a thousands separator are cut", WRONG, PRICE, Tie.FIRM, id="a name in plain words"),

@@ -1,6 +1,5 @@
 """Finds a failure on the old code that is the reported one, is gone on the new code, and is so every time."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -18,7 +17,6 @@ from resolverd.fixes.proof.verdict import Rejected
 from resolverd.reports.outcome import Proof
 
 _MOST_TESTS = 25
-_ERROR_NAME = re.compile(r"\b(?:class|struct|enum|type) [\w (]*(?:Error|Exception|Warning)")
 _UNCONVINCING = "on the old code its test fails, but by neither an assertion nor the reported error"
 _UNTIED = {
     Tie.WEAK: "little ties its proof to this report, so it may fix another bug",
@@ -76,17 +74,11 @@ def by_new_tests(trial: Trial) -> Evidence | Rejected:
         found = _on_old_code(trial, parts.without(parts.functions), wanted) if wanted else None
         return found if isinstance(found, Evidence) else Rejected("it adds no regression test")
     found = _on_old_code(trial, parts.tests_on_old_code(), wanted)
-    # A test of a better error imports its new class. So the names are kept, and only what the functions do is put back.
-    if isinstance(found, Rejected) and found.why == _UNCONVINCING and parts.functions and _adds_an_error(trial):
+    # One new name, such as an error's, keeps a whole file of tests from loading. So only the functions are put back.
+    if isinstance(found, Rejected) and found.why == _UNCONVINCING and parts.functions:
         second = _on_old_code(trial, parts.without(parts.functions), wanted)
         return second if isinstance(second, Evidence) else found
     return found
-
-
-def _adds_an_error(trial: Trial) -> bool:
-    return any(
-        set(_ERROR_NAME.findall(file.new or "")) - set(_ERROR_NAME.findall(file.old or "")) for file in trial.parts.code
-    )
 
 
 def _on_old_code(trial: Trial, tree: str, wanted: Focus) -> Evidence | Rejected:

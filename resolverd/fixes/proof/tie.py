@@ -54,9 +54,7 @@ def tie_between(report: Report, facts: TieFacts, *, by_file: bool = True) -> Tie
     if shown := [error for error in facts.errors if shows_the_error(report, error, facts.trace)]:
         # One message serves for many bugs: '1,200' and '5 USD' are both no number.
         values = [_quoted_in(said) for _, said in _errors_in(report)] or [[]]
-        is_alike = any(
-            all(_is_like_one_in(value, error, any_word=True) for value in own) for own in values for error in shown
-        )
+        is_alike = any(all(_is_like_one_in(value, error) for value in own) for own in values for error in shown)
         return Tie.FIRM if is_alike and _is_in_place(report, facts) else Tie.WEAK
     if not has_error(report):
         return _by_description(report, facts, report.affected_files if by_file else ())
@@ -171,12 +169,16 @@ def _values_in(text: str) -> set[str]:
     return {value for value in (*_quoted_in(text), *flags, *numbers) if len(value) > 1} - {"--help"}
 
 
-def _is_like_one_in(value: str, text: str, *, any_word: bool = False) -> bool:
-    """Whether the text has the value, or a string with the same punctuation: '2,500' is like '1,200'."""
-    marks = set(re.findall(r"[^a-zA-Z0-9]", value))
-    if (len(value) > 2 and value in text) or (any_word and not marks):
-        return True
-    return any(value == each or (marks and marks <= set(each)) for each in _quoted_in(text))
+def _is_like_one_in(value: str, text: str) -> bool:
+    """Whether the text has the value, or a string with the same punctuation: '2,500' is like '1,200', 'a' like 'x'."""
+    marks = _marks_in(value)
+    return (len(value) > 2 and value in text) or any(
+        marks <= _marks_in(each) if marks else not _marks_in(each) for each in _quoted_in(text)
+    )
+
+
+def _marks_in(text: str) -> set[str]:
+    return set(re.findall(r"[^a-zA-Z0-9]", text))
 
 
 def _content_words(text: str) -> set[str]:
