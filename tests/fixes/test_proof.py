@@ -141,7 +141,7 @@ def test_a_fix_that_breaks_another_check_is_refused_but_an_old_failure_does_not_
         (put("tests/test_a.py", "import till\ntill.total = lambda a, b: a * b\n") + "touch x.py", "as they were"),
         (f"{MEND}; touch .cursor", "is in the report folder"),
         (f"{MEND}; mkdir -p .resolverd; touch .resolverd/fix-feature-bug", "is protected"),
-        (f"{MEND}; touch $(seq 101)", "over the limit of 100"),
+        (f"{MEND}; touch $(seq 1001)", "over the limit of 1000"),
         (f"{MEND}; exit 3", "the hook exited 3"),
     ],
     ids=lambda value: value[-25:],

@@ -40,6 +40,7 @@ def tie(message, error, source, trace="", **fields):
         pytest.param(NO_NAME, NO_NAME.replace("'name'", "'size'"), LABEL, Tie.NONE, id="another attribute"),
         pytest.param("KeyError: 'vat'", "KeyError: 'tea'", LABEL, Tie.NONE, id="another key"),
         pytest.param("KeyError: 'vat'", "KeyError: 'vat'", LABEL, Tie.FIRM, id="the same key"),
+        pytest.param("panicked at a.rs:4:2:\nout of range", "out of range", "f()", Tie.FIRM, id="a panic"),
         pytest.param("AssertionError: 7 != 12", "AssertionError: 7 != 12", "f()", Tie.FIRM, id="the same assertion"),
         pytest.param("AssertionError: 7 != 12", "AssertionError: 7 != 9", LABEL, Tie.WEAK, id="another assertion"),
         pytest.param("price('1,200') returns 1", WRONG, PRICE, Tie.FIRM, id="the same call"),

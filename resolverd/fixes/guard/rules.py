@@ -15,7 +15,8 @@ from resolverd.fixes.syntax.inline_tests import has_inline_tests
 from resolverd.redact import is_secret_name, redact_tokens
 from resolverd.util.text import one_line
 
-MAX_FILES = 100
+MAX_FILES = 1000
+_MOST_FILES_UNSEEN = 100
 MAX_BYTES = 5 << 20
 # In .gitignore's syntax. They steer resolverd or git, or are what an agent's CLI would run, unasked, at its next start.
 _PROTECTED = (
@@ -68,6 +69,8 @@ def doubts_in(files: Sequence[FileChange], rules: GuardRules) -> list[str]:
     lines = sum(len(file.added) + len(file.removed) for file in files if not _LOCKFILE.search(file.path))
     if lines > rules.settings.max_change_lines:
         found.append(f"it changes {lines} lines, over max_change_lines ({rules.settings.max_change_lines})")
+    elif len(files) > _MOST_FILES_UNSEEN:
+        found.append(f"it changes {len(files)} files")
     return found
 
 

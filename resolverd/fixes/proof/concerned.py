@@ -45,7 +45,7 @@ def _without(text: str | None, tests: Sequence[Definition]) -> str:
 def held_by(file: FileChange, tests: Sequence[TestResult]) -> list[TestResult]:
     if in_file := [each for each in tests if each.file == file.path and not file.path.endswith(".rs")]:
         return in_file
-    # Some runners name no file, and cargo names only the crate's root.
+    # Some runners name no file, and cargo may name only the crate's root.
     names = {each.name for text in (file.old, file.new) for each in tests_in(file.path, text or "")}
     return [each for each in tests if each.name in names]
 

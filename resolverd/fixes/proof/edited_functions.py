@@ -25,6 +25,11 @@ class EditedFunction:
         is_alike = difflib.SequenceMatcher(None, self.added[:500], other.added[:500]).ratio() >= _ALIKE
         return is_alike or self.new.name in other.words or other.new.name in self.words
 
+    @property
+    def edits_its_body(self) -> bool:
+        """False if it only gains a decorator or an attribute, as when it is marked deprecated."""
+        return not self.new.text.endswith(self.old.text[self.old.text.find(self.old.name) :])
+
 
 def edited_functions(file: FileChange) -> Iterator[EditedFunction]:
     olds = functions_in(file.path, file.old or "")

@@ -35,7 +35,7 @@ def source_of(test: ProvingTest) -> str:
 
 
 def _file_of(trial: Trial, test: TestResult) -> str:
-    """Some runners name no file, and cargo names only the crate's root, so then the test's definition is looked for."""
+    """Some runners name no file, and cargo may name only the crate's root. Then the definition is looked for."""
     change = trial.change
     if test.file and not test.file.endswith(".rs"):
         return test.file

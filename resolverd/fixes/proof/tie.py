@@ -15,7 +15,7 @@ _ERROR = re.compile(
 )
 _QUOTED = re.compile(r"""(?<!\w)(?:'([^'\n]{1,200})'|"([^"\n]{1,200})"|`([^`\n]{1,200})`)(?!\w)""")
 _CALL = re.compile(r"\w\((.{1,300})\)")
-_NAME = re.compile(r"(?P<before>[.`]?)(?<![\w-])(?P<name>[A-Za-z_]\w{1,80})(?P<after>[(`]?)")
+_NAME = re.compile(r"(?P<before>[.`]|::|)(?<![\w-])(?P<name>[A-Za-z_]\w{1,80})(?P<after>[(`]?)")
 _FRAME = re.compile(r", line \d+, in (\w+)|^\s*at (?:async )?(?:[\w$]+\.)*([\w$]+) ?\(", re.MULTILINE)
 # The quoted name is all that tells two such errors apart.
 _ABOUT_A_NAME = re.compile(r"attribute|propert|not defined|import|module|argument|not a function")
@@ -90,7 +90,7 @@ def shows_the_error(report: Report, error: str, trace: str) -> bool:
         values = _quoted_in(said)
         has_values = all(value in error for value in values)
         # A wrapper may have renamed the exception, but then its message must say enough.
-        is_of_kind = kind.lower() in words or (has_values and len(wording - COMMON_WORDS) > 2)
+        is_of_kind = not kind or kind.lower() in words or (has_values and len(wording - COMMON_WORDS) > 2)
         if not is_of_kind or len(wording & words) < 0.7 * len(wording):
             continue
         if has_values:
@@ -140,9 +140,9 @@ def _by_description(report: Report, facts: TieFacts, affected_files: Sequence[st
 
 
 def _errors_in(report: Report) -> list[tuple[str, str]]:
-    """Returns each exception's type and message. A failed assertion is left out, as it says only how a test ended."""
+    """Returns each error's type, which a panic lacks, and message. An assertion says only how a test ended."""
     for text in (report.message, report.trace):
-        found = [(each["kind"] or "panicked", each["said"] or each["panic"]) for each in _ERROR.finditer(cleaned(text))]
+        found = [(each["kind"] or "", each["said"] or each["panic"]) for each in _ERROR.finditer(cleaned(text))]
         if found:
             return [(kind, said[:300]) for kind, said in found[:20] if "assertion" not in f"{kind}{said[:9]}".lower()]
     return []
