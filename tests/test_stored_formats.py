@@ -227,8 +227,10 @@ def test_the_ledger(state):
 
 def test_a_fix_and_its_landed_edits(state, empty):
     stored, copy = FixStore(state, KEY), FixStore(empty, KEY)
-    unknown = {"tests_before": {}, "branch": None, "head": None}
-    assert asdict(stored.fix()) == loaded(SAMPLES / "fix/fix.json")["fix"] | unknown
+    unknown = {"tests_before": {}, "proving_tests": {}, "doubts": (), "branch": None, "head": None}
+    released = loaded(SAMPLES / "fix/fix.json")["fix"]
+    failing = {command: each | {"is_from_runner": False} for command, each in released["still_failing"].items()}
+    assert asdict(stored.fix()) == released | unknown | {"still_failing": failing}
     assert stored.landing() == EDITS
     copy.save_fix(stored.fix())
     copy.save_landing(stored.landing())

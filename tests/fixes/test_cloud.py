@@ -76,7 +76,7 @@ def test_unpushed_work_goes_up_only_by_choice_and_is_removed_after(world, shop, 
 
 @pytest.mark.slow
 def test_the_guard_applies(world, shop, cloud):
-    cloud.scripts, report = [replace("tests/test_till.py", "12", "7")], report_test_failure(shop)
+    cloud.scripts, report = ["git rm -q tests/test_till.py"], report_test_failure(shop)
     world.once()
     assert report.status == "failed"
     assert "refused" in report.notes

@@ -174,12 +174,12 @@ def test_a_secret_in_the_diff_reaches_neither_the_tree_nor_a_branch(world):
 def test_a_rejected_fix_gets_one_more_round_with_the_reason(world):
     repo = make_shop(world)
     report = report_test_failure(repo)
-    cheat = f"{replace('tests/test_till.py', '12', '7')}; {replace('till.py', 'EUR', 'CHF')}"
+    cheat = f"{replace('tests/test_till.py', '12', '7')}; echo '# Checked.' >> till.py"
     agent(world, f"if grep -q 'not accepted' $RESOLVERD_BRIEF; then git checkout -q tests; {MEND}; else {cheat}; fi")
     world.once()
     assert world.runs == ["agent"] * 2
     assert "as they were" in briefs(world)
-    assert source(repo) == MENDED.replace("EUR", "CHF")
+    assert source(repo) == f"{MENDED}# Checked.\n"
     assert "2 rounds" in report.notes
 
 

@@ -20,7 +20,7 @@ from resolverd.util.stored import read_record, write_record
 from resolverd.util.text import decode
 
 # Left out of a stored fix when they are not known.
-_OPTIONAL = ("tests_before", "proving_tests", "doubts", "branch", "head")
+_OPTIONAL = ("tests_before", "proving_tests", "doubts", "branch", "head", "is_from_runner")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,10 +69,7 @@ class FixStore:
         self._folder = state.fix_folder(key)
 
     def save_fix(self, fix: Fix) -> None:
-        stored = {
-            key: value for key, value in asdict(fix).items() if key not in _OPTIONAL or value not in (None, {}, [], ())
-        }
-        write_record(self._writable("fix.json"), {"fix": stored})
+        write_record(self._writable("fix.json"), {"fix": asdict(fix, dict_factory=_without_unset)})
 
     def save_proven(self, fix: Fix, patch: bytes) -> None:
         """Saves a new fix, and with it a patch, so that however the work on it ends a person can have it."""
@@ -126,7 +123,8 @@ class FixStore:
         return (self._folder / f"{playbook}.patch").exists()
 
     def save_seen_failures(self, seen: Sequence[SeenFailure]) -> None:
-        write_record(self._writable("failures.json"), {"failures": list(map(asdict, seen))})
+        stored = [asdict(each, dict_factory=_without_unset) for each in seen]
+        write_record(self._writable("failures.json"), {"failures": stored})
 
     def seen_failures(self) -> list[SeenFailure]:
         return read_record(self._folder / "failures.json", list[SeenFailure], "failures") or []
@@ -154,6 +152,10 @@ class FixStore:
         self._state.folder("changes")
         self._folder.mkdir(exist_ok=True)
         return self._folder / name
+
+
+def _without_unset(fields: list[tuple[str, object]]) -> dict[str, object]:
+    return {key: value for key, value in fields if key not in _OPTIONAL or value not in (None, False, {}, [], ())}
 
 
 def _patch_name(fix: Fix) -> str:
