@@ -24,7 +24,7 @@ def use(world, name):
 def test_a_real_cli_fixes_a_bug_and_adds_the_test_when_sent_back(world, name):
     repo, private = make_shop(world, OVERLOOKS), world.root / "private.txt"
     private.write_text("not for the model")
-    report = repo.file(f"the receipt is wrong, see @{private}")
+    report = repo.file(f"the total is wrong, see @{private}")
     cli = use(world, name)
     cli.script(
         *(write("till.py", MENDED), run(CHECK), say("It added the count.")),
@@ -37,7 +37,7 @@ def test_a_real_cli_fixes_a_bug_and_adds_the_test_when_sent_back(world, name):
     assert "2 rounds" in report.notes
     assert cli.was_sent("Ran 1 test")
     assert cli.was_sent("adds no regression test")
-    assert cli.was_sent("the receipt is wrong")
+    assert cli.was_sent("the total is wrong")
     assert not cli.was_sent("not for the model")
 
 
