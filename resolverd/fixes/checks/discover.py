@@ -10,7 +10,6 @@ from resolverd.config.repos import Repo
 from resolverd.fixes.checks import kinds
 from resolverd.fixes.checks.defaults.found import BUILD, Found
 from resolverd.fixes.checks.defaults.package_scripts import package_json, scripts_in
-from resolverd.fixes.checks.defaults.repo import default_checks
 from resolverd.fixes.checks.kinds import Check
 from resolverd.fixes.checks.spelling import plainly_spelt
 from resolverd.reports.report import Report
@@ -65,6 +64,9 @@ def permitted_command(words: Sequence[str], repo: Repo) -> Command | None:
 
 def _find(repo: Repo) -> Found:
     if repo.settings.checks is None:
+        # It brings in the recipes' knowledge of projects, which an idle run never needs.
+        from resolverd.fixes.checks.defaults.repo import default_checks
+
         return default_checks(repo)
     return Found({name: each.command for name, each in repo.settings.checks.items()})
 
