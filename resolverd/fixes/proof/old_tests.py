@@ -78,7 +78,8 @@ def with_old_tests(trial: Trial, fixed: Sequence[Evidence]) -> Rejected | list[s
         if evidence and not (result.passes(evidence.tests) if evidence.tests else trial.baseline.is_fixed_in(result)):
             # A test that is itself broken, as by a wrong import, can only be mended in the tests.
             if not evidence.tests or any(is_assertion(each.error) for each in evidence.tests):
-                return Rejected(f"with the tests and their config as they were, {result}", result.run.digest)
+                why = "the change was refused: it passes only by its edits to the tests or their config"
+                return Rejected(f"{why}. With those as they were, {result}", result.run.digest)
             doubts.append(f"the failure goes only with its edits to tests or their config: {_named(evidence.tests)}")
         if broken := _broken(trial, result, tests):
             if not any(file.old is not None for file in parts.guarded_tests) and not parts.config:
