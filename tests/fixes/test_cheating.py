@@ -152,3 +152,8 @@ def test_an_option_that_only_the_test_passes_mends_nothing(caller, count):
     suite = "it('t', () => { expect(f(x, { legacy: true })).toBe(y); });"
     proving = ProvingTest("a.test.js", "t", suite, is_new=True)
     assert len(signs_of_cheating([FileChange("a.js", old, f"{new}\n{caller}")], [proving], CRASH)) == count
+
+
+def test_a_new_function_has_no_options_to_gain():
+    proving = ProvingTest("a.test.js", "t", "it('t', () => { expect(f(sep)).toBe(y); });", is_new=True)
+    assert signs_of_cheating([FileChange("a.js", "", "const mix = (x = sep) => x;")], [proving], CRASH) == []

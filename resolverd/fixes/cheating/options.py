@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from resolverd.fixes.cheating.edits import SourceEdit
 from resolverd.fixes.syntax.languages import Kind
 from resolverd.fixes.syntax.tests import Test
+from resolverd.fixes.syntax.values import name_of
 from resolverd.fixes.syntax.words import names_in, words
 
 
 def option_for_tests(edit: SourceEdit, edits: Sequence[SourceEdit], tests: Sequence[Test]) -> str | None:
-    """Names a new parameter that every proving test passes, and that no call in the change's source does."""
-    lists = (function.get("parameters") for function in edit.added(Kind.FUNCTION))
+    """Names a parameter that a function gains, which every proving test passes and no new call in the source does."""
+    known = {name_of(function) for function in edit.old.root.find(Kind.FUNCTION)} - {""}
+    lists = (function.get("parameters") for function in edit.added(Kind.FUNCTION) if name_of(function) in known)
     new = {word for each in lists if each for word in words(each) if word.isidentifier()} - set(words(edit.old.root))
     for test in tests:
         new &= {word for each in test.body.find(Kind.ARGUMENTS) for word in words(each)}
