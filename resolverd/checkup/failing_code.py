@@ -4,6 +4,7 @@ import functools
 import glob
 import os
 import re
+from collections.abc import Iterable
 
 from resolverd.checkup.context import CheckupContext
 from resolverd.util.text import text_of
@@ -28,6 +29,14 @@ def failing_code(ctx: CheckupContext) -> dict[str, str]:
         found |= texts
         paths = _named_by(ctx, "\n".join(texts.values()))
     return found
+
+
+def imports_any(ctx: CheckupContext, names: Iterable[str]) -> bool:
+    """Whether the failing code imports one of these packages. With no report, any code might."""
+    if not (pattern := "|".join(map(re.escape, names))) or not ctx.has_report:
+        return bool(pattern)
+    lines = _IMPORT.findall("\n".join(failing_code(ctx).values()))
+    return any(re.search(rf"(?i)(?<![\w@./-])(?:{pattern})(?![\w-])", line) for line in lines)
 
 
 def _named_by(ctx: CheckupContext, text: str) -> list[str]:

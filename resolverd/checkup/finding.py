@@ -24,12 +24,16 @@ class Finding:
     remedy: str
     # The error points to it. Otherwise it only could be the cause.
     is_cause: bool = False
+    # A package is at another version than the repo wants, and the failing code, if there is any, imports it.
+    is_loaded: bool = False
     # If it is the cause, no change to the code would help.
     needs_no_fixer: bool = False
     # The fault is in the call, not in the repo.
     is_slip: bool = False
     # resolverd can apply the remedy safely.
     fixable: bool = False
+    # Its words hold nothing of the error's or the command's, only names and versions that the repo has.
+    is_own_words: bool = False
 
     @property
     def is_final(self) -> bool:

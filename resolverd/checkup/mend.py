@@ -23,7 +23,8 @@ def check_up(
         result.gaps = []
         found = examine(CheckupContext.of(root, report), result.gaps)
         assessed = [_assess(each, request.playbooks) for each in found]
-        due = _due(assessed, request, spent={*request.applied, *result.applied})
+        will_retry = report is not None and report.is_for_recipes_only
+        due = _due(assessed, request, {*request.applied, *result.applied}, will_retry=will_retry)
         if not due or not request.mend or result.failures:
             break
         # A remedy may change what the later stages need, so those are looked at afresh.
@@ -52,13 +53,18 @@ def _assess(finding: Finding, playbooks: Collection[str]) -> Finding:
     return replace(finding, fixable=True)
 
 
-def _due(findings: list[Finding], request: Request, spent: Collection[str]) -> list[Mendable]:
+def _is_to_blame(finding: Mendable, *, will_retry: bool) -> bool:
+    """A reporter that will retry after the outcome, and correct that if need be, needs less evidence beforehand."""
+    return (finding.is_cause or finding.is_loaded) if will_retry else (finding.is_cause and bool(finding.fix.confirm))
+
+
+def _due(findings: list[Finding], request: Request, spent: Collection[str], *, will_retry: bool) -> list[Mendable]:
     fixable = [each for each in findings if isinstance(each, Mendable) and each.fixable and each.remedy not in spent]
     if findings and findings[0].is_final and not findings[0].fixable:
         # The retry would fail whatever else was mended.
         fixable = [each for each in fixable if each.is_cause and not findings[0].is_slip]
     if not request.can_retry:
-        fixable = [each for each in fixable if each.is_cause and each.fix.confirm]
+        fixable = [each for each in fixable if _is_to_blame(each, will_retry=will_retry)]
     return sorted({each.remedy: each for each in fixable}.values(), key=lambda each: each.fix.stage)
 
 

@@ -24,7 +24,7 @@ _Section = tuple[str, Sequence[str], Sequence[Sequence[object]]]
 @json_option
 @config_option
 def answers(words: tuple[str, ...], limit: int, as_json: bool) -> None:
-    """Find earlier resolutions of an error, or of one like it."""
+    """Find earlier resolutions of an error, or of one like it. TEXT may also be a report's whole key."""
     from resolverd.operations.analyze import find_answers
 
     found = find_answers(load_setup(), " ".join(words), limit)

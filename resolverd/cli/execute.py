@@ -64,7 +64,7 @@ def _needs_a_shell(argv: Sequence[str]) -> str:
 
 
 def _close_earlier_reports(argv: Sequence[str]) -> None:
-    from resolverd.reporter.earlier_failures import failed_reports_of
+    from resolverd.reporter.earlier_failures import open_reports_of
     from resolverd.reporter.siblings import repo_around
 
     # Inside a playbook the pass may be in a workspace, or be part of a fix that is not yet proven.
@@ -74,7 +74,7 @@ def _close_earlier_reports(argv: Sequence[str]) -> None:
     with contextlib.suppress(ResolverdError, OSError):
         cwd = Path.cwd().resolve()
         repo = repo_around(cwd)
-        if repo and (reports := failed_reports_of(argv, cwd, repo)):
+        if repo and (reports := open_reports_of(argv, cwd, repo)):
             from resolverd.operations.retries import close_reports
 
             if closed := close_reports(load_setup([str(repo)]), reports):

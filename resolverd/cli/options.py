@@ -49,11 +49,9 @@ def load_setup(
 
     `for_resolving` requires valid playbooks and some repos. `salvage` goes on with what a broken config still says.
     """
-    from resolverd import redact
     from resolverd.config.file import load_config, salvage_config
     from resolverd.config.repos import Setup
-    from resolverd.fixes.agents.fixer import variable_names
-    from resolverd.util.process.environment import inherited, use_env_file
+    from resolverd.operations.variables import use_variables
 
     try:
         setup = Setup(load_config(config or named_config()), repos)
@@ -65,8 +63,7 @@ def load_setup(
     if for_resolving:
         setup.playbook_loader.require_valid()
         setup.require_repos()
-    use_env_file(setup.variables)
-    redact.add_known_secrets(redact.secrets_in({**inherited(variable_names(setup.config)), **setup.variables}))
+    use_variables(setup)
     return setup
 
 

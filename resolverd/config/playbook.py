@@ -119,6 +119,11 @@ class Playbook(Model):
         return self.isolated or self.fixer is not None
 
     @property
+    def mends_known_error(self) -> bool:
+        """Whether it is a recipe for errors that it names, which is all that is run when nobody asked for a fix."""
+        return self.match.message is not None and not self.changes_code and not self.is_self_test
+
+    @property
     def runner(self) -> RunnerName:
         return "code-change" if self.changes_code else "recipe"
 

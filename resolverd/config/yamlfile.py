@@ -117,7 +117,7 @@ class _Builder:
         if self._count > MAX_VALUES:
             raise UsageError(f"{self._path}: expands to over {MAX_VALUES:,} values; use fewer aliases")
         # YAML would drop the "!" of `when: ! test -f x` silently, and the command would mean the opposite.
-        if self._strict and str(node.start_mark.buffer)[node.start_mark.pointer] == "!":
+        if self._strict and str(node.start_mark.buffer)[node.start_mark.pointer or 0] == "!":
             raise self._error(node, "a leading ! is read as a YAML tag; put the value in quotes")
         if isinstance(node, yaml.SequenceNode):
             return [self.build(item) for item in node.value]

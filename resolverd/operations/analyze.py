@@ -14,6 +14,7 @@ from resolverd.reports.folder.read import open_paths, read_if_report
 from resolverd.reports.policy import REPORTER_SECONDS
 from resolverd.reports.report import Status, report_key
 from resolverd.state.known_answers import index_archives, learn
+from resolverd.state.ledger.answers import Answer
 from resolverd.state.ledger.history import HistoryEntry
 from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.times import format_time
@@ -22,7 +23,9 @@ from resolverd.util.times import format_time
 def find_answers(setup: Setup, text: str, limit: int) -> list[dict[str, Any]]:
     with open_ledger(setup) as ledger:
         _update_history(setup, ledger, [])
+        named = ledger.history.of(text)
         found = ledger.answers.find(text, limit=limit)
+        found = [Answer(named, "same error", 1)] if named and named.status else found
     return [
         {
             **_identity(each.entry),

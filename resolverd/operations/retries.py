@@ -1,4 +1,4 @@
-"""Records in a command's reports how `resolverd exec` saw it end, after resolverd had finished with them."""
+"""Records in a command's reports how its reporter saw it end, after resolverd had finished with them."""
 
 import contextlib
 import time
@@ -50,7 +50,7 @@ def record_retry(setup: Setup, at: ReportLocation, code: int, output: str) -> No
 
 
 def close_reports(setup: Setup, reports: Sequence[ReportLocation]) -> list[str]:
-    """Resolves failed reports of a command that has just passed, and returns their ids."""
+    """Resolves open reports of a command that has just passed, and returns their ids."""
     closed = []
     for at in reports:
         notes = Notes(NextStep.RETRY, done=[f"The fault is gone: {quoted(at.report.command)} has passed since."])

@@ -1,26 +1,14 @@
 """Runs one step of one recipe. Exits 0 if it passed, 1 or OTHER_FAULT if not, and 2 if there is no such step."""
 
-import importlib
 import os
-import pkgutil
 import sys
 from pathlib import Path
 
 from resolverd.errors import UsageError, explain
 from resolverd.recipes import OTHER_FAULT
-from resolverd.recipes.context import OtherFault, Recipe, RecipeContext, Step, StepFailed
+from resolverd.recipes.context import OtherFault, RecipeContext, StepFailed
+from resolverd.recipes.steps import find_step
 from resolverd.reports.report import parse_report
-
-
-def find_step(name: str, step: str) -> Step:
-    modules = [each.name for each in pkgutil.iter_modules([os.path.dirname(__file__)])]
-    recipe = importlib.import_module(f"resolverd.recipes.{name}") if name in modules else None
-    if not isinstance(recipe, Recipe):
-        raise UsageError(f"there is no recipe {name!r}; name a module of resolverd.recipes with when, run and verify")
-    steps: dict[str, Step] = {"when": recipe.when, "run": recipe.run, "verify": recipe.verify}
-    if step not in steps:
-        raise UsageError(f"the recipe {name} has no step {step!r}; use when, run or verify")
-    return steps[step]
 
 
 def main(arguments: list[str]) -> int:

@@ -1,4 +1,4 @@
-"""Finds the failed reports of a command. It is asked after every command that passes, so it must be quick."""
+"""Finds the open reports of a command. It is asked after every command that passes, so it must be quick."""
 
 import contextlib
 import shlex
@@ -21,8 +21,8 @@ def as_reproduce(argv: Sequence[str], cwd: Path, repo: Path) -> list[str]:
     return list(argv) if cwd == repo else ["cd", str(cwd.relative_to(repo)), "&&", *argv]
 
 
-def failed_reports_of(argv: Sequence[str], cwd: Path, repo: Path) -> list[ReportLocation]:
-    """One whose fix awaits review is left out: the pass may come from a look at its branch."""
+def open_reports_of(argv: Sequence[str], cwd: Path, repo: Path) -> list[ReportLocation]:
+    """One that is being worked on is left out, and one whose fix awaits review: its branch may be checked out."""
     path = repo / settings_for(repo, repo).output_directory
     with open_folder(path, repo) or contextlib.nullcontext() as folder:
         newest = sorted(open_paths(folder))[-_MOST_READ:] if folder else []
@@ -30,7 +30,7 @@ def failed_reports_of(argv: Sequence[str], cwd: Path, repo: Path) -> list[Report
     return [
         ReportLocation(repo, path, each.path, each.report)
         for each in filed
-        if each.report.status is Status.FAILED
+        if each.report.status in (Status.PENDING, Status.FAILED)
         and each.report.reason != Reason.AWAITING_REVIEW
         and _is_of(each.report, argv, cwd, repo)
     ]

@@ -29,7 +29,7 @@ def feedback_for(location: ReportLocation, config: str | None = None) -> Feedbac
     repo, own = location.repo, None
     with contextlib.suppress(ResolverdError, OSError):
         own = Setup(load_config(config))
-    watcher = _watcher(repo, live_daemons(own.state) if own else []) or _watcher(repo, daemons_elsewhere())
+    watcher = watcher_of(repo, own)
     setup, answer = watcher or own, None
     if setup:
         with contextlib.suppress(ResolverdError, OSError), contextlib.closing(Ledger(setup.state)) as ledger:
@@ -48,8 +48,12 @@ def best_known_answer(ledger: Ledger, location: ReportLocation) -> str | None:
     return next(iter(answers_in_short(ledger, location.report, location.key)), None)
 
 
+def watcher_of(repo: Path, own: Setup | None) -> Setup | None:
+    """Returns the set-up of a daemon that watches the repo. Those with our own state_dir come first."""
+    return _watcher(repo, live_daemons(own.state) if own else []) or _watcher(repo, daemons_elsewhere())
+
+
 def _watcher(repo: Path, daemons: list[Daemon]) -> Setup | None:
-    """The set-up of the first daemon that watches the repo."""
     for daemon in daemons:
         with contextlib.suppress(ResolverdError, OSError):
             config = load_config(daemon.config) if daemon.config_time else default_config(Path(daemon.config))

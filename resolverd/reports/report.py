@@ -93,6 +93,11 @@ class Report:
             return _strings(value)
 
     @property
+    def is_for_recipes_only(self) -> bool:
+        """Whether its reporter asks only to have the checkout mended, and then retries by itself."""
+        return self.fields.get("recipes_only") is True
+
+    @property
     def reported_root(self) -> str:
         """Where the repo was on the reporter's machine."""
         return _text(_mapping(_mapping(self.fields.get("repositories")).get("target_repo")).get("path"))

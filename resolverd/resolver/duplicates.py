@@ -24,7 +24,9 @@ _PREDICT_A_RETRY = (None, Reason.NOT_FIXED, Reason.NOT_A_BUG)
 
 
 def apply_history(plan: Plan, past: Past) -> Plan:
-    patterns = short_hash(repr([(each.playbook.name, each.groups) for each in plan.matches if _has_pattern(each)]))
+    matched = repr([(each.playbook.name, each.groups) for each in plan.matches if _has_pattern(each)])
+    # That the recipes failed is no answer to a report that a fixer may take.
+    patterns = short_hash(matched, "recipes only") if plan.is_for_recipes_only else short_hash(matched)
     plan = replace(plan, plan_hash=patterns + short_hash(str(past.command)), retry=past.retry)
     if past.retry:
         return _earlier_fix_first(plan) if past.command or past.retry.keys else plan

@@ -50,6 +50,7 @@ class Plan:
     # Changes whenever a report that we could not try deserves another look.
     setup_hash: str
     has_checkup: bool = False
+    is_for_recipes_only: bool = False
     # `decide` sets the rest, from history. An outcome that a duplicate has earned already:
     shared: Outcome | None = None
     # The report whose outcome it will share if its own command bears that out.
@@ -138,9 +139,11 @@ def match_report(repo: Repo, report: Report, cache: MatchCache | None = None, *,
 
 def make_plan(repo: Repo, report: Report, cache: MatchCache | None = None) -> Plan:
     cache = match_report(repo, report, cache)
-    matches = tuple(each for each in cache.matches if required_files_exist(each.playbook, repo.path))
+    wanted = (each for each in cache.matches if each.playbook.mends_known_error or not report.is_for_recipes_only)
+    matches = tuple(each for each in wanted if required_files_exist(each.playbook, repo.path))
     setup = [str(repo.trusted), *(each.playbook.content_hash for each in matches)]
-    return Plan(cache, matches, short_hash(*setup, *([repo.settings_hash] if matches else [])), repo.has_checkup)
+    setup_hash = short_hash(*setup, *([repo.settings_hash] if matches else []))
+    return Plan(cache, matches, setup_hash, repo.has_checkup, report.is_for_recipes_only)
 
 
 def match_symptom(repo: Repo, report: Report, symptom: str) -> list[PlaybookMatch]:

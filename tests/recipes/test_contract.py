@@ -9,8 +9,8 @@ import pytest
 from support.recipes import run_step
 from support.world import PROJECT
 
-from resolverd.recipes.__main__ import find_step
 from resolverd.recipes.context import RecipeContext
+from resolverd.recipes.steps import find_step
 
 
 def test_every_step_that_a_packaged_playbook_names_exists():

@@ -53,6 +53,7 @@ def env_files(ctx: CheckupContext) -> Iterator[Finding]:
                     ".worktreeinclude, resolverd would copy it"
                 ),
                 is_cause=bool(keys) or _is_missed(ctx, env),
+                is_own_words=True,
                 needs_no_fixer=True,
             )
 
@@ -65,6 +66,7 @@ def _absent(ctx: CheckupContext, env: str, template: str, *, is_mendable: bool) 
         + (f", which has {name_some(keys)}" if keys else ""),
         remedy=f"Run `cp {ctx.typed(template)} {ctx.typed(env)}`, and fill in what is blank",
         is_cause=bool(keys) or _is_missed(ctx, env),
+        is_own_words=True,
         needs_no_fixer=True,
     )
     fix = Fix(
@@ -88,6 +90,7 @@ def _lacks_keys(ctx: CheckupContext, env: str, template: str) -> Iterator[Findin
             message=f"{env} does not set {name_some(lacking)}, which {template} lists",
             remedy=f"Set {name_some(lacking)} in {env}, going by {template}",
             is_cause=True,
+            is_own_words=True,
             needs_no_fixer=True,
         )
 

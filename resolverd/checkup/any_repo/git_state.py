@@ -51,6 +51,7 @@ def submodules(ctx: CheckupContext, holder: RecipeContext | None = None) -> Iter
             message=f"the submodule {name_some(paths)} is not checked out",
             remedy="Run `git submodule update --init --recursive`",
             is_cause=any(_is_missed(ctx, path) for path in paths),
+            is_own_words=True,
             needs_no_fixer=True,
             fix=Fix(
                 playbook="submodule-init",
@@ -70,6 +71,7 @@ def submodules(ctx: CheckupContext, holder: RecipeContext | None = None) -> Iter
                 message=f"the submodule {path} is not at the commit that the repo records, {commit[:8]}",
                 remedy=f"Run `git submodule update --init --recursive {ctx.typed(path)}`",
                 is_cause=_is_missed(ctx, path),
+                is_own_words=True,
                 needs_no_fixer=True,
             )
 

@@ -257,6 +257,7 @@ _KNOWN = (
     ),
     _Known("machine", r"(?i)no space left on device", "a disk is full", "Free some space; `df -h` shows where"),
 )
+PATTERNS = tuple(each.pattern for each in _KNOWN)
 
 
 def known_errors(ctx: CheckupContext) -> Iterator[Finding]:
@@ -265,5 +266,6 @@ def known_errors(ctx: CheckupContext) -> Iterator[Finding]:
         if (found := re.search(known.pattern, ctx.text)) and not any("/.." in (each or "") for each in found.groups()):
             names = list(filter(None, found.groups()))
             remedy = known.remedy.format(*map(shlex.quote, names))
-            yield Finding(kind=known.kind, message=known.message.format(*names), remedy=remedy, is_cause=True)
+            message, is_own_words = known.message.format(*names), all(map(str.isdecimal, names))
+            yield Finding(kind=known.kind, message=message, remedy=remedy, is_cause=True, is_own_words=is_own_words)
             return

@@ -74,7 +74,7 @@ def refused_connection(ctx: CheckupContext) -> Iterator[Finding]:
         if len(before) > 1 and (services := re.findall(r"(?m)^  (\w[\w-]*):", before[0])):
             remedy = f"Run `docker compose -f {ctx.typed(path)} up -d {services[-1]}`"
     message = f"the command connects to port {port} on this machine, and nothing listens there"
-    yield Finding(kind="service-down", message=message, remedy=remedy, is_cause=True)
+    yield Finding(kind="service-down", message=message, remedy=remedy, is_cause=True, is_own_words=True)
 
 
 def _ports_on(ctx: CheckupContext, pattern: str) -> list[int]:

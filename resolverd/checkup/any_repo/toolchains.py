@@ -77,6 +77,7 @@ def pinned_versions(ctx: CheckupContext) -> Iterator[Finding]:
                 message=f"{toolchain.name} {active} is in use, and {ctx.relative(file)} asks for {version}",
                 remedy=toolchain.remedy.format(version=version),
                 is_cause=is_cause,
+                is_own_words=True,
                 needs_no_fixer=True,
             )
 

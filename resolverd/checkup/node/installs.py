@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 
 from resolverd.checkup.context import CheckupContext, name_some
+from resolverd.checkup.failing_code import imports_any
 from resolverd.checkup.finding import Finding, Fix, Mendable, Stage
 from resolverd.checkup.missing import missing_command
 from resolverd.recipes.context import StepFailed
@@ -90,6 +91,8 @@ def _not_installed(ctx: CheckupContext, project: NodeProject, drift: list[Drift]
         message=message,
         remedy=f"Run {ctx.run_in(project.folder, command)}",
         is_cause=bool(blamed),
+        is_loaded=imports_any(ctx, (each.name for each in drift if each.installed)),
+        is_own_words=True,
         needs_no_fixer=is_missing,
         fix=Fix(
             playbook="node-install" if is_missing else "node-stale",
@@ -108,6 +111,7 @@ def _outdated_lockfile(ctx: CheckupContext, project: NodeProject, behind: list[s
         message=f"{lockfile} is behind the manifests: it lacks {name_some(behind)}",
         remedy=f"Run {ctx.run_in(project.folder, f'{project.program} install')}, and commit {lockfile}",
         is_cause=is_refused or bool(_blamed(ctx, project, drift)),
+        is_own_words=True,
     )
     if is_refused or not drift or not ctx.has_report:
         return finding

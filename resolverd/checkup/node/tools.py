@@ -41,6 +41,7 @@ def node_version(ctx: CheckupContext) -> Iterator[Finding]:
             message=f"Node {active} is in use, and {pin.where} asks for {pin.versions}",
             remedy=f"Switch to that Node, as with `nvm install {major[0] if major else ''}`",
             is_cause=bool(ctx.says(f"{_ENGINE}|{_OF_ANOTHER_NODE}")),
+            is_own_words=True,
             needs_no_fixer=True,
         )
 
@@ -79,7 +80,12 @@ def _compare(ctx: CheckupContext, project: NodeProject, wanted: str) -> Iterator
     elif missing_command(ctx) == wanted or (not ctx.has_report and not shutil.which(wanted)):
         message = f"{wanted} is not on the PATH, and {where} shows that this repo uses it"
         yield Finding(
-            kind="package-manager", message=message, remedy=f"Run {get_it}", is_cause=True, needs_no_fixer=True
+            kind="package-manager",
+            message=message,
+            remedy=f"Run {get_it}",
+            is_cause=True,
+            needs_no_fixer=True,
+            is_own_words=True,
         )
     elif ctx.says(_WRONG_VERSION) or (pinned and shutil.which(wanted) and (not ctx.has_report or is_uninstalled)):
         versions = pinned.partition(".")[0] or project.root_package.table("engines").get(wanted, "")
@@ -91,5 +97,6 @@ def _compare(ctx: CheckupContext, project: NodeProject, wanted: str) -> Iterator
                 message=f"{wanted} {active} is in use, and {project.root_package} asks for {pinned or versions}",
                 remedy=f"Run {get_it}" if pinned else f"Install {wanted} {versions}",
                 is_cause=bool(ctx.says(_WRONG_VERSION) or (is_uninstalled and ctx.program == wanted)),
+                is_own_words=True,
                 needs_no_fixer=True,
             )

@@ -5,10 +5,11 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from resolverd.checkup.context import CheckupContext, name_some
+from resolverd.checkup.failing_code import imports_any
 from resolverd.checkup.finding import Finding, Fix, Mendable, Stage
 from resolverd.checkup.missing import missing_command
 from resolverd.recipes import broken_venv
@@ -166,7 +167,9 @@ def _unmet(env: Environment) -> Iterator[Finding]:
         message = f"{env} is out of step with {env.projects[0]}: {name_some(dict.fromkeys(evidence), 3)}"
         wanted = [*missed, *((project, each.declaration) for project, each in unmet)]
         is_named = any(env.ctx.names(each.name.replace("-", "_")) for _, each in unmet)
-        yield _install(env, "python-dependencies", message, wanted, is_cause=bool(missed) or is_named)
+        finding = _install(env, "python-dependencies", message, wanted, is_cause=bool(missed) or is_named)
+        outdated = (each.name.replace("-", "_") for _, each in unmet if each.installed)
+        yield replace(finding, is_loaded=imports_any(env.ctx, outdated))
 
 
 def _install(

@@ -46,6 +46,7 @@ def python_version(ctx: CheckupContext) -> Iterator[Finding]:
                         )
                     ),
                     needs_no_fixer=True,
+                    is_own_words=True,
                 )
                 break
 

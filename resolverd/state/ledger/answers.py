@@ -49,6 +49,9 @@ class Answers:
         answers.sort(key=lambda each: (-each.score, bool(each.entry.regressed_by), -(each.entry.finished_at or 0)))
         return answers[:limit]
 
+    def newest(self, limit: int) -> list[HistoryEntry]:
+        return self._history.select("id IN (SELECT rowid FROM answers ORDER BY rowid DESC LIMIT ?)", limit)
+
     def _candidates(self, column: str, words: Collection[str]) -> list[HistoryEntry]:
         phrases = [f'{column}: "{word}"' for word in sorted(words, key=lambda word: (-len(word), word))[:24]]
         counted = sorted((count, phrase) for phrase in phrases if (count := self._count(phrase)))
