@@ -9,7 +9,7 @@ from typing import NamedTuple
 _LOOKING = (
     r"cat|head|tail|less|tee|sed|awk|[ef]?grep|rg|ag|find|fd|ls|tree|stat|file|wc|sort|uniq|cut|tr|diff|cmp|jq|yq"
     r"|echo|printf|pwd|which|type|test|\[\[?|true|false|exit|sleep|set|export|unset|source|\.|cp|mv|rm|mkdir|touch"
-    r"|chmod|ln|kill|ps|git|gh|curl|wget|ssh|kubectl|resolverd"
+    r"|chmod|ln|kill|ps|git|gh|curl|wget|ssh|kubectl|resolverd|for|done|fi"
 )
 # These build, test or run the project, so that an error in their output is their own.
 _RUNNING = (
@@ -18,7 +18,7 @@ _RUNNING = (
     r"|cargo|go|mvn|gradle|java|make|just|cmake|bash|sh"
 )
 _ASSIGNMENT = r"[A-Za-z_]\w*="
-_PREFIX = rf"{_ASSIGNMENT}.*|env|time|timeout|nice|exec|command|\d+[smh]?|[{{}}]|do|then|else"
+_PREFIX = rf"{_ASSIGNMENT}.*|env|time|timeout|nice|exec|command|\d+[smh]?|[{{}}]|if|while|do|then|else"
 # A comment, a redirection, an operator or a word. shlex alone cannot tell a quoted `|` from a pipe.
 _TOKEN = (
     r"(?s)#[^\n]*|(\d*[<>]+&?[\d-]*|&>+)|(&&|\|[|&]?|[;&()\n])"

@@ -45,7 +45,11 @@ def _answer(arguments: list[str]) -> str:
     subject = (agent, payloads.conversation_of(payload))
     conversation = Memory(*subject)
     calls = [call for call in read_calls(payload) if deserves_a_look(call, conversation)]
-    words = _ask_worker(subject, calls, deadline) if calls else ""
+    words = ""
+    if calls:
+        # An agent that is connected in both the user's settings and the repo's starts two hooks at once.
+        with conversation.alone(f"looking {calls}") as is_alone:
+            words = _ask_worker(subject, calls, deadline) if is_alone else ""
     everything = "\n\n".join(filter(None, [conversation.take("unsaid"), words]))
     if everything and not payloads.reaches_model(payload):
         conversation.put("unsaid", everything)

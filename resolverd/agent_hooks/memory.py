@@ -8,6 +8,7 @@ import os
 import re
 import time
 import zlib
+from collections.abc import Iterator
 
 _KEPT_SECONDS = 30 * 24 * 3600
 
@@ -52,6 +53,18 @@ class Memory:
             open(self._file(name), "x").close()
             return True
         return False
+
+    @contextlib.contextmanager
+    def alone(self, name: str) -> Iterator[bool]:
+        """Yields whether no other hook is in a block of this name."""
+        from resolverd.util import locks
+
+        with contextlib.ExitStack() as held:
+            is_alone = True
+            with contextlib.suppress(OSError):
+                os.makedirs(_root(), mode=0o700, exist_ok=True)
+                is_alone = locks.acquire(held.enter_context(open(self._file(name), "w")).fileno(), timeout=0)
+            yield is_alone
 
     def _file(self, name: str) -> str:
         # hashlib is slow to import.

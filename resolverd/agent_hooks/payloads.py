@@ -11,8 +11,7 @@ from resolverd.agent_hooks.calls import Call, CommandCall, FailedMcpCall
 
 Payload = dict[str, Any]
 
-# After these, nothing that a hook says reaches the model.
-_DEAF_EVENTS = ("Stop", "postToolUseFailure")
+# Its own tools that are named as those of MCP servers are.
 _OPENCODE_TOOLS = ("apply_patch", "plan_enter", "plan_exit")
 
 
@@ -32,7 +31,9 @@ def conversation_of(payload: Payload) -> str:
 
 
 def reaches_model(payload: Payload) -> bool:
-    return payload.get("hook_event_name") not in _DEAF_EVENTS
+    """Whether what a hook says to this is passed on. Gemini drops it after a tool's error."""
+    is_geminis_error = "mcp_context" in payload and at(payload, "tool_response", "error")
+    return payload.get("hook_event_name") not in ("Stop", "postToolUseFailure") and not is_geminis_error
 
 
 def answer(agent: str, payload: Payload, words: str) -> str:

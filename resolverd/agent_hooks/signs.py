@@ -9,22 +9,24 @@ from resolverd.agent_hooks.memory import Memory
 from resolverd.util.files import stamp_of
 from resolverd.util.text import printable
 
-# Each cause that the checkup finds in a checkout's state shows as one of these, in lower case. A failed assertion, a
-# type error or a linter's complaint has none.
+# How the causes that the checkup finds show in an error, in lower case. A failed assertion, a type error or a linter's
+# complaint seldom has any of these.
 _OF_THE_CHECKOUT = (
     # Something is not there.
-    r"not found|no such|enoent|n[o']t exist|missing|no module named|no matching|no rule to make|nonexistent"
-    r"|(?:n[o']t|failed to|unable to) (?:find|open|read (?!propert)|resolve|load|access|stat|locate|create|cd|execute)"
+    r"not found|no such|enoent|n[o']t exist(?! [io]n type)|no module named|no matching|no rule to make|nonexistent"
+    r"|missing(?!-| (?:in |from|the following|an? |return|semi|type|trailing|doc|positional|\d))"
+    r"|(?:n[o']t|failed to|unable to) (?:find(?! name)|open|read (?!propert)|resolve|load|access|stat|locate|create|cd)"
     r"|\bno [\w .-]{1,40} found|no required module|not a (?:valid )?(?:file|directory)|is not in (?:std|goroot)"
     # It is another version, or another copy.
-    r"|importerror|has no attribute|unexpected keyword|is not a (?:function|constructor)|unrecognized arguments"
-    r"|node_modules/|site-packages/|\b\.?v?env/bin/|requires? |engine|version|unsupported|bad option|e0658|\berr_[a-z]"
+    r"|importerror|cannot import|module '[\w.]+' has no attribute|\b\.?v?env/bin/|unrecognized arguments|bad option"
+    r"|requires (?:node|a different|python|rustc|go)|engine|not supported|unsupported|e0658|`edition|unknown directive"
+    r"|(?:node|node.js|module|go|release|file|pm)[ _]version|err_(?:unknown|ossl|require_esm|pnpm)|python requirement"
     r"|lock ?file|packagemanager|only-allow|configured to use|elsproblems|symlink|worktree|\.husky/|lefthook"
     # The surroundings.
-    r"|denied|interpreter|in use|allocated|already used|refused|can't reach|migration|unknown column|no column named"
-    r"|keyerror: '[a-z0-9_]+'|not (?:set|configured|provided)|required|must be set|unbound variable|environment"
-    r"|\b[a-z]{2,8}_(?:options|home)\b|<<<<<<<|conflict|git-lfs|invalid load key"
-    r"|^fatal: |shallow|setuptools.scm|\\r|\^m"
+    r"|denied|interpreter|cannot execute|in use|allocated|already used|refused|can't reach|migration|unknown column"
+    r"|no column named|not (?:set|configured)|[_ ]\w+['`]? (?:is )?required$|must be set|unbound variable"
+    r"|env(?:ironment)? var|\b[a-z]{2,8}_(?:options|home)\b|<<<<<<<|conflict marker|git-lfs|^fatal: |shallow"
+    r"|setuptools.scm|\\r|\^m"
 )
 _LONGEST_OUTPUT = 200_000
 _PATTERN_SECONDS = 1
@@ -34,13 +36,14 @@ _PATTERN_SECONDS = 1
 class Signs:
     """What, besides the checkup's own signs, makes a failure in one checkout worth a closer look."""
 
-    # Of resolverd's recipes and known errors, and of the user's recipes, which may be slow to search with.
-    packaged_patterns: Sequence[str] = ()
+    # Ours: those of the packaged recipes and known errors, and the paths of checkouts inside this one.
+    patterns: Sequence[str] = ()
+    # Those of the user's recipes, which may be slow to search with.
     own_patterns: Sequence[str] = ()
     # The words of each error that has a known answer.
     answered: Sequence[list[str]] = ()
-    # A package is installed at another version than the repo wants, which can show as any error at all.
-    is_outdated: bool = False
+    # The checkout has a fault that can show as any error at all, such as a package at the wrong version.
+    is_unsound: bool = False
     # Of the files that all this was read from.
     stamps: dict[str, list[int]]
 
@@ -61,16 +64,12 @@ class Signs:
         text = printable(raw)
         words = words_in(text) if self.answered else set()
         return (
-            self.is_outdated
-            or is_of_the_checkout(text)
+            self.is_unsound
+            or bool(re.search(_OF_THE_CHECKOUT, text.lower(), re.MULTILINE))
             or any(len(words.intersection(each)) >= 0.8 * len(each) for each in self.answered)
-            or any(re.search(pattern, text) for pattern in self.packaged_patterns)
+            or any(re.search(pattern, text) for pattern in self.patterns)
             or any(_may_match(pattern, text) for pattern in self.own_patterns)
         )
-
-
-def is_of_the_checkout(text: str) -> bool:
-    return bool(re.search(_OF_THE_CHECKOUT, text.lower(), re.MULTILINE))
 
 
 def words_in(text: str) -> set[str]:

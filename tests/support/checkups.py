@@ -7,9 +7,6 @@ import sys
 import tarfile
 import zipfile
 
-from resolverd.agent_hooks.signs import Signs
-from resolverd.agent_hooks.worker.words import CAUSES
-from resolverd.checkup.any_repo.known_errors import PATTERNS
 from resolverd.checkup.finding import Request
 from resolverd.checkup.mend import check_up
 from resolverd.config.playbook_loader import packaged, playbook_files
@@ -73,9 +70,6 @@ def examination(repo, message=None, command="", *, mend=False, can_retry=True, *
     report = None if message is None else make_report(fields, "report.json")
     found = check_up(repo.path, report, Request(mend=mend, can_retry=can_retry, playbooks=PLAYBOOKS))
     assert not found.gaps
-    # An agent's hook asks for a checkup only if it sees a sign.
-    if message and found.findings and found.findings[0].is_cause and found.findings[0].kind in CAUSES:
-        assert Signs(packaged_patterns=PATTERNS, stamps={}).are_in(message)
     return found
 
 

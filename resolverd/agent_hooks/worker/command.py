@@ -53,6 +53,8 @@ def look_at_command(call: CommandCall, conversation: Memory, deadline: float, sa
     if status is Status.FAILED:
         return ""
     if diagnosis.can_mend or (status and not status.finished):
+        if time.monotonic() > deadline:  # The agent could not be told to keep out of the way.
+            return ""
         filed = earlier if earlier and status and not status.finished else _file(report, root)
         conversation.put(f"report {error}", filed.report.error_id)
         conversation.put(retry, filed.report.error_id)

@@ -31,7 +31,10 @@ CAUSES = {
         "the command ran with another Python than the project's virtual environment",
         "Activate that environment, or start the program from its bin folder",
     ),
-    "other-copy": ("the command loaded another copy of this project", "Install this checkout's own dependencies"),
+    "other-copy": (
+        "the command loaded another copy of this project, not the code in this checkout",
+        "Give this checkout an install of its own. For Python, putting its source on PYTHONPATH will do",
+    ),
     "unbuilt": ("a package that the command needs was never built", "Run its build script"),
     "stale-build": ("build output is left from other source", "Clean that output, and build again"),
     "not-generated": ("a generated file is absent", "Run the repo's script or make target that generates it"),
