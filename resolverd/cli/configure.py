@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from resolverd.cli import output
+from resolverd.cli.connect import connect, offer
 from resolverd.cli.options import config_option, json_option, load_setup, named_config, repos_argument
 from resolverd.config.preset_names import PRESET_NAMES
 from resolverd.errors import UsageError
@@ -22,7 +23,7 @@ _MOST_LISTED = 15
 
 @click.command()
 @click.argument("folders", nargs=-1, metavar="[DIR]...")
-@click.option("--yes", "-y", is_flag=True, help="Ask nothing: trust the repos found, and leave the agent off.")
+@click.option("--yes", "-y", is_flag=True, help="Ask nothing: trust the repos found, and leave the agents alone.")
 @click.option("--agent", type=click.Choice(PRESET_NAMES), help="Turn this agent on.")
 @click.option(
     "--skill",
@@ -65,7 +66,12 @@ def init(folders: tuple[str, ...], yes: bool, agent: str | None, skill: bool) ->
     if trusted:
         setup.trusted.change(add=paths)
     option = f" --config {shlex.quote(str(file))}" if named_config() else ""
-    output.say(f"\nWrote {file}\nNext: resolverd service install{option}")
+    output.say(f"\nWrote {file}")
+    # Answers from a pipe come from a script, which may say yes to a question that its author never saw.
+    unasked = offer(first_config.agents_on_path(), ask=not yes and os.isatty(0))
+    output.say(f"Next: resolverd service install{option}")
+    if unasked:
+        output.say("\n  ".join(["To have your agents' errors reach resolverd by themselves:", *unasked]))
 
 
 @click.command()
@@ -164,4 +170,4 @@ def _ask(question: str, default: bool) -> bool:
         ) from None
 
 
-COMMANDS = (init, doctor, schema, completion)
+COMMANDS = (init, connect, doctor, schema, completion)
