@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from resolverd.config.repos import Listing, Repo, Setup
 from resolverd.errors import ResolverdError, explain
 from resolverd.operations.doctor import machine
+from resolverd.operations.doctor.agent_hooks import examine_agent_hooks
 from resolverd.operations.doctor.checks import try_checks
 from resolverd.operations.doctor.finding import Finding, fail, from_error, ok, warn
 from resolverd.operations.doctor.repos import (
@@ -66,6 +67,7 @@ def _examine(setup: Setup, ledger: Ledger, smoke: bool, checks: bool) -> Iterato
         yield warn("repos", "there are none to watch", "list them in the config; with none yet, `resolverd init DIR`")
     elif in_order:
         yield ok("repos", f"{count_checkouts(in_order)} in order")
+    yield from _catching_errors("connect", examine_agent_hooks(listing.path for listing in listings))
     yield from machine.examine_watches(len(listings))
     yield from machine.examine_notifications(config)
     yield from _catching_errors("service", machine.examine_service(manager_for(), config, setup.state, programs))
