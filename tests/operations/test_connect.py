@@ -195,6 +195,7 @@ def test_init_asks_about_each_cli_on_a_terminal_and_goes_on_past_a_broken_file(w
     assert "agent-hook gemini" in (home / ".gemini/settings.json").read_text()
 
 
+@pytest.mark.slow
 def test_the_doctor_follows_a_connection_until_its_program_is_gone(world, home, app):
     world.tool("claude", "false")
     assert findings(world) == ["ok connect claude: not connected, so its errors arrive only if reported"]
@@ -224,6 +225,7 @@ def test_the_doctor_names_what_keeps_the_hooks_from_running(world, home, app):
     ]
 
 
+@pytest.mark.slow
 def test_the_doctor_reads_codexs_approval(world, home, app):
     world.tool("resolverd", "false")
     file = write(home / ".codex/hooks.json", {"hooks": EVENTS[".codex/hooks.json"]})

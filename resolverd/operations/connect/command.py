@@ -34,8 +34,8 @@ def is_ours(command: object) -> bool:
 
 def config_in(command: str) -> str | None:
     """Returns the config that one of our commands names."""
-    *_, option, value = _words(command)
-    return value if option == "--config" else None
+    words = _words(command)
+    return words[-1] if words[-2:-1] == ["--config"] else None
 
 
 def _words(command: object) -> list[str]:

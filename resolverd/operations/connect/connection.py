@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from resolverd.fixes.agents.reader import dig
 from resolverd.operations.connect import json_text, plugin, settings
 from resolverd.operations.connect.codex_approval import is_approved
+from resolverd.operations.connect.command import config_in
 from resolverd.operations.connect.target import BOM, Target, read_exactly
 from resolverd.util.text import text_of
 
@@ -75,7 +76,8 @@ def _plugin_connection(target: Target, text: str) -> Connection:
     command = plugin.command_in(text)
     # By lines, since git may have changed their endings.
     is_current = command is not None and text.splitlines() == plugin.source(command).splitlines()
-    outdated = Obstacle(f"{target.file} was edited, or is from another version", how_to_connect(target))
+    remedy = how_to_connect(target, config_in(command or ""))
+    outdated = Obstacle(f"{target.file} was edited, or is from another version", remedy)
     return Connection([command] if command else [], [] if is_current else [outdated])
 
 
@@ -83,7 +85,8 @@ def _obstacles(target: Target, text: str, found: dict[str, Any], hooks: list[set
     agent, file = target.agent, target.file
     placed = settings.in_place(agent, hooks)
     if missing := [event for event in agent.events if event not in placed]:
-        yield Obstacle(f"{file} lacks our hook, or its matcher, for {' and '.join(missing)}", how_to_connect(target))
+        remedy = how_to_connect(target, config_in(hooks[0].command))
+        yield Obstacle(f"{file} lacks our hook, or its matcher, for {' and '.join(missing)}", remedy)
     if text.startswith(BOM) and not agent.reads_bom:
         yield Obstacle(f"{agent.name} cannot read {file}, which has a byte order mark", "save it as plain UTF-8")
     disabled = dig(found, "hooksConfig", "disabled")
