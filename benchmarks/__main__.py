@@ -1,7 +1,19 @@
 import importlib
 import sys
 
-PARTS = ("latency", "drain", "scaling", "idle", "startup", "fixing", "checkup", "page", "answers", "triage")
+PARTS = (
+    "latency",
+    "drain",
+    "scaling",
+    "idle",
+    "startup",
+    "fixing",
+    "checkup",
+    "agent_hook",
+    "page",
+    "answers",
+    "triage",
+)
 
 if unknown := set(sys.argv[1:]).difference(PARTS):
     sys.exit(f"there is no part called {unknown.pop()}; choose among {', '.join(PARTS)}")

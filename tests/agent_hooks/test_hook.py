@@ -100,7 +100,7 @@ def test_a_fault_of_the_checkout_shows_a_sign(output):
     assert Signs(patterns=PATTERNS, stamps={}).are_in(f"{'ok' * 200_000}\n{output}")
 
 
-@pytest.mark.parametrize("name", ["eslint-stylish", "mypy-strict", "pytest-failures", "vite8-syntax-error"])
+@pytest.mark.parametrize("name", ["eslint-stylish", "tsc-plain", "pytest-failures", "vite8-syntax-error"])
 def test_a_fault_in_the_code_shows_none(name):
     log = Path(__file__).parents[1] / f"data/build-logs/{name}.log"
     assert not Signs(patterns=PATTERNS, stamps={}).are_in(log.read_text())

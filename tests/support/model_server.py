@@ -100,6 +100,7 @@ class Responses:
         else:
             arguments = json.dumps(turn["arguments"])
             item = {"type": "function_call", "call_id": new_id("call"), "name": turn["name"], "arguments": arguments}
+            item |= {"namespace": turn["namespace"]} if "namespace" in turn else {}
         response = {"id": new_id("resp"), "usage": {"input_tokens": 100, "output_tokens": 20, "total_tokens": 120}}
         return [
             {"type": "response.created", "response": response},
