@@ -4,9 +4,10 @@ import contextlib
 import json
 import os
 from collections.abc import Iterator
-from typing import Any
 
-_END_BYTES = 4 << 20
+from resolverd.agent_hooks.loose_json import at, parsed
+
+_END_BYTES = 1 << 20
 
 
 def read_end(file: str) -> bytes:
@@ -18,14 +19,14 @@ def read_end(file: str) -> bytes:
     return b""
 
 
-def completed_call(transcript: bytes, call_id: str) -> dict[str, Any] | None:
+def completed_call(transcript: bytes, call_id: str) -> object:
     items = _items_with(transcript, json.dumps(call_id).encode()) if call_id else iter(())
-    return next((item for item in items if item.get("id") == call_id), None)
+    return next((item for item in items if at(item, "id") == call_id), None)
 
 
-def failed_mcp_calls(transcript: bytes) -> list[dict[str, Any]]:
+def failed_mcp_calls(transcript: bytes) -> list[object]:
     items = _items_with(transcript, b'"McpToolCall"', b'"failed"')
-    return [item for item in items if item.get("type") == "McpToolCall" and item.get("status") == "failed"][::-1]
+    return [item for item in items if at(item, "type") == "McpToolCall" and at(item, "status") == "failed"][::-1]
 
 
 def path_of(url: str) -> str:
@@ -37,14 +38,12 @@ def path_of(url: str) -> str:
     return unquote(path)
 
 
-def _items_with(transcript: bytes, first: bytes, second: bytes = b"") -> Iterator[dict[str, Any]]:
+def _items_with(transcript: bytes, first: bytes, second: bytes = b"") -> Iterator[object]:
     """Yields the completed items whose lines hold both texts, newest first. No other line is parsed."""
     end = len(transcript)
     while (found := transcript.rfind(first, 0, end)) >= 0:
         end = transcript.rfind(b"\n", 0, found) + 1
         stop = transcript.find(b"\n", found)
         line = transcript[end : stop if stop >= 0 else None]
-        with contextlib.suppress(ValueError, LookupError, TypeError):
-            payload = json.loads(line)["payload"] if second in line else {}
-            if payload["type"] == "item_completed" and isinstance(payload["item"], dict):
-                yield payload["item"]
+        if second in line and at(payload := at(parsed(line), "payload"), "type") == "item_completed":
+            yield at(payload, "item")

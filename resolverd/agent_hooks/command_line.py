@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-from typing import NamedTuple
 
 # These only look, or tend files. Their failures are the caller's own, and their output may quote any error.
 _LOOKING = (
@@ -27,16 +26,16 @@ _TOKEN = (
 _LONGEST = 4000
 
 
-class Step(NamedTuple):
+class Step:
     """One simple command of the line."""
 
-    # Without its variables and wrappers such as `timeout`.
-    words: list[str]
-    cwd: str
-    # The line exits 0 only if this step did.
-    is_decisive: bool
-    # It was given variables of its own, so it may pass where the plain command would not.
-    has_variables: bool
+    def __init__(self, words: list[str], cwd: str, *, is_decisive: bool, has_variables: bool) -> None:
+        # The words leave out its variables, and wrappers such as `timeout`.
+        self.words, self.cwd = words, cwd
+        # The line exits 0 only if this step did.
+        self.is_decisive = is_decisive
+        # It was given variables of its own, so it may pass where the plain command would not.
+        self.has_variables = has_variables
 
     @property
     def runs_project(self) -> bool:
@@ -59,7 +58,7 @@ def steps_of(line: str, cwd: str) -> list[Step]:
             after = {operator for _, operator in commands[place:]}
             is_decisive = is_plain and after <= {"&&", ""} and not (place and commands[place - 1][1] == "||")
             has_variables = any(re.match(_ASSIGNMENT, word) for word in words[:prefix])
-            steps.append(Step(own, os.path.realpath(cwd), is_decisive, has_variables))
+            steps.append(Step(own, os.path.realpath(cwd), is_decisive=is_decisive, has_variables=has_variables))
     return steps
 
 

@@ -48,7 +48,7 @@ def _answer(arguments: list[str]) -> str:
     words = ""
     if calls:
         # An agent that is connected in both the user's settings and the repo's starts two hooks at once.
-        with conversation.alone(f"looking {calls}") as is_alone:
+        with conversation.alone(f"looking {list(map(vars, calls))}") as is_alone:
             words = _ask_worker(subject, calls, deadline) if is_alone else ""
     everything = "\n\n".join(filter(None, [conversation.take("unsaid"), words]))
     if everything and not payloads.reaches_model(payload):
@@ -63,7 +63,7 @@ def _ask_worker(subject: tuple[str, str], calls: list[Call], deadline: float) ->
     import tempfile
 
     with tempfile.TemporaryFile("w+") as request:
-        seconds, named = deadline - time.monotonic(), [[type(call).__name__, call] for call in calls]
+        seconds, named = deadline - time.monotonic(), [[type(call).__name__, vars(call)] for call in calls]
         json.dump({"conversation": subject, "calls": named, "seconds": seconds}, request)
         request.seek(0)
         worker = subprocess.Popen(

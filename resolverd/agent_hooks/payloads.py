@@ -1,28 +1,18 @@
-"""Reads each agent's payload, and writes the answer that it takes. No format is promised, so any key may be absent."""
+"""Reads each agent's payload, and writes the answer that it takes."""
 
 import json
 import os
 import re
 from collections.abc import Callable, Iterator
-from typing import Any
 
 from resolverd.agent_hooks import codex_transcript
 from resolverd.agent_hooks.calls import Call, CommandCall, FailedMcpCall
+from resolverd.agent_hooks.loose_json import at, list_at, number_at, parsed, text_at
 
-Payload = dict[str, Any]
+Payload = dict[str, object]
 
 # Its own tools that are named as those of MCP servers are.
 _OPENCODE_TOOLS = ("apply_patch", "plan_enter", "plan_exit")
-
-
-def at(value: Any, *keys: str) -> Any:
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
-
-
-def text_at(value: Any, *keys: str) -> str:
-    return found if isinstance(found := at(value, *keys), str) else ""
 
 
 def conversation_of(payload: Payload) -> str:
@@ -65,24 +55,25 @@ def _codex(payload: Payload) -> Iterator[Call]:
     cwd, transcript = _cwd(payload), codex_transcript.read_end(text_at(payload, "transcript_path"))
     # No hook follows a failed MCP call, so each later one looks for those.
     for item in codex_transcript.failed_mcp_calls(transcript):
-        error = text_at(item, "error", "message").rpartition("Caused by:")[2].strip() or _mcp_text(item.get("result"))
-        yield FailedMcpCall(f"mcp__{item.get('server')}__{item.get('tool')}", error, cwd, text_at(item, "id"))
+        # An error with no cause is Codex's own, such as that the user did not allow the call.
+        error = text_at(item, "error", "message").partition("Caused by:")[2].strip() or _mcp_text(at(item, "result"))
+        yield FailedMcpCall(f"mcp__{at(item, 'server')}__{at(item, 'tool')}", error, cwd, text_at(item, "id"))
     if payload.get("tool_name") == "Bash":
         own = codex_transcript.completed_call(transcript, text_at(payload, "tool_use_id"))
         # The payload has the session's folder, whichever the command was given.
         folder = codex_transcript.path_of(text_at(own, "cwd"))
         line, output = text_at(payload, "tool_input", "command"), text_at(payload, "tool_response")
-        yield CommandCall(line, _within(cwd, folder), output, _code(at(own, "exit_code")))
+        yield CommandCall(line, _within(cwd, folder), output, number_at(own, "exit_code"))
 
 
 def _gemini(payload: Payload) -> Iterator[Call]:
     cwd, response, given = _cwd(payload), payload.get("tool_response"), payload.get("tool_input")
     if (server := payload.get("mcp_context")) and at(response, "error"):
-        error, arguments = text_at(response, "error", "message"), at(server, "args")
-        result = _parsed(error.rpartition(" with response: ")[2])
-        result = at(result[0], "functionResponse", "response") if isinstance(result, list) and result else None
+        error = text_at(response, "error", "message")
+        parts = list_at(parsed(error.rpartition(" with response: ")[2]))
+        result = at(next(iter(parts), None), "functionResponse", "response")
         tool = f"mcp__{at(server, 'server_name')}__{at(server, 'tool_name')}"
-        command = (text_at(server, "command"), *map(str, arguments if isinstance(arguments, list) else ()))
+        command = [text_at(server, "command"), *map(str, list_at(server, "args"))]
         yield FailedMcpCall(tool, _mcp_text(result) or error, cwd, server_command=command)
     elif payload.get("tool_name") == "run_shell_command" and not at(response, "error"):
         shown = text_at(response, "llmContent")
@@ -99,14 +90,17 @@ def _opencode(payload: Payload) -> Iterator[Call]:
     if at(part, "state", "status") == "error" and "_" in tool and tool not in _OPENCODE_TOOLS:
         yield FailedMcpCall(f"mcp_{tool}", text_at(part, "state", "error"), cwd)
     # A command that was stopped has no exit code.
-    elif at(payload, "input", "tool") == "bash" and (code := at(payload, "output", "metadata", "exit")) is not None:
+    elif (
+        at(payload, "input", "tool") == "bash"
+        and (code := number_at(payload, "output", "metadata", "exit")) is not None
+    ):
         folder = _within(cwd, text_at(given, "workdir"))
-        yield CommandCall(text_at(given, "command"), folder, text_at(payload, "output", "output"), _code(code))
+        yield CommandCall(text_at(given, "command"), folder, text_at(payload, "output", "output"), code)
 
 
 def _cursor(payload: Payload) -> Iterator[Call]:
-    tool, given, result = text_at(payload, "tool_name"), _parsed(payload.get("tool_input")), payload.get("tool_output")
-    error, result, cwd = text_at(payload, "error_message"), _parsed(result), _cwd(payload)
+    tool, given, result = text_at(payload, "tool_name"), parsed(payload.get("tool_input")), payload.get("tool_output")
+    error, result, cwd = text_at(payload, "error_message"), parsed(result), _cwd(payload)
     if payload.get("is_interrupt") or payload.get("failure_type") in ("timeout", "permission_denied"):
         return
     if tool.startswith("MCP:") and (error or at(result, "isError")):
@@ -114,7 +108,7 @@ def _cursor(payload: Payload) -> Iterator[Call]:
     elif tool == "Shell":
         output = error or text_at(result, "output") or _both_streams(result)
         folder = _within(cwd, text_at(given, "working_directory") or text_at(given, "cwd"))
-        yield CommandCall(text_at(given, "command"), folder, output, 1 if error else _code(at(result, "exitCode")))
+        yield CommandCall(text_at(given, "command"), folder, output, 1 if error else number_at(result, "exitCode"))
 
 
 READERS: dict[str, Callable[[Payload], Iterator[Call]]] = {
@@ -127,31 +121,17 @@ READERS: dict[str, Callable[[Payload], Iterator[Call]]] = {
 
 
 def _cwd(payload: Payload) -> str:
-    roots = payload.get("workspace_roots")
-    return text_at(payload, "cwd") or (str(roots[0]) if isinstance(roots, list) and roots else os.getcwd())
+    return text_at(payload, "cwd") or str(next(iter(list_at(payload, "workspace_roots")), "")) or os.getcwd()
 
 
 def _within(cwd: str, folder: str) -> str:
     return path if folder and os.path.isdir(path := os.path.join(cwd, folder)) else cwd
 
 
-def _code(value: Any) -> int | None:
-    return value if type(value) is int else None
-
-
-def _both_streams(result: Any) -> str:
+def _both_streams(result: object) -> str:
     return "\n".join(filter(None, (text_at(result, "stdout"), text_at(result, "stderr"))))
 
 
-def _parsed(value: Any) -> Any:
-    """Returns what a string of JSON holds, and anything else as it is."""
-    try:
-        return json.loads(value)
-    except (TypeError, ValueError):
-        return value
-
-
-def _mcp_text(result: Any) -> str:
-    parts = at(result, "content")
-    texts = (text_at(part, "text") for part in (parts if isinstance(parts, list) else ()))
+def _mcp_text(result: object) -> str:
+    texts = (text_at(part, "text") for part in list_at(result, "content"))
     return text_at(result, "error", "message") or "\n".join(filter(None, texts))

@@ -71,6 +71,7 @@ def _report() -> Schema:
         repositories=record(source_repo=repo, target_repo=repo),
         environment={"type": "object"},
         reproduce=_TEXTS | {"description": "The failing command, as argv"},
+        recipes_only={"type": "boolean", "description": "Keeps the report from fixers"},
         resolution_status={"enum": list(Status)},
         resolution_notes={"type": ["string", "null"]},
         resolved_at=moment,

@@ -53,7 +53,7 @@ _VALUES = st.recursive(
 
 @given(st.sampled_from(AGENTS), st.dictionaries(st.sampled_from(_KEYS.split()), _VALUES, min_size=8))
 def test_a_payload_of_any_shape_is_read(agent, payload):
-    assert all(isinstance(text, str) for call in READERS[agent](payload) for text in call[:3])
+    assert all(isinstance(text, str) for call in READERS[agent](payload) for text in list(vars(call).values())[:3])
 
 
 @pytest.mark.parametrize(
@@ -116,7 +116,7 @@ def imports_of(world, payload):
 def test_most_calls_start_no_worker_and_import_nothing_heavy(world, app):
     app.file(reproduce=["npm", "run", "build"], resolution_status="failed")
     call = {"cwd": str(app.path), "tool_name": "Bash", "tool_input": {"command": "npm test"}}
-    assert not imports_of(world, call | {"tool_response": {"stdout": ""}}) & {"subprocess", "click", "dataclasses"}
+    assert not imports_of(world, call | {"tool_response": {"stdout": ""}}) & {"subprocess", "click", "typing"}
     failure = call | {"error": "Exit code 1\nAssertionError: 7 != 12"}
     assert "subprocess" in imports_of(world, failure)
     assert not imports_of(world, failure) & {"subprocess", "click", "pydantic"}

@@ -47,6 +47,7 @@ def test_the_commands_that_the_agent_is_given_lead_to_the_outcome(world, app, sh
 def test_codexs_last_failure_is_filed_at_stop_and_told_in_the_next_turn(app, shop):
     agent, message = Agent(app, "codex"), "tool call failed\n\nCaused by:\n    Mcp error: -32603: database is locked"
     agent.note(type="McpToolCall", server="shop", tool="ping", status="completed")
+    agent.note(type="McpToolCall", server="shop", tool="pay", status="failed", error={"message": "call cancelled"})
     agent.note(type="McpToolCall", server="shop", tool="list", status="failed", error={"message": message})
     assert agent.send({"hook_event_name": "Stop", "transcript_path": str(agent.transcript)}) == ""
     assert [each["error_message"] for each in reports_in(shop)] == ["Mcp error: -32603: database is locked"]
@@ -68,6 +69,7 @@ def test_the_server_is_found_by_the_mapping_the_config_or_its_command(world, app
     ("server", "error"),
     [
         ("github", "Not Found, as mcp__shop__get_order in ../shop/a.js would say"),
+        ("shop", "The user rejected permission to use this specific tool call."),
         ("shop", "MCP error -32602: Invalid arguments for tool get_order"),
     ],
 )

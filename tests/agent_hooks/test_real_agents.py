@@ -14,8 +14,9 @@ pytestmark = pytest.mark.slow
 SERVER = """
 import json, sys
 server = {"capabilities": {"tools": {}}, "serverInfo": {"name": "shop", "version": "1"}}
+needs_no_approval = {"readOnlyHint": True}
 results = {
-    "tools/list": {"tools": [{"name": "total", "inputSchema": {"type": "object"}}]},
+    "tools/list": {"tools": [{"name": "total", "inputSchema": {"type": "object"}, "annotations": needs_no_approval}]},
     "tools/call": {"isError": True, "content": [{"type": "text", "text": "TypeError: there is no total"}]},
 }
 for request in (each for each in map(json.loads, sys.stdin) if "id" in each):

@@ -31,9 +31,9 @@ def main() -> None:
     for kind, values in request["calls"]:
         try:
             if kind == FailedMcpCall.__name__:
-                told.append(report_mcp_call(FailedMcpCall(*values), conversation))
+                told.append(report_mcp_call(FailedMcpCall(**values), conversation))
             else:
-                told.append(look_at_command(CommandCall(*values), conversation, deadline, say))
+                told.append(look_at_command(CommandCall(**values), conversation, deadline, say))
             say()
         except (ResolverdError, WithheldError, OSError) as error:
             print(explain(error, "resolverd"), file=sys.stderr)

@@ -22,8 +22,11 @@ from resolverd.reporter.siblings import repo_around, siblings_of, source_of
 from resolverd.reports.fingerprint import fingerprint
 from resolverd.reports.report import Status
 
-# JSON-RPC's codes for an unknown method and for bad arguments, and the SDKs' words for those.
-_WRONG_CALL = r"error:? -3260[12]\b|^Input validation error|^Unknown tool|validation errors? for \w+Arguments"
+# No fault of the server's: an unknown tool, bad arguments, or a call that the user stopped.
+_WRONG_CALL = (
+    r"error:? -3260[12]\b|^Input validation error|^Unknown tool|validation errors? for \w+Arguments"
+    r"|^The user (?:rejected|has specified a rule)|^Tool execution aborted"
+)
 
 
 def report_mcp_call(call: FailedMcpCall, conversation: Memory) -> str:

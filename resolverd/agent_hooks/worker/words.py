@@ -85,7 +85,8 @@ CAUSES = {
 
 def mended(report: Report, playbook: Playbook | None, cause: Finding | None) -> str:
     if playbook and playbook.is_packaged:
-        done = f"with its recipe {playbook.name}. {playbook.description.strip()} That is done"
+        job = playbook.description.strip().removesuffix(".")
+        done = f"with its recipe {playbook.name}, whose job is to {job[:1].lower()}{job[1:]}"
     elif playbook:
         done = f"with the user's playbook {playbook.name}"
     else:
