@@ -9,11 +9,14 @@ from pathlib import Path
 
 from resolverd.config.repos import Repo
 from resolverd.errors import ResolverdError, explain
+from resolverd.operations.advice import Advice, advice_for, headline_of
 from resolverd.operations.find import FoundReport, read_again
+from resolverd.reports.fingerprint import fingerprint
 from resolverd.reports.folder.directories import PENDING, RESOLVED
 from resolverd.reports.folder.files import Folder, open_folder
 from resolverd.reports.folder.read import FiledReport, archived_paths, open_paths, read_report
 from resolverd.reports.report import Status, report_key
+from resolverd.reports.variant import Variant, variant_of
 from resolverd.util.files import Stamp, is_recent, stamp, stamp_of
 from resolverd.util.times import parse_time
 
@@ -40,6 +43,12 @@ class ReportRow:
     filed_at: float
     # When it ended, or else when its file was last written.
     changed_at: float
+    fingerprint: str
+    variant: Variant
+    # It has the outcome of another report.
+    is_duplicate: bool
+    headline: str
+    advice: Advice
 
 
 @dataclass
@@ -135,4 +144,9 @@ def _make_row(repo: Repo, filed: FiledReport) -> ReportRow:
         proof=str(report.resolver.get("proof") or "")[:40],
         filed_at=filed.filed_at,
         changed_at=ended_at or filed.file.status.st_mtime,
+        fingerprint=fingerprint(report, repo.path),
+        variant=variant_of(report, repo.path),
+        is_duplicate="duplicate_of" in report.resolver,
+        headline=headline_of(report),
+        advice=advice_for(report),
     )

@@ -19,6 +19,7 @@ class Reason(StrEnum):
     UNPROVEN = "unproven"
     NOT_A_BUG = "not-a-bug"
     CANCELLED = "cancelled"
+    DISMISSED = "dismissed"
     AWAITING_REVIEW = "awaiting-review"
     NO_PLAYBOOK = "no-playbook"
     UNTRUSTED = "untrusted"
