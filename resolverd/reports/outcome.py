@@ -47,6 +47,8 @@ class Outcome:
     # Why a person should look at a proven fix before it lands.
     doubts: tuple[str, ...] = ()
     by: str = "resolverd"
+    # What a person decided, if that is how it ended: accepted, rejected, dismissed, cancelled or undone.
+    decision: str | None = None
     # The circumstances in which we could not try; see `setup_hashes`.
     setup_hash: str | None = None
     # The keys of the report whose answer this is, and of the one whose fix did not hold.
@@ -103,6 +105,7 @@ def finished(report: Report, outcome: Outcome, now: float) -> Fields:
         playbook=outcome.playbook,
         proof=outcome.proof,
         reason=outcome.reason,
+        decision=outcome.decision,
         doubts=list(outcome.doubts) or None,
         duplicate_of=outcome.duplicate_of,
         regression_of=outcome.regression_of,

@@ -72,7 +72,8 @@ def unresolved(repo: Repo, report: Report, tried: Sequence[Tried], setup_hash: s
 
 
 def cancelled() -> Outcome:
-    return Outcome(notes=Notes(NextStep.SKIP, "a person cancelled the work on this error."), reason=Reason.CANCELLED)
+    notes = Notes(NextStep.SKIP, "a person cancelled the work on this error.")
+    return Outcome(notes=notes, reason=Reason.CANCELLED, decision="cancelled")
 
 
 def with_kept_fix(outcome: Outcome, progress: Progress | None, state: StateDir, key: str) -> Outcome:
@@ -87,12 +88,12 @@ def with_kept_fix(outcome: Outcome, progress: Progress | None, state: StateDir, 
 
 def undone() -> Outcome:
     notes = Notes(NextStep.FETCH_PERSON, "the fix was taken back with `resolverd undo`.")
-    return Outcome(notes=notes, reason=Reason.CANCELLED)
+    return Outcome(notes=notes, reason=Reason.CANCELLED, decision="undone")
 
 
 def fix_is_gone() -> Outcome:
     notes = Notes(NextStep.FETCH_PERSON, "somebody took the fix out of the checkout, as `resolverd undo` found.")
-    return Outcome(notes=notes, reason=Reason.CANCELLED)
+    return Outcome(notes=notes, reason=Reason.CANCELLED, decision="undone")
 
 
 def given_up(progress: Progress, setup_hash: str) -> Outcome:
