@@ -83,69 +83,6 @@ def show(wanted: str, repos: tuple[str, ...], as_json: bool) -> None:
         output.say(_report_text(details))
 
 
-@click.command(epilog=_ID_HELP)
-@id_argument
-@repo_option
-@config_option
-def retry(wanted: str, repos: tuple[str, ...]) -> None:
-    """Make a report pending again."""
-    from resolverd.operations import report_actions
-
-    with open_report(wanted, repos) as (found, ledger):
-        report_actions.retry(found, ledger)
-    error_id = one_line(found.filed.report.error_id)
-    output.say(f"{error_id} is pending. The daemon takes it, or the next `resolverd once`.")
-
-
-@click.command(epilog=_ID_HELP)
-@id_argument
-@click.option("--notes", required=True, metavar="TEXT", help="What the waiting reporter is told.")
-@repo_option
-@config_option
-def resolve(wanted: str, notes: str, repos: tuple[str, ...]) -> None:
-    """Close a report by hand."""
-    from resolverd.operations import report_actions
-
-    with open_report(wanted, repos) as (found, _):
-        report_actions.mark_resolved(found, notes)
-    output.say(f"{one_line(found.filed.report.error_id)} is resolved and archived.")
-
-
-@click.command(epilog=_ID_HELP)
-@id_argument
-@repo_option
-@config_option
-def cancel(wanted: str, repos: tuple[str, ...]) -> None:
-    """Stop work on a report, and fail it."""
-    from resolverd.operations import report_actions
-
-    with open_report(wanted, repos) as (found, ledger):
-        report_actions.cancel(found, ledger)
-    output.say(f"{one_line(found.filed.report.error_id)} is cancelled. `resolverd retry` starts it afresh.")
-
-
-@click.command(epilog=_ID_HELP)
-@id_argument
-@repo_option
-@config_option
-def undo(wanted: str, repos: tuple[str, ...]) -> None:
-    """Take a landed fix back out, and rebuild.
-
-    Its report and the duplicates fail. If the fix was committed, staged, stashed or edited since, says what to do.
-    """
-    from resolverd.fixes.change import name_some
-    from resolverd.operations import undo
-    from resolverd.operations.find import open_ledger
-    from resolverd.operations.find_fix import find_fix
-
-    setup = load_setup(repos)
-    with open_ledger(setup) as ledger:
-        undone = undo.undo(find_fix(setup, ledger, wanted), ledger)
-    output.say(f"Put back as before the fix: {name_some(undone.paths)}")
-    if undone.failed:
-        output.say(f"Failed as cancelled: {name_some(undone.failed)}")
-
-
 def _report_text(details: dict[str, Any]) -> str:
     from resolverd.operations.details import proof_in_words
 
@@ -175,4 +112,4 @@ def _report_text(details: dict[str, Any]) -> str:
     return "\n".join(lines)
 
 
-COMMANDS = (list_reports, show, retry, resolve, cancel, undo)
+COMMANDS = (list_reports, show)

@@ -111,7 +111,7 @@ def say_each(lines: Iterable[str], if_none: str) -> None:
 def say_tagged(tag: str, text: str) -> None:
     """Print a line after a coloured word, such as ok or fail."""
     line = wrapped(text, " " * 6)
-    click.echo(click.style(tag.ljust(6), fg=_COLOURS.get(tag)) + line[6:], color=_colour())
+    click.echo(click.style(tag.ljust(6), fg=_COLOURS.get(tag)) + line[6:], color=colour())
 
 
 def wrapped(text: str, start: str) -> str:
@@ -133,7 +133,7 @@ def short_path(path: object) -> str:
 
 
 def say_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    click.echo("\n".join(table_lines(header, rows, coloured=True)), color=_colour())
+    click.echo("\n".join(table_lines(header, rows, coloured=True)), color=colour())
 
 
 def table_lines(header: Sequence[str], rows: Sequence[Sequence[str]], *, coloured: bool = False) -> list[str]:
@@ -148,6 +148,6 @@ def table_lines(header: Sequence[str], rows: Sequence[Sequence[str]], *, coloure
     return ["  ".join([*map(pad, row, widths), one_line(row[-1], max(room, 16))]) for row in cells]
 
 
-def _colour() -> bool | None:
+def colour() -> bool | None:
     """Whether to colour. None leaves it to click, which colours only a terminal."""
     return False if os.environ.get("NO_COLOR") else None

@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from resolverd.config.builtin_playbooks import CHECKUP
 from resolverd.config.repos import Repo, Setup
 from resolverd.errors import ResolverdError, UsageError
 from resolverd.fixes.landing import journal
@@ -17,6 +18,7 @@ from resolverd.operations.find import (
     names_of,
     reports_in,
 )
+from resolverd.reports.report import Status
 from resolverd.state.ledger.history import HistoryEntry
 from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.text import one_line
@@ -48,7 +50,17 @@ def require_fix(found: FoundReport, ledger: Ledger) -> LandedFix:
         return fix
     if journal.is_unfinished(found.repo.path):
         raise ResolverdError(f"{found.repo.path}: a landing is unfinished there; try again once resolverd has ended it")
-    raise ResolverdError(f"{found.file}: no fix of ours is landed for it, so there is nothing to undo")
+    raise ResolverdError(f"{found.file}: {why_no_undo(found)}")
+
+
+def why_no_undo(found: FoundReport) -> str:
+    """Says why, for a report that has no landed fix."""
+    report = found.filed.report
+    name = report.resolver.get("playbook") if report.status is Status.RESOLVED else None
+    recipes = (each.name for each in found.repo.playbooks if not each.changes_code)
+    if name in (CHECKUP.name, *recipes):
+        return f"{name} mended it in the checkout itself; installs, builds and other such steps cannot be undone"
+    return "no fix of ours is landed for it, so there is nothing to undo"
 
 
 def fix_of(found: FoundReport, ledger: Ledger) -> LandedFix | None:

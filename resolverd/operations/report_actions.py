@@ -1,27 +1,29 @@
-"""What an operator can do to one report: retry it, mark it resolved, or cancel it. undo.py takes its fix back."""
+"""Retries a report, marks it resolved, or cancels it. Each returns the keys that it covered, its own first."""
 
 import contextlib
 import functools
 import getpass
 import time
+from dataclasses import replace
 
 from resolverd import log
 from resolverd.errors import ResolverdError, UsageError
 from resolverd.fixes.remote.poller import dismiss_agents_of
 from resolverd.operations.find import FoundReport
 from resolverd.operations.report_editor import editing
+from resolverd.operations.same_error import duplicates_of, edit_each, finish, finish_each
 from resolverd.redact import redact
 from resolverd.reports import outcome
 from resolverd.reports.notes import Notes
 from resolverd.reports.outcome import Outcome
-from resolverd.reports.report import Status
+from resolverd.reports.report import Report, Status
 from resolverd.resolver import outcomes
 from resolverd.state.ledger.ledger import Ledger
 
 _CANCEL_TIMEOUT = 15
 
 
-def retry(found: FoundReport, ledger: Ledger) -> None:
+def retry(found: FoundReport, ledger: Ledger) -> list[str]:
     """Makes the report pending, and forgets its attempts and interruptions."""
     # Whoever asks has likely just repaired the login.
     ledger.budget.end_pauses()
@@ -31,9 +33,16 @@ def retry(found: FoundReport, ledger: Ledger) -> None:
         ledger.history.record_seen(found.repo.path, editor.report, None, found.filed.filed_at)
         ledger.history.reopen(found.key)
         editor.write(outcome.reopened(editor.report))
+    # They are not retried themselves, but wait for its outcome as they did before.
+    followers = (each for each in duplicates_of(found) if _follows(each.filed.report, found.key))
+    return [found.key, *edit_each(followers, lambda editor, _: editor.write(outcome.reopened(editor.report)))]
 
 
-def mark_resolved(found: FoundReport, notes: str) -> None:
+def _follows(duplicate: Report, leader: str) -> bool:
+    return duplicate.resolver.get("duplicate_of") == leader or duplicate.reason in outcome.UNTRIED
+
+
+def mark_resolved(found: FoundReport, notes: str, ledger: Ledger) -> list[str]:
     """Resolves the report with these notes. A running attempt finds it finished, and gives way."""
     if not notes.strip():
         raise UsageError("--notes is empty; say what the reporter should do next")
@@ -42,9 +51,10 @@ def mark_resolved(found: FoundReport, notes: str) -> None:
         if editor.report.status is Status.RESOLVED:
             raise UsageError(f"{found.file}: it is resolved already; `resolverd retry` reopens it")
         editor.write(outcome.finished(editor.report, by_hand, time.time()))
+    return [found.key, *finish_each(duplicates_of(found), replace(by_hand, duplicate_of=found.key), ledger)]
 
 
-def cancel(found: FoundReport, ledger: Ledger) -> None:
+def cancel(found: FoundReport, ledger: Ledger) -> list[str]:
     """Asks whoever is running the report to stop, then fails it as cancelled."""
     if found.filed.report.status.finished:
         raise UsageError(f"{found.file}: it is {found.filed.report.status} already; there is nothing to cancel")
@@ -57,14 +67,17 @@ def cancel(found: FoundReport, ledger: Ledger) -> None:
         with editing(found, timeout=_CANCEL_TIMEOUT, if_busy=refusal) as editor:
             if not editor.report.status.finished:
                 ended = outcomes.with_kept_fix(outcomes.cancelled(), editor.progress, ledger.state, found.key)
-                editor.write(outcome.finished(editor.report, ended, time.time()))
+                finish(editor, found, ended, ledger)
             elif editor.report.reason != outcome.Reason.CANCELLED:
                 raise ResolverdError(f"{found.file}: it ended before it could be cancelled; see `resolverd show`")
+    waiting = (each for each in duplicates_of(found) if not each.filed.report.status.finished)
+    keys = [found.key, *finish_each(waiting, replace(outcomes.cancelled(), duplicate_of=found.key), ledger)]
     log_once = functools.cache(lambda problem: log.error("problem", error=problem))
     if not dismiss_agents_of(ledger.state, found.key, log_once):
         log.warning(
             "cloud-agent-left", cause="Cursor could not be told", effect="the next `run` or `once` with the key does"
         )
+    return keys
 
 
 def _user() -> str:

@@ -31,6 +31,7 @@ from resolverd.resolver.recovery import recover_checkout
 from resolverd.shell import Shell
 from resolverd.state.ledger.attempt_log import AttemptLog
 from resolverd.state.ledger.ledger import Ledger
+from resolverd.util.locks import OwnedLock
 from resolverd.util.process.environment import inherited
 from resolverd.util.process.tree import new_owner
 
@@ -43,14 +44,14 @@ _ANSWER_TIMEOUT = 2
 class Undone:
     # The files that were put back.
     paths: list[str]
-    # The error ids of the reports that the fix no longer answers.
+    # The keys of the reports that the fix no longer answers.
     failed: list[str]
 
 
 def undo(fix: LandedFix, ledger: Ledger) -> Undone:
     """Reverts the fix. Raises unless it put a file back, though a fix that is gone still fails its reports."""
     root, records = fix.repo.path, FixStore(ledger.state, fix.key)
-    with _checkout_locked(fix.repo), contextlib.ExitStack() as held:
+    with checkout_locked(fix.repo), contextlib.ExitStack() as held:
         held.callback(repair_index, fix.repo)
         # Looked for under the lock, since a worker may have been moving it.
         own = next((each for each in reports_in(fix.repo) if each.key == fix.key), None)
@@ -68,11 +69,11 @@ def undo(fix: LandedFix, ledger: Ledger) -> Undone:
         if editor:
             editor.write(outcome.finished(editor.report, result, time.time()))
         ledger.history.finish(fix.key, result, time.time())
-        failed = [*([fix.error_id] if own else []), *_fail_answered(fix, ledger, result, records.landed_at())]
+        failed = [*([fix.key] if own else []), *_fail_answered(fix, ledger, result, records.landed_at())]
         if not edits:
             raise ResolverdError(
                 f"{root}: the fix is no longer in the checkout, so there was nothing to undo",
-                f"{fix.error_id} and its duplicates now count as failed, and `resolverd retry` starts one afresh",
+                f"{fix.key[:8]} and its duplicates now count as failed, and `resolverd retry` starts one afresh",
             )
         # Last, so that after a kill a second `undo` finishes the work.
         records.forget_landing()
@@ -81,17 +82,17 @@ def undo(fix: LandedFix, ledger: Ledger) -> Undone:
 
 
 @contextlib.contextmanager
-def _checkout_locked(repo: Repo) -> Iterator[None]:
+def checkout_locked(repo: Repo) -> Iterator[OwnedLock]:
     lock = lock_checkout_of(repo.path, _LOCK_TIMEOUT)
     if lock is None:
         raise ResolverdError(f"{repo.path}: resolverd is at work in this checkout; try again when it is done")
     with contextlib.closing(lock):
         recover_checkout(repo, lock)
-        yield
+        yield lock
 
 
 def _fail_answered(fix: LandedFix, ledger: Ledger, result: Outcome, landed_at: float) -> list[str]:
-    """Fails the other reports that the fix answered, and returns the ids of those that still have a file."""
+    """Fails the other reports that the fix answered, and returns the keys of those that still have a file."""
     _await_answers(fix, ledger)
     answered, failed = ledger.history.answered_by(fix.key, EARLIER_FIX.name, landed_at), []
     result, leaders = replace(result, duplicate_of=fix.key), [fix.key, *answered]
@@ -110,7 +111,7 @@ def _fail_answered(fix: LandedFix, ledger: Ledger, result: Outcome, landed_at: f
                 if is_answered(found.key, editor.report):
                     editor.write(outcome.finished(editor.report, result, time.time()))
                     answered.add(found.key)
-                    failed.append(editor.report.error_id)
+                    failed.append(found.key)
         except ResolverdError as error:
             log.warning("not-reopened", error_id=found.filed.report.error_id, cause=str(error))
     for key in answered:

@@ -63,6 +63,8 @@ class Merged(_Stage):
 
     # The key of the report that the fix was made for, if that one was deleted and this duplicate stands in for it.
     heir_of: str | None = None
+    # Its files have changed, but do not have all its lines, so only its proving check can tell.
+    is_edited: bool = False
 
 
 FixStage = NotStarted | Fixing | Revising | InCloud | ReadyToLand | Publishing | Merged

@@ -45,3 +45,8 @@ def _without_our_section(page: str) -> str:
     before, begin, rest = page.rpartition(f"\n{_BEGIN}\n")
     _, end, after = rest.partition(f"\n{_END}")
     return (f"{before.rstrip()}\n{after}" if begin and end else page).rstrip()
+
+
+def inert(text: str) -> str:
+    """Breaks up what GitHub would act on: a mention, an issue to close. No fence helps in a commit's message."""
+    return re.sub(r"(?i)[@#](?=\w)|\bGH-(?=\d)|/(?:issues|pull)/(?=\d)|<!-(?=-)|/(?=resolverd\b)", "\\g<0>\u200b", text)

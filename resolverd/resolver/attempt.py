@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from resolverd.config.playbook import PlaybookMatch
+from resolverd.config.repos import Repo
 from resolverd.errors import ResolverdError
 from resolverd.fixes.agents.fixer import fixer_of
 from resolverd.fixes.checks.lock import ChecksLock
@@ -42,20 +43,10 @@ class Attempt:
         # Set by a runner whose work rests on objects in the user's git. It is asked only after a failure.
         self.has_its_objects: Callable[[], bool] = lambda: True
         self.redacted_fields = fields_for_commands(self.report, matched.symptom, log.secrets)
-        copy = scratch / "report.json"
-        write_scratch(copy, dump_report(self.redacted_fields))
-        env = {
-            **inherited(job.repo.settings.pass_env),
-            "RESOLVERD_REPORT": str(copy),
-            "RESOLVERD_ERROR_ID": as_variable(log.scrub(self.report.error_id)),
-            "RESOLVERD_REPO": str(job.repo.path),
-            **own_python(),
-            **self._match_variables(matched.groups),
-        }
         assert claim.progress.owner
         self.shell = Shell(
             cwd=job.repo.path,
-            env=env,
+            env=variables_for_commands(job.repo, self.report, self.redacted_fields, matched, scratch, log),
             owner=claim.progress.owner,
             log=log,
             stop=job.stop,
@@ -132,14 +123,23 @@ class Attempt:
         yield
         self.say(doing)
 
-    def _match_variables(self, groups: Mapping[str, str]) -> dict[str, str]:
-        # A group may capture a secret without the label that gives it away, so each must be in the scrubbed text.
-        clean = self.log.scrub(f"{self.report.message}\n{self.report.trace}\n{self._symptom}") if groups else ""
-        scrubbed = {name: self.log.scrub(text) for name, text in groups.items()}
-        return {
-            f"RESOLVERD_MATCH_{name.upper()}": as_variable(text if text in clean else MARK)
-            for name, text in scrubbed.items()
-        }
+
+def variables_for_commands(
+    repo: Repo, report: Report, fields: Mapping[str, Any], matched: PlaybookMatch, scratch: Path, log: AttemptLog
+) -> dict[str, str]:
+    """Writes the scrubbed `fields` where the commands find them, and returns the commands' variables."""
+    write_scratch(copy := scratch / "report.json", dump_report(fields))
+    # A group may capture a secret without the label that gives it away, so each must be in the scrubbed text.
+    clean = log.scrub(f"{report.message}\n{report.trace}\n{matched.symptom}") if matched.groups else ""
+    groups = {name.upper(): log.scrub(text) for name, text in matched.groups.items()}
+    return {
+        **inherited(repo.settings.pass_env),
+        "RESOLVERD_REPORT": str(copy),
+        "RESOLVERD_ERROR_ID": as_variable(log.scrub(report.error_id)),
+        "RESOLVERD_REPO": str(repo.path),
+        **own_python(),
+        **{f"RESOLVERD_MATCH_{name}": as_variable(text if text in clean else MARK) for name, text in groups.items()},
+    }
 
 
 def fields_for_commands(report: Report, symptom: str, secrets: Collection[str]) -> dict[str, Any]:

@@ -127,7 +127,7 @@ def _after_review(review: Review, fixer_is_available: bool) -> FixStage | None:
         return Publishing()
     if pull and pull.next_request and pull.pushed == pull.commit and fixer_is_available:
         return Revising(request=pull.next_request.id)
-    return None
+    return Merged(is_edited=True) if review.may_be_merged else None
 
 
 def _waits_for_poller(facts: Facts, stage: FixStage, now: float) -> bool:

@@ -24,6 +24,8 @@ class Review:
     git_is_busy: bool = False
     # The fix's lines are in the checkout, and not because its branch is being looked at.
     is_merged: bool = False
+    # They are not all there, but its files have changed since they were last checked.
+    may_be_merged: bool = False
     # The report's own pull request.
     pull: Pull | None = None
 

@@ -102,4 +102,8 @@ def _review(report: Report, folder: Folder, repo: Repo, ledger: Ledger) -> Revie
         return Review(is_duplicate=True, leader=leader, leader_is_open=is_open, is_merged=is_merged)
     pull = Pulls(ledger.state).of(repo.path, report)
     pull = pull if pull and pull.key == key else None
-    return Review(lacks_git=not own_git, git_is_busy=is_busy, is_merged=is_merged, pull=pull)
+    is_edited = bool(own_git and not is_busy and not has_lines and FixStore(ledger.state, key).may_be_merged(repo.path))
+    may_be_merged = is_edited and repo.trusted and not pull and not is_on_review_branch(repo.path)
+    return Review(
+        lacks_git=not own_git, git_is_busy=is_busy, is_merged=is_merged, may_be_merged=may_be_merged, pull=pull
+    )

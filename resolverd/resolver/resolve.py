@@ -27,7 +27,7 @@ from resolverd.resolver.mishaps import unless_spoilt
 from resolverd.resolver.plan import Plan, last_fix_held, match_symptom, with_uncovered_fault
 from resolverd.resolver.recovery import recover_checkout, recover_claim
 from resolverd.resolver.reporters_retry import after_reporters_retry
-from resolverd.resolver.results import Declined, Done, Failed, Later, Mishap, Result, Shared, Uncovered
+from resolverd.resolver.results import Declined, Done, Failed, Later, Mishap, Result, Shared, Unchanged, Uncovered
 from resolverd.resolver.runners.checkup import examine, run_checkup
 from resolverd.resolver.runners.recipe import run_recipe
 from resolverd.state.known_answers import learn
@@ -122,6 +122,9 @@ def _try_in_order(job: Job, claim: Claim, plan: Plan) -> Outcome | None:
                 )
             case Shared(earlier):
                 return outcomes.shared(earlier)
+            case Unchanged():
+                claim.put_back()
+                return None
             case Uncovered(why, symptom):
                 progress = with_uncovered_fault(claim.progress, matched.playbook, why, symptom)
                 if progress.symptom != claim.progress.symptom:

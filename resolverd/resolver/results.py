@@ -105,4 +105,12 @@ class Mishap:
     why: str
 
 
-Result = Done | Shared | Declined | Failed | Uncovered | Later | Mishap
+@dataclass(frozen=True, slots=True)
+class Unchanged:
+    """A finished report was looked at again, and its outcome stands."""
+
+    word: ClassVar = "declined"
+    why: str
+
+
+Result = Done | Shared | Declined | Failed | Uncovered | Later | Mishap | Unchanged

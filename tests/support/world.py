@@ -241,18 +241,25 @@ class World:
         assert done.returncode == code, done.stdout + done.stderr
         return done
 
-    def on_a_terminal(self, *arguments):
+    def on_a_terminal(self, *arguments, keys=None):
+        """`keys` has what to type once each prompt is shown."""
+        to_type = list((keys or {}).items())
         controller, terminal = pty.openpty()
         termios.tcsetwinsize(terminal, (24, 80))
         command = [sys.executable, "-m", "resolverd", *arguments]
         with subprocess.Popen(
-            command, env=self.env | {"TERM": "xterm"}, cwd=self.root, stdout=terminal, stderr=terminal
+            command, env=self.env | {"TERM": "xterm"}, cwd=self.root, stdin=terminal, stdout=terminal, stderr=terminal
         ):
             os.close(terminal)
             shown = b""
             with contextlib.suppress(OSError):
                 while chunk := os.read(controller, 4096):
                     shown += chunk
+                    if to_type and to_type[0][0].encode() in shown:
+                        typed = to_type.pop(0)[1]
+                        # A single key is read in raw mode, and entering that discards what was typed before.
+                        wait_for(lambda: len(typed) > 1 or not termios.tcgetattr(controller)[3] & termios.ICANON)  # noqa: B023
+                        os.write(controller, typed.encode())
         os.close(controller)
         return shown.decode()
 

@@ -2,19 +2,18 @@
 
 import contextlib
 import itertools
-import re
 import shlex
 from collections.abc import Sequence
 
 from resolverd.fixes.change import Change
 from resolverd.fixes.guard import rules
+from resolverd.fixes.landing.commit_text import branch_name, commit_message, subject_for
 from resolverd.fixes.landing.records import FixStore
 from resolverd.fixes.workspace.checkout import Checkout
 from resolverd.fixes.workspace.git import GitError
 from resolverd.fixes.workspace.trees import ConflictError, Entry
 from resolverd.redact import mask_secrets, redact
 from resolverd.reports.report import Report
-from resolverd.util.text import one_line
 
 _LARGEST_PATCH = 50 << 20
 
@@ -27,6 +26,7 @@ def save_change(
     playbook: str,
     secrets: Sequence[str],
     onto: str | None,
+    summary: str,
 ) -> str:
     """Saves the change, on a branch from `onto` if there is one, and returns a sentence that says where it is."""
     if change.size > _LARGEST_PATCH:
@@ -43,8 +43,11 @@ def save_change(
         patch, why = mask_secrets(text, secrets).encode(), "its secrets are scrubbed"
     elif onto and not is_large:
         with contextlib.suppress(ConflictError, GitError):
-            subject = one_line(redact(report.message, secrets), 65)
-            return f"The change is on the branch {_create_branch(change, checkout, onto, subject, records.key)}."
+            message = redact(report.message, secrets)
+            text = commit_message(subject_for(message), redact(summary, secrets), records.key)
+            commit = commit_on(onto, change, checkout, text)
+            name = branch_name(message, change.differences, records.key)
+            return f"The change is on the branch {_create_branch(checkout, commit, name)}."
     return f"The change is kept as a patch ({why}): git apply {shlex.quote(str(records.save_patch(playbook, patch)))}"
 
 
@@ -69,14 +72,12 @@ def commit_on(parent: str, change: Change, checkout: Checkout, message: str) -> 
     return user_trees.commit(tree, parent, message)
 
 
-def _create_branch(change: Change, checkout: Checkout, head: str, subject: str, key: str) -> str:
+def _create_branch(checkout: Checkout, commit: str, wanted: str) -> str:
     """Returns a branch with only the fix. The snapshot holds uncommitted work, so it never enters the repo."""
     user_trees = checkout.user_trees
-    commit = commit_on(head, change, checkout, f"Fix: {subject}\n\nMade for resolverd's report {key}.\n")
     tree = user_trees.git.resolve(f"{commit}^{{tree}}")
-    slug = "-".join(re.findall(r"[a-z0-9]+", subject.lower()))[:32].rstrip("-") or "fix"
     for number in itertools.count(1):
-        name = f"resolverd/{slug}-{key[:6]}{f'-{number}' if number > 1 else ''}"
+        name = f"{wanted}-{number}" if number > 1 else wanted
         there = user_trees.git.resolve(f"refs/heads/{name}^{{tree}}")
         if there is None:
             # The empty old value means that the branch must not exist, so none is ever moved.

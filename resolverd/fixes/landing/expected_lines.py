@@ -1,11 +1,12 @@
 """Tells whether a fix is in the checkout by counting its lines, which holds up under merges and edits nearby."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from resolverd.reports.report import short_hash
-from resolverd.util.text import decode
+from resolverd.util.gitdir import git_dir
+from resolverd.util.text import decode, text_of
 
 # None for a deleted file, else each changed line's hash, with how often it occurs before and after.
 ExpectedLines = dict[str, tuple[int, int]] | None
@@ -27,6 +28,21 @@ def has_lines(root: Path, expected: Mapping[str, ExpectedLines]) -> bool:
             return False
     # A change that only moves lines or sets a mode cannot be seen this way.
     return any(lines != {} for lines in expected.values())
+
+
+def may_have_lines(root: Path, expected: Mapping[str, ExpectedLines]) -> bool:
+    """Whether the fix could be there with an edit. It is not while every line that it removes still is."""
+    gone = []
+    for path, lines in expected.items():
+        counts = _line_counts(text_of(root / path))
+        gone += [counts[line] < old for line, (old, new) in (lines or {}).items() if new < old]
+    return any(gone) if gone else bool(expected)
+
+
+def state_of(root: Path, paths: Iterable[str]) -> str:
+    """Returns a hash of the files, and of the branch that is checked out."""
+    head = text_of(own / "HEAD") if (own := git_dir(root)) else ""
+    return short_hash(head, *(text_of(root / path) for path in paths))
 
 
 def _line_counts(text: str) -> Counter[str]:

@@ -13,11 +13,12 @@ from resolverd.fixes.checks.results import CheckSummary, is_no_worse
 from resolverd.fixes.checks.run import CheckResult
 from resolverd.fixes.checks.test_result import TestResult
 from resolverd.fixes.landing.edits import Edit, file_equals, read_edits, read_head, write_edits
-from resolverd.fixes.landing.expected_lines import ExpectedLines, expected_lines, has_lines
+from resolverd.fixes.landing.expected_lines import ExpectedLines, expected_lines, has_lines, may_have_lines, state_of
 from resolverd.fixes.proof.seen_failure import SeenFailure
+from resolverd.reports.outcome import Proof
 from resolverd.util.files import write_atomically
 from resolverd.util.stored import read_record, write_record
-from resolverd.util.text import decode
+from resolverd.util.text import decode, text_of
 
 # Left out of a stored fix when they are not known.
 _OPTIONAL = ("tests_before", "proving_tests", "doubts", "branch", "head", "is_from_runner")
@@ -63,6 +64,30 @@ class Fix:
         return is_no_worse(known, result.summary_like(known))
 
 
+def unproven_fix(playbook: str, snapshot: str, tree: str, paths: Sequence[str], summary: str, cost: str) -> Fix:
+    """Returns the record of a change that only a person's word can land."""
+    how = "none: no check showed that it fixes the error."
+    return Fix(
+        playbook=playbook,
+        snapshot=snapshot,
+        tree=tree,
+        paths=paths,
+        proof=Proof.NONE,
+        witnesses=(),
+        how=how,
+        summary=summary,
+        cost=cost,
+        noise=(),
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rejection:
+    # The person's words, and the change that they were about. Both are scrubbed.
+    reason: str
+    diff: str
+
+
 class FixStore:
     def __init__(self, state: StateDir, key: str) -> None:
         self.key, self._state = key, state
@@ -86,6 +111,23 @@ class FixStore:
 
     def fix(self) -> Fix | None:
         return read_record(self._folder / "fix.json", Fix, "fix")
+
+    def save_unproven(self, fix: Fix) -> None:
+        write_record(self._writable("unproven.json"), {"fix": asdict(fix, dict_factory=_without_unset)})
+
+    def unproven(self) -> Fix | None:
+        return read_record(self._folder / "unproven.json", Fix, "fix")
+
+    def patch_of(self, fix: Fix) -> Path | None:
+        files = (self._folder / f"{name}.patch" for name in (_patch_name(fix), fix.playbook))
+        return next((file for file in files if file.exists()), None)
+
+    def add_rejection(self, rejection: Rejection) -> None:
+        every = [*self.rejections(), rejection]
+        write_record(self._writable("rejections.json"), {"rejections": list(map(asdict, every))})
+
+    def rejections(self) -> list[Rejection]:
+        return read_record(self._folder / "rejections.json", list[Rejection], "rejections") or []
 
     def save_landing(self, edits: Sequence[Edit], head: str | None = None) -> None:
         write_edits(self._writable("landing.json"), "landing", edits, head)
@@ -136,7 +178,21 @@ class FixStore:
 
     def is_merged(self, root: Path) -> bool:
         """Whether the files look as `expect_merge` recorded. Cheap enough to poll; the checks then confirm it."""
-        return has_lines(root, read_record(self._folder / "review.json", dict[str, ExpectedLines], "review") or {})
+        return has_lines(root, self._expected())
+
+    def may_be_merged(self, root: Path) -> bool:
+        """Whether the files may hold the fix with an edit, and have changed since `note_unmerged`."""
+        expected, file = self._expected(), self._folder / "unmerged"
+        return may_have_lines(root, expected) and text_of(file) != state_of(root, expected)
+
+    def files_state(self, root: Path) -> str:
+        return state_of(root, self._expected())
+
+    def note_unmerged(self, files_state: str) -> None:
+        write_atomically(self._writable("unmerged"), files_state.encode())
+
+    def _expected(self) -> dict[str, ExpectedLines]:
+        return read_record(self._folder / "review.json", dict[str, ExpectedLines], "review") or {}
 
     def is_landed_in(self, root: Path) -> bool:
         """Whether the checkout still has every line that the landing changed, whatever has been edited beside them."""

@@ -4,21 +4,19 @@ import re
 from collections.abc import Sequence
 
 from resolverd.redact import scrub_and_cut
-from resolverd.reports.markdown import fenced
+from resolverd.reports.markdown import fenced, inert
 from resolverd.util.text import one_line
 
 # Each of our comments begins with one of these, and no comment that does is taken for a request.
 MARK = "<!-- resolverd:"
 STATUS_MARK = f"{MARK}status -->"
 _LONGEST_PART = 6000
-# A fence does not help once a squash merge has copied the text into a commit's message.
-_ACTIVE_TEXT = re.compile(r"(?i)[@#](?=\w)|\bGH-(?=\d)|/(?:issues|pull)/(?=\d)|<!-(?=-)|/(?=resolverd\b)")
 _REQUEST = re.compile(r"[ \t]{0,3}/resolverd(?:[ \t]+|$)")
 
 
 def safe_block(text: str) -> str:
     """Returns untrusted text scrubbed and fenced, with whatever GitHub would act on broken up."""
-    return fenced(_ACTIVE_TEXT.sub("\\g<0>\u200b", scrub_and_cut(text, _LONGEST_PART)))
+    return fenced(inert(scrub_and_cut(text, _LONGEST_PART)))
 
 
 def title(message: str) -> str:

@@ -19,10 +19,11 @@ _OVERRIDES = (
     *("submodule.recurse=false", "gc.auto=0"),
 )
 _OPTIONS = ("--literal-pathspecs", *(word for override in _OVERRIDES for word in ("-c", override)))
+EMAIL = "resolverd@localhost"
 _AUTHOR = {
     f"GIT_{role}_{part}": value
     for role in ("AUTHOR", "COMMITTER")
-    for part, value in (("NAME", "resolverd"), ("EMAIL", "resolverd@localhost"))
+    for part, value in (("NAME", "resolverd"), ("EMAIL", EMAIL))
 }
 
 

@@ -93,6 +93,11 @@ class Claim:
         self._write(lambda report: outcome.released(report, notes.text if notes else None))
         self.save(dataclasses.replace(self.progress, owner=None, not_before=not_before))
 
+    def put_back(self) -> None:
+        """Leaves the report as it was before the claim."""
+        self._write(lambda _: dict(self.report.fields))
+        self._file.discard()
+
     def finish(self, result: Outcome, on_stored: Callable[[], None] = lambda: None) -> bool:
         """Stores the outcome, and calls `on_stored` as soon as it is on disk. False if another's finish came first."""
         ours = self._write(lambda report: outcome.finished(report, result, time.time()), on_stored)

@@ -31,7 +31,7 @@ def land_in_checkout(context: FixContext, fix: Fix, change: Change, changed_test
             conflict = name_some([str(edited)])
         except OSError as error:
             why = f"it could not be landed: {explain(error, context.checkout.path)}"
-            return final_failure(fix, sentences(why, context.keep(change)))
+            return final_failure(fix, sentences(why, context.keep(change, fix.summary)))
     return await_review(context, fix, change, [f"it conflicts with an edit made meanwhile to {conflict}"])
 
 
@@ -58,7 +58,7 @@ def _apply(context: FixContext, fix: Fix, change: Change, edits: list[Edit], tes
         why += "The fix was left in place"
         return final_failure(fix, sentences(why, since, *checked.notes, undo), failure.output, Reason.UNPROVEN)
     caveat = f"These changed after the snapshot, so that check may have run other tests: {name_some(tests)}."
-    changed = _what_changed(context, change)
+    changed = what_changed(context, change)
     footnotes = (since, caveat if tests else "", *checked.notes, undo)
     return resolved_by(context, fix, changed, *footnotes, is_focused=checked.is_focused)
 
@@ -66,20 +66,25 @@ def _apply(context: FixContext, fix: Fix, change: Change, edits: list[Edit], tes
 def _taken_back(
     context: FixContext, fix: Fix, change: Change, edits: Sequence[Edit], checked: Recheck, reasons: Sequence[str]
 ) -> Failed:
-    """Rebuilds after the fix was rolled back, and keeps it for a person."""
+    """Keeps a fix that was rolled back for a person."""
+    notes = rebuild_without(context, fix, edits, checked)
+    if reasons or not checked.failure:
+        return await_review(context, fix, change, reasons, *notes)
+    why = f"the fix was proven, but in the live checkout {checked.failure.why}, so it was taken back"
+    return final_failure(fix, sentences(why, *notes, context.keep(change, fix.summary)), checked.failure.output)
+
+
+def rebuild_without(context: FixContext, fix: Fix, edits: Sequence[Edit], checked: Recheck) -> Sequence[str]:
+    """Rebuilds after the fix was rolled back. Returns the notes on both."""
     stuck = [edit.path for edit in edits if not file_equals(context.repo.path, edit.path, edit.before)]
     live = context.live(fix)
     with live.protected("`after_land`"):
         rebuilt = rebuild(context.shell, context.repo, {})
-    notes = (
+    return (
         f"These were edited after it was applied, and may still hold part of it: {name_some(stuck)}" if stuck else "",
         f"Rebuilding without it failed: {rebuilt.why}" if rebuilt else "",
         *(checked.notes or live.notes),
     )
-    if reasons or not checked.failure:
-        return await_review(context, fix, change, reasons, *notes)
-    why = f"the fix was proven, but in the live checkout {checked.failure.why}, so it was taken back"
-    return final_failure(fix, sentences(why, *notes, context.keep(change)), checked.failure.output)
 
 
 def _is_edited(context: FixContext, change: Change, path: str) -> bool:
@@ -96,7 +101,7 @@ def _edited_by_others(context: FixContext, fix: Fix, change: Change) -> list[str
     ]
 
 
-def _what_changed(context: FixContext, change: Change) -> str:
+def what_changed(context: FixContext, change: Change) -> str:
     files = name_some(path if new else f"{path} (deleted)" for path, (_, new) in change.differences.items())
     head = context.checkout.head()
     # Somebody may have committed during the recheck.

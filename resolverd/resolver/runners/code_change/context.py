@@ -3,9 +3,11 @@
 import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from resolverd.config.playbook import Playbook
 from resolverd.config.repos import Repo
+from resolverd.config.state_dir import StateDir
 from resolverd.fixes.change import Change
 from resolverd.fixes.checks.discover import checks_for
 from resolverd.fixes.checks.kinds import Check
@@ -41,14 +43,22 @@ class FixContext:
     @classmethod
     def of(cls, attempt: Attempt) -> "FixContext":
         state = attempt.ledger.state
+        return cls.open(
+            attempt.repo, attempt.report, attempt.playbook, attempt.shell, state, attempt.key, attempt.scratch
+        )
+
+    @classmethod
+    def open(
+        cls, repo: Repo, report: Report, playbook: Playbook, shell: Shell, state: StateDir, key: str, scratch: Path
+    ) -> "FixContext":
         return cls(
-            repo=attempt.repo,
-            report=attempt.report,
-            playbook=attempt.playbook,
-            shell=attempt.shell,
-            checkout=Checkout(attempt.repo, state, attempt.scratch, attempt.shell.stop),
-            checks=checks_for(attempt.repo, attempt.report, attempt.playbook),
-            store=FixStore(state, attempt.key),
+            repo=repo,
+            report=report,
+            playbook=playbook,
+            shell=shell,
+            checkout=Checkout(repo, state, scratch, shell.stop),
+            checks=checks_for(repo, report, playbook),
+            store=FixStore(state, key),
             pulls=Pulls(state),
         )
 
@@ -84,11 +94,11 @@ class FixContext:
     def open_runner(self) -> contextlib.AbstractContextManager[CheckRunner]:
         return open_runner(self.checkout, self.shell, self.repo.settings, self.checks)
 
-    def keep(self, change: Change, *, onto: str | None = None, stands_alone: bool = True) -> str:
+    def keep(self, change: Change, summary: str, *, onto: str | None = None, stands_alone: bool = True) -> str:
         """Saves a change that is not landed, on a branch or as a patch. Returns a sentence that says where."""
         self.save_diff(change)
         secrets, onto = self.shell.log.secrets, (onto or self.checkout.head()) if stands_alone else None
-        return save_change(change, self.checkout, self.report, self.store, self.playbook.name, secrets, onto)
+        return save_change(change, self.checkout, self.report, self.store, self.playbook.name, secrets, onto, summary)
 
     def save_diff(self, change: Change) -> None:
         if not too_large(change):

@@ -10,7 +10,7 @@ from resolverd.fixes.landing.merge import edits_for
 from resolverd.fixes.landing.records import Fix, FixStore
 from resolverd.reports.fix_stage import Merged, Publishing, ReadyToLand, advanced, in_making
 from resolverd.resolver.attempt import Attempt
-from resolverd.resolver.results import Done, Failed, Later, Mishap, Result
+from resolverd.resolver.results import Done, Failed, Later, Mishap, Result, Unchanged
 from resolverd.resolver.runners.code_change import pull_request
 from resolverd.resolver.runners.code_change.apply import land_in_checkout
 from resolverd.resolver.runners.code_change.context import FixContext, final_failure, resolved_by
@@ -61,6 +61,8 @@ def await_poller(attempt: Attempt) -> Later:
 def _route(attempt: Attempt, context: FixContext, fix: Fix, change: Change) -> Result:
     """Takes the fix where it goes: to a pull request, into the checkout, or to a person."""
     stage = attempt.progress.stage
+    if isinstance(stage, Merged) and stage.is_edited:
+        return _confirm_edited(context, fix, change)
     if isinstance(stage, Merged):
         return _confirm(
             context, fix, f"The fix that awaited review is in the checkout: {name_some(fix.paths)}.", was_reviewed=True
@@ -103,13 +105,29 @@ def _if_already_there(context: FixContext, fix: Fix, change: Change, since: Chan
     return None
 
 
+def _confirm_edited(context: FixContext, fix: Fix, change: Change) -> Done | Unchanged:
+    """Finds out whether edits to the fix's files have brought it in, in other words. Most have not."""
+    trees, state = change.trees, context.store.files_state(context.repo.path)
+    if trees.are_whole(fix.snapshot, fix.tree) and not change_of_branch(context, fix):
+        since = Change(trees, fix.snapshot, context.checkout.snapshot())
+        # Stashing the work that had the bug is no fix.
+        is_stashed = fix.head and not trees.diff(fix.head, since.tree).keys() & {*fix.paths}
+        what = f"The fix that awaited review is in the checkout, with edits: {name_some(fix.paths)}."
+        if not is_stashed and was_fixed_meanwhile(context, fix, change, since):
+            confirmed = _confirm(context, fix, what, was_reviewed=True)
+            if isinstance(confirmed, Done):
+                return confirmed
+    context.store.note_unmerged(state)
+    return Unchanged("the fix's files were edited, and its proving check does not pass on them")
+
+
 def _confirm(
     context: FixContext, fix: Fix, what: str, unused: Change | None = None, *, was_reviewed: bool = False
 ) -> Done | Failed:
     """Rebuilds and rechecks for a fix that got there without us. Ours is `unused` if theirs is another."""
     checked = recheck(context, fix)
     if failure := checked.failure:
-        kept = context.keep(unused) if unused else ""
+        kept = context.keep(unused, fix.summary) if unused else ""
         why = sentences(what, f"Yet in the live checkout {failure.why}", kept, *checked.notes)
         return final_failure(fix, why, failure.output)
     # All that happened may be a stash of the work that had the bug.

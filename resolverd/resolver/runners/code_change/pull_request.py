@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from resolverd.errors import ResolverdError
 from resolverd.fixes.change import Change
 from resolverd.fixes.landing.branch import commit_on, entries_on
+from resolverd.fixes.landing.commit_text import commit_message
 from resolverd.fixes.landing.records import Fix
 from resolverd.fixes.make_fix import judge
 from resolverd.fixes.proof.verdict import Proven
@@ -57,7 +58,9 @@ def propose(context: FixContext, fix: Fix, change: Change, report_path: str, *, 
         raise NoPullError("it edits lines that are not pushed yet, so no pull request can hold it") from None
     proof, how = _prove_on(context, fix, change, on_base)
     title, branch = pr_text.title(report.message), f"resolverd/fix-{fingerprint(report, repo)[:12]}"
-    commit = commit_on(base, on_base, context.checkout, f"{title}\n\nMade for resolverd's report {key}.\n")
+    commit = commit_on(
+        base, on_base, context.checkout, commit_message(title, context.shell.log.scrub(fix.summary), key)
+    )
     error, is_steerable = context.shell.log.scrub(report.message), context.playbook.fixer is not None
     pull = Pull(
         repo=str(repo),

@@ -42,8 +42,9 @@ def change_of_branch(context: FixContext, fix: Fix) -> str | None:
 
 def await_review(context: FixContext, fix: Fix, change: Change, reasons: Sequence[str], *notes: str) -> Failed:
     context.store.expect_merge(change.files)
+    context.store.note_unmerged(context.store.files_state(context.repo.path))
     base = _base(context, fix)
-    kept = context.keep(change, onto=base, stands_alone=_stands_alone(context, fix, change, base))
+    kept = context.keep(change, fix.summary, onto=base, stands_alone=_stands_alone(context, fix, change, base))
     why = f"the fix is proven, but is not in the checkout because {'; and '.join(reasons)}"
     return final_failure(fix, sentences(why, kept, *notes, fix.how), reason=Reason.AWAITING_REVIEW)
 

@@ -10,7 +10,7 @@ from resolverd.fixes.agents.local import LocalFixer
 from resolverd.fixes.change import Change, name_some
 from resolverd.fixes.checks.baselines import remember_baseline
 from resolverd.fixes.checks.run import CheckResult
-from resolverd.fixes.landing.records import Fix, FixStore
+from resolverd.fixes.landing.records import Fix, FixStore, unproven_fix
 from resolverd.fixes.make_fix import in_workspace, make_fix
 from resolverd.fixes.proof.baseline import Baseline
 from resolverd.fixes.proof.matching import is_related
@@ -21,6 +21,7 @@ from resolverd.fixes.workspace.checkout import Position
 from resolverd.reports.fix_stage import HasFix, InCloud, Publishing, ReadyToLand, advanced, in_making
 from resolverd.reports.notes import lines
 from resolverd.reports.outcome import Proof, Reason
+from resolverd.reports.variant import variant_of
 from resolverd.resolver.attempt import Attempt
 from resolverd.resolver.results import Declined, Done, Failed, Later, Mishap, Result
 from resolverd.resolver.runners.code_change import pull_request
@@ -97,7 +98,7 @@ def _make(attempt: Attempt) -> Result:
     if done.later:
         return postpone(attempt.progress.since, done.later, done.tail)
     if not isinstance(result.verdict, Proven):
-        failed = _failure(done, result.verdict, context.keep(change) if change.differences else "")
+        failed = _failure(done, result.verdict, _keep_unproven(context, change, result) if change.differences else "")
         return failed if stage.request or (fixer and fixer.is_cloud) else _with_live_edits(context, change, failed)
     _store_fix(context, change, result, _covering(result.verdict, live), position)
     # From here a kill costs no new run. Landing needs the checkout's lock, which is not waited for on this thread.
@@ -126,11 +127,21 @@ def _background(attempt: Attempt) -> Background:
     options = attempt.playbook.hook or attempt.playbook.agent
     return Background(
         fields=attempt.redacted_fields,
-        tried=tried,
+        tried=lines(*_rejections(attempt), tried),
         known_answers=known_answers(attempt.ledger, attempt.report, attempt.key),
         advice=options.advice if options else "",
         bug_classes=attempt.repo.foundation.bug_fix.error_classification,
     )
+
+
+def _rejections(attempt: Attempt) -> list[str]:
+    """Returns what people have said against earlier fixes of this error. The words come first, in case it is cut."""
+    ledger, variant = attempt.ledger, variant_of(attempt.report, attempt.repo.path)
+    earlier = ledger.history.latest_outcomes(attempt.repo.path, attempt.plan.match_cache.fingerprint, attempt.key)
+    keys = (attempt.key, *(each.key for each in earlier if each.known_variant.agrees_with(variant)))
+    every = [each for key in keys for each in reversed(FixStore(ledger.state, key).rejections())]
+    said = [f"A person rejected an earlier fix of this error, and said: {each.reason}" for each in every]
+    return [*said, *(f"The fix that was rejected last:\n{each.diff[:3000]}" for each in every[:1])]
 
 
 def _saving_failures(run_round: RunRound, store: FixStore) -> RunRound:
@@ -187,6 +198,15 @@ def _store_fix(context: FixContext, change: Change, result: FixResult, proven: P
     )
     context.store.save_proven(fix, change.trees.patch(change.snapshot, change.tree))
     context.save_diff(change)
+
+
+def _keep_unproven(context: FixContext, change: Change, result: FixResult) -> str:
+    done = result.last_round
+    fix = unproven_fix(
+        context.playbook.name, change.snapshot, change.tree, [*change.differences], done.summary, done.cost
+    )
+    context.store.save_unproven(fix)
+    return context.keep(change, done.summary)
 
 
 def _with_live_edits(context: FixContext, change: Change, failed: Failed) -> Failed:
