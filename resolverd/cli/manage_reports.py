@@ -38,11 +38,15 @@ def list_reports(repos: tuple[str, ...], as_json: bool, limit: int | None, **fil
     A filter that is given twice takes either value.
     """
     from resolverd.operations.details import summary_of
-    from resolverd.operations.find import Filter, all_reports, distinct_names
+    from resolverd.operations.find import all_reports, distinct_names
+    from resolverd.operations.report_index import ReportIndex
+    from resolverd.operations.row_filter import RowFilter
 
-    wanted = Filter.of(**filters)
+    wanted = RowFilter.of(**filters)
     reports = all_reports(load_setup(repos))
-    summaries = [summary_of(found) for found in list(filter(wanted.matches, reports.found))[:limit]]
+    checkouts = {found.repo.path: found.repo for found in reports.found}.values()
+    keys = {row.key for row in ReportIndex().rows(checkouts, []) if wanted.matches(row)}
+    summaries = [summary_of(found) for found in [each for each in reports.found if each.key in keys][:limit]]
     if as_json:
         output.say_json({"reports": summaries, "problems": reports.problems})
     elif summaries:

@@ -1,6 +1,5 @@
 """`status`: what is running, waiting and held up."""
 
-import shlex
 import sys
 import time
 from collections.abc import Iterator
@@ -113,27 +112,10 @@ def _queue_table(repos: list[dict[str, Any]], names: dict[str, str]) -> list[str
 
 
 def _needing_attention(facts: dict[str, Any], names: dict[str, str], with_times: bool) -> Iterator[str]:
-    yield from facts["problems"]
-    if facts["paused"]:
-        yield "All work is paused, and reports wait: resolverd resume"
-    for each in facts["unavailable"]:
-        yield f"The {each['fixer']} is unavailable: {each['why' if with_times else 'cause']}."
-    if (notifications := facts["notifications"])["error"]:
-        yield f"{plural(notifications['unsent'], 'notification')} unsent: {notifications['error']}"
-    states = {repo["path"]: repo["state"] for repo in facts["repos"]}
+    from resolverd.operations.notices import notices_in
+
+    yield from notices_in(facts, names, with_times=with_times)
     for repo in facts["repos"]:
-        name, path = names[repo["path"]], shlex.quote(repo["path"])
-        # What a worktree shares with its repo is said once, of the repo.
-        state = None if repo["state"] == states.get(repo["worktree_of"]) else repo["state"]
-        if state == "untrusted":
-            yield f"{name} is untrusted, so nothing runs there: resolverd trust {path}"
-        elif state == "paused" and not facts["paused"]:
-            yield f"{name} is paused, and its reports wait: resolverd resume {path}"
-        elif state == "unwatched":
-            yield f"Nothing watches {name}: add it to `repos` in the config."
-        elif state == "disabled":
-            yield f"{name} has error_debugging turned off in its foundation-config.yaml."
         if repo["failed"]:
             reasons = ", ".join(f"{count} {reason}" for reason, count in repo["failed"].items())
-            yield f"{name} has failed reports: {reasons}."
-        yield from repo["problems"]
+            yield f"{names[repo['path']]} has failed reports: {reasons}."

@@ -32,8 +32,7 @@ class PlaybookLoader:
         self._folders: dict[Path, dict[str, Playbook]] = {}
         # Most repos have no playbooks of their own, and share one list.
         self._by_choice: dict[object, tuple[Playbook, ...]] = {}
-        per_repo = [folder for entry in config.repos for folder in entry.given().get("playbook_dirs", ())]
-        for folder in dict.fromkeys([*config.playbook_dirs, *per_repo]):
+        for folder in playbook_folders(config):
             if folder != default_playbook_dir() and not os.path.isdir(folder):
                 self.problems.append(
                     f"{config.file}: playbook_dirs: {folder} is not a folder; create it or remove it here"
@@ -71,6 +70,13 @@ class PlaybookLoader:
         # A broken file was meant to replace the playbook of its name, so that one must not run instead.
         known = {name: playbook for name, playbook in known.items() if name not in refused} | own
         return sorted(known.values(), key=lambda playbook: (playbook.order, playbook.name)), tuple(refused.values())
+
+
+def playbook_folders(config: Config) -> list[Path]:
+    per_repo = [
+        folder for entry in config.repos if "playbook_dirs" in entry.model_fields_set for folder in entry.playbook_dirs
+    ]
+    return list(dict.fromkeys([*config.playbook_dirs, *per_repo]))
 
 
 def playbook_files(folder: Path | str) -> list[Path]:

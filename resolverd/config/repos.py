@@ -1,5 +1,6 @@
 """Which repos there are, and all that applies in each."""
 
+import copy
 import functools
 import itertools
 import os
@@ -102,6 +103,8 @@ class Setup:
 
     def __init__(self, config: Config, arguments: Sequence[str] = ()) -> None:
         self.config = config
+        # What is wrong with the files, if this is not the set-up that they give now.
+        self.problems: list[str] = []
         self.config_time = config.file.stat().st_mtime_ns if config.file.exists() else 0
         self.state = StateDir(self.config.state_dir)
         self.trusted, self.paused = RepoList(self.state, "trusted"), RepoList(self.state, "paused")
@@ -116,6 +119,14 @@ class Setup:
     def playbook_loader(self) -> PlaybookLoader:
         # Made on first use, since a reporter only asks which repos there are.
         return PlaybookLoader(self.config)
+
+    def copy(self) -> "Setup":
+        """Returns one for another thread, with the same config, variables and playbooks, whatever their files say."""
+        other = copy.copy(self)
+        other.playbook_loader = self.playbook_loader
+        other.trusted, other.paused = RepoList(self.state, "trusted"), RepoList(self.state, "paused")
+        other._matches, other._worktrees = [], deque()
+        return other
 
     def is_paused(self, repo: Path) -> bool:
         return self.paused.covers(repo)

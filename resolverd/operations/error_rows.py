@@ -42,7 +42,9 @@ def section_of(row: ReportRow) -> Section:
     if row.status is Status.FAILED:
         is_settled = row.reason in _SETTLED or row.path.startswith(f"{RESOLVED}/")
         return Section.CLOSED if is_settled else Section.NEEDS_YOU
-    return {Status.RESOLVED: Section.RESOLVED, Status.PENDING: Section.WAITING}.get(row.status, Section.RUNNING)
+    if row.status is Status.RESOLVED:
+        return Section.RESOLVED
+    return Section.RUNNING if row.is_running else Section.WAITING
 
 
 def error_rows(rows: Iterable[ReportRow]) -> list[ErrorRow]:

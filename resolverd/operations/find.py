@@ -1,7 +1,6 @@
 """Finds reports across the repos."""
 
 import contextlib
-import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -14,12 +13,10 @@ from resolverd.reporter.waiting import ReportLocation
 from resolverd.reports import policy
 from resolverd.reports.folder.files import Folder, open_folder
 from resolverd.reports.folder.read import FiledReport, read_all, read_if_report
-from resolverd.reports.outcome import Reason
 from resolverd.reports.report import report_key
 from resolverd.state.daemons import live_daemons
 from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.text import one_line, plural
-from resolverd.util.times import parse_since
 from resolverd.util.worktrees import name_parts
 
 _MAX_CANDIDATES = 20
@@ -51,32 +48,6 @@ class ReportList:
 
     found: list[FoundReport] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Filter:
-    status: Sequence[str]
-    severity: Sequence[str]
-    category: Sequence[str]
-    reason: Sequence[str]
-    since: float
-    search: str
-
-    @classmethod
-    def of(cls, *, since: str | None, search: str | None, **choices: Sequence[str]) -> "Filter":
-        if unknown := set(choices["reason"]).difference(Reason):
-            raise UsageError(f"--reason {one_line(unknown.pop())}: no such reason; use one of {', '.join(Reason)}")
-        return cls(since=parse_since(since, time.time()) if since else 0, search=(search or "").casefold(), **choices)
-
-    def matches(self, found: FoundReport) -> bool:
-        report = found.filed.report
-        pairs = zip(
-            (self.status, self.severity, self.category, self.reason),
-            (report.status, report.severity, report.category, report.reason),
-            strict=True,
-        )
-        chosen = all(not wanted or value in wanted for wanted, value in pairs)
-        return chosen and found.filed.filed_at >= self.since and self.search in report.message.casefold()
 
 
 class NotFoundError(UsageError):

@@ -1,23 +1,27 @@
 """A row for every report in every repo, cached so that the web page rereads only what has changed."""
 
+import contextlib
+import functools
 import os
 import threading
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from resolverd.config.repos import Repo
 from resolverd.errors import ResolverdError, explain
 from resolverd.operations.advice import Advice, advice_for, headline_of
-from resolverd.operations.find import FoundReport, read_again
+from resolverd.operations.find import FoundReport, distinct_names, read_again
 from resolverd.reports.fingerprint import fingerprint
+from resolverd.reports.folder.claim_file import peek
 from resolverd.reports.folder.directories import PENDING, RESOLVED
 from resolverd.reports.folder.files import Folder, open_folder
 from resolverd.reports.folder.read import FiledReport, archived_paths, open_paths, read_report
-from resolverd.reports.report import Status, report_key
+from resolverd.reports.report import Report, Status, report_key
 from resolverd.reports.variant import Variant, variant_of
 from resolverd.util.files import Stamp, is_recent, stamp, stamp_of
+from resolverd.util.text import without_escapes
 from resolverd.util.times import parse_time
 
 # With this many open reports, a stat of each file is too slow for every request.
@@ -25,17 +29,20 @@ _MANY_REPORTS = 1000
 _SWEEP_SECONDS = 5
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class ReportRow:
     key: str
     repo: Path
-    # Names the repo, and the worktree if it is in one.
+    # For a linked worktree: its main checkout.
+    main: Path | None
+    # Names the repo, and the worktree if it is in one, so as to tell it from the others that were listed.
     label: str
     path: str
     error_id: str
     status: Status
     reason: str
     severity: str
+    category: str
     # The start of the message, not yet redacted.
     message: str
     playbook: str
@@ -47,12 +54,32 @@ class ReportRow:
     variant: Variant
     # It has the outcome of another report.
     is_duplicate: bool
-    headline: str
-    advice: Advice
+    # Of its fields, only the notes and the `resolver` block are kept.
+    brief: Report
+    # It is in progress, and a live process has its claim or a cloud agent has the work.
+    is_running: bool = False
+
+    # These are worked out on first use, since most rows are only ever counted.
+
+    @functools.cached_property
+    def headline(self) -> str:
+        return headline_of(self.brief)
+
+    @functools.cached_property
+    def advice(self) -> Advice:
+        return advice_for(self.brief, self.repo, is_running=self.is_running)
+
+    @functools.cached_property
+    def searchable(self) -> str:
+        """All that a search looks in, in one case."""
+        tags = (self.label, self.key, self.error_id, self.severity, self.status, self.reason, self.playbook, self.proof)
+        words = (self.advice.state, self.advice.why, self.advice.next_step, without_escapes(self.brief.message))
+        return "\n".join((*tags, *words)).casefold()
 
 
 @dataclass
 class _RepoCache:
+    label: str
     rows: dict[str, tuple[Stamp | None, ReportRow | None]] = field(default_factory=dict)
     archived: list[ReportRow] = field(default_factory=list)
     archive_stamp: Stamp | None = None
@@ -65,11 +92,15 @@ class _RepoCache:
 class ReportIndex:
     def __init__(self) -> None:
         self._caches: dict[Path, _RepoCache] = {}
+        self._labels: dict[str, str] = {}
         self._lock = threading.Lock()
 
     def rows(self, repos: Iterable[Repo], problems: list[str]) -> list[ReportRow]:
         found: dict[str, ReportRow] = {}
+        repos = list(repos)
         with self._lock:
+            if self._labels.keys() != (paths := {str(repo.path) for repo in repos}):
+                self._labels = distinct_names(paths, 200)
             for repo in repos:
                 try:
                     if folder := open_folder(repo.report_folder, repo.path):
@@ -81,7 +112,9 @@ class ReportIndex:
         return list(found.values())
 
     def _refresh(self, repo: Repo, folder: Folder, problems: list[str]) -> list[ReportRow]:
-        cache = self._caches.setdefault(repo.report_folder, _RepoCache())
+        label, cache = self._labels[str(repo.path)], self._caches.get(repo.report_folder)
+        if cache is None or cache.label != label:
+            cache = self._caches[repo.report_folder] = _RepoCache(label)
         paths, rows = _open_rows(repo, folder, cache, problems)
         # Nobody edits an archived report in place, so the folder's own stamp shows every change.
         now = stamp_of(repo.report_folder / RESOLVED)
@@ -90,7 +123,17 @@ class ReportIndex:
             cache.archived = list(filter(None, (_row(repo, folder, path, cache, []) for path in archive)))
             cache.archive_stamp = None if now is None or is_recent(now) else now
             cache.rows = {path: cache.rows[path] for path in (*paths, *archive) if path in cache.rows}
+        # A process can die with no trace in the report's file, so this is never cached.
+        rows = [replace(row, is_running=True) if is_running(folder, row.brief) else row for row in rows]
         return [*rows, *cache.archived]
+
+
+def is_running(folder: Folder, report: Report) -> bool:
+    if report.status is Status.IN_PROGRESS:
+        with contextlib.suppress(ResolverdError, OSError):  # Nobody can work under a damaged claim.
+            claim = peek(folder, report.digest)
+            return bool(claim and claim.record and (claim.held or claim.record.progress.stage.agent))
+    return False
 
 
 def read_row(repo: Repo, row: ReportRow) -> FoundReport | None:
@@ -117,7 +160,7 @@ def _row(repo: Repo, folder: Folder, path: str, cache: _RepoCache, problems: lis
         before, row = cache.rows.get(path, (None, None))
         if now != before:
             filed = read_report(folder, path)
-            row = _make_row(repo, filed) if filed else None
+            row = _make_row(repo, cache.label, filed) if filed else None
             cache.rows[path] = (None if is_recent(now) else now, row)
         return row
     except FileNotFoundError:
@@ -127,18 +170,20 @@ def _row(repo: Repo, folder: Folder, path: str, cache: _RepoCache, problems: lis
         return None
 
 
-def _make_row(repo: Repo, filed: FiledReport) -> ReportRow:
+def _make_row(repo: Repo, label: str, filed: FiledReport) -> ReportRow:
     report = filed.report
     ended_at = parse_time(report.fields.get(f"{report.status}_at")) if report.status.finished else None
     return ReportRow(
         key=report_key(repo.path, report.digest),
         repo=repo.path,
-        label=repo.label,
+        main=repo.main,
+        label=label,
         path=filed.path,
         error_id=report.error_id[:200],
         status=report.status,
         reason=report.reason[:40],
         severity=report.severity,
+        category=report.category,
         message=report.message.lstrip()[:1000],
         playbook=str(report.resolver.get("playbook") or "")[:100],
         proof=str(report.resolver.get("proof") or "")[:40],
@@ -147,6 +192,5 @@ def _make_row(repo: Repo, filed: FiledReport) -> ReportRow:
         fingerprint=fingerprint(report, repo.path),
         variant=variant_of(report, repo.path),
         is_duplicate="duplicate_of" in report.resolver,
-        headline=headline_of(report),
-        advice=advice_for(report),
+        brief=replace(report, fields={"resolution_notes": report.notes, "resolver": report.resolver}),
     )

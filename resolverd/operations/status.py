@@ -29,8 +29,8 @@ from resolverd.util.times import format_time
 from resolverd.util.worktrees import main_checkout
 
 
-def status(setup: Setup, ledger: Ledger) -> dict[str, Any]:
-    now, problems = time.time(), [*setup.playbook_loader.problems, *stale_daemons(setup)]
+def status(setup: Setup, ledger: Ledger, *, with_reports: bool = True) -> dict[str, Any]:
+    now, problems = time.time(), [*setup.problems, *setup.playbook_loader.problems, *stale_daemons(setup)]
     daemons = [
         {
             "pid": each.pid,
@@ -44,7 +44,7 @@ def status(setup: Setup, ledger: Ledger) -> dict[str, Any]:
     # Each repo is followed by its worktrees.
     checkouts: dict[Path, list[dict[str, Any]]] = {}
     for listing in sorted(listings_to_read(setup, required=False), key=lambda each: bool(each.main)):
-        facts = _repo_status(setup, listing, ledger, unavailable, now)
+        facts = _repo_status(setup, listing, ledger, unavailable, now, with_reports)
         checkouts.setdefault(listing.main or listing.path, []).append(facts)
     spent = {kind: ledger.budget.spent(kind, now) for kind in FIXER_KINDS}
     unsent, error = ledger.outbox.unsent([target.identity for target in setup.config.notify])
@@ -89,7 +89,12 @@ def is_unwatched(setup: Setup, repo: Path) -> bool:
 
 
 def _repo_status(
-    setup: Setup, listing: Listing, ledger: Ledger, unavailable: dict[str, dict[str, str]], now: float
+    setup: Setup,
+    listing: Listing,
+    ledger: Ledger,
+    unavailable: dict[str, dict[str, str]],
+    now: float,
+    with_reports: bool,
 ) -> dict[str, Any]:
     facts: dict[str, Any] = {
         "path": str(listing.path),
@@ -108,7 +113,7 @@ def _repo_status(
         for fixer in (fixer_of(repo, kind) for kind in FIXER_KINDS if repo.trusted and is_set_up(repo, kind)):
             if fixer.allowance.identity not in unavailable and (why := ledger.budget.obstacle(fixer.allowance, now)):
                 unavailable[fixer.allowance.identity] = {"fixer": fixer.kind, "why": str(why), "cause": why.cause}
-        if folder := open_folder(repo.report_folder, repo.path):
+        if with_reports and (folder := open_folder(repo.report_folder, repo.path)):
             with folder:
                 _count_reports(repo, folder, ledger, facts, now)
     except (ResolverdError, OSError) as error:

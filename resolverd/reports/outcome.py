@@ -102,6 +102,8 @@ def finished(report: Report, outcome: Outcome, now: float) -> Fields:
         outcome.status,
         outcome.notes.text,
         next_step=outcome.notes.next_step,
+        why=outcome.notes.gist.why or None,
+        remedy=outcome.notes.gist.remedy or None,
         playbook=outcome.playbook,
         proof=outcome.proof,
         reason=outcome.reason,

@@ -160,6 +160,11 @@ def report_key(repo: Path, digest: str) -> str:
     return short_hash(str(first_path(repo)), digest)
 
 
+def short_key(key: str) -> str:
+    """Returns the identifier that people are shown, and that every command takes."""
+    return key[:8]
+
+
 def short_hash(*parts: str) -> str:
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
 

@@ -11,10 +11,10 @@ from resolverd.config.repos import Repo
 from resolverd.config.state_dir import StateDir
 from resolverd.errors import ResolverdError
 from resolverd.reports.fix_stage import HasFix
-from resolverd.reports.notes import NextStep, Notes
+from resolverd.reports.notes import SAME_ERROR, NextStep, Notes
 from resolverd.reports.outcome import Outcome, Proof, Reason
 from resolverd.reports.progress import Progress, Tried
-from resolverd.reports.report import Report
+from resolverd.reports.report import Report, short_key
 from resolverd.resolver.plan import Plan
 from resolverd.resolver.results import Done
 from resolverd.resolver.useful_no import as_item, useful_no
@@ -37,9 +37,7 @@ def resolved(repo: Repo, report: Report, playbook: str, done: Done, tried: Seque
 def shared(earlier: HistoryEntry) -> Outcome:
     """Returns the outcome of an earlier report, for a duplicate of it."""
     first_line, _, rest = (earlier.notes or "").partition("\n")
-    text = (
-        f"{first_line}\nThis is the same error as {earlier.error_id} ({earlier.key[:8]}), and has its answer:\n{rest}"
-    )
+    text = f"{first_line}\n{SAME_ERROR}{earlier.error_id} ({short_key(earlier.key)}), and has its answer:\n{rest}"
     return Outcome(
         notes=Notes(NextStep.parse(earlier.next_step), verbatim=text),
         reason=Reason(earlier.reason) if earlier.reason else None,

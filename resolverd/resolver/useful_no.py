@@ -8,7 +8,7 @@ from resolverd.config.playbook import FIXER_KINDS
 from resolverd.config.repos import Repo
 from resolverd.fixes.agents.fixer import is_set_up
 from resolverd.redact import redact
-from resolverd.reports.notes import Item, NextStep, Notes, lines
+from resolverd.reports.notes import NEXT, Item, NextStep, Notes, lines
 from resolverd.reports.outcome import Reason
 from resolverd.reports.progress import Tried
 from resolverd.reports.report import Report
@@ -53,16 +53,19 @@ def useful_no(repo: Repo, report: Report, tried: Sequence[Tried], chosen: Tried 
         where = f" (see {one_line(report.affected_files[0])})" if report.affected_files and not chosen else ""
         cause = f"the checkup found no {'further ' * bool(chosen)}fault in the checkout. "
         cause += f"If this is a bug in the code{where}, no fixer is configured to take it."
-        remedy = f"Next: Look into the error. {_TURN_ON}"
+        remedy = f"{NEXT}Look into the error. {_TURN_ON}"
         return Notes(NextStep.SKIP_OR_FETCH_PERSON, cause, remedy=remedy, tried=items)
     if not shown:
         return Notes(NextStep.SKIP_OR_FETCH_PERSON, "no playbook matches this error.", tried=items)
     if not chosen and len(shown) == 1 and shown[0].playbook in repo.packaged_playbooks:
         return Notes(NextStep.SKIP_OR_FETCH_PERSON, f"{shown[0].why}.", tried=refused)
+    decisive = as_item(chosen) if chosen else None
     if chosen and chosen.is_outdated and chosen.reason == Reason.NOT_FIXED:
         cause = "resolverd tried, and could not fix this. The checkout has changed since, so a retry may end otherwise."
-        return Notes(NextStep.FETCH_PERSON, cause, tried=items)
-    return Notes(*_ADVICE[Reason(chosen.reason or "") if chosen else Reason.NO_PLAYBOOK], tried=items)
+        return Notes(NextStep.FETCH_PERSON, cause, tried=items, decisive=decisive)
+    return Notes(
+        *_ADVICE[Reason(chosen.reason or "") if chosen else Reason.NO_PLAYBOOK], tried=items, decisive=decisive
+    )
 
 
 def _from_finding(repo: Repo, found: Tried, shown: Sequence[Tried], refused: Sequence[Item]) -> Notes:
@@ -78,7 +81,7 @@ def _from_finding(repo: Repo, found: Tried, shown: Sequence[Tried], refused: Seq
     )
     step = NextStep.SKIP_OR_CHANGE_CALL if found.reason == Reason.NOT_A_BUG else NextStep.MEND
     items = (*map(as_item, rest), *refused)
-    return Notes(step, found.cause, remedy=redact(f"Next: {found.remedy}"), tried=items, footnotes=hint)
+    return Notes(step, found.cause, remedy=redact(f"{NEXT}{found.remedy}"), tried=items, footnotes=hint)
 
 
 def as_item(tried: Tried) -> Item:
