@@ -65,7 +65,7 @@ def violations_in_files(files: Sequence[FileChange], rules: GuardRules) -> list[
 
 def doubts_in(files: Sequence[FileChange], rules: GuardRules) -> list[str]:
     """Returns each reason for a person to look at the change."""
-    found = [f"{one_line(file.path)} {why}" for file in files if (why := _doubt_in_file(file, rules))]
+    found = [f"{one_line(file.path)} {why}" for file in files if (why := doubt_in_file(file, rules))]
     lines = sum(len(file.added) + len(file.removed) for file in files if not _LOCKFILE.search(file.path))
     if lines > rules.settings.max_change_lines:
         found.append(f"it changes {lines} lines, over max_change_lines ({rules.settings.max_change_lines})")
@@ -116,7 +116,7 @@ def _violations_in_file(file: FileChange, files: Sequence[FileChange], rules: Gu
         yield why
 
 
-def _doubt_in_file(file: FileChange, rules: GuardRules) -> str | None:
+def doubt_in_file(file: FileChange, rules: GuardRules) -> str | None:
     if is_unprotected(file.path, rules.settings):
         return None
     if configures_checks(file, rules):

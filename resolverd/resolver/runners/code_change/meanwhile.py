@@ -1,7 +1,7 @@
 """Finds out whether somebody else has fixed the fault since the snapshot."""
 
 from resolverd.fixes.change import Change, is_test_file
-from resolverd.fixes.guard.rules import doubts_in, too_large, violations_in_files
+from resolverd.fixes.guard.rules import doubt_in_file, too_large, violations_in_files
 from resolverd.fixes.landing.records import Fix
 from resolverd.fixes.proof.parts import Parts
 from resolverd.reports.outcome import Proof
@@ -14,7 +14,7 @@ def changed_tests(context: FixContext, since: Change) -> list[str]:
     if not too_large(since):
         rules = context.request_on(since.snapshot).rules
         paths.update(
-            file.path for file in since.files if violations_in_files([file], rules) or doubts_in([file], rules)
+            file.path for file in since.files if violations_in_files([file], rules) or doubt_in_file(file, rules)
         )
     return sorted(paths)
 
