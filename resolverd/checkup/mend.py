@@ -49,7 +49,9 @@ def _assess(finding: Finding, playbooks: Collection[str]) -> Finding:
     if finding.fix.playbook not in playbooks:
         return finding
     if why := _why_not(finding.fix.require_safe):
-        return replace(finding, message=f"{finding.message}; resolverd leaves that to you, since {why}")
+        # The reason may quote a tool's output.
+        message = f"{finding.message}; resolverd leaves that to you, since {why}"
+        return replace(finding, message=message, is_own_words=False)
     return replace(finding, fixable=True)
 
 

@@ -114,3 +114,16 @@ def test_another_version_in_a_python_that_is_not_the_projects_is_named_and_left(
         "gauge 2.0 is installed where requirements.txt asks for ==1.0" in found.findings[0].message,
         found.can_mend,
     ) == (True, False)
+
+
+def test_a_module_that_is_not_written_is_not_taken_for_an_ignored_binary(app):
+    app.commit(SHOP | {".gitignore": "*.so\n"})
+    found = examination(app, "ModuleNotFoundError: No module named 'shop.till'", "python -m shop")
+    assert "ignored-file" not in [each.kind for each in found.findings]
+
+
+def test_the_error_is_no_longer_explained_once_the_project_is_installed(app):
+    app.commit(SHOP)
+    app.write({f"{venv(app, distribution('other', '1.0'))}/shop.pth": f"{app.path}/src\n"})
+    found = examination(app, "ModuleNotFoundError: No module named 'shop'", ".venv/bin/python -c 'import shop'")
+    assert not [each for each in found.findings if each.is_cause]

@@ -136,7 +136,9 @@ def _in_main_checkout(ctx: CheckupContext, file: MissingFile) -> Finding | None:
 
 
 def _ignored(ctx: CheckupContext, file: MissingFile) -> Finding | None:
-    if not (found := next(iter(_ignored_forms(ctx, file).items()), None)):
+    # Most Python repos ignore *.so, which says nothing of a module that was renamed or is not yet written.
+    forms = (each for each in _ignored_forms(ctx, file).items() if each[0] in file.places or each[0][-3:] != ".so")
+    if not (found := next(forms, None)):
         return None
     path, rule = found
     told = ctx.git("grep", "-nF", "-m1", "-e", os.path.basename(path), "--", "*.md", "*.rst").stdout.split(":")

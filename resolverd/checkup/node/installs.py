@@ -92,7 +92,7 @@ def _not_installed(ctx: CheckupContext, project: NodeProject, drift: list[Drift]
         remedy=f"Run {ctx.run_in(project.folder, command)}",
         is_cause=bool(blamed),
         is_loaded=imports_any(ctx, (each.name for each in drift if each.installed)),
-        is_own_words=True,
+        is_own_words=all(map(_is_plain, drift)),
         needs_no_fixer=is_missing,
         fix=Fix(
             playbook="node-install" if is_missing else "node-stale",
@@ -102,6 +102,11 @@ def _not_installed(ctx: CheckupContext, project: NodeProject, drift: list[Drift]
             confirm=(lambda: confirm_imports(ctx)) if project.lockfiles and Import.from_report(ctx) else None,
         ),
     )
+
+
+def _is_plain(drift: Drift) -> bool:
+    """A version, or the name of a lost file or command, is a text that the package's author chose."""
+    return bool(re.fullmatch(r"[\w.+-]{0,60}", drift.installed)) and not drift.wanted.startswith("has lost")
 
 
 def _outdated_lockfile(ctx: CheckupContext, project: NodeProject, behind: list[str], drift: list[Drift]) -> Finding:

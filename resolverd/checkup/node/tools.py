@@ -97,6 +97,6 @@ def _compare(ctx: CheckupContext, project: NodeProject, wanted: str) -> Iterator
                 message=f"{wanted} {active} is in use, and {project.root_package} asks for {pinned or versions}",
                 remedy=f"Run {get_it}" if pinned else f"Install {wanted} {versions}",
                 is_cause=bool(ctx.says(_WRONG_VERSION) or (is_uninstalled and ctx.program == wanted)),
-                is_own_words=True,
+                is_own_words=bool(re.fullmatch(r"[\w.+-]{1,60}", active)),
                 needs_no_fixer=True,
             )

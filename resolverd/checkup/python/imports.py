@@ -153,7 +153,11 @@ def unresolved_imports(ctx: CheckupContext) -> Iterator[Finding]:
     for missing in (each for each in missing_in(ctx) if not each.is_command):
         top = missing.name.partition(".")[0]
         if home := _home_of(ctx, top):
-            if missing.name == top:
+            # The error is out of date once a remedy has installed the project.
+            is_there = any(
+                env.is_in_use and env.installed and top in env.installed.origins for env in environments(ctx)
+            )
+            if missing.name == top and not is_there:
                 yield _off_the_path(ctx, top, home, as_module if by_path and home == ctx.cwd else "")
         elif top in _REMOVED or top in sys.stdlib_module_names:
             why = f"was removed in Python {_REMOVED[top]}" if top in _REMOVED else "is missing from the Python in use"
