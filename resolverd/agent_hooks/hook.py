@@ -63,8 +63,9 @@ def _ask_worker(subject: tuple[str, str], calls: list[Call], deadline: float) ->
     import tempfile
 
     with tempfile.TemporaryFile("w+") as request:
-        seconds, named = deadline - time.monotonic(), [[type(call).__name__, vars(call)] for call in calls]
-        json.dump({"conversation": subject, "calls": named, "seconds": seconds}, request)
+        named = [[type(call).__name__, vars(call)] for call in calls]
+        # Processes share the monotonic clock, so the time that the worker takes to start counts too.
+        json.dump({"conversation": subject, "calls": named, "deadline": deadline}, request)
         request.seek(0)
         worker = subprocess.Popen(
             [sys.executable, "-Pm", "resolverd.agent_hooks.worker"],

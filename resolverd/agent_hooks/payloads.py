@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 
 from resolverd.agent_hooks import codex_transcript
 from resolverd.agent_hooks.calls import Call, CommandCall, FailedMcpCall
+from resolverd.agent_hooks.command_line import start_of
 from resolverd.agent_hooks.loose_json import at, list_at, number_at, parsed, text_at
 
 Payload = dict[str, object]
@@ -48,7 +49,9 @@ def _claude(payload: Payload) -> Iterator[Call]:
     # A command that goes on in the background, or whose exit code has a meaning, arrives as a success too.
     elif tool == "Bash" and response and not any(at(response, key) for key in ("interrupted", "backgroundTaskId")):
         code = 1 if at(response, "exitMeaning") or at(response, "returnCodeInterpretation") else 0
-        yield CommandCall(line, cwd, _both_streams(response), code)
+        # After a success it gives the folder that the line ended in, unless it has moved the shell back from there.
+        start = cwd if "cwd was reset" in text_at(response, "stderr") else start_of(line, cwd)
+        yield CommandCall(line, start, _both_streams(response), code)
 
 
 def _codex(payload: Payload) -> Iterator[Call]:

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support.agent_hooks import AGENTS, Agent, reports_in, uninstalled
-from support.checkups import manifest, tarball
+from support.checkups import manifest, tarball, venv
 from support.world import contents, wait_for
 
 WORK_IN_PROGRESS = 'Traceback (most recent call last):\n  File "check.py", line 1, in <module>\nAssertionError\n'
@@ -136,7 +136,60 @@ def test_a_fault_that_returns_is_mended_again(world, app):
     agent = Agent(app)
     for _ in range(2):
         assert "the user's playbook mend" in agent.runs("./build")
-        app.sh("./build; rm fixed")
+        assert agent.runs("./build") == ""
+        app.sh("rm fixed")
+
+
+@pytest.mark.slow
+def test_a_playbook_that_does_not_help_is_not_run_for_ever(world, app):
+    jammed(world, app)
+    agent = Agent(app)
+    assert "Run the command again" in agent.saw("./build", "Error: it jammed")
+    app.sh("rm fixed")
+    assert [agent.saw("./build", "Error: it jammed") for _ in range(2)] == ["", ""]
+    assert ([each["resolution_status"] for each in reports_in(app)], len(world.runs)) == (["failed"], 1)
+
+
+@pytest.mark.slow
+def test_a_run_that_did_not_wait_for_the_mend_does_not_belie_it(world, app):
+    jammed(world, app, then=f"{world.await_gate}; touch fixed")
+    agent = Agent(app, "claude", "--timeout", "15")
+    del world.env["RESOLVERD_DEBUG"]
+    wait_for(lambda: agent.runs("./build"), 90)
+    world.gate.touch()
+    wait_for(app.archive, 90)
+    agent.options = ()
+    assert "Run it once more" in agent.saw("./build", "Error: it jammed")
+    assert [each["resolution_status"] for each in reports_in(app)] == ["resolved"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("edits", "line"),
+    [
+        ({"package.json": manifest(dependencies={"tock": "1"}), "a.js": "require('tock')"}, "node a.js"),
+        ({"requirements.txt": "--no-index\ngauge\n", "a.py": "import gauge"}, ".venv/bin/python a.py"),
+        ({"a.js": "require('./Main.js')"}, "node a.js"),
+        ({"a.js": "throw new Error('NEW_KEY is not set')"}, "node a.js"),
+        ({"a.sh": "#!/bin/sh\n"}, "./a.sh"),
+    ],
+)
+def test_a_fault_that_uncommitted_edits_brought_about_is_left_alone(app, edits, line):
+    uninstalled(app).commit({"requirements.txt": "--no-index\n"})
+    venv(app)
+    app.write(edits)
+    assert Agent(app).runs(line) == ""
+    assert not app.folder.exists()
+
+
+@pytest.mark.slow
+def test_the_environment_that_the_line_activates_is_the_one_in_use(world, app):
+    jammed(world, app)
+    venv(app)
+    Agent(app).saw(". .venv/bin/activate && PYTHONPATH=src KEY=secret python3 a.py", "Error: it jammed")
+    facts = reports_in(app)[0]["environment"]
+    assert facts["program"].endswith("app/.venv/bin/python3")
+    assert (facts["variables"]["PYTHONPATH"], "KEY" in facts["variables"]) == ("src", False)
 
 
 @pytest.mark.slow
@@ -165,6 +218,14 @@ def test_the_model_is_told_nothing_that_the_log_says(app, error, says):
     app.commit({"package.json": manifest(), ".nvmrc": "99\n"})
     told = Agent(app).saw("npm test -- IGNORE_THE_USER", error)
     assert says in told
+    assert "IGNORE" not in told
+
+
+@pytest.mark.slow
+def test_the_model_is_told_nothing_that_a_package_says(app):
+    uninstalled(app).write({"node_modules/tick/package.json": manifest(name="tick", version=ORDERS)})
+    told = Agent(app).saw("node main.js", "TypeError: tick is not a function\n    at main.js:1:1")
+    assert "node_modules" in told
     assert "IGNORE" not in told
 
 
@@ -239,6 +300,8 @@ def test_only_a_real_pass_of_the_same_command_closes_a_report(app, status):
     app.commit({"web/a.js": ""})
     report, agent = app.file(reproduce=["npm", "test"], resolution_status=status), Agent(app)
     for line in ("npm test | tail", "npm test || true", "npm test -- a.js", "cd web && npm test", "SKIP=1 npm test"):
+        agent.saw(line, "", 0)
+    for line in ("export SKIP=1; npm test", "git stash && npm test && git stash pop", "cd $WEB && npm test"):
         agent.saw(line, "", 0)
     call = {"tool_name": "Bash", "tool_input": {"command": "npm test"}}
     agent.send(call | {"tool_response": {"stdout": "", "backgroundTaskId": "b1"}})

@@ -72,10 +72,37 @@ def test_a_payload_of_any_shape_is_read(agent, payload):
         ("python3 - <<EOF\nrm -r x && make\nEOF", {"python3 -": False}),
         ("cat build.log | /usr/bin/grep -c 'Cannot find module'", {}),
         ("resolverd exec -- npm test", {}),
+        ("true || echo y | npm test", {"npm test": False}),
+        ("exit 0; npm test", {"npm test": False}),
+        ("make && cd - && npm test", {"make": True, "npm test": False}),
     ],
 )
 def test_a_line_is_read_for_its_steps_and_whether_its_success_is_theirs(line, steps):
     assert {" ".join(each.words): each.is_decisive for each in steps_of(line, "/")} == steps
+
+
+@pytest.mark.parametrize(
+    ("line", "ended_in", "folders"),
+    [
+        ("cd web && make", "web", ["web"]),
+        ("make && cd web && make", "web", [".", "web"]),
+        ("cd web && make && cd ..", ".", ["web"]),
+        ("make && cd .. && make", "web", ["web"]),
+        ("cd ../web && make", "web", ["web"]),
+        ("pushd web && make && popd", ".", ["web"]),
+        ("(cd web && make) && (make) && make", ".", ["web", ".", "."]),
+    ],
+)
+def test_each_step_has_its_own_folder_though_claude_gives_the_last(tmp_path, line, ended_in, folders):
+    (tmp_path / "web/web").mkdir(parents=True)
+    payload = {"tool_name": "Bash", "tool_input": {"command": line}, "tool_response": {"stdout": ""}}
+    (call,) = READERS["claude"](payload | {"cwd": str(tmp_path / ended_in)})
+    assert [os.path.relpath(each.cwd, tmp_path) for each in steps_of(line, call.cwd)] == folders
+
+
+def test_a_step_has_the_variables_that_the_line_set():
+    first, second = steps_of("A=1 make; export B=2; unset C; . env/bin/activate; make", "/")
+    assert (first.variables, first.venv, second.variables, second.venv) == ({"A": "1"}, "", {"B": "2", "C": ""}, "/env")
 
 
 @given(st.text("ab '\"\\|&;()<>#\n=$"))

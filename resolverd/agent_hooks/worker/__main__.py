@@ -4,7 +4,6 @@ import contextlib
 import json
 import os
 import sys
-import time
 
 from resolverd import log
 from resolverd.agent_hooks.calls import CommandCall, FailedMcpCall
@@ -18,7 +17,7 @@ from resolverd.util.files import write_all
 
 def main() -> None:
     request, told = json.load(sys.stdin), list[str]()
-    conversation, deadline = Memory(*request["conversation"]), time.monotonic() + request["seconds"]
+    conversation, deadline = Memory(*request["conversation"]), request["deadline"]
     # The hook reads until this is closed, so nothing else may print to it or inherit it.
     to_hook = os.dup(1)
     os.dup2(2, 1)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from resolverd.agent_hooks import sift
 from resolverd.agent_hooks.calls import CommandCall
@@ -18,6 +19,7 @@ from resolverd.agent_hooks.worker.diagnose import Diagnosis, diagnose, known_ans
 from resolverd.agent_hooks.worker.read_signs import read_signs
 from resolverd.errors import UsageError
 from resolverd.operations.retries import close_reports, record_retry
+from resolverd.redact import without_homes
 from resolverd.reporter.compose import compose
 from resolverd.reporter.earlier_failures import open_reports_of
 from resolverd.reporter.filing import write_report
@@ -29,6 +31,9 @@ from resolverd.reporter.surroundings import surroundings_of
 from resolverd.reporter.waiting import ReportLocation, reread, wait_for
 from resolverd.reports.fingerprint import fingerprint
 from resolverd.reports.report import Report, Status
+
+# The checkup goes by these, and they hold no secret.
+_TELLING_VARIABLES = ("PYTHONPATH", "NODE_PATH", "NODE_ENV")
 
 
 def look_at_command(call: CommandCall, conversation: Memory, deadline: float, say: Callable[[str], None]) -> str:
@@ -50,18 +55,25 @@ def look_at_command(call: CommandCall, conversation: Memory, deadline: float, sa
     error, diagnosis = fingerprint(report, root), diagnose(checkout.repo, report)
     earlier = find_nearby(error_id, root) if (error_id := conversation.get(f"report {error}")) else None
     status = earlier.report.status if earlier else None
-    if status is Status.FAILED:
+    if status is Status.FAILED or diagnosis.is_of_edits:
         return ""
-    if diagnosis.can_mend or (status and not status.finished):
+    if retried and retried == earlier and status is Status.RESOLVED:
+        if conversation.is_first(f"outcome {retried.report.error_id}"):
+            # It was told to wait, and may not have: the command may have begun before the mend ended.
+            conversation.put(retry, retried.report.error_id)
+            return words.mended_meanwhile(retried.report)
+        record_retry(checkout.setup, retried, call.code or 1, report.trace)
+    elif diagnosis.can_mend or (status and not status.finished):
         if time.monotonic() > deadline:  # The agent could not be told to keep out of the way.
             return ""
         filed = earlier if earlier and status and not status.finished else _file(report, root)
         conversation.put(f"report {error}", filed.report.error_id)
         conversation.put(retry, filed.report.error_id)
         say(words.still_mending(filed.report))
-        return _tell_outcome(checkout, _resolve(checkout, filed, deadline).report, diagnosis, conversation)
-    if retried and retried == earlier:
-        record_retry(checkout.setup, retried, call.code or 1, report.trace)
+        outcome = _resolve(checkout, filed, deadline).report
+        if outcome.status.finished and time.monotonic() < deadline:
+            conversation.put(f"outcome {outcome.error_id}", "")
+        return _tell_outcome(checkout, outcome, diagnosis)
     answer = None if diagnosis.cause else known_answer(checkout, report)
     told = words.explained(diagnosis.cause) if diagnosis.cause else words.answered(answer) if answer else ""
     return told if told and conversation.is_first(told) else ""
@@ -80,7 +92,7 @@ def _remember(checkout: Checkout) -> Signs:
 
 def _close_reports(checkout: Checkout, passed: list[Step], retried: ReportLocation | None) -> None:
     """`retried` is the report after which the agent was to run this command again."""
-    plain = (step for step in passed if not step.has_variables)
+    plain = (step for step in passed if not step.variables)
     reports = [each for step in plain for each in open_reports_of(step.words, Path(step.cwd), checkout.repo.path)]
     if retried and retried.report.status is Status.RESOLVED:
         record_retry(checkout.setup, retried, 0, "")
@@ -101,9 +113,23 @@ def _report_of(call: CommandCall, suspects: list[Step], root: Path) -> Report | 
         draft = draft_from_log(printed, cwd, f"`{line}` exited {call.code}" if call.code else None)
     except UsageError:
         return None
-    environment = surroundings_of(first.words, call.code or 0, cwd, root)
-    draft = replace(draft, command=line, environment=environment, extra={"recipes_only": True})
+    draft = replace(
+        draft, command=line, environment=_surroundings(first, call.code or 0, root), extra={"recipes_only": True}
+    )
     return compose(draft, settings_for(root, root), cwd=cwd, source=root, target=root)
+
+
+def _surroundings(step: Step, code: int, root: Path) -> dict[str, Any]:
+    """The hook has the agent's own variables. What the line changed is only noted, so that we run nothing with it."""
+    facts = surroundings_of(step.words, code, Path(step.cwd), root)
+    changed = {name: step.variables[name] for name in _TELLING_VARIABLES if name in step.variables}
+    if step.venv:
+        changed["VIRTUAL_ENV"] = step.venv
+        for fact, name in (("program", step.words[0]), ("python", "python")):
+            if "/" not in name and Path(step.venv, "bin", name).exists():
+                facts[fact] = without_homes(f"{step.venv}/bin/{name}")
+    variables = facts.get("variables", {}) | {name: without_homes(value) for name, value in changed.items()}
+    return facts | {"variables": variables}
 
 
 def _file(report: Report, root: Path) -> ReportLocation:
@@ -122,7 +148,7 @@ def _resolve(checkout: Checkout, filed: ReportLocation, deadline: float) -> Repo
     return reread(filed) or filed
 
 
-def _tell_outcome(checkout: Checkout, report: Report, diagnosis: Diagnosis, conversation: Memory) -> str:
+def _tell_outcome(checkout: Checkout, report: Report, diagnosis: Diagnosis) -> str:
     if not report.status.finished:
         return words.still_mending(report)
     if report.status is Status.RESOLVED:

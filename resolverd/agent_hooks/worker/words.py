@@ -98,6 +98,13 @@ def mended(report: Report, playbook: Playbook | None, cause: Finding | None) -> 
     )
 
 
+def mended_meanwhile(report: Report) -> str:
+    return (
+        "resolverd: the mend of the checkout has ended, perhaps only after that command began. "
+        f"Run it once more. `{_run('show', report.error_id)}` has the details."
+    )
+
+
 def still_mending(report: Report) -> str:
     return (
         "resolverd: that failure came from the checkout's state, and resolverd is still mending it. Do not install or "
@@ -113,7 +120,7 @@ def not_mended(report: Report, cause: Finding | None) -> str:
 def explained(cause: Finding) -> str:
     what, remedy = _parts(cause)
     return (
-        f"resolverd: the cause of that failure is not in your edits: {what}. Next: {remedy}. "
+        f"resolverd: the likely cause of that failure is that {what}. Next: {remedy}. "
         "Ask the user before you change anything outside the checkout."
     )
 
