@@ -193,6 +193,13 @@ def test_the_environment_that_the_line_activates_is_the_one_in_use(world, app):
 
 
 @pytest.mark.slow
+def test_a_fault_that_the_command_itself_brings_back_is_mended_twice_at_most(app):
+    agent = Agent(uninstalled(app))
+    told = [agent.runs("rm -rf node_modules; node main.js") for _ in range(3)]
+    assert ["Run the command again" in each for each in told] == [True, True, False]
+
+
+@pytest.mark.slow
 def test_a_cause_that_cannot_be_mended_is_told_once_in_a_conversation(app):
     with socket.create_server(("127.0.0.1", 0)) as held:
         port, agent = held.getsockname()[1], Agent(app)

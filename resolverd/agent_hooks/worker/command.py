@@ -57,7 +57,9 @@ def look_at_command(call: CommandCall, conversation: Memory, deadline: float, sa
     status = earlier.report.status if earlier else None
     if status is Status.FAILED or diagnosis.is_of_edits:
         return ""
-    if retried and retried == earlier and status is Status.RESOLVED:
+    is_retry = retried == earlier and status is Status.RESOLVED
+    # A fault that was seen gone, and is seen again, has come back. Twice, and the command itself may be removing it.
+    if retried and is_retry and not (diagnosis.is_seen and conversation.is_first(f"back {error}")):
         if conversation.is_first(f"outcome {retried.report.error_id}"):
             # It was told to wait, and may not have: the command may have begun before the mend ended.
             conversation.put(retry, retried.report.error_id)

@@ -36,6 +36,8 @@ class Diagnosis:
     # A fault outside the agent's own work, to which the error points.
     cause: Finding | None
     can_mend: bool
+    # Our own examination shows the fault. Otherwise only a playbook's pattern speaks for it.
+    is_seen: bool = False
     # Uncommitted edits may have brought the fault about, so it is work in progress.
     is_of_edits: bool = False
 
@@ -46,8 +48,10 @@ def diagnose(repo: Repo, report: Report) -> Diagnosis:
         return Diagnosis(None, can_mend=False, is_of_edits=True)
     first = next((each for each in found.findings if each.is_cause or (each.is_loaded and each.fixable)), None)
     cause = first if first and first.kind in CAUSES else None
-    recipes = (each.playbook for each in make_plan(repo, report).matches)
-    return Diagnosis(cause, found.can_mend or any(_would_run(each, repo, report) for each in recipes))
+    recipes = [each.playbook for each in make_plan(repo, report).matches]
+    # Our own recipes match many errors of an agent's own, so they are asked first. A user's pattern is believed.
+    is_seen = found.can_mend or any(_would_run(each, repo, report) for each in recipes if each.is_packaged)
+    return Diagnosis(cause, can_mend=is_seen or any(not each.is_packaged for each in recipes), is_seen=is_seen)
 
 
 def examine(repo: Repo, report: Report | None) -> Examination:
@@ -65,15 +69,13 @@ def _is_of_edits(ctx: CheckupContext, findings: list[Finding]) -> bool:
 
 
 def _would_run(recipe: Playbook, repo: Repo, report: Report) -> bool:
-    """Our own recipes match many errors of an agent's own, so they are asked first. A user's pattern is believed."""
-
     def passes(step: str) -> bool:
         with contextlib.suppress(Exception):  # As in a step's own process, any error is a no.
             find_step(recipe.name.replace("-", "_"), step)(RecipeContext(repo.path, report))
             return True
         return False
 
-    return not recipe.is_packaged or (passes("when") and not passes("verify"))
+    return passes("when") and not passes("verify")
 
 
 def known_answer(checkout: Checkout, report: Report) -> HistoryEntry | None:

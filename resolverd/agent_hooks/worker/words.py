@@ -4,6 +4,7 @@ It arrives with the authority of a system message, so it never quotes a report, 
 those with `resolverd show`, whose output it takes as data.
 """
 
+import os
 import re
 import shlex
 import shutil
@@ -153,7 +154,7 @@ def _parts(finding: Finding) -> tuple[str, str]:
 
 
 def _run(*arguments: str) -> str:
-    """Returns a command that works in the agent's shell, whose PATH is ours."""
-    return shlex.join(
-        [*(["resolverd"] if shutil.which("resolverd") else [sys.executable, "-m", "resolverd"]), *arguments]
-    )
+    """Returns a command that works in the agent's shell, which has our PATH but may lack our config."""
+    program = ["resolverd"] if shutil.which("resolverd") else [sys.executable, "-m", "resolverd"]
+    config = ["--config", named] if (named := os.environ.get("RESOLVERD_CONFIG")) else []
+    return shlex.join([*program, *arguments, *config])
