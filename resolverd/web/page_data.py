@@ -1,14 +1,13 @@
-"""What the pages show: the queue's sections and totals, and the chart of reports a day."""
+"""What the pages show: the queue's sections and totals."""
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from resolverd.operations.report_index import ReportRow
 from resolverd.reports.folder.directories import RESOLVED
 from resolverd.reports.outcome import Reason
 from resolverd.reports.report import SEVERITIES, Status
-from resolverd.util.times import DAY, format_time
+from resolverd.util.times import DAY
 
 # Rows of a section: on its own page, and among the other sections.
 _PAGE_SIZE, _PREVIEW_SIZE = 100, 12
@@ -70,11 +69,3 @@ def _sort_key(row: ReportRow) -> tuple[float, ...]:
     if _section_of(row) == "needs-you":
         return row.reason not in _FIRST, SEVERITIES.index(row.severity), -row.changed_at
     return (-row.changed_at,)
-
-
-def daily_chart(counts: Mapping[str, int], days: int, now: float) -> tuple[list[tuple[str, int]], int]:
-    """Each day with its count, even if that is 0, and a round number for the top of the scale."""
-    names = [format_time(now - back * DAY)[:10] for back in reversed(range(days))]
-    most = max((counts.get(name, 0) for name in names), default=0)
-    step = 2 * 10 ** max(len(str(most)) - 2, 0)
-    return [(name, counts.get(name, 0)) for name in names], max(math.ceil(most / step), 1) * step

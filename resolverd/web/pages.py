@@ -1,4 +1,4 @@
-"""The queue, report and trends pages, and the report's buttons."""
+"""The queue and report pages, and the report's buttons."""
 
 import time
 from collections.abc import Callable
@@ -14,7 +14,6 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from resolverd.errors import ResolverdError
 from resolverd.operations import report_actions
-from resolverd.operations.analyze import analyze
 from resolverd.operations.check_output import before_and_after
 from resolverd.operations.details import details_of, proof_in_words
 from resolverd.operations.find import FoundReport
@@ -25,7 +24,7 @@ from resolverd.redact import redact
 from resolverd.state.daemons import live_daemons
 from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.text import one_line, plural, printable
-from resolverd.util.times import DAY, format_span, format_time
+from resolverd.util.times import format_span, format_time
 from resolverd.util.worktrees import label_of
 from resolverd.web import page_data
 from resolverd.web.context import WebContext
@@ -38,7 +37,6 @@ _ACTIONS: dict[str, Callable[[FoundReport, Ledger], object]] = {
     "undo": lambda found, ledger: undo(require_fix(found, ledger), ledger),
 }
 _DONE = {"retry": "It was made pending again.", "cancel": "It was cancelled.", "undo": "The fix was taken back."}
-_PERIODS = (7, 30, 90)
 _LOG_LINES, _DIFF_LINES = 400, 2000
 
 
@@ -121,15 +119,6 @@ class Pages:
             done=_DONE.get(request.query_params.get("did", ""), ""),
             refused=refused,
         )
-
-    def trends(self, request: Request) -> Response:
-        days = next((each for each in _PERIODS if str(each) == request.query_params.get("days")), 30)
-        now = time.time()
-        since = (now // DAY - days + 1) * DAY
-        with self._context.ledger() as ledger:
-            facts = analyze(self._context.repo_list().setup, ledger, since, self._context.rows())
-        columns, top = page_data.daily_chart(facts["by_day"], days, now)
-        return render("trends.html", facts=facts, days=days, periods=_PERIODS, columns=columns, top=top)
 
     async def act(self, request: Request) -> Response:
         form = parse_qs((await read_body(request, 4096)).decode("ascii", "replace"))

@@ -27,6 +27,7 @@ from resolverd.web.context import WebContext
 from resolverd.web.intake import Intake
 from resolverd.web.metrics import Metrics
 from resolverd.web.pages import Pages, render
+from resolverd.web.trends import Trends
 
 # In place of the standard phrases that Starlette's router gives.
 _ROUTER_ERRORS = {
@@ -101,7 +102,7 @@ def _app(context: WebContext) -> Starlette:
         Route("/", pages.queue),
         Route("/r/{key}", pages.report),
         Route("/r/{key}/{action}", pages.act, methods=["POST"]),
-        Route("/trends", pages.trends),
+        Route("/trends", Trends(context).page),
         Mount("/static", StaticFiles(packages=[("resolverd.web", "static")])),
     ]
     return Starlette(routes=routes, exception_handlers={HTTPException: _on_error, Exception: _on_error})
