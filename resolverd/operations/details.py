@@ -1,18 +1,24 @@
 """A report as `--json` and the web page give it. It is redacted, since output gets pasted and mailed."""
 
+import contextlib
 import time
 from collections.abc import Sequence
 from typing import Any
 
-from resolverd.errors import DamagedError
+from resolverd.errors import DamagedError, ResolverdError
 from resolverd.fixes.landing.records import FixStore
 from resolverd.operations.find import FoundReport
+from resolverd.operations.timeline import timeline
 from resolverd.redact import redact
 from resolverd.reports import outcome
+from resolverd.reports.folder.claim_file import peek
+from resolverd.reports.folder.files import open_folder
+from resolverd.reports.outcome import Reason
+from resolverd.reports.report import Report, Status
 from resolverd.state.ledger.attempts import AttemptRow
+from resolverd.state.ledger.events import Event, outcome_in
 from resolverd.state.ledger.ledger import Ledger
-from resolverd.util.text import one_line
-from resolverd.util.times import format_span, format_time, parse_time
+from resolverd.util.times import format_time
 
 _PROOF_MEANINGS = {
     "reproduced": "A command that showed the fault failed before the fix, and passed after.",
@@ -43,7 +49,8 @@ def summary_of(found: FoundReport) -> dict[str, Any]:
 
 def details_of(found: FoundReport, ledger: Ledger) -> dict[str, Any]:
     report, attempts, records = found.filed.report, ledger.attempts.of(found.key), FixStore(ledger.state, found.key)
-    entry = ledger.history.of(found.key)
+    entry, events = ledger.history.of(found.key), _events(found, ledger, attempts)
+    running_at = time.time() if any(each.result is None for each in attempts) and _is_claimed(found) else None
     links = ("fingerprint", "duplicate_of", "regression_of", "regressed_by")
     return {
         **summary_of(found),
@@ -51,15 +58,18 @@ def details_of(found: FoundReport, ledger: Ledger) -> dict[str, Any]:
         "stack_trace": redact(report.trace),
         "resolution_notes": redact(report.notes),
         "reporter_notes": redact(outcome.reporter_notes(report)) if report.resolver else "",
-        "timeline": _timeline(found, attempts, entry.filed_at if entry else found.filed.filed_at),
+        "timeline": timeline(entry.filed_at if entry else found.filed.filed_at, attempts, events, running_at),
         "evidence": _evidence(records) if "proof" in report.resolver else None,
         "diff": records.diff(),
+        "is_taken_back": _is_taken_back(found, records, attempts, events),
+        "doubts": _doubts(report),
         "attempts": [
             {
                 "playbook": each.playbook,
                 "started_at": format_time(each.started_at),
                 "seconds": None if each.ended_at is None else round(each.ended_at - each.started_at, 3),
-                "result": each.result or "running",
+                "result": each.result or ("running" if running_at else "interrupted"),
+                "reason": each.reason,
                 "detail": each.detail or "",
                 "log": str(each.log),
             }
@@ -79,14 +89,48 @@ def _evidence(records: FixStore) -> str | None:
         return str(error)
 
 
-def _timeline(found: FoundReport, attempts: Sequence[AttemptRow], filed_at: float) -> list[dict[str, str]]:
-    """The report's events in the order they happened, whatever the reporter's clock says."""
-    report, moments = found.filed.report, [(filed_at, "filed")]
-    for each in attempts:
-        took = format_span((each.ended_at or time.time()) - each.started_at)
-        what = f"{each.result} after {took}" if each.result else f"running for {took}"
-        moments.append((each.started_at, f"{each.playbook}: {what}"))
-    if report.status.finished and (at := parse_time(report.fields.get(f"{report.status}_at"))):
-        by = report.fields.get("resolved_by") if report.status == "resolved" else report.reason
-        moments.append((at, one_line(f"{report.status} ({by})" if by else report.status, 60)))
-    return [{"at": format_time(at), "what": what} for at, what in moments]
+def _doubts(report: Report) -> list[str]:
+    stored = report.resolver.get("doubts")
+    return [redact(each) for each in stored if isinstance(each, str)] if isinstance(stored, list) else []
+
+
+def _events(found: FoundReport, ledger: Ledger, attempts: Sequence[AttemptRow]) -> list[Event]:
+    """Returns the report's events, ending with the outcome in its file if the ledger has not learnt of that yet."""
+    report, events = found.filed.report, ledger.events.of(found.key)
+    written_at = found.filed.file.status.st_ctime
+    is_known = events and (events[-1].agrees_with(report.status, report.reason) or events[-1].at > written_at)
+    if is_known or not report.status.finished:
+        return events
+    numbers = [*(each.number for each in attempts), *(each.after_attempt for each in events)]
+    return [*events, outcome_in(report, found.key, written_at)._replace(after_attempt=max(numbers, default=0))]
+
+
+def _is_claimed(found: FoundReport) -> bool:
+    with contextlib.suppress(ResolverdError, OSError):
+        if folder := open_folder(found.repo.report_folder, found.repo.path):
+            with folder:
+                return bool((claim := peek(folder, found.filed.report.digest)) and claim.held)
+    return False
+
+
+def _is_taken_back(
+    found: FoundReport, records: FixStore, attempts: Sequence[AttemptRow], events: Sequence[Event]
+) -> bool:
+    """Whether the report's latest fix was in the checkout, and has been taken out, by `undo` or by hand."""
+    report, root = found.filed.report, found.repo.path
+    proven = max((each.number for each in attempts if each.result == "proven"), default=0)
+    since = [each for each in events if each.after_attempt >= proven]
+    # An unproven change has replaced the diff, and a person may yet accept it.
+    if report.reason == Reason.UNPROVEN and not records.has_landed():
+        return False
+    decisions = [each.decision for each in since if each.decision in ("accepted", "undone")]
+    if decisions[-1:] == ["undone"]:
+        # A duplicate has no fix of its own, so a later answer leaves nothing of the one that was taken back.
+        return records.diff() is not None or since[-1].decision == "undone"
+    was_resolved = any(each.status == Status.RESOLVED and each.playbook for each in since)
+    if not was_resolved or report.status is Status.RESOLVED or records.diff() is None:
+        return False
+    try:
+        return not (records.is_landed_in(root) if records.has_landed() else records.is_merged(root))
+    except (ResolverdError, OSError):  # The rest of the report is still worth showing.
+        return False

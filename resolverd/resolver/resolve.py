@@ -160,16 +160,16 @@ def _attempt(job: Job, claim: Claim, plan: Plan, matched: PlaybookMatch) -> Resu
     """Runs one playbook, and records the attempt in the ledger."""
     playbook = matched.playbook
     log_file = job.ledger.attempts.begin(job.key, job.repo.path, claim.report.error_id, playbook.name)
-    word, detail = "interrupted", ""
+    word, detail, reason = "interrupted", "", None
     try:
         with open_attempt(job, claim, plan, matched, log_file) as attempt:
             result = after_reporters_retry(attempt, unless_spoilt(attempt, _run))
-        word, detail = result.word, result.why
+        word, detail, reason = result.word, result.why, result.reason if isinstance(result, Failed) else None
         if isinstance(result, Later) and result.at_once:
             word = "proven" if isinstance(claim.progress.stage, ReadyToLand) else "handed over"
         return result
     finally:
-        job.ledger.attempts.end(job.key, word, detail)
+        job.ledger.attempts.end(job.key, word, detail, reason)
 
 
 def _run(attempt: Attempt) -> Result:

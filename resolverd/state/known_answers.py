@@ -79,12 +79,14 @@ def index_archives(repos: Iterable[Repo], history: History) -> None:
 
 
 def learn(repo: Repo, filed: FiledReport, history: History) -> None:
-    """Records a resolved report in the ledger, unless its outcome is there already."""
+    """Records a report and its outcome in the ledger. A resolution in a trusted repo becomes a known answer."""
     report = filed.report
-    if report.status is not Status.RESOLVED or report.message == SMOKE_MESSAGE:
+    if report.message == SMOKE_MESSAGE:
         return
-    key = history.record_seen(repo.path, report, None, filed.filed_at)
-    entry = history.of(key)
+    # Once a report has been rewritten, its file no longer shows when it arrived.
+    arrived_at = filed.arrived_at if report.status is Status.PENDING and not filed.archived else None
+    key = history.record_seen(repo.path, report, arrived_at, filed.filed_at, written_at=filed.file.status.st_ctime)
+    entry = history.of(key) if report.status is Status.RESOLVED and repo.trusted else None
     if entry is None or entry.status == Status.RESOLVED:
         return
     if entry.reason == Reason.CANCELLED and (entry.finished_at or 0) > filed.file.status.st_ctime:
@@ -104,7 +106,7 @@ def learn(repo: Repo, filed: FiledReport, history: History) -> None:
         proof=Proof(str(proof)) if by_resolverd else None,
         regression_of=next((each.key for each in earlier if each.filed_at < filed.filed_at), None),
     )
-    history.finish(key, outcome, finished_at)
+    history.remember(key, outcome, finished_at)
 
 
 def _index(repo: Repo, folder: Folder, history: History, since: float) -> None:

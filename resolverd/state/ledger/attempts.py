@@ -7,11 +7,15 @@ import time
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from resolverd.errors import ResolverdError
 from resolverd.redact import redact
 from resolverd.state.ledger.database import Database
 from resolverd.util.text import one_line
+
+# In place of a playbook's name, for the rebuild after a fix is taken back.
+UNDO = "undo"
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +27,17 @@ class AttemptRow:
     result: str | None
     detail: str | None
     log: Path
+    # For a failure: a value of `Reason`.
+    reason: str | None
+    number: int
+
+
+class AttemptResult(NamedTuple):
+    number: int
+    key: str
+    playbook: str
+    result: str
+    reason: str | None
 
 
 class Attempts:
@@ -31,30 +46,41 @@ class Attempts:
 
     def begin(self, key: str, repo: Path, error_id: str, playbook: str) -> Path:
         """Records the start of an attempt, and returns the path for its log."""
+        # A report that was cancelled after a kill has an attempt that nobody ended.
+        self.end(key, "interrupted", "resolverd was killed")
         number = self._database.insert(
             "INSERT INTO attempts (key, repo, error_id, playbook, started_at) VALUES (?, ?, ?, ?, ?)",
             (key, os.fsencode(repo), one_line(redact(error_id)), playbook, time.time()),
         )
         return self._state.folder("logs") / f"{key}-{number}.log"
 
-    def end(self, key: str, result: str, detail: str) -> None:
+    def end(self, key: str, result: str, detail: str, reason: str | None = None) -> None:
         """Closes the report's open attempt. Errors are ignored, since the report's outcome matters more."""
         with contextlib.suppress(ResolverdError, OSError):
             self._database.execute(
-                "UPDATE attempts SET ended_at = ?, result = ?, detail = ? WHERE key = ? AND result IS NULL",
-                (time.time(), result, one_line(detail, 500), key),
+                "UPDATE attempts SET ended_at = ?, result = ?, detail = ?, reason = ? WHERE key = ? AND result IS NULL",
+                (time.time(), result, one_line(detail, 500), reason, key),
             )
 
     def of(self, key: str) -> list[AttemptRow]:
-        rows = self._database.read(
-            "SELECT id, playbook, started_at, ended_at, result, detail FROM attempts WHERE key = ? ORDER BY id", (key,)
+        sql = (
+            "SELECT playbook, started_at, ended_at, result, detail, reason, id FROM attempts WHERE key = ? ORDER BY id"
         )
         logs = self._state.path / "logs"
-        return [AttemptRow(row[1], row[2], row[3], row[4], row[5], logs / f"{key}-{row[0]}.log") for row in rows]
+        return [
+            AttemptRow(playbook, start, end, result, detail, logs / f"{key}-{number}.log", reason, number)
+            for playbook, start, end, result, detail, reason, number in self._database.read(sql, (key,))
+        ]
 
     def results(self) -> list[tuple[str, str, str]]:
         """Returns the report key, playbook and result of each attempt that has ended."""
         return self._database.read("SELECT key, playbook, result FROM attempts WHERE result IS NOT NULL")
+
+    def results_with_pruned(self) -> list[AttemptResult]:
+        """Returns how each attempt ended, oldest first, for as long as the ledger remembers its report."""
+        columns = "id, key, playbook, result, reason"
+        sql = f"SELECT {columns} FROM attempts WHERE result IS NOT NULL UNION SELECT {columns} FROM pruned_attempts"
+        return [AttemptResult(*row) for row in self._database.read(f"{sql} ORDER BY id")]
 
     def repos(self) -> list[Path]:
         return [Path(os.fsdecode(repo)) for (repo,) in self._database.read("SELECT DISTINCT repo FROM attempts")]
@@ -68,7 +94,10 @@ class Attempts:
         return {key for (key,) in self._database.read(sql, (os.fsencode(repo), moment))}
 
     def forget(self, keys: Collection[str]) -> None:
-        """Deletes the reports' attempts, logs and fixes. Files are found by name, in case the ledger was lost."""
+        """Deletes the reports' logs, fixes and attempts, but for how each attempt ended.
+
+        Files are found by name, in case the ledger was lost.
+        """
         if not keys:
             return
         for key, log in self._state.own_attempt_logs():
@@ -76,4 +105,9 @@ class Attempts:
                 log.unlink(missing_ok=True)
         for key in keys:
             shutil.rmtree(self._state.path / "changes" / key, ignore_errors=True)
+            self._database.execute_if_exists(
+                """INSERT OR IGNORE INTO pruned_attempts SELECT id, key, playbook, result, reason FROM attempts
+                WHERE key = ?1 AND result IS NOT NULL AND EXISTS (SELECT 1 FROM reports WHERE key = ?1)""",
+                (key,),
+            )
             self._database.execute_if_exists("DELETE FROM attempts WHERE key = ?", (key,))

@@ -1,7 +1,8 @@
-"""One row for each report that resolverd has claimed or found resolved. Rows outlive their reports."""
+"""One row for each report that resolverd has claimed or found. Rows outlive their reports."""
 
 import json
 import os
+import time
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,7 +13,9 @@ from resolverd.reports.outcome import Outcome
 from resolverd.reports.report import Report, report_key
 from resolverd.reports.variant import Variant, variant_in, variant_of
 from resolverd.state.ledger.database import Database
+from resolverd.state.ledger.events import Events
 from resolverd.util.text import one_line, printable
+from resolverd.util.worktrees import main_checkout
 
 _LONGEST_MESSAGE, _LONGEST_NOTES = 1000, 20_000
 
@@ -52,6 +55,8 @@ class HistoryEntry(NamedTuple):
     next_step: str | None
     # JSON. None in a row from before schema 6.
     variant: str | None
+    # The repo that its checkout is a worktree of, which nothing else shows once the worktree is removed.
+    worktree_of: bytes | None = None
 
     @property
     def known_variant(self) -> Variant:
@@ -63,7 +68,7 @@ _COLUMNS = ", ".join(HistoryEntry._fields)
 
 class History:
     def __init__(self, database: Database) -> None:
-        self._database = database
+        self._database, self._events = database, Events(database)
 
     def of(self, key: str | None) -> HistoryEntry | None:
         return self._one("key = ?", key)
@@ -71,7 +76,7 @@ class History:
     def latest_outcomes(self, repo: Path, error_fingerprint: str, besides: str) -> list[HistoryEntry]:
         """Returns the last reports of this error that a playbook was tried on, newest first, without duplicates."""
         where = "repo = ? AND fingerprint = ? AND duplicate_of IS NULL AND finished_at IS NOT NULL AND key != ?"
-        where += " AND (reason IS NULL OR reason NOT IN ('no-playbook', 'untrusted', 'unavailable'))"
+        where += " AND (reason IS NULL OR reason NOT IN ('no-playbook', 'untrusted', 'unavailable', 'dismissed'))"
         return self.select(f"{where} ORDER BY finished_at DESC LIMIT 20", os.fsencode(repo), error_fingerprint, besides)
 
     def leaders(self, repo: Path, error_fingerprint: str) -> list[HistoryEntry]:
@@ -121,30 +126,48 @@ class History:
         return {found for (found,) in self._database.read(sql, (key, closer, landed_at))}
 
     def record_seen(
-        self, repo: Path, report: Report, first_seen: float | None, filed_at: float, error_fingerprint: str = ""
+        self,
+        repo: Path,
+        report: Report,
+        first_seen: float | None,
+        filed_at: float,
+        error_fingerprint: str = "",
+        *,
+        written_at: float | None = None,
     ) -> str:
-        """Adds a row for the report unless it has one, and returns its key. A fingerprint not given is computed."""
+        """Adds a row for the report unless it has one, and returns its key. A fingerprint not given is computed.
+
+        A finished report's outcome joins its events. `written_at` is the file's time, if it was read without its claim.
+        """
+        main = main_checkout(repo)
         key, error_fingerprint = report_key(repo, report.digest), error_fingerprint or fingerprint(report, repo)
         places = [
             [one_line(redact(each)) for each in part[:20]] for part in (report.affected_files, report.affected_modules)
         ]
         self._database.execute(
             """INSERT OR IGNORE INTO reports
-            (key, repo, name, digest, fingerprint, error_id, category, message, places, filed_at, first_seen, variant)
-            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+            (key, repo, name, digest, fingerprint, error_id, category, message, places, filed_at, first_seen, variant,
+            worktree_of) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
             (
                 *(key, os.fsencode(repo), os.fsencode(report.name), report.digest, error_fingerprint),
                 *(one_line(redact(report.error_id)), report.category),
                 *(one_line(redact(report.message[: 20 * _LONGEST_MESSAGE]), _LONGEST_MESSAGE), json.dumps(places)),
-                *(filed_at, first_seen, variant_of(report, repo).to_json()),
+                *(filed_at, first_seen, variant_of(report, repo).to_json(), main and bytes(main)),
             ),
         )
+        if report.status.finished:
+            self._events.add_stated(key, report, written_at or time.time())
         return key
 
     def lead(self, key: str) -> None:
         self._database.execute("UPDATE reports SET leads = 1 WHERE key = ?", (key,))
 
     def finish(self, key: str, outcome: Outcome, now: float, plan_hash: str | None = None) -> None:
+        self._events.add_outcome(key, outcome, now)
+        self.remember(key, outcome, now, plan_hash)
+
+    def remember(self, key: str, outcome: Outcome, now: float, plan_hash: str | None = None) -> None:
+        """Keeps an outcome as the answer for later reports. It is among the report's events already."""
         notes = printable(outcome.notes.text)[:_LONGEST_NOTES]
         self._database.execute(
             """UPDATE reports SET finished_at = ?1, answered_at = coalesce(answered_at, ?1),
@@ -161,6 +184,7 @@ class History:
     def reopen(self, key: str) -> None:
         sql = "UPDATE reports SET retried = 1, finished_at = NULL, status = NULL, reason = NULL WHERE key = ?"
         self._database.execute_if_exists(sql, (key,))
+        self._events.add_retry(key)
 
     def move(self, old: Path, new: Path) -> None:
         """Gives a repo's rows its new path. Drops those learnt again from its archive before the move was known."""
@@ -168,6 +192,11 @@ class History:
         if self._one("repo = ?", bytes(old)):
             self._database.execute(f"DELETE FROM reports WHERE {learnt_again}", (bytes(new), bytes(old)))
             self._database.execute("UPDATE reports SET repo = ? WHERE repo = ?", (bytes(new), bytes(old)))
+        sql = "UPDATE reports SET worktree_of = ? WHERE worktree_of = ?"
+        self._database.execute_if_exists(sql, (bytes(new), bytes(old)))
+
+    def repos(self) -> list[Path]:
+        return [Path(os.fsdecode(repo)) for (repo,) in self._database.read("SELECT DISTINCT repo FROM reports")]
 
     def resolved_among(self, repo: Path, names: Collection[str]) -> set[str]:
         marks = ", ".join("?" * len(names))
@@ -185,7 +214,9 @@ class History:
         self._database.execute_if_exists("DELETE FROM reports WHERE key = ?", (key,))
 
     def prune(self, before: float) -> None:
-        self._database.execute_if_exists("DELETE FROM reports WHERE coalesce(finished_at, first_seen) < ?", (before,))
+        last_event = "(SELECT max(at) FROM events WHERE key = reports.key)"
+        sql = f"DELETE FROM reports WHERE coalesce(finished_at, {last_event}, first_seen, filed_at) < ?"
+        self._database.execute_if_exists(sql, (before,))
 
     def select(self, where: str, *values: Any) -> list[HistoryEntry]:
         rows = self._database.read(f"SELECT {_COLUMNS} FROM reports WHERE {where}", values)

@@ -5,6 +5,7 @@ from resolverd.state.ledger.answers import Answers
 from resolverd.state.ledger.attempts import Attempts
 from resolverd.state.ledger.budget import Budget
 from resolverd.state.ledger.database import Database
+from resolverd.state.ledger.events import Events
 from resolverd.state.ledger.history import History
 from resolverd.state.ledger.outbox import Outbox
 
@@ -14,7 +15,7 @@ class Ledger:
         self.state, self._database = state, Database(state)
         self._database.check_version()
         self.attempts, self.budget = Attempts(self._database), Budget(self._database)
-        self.outbox = Outbox(self._database)
+        self.outbox, self.events = Outbox(self._database), Events(self._database)
         self.history, self.answers = History(self._database), Answers(self._database)
         self.was_lost = self._database.was_lost
 

@@ -97,4 +97,64 @@ MIGRATIONS = (
         # Until this version only the notes said it, and this is the one step that a later report depends on.
         "UPDATE reports SET next_step = 'restart' WHERE notes GLOB 'Restart the MCP server*'",
     ),
+    (
+        """CREATE TABLE events (
+            id INTEGER PRIMARY KEY,
+            key TEXT NOT NULL,
+            at REAL NOT NULL,
+            status TEXT NOT NULL,
+            reason TEXT,
+            decision TEXT,
+            playbook TEXT,
+            resolved_by TEXT,
+            duplicate_of TEXT,
+            after_attempt INTEGER NOT NULL
+        )""",
+        "CREATE INDEX events_by_key ON events (key)",
+        """CREATE TABLE pruned_attempts (
+            id INTEGER PRIMARY KEY,
+            key TEXT NOT NULL,
+            playbook TEXT NOT NULL,
+            result TEXT NOT NULL,
+            reason TEXT
+        )""",
+        "CREATE INDEX pruned_attempts_by_key ON pruned_attempts (key)",
+        """CREATE TRIGGER report_forgotten AFTER DELETE ON reports BEGIN
+            DELETE FROM events WHERE key = old.key;
+            DELETE FROM pruned_attempts WHERE key = old.key;
+        END""",
+        "ALTER TABLE reports ADD COLUMN worktree_of BLOB",
+        "CREATE INDEX reports_of_worktrees ON reports (worktree_of) WHERE worktree_of IS NOT NULL",
+        "ALTER TABLE attempts ADD COLUMN reason TEXT",
+        # Until this version only the detail said why an attempt had failed, in these words.
+        """UPDATE attempts SET reason = CASE
+            WHEN detail GLOB 'the fix is proven, *' OR detail GLOB 'its pull request is merged*' THEN 'awaiting-review'
+            WHEN detail GLOB 'its pull request was closed unmerged*' THEN 'cancelled'
+            WHEN detail GLOB 'it found no bug in the code*' THEN 'not-a-bug'
+            WHEN detail GLOB 'it has * for the day*' OR detail GLOB '*, or on `resolverd resume`*' THEN 'unavailable'
+            ELSE (SELECT reason FROM reports WHERE key = attempts.key AND playbook = attempts.playbook
+                AND attempts.id = (SELECT max(id) FROM attempts AS own
+                    WHERE own.key = attempts.key AND own.playbook = attempts.playbook))
+        END WHERE result = 'failed'""",
+        # A row had only its last outcome. The attempt before the first answer shows what that one was.
+        """INSERT INTO events (key, at, status, reason, playbook, resolved_by, after_attempt)
+        SELECT reports.key, answered_at, CASE result WHEN 'done' THEN 'resolved' ELSE 'failed' END,
+            attempts.reason, attempts.playbook, CASE result WHEN 'done' THEN 'resolverd' END, attempts.id
+        FROM reports JOIN attempts ON attempts.id = (
+            SELECT max(id) FROM attempts WHERE key = reports.key AND started_at <= answered_at)
+        WHERE answered_at IS NOT finished_at AND result IN ('done', 'failed')""",
+        # Nor was the time of a retry kept. It came before the next attempt.
+        """INSERT INTO events (key, at, status, after_attempt)
+        SELECT key, coalesce(
+            (SELECT min(started_at) FROM attempts WHERE key = reports.key AND started_at > answered_at),
+            answered_at, first_seen, filed_at
+        ), 'pending', (SELECT coalesce(max(id), 0) FROM attempts WHERE key = reports.key AND started_at <= answered_at)
+        FROM reports WHERE retried""",
+        """INSERT INTO events (key, at, status, reason, decision, playbook, resolved_by, duplicate_of, after_attempt)
+        SELECT key, finished_at, status, reason,
+            CASE WHEN reason = 'cancelled' AND notes GLOB 'Fetch a person: *`resolverd undo`*' THEN 'undone' END,
+            playbook, CASE WHEN status = 'resolved' AND playbook IS NOT NULL THEN 'resolverd' END, duplicate_of,
+            (SELECT coalesce(max(id), 0) FROM attempts WHERE key = reports.key AND started_at <= finished_at)
+        FROM reports WHERE status IS NOT NULL AND finished_at IS NOT NULL""",
+    ),
 )
