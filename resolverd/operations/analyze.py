@@ -1,155 +1,99 @@
-"""Searches the known answers, and sums up which errors recur and how well they are resolved."""
+"""Sums up which errors recur, how well they are resolved, and what that costs and saves."""
 
-import os
-import statistics
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any, NamedTuple
 
-from resolverd.config.repos import Setup
-from resolverd.operations.find import each_folder, listings_to_read, open_ledger
-from resolverd.operations.report_index import ReportRow
-from resolverd.reports.folder.directories import RESOLVED
-from resolverd.reports.folder.read import open_paths, read_if_report
-from resolverd.reports.policy import REPORTER_SECONDS
-from resolverd.reports.report import Status, report_key
-from resolverd.state.known_answers import index_archives, learn
-from resolverd.state.ledger.answers import Answer
-from resolverd.state.ledger.history import HistoryEntry
+from resolverd.config.repos import Repo
+from resolverd.operations import figures
+from resolverd.operations.find import distinct_names
+from resolverd.operations.past_reports import PastReport, past_reports
+from resolverd.operations.report_index import ReportIndex
+from resolverd.resolver.moves import follow_move
 from resolverd.state.ledger.ledger import Ledger
-from resolverd.util.times import format_time
+from resolverd.util.text import plural
+from resolverd.util.times import DAY, format_time
 
 
-def find_answers(setup: Setup, text: str, limit: int) -> list[dict[str, Any]]:
-    with open_ledger(setup) as ledger:
-        _update_history(setup, ledger, [])
-        named = ledger.history.of(text)
-        found = ledger.answers.find(text, limit=limit)
-        found = [Answer(named, "same error", 1)] if named and named.status else found
-    return [
-        {
-            **_identity(each.entry),
-            "resolution_notes": each.entry.notes,
-            "resolved_at": format_time(each.entry.finished_at or 0),
-            "likeness": each.likeness,
-            "label": each.label,
-            "playbook": each.entry.playbook,
-            "proof": each.entry.proof,
-            "regressed": bool(each.entry.regressed_by),
-        }
-        for each in found
-    ]
+class SpendInWords(NamedTuple):
+    # Such as "$1.20", "$1.20 or more" and "unknown".
+    amount: str
+    # Such as "3 runs, 1 with no price".
+    runs: str
 
 
-def _update_history(setup: Setup, ledger: Ledger, problems: list[str], seen: Sequence[ReportRow] = ()) -> set[str]:
-    """Records the reports now in the folders, since the daemon may be down. Returns the keys of the failed ones.
-
-    A report that `seen` shows as failed, and that the ledger has already, is not read again.
-    """
-    recorded = ledger.history.select("status IS NOT 'resolved'") if seen else []
-    failed = {row.key for row in seen if row.status is Status.FAILED and not row.path.startswith(f"{RESOLVED}/")}
-    known_failures = failed.intersection(each.key for each in recorded)
-    for repo, folder in each_folder(setup, listings_to_read(setup, required=False), problems):
-        index_archives([repo], ledger.history)
-        known = {row.path for row in seen if row.key in known_failures and row.repo == repo.path}
-        paths = [path for path in open_paths(folder) if repo.trusted and path not in known]
-        for filed in filter(None, (read_if_report(folder, path) for path in paths)):
-            key = report_key(repo.path, filed.report.digest)
-            if filed.report.status is Status.FAILED:
-                failed.add(key)
-            if filed.report.status is Status.RESOLVED:
-                learn(repo, filed, ledger.history)
-            elif not ledger.history.of(key):
-                # Once a report has been rewritten, its file no longer shows when it arrived.
-                arrived_at = filed.arrived_at if filed.report.status is Status.PENDING else None
-                ledger.history.record_seen(repo.path, filed.report, arrived_at, filed.filed_at)
-    return failed
-
-
-def analyze(setup: Setup, ledger: Ledger, since: float, seen: Sequence[ReportRow] = ()) -> dict[str, Any]:
+def analyze(ledger: Ledger, repos: Collection[Repo], index: ReportIndex, since: float, now: float) -> dict[str, Any]:
+    """Every figure is of the reports filed in those repos since then, whether or not they have been pruned."""
     problems: list[str] = []
-    failed = _update_history(setup, ledger, problems, seen)
-    repos = {os.fsencode(listing.path) for listing in listings_to_read(setup)} if setup.arguments else None
-    entries = [
-        each
-        for each in ledger.history.select("filed_at >= ? ORDER BY filed_at", since)
-        if repos is None or each.repo in repos
-    ]
-    keys = {each.key for each in entries}
+    for repo in repos:
+        follow_move(repo, ledger, at_work=False)
+    known = past_reports(ledger, repos, index.rows(repos, problems), since)
+    # One that was deleted unfinished is not open, but the work on it was still done and paid for.
+    reports = [each for each in known if each.status]
+    fixers = {playbook.name for repo in repos for playbook in repo.playbooks if playbook.fixer}
+    by_repo = _count(each.repo for each in reports)
+    names = distinct_names({*by_repo, *(str(repo.path) for repo in repos)}, 200)
     return {
         "since": format_time(since) if since else None,
-        "reports": len(entries),
-        "by_status": _count(each.status or ("failed" if each.key in failed else "open") for each in entries),
-        "by_day": dict(sorted(_count(format_time(each.filed_at)[:10] for each in entries).items())),
-        "by_category": _count(each.category for each in entries),
-        "by_repo": _count(os.fsdecode(each.repo) for each in entries),
-        "recurring": _recurring(entries),
+        "reports": len(reports),
+        "pruned": sum(each.row is None for each in reports),
+        "by_status": _count(each.status for each in reports),
+        "by_reason": _count(each.reason for each in reports),
+        "by_day": dict(sorted(_count(_day_of(each, now) for each in reports).items())),
+        "by_category": _count(each.entry.category for each in reports),
+        "by_repo": by_repo,
+        "repo_names": {path: names[path] for path in by_repo},
+        "recurring": _recurring(reports),
         "regressions": [
-            _identity(each) | {"regression_of": each.regression_of} for each in entries if each.regression_of
+            _identity(each) | {"regression_of": earlier} for each in reports if (earlier := each.entry.regression_of)
         ],
-        "playbooks": _playbooks(row for row in ledger.attempts.results() if row[0] in keys),
-        "time_to_answer": _time_to_answer(entries),
-        "spend": _spend(row for row in ledger.budget.runs() if row[0] in keys),
+        "playbooks": figures.playbook_scores(known),
+        "time_to_answer": figures.time_to_answer(reports),
+        "spend": figures.spend(run for each in known for run in each.runs),
+        "saved": figures.savings(reports, fixers),
         "problems": problems,
     }
 
 
-def _count(values: Iterable[str]) -> dict[str, int]:
-    return dict(Counter(values).most_common())
+def days_spend(ledger: Ledger, now: float) -> SpendInWords:
+    """What the hook and the agent have cost in the last 24 hours, over all repos, as their caps count."""
+    return spend_in_words(figures.spend((kind, usd) for _, kind, usd in ledger.budget.runs(since=now - DAY)))
 
 
-def _identity(entry: HistoryEntry) -> dict[str, Any]:
+def spend_in_words(spent: dict[str, Any]) -> SpendInWords:
+    unpriced = f", {spent['unpriced_runs']} with no price" if spent["unpriced_runs"] else ""
+    return SpendInWords(figures.amount_in_words(spent), plural(spent["runs"], "run") + unpriced)
+
+
+def _count(values: Iterable[str | None]) -> dict[str, int]:
+    return dict(Counter(each for each in values if each is not None).most_common())
+
+
+def _day_of(report: PastReport, now: float) -> str:
+    """A reporter's clock may be ahead, and a day that has not come is on no chart."""
+    filed_at = report.entry.filed_at
+    return format_time(filed_at if filed_at <= now else min(report.entry.first_seen or now, now))[:10]
+
+
+def _identity(report: PastReport) -> dict[str, Any]:
     return {
-        "key": entry.key,
-        "error_id": entry.error_id,
-        "repo": os.fsdecode(entry.repo),
-        "error_message": entry.message,
+        "key": report.entry.key,
+        "error_id": report.entry.error_id,
+        "repo": report.repo,
+        "error_message": report.entry.message,
+        "headline": report.headline,
+        "is_pruned": report.row is None,
     }
 
 
-def _recurring(entries: list[HistoryEntry]) -> list[dict[str, Any]]:
-    groups: dict[tuple[bytes, str], list[HistoryEntry]] = {}
-    for entry in entries:
-        groups.setdefault((entry.repo, entry.fingerprint), []).append(entry)
+def _recurring(reports: Sequence[PastReport]) -> list[dict[str, Any]]:
+    """Each error is named by its latest report that can still be opened, if any can."""
+    groups: dict[tuple[str, str], list[PastReport]] = {}
+    for report in reports:
+        groups.setdefault((report.repo, report.entry.fingerprint), []).append(report)
     return [
-        _identity(group[-1])
-        | {"count": len(group), "fingerprint": error_fingerprint, "error_ids": [each.error_id for each in group[-20:]]}
-        for (_, error_fingerprint), group in sorted(groups.items(), key=lambda item: -len(item[1]))
+        _identity(next((each for each in reversed(group) if each.row), group[-1]))
+        | {"count": len(group), "fingerprint": fingerprint, "error_ids": [each.entry.error_id for each in group[-20:]]}
+        for (_, fingerprint), group in sorted(groups.items(), key=lambda item: -len(item[1]))
         if len(group) > 1
     ]
-
-
-def _playbooks(results: Iterable[tuple[str, str, str]]) -> list[dict[str, Any]]:
-    counts: dict[str, Counter[str]] = {}
-    for _, playbook, result in results:
-        counts.setdefault(playbook, Counter())[result] += 1
-    return [
-        {"name": name, **{key: count[key] for key in ("done", "failed", "declined")}}
-        # Declining is no failure: the fault was not one for this playbook.
-        | {"success_rate": round(count["done"] / tried, 3) if (tried := count["done"] + count["failed"]) else None}
-        for name, count in sorted(counts.items())
-        if name != "undo"
-    ]
-
-
-def _time_to_answer(entries: list[HistoryEntry]) -> dict[str, float | None]:
-    """Statistics of the wait for an outcome, over the reports whose arrival and outcome our own clock timed."""
-    waits = sorted(
-        max(each.answered_at - each.first_seen, 0) for each in entries if each.first_seen and each.answered_at
-    )
-    return {
-        "answered": len(waits),
-        "median_seconds": round(statistics.median(waits), 2) if waits else None,
-        "p90_seconds": round(waits[len(waits) * 9 // 10], 2) if waits else None,
-        "share_within_300s": round(sum(wait <= REPORTER_SECONDS for wait in waits) / len(waits), 3) if waits else None,
-    }
-
-
-def _spend(runs: Iterable[tuple[str, str, float | None]]) -> dict[str, float]:
-    rows = list(runs)
-    kinds = Counter(kind for _, kind, _ in rows)
-    return {
-        "agent_runs": kinds["agent"],
-        "hook_runs": kinds["hook"],
-        "usd": round(sum(usd or 0 for *_, usd in rows), 4),
-    }

@@ -36,8 +36,9 @@ def follow_move(repo: Repo, ledger: Ledger, *, at_work: bool) -> None:
 
 def _from_ledger(repo: Repo, ledger: Ledger) -> list[Path]:
     """Returns where a repo was that moved before it had a record: a vanished path at which its reports were seen."""
-    known = ledger.attempts.repos()
-    vanished = [] if repo.path in known else [path for path in known if not git_dir(path)]
+    worked_in = ledger.attempts.repos()
+    known = [] if repo.path in worked_in else list(dict.fromkeys([*worked_in, *ledger.history.repos()]))
+    vanished = [path for path in known if not git_dir(path)]
     if not vanished or not (folder := open_folder(repo.report_folder, repo.path)):
         return []
     with folder:

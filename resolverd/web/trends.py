@@ -7,12 +7,15 @@ from collections.abc import Mapping
 from starlette.requests import Request
 from starlette.responses import Response
 
-from resolverd.operations.analyze import analyze
+from resolverd.operations.analyze import analyze, spend_in_words
+from resolverd.operations.figures import percent, share
 from resolverd.util.times import DAY, format_time
 from resolverd.web.context import WebContext
 from resolverd.web.pages import render
 
 _PERIODS = (7, 30, 90)
+# Rows of a list, until it is asked for whole with `?all=NAME`.
+_PREVIEW_SIZE = 8
 
 
 class Trends:
@@ -21,12 +24,25 @@ class Trends:
 
     def page(self, request: Request) -> Response:
         days = next((each for each in _PERIODS if str(each) == request.query_params.get("days")), 30)
-        now = time.time()
+        now, repo_list = time.time(), self._context.repo_list()
         since = (now // DAY - days + 1) * DAY
         with self._context.ledger() as ledger:
-            facts = analyze(self._context.repo_list().setup, ledger, since, self._context.rows())
+            facts = analyze(ledger, repo_list.repos.values(), self._context.index, since, now)
         columns, top = daily_chart(facts["by_day"], days, now)
-        return render("trends.html", facts=facts, days=days, periods=_PERIODS, columns=columns, top=top)
+        return render(
+            "trends.html",
+            facts=facts,
+            problems=[*repo_list.problems, *facts["problems"]],
+            resolved=share(facts["by_status"].get("resolved", 0), facts["reports"]),
+            spend=spend_in_words(facts["spend"]),
+            percent=percent,
+            days=days,
+            periods=_PERIODS,
+            columns=columns,
+            top=top,
+            preview_size=_PREVIEW_SIZE,
+            whole=request.query_params.get("all"),
+        )
 
 
 def daily_chart(counts: Mapping[str, int], days: int, now: float) -> tuple[list[tuple[str, int]], int]:

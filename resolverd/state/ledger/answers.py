@@ -49,6 +49,12 @@ class Answers:
         answers.sort(key=lambda each: (-each.score, bool(each.entry.regressed_by), -(each.entry.finished_at or 0)))
         return answers[:limit]
 
+    def with_key(self, key: str) -> list[Answer]:
+        """Returns the answer of the report with that key, whole or short, if its outcome is one."""
+        where = "?1 IN (key, substr(key, 1, 8)) AND (status = 'resolved' OR reason = 'not-a-bug')"
+        entries = self._history.select(where, key) if re.fullmatch("[0-9a-f]{8,}", key) else []
+        return [Answer(entry, "same error", 1) for entry in entries]
+
     def newest(self, limit: int) -> list[HistoryEntry]:
         return self._history.select("id IN (SELECT rowid FROM answers ORDER BY rowid DESC LIMIT ?)", limit)
 

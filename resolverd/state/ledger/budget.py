@@ -63,9 +63,9 @@ class Budget:
         runs, usd = next(iter(self._database.read(sql, (kind, now - DAY))), (0, 0))
         return runs, usd
 
-    def runs(self) -> list[tuple[str, str, float | None]]:
+    def runs(self, since: float = 0) -> list[tuple[str, str, float | None]]:
         """Returns the report key, fixer kind and cost of each run."""
-        return self._database.read("SELECT key, kind, usd FROM runs")
+        return self._database.read("SELECT key, kind, usd FROM runs WHERE started_at > ? ORDER BY id", (since,))
 
     def start_run(self, allowance: Allowance, key: str, now: float) -> int | None:
         """Counts the run before it is launched, in one statement so that two daemons cannot both take the last."""

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from resolverd.redact import redact
 from resolverd.reports.fingerprint import fingerprint
+from resolverd.reports.headline import headline
 from resolverd.reports.outcome import Outcome
 from resolverd.reports.report import Report, report_key
 from resolverd.reports.variant import Variant, variant_in, variant_of
@@ -57,6 +58,8 @@ class HistoryEntry(NamedTuple):
     variant: str | None
     # The repo that its checkout is a worktree of, which nothing else shows once the worktree is removed.
     worktree_of: bytes | None = None
+    # The line of the message that says what the error is. None in a row from before schema 7.
+    headline: str | None = None
 
     @property
     def known_variant(self) -> Variant:
@@ -139,7 +142,7 @@ class History:
 
         A finished report's outcome joins its events. `written_at` is the file's time, if it was read without its claim.
         """
-        main = main_checkout(repo)
+        main, message = main_checkout(repo), redact(report.message[: 20 * _LONGEST_MESSAGE])
         key, error_fingerprint = report_key(repo, report.digest), error_fingerprint or fingerprint(report, repo)
         places = [
             [one_line(redact(each)) for each in part[:20]] for part in (report.affected_files, report.affected_modules)
@@ -147,12 +150,13 @@ class History:
         self._database.execute(
             """INSERT OR IGNORE INTO reports
             (key, repo, name, digest, fingerprint, error_id, category, message, places, filed_at, first_seen, variant,
-            worktree_of) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+            worktree_of, headline) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
             (
                 *(key, os.fsencode(repo), os.fsencode(report.name), report.digest, error_fingerprint),
                 *(one_line(redact(report.error_id)), report.category),
-                *(one_line(redact(report.message[: 20 * _LONGEST_MESSAGE]), _LONGEST_MESSAGE), json.dumps(places)),
+                *(one_line(message, _LONGEST_MESSAGE), json.dumps(places)),
                 *(filed_at, first_seen, variant_of(report, repo).to_json(), main and bytes(main)),
+                one_line(headline(message), 240),
             ),
         )
         if report.status.finished:

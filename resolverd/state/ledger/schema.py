@@ -123,6 +123,7 @@ MIGRATIONS = (
             DELETE FROM events WHERE key = old.key;
             DELETE FROM pruned_attempts WHERE key = old.key;
         END""",
+        "ALTER TABLE reports ADD COLUMN headline TEXT",
         "ALTER TABLE reports ADD COLUMN worktree_of BLOB",
         "CREATE INDEX reports_of_worktrees ON reports (worktree_of) WHERE worktree_of IS NOT NULL",
         "ALTER TABLE attempts ADD COLUMN reason TEXT",
