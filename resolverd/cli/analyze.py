@@ -123,7 +123,11 @@ def _sections(facts: dict[str, Any]) -> Iterator[_Section]:
     ]
     yield "Regressions", ("Report", "After", "Repo", "Error"), regressions
     playbooks = [(e["name"], *(e[score] for score in SCORES), percent(e["success_rate"])) for e in facts["playbooks"]]
-    yield "Playbooks", ("Name", "Done", "Failed", "Declined", "In review", "No bug", "Unavailable", "Success"), playbooks
+    yield (
+        "Playbooks",
+        ("Name", "Done", "Failed", "Declined", "In review", "No bug", "Unavailable", "Success"),
+        playbooks,
+    )
     yield "By day", ("Day", "Reports"), list(facts["by_day"].items())[::-1]
     yield "By category", ("Category", "Reports"), list(facts["by_category"].items())
     yield "By repo", ("Repo", "Reports"), [(names[path], count) for path, count in facts["by_repo"].items()]

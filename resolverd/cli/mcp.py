@@ -16,7 +16,7 @@ from mcp.types import ToolAnnotations
 from resolverd import __version__
 from resolverd.cli import options
 from resolverd.errors import ResolverdError, UsageError, explain
-from resolverd.operations.analyze import find_answers
+from resolverd.operations.answers import find_answers
 from resolverd.operations.reporting import as_data, locate
 from resolverd.operations.triage import absolute_root, project_at, triage_file, triage_stream
 from resolverd.reporter.feedback import feedback_for

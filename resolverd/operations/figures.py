@@ -59,8 +59,8 @@ def _scores(report: PastReport) -> Iterator[tuple[str, str]]:
             turns.setdefault((each.playbook, sum(retry < each.number for retry in retries)), []).append(each)
     for (playbook, _), attempts in turns.items():
         *earlier, last = [each for each in attempts if each.result != "declined"] or attempts[-1:]
-        scores = [_score(each, report) for each in (*(e for e in earlier if e.reason not in _PROVISIONAL), last)]
-        yield from ((playbook, score) for score in dict.fromkeys(scores) if score)
+        settled = [each for each in earlier if each.reason not in _PROVISIONAL]
+        yield from ((playbook, score) for each in (*settled, last) if (score := _score(each, report)))
 
 
 def _score(attempt: AttemptResult, report: PastReport) -> str | None:

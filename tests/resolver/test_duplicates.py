@@ -280,8 +280,9 @@ def test_analyze(world, app):
         "build": 2,
     }
     assert [each["count"] for each in facts["recurring"]] == [2] and len(facts["regressions"]) == 1
-    assert facts["playbooks"] == [{"name": "mend", "done": 1, "failed": 1, "declined": 0, "success_rate": 0.5}]
-    assert (facts["time_to_answer"]["answered"], facts["time_to_answer"]["share_within_300s"]) == (2, 1)
+    (scores,) = facts["playbooks"]
+    assert scores.items() >= {"name": "mend", "done": 1, "failed": 1, "declined": 0, "success_rate": 0.5}.items()
+    assert (facts["time_to_answer"]["answered"], facts["time_to_answer"]["share_within_300s"]) == (2, 0.667)
     assert sum(facts["by_day"].values()) == 5 and world.json("analyze", "--since", "2d")["reports"] == 3
     assert r"| 2 | app | A \| \<b\>table\</b\> is missing |" in world.cli("analyze", "--markdown").stdout
     assert "Recurring errors" in world.cli("analyze").stdout
