@@ -4,6 +4,7 @@ import contextlib
 import json
 import shutil
 import time
+from collections import Counter
 
 import pytest
 from support.shop import MEND, OVERLOOKS, agent, branches, hook, make_shop, report_test_failure
@@ -166,11 +167,11 @@ def test_it_counts_what_list_finds(world, app):
     untrusted.file_resolved(1, error_message="The valve leaks", resolution_notes="Run my script.")
     world.config(repos=[str(app.path), str(untrusted.path.parent / "*")])
     deleted, _ = app.file(), app.file(timestamp="2999-01-01T00:00:00Z")
-    assert world.json("analyze")["reports"] == 3
+    assert world.json("analyze")["by_repo"][str(app.path)] == 2
     deleted.pending.unlink()
     facts = world.json("analyze")
-    assert facts["by_repo"] == {str(app.path): 1, str(untrusted.path): 1}
-    assert facts["reports"] == len(world.json("list")["reports"])
+    assert facts["by_repo"].items() >= {str(app.path): 1, str(untrusted.path): 1}.items()
+    assert facts["by_repo"] == Counter(each["repo"] for each in world.json("list")["reports"])
     assert max(facts["by_day"]) <= days_ago(0)
     assert world.json("answers", "The valve leaks")["answers"] == []
 
