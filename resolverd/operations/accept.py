@@ -50,7 +50,7 @@ def fix_to_accept(report: Report, store: FixStore) -> Fix | None:
 
 def land_accepted(found: FoundReport, fix: Fix, lock: OwnedLock, ledger: Ledger) -> Outcome:
     """The caller holds the checkout's lock and the report's claim, and stores the outcome."""
-    root, word, detail = found.repo.path, "declined", "it could not be accepted"
+    root, word, detail = found.repo.path, "not accepted", ""
     if not found.repo.trusted:
         raise ResolverdError(f"{root}: not trusted, so its checks cannot run", "run `resolverd trust` on it")
     if is_on_review_branch(root):

@@ -35,7 +35,10 @@ def retry(found: FoundReport, ledger: Ledger) -> list[str]:
         editor.write(outcome.reopened(editor.report))
     # They are not retried themselves, but wait for its outcome as they did before.
     followers = (each for each in duplicates_of(found) if _follows(each.filed.report, found.key))
-    return [found.key, *edit_each(followers, lambda editor, _: editor.write(outcome.reopened(editor.report)))]
+    keys = edit_each(followers, lambda editor, _: editor.write(outcome.reopened(editor.report)))
+    for key in keys:
+        ledger.events.add_retry(key)
+    return [found.key, *keys]
 
 
 def _follows(duplicate: Report, leader: str) -> bool:
@@ -50,6 +53,8 @@ def mark_resolved(found: FoundReport, notes: str, ledger: Ledger) -> list[str]:
     with editing(found, timeout=0.1, if_busy=None) as editor:
         if editor.report.status is Status.RESOLVED:
             raise UsageError(f"{found.file}: it is resolved already; `resolverd retry` reopens it")
+        if editor.report.status is Status.FAILED:  # Or the timeline would lose a failure that only the file has.
+            ledger.history.record_seen(found.repo.path, editor.report, None, found.filed.filed_at)
         editor.write(outcome.finished(editor.report, by_hand, time.time()))
     return [found.key, *finish_each(duplicates_of(found), replace(by_hand, duplicate_of=found.key), ledger)]
 

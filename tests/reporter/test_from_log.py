@@ -56,3 +56,8 @@ def test_the_trace_keeps_the_errors_own_line_and_the_end(error):
     assert trace.startswith(f"{error}\n")
     assert trace.endswith("copied a file\nthe end\n")
     assert len(trace) < 5000
+
+
+def test_pnpms_stray_word_is_not_the_message():
+    printed = 'undefined\n\u2009ERR_PNPM_RECURSIVE_EXEC_FIRST_FAIL\u2009 Command "vitest" not found\n'
+    assert 'Command "vitest" not found' in draft(printed, "it failed").message

@@ -51,7 +51,7 @@ _CHATTER = re.compile(
 )
 # What says only that something failed, or repeats it for a wrapper.
 _FOOTER = re.compile(
-    r"\*\*\* (?:\[|Waiting)|ELIFECYCLE|_FIRST_FAIL(?!.*not found)|Lifecycle script"
+    r"\*\*\* (?:\[|Waiting)|ELIFECYCLE|_FIRST_FAIL(?!.*not found)|Lifecycle script|^undefined$"
     r"|CalledProcessError|subprocess-exited-with-error"
     r"|(?i:\bexit(?:ed)?(?: with)?(?: exit| error)? (?:code|status):? \(?[1-9]|returned (?:\d++ exit|a non-zero)"
     r"|non-zero (?:exit|code)|exited \([1-9]|\bcommand failed|\bbuild (?:failed(?:$|[.!]| with| in)|failure|stopped)"
