@@ -17,7 +17,7 @@ from resolverd.util.times import TIME_FORMAT
 if TYPE_CHECKING:
     from structlog.typing import EventDict, Processor
 
-_FIRST_KEYS = ("timestamp", "level", "event", "repo", "error_id")
+_FIRST_KEYS = ("timestamp", "level", "event", "repo", "key", "error_id")
 
 
 class _Outputs:

@@ -2,7 +2,6 @@
 
 import contextlib
 import io
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -24,10 +23,11 @@ if TYPE_CHECKING:
 def checkup(repo: str, fix: bool, as_json: bool) -> int:
     """Examine a checkout against what it declares. Exits 1 if anything is wrong."""
     from resolverd.operations import checkup as operation
+    from resolverd.operations.repo_names import paths_for
     from resolverd.redact import redact_fields
     from resolverd.reporter.siblings import repo_around
 
-    folder = Path(os.path.expanduser(repo))
+    folder = Path(paths_for(load_setup(), [repo])[0])
     if not folder.is_dir() or (root := repo_around(folder)) is None:
         raise UsageError(f"{folder.absolute()}: not in a git repo; run this inside one, or name one")
     setup = load_setup([str(root)])

@@ -77,5 +77,5 @@ def _close_earlier_reports(argv: Sequence[str]) -> None:
         if repo and (reports := open_reports_of(argv, cwd, repo)):
             from resolverd.operations.retries import close_reports
 
-            if closed := close_reports(load_setup([str(repo)]), reports):
+            if closed := close_reports(load_setup([str(repo)], salvage=True), reports):
                 output.say_on_stderr(f"it passes now, which resolves {', '.join(closed)}")

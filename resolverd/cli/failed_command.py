@@ -26,8 +26,9 @@ from resolverd.reporter.siblings import repo_around, source_of
 from resolverd.reporter.surroundings import surroundings_of
 from resolverd.reporter.waiting import TICK_SECONDS, ReportLocation, poll_report, reread
 from resolverd.reports.folder.retry_offer import Retried, RetryOffer
+from resolverd.reports.headline import headline
 from resolverd.reports.notes import retry_passed, without_known_answer
-from resolverd.reports.report import Report, Status
+from resolverd.reports.report import Report, Status, short_key
 from resolverd.resolver.runners.steps import quoted
 from resolverd.util.process.relay import relay
 from resolverd.util.text import decode, last_lines, one_line, printable
@@ -85,7 +86,7 @@ class FailedCommand:
         """Returns the report after the wait, and the known answer that was printed before it."""
         location, timeout = filing.location, filing.settings.timeout(asked)
         feedback = feedback_for(location, named_config())
-        output.say_on_stderr(f"filed {location.report.error_id}: {location.report.message}")
+        output.say_on_stderr(f"filed {short_key(location.key)}: {headline(location.report.message)}")
         if feedback.known_answer:
             output.say_on_stderr(f"known answer: {feedback.known_answer}")
         if feedback.is_paused:
@@ -159,13 +160,13 @@ class FailedCommand:
             return location
         from resolverd.operations.retries import record_retry
 
-        record_retry(load_setup([str(location.repo)]), location, self._code, self._retried.output)
+        record_retry(load_setup([str(location.repo)], salvage=True), location, self._code, self._retried.output)
         return reread(location) or location
 
     def _say_outcome(self, location: ReportLocation, known_answer: str | None) -> None:
         report = location.report
         if not report.status.finished:
-            output.warn(f"the report is still {report.status}; `resolverd wait {report.error_id}` waits for it")
+            output.warn(f"the report is still {report.status}; `resolverd wait {short_key(location.key)}` waits for it")
             return
         with contextlib.suppress(OSError):  # Whoever read it may have gone, as `head` does.
             output.say(f"resolverd: {without_known_answer(outcome_text(report), known_answer)}", err=True)

@@ -15,13 +15,13 @@ from resolverd.cli.options import (
     check_seconds,
     config_option,
     json_option,
-    load_setup,
+    load_to_look,
     named_config,
     repo_option,
     timeout_option,
 )
 from resolverd.errors import UsageError, explain
-from resolverd.reports.report import CATEGORIES, SEVERITIES
+from resolverd.reports.report import CATEGORIES, SEVERITIES, short_key
 from resolverd.util.text import decode
 
 if TYPE_CHECKING:
@@ -120,9 +120,11 @@ def wait_command(
     from resolverd.operations.reporting import locate
     from resolverd.reporter.feedback import feedback_for
 
-    location, settings = locate(wanted, Path.cwd(), lambda: load_setup(repos), nearby=not repos)
+    location, settings = locate(wanted, Path.cwd(), lambda: load_to_look(repos), nearby=not repos)
     warnings: list[str] = []
     if not location.report.status.finished:
+        if not as_json:
+            output.say_on_stderr(f"waiting for {short_key(location.key)}")
         _warn(warnings, feedback_for(location, named_config()).warning)
     location = _wait(location, settings, timeout, poll_interval, warnings)
     return _conclude(location, as_json, warnings, {}, has_waited=True)
@@ -168,6 +170,7 @@ def _describe(location: "ReportLocation", detected_by: str | None) -> None:
 
     report = location.report
     target = label_of(location.repo) + (f" (detected from {detected_by})" if detected_by else "")
+    output.say_fields(Key=short_key(location.key))
     output.say_fields(ID=report.error_id, Category=report.category, Severity=report.severity, Target=target)
     affected = ", ".join(report.affected_files[:10])
     output.say_fields(Report=location.file, Markdown=location.file.with_suffix(".md"), Affected=affected)
@@ -194,7 +197,7 @@ def _wait(
         _warn(warnings, f"waiting {seconds:g} s, which is wait_mode.max_timeout")
     location = wait_for(location, seconds, settings.poll_interval(poll_interval))
     if not location.report.status.finished:
-        later = f"`resolverd wait {location.report.error_id}` waits again"
+        later = f"`resolverd wait {short_key(location.key)}` waits again"
         _warn(warnings, f"timed out after {seconds:g} s; the report is still {location.report.status}. {later}")
     return location
 

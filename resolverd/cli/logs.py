@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from resolverd.cli import output
-from resolverd.cli.options import complete_id, config_option, json_option, load_setup, open_report, repo_option
+from resolverd.cli.options import complete_id, config_option, json_option, load_to_look, repo_option
 from resolverd.errors import UsageError
 from resolverd.util.text import one_line
 from resolverd.util.times import parse_time
@@ -23,18 +23,22 @@ from resolverd.util.times import parse_time
 @config_option
 def logs(wanted: str | None, follow: bool, lines: int, repos: tuple[str, ...], as_json: bool) -> None:
     """Print recent events, or the output of one report's commands."""
+    from resolverd.operations.find import open_ledger
+    from resolverd.operations.gone import find_any
     from resolverd.operations.logs import attempt_lines, event_lines
 
     if as_json and follow:
         raise UsageError("--json prints one object, so it cannot --follow; the events in a pipe are JSON lines already")
     if wanted is None:
-        found = event_lines(load_setup(salvage=True).state, lines, follow=follow)
+        found = event_lines(load_to_look().state, lines, follow=follow)
         if as_json:
             output.say_json({"events": list(filter(None, map(_parsed, found)))})
         else:
             output.say_each((_readable(line) if sys.stdout.isatty() else line for line in found), "No events yet.")
         return
-    with open_report(wanted, repos) as (report, ledger):
+    setup = load_to_look(repos)
+    with open_ledger(setup) as ledger:
+        report = find_any(setup, ledger, wanted)
         found = attempt_lines(report, ledger, follow=follow)
         if as_json:
             output.say_json({"key": report.key, "lines": list(found)})

@@ -3,7 +3,7 @@
 import click
 
 from resolverd.cli import output
-from resolverd.cli.options import config_option, json_option, load_setup, repos_argument
+from resolverd.cli.options import config_option, json_option, load_setup, load_to_look, repos_argument
 from resolverd.util.text import one_line
 
 
@@ -56,7 +56,7 @@ def pause(repos: tuple[str, ...]) -> None:
     """
     from resolverd.operations import repo_actions
 
-    named = ", ".join(map(str, repo_actions.pause(load_setup(repos, salvage=True))))
+    named = ", ".join(map(str, repo_actions.pause(load_to_look(repos))))
     paused = (named or "nothing") if repos else "all repos"
     output.say(f"Paused {paused}. To go on: resolverd resume")
 

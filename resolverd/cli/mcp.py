@@ -41,7 +41,7 @@ def make_server(config: str | None) -> MCPServer[Any]:
     server: MCPServer[Any] = MCPServer(
         "resolverd", instructions=_INSTRUCTIONS, version=__version__, log_level="WARNING"
     )
-    load_setup = functools.partial(options.load_setup, config=config)
+    load_setup = functools.partial(options.load_setup, salvage=True, config=config)
     reads_only = ToolAnnotations(read_only_hint=True)
     # This server may run far from the repos, so it remembers where it filed.
     filed: dict[str, tuple[ReportLocation, ReporterSettings]] = {}

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 import click
 
 from resolverd.cli import output
-from resolverd.errors import ResolverdError, UsageError
+from resolverd.errors import ResolverdError
+from resolverd.reports.report import short_key
 
 if TYPE_CHECKING:
     from resolverd.config.repos import Setup
@@ -39,7 +40,9 @@ config_option = click.option(
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 timeout_option = click.option("--timeout", type=float, callback=check_seconds, metavar="SECONDS", help="Default: 300.")
 repos_argument = click.argument("repos", nargs=-1, metavar="[REPO]...")
-repo_option = click.option("--repo", "repos", multiple=True, metavar="REPO", help="Look only in this repo.")
+repo_option = click.option(
+    "--repo", "repos", multiple=True, metavar="REPO", help="Look only in this repo: a name or a path."
+)
 
 
 def load_setup(
@@ -47,23 +50,35 @@ def load_setup(
 ) -> "Setup":
     """Load the config and its env file, and register their secrets for redaction.
 
-    `for_resolving` requires valid playbooks and some repos. `salvage` goes on with what a broken config still says.
+    `repos` are names, paths or patterns. `for_resolving` requires valid playbooks and some repos. `salvage` goes on
+    past a broken config or env file, which is then among the set-up's `problems`.
     """
-    from resolverd.config.file import load_config, salvage_config
+    from resolverd.config.file import load_config
     from resolverd.config.repos import Setup
     from resolverd.operations.variables import use_variables
 
-    try:
-        setup = Setup(load_config(config or named_config()), repos)
-    except UsageError as error:
-        if not salvage:
-            raise
-        setup = Setup(salvage_config(named_config()), repos)
-        output.say_on_stderr(str(error))
+    if salvage:
+        from resolverd.state.last_good import readable_setup
+
+        setup = readable_setup(config or named_config())
+    else:
+        setup = Setup(load_config(config or named_config()))
+    if repos:
+        from resolverd.operations.repo_names import paths_for
+
+        setup.arguments = paths_for(setup, repos)
     if for_resolving:
         setup.playbook_loader.require_valid()
         setup.require_repos()
     use_variables(setup)
+    return setup
+
+
+def load_to_look(repos: Sequence[str] = ()) -> "Setup":
+    """Load the set-up for a command that runs nothing, and so only warns of a broken edit."""
+    setup = load_setup(repos, salvage=True)
+    for problem in setup.problems:
+        output.warn(problem)
     return setup
 
 
@@ -87,6 +102,8 @@ def complete_id(context: click.Context, _parameter: click.Parameter, typed: str)
     from resolverd.operations.find import all_reports
 
     with contextlib.suppress(ResolverdError, OSError), context.scope():
-        names = ((each.key[:8], each.filed.report.error_id) for each in all_reports(load_setup()).found)
+        names = (
+            (short_key(each.key), each.filed.report.error_id) for each in all_reports(load_setup(salvage=True)).found
+        )
         return [name for pair in names for name in pair if name.startswith(typed) and re.fullmatch(r"[\w.-]+", name)]
     return []

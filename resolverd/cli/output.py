@@ -13,9 +13,11 @@ import click
 
 from resolverd.util.text import one_line, printable
 
-_COLOURS = {"critical": "red", "high": "yellow", "resolved": "green", "failed": "red", "in_progress": "cyan"}
+_COLOURS = {"critical": "red", "high": "yellow", "resolved": "green", "failed": "red", "running": "cyan"}
 _COLOURS |= {"ok": "green", "yes": "green", "warn": "yellow", "fail": "red", "no": "red"}
+_COLOURS |= {"awaiting-review": "yellow", "unproven": "yellow", "not-fixed": "red", "accepted": "green"}
 _CLOSED_PIPE = 141
+_LEAST_ROOM = 24
 
 
 def tolerate_any_encoding() -> None:
@@ -137,7 +139,7 @@ def say_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
 
 
 def table_lines(header: Sequence[str], rows: Sequence[Sequence[str]], *, coloured: bool = False) -> list[str]:
-    """One line a row. On a terminal the last column is cut to fit; in a pipe there is room for all."""
+    """One line a row. On a terminal the last column is cut to fit, or goes below its row if little would be left."""
     cells = [[one_line(cell, 300) for cell in row] for row in (header, *rows)]
     widths = [max(len(row[column]) for row in cells) for column in range(len(header) - 1)]
     room = shutil.get_terminal_size().columns - sum(widths) - 2 * len(widths) if sys.stdout.isatty() else 300
@@ -145,7 +147,12 @@ def table_lines(header: Sequence[str], rows: Sequence[Sequence[str]], *, coloure
     def pad(cell: str, width: int) -> str:
         return click.style(cell.ljust(width), fg=_COLOURS[cell]) if coloured and cell in _COLOURS else cell.ljust(width)
 
-    return ["  ".join([*map(pad, row, widths), one_line(row[-1], max(room, 16))]) for row in cells]
+    if room >= min(_LEAST_ROOM, max(len(row[-1]) for row in cells)):
+        return ["  ".join([*map(pad, row, widths), one_line(row[-1], max(room, 1))]) for row in cells]
+    lines, width = ["  ".join(map(pad, cells[0], widths)).rstrip()], max(shutil.get_terminal_size().columns - 2, 16)
+    for row in cells[1:]:
+        lines += ["  ".join(map(pad, row, widths)).rstrip(), f"  {one_line(row[-1], width)}"]
+    return lines
 
 
 def colour() -> bool | None:

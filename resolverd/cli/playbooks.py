@@ -66,8 +66,6 @@ def new(name: str, repo: str | None) -> None:
 
     file = new_playbook(load_setup([repo] if repo else []), name)
     output.say(f"Wrote {file}\nEdit it, then try it on a report: resolverd playbooks test {file.stem} REPORT")
-    if not repo:
-        output.say("A running daemon takes it up on SIGHUP, or: resolverd service restart")
 
 
 @playbooks.command()

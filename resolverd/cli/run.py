@@ -13,10 +13,12 @@ from resolverd.cli import output
 from resolverd.cli.options import config_option, json_option, load_setup, named_config, repos_argument
 from resolverd.cli.ui import serve_web
 from resolverd.daemon.signals import Signals
-from resolverd.errors import UsageError
+from resolverd.errors import ResolverdError, UsageError, explain
+from resolverd.reports.report import short_key
 from resolverd.util.text import one_line, plural
 
 if TYPE_CHECKING:
+    from resolverd.config.reloading import LiveSetup
     from resolverd.config.repos import Setup
     from resolverd.daemon.once import Summary
 
@@ -45,22 +47,60 @@ quiet_option = click.option(
 def run(repos: tuple[str, ...]) -> None:
     """Watch repos and resolve reports as they arrive.
 
-    Watches the repos named, else the configured ones, else the current one. SIGHUP reloads the config and playbooks.
-    SIGTERM returns unfinished reports to pending and exits.
+    Watches the repos named, else the configured ones, else the current one. It follows edits to the config, the
+    env_file and the playbooks. SIGTERM returns unfinished reports to pending and exits.
     """
     signals = Signals(reload_on_hangup=True)
+    from resolverd.config.reloading import LiveSetup
     from resolverd.daemon.serve import serve
 
-    setup = load_setup(repos, for_resolving=True)
+    live = LiveSetup(lambda: load_setup(repos, for_resolving=True), lambda before: _load_again(before, bool(repos)))
+    with contextlib.closing(_Server(live)) as server:
+        server.start(live.current.config.http.listen)
+        serve(live, signals, server.follow)
 
-    def reload() -> "Setup":
-        nonlocal setup
-        setup = load_setup(repos, for_resolving=True)
-        return setup
 
-    listen = setup.config.http.listen
-    with serve_web(lambda: setup, listen, is_daemon=True) if listen else contextlib.nullcontext():
-        serve(setup, reload, signals)
+def _load_again(before: "Setup", were_named: bool) -> "Setup":
+    """Unlike a start, it accepts a config with no repos, and never falls back on the current one."""
+    from resolverd.config.file import load_config
+    from resolverd.config.repos import Setup
+    from resolverd.operations.variables import use_variables
+
+    config = load_config(named_config())
+    setup = Setup(config, before.arguments if were_named or not config.repos else ())
+    setup.playbook_loader.require_valid()
+    use_variables(setup)
+    return setup
+
+
+class _Server:
+    """The daemon's web server, at whatever address the config gives."""
+
+    def __init__(self, live: "LiveSetup") -> None:
+        self._live, self._running = live, contextlib.ExitStack()
+        self._listen: str | None = None
+
+    def start(self, listen: str | None) -> None:
+        if listen:
+            self._running.enter_context(serve_web(lambda: self._live.current, listen, is_daemon=True))
+        self._listen = listen
+
+    def follow(self, setup: "Setup") -> None:
+        before, listen = self._listen, setup.config.http.listen
+        if listen == before:
+            return
+        # The new address may overlap the old, so that one is given up first.
+        self.close()
+        try:
+            self.start(listen)
+        except (ResolverdError, OSError) as error:
+            setup.problems.append(explain(error, "http.listen"))
+            with contextlib.suppress(ResolverdError, OSError):
+                self.start(before)
+
+    def close(self) -> None:
+        self._running.close()
+        self._listen = None
 
 
 @click.command()
@@ -166,13 +206,14 @@ def _preview(setup: "Setup", as_json: bool) -> int:
         rows = [
             (
                 names[str(step.found.repo.path)],
+                short_key(step.found.key),
                 one_line(step.found.filed.report.error_id, 36),
                 step.found.filed.report.severity,
                 words.get(step.action) or f"try {', then '.join(step.playbooks)}",
             )
             for step in steps
         ]
-        output.say_table(("REPO", "ID", "SEVERITY", "WOULD"), rows)
+        output.say_table(("REPO", "KEY", "ID", "SEVERITY", "WOULD"), rows)
     elif sys.stdout.isatty():
         output.say("Nothing to do now.")
     return output.say_problems(problems)

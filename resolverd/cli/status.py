@@ -10,6 +10,7 @@ import click
 from resolverd.cli import output
 from resolverd.cli.options import config_option, json_option, load_setup, repo_option
 from resolverd.errors import UsageError
+from resolverd.reports.report import short_key
 from resolverd.util.text import plural
 from resolverd.util.times import format_span
 
@@ -28,7 +29,7 @@ def status(watch: bool, repos: tuple[str, ...], as_json: bool) -> None:
     from resolverd.operations.status import status as gather
 
     def read_status() -> dict[str, Any]:
-        setup = load_setup(repos)
+        setup = load_setup(repos, salvage=True)
         with open_ledger(setup) as ledger:
             return gather(setup, ledger)
 
@@ -74,21 +75,21 @@ def status_text(facts: dict[str, Any], *, with_times: bool = True) -> str:
         f"{plural(spend['hook']['runs'], 'hook run')}",
     ]
     running = [
-        (each["key"][:8], names[repo["path"]], each["playbook"] or "?", span(each["seconds"]), each["error_message"])
+        (short_key(each["key"]), names[repo["path"]], each["playbook"] or "?", span(each["seconds"]), each["headline"])
         for repo in facts["repos"]
         for each in repo["running"]
     ]
     attention = [output.wrapped(line, "- ") for line in _needing_attention(facts, names, with_times)]
     sections = [
         head,
-        _queue_table(facts["repos"], names),
+        _queue_table(facts["repos"], names, "by timer" if facts["timer"] else "no daemon"),
         output.table_lines(("RUNNING", "REPO", "PLAYBOOK", "FOR", "ERROR"), running) if running else [],
         ["Needs attention", *attention] if attention else [],
     ]
     return "\n\n".join("\n".join(section) for section in sections if section)
 
 
-def _queue_table(repos: list[dict[str, Any]], names: dict[str, str]) -> list[str]:
+def _queue_table(repos: list[dict[str, Any]], names: dict[str, str], without_daemon: str) -> list[str]:
     from resolverd.operations.find import count_checkouts
 
     if not repos:
@@ -96,19 +97,21 @@ def _queue_table(repos: list[dict[str, Any]], names: dict[str, str]) -> list[str
     shown = [
         repo
         for repo in repos
-        if len(repos) <= _FEW_REPOS or any(repo["waiting"].values()) or repo["failed"] or repo["running"]
+        if len(repos) <= _FEW_REPOS or any(repo["waiting"].values()) or repo["needs_you"] or repo["running"]
     ]
     rows = [
         (
             names[repo["path"]],
-            *(str(count or "-") for count in (*repo["waiting"].values(), repo["failed"].total())),
-            repo["state"],
+            *(str(count or "-") for count in (*repo["waiting"].values(), repo["needs_you"].total())),
+            without_daemon if repo["state"] == "watched" and not repo["has_daemon"] else repo["state"],
         )
         for repo in shown
     ]
-    lines = output.table_lines(("REPO", "CRITICAL", "HIGH", "MEDIUM", "LOW", "FAILED", "STATE"), rows) if rows else []
+    lines = (
+        output.table_lines(("REPO", "CRITICAL", "HIGH", "MEDIUM", "LOW", "NEEDS YOU", "STATE"), rows) if rows else []
+    )
     hidden = [repo["worktree_of"] for repo in repos if repo not in shown]
-    return [*lines, f"{count_checkouts(hidden)} with no open report."] if hidden else lines
+    return [*lines, f"{count_checkouts(hidden)} with nothing to do."] if hidden else lines
 
 
 def _needing_attention(facts: dict[str, Any], names: dict[str, str], with_times: bool) -> Iterator[str]:
@@ -116,6 +119,6 @@ def _needing_attention(facts: dict[str, Any], names: dict[str, str], with_times:
 
     yield from notices_in(facts, names, with_times=with_times)
     for repo in facts["repos"]:
-        if repo["failed"]:
-            reasons = ", ".join(f"{count} {reason}" for reason, count in repo["failed"].items())
-            yield f"{names[repo['path']]} has failed reports: {reasons}."
+        if count := repo["needs_you"].total():
+            reasons = ", ".join(f"{number} {reason}" for reason, number in repo["needs_you"].most_common())
+            yield f"{names[repo['path']]} needs you for {plural(count, 'error')} ({reasons}): resolverd review"

@@ -108,20 +108,14 @@ def load_config(named: str | None) -> Config:
     """Reads the config. One that was asked for by name must exist; the default one need not."""
     file = config_file(named)
     must_read = named or os.environ.get("RESOLVERD_CONFIG") or os.path.lexists(file)
-    return _config(load_yaml(file) if must_read else {}, file)
-
-
-def salvage_config(named: str | None) -> Config:
-    """Reads only state_dir from a broken config, so that a daemon that still runs on the last good one can pause."""
-    file = config_file(named)
-    return _config({"state_dir": load_yaml(file, strict=False).get("state_dir")}, file)
+    return config_from(load_yaml(file) if must_read else {}, file)
 
 
 def default_config(file: Path) -> Config:
-    return _config({}, file)
+    return config_from({}, file)
 
 
-def _config(given: dict[str, Any], file: Path) -> Config:
+def config_from(given: dict[str, Any], file: Path) -> Config:
     config = Config.parse(given, file)
     config._file = file
     return config

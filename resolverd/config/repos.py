@@ -101,14 +101,15 @@ class Repo:
 class Setup:
     """The config, the playbooks and the repos asked for. A reload makes a new one."""
 
-    def __init__(self, config: Config, arguments: Sequence[str] = ()) -> None:
+    def __init__(self, config: Config, arguments: Sequence[str] = (), *, lenient: bool = False) -> None:
+        """With `lenient`, a broken env file is one of its `problems`, and no error."""
         self.config = config
         # What is wrong with the files, if this is not the set-up that they give now.
         self.problems: list[str] = []
         self.config_time = config.file.stat().st_mtime_ns if config.file.exists() else 0
         self.state = StateDir(self.config.state_dir)
         self.trusted, self.paused = RepoList(self.state, "trusted"), RepoList(self.state, "paused")
-        self.variables = read_env_file(config.env_path)
+        self.variables = read_env_file(config.env_path, self.problems if lenient else None)
         self.arguments = [os.path.abspath(os.path.expanduser(argument)) for argument in arguments]
         self._defaults = Settings.model_construct(**{key: getattr(self.config, key) for key in Settings.model_fields})
         self._no_foundation = Foundation.defaults()

@@ -19,6 +19,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from resolverd import log
 from resolverd.config.repos import Repo, Setup
 from resolverd.daemon.obstacles import Cause, Obstacle
 from resolverd.daemon.ready_queue import QueuedReport, ReadyQueue
@@ -26,7 +27,7 @@ from resolverd.reports.folder.files import Folder, open_folder
 from resolverd.reports.folder.read import read_if_report
 from resolverd.reports.outcome import Outcome
 from resolverd.reports.policy import Lane
-from resolverd.reports.report import report_key
+from resolverd.reports.report import report_key, short_key
 from resolverd.state.ledger.ledger import Ledger
 from resolverd.state.notifications.events import OutboxWriter
 from resolverd.util.locks import OwnedLock
@@ -194,7 +195,8 @@ class Dispatcher:
 def _resolve(job: "Job") -> Outcome | None:
     from resolverd.resolver.resolve import resolve
 
-    return resolve(job)
+    with log.bound(key=short_key(job.key)):
+        return resolve(job)
 
 
 def _match(repo: Repo, folder: Folder, path: str) -> Matched | None:

@@ -57,6 +57,7 @@ class Engine:
         self.waiting = Waiting(self.monitors, self.ready_queue, self.dispatcher, self.path_changed)
         self.poller = Poller(lambda: self.setup.state, self.active_repos, self.path_changed, self._post_problem, stop)
         self.keep_watch: KeepWatch = lambda repo, folder, inode: False
+        self.is_setup_changing: Callable[[], bool] = lambda: False
         self.on_outcome: Callable[[Outcome], None] = lambda outcome: None
         self._swept_at, self._sweeps, self._has_lost_worktree = 0.0, 0, False
         self._tasks: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
@@ -83,7 +84,8 @@ class Engine:
         # A pause holds from the moment that its command returns, not from the next sweep.
         if self.ready_queue and self._reread_trust_and_pauses():
             self.sweep(force=True)
-        if not self.stop.is_set():
+        # A report that comes just after an edit waits the moment that it takes to load it.
+        if not self.stop.is_set() and not (self.ready_queue and self.is_setup_changing()):
             self._dispatch()
             if self.waiting.review_if_due(self.setup, self.ledger):
                 self._dispatch()

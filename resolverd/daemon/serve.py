@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from apscheduler.schedulers.background import BackgroundScheduler
 
 from resolverd import __version__, log
+from resolverd.config.reloading import LOOK_SECONDS, LiveSetup
 from resolverd.config.repos import Setup
 from resolverd.daemon.engine import SWEEP_SECONDS, Engine
 from resolverd.daemon.notifier import Notifier
@@ -18,7 +19,7 @@ from resolverd.daemon.signals import Signals
 from resolverd.daemon.systemd import SystemdStatus
 from resolverd.daemon.watcher import Watcher
 from resolverd.errors import explain
-from resolverd.state.daemons import DaemonFile
+from resolverd.state.daemons import DaemonFile, live_daemons
 
 _PRUNE_SECONDS = 3600
 _LEARN_SECONDS = 60
@@ -35,10 +36,10 @@ _PRELOADED = (
 )
 
 
-def serve(setup: Setup, load: Callable[[], Setup], signals: Signals) -> None:
+def serve(live: LiveSetup, signals: Signals, on_reload: Callable[[Setup], None]) -> None:
     systemd = SystemdStatus()
-    engine = Engine(setup, signals.stop, retry_after=_RETRY_SECONDS)
-    signals.wake = engine.wake
+    engine = Engine(live.current, signals.stop, retry_after=_RETRY_SECONDS)
+    signals.wake, engine.is_setup_changing = engine.wake, live.is_changing
     for module in _PRELOADED:
         importlib.import_module(module)
     engine.keep_watch = Watcher(engine.path_changed).keep
@@ -49,19 +50,25 @@ def serve(setup: Setup, load: Callable[[], Setup], signals: Signals) -> None:
     gc.freeze()
     scheduler, notifier, daemon_file = _schedule(engine), Notifier(engine), DaemonFile()
     try:
+        _warn_of_other_daemons(engine.setup)
         daemon_file.refresh(engine.setup)
         log.info("started", version=__version__, pid=os.getpid(), repos=len(engine.monitors))
         systemd.ready(len(engine.monitors))
         engine.step(0)
         while not signals.stop.is_set():
-            if signals.reload_wanted:
-                signals.reload_wanted = False
+            if (is_asked_for := signals.reload_wanted) or live.is_due():
+                signals.reload_wanted &= not is_asked_for
                 systemd.reloading()
-                _reload(engine, load)
+                if live.reload(is_asked_for=is_asked_for):
+                    on_reload(live.current)
+                    _use(engine, live.current, daemon_file)
+                else:
+                    daemon_file.refresh(engine.setup)
+                    log.error("reload-refused", error=live.current.problems[0], effect="the last good set-up stays")
                 systemd.ready(len(engine.monitors))
             # The scheduler goes by the wall clock, and falls silent when that is set back.
             engine.sweep_if_older(2 * SWEEP_SECONDS)
-            engine.step(min(2 * SWEEP_SECONDS, systemd.ping_every / 2))
+            engine.step(min(LOOK_SECONDS if live.is_changing() else 2 * SWEEP_SECONDS, systemd.ping_every / 2))
             systemd.ping()
             daemon_file.refresh(engine.setup)
     finally:
@@ -98,12 +105,16 @@ def _prune(engine: Engine) -> None:
         log.error("problem", error=explain(error, "pruning"))
 
 
-def _reload(engine: Engine, load: Callable[[], Setup]) -> None:
-    try:
-        engine.use_setup(load())
-    except Exception as error:
-        log.error("reload-refused", error=explain(error, engine.setup.config.file), effect="the last good set-up stays")
-    else:
-        engine.sweep()
-        engine.step(0)
-        log.info("reloaded", repos=len(engine.monitors))
+def _use(engine: Engine, setup: Setup, daemon_file: DaemonFile) -> None:
+    engine.use_setup(setup)
+    daemon_file.refresh(setup)
+    engine.sweep()
+    engine.step(0)
+    log.info("reloaded", repos=len(engine.monitors))
+
+
+def _warn_of_other_daemons(setup: Setup) -> None:
+    for other in live_daemons(setup.state):
+        if other.has_config(setup.config.file):
+            cause = f"resolverd is already running with this config (pid {other.pid})"
+            log.warning("already-running", cause=cause, effect="this one runs beside it, and no report is run twice")

@@ -1,14 +1,14 @@
 """What a person is told of a report: why it stands as it does, and what to do next. Its notes are for the reporter."""
 
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from resolverd.redact import redact
 from resolverd.reports import outcome
 from resolverd.reports.headline import headline
 from resolverd.reports.notes import Gist, gist_in
-from resolverd.reports.outcome import Reason
+from resolverd.reports.outcome import Proof, Reason
 from resolverd.reports.report import Report, Status, report_key, short_key
 from resolverd.util.text import one_line
 
@@ -39,7 +39,7 @@ _FAILED: dict[str, Advice] = {
     ),
     Reason.NOT_FIXED: Advice("not fixed", "What was tried did not mend it.", f"Mend the cause, then {_RETRY}", "retry"),
     Reason.UNAVAILABLE: Advice(
-        "fixer unavailable", "What could fix it cannot run.", f"Wait, or remove that obstacle. {_BY_ITSELF}", "retry"
+        "unavailable", "What could fix it cannot run.", f"Remove that obstacle, then {_RETRY}", "retry"
     ),
     Reason.UNTRUSTED: Advice(
         "untrusted", "The repo is untrusted.", f"If the repo is safe: `resolverd trust {{repo}}`. {_BY_ITSELF}", ""
@@ -55,21 +55,28 @@ _FAILED: dict[str, Advice] = {
     Reason.DISMISSED: Advice("dismissed", "A person dismissed it.", _AFRESH, ""),
 }
 _BY_HAND = Advice("failed", "Somebody else marked it as failed.", f"To have it tried: {_RETRY}", "retry")
+_WITH_REMEDY = Advice("to mend by hand", "", f"Then {_RETRY}", "retry")
+_INTERRUPTED = Advice(
+    "interrupted",
+    "The work began, and no process is on it now.",
+    "A daemon carries on with it, or the next `resolverd once`.",
+    "",
+)
 # These share the reason `cancelled`.
 _DECISIONS = ("rejected", "undone")
 
 
 def advice_for(report: Report, repo: Path, *, is_running: bool = True) -> Advice:
     """`is_running` matters only for a report in progress. The report's words never choose the action or a command."""
-    usual, gist = _usual(report, is_running), _gist(report)
-    if report.status is Status.IN_PROGRESS and not is_running and outcome.is_our_claim(report):
-        gist = gist if outcome.waiting_notes(report) else Gist()  # Its notes still say that the work goes on.
-    step = usual.next_step
-    if gist.remedy and report.status is Status.FAILED and report.reason in (Reason.NO_PLAYBOOK, Reason.NOT_FIXED):
-        usual = Advice("to mend by hand", usual.why, step := f"Then {_RETRY}", "retry")
-    step = step.format(key=short_key(report_key(repo, report.digest)), repo=shlex.quote(str(repo))) if step else ""
+    usual = _usual(report, is_running)
+    # The notes of one that was interrupted still say that the work goes on.
+    gist = Gist() if usual is _INTERRUPTED else _gist(report)
+    # In an untrusted repo, nothing that the report recommends is repeated as our advice.
     remedy = _sentence(gist.remedy) if report.status is Status.FAILED and report.reason != Reason.UNTRUSTED else ""
-    return Advice(usual.state, _sentence(gist.why) or usual.why, one_line(f"{remedy} {step}", 2000), usual.action)
+    if remedy and report.reason in (Reason.NO_PLAYBOOK, Reason.NOT_FIXED):
+        usual = _WITH_REMEDY
+    step = usual.next_step.format(key=short_key(report_key(repo, report.digest)), repo=shlex.quote(str(repo)))
+    return replace(usual, why=_sentence(gist.why) or usual.why, next_step=one_line(f"{remedy} {step}", 2000))
 
 
 def headline_of(report: Report) -> str:
@@ -82,20 +89,20 @@ def _usual(report: Report, is_running: bool) -> Advice:
     decision = report.resolver.get("decision")
     if report.status is Status.RESOLVED:
         state = "accepted" if decision == "accepted" else "resolved"
-        return Advice(
-            f"{state}, unproven" if decision and report.resolver.get("proof") == "none" else state, "", "", ""
-        )
+        is_unproven = decision and report.resolver.get("proof") == Proof.NONE
+        return Advice(f"{state}, unproven" if is_unproven else state, "", "", "")
     if report.status is Status.PENDING:
         return Advice("waiting", "", "", "")
-    if report.status is Status.IN_PROGRESS and not outcome.is_our_claim(report):
-        return Advice("taken by another", "Somebody else marked it as in progress.", "", "")
-    if report.status is Status.IN_PROGRESS and is_running:
-        return Advice("running", "", "", "")
     if report.status is Status.IN_PROGRESS:
-        step = "A daemon carries on with it, or the next `resolverd once`."
-        return Advice("interrupted", "The work began, and no process is on it now.", step, "")
+        if not outcome.is_our_claim(report):
+            return Advice("taken by another", "Somebody else marked it as in progress.", "", "")
+        if is_running:
+            return Advice("running", "", "", "")
+        return Advice("waiting", "", "", "") if outcome.waiting_notes(report) else _INTERRUPTED
     if report.reason == Reason.CANCELLED and decision in _DECISIONS:
         return Advice(str(decision), f"The fix was {decision}.", _AFRESH, "")
+    if outcome.is_paused(report):
+        return replace(_FAILED[Reason.UNAVAILABLE], next_step=f"Wait, or remove that obstacle. {_BY_ITSELF}", action="")
     return _FAILED.get(report.reason, _BY_HAND)
 
 

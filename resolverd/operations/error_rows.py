@@ -59,6 +59,11 @@ def error_rows(rows: Iterable[ReportRow]) -> list[ErrorRow]:
     return sorted(found, key=_order)
 
 
+def report_rows(rows: Iterable[ReportRow]) -> list[ErrorRow]:
+    """Like `error_rows`, with each report on its own."""
+    return sorted((ErrorRow(section_of(row), [row]) for row in rows), key=_order)
+
+
 def _order(error: ErrorRow) -> tuple[float, ...]:
     place, lead = list(Section).index(error.section), error.lead
     if error.section in (Section.RESOLVED, Section.CLOSED):

@@ -1,23 +1,24 @@
 """Finds reports across the repos."""
 
 import contextlib
+import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from resolverd.config.discovery import current_repo
+from resolverd.config.discovery import current_repo, is_repo
 from resolverd.config.repos import Listing, Repo, Setup
 from resolverd.errors import ResolverdError, UsageError, explain
 from resolverd.reporter.waiting import ReportLocation
 from resolverd.reports import policy
 from resolverd.reports.folder.files import Folder, open_folder
 from resolverd.reports.folder.read import FiledReport, read_all, read_if_report
-from resolverd.reports.report import report_key
+from resolverd.reports.report import report_key, short_key
 from resolverd.state.daemons import live_daemons
 from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.text import one_line, plural
-from resolverd.util.worktrees import name_parts
+from resolverd.util.worktrees import main_checkout, name_parts
 
 _MAX_CANDIDATES = 20
 
@@ -47,6 +48,8 @@ class ReportList:
     """Open reports, the most urgent first, then finished ones, the newest first."""
 
     found: list[FoundReport] = field(default_factory=list)
+    # Those that were looked in.
+    repos: list[Path] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 
 
@@ -57,6 +60,7 @@ class NotFoundError(UsageError):
 class AmbiguousError(UsageError):
     def __init__(self, wanted: str, candidates: Sequence[FoundReport]) -> None:
         super().__init__(f"{one_line(wanted)!r} fits {len(candidates)} reports; name one by its key:")
+        # Whole keys, since it may be their start that was ambiguous.
         self.details = [
             f"{each.key}  {one_line(each.filed.report.error_id, 40)}  {one_line(str(each.file))}"
             for each in candidates[:_MAX_CANDIDATES]
@@ -68,6 +72,25 @@ def open_ledger(setup: Setup) -> contextlib.closing[Ledger]:
 
 
 def listings_to_read(setup: Setup, *, required: bool = True) -> list[Listing]:
+    """The repos asked for; else those in use, and any other with reports that `analyze` counts."""
+    in_use = listings_in_use(setup, required=False)
+    return [*in_use, *former_listings(setup, in_use)] or listings_in_use(setup, required=required)
+
+
+def former_listings(setup: Setup, in_use: Sequence[Listing]) -> list[Listing]:
+    """The other repos that the ledger knows. Nothing names them now, so that earns them no trust."""
+    if setup.arguments:
+        return []
+    known: list[Path] = []
+    with contextlib.suppress(ResolverdError), open_ledger(setup) as ledger:  # Those in use can be read without it.
+        known = ledger.history.repos()
+    others = set(known).difference(listing.path for listing in in_use)
+    # A link may be all that a move has left behind.
+    there = (path for path in sorted(others) if is_repo(path) and os.path.realpath(path) == str(path))
+    return [Listing(path, None, exact=False, main=main_checkout(path)) for path in there]
+
+
+def listings_in_use(setup: Setup, *, required: bool = True) -> list[Listing]:
     """The repos asked for; else the configured ones, a live daemon's and the current one; else those in the ledger."""
     if setup.arguments:
         setup.require_repos()
@@ -102,9 +125,10 @@ def each_folder(setup: Setup, listings: Sequence[Listing], problems: list[str]) 
                 yield repo, folder
 
 
-def all_reports(setup: Setup) -> ReportList:
-    reports = ReportList()
-    for repo, folder in each_folder(setup, listings_to_read(setup), reports.problems):
+def all_reports(setup: Setup, *, required: bool = True) -> ReportList:
+    listings = listings_to_read(setup, required=required)
+    reports = ReportList(repos=[listing.path for listing in listings])
+    for repo, folder in each_folder(setup, listings, reports.problems):
         reports.found += _read_folder(repo, folder, reports.problems)
     reports.found.sort(key=_sort_key)
     return reports
@@ -167,7 +191,8 @@ def count_checkouts(mains: Sequence[object]) -> str:
 
 def names_of(found: FoundReport) -> tuple[str, ...]:
     report = found.filed.report
-    return report.error_id, found.key, report.name, report.name[:-5], f"{report.name[:-5]}.md", found.filed.path
+    stem = report.name[:-5]
+    return report.error_id, found.key, short_key(found.key), report.name, stem, f"{stem}.md", found.filed.path
 
 
 def _read_folder(repo: Repo, folder: Folder, problems: list[str]) -> list[FoundReport]:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from resolverd.config.state_dir import StateDir, rotated_files
 from resolverd.operations.find import FoundReport, read_again
+from resolverd.state.ledger.history import HistoryEntry
 from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.times import format_time
 
@@ -29,12 +30,12 @@ def event_lines(state: StateDir, count: int, *, follow: bool) -> Iterator[str]:
             yield from tail.lines()
 
 
-def attempt_lines(found: FoundReport, ledger: Ledger, *, follow: bool) -> Iterator[str]:
+def attempt_lines(found: FoundReport | HistoryEntry, ledger: Ledger, *, follow: bool) -> Iterator[str]:
     """Yields the log of each attempt under a heading. With `follow`, goes on until the report ends."""
     tails: dict[Path, _Tail] = {}
     with contextlib.ExitStack() as cleanup:
         while True:
-            last_pass = not follow or _has_ended(found)
+            last_pass = not follow or isinstance(found, HistoryEntry) or _has_ended(found)
             for attempt in ledger.attempts.of(found.key):
                 if attempt.log not in tails:
                     tails[attempt.log] = cleanup.enter_context(contextlib.closing(_Tail(attempt.log)))

@@ -37,6 +37,8 @@ def notices_in(facts: Mapping[str, Any], names: Mapping[str, str], *, with_times
             yield f"{name} is paused, and its reports wait: resolverd resume {path}"
         elif state == "unwatched":
             yield f"Nothing watches {name}: add it to `repos` in the config."
+        elif state == "watched" and facts["daemon_running"] and not repo["has_daemon"] and not facts["timer"]:
+            yield f"Nothing watches {name}, since the daemon was started for other repos: resolverd run {path}"
         elif state == "disabled":
             yield f"{name} has error_debugging turned off in its foundation-config.yaml."
         yield from repo["problems"]

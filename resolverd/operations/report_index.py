@@ -12,7 +12,7 @@ from pathlib import Path
 from resolverd.config.repos import Repo
 from resolverd.errors import ResolverdError, explain
 from resolverd.operations.advice import Advice, advice_for, headline_of
-from resolverd.operations.find import FoundReport, distinct_names, read_again
+from resolverd.operations.find import FoundReport, ReportList, distinct_names, read_again
 from resolverd.reports.fingerprint import fingerprint
 from resolverd.reports.folder.claim_file import peek
 from resolverd.reports.folder.directories import PENDING, RESOLVED
@@ -136,6 +136,22 @@ def is_running(folder: Folder, report: Report) -> bool:
     return False
 
 
+def rows_of(reports: ReportList, width: int = 200) -> list[ReportRow]:
+    """Returns the rows of reports that have been read already, in their order. Names are cut to `width`."""
+    labels, rows = distinct_names(map(str, reports.repos), width), []
+    for found in reports.found:
+        row = make_row(found.repo, labels[str(found.repo.path)], found.filed)
+        rows.append(replace(row, is_running=True) if is_found_running(found) else row)
+    return rows
+
+
+def is_found_running(found: FoundReport) -> bool:
+    if found.filed.report.status is not Status.IN_PROGRESS:
+        return False
+    with open_folder(found.repo.report_folder, found.repo.path) or contextlib.nullcontext() as folder:
+        return folder is not None and is_running(folder, found.filed.report)
+
+
 def read_row(repo: Repo, row: ReportRow) -> FoundReport | None:
     """Reads the row's whole report. Returns None if it has moved since the row was made."""
     return read_again(repo, row.path, row.key)
@@ -160,7 +176,7 @@ def _row(repo: Repo, folder: Folder, path: str, cache: _RepoCache, problems: lis
         before, row = cache.rows.get(path, (None, None))
         if now != before:
             filed = read_report(folder, path)
-            row = _make_row(repo, cache.label, filed) if filed else None
+            row = make_row(repo, cache.label, filed) if filed else None
             cache.rows[path] = (None if is_recent(now) else now, row)
         return row
     except FileNotFoundError:
@@ -170,7 +186,7 @@ def _row(repo: Repo, folder: Folder, path: str, cache: _RepoCache, problems: lis
         return None
 
 
-def _make_row(repo: Repo, label: str, filed: FiledReport) -> ReportRow:
+def make_row(repo: Repo, label: str, filed: FiledReport) -> ReportRow:
     report = filed.report
     ended_at = parse_time(report.fields.get(f"{report.status}_at")) if report.status.finished else None
     return ReportRow(

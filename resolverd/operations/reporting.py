@@ -31,7 +31,7 @@ def locate(
             siblings = list(map(str, siblings_of(source).values()))
             if isinstance(error, AmbiguousError) or not nearby or not siblings:
                 raise
-            found = find_report(Setup(usual.config, siblings), wanted)
+            found = find_report(Setup(usual.config, siblings, lenient=True), wanted)
         at = found.location
     with contextlib.suppress(UsageError):
         return at, settings_for(source, at.repo)
@@ -41,6 +41,7 @@ def locate(
 def as_data(at: ReportLocation) -> dict[str, Any]:
     report, file = at.report, at.folder / at.path
     return {
+        "key": at.key,
         "error_id": report.error_id,
         "category": report.category,
         "severity": report.severity,

@@ -15,7 +15,7 @@ from resolverd.reports.folder.files import open_folder
 from resolverd.reports.folder.read import read_if_report
 from resolverd.reports.notes import Item, NextStep, Notes, retry_passed, without_retry_caveat
 from resolverd.reports.outcome import Outcome, Proof, Reason
-from resolverd.reports.report import Report, Status
+from resolverd.reports.report import Report, Status, short_key
 from resolverd.resolver.runners.steps import quoted
 from resolverd.util.text import last_lines
 
@@ -50,13 +50,13 @@ def record_retry(setup: Setup, at: ReportLocation, code: int, output: str) -> No
 
 
 def close_reports(setup: Setup, reports: Sequence[ReportLocation]) -> list[str]:
-    """Resolves open reports of a command that has just passed, and returns their ids."""
+    """Resolves open reports of a command that has just passed, and returns their short keys."""
     closed = []
     for at in reports:
         notes = Notes(NextStep.RETRY, done=[f"The fault is gone: {quoted(at.report.command)} has passed since."])
         with contextlib.suppress(ResolverdError):  # It is being worked on again.
             _finish(setup, at, Outcome(notes=notes, proof=Proof.CHECKED))
-            closed.append(at.report.error_id)
+            closed.append(short_key(at.key))
     return closed
 
 

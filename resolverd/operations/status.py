@@ -1,7 +1,9 @@
 """What resolverd is doing, and what holds up the rest. It is read from disk, so the daemon need not be up."""
 
+import contextlib
 import time
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +15,10 @@ from resolverd.daemon.retention.configs import other_configs
 from resolverd.daemon.retention.decide import find_holds
 from resolverd.errors import ResolverdError, explain
 from resolverd.fixes.agents.fixer import fixer_of, is_set_up
-from resolverd.operations.find import daemon_listings, listings_to_read
+from resolverd.operations.advice import headline_of
+from resolverd.operations.error_rows import Section, error_rows
+from resolverd.operations.find import daemon_listings, former_listings, listings_in_use
+from resolverd.operations.report_index import make_row
 from resolverd.operations.service.managers import has_timer, manager_for
 from resolverd.redact import redact
 from resolverd.reports.folder import index
@@ -21,7 +26,8 @@ from resolverd.reports.folder.claim_file import peek
 from resolverd.reports.folder.files import Folder, open_folder
 from resolverd.reports.folder.read import FiledReport, open_paths, read_report
 from resolverd.reports.report import SEVERITIES, Status, report_key
-from resolverd.state.daemons import live_daemons
+from resolverd.state.daemons import Daemon, live_daemons
+from resolverd.state.last_good import setup_of
 from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.process.run import Stop
 from resolverd.util.text import one_line
@@ -30,7 +36,11 @@ from resolverd.util.worktrees import main_checkout
 
 
 def status(setup: Setup, ledger: Ledger, *, with_reports: bool = True) -> dict[str, Any]:
-    now, problems = time.time(), [*setup.problems, *setup.playbook_loader.problems, *stale_daemons(setup)]
+    now, unloaded = time.time(), unloaded_edits(setup)
+    # A daemon that has met the same fault says so, and what it does meanwhile.
+    own = (*setup.problems, *setup.playbook_loader.problems)
+    problems = list(dict.fromkeys([*(each for each in own if not _is_among(each, [*unloaded, *own])), *unloaded]))
+    running = live_daemons(setup.state, problems)
     daemons = [
         {
             "pid": each.pid,
@@ -38,13 +48,20 @@ def status(setup: Setup, ledger: Ledger, *, with_reports: bool = True) -> dict[s
             "started_at": format_time(each.started_at),
             "seconds": round(now - each.started_at),
         }
-        for each in live_daemons(setup.state, problems)
+        for each in running
     ]
     unavailable: dict[str, dict[str, str]] = {}
     # Each repo is followed by its worktrees.
     checkouts: dict[Path, list[dict[str, Any]]] = {}
-    for listing in sorted(listings_to_read(setup, required=False), key=lambda each: bool(each.main)):
+    in_use, watched = listings_in_use(setup, required=False), _watched_by(running)
+    former = former_listings(setup, in_use) if with_reports else []
+    for listing in sorted([*in_use, *former], key=lambda each: bool(each.main)):
         facts = _repo_status(setup, listing, ledger, unavailable, now, with_reports)
+        facts["has_daemon"] = listing.path in watched
+        if listing in former:
+            if not (facts["needs_you"] or facts["running"] or any(facts["waiting"].values())):
+                continue
+            facts["state"] = "unwatched"
         checkouts.setdefault(listing.main or listing.path, []).append(facts)
     spent = {kind: ledger.budget.spent(kind, now) for kind in FIXER_KINDS}
     unsent, error = ledger.outbox.unsent([target.identity for target in setup.config.notify])
@@ -61,13 +78,26 @@ def status(setup: Setup, ledger: Ledger, *, with_reports: bool = True) -> dict[s
     }
 
 
-def stale_daemons(setup: Setup) -> list[str]:
-    """A warning for each daemon whose config has changed since it was loaded."""
-    return [
-        f"{each.config} has changed since the daemon loaded it; run `kill -HUP {each.pid}`, or restart it"
-        for each in live_daemons(setup.state)
-        if each.config == str(setup.config.file) and each.config_time != setup.config_time
-    ]
+def unloaded_edits(setup: Setup) -> list[str]:
+    """A warning for each edit that a daemon has not taken up."""
+    warnings: list[str] = []
+    for each in live_daemons(setup.state):
+        warnings += each.problems
+        if not each.outline and each.has_config(setup.config.file) and each.config_time != setup.config_time:
+            warnings.append(f"{each.config} has changed since the daemon loaded it; restart it, as it is an older one")
+    return warnings
+
+
+def _is_among(problem: str, others: Sequence[str]) -> bool:
+    return any(each != problem and each.startswith(problem) for each in others)
+
+
+def _watched_by(daemons: Sequence[Daemon]) -> set[Path]:
+    watched: set[Path] = set()
+    for daemon in daemons:
+        with contextlib.suppress(ResolverdError, OSError):
+            watched.update(setup_of(daemon).listings())
+    return watched
 
 
 def retention_warnings(setup: Setup, listing: Listing, repo: Repo, stop: Stop | None) -> list[str]:
@@ -103,6 +133,8 @@ def _repo_status(
         "waiting": dict.fromkeys(SEVERITIES, 0),
         "running": [],
         "failed": Counter(),
+        # The errors, not the reports, by their reason.
+        "needs_you": Counter(),
         "problems": [],
     }
     try:
@@ -131,17 +163,21 @@ def _state(setup: Setup, repo: Repo) -> str:
 
 
 def _count_reports(repo: Repo, folder: Folder, ledger: Ledger, facts: dict[str, Any], now: float) -> None:
+    failed = []
     for path in sorted(open_paths(folder)):
         try:
             filed = read_report(folder, path)
             if filed and filed.report.status is Status.FAILED:
                 facts["failed"][one_line(filed.report.reason, 30) or "by-hand"] += 1
+                failed.append(make_row(repo, repo.label, filed))
             elif filed and (running := _running(repo, folder, filed, ledger, now)):
                 facts["running"].append(running)
             elif filed and not filed.report.status.finished:
                 facts["waiting"][filed.report.severity] += 1
         except (ResolverdError, OSError) as error:
             facts["problems"].append(explain(error, folder.where(path)))
+    errors = (each for each in error_rows(failed) if each.section is Section.NEEDS_YOU)
+    facts["needs_you"].update(one_line(each.lead.reason, 30) or "by-hand" for each in errors)
     try:
         index.parse_index(folder, index.read_index(folder))
     except (ResolverdError, OSError) as error:
@@ -160,6 +196,7 @@ def _running(repo: Repo, folder: Folder, filed: FiledReport, ledger: Ledger, now
         "error_id": filed.report.error_id,
         "severity": filed.report.severity,
         "error_message": one_line(redact(filed.report.message)),
+        "headline": headline_of(filed.report),
         "playbook": attempt.playbook if attempt else claim.record.progress.playbook,
         "seconds": round(now - (attempt.started_at if attempt else claim.record.progress.since)),
     }

@@ -4,13 +4,13 @@ import contextlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from resolverd.config.file import default_config, load_config
 from resolverd.config.repos import Setup
 from resolverd.errors import ResolverdError
 from resolverd.reporter.waiting import ReportLocation
 from resolverd.reports.folder.directories import RESOLVED
 from resolverd.state.daemons import Daemon, daemons_elsewhere, live_daemons
 from resolverd.state.known_answers import answers_in_short, index_archives
+from resolverd.state.last_good import readable_setup, setup_of
 from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.worktrees import label_of, main_checkout
 
@@ -28,7 +28,7 @@ def feedback_for(location: ReportLocation, config: str | None = None) -> Feedbac
     # The report is filed by now, so a broken config or ledger costs only the feedback.
     repo, own = location.repo, None
     with contextlib.suppress(ResolverdError, OSError):
-        own = Setup(load_config(config))
+        own = readable_setup(config)
     watcher = watcher_of(repo, own)
     setup, answer = watcher or own, None
     if setup:
@@ -56,7 +56,6 @@ def watcher_of(repo: Path, own: Setup | None) -> Setup | None:
 def _watcher(repo: Path, daemons: list[Daemon]) -> Setup | None:
     for daemon in daemons:
         with contextlib.suppress(ResolverdError, OSError):
-            config = load_config(daemon.config) if daemon.config_time else default_config(Path(daemon.config))
-            if repo in (setup := Setup(config, daemon.repos)).listings():
+            if repo in (setup := setup_of(daemon)).listings():
                 return setup
     return None

@@ -4,12 +4,14 @@ import contextlib
 import json
 import os
 import time
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import IO, Any
 
 from resolverd import __version__
 from resolverd.config.repos import Setup
+from resolverd.config.salvage import outline_of
 from resolverd.config.state_dir import StateDir
 from resolverd.errors import DamagedError
 from resolverd.util import locks
@@ -26,6 +28,13 @@ class Daemon:
     # Its config file, and when that had last changed as it was loaded.
     config: str
     config_time: int
+    # See `outline_of`. A release that did not follow edits has none.
+    outline: Mapping[str, Any] = field(default_factory=dict)
+    # Why it has not taken up an edit.
+    problems: Sequence[str] = ()
+
+    def has_config(self, file: Path) -> bool:
+        return os.path.realpath(self.config) == os.path.realpath(file)
 
 
 class DaemonFile:
@@ -33,16 +42,16 @@ class DaemonFile:
 
     def __init__(self) -> None:
         self._started_at = time.time()
-        self._held = contextlib.ExitStack()
-        self._setup: Setup | None = None
+        self._file: Path | None = None
+        self._stream: IO[str] | None = None
+        self._described: tuple[Setup, list[str]] | None = None
 
     def refresh(self, setup: Setup) -> None:
         """Writes the file if it is missing or out of date: state_dir can be deleted, or changed by a reload."""
-        state = setup.state
-        file = state.path / "daemons" / f"{os.getpid()}.json"
-        if setup is self._setup and file.exists():
+        file = setup.state.path / "daemons" / f"{os.getpid()}.json"
+        is_ours = file == self._file and file.exists()
+        if is_ours and self._described == (setup, setup.problems):
             return
-        self.close()
         daemon = Daemon(
             pid=os.getpid(),
             version=__version__,
@@ -50,23 +59,46 @@ class DaemonFile:
             repos=setup.arguments,
             config=str(setup.config.file),
             config_time=setup.config_time,
+            outline=outline_of(setup.config),
+            problems=setup.problems,
         )
         # Not being seen by `status` is no reason to stop resolving.
         with contextlib.suppress(OSError):
-            state.folder("daemons")
-            _remove_stale_files(state)
-            # An empty one was left by a killed daemon with our pid, as in a container. Any other is not ours.
-            is_empty = file.is_file() and not file.is_symlink() and not file.stat().st_size
-            stream = self._held.enter_context(file.open("w" if is_empty else "x"))
-            locks.acquire(stream.fileno(), timeout=1)
-            self._held.callback(file.unlink, missing_ok=True)
-            print(json.dumps(asdict(daemon)), file=stream, flush=True)
-            self._setup = setup
+            self._replace(file, daemon) if is_ours else self._create(setup.state, file, daemon)
+            self._described = setup, list(setup.problems)
 
     def close(self) -> None:
-        self._setup = None
-        with contextlib.suppress(OSError):
-            self._held.close()
+        with contextlib.suppress(OSError), self._stream or contextlib.nullcontext():
+            if self._file:
+                self._file.unlink()
+        self._file = self._stream = None
+
+    def _create(self, state: StateDir, file: Path, daemon: Daemon) -> None:
+        self.close()
+        state.folder("daemons")
+        _remove_stale_files(state)
+        # An empty one was left by a killed daemon with our pid, as in a container. Any other is not ours.
+        is_empty = file.is_file() and not file.is_symlink() and not file.stat().st_size
+        self._file, self._stream = file, file.open("w" if is_empty else "x")
+        _lock_and_write(self._stream, daemon)
+
+    def _replace(self, file: Path, daemon: Daemon) -> None:
+        """Leaves no moment in which a reporter would find no daemon."""
+        staged = file.with_name(f".{file.stem}-{time.time_ns()}.new")
+        with contextlib.ExitStack() as on_failure:
+            stream = on_failure.enter_context(staged.open("x"))
+            on_failure.callback(staged.unlink)
+            _lock_and_write(stream, daemon)
+            staged.replace(file)
+            on_failure.pop_all()
+        before, self._stream = self._stream, stream
+        if before:
+            before.close()
+
+
+def _lock_and_write(stream: IO[str], daemon: Daemon) -> None:
+    locks.acquire(stream.fileno(), timeout=1)
+    print(json.dumps(asdict(daemon)), file=stream, flush=True)
 
 
 def live_daemons(state: StateDir, problems: list[str] | None = None) -> list[Daemon]:

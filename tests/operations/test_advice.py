@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+from support.world import TOKEN, wait_for
 
 from resolverd.config.file import default_config
 from resolverd.config.repos import Setup
@@ -14,7 +15,6 @@ from resolverd.reports import outcome
 from resolverd.reports.notes import Item, NextStep, Notes
 from resolverd.reports.outcome import Outcome, Reason
 from resolverd.reports.report import make_report, report_key
-from tests.support.world import TOKEN, wait_for
 
 REPO = Path("/code/my app")
 TRACEBACK = 'Traceback (most recent call last):\n  File "a.py", line 1, in <module>\n    pay()\n    ^^^^^\n'
@@ -125,6 +125,7 @@ def test_rows_are_found_by_all_their_words_and_by_their_repo(world):
     assert found(repo=["pi"]) == found(search="boom nowhere") == []
 
 
+@pytest.mark.slow
 def test_a_report_is_not_running_once_its_daemon_is_killed(world):
     app = world.repo("app")
     world.gated_playbook()

@@ -219,15 +219,15 @@ def test_reading_commands_give_one_json_object_and_no_colour_when_asked(world, a
 
 
 @pytest.mark.slow
-def test_a_broken_edit_leaves_the_stop_switch_working_and_status_says_what_is_stale(world, app):
+def test_a_broken_edit_leaves_the_stop_switch_working_and_status_names_it(world, app):
     unlisted = world.repo("unlisted", listed=False)
-    world.daemon()
+    daemon = world.daemon()
     world.playbook(timeout="soon")
     world.config(workers=2)
+    wait_for(lambda: daemon.events("reload-refused"))
     facts = world.json("status", cwd=unlisted.path)
     assert [repo["state"] for repo in facts["repos"]] == ["unwatched", "watched"]
-    assert "mend.yaml" in facts["problems"][0]
-    assert "has changed since" in facts["problems"][1]
+    assert ["mend.yaml" in each for each in facts["problems"]] == [True]
     world.config(wokers=2)
     assert "wokers" in world.cli("pause").stderr
     assert "started" in world.cli("logs").stdout

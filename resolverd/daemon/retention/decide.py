@@ -82,7 +82,7 @@ def _hold_by_version(version: _Version, own: ConfigRecord) -> Hold:
 def _holds_by_own_file(own: ConfigRecord, repo: Repo, versions: Sequence[_Version]) -> Iterator[Hold]:
     """A daemon goes on with the config that it loaded, even after a reload was refused."""
     if (current := reread(own, repo.path)) and current != own:
-        yield Hold(_longest([current], versions), f"{own.file} has changed; reload or restart the daemon")
+        yield Hold(_longest([current], versions), f"{own.file} has changed, and the daemon has not loaded it")
 
 
 def _holds_by_other_configs(setup: Setup, repo: Repo, versions: Sequence[_Version]) -> Iterator[Hold]:

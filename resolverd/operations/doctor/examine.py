@@ -18,9 +18,9 @@ from resolverd.operations.doctor.repos import (
     programs_needed,
 )
 from resolverd.operations.doctor.smoke import smoke_test
-from resolverd.operations.find import count_checkouts, daemon_listings, distinct_names, listings_to_read
+from resolverd.operations.find import count_checkouts, daemon_listings, distinct_names, listings_in_use
 from resolverd.operations.service.managers import has_timer, how_to_start, is_installed, manager_for
-from resolverd.operations.status import is_unwatched, retention_warnings, stale_daemons
+from resolverd.operations.status import is_unwatched, retention_warnings, unloaded_edits
 from resolverd.state.daemons import live_daemons
 from resolverd.state.ledger.ledger import Ledger
 
@@ -44,13 +44,13 @@ def _examine(setup: Setup, ledger: Ledger, smoke: bool, checks: bool) -> Iterato
     yield ok("config", str(config.file) if config.file.exists() else "there is none, so the defaults apply")
     yield ok("playbooks", f"{len(setup.playbook_loader.known(None, config)[0])} loaded")
     yield from (from_error("playbooks", problem) for problem in setup.playbook_loader.problems)
-    yield from (from_error("daemon", line, "warn") for line in stale_daemons(setup))
+    yield from (from_error("daemon", line, "warn") for line in unloaded_edits(setup))
     yield from machine.examine_git()
     state = list(_catching_errors("state", machine.examine_state(config, ledger)))
     yield from state
     # Reading a damaged ledger would replace it, and the doctor changes nothing.
     usable = ledger if all(finding.level != "fail" for finding in state) else None
-    listings = listings_to_read(setup, required=False) if usable else list(setup.listings().values())
+    listings = listings_in_use(setup, required=False) if usable else list(setup.listings().values())
     in_order, names = [], distinct_names((str(listing.path) for listing in listings), 200)
     for listing in listings:
         area = f"repo {names[str(listing.path)]}"
