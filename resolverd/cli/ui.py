@@ -1,6 +1,7 @@
 """`ui`, and starting the web server for it or for the daemon."""
 
 import contextlib
+import functools
 import importlib.util
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from resolverd.cli import output
-from resolverd.cli.options import config_option, load_setup, repos_argument
+from resolverd.cli.options import config_option, load_setup, named_config, repos_argument
 from resolverd.daemon.signals import Signals
 from resolverd.errors import UsageError
 
@@ -25,14 +26,20 @@ _WEB_PACKAGES = ("starlette", "uvicorn", "jinja2", "prometheus_client")
 @config_option
 def ui(repos: tuple[str, ...], listen: str | None, no_open: bool) -> None:
     """Open the page that shows what happened, and what needs you."""
-    setup = load_setup(repos)
-    if setup.arguments:
-        setup.require_repos()
-    if not listen and not repos and (url := _daemon_url(setup)):
+    from resolverd.config.reloading import LiveSetup
+
+    # The daemon's page opens in spite of a broken edit, and says what is broken.
+    if not listen and not repos and (url := _daemon_url(setup := load_setup(salvage=True))):
         _open_page(setup, url, no_open)
         return
+    # Named now, since a reload runs on a thread that has no command line.
+    load = functools.partial(load_setup, repos, config=named_config())
+    live = LiveSetup(load, lambda _: _with_valid_playbooks(load()))
+    setup = live.current
+    if setup.arguments:
+        setup.require_repos()
     signals = Signals(reload_on_hangup=False)
-    with serve_web(lambda: setup, listen or "127.0.0.1:0", is_daemon=False) as url:
+    with serve_web(live.follow, listen or "127.0.0.1:0", is_daemon=False) as url:
         output.say_on_stderr("serving the page until Ctrl-C")
         _open_page(setup, url, no_open)
         signals.stop.wait()
@@ -47,6 +54,11 @@ def serve_web(setup: Callable[[], "Setup"], listen: str, *, is_daemon: bool) -> 
     from resolverd.web.server import serving
 
     return serving(setup, listen, is_daemon=is_daemon)
+
+
+def _with_valid_playbooks(setup: "Setup") -> "Setup":
+    setup.playbook_loader.require_valid()
+    return setup
 
 
 def _daemon_url(setup: "Setup") -> str | None:

@@ -31,6 +31,10 @@ def before_and_after(log: Iterable[str]) -> tuple[CheckOutput, CheckOutput | Non
     return max(pairs, key=lambda pair: (bool(pair[1] and pair[1].passed), bool(pair[0].text)), default=None)
 
 
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[:most]}… [cut: {len(text) - most:,} more characters]"
+
+
 def _outputs(log: Iterable[str]) -> Iterator[CheckOutput]:
     begun: re.Match[str] | None = None
     lines: list[str] = []
@@ -40,7 +44,7 @@ def _outputs(log: Iterable[str]) -> Iterator[CheckOutput]:
         elif begun and line.startswith(closing := f"--- {begun['label']} "):
             result, _, remark = line.removeprefix(closing).partition(": ")
             cut = [f"[{len(lines) - _MAX_LINES:,} earlier lines are in the log]"] if len(lines) > _MAX_LINES else []
-            text = "\n".join([*cut, *(each[:1000] for each in lines[-_MAX_LINES:]), remark]).strip("\n")
+            text = "\n".join([*cut, *(shortened(each, 1000) for each in lines[-_MAX_LINES:]), remark]).strip("\n")
             command = "the recipe's own check" if "$_RESOLVERD_PYTHON" in begun["command"] else begun["command"]
             yield CheckOutput(command, begun["stage"] or "", result, text)
             begun = None

@@ -11,6 +11,7 @@ from resolverd.errors import ResolverdError
 from resolverd.web.address import is_our_host
 from resolverd.web.context import WebContext
 from resolverd.web.credentials import Credentials, is_same_secret
+from resolverd.web.pages import is_for_a_person, render
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -21,6 +22,7 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
+_CHALLENGE = {"WWW-Authenticate": "Bearer"}
 _SESSION_SECONDS = 30 * 86_400
 
 
@@ -46,16 +48,16 @@ class AuthMiddleware:
         """A refusal or a redirect, or None if the request may go on to its route."""
         host, origin = request.headers.get("host", ""), request.headers.get("origin")
         if not is_our_host(host, self._context.setup().config.http.allowed_hosts):
-            return error_response(403, "this Host is not one of ours; add it to http.allowed_hosts")
+            return _refusal(request, 403, "this Host is not one of ours; add it to http.allowed_hosts")
         is_foreign = request.method != "GET" and request.headers.get("sec-fetch-site") in ("cross-site", "same-site")
         if is_foreign or origin not in (None, f"http://{host}", f"https://{host}"):
-            return error_response(403, "requests from another site's page are refused")
+            return _refusal(request, 403, "requests from another site's page are refused")
         if request.scope["path"] == "/healthz":
             return None
         try:
             credentials = self._context.credentials()
         except ResolverdError:
-            return error_response(503, "the token file cannot be used; run `resolverd ui` to see why")
+            return _refusal(request, 503, "the token file cannot be used; run `resolverd ui` to see why")
         scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
         request.state.has_token = scheme.lower() == "bearer" and credentials.is_token(bearer.strip())
         # By port, so that two servers on one machine do not end each other's sessions.
@@ -65,8 +67,28 @@ class AuthMiddleware:
         has_session = is_same_secret(request.cookies.get(cookie, ""), credentials.session_cookie)
         if request.state.has_token or (has_session and request.scope["path"] != "/report"):
             return None
+        if is_for_a_person(request):
+            return _refusal(request, 401, _why_signed_out(request, cookie), _CHALLENGE)
         why = "the token is missing or wrong; send `Authorization: Bearer TOKEN`, or for a browser run `resolverd ui`"
-        return error_response(401, why, {"WWW-Authenticate": "Bearer"})
+        return error_response(401, why, _CHALLENGE)
+
+
+def _refusal(request: Request, status: int, why: str, headers: dict[str, str] | None = None) -> Response:
+    if not is_for_a_person(request):
+        return error_response(status, why, headers)
+    response = render("locked.html", status, why=why)
+    response.headers.update(headers or {})
+    return response
+
+
+def _why_signed_out(request: Request, cookie: str) -> str:
+    if "token" in request.query_params:
+        cause = "this link is over ten minutes old, or the token has been replaced"
+    elif cookie in request.cookies:
+        cause = "the token has been replaced, which ended this session"
+    else:
+        cause = "this browser has no session"
+    return f"{cause}; run `resolverd ui` for a new link"
 
 
 def _start_session(request: Request, credentials: Credentials, cookie: str) -> Response | None:

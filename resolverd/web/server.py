@@ -24,9 +24,12 @@ from resolverd.web import openapi
 from resolverd.web.address import url_of
 from resolverd.web.auth import AuthMiddleware, error_response
 from resolverd.web.context import WebContext
+from resolverd.web.decide_page import DecidePage
 from resolverd.web.intake import Intake
 from resolverd.web.metrics import Metrics
-from resolverd.web.pages import Pages, render
+from resolverd.web.pages import is_for_a_person, render
+from resolverd.web.queue_page import QueuePage
+from resolverd.web.report_page import ReportPage
 from resolverd.web.trends import Trends
 
 # In place of the standard phrases that Starlette's router gives.
@@ -88,7 +91,7 @@ def _fill_index(context: WebContext) -> None:
 
 
 def _app(context: WebContext) -> Starlette:
-    intake, pages, metrics = Intake(context), Pages(context), Metrics(context)
+    intake, deciding, metrics = Intake(context), DecidePage(context), Metrics(context)
 
     async def health(request: Request) -> Response:
         return PlainTextResponse("ok\n")
@@ -99,9 +102,12 @@ def _app(context: WebContext) -> Starlette:
         Route("/reports/{id:path}", intake.poll),
         Route("/metrics", lambda request: Response(generate_latest(metrics), media_type=CONTENT_TYPE_LATEST)),
         Route("/openapi.json", lambda request: JSONResponse(openapi.document())),
-        Route("/", pages.queue),
-        Route("/r/{key}", pages.report),
-        Route("/r/{key}/{action}", pages.act, methods=["POST"]),
+        Route("/", QueuePage(context).page),
+        Route("/r/{key}", ReportPage(context).page),
+        Route("/r/{key}/{action}", deciding.decide_one, methods=["POST"]),
+        Route("/r/{key}/{action}", deciding.back_to_report),
+        Route("/decide", deciding.page),
+        Route("/decide", deciding.decide_several, methods=["POST"]),
         Route("/trends", Trends(context).page),
         Mount("/static", StaticFiles(packages=[("resolverd.web", "static")])),
     ]
@@ -120,5 +126,4 @@ def _on_error(request: Request, error: Exception) -> Response:
         log.error("problem", error=why)
     # A refusal may quote the request, and ends up in the sender's CI log.
     why = redact(why)
-    is_for_a_person = "text/html" in request.headers.get("accept", "")
-    return render("refused.html", status, why=why) if is_for_a_person else error_response(status, why, headers)
+    return render("refused.html", status, why=why) if is_for_a_person(request) else error_response(status, why, headers)

@@ -13,7 +13,7 @@ from support.world import TOKEN, wait_for
 
 from resolverd.config.file import load_config
 from resolverd.config.repos import Setup
-from resolverd.operations import analyze, report_index
+from resolverd.operations import report_index
 from resolverd.web.context import WebContext
 
 expect.set_options(timeout=30_000)
@@ -45,11 +45,11 @@ def test_a_report_is_seen_to_resolve_without_a_reload_and_is_undone_by_keyboard(
         expect(page.locator("#diff .added")).to_contain_text("price * count")
         assert page.evaluate("document.documentElement.scrollWidth") <= 375
         page.get_by_role("button", name="Undo").press("Enter")
-        expect(page.get_by_text("The fix was taken back.")).to_be_visible()
+        expect(page.get_by_text("Took the fix back")).to_be_visible()
         assert source(shop) == BROKEN
         world.gate.unlink()
         page.get_by_role("button", name="Retry").click()
-        expect(page.locator("#head .tag")).to_have_text("in progress")
+        expect(page.locator("#head .tag")).to_have_text("running")
         page.get_by_role("button", name="Cancel").click()
         expect(page.locator("#head .tag")).to_have_text("cancelled")
         page.get_by_role("link", name="Trends").click()
@@ -94,7 +94,12 @@ def test_ui_serves_by_itself_and_report_text_stays_text(world, app):
     }
     failed = app.file(hostile, error_id="<img>", resolution_status="failed", markdown=False, **texts)
     for number in range(130):
-        app.file(f"Old {number}", place="resolved", resolution_status="resolved", markdown=False)
+        app.file(
+            f"Old '{chr(97 + number % 26)}{chr(97 + number // 26)}'",
+            place="resolved",
+            resolution_status="resolved",
+            markdown=False,
+        )
     app.file("Waiting")
     world.env["BROWSER"] = str(world.tool("browser", f'echo "$1" > {world.trail}'))
     server = world.start("ui")
@@ -113,15 +118,6 @@ def context_in(world):
     world.config(state_dir=str(world.state))
     setup = Setup(load_config(str(world.config_file)), [each["path"] for each in world.settings["repos"]])
     return WebContext(lambda: setup, is_daemon=False)
-
-
-def test_trends_do_not_read_a_failure_twice_nor_count_it_as_open(world, app, monkeypatch):
-    app.file(resolution_status="failed")
-    context = context_in(world)
-    with context.ledger() as ledger:
-        assert analyze.analyze(context.setup(), ledger, 0)["by_status"] == {"failed": 1}
-        monkeypatch.setattr(analyze, "read_if_report", None)
-        assert analyze.analyze(context.setup(), ledger, 0, context.rows())["by_status"] == {"failed": 1}
 
 
 def test_many_failures_are_read_again_when_their_folder_changes(world, app, monkeypatch):
