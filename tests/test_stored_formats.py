@@ -294,7 +294,9 @@ def test_a_list_of_repos(state, empty, name):
 def test_a_daemons_file(empty):
     with open(shutil.copy(SAMPLES / "daemon.json", empty.folder("daemons"))) as held:
         locks.acquire(held.fileno())
-        assert list(map(asdict, live_daemons(empty))) == [loaded(SAMPLES / "daemon.json")]
+        assert list(map(asdict, live_daemons(empty))) == [
+            loaded(SAMPLES / "daemon.json") | {"outline": {}, "problems": ()}
+        ]
 
 
 each_record = pytest.mark.parametrize(

@@ -22,12 +22,13 @@ def salvage_config(file: Path, outline: Mapping[str, Any]) -> Config:
 
 
 def outline_of(config: Config) -> dict[str, Any]:
-    """Returns where the config keeps things, and which repos it names and trusts. That holds no secret."""
+    """Returns where the config keeps and serves things, and which repos it names and trusts. That holds no secret."""
     repos = [
         {"path": str(entry.path)} | ({} if entry.trust is None else {"trust": str(entry.trust).lower()})
         for entry in config.repos
     ]
-    return {"state_dir": str(config.state_dir), "env_file": str(config.env_path), "repos": repos}
+    http = {"http": {"listen": config.http.listen, "token_file": str(config.token_path)}} if config.http.listen else {}
+    return {"state_dir": str(config.state_dir), "env_file": str(config.env_path), "repos": repos, **http}
 
 
 def _readable_keys(file: Path) -> dict[str, Any]:

@@ -69,7 +69,7 @@ def test_a_later_pass_closes_the_commands_failed_report(world, app, options):
     app.write({"oil": ""})
     done, report = execute(world, app, NEEDS.format("oil"))
     assert (report["resolution_status"], app.queue()) == ("resolved", [])
-    assert report["error_id"] in done.stderr
+    assert world.json("show", report["error_id"])["key"][:8] in done.stderr
 
 
 def test_no_retry_runs_the_command_once_even_if_it_is_a_check(world, app):

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from resolverd.fixes.workspace.git import Git, GitError, nul_ended
 
 SUBMODULE = 0o160000
+_LONGEST_DIFF = 1 << 20
 
 
 class Entry(NamedTuple):
@@ -102,7 +103,9 @@ class Trees:
         return self.git("diff-tree", "-p", "--binary", "--full-index", "--no-renames", old, new)
 
     def readable_diff(self, old: str, new: str) -> str:
-        return self.git("diff-tree", "-p", "--no-renames", old, new)[: 1 << 20].decode("utf-8", "replace")
+        whole = self.git("diff-tree", "-p", "--no-renames", old, new)
+        # Unlike any line of a diff, the mark has no newline.
+        return whole[:_LONGEST_DIFF].decode("utf-8", "replace") + ("\n[cut here]" if whole[_LONGEST_DIFF:] else "")
 
     def commit(self, tree: str, parent: str | None, message: str) -> str:
         parents = ("-p", parent) if parent else ()
