@@ -9,7 +9,7 @@ from resolverd.cli import output
 from resolverd.cli.decide import ID_HELP
 from resolverd.cli.options import complete_id, config_option, json_option, load_setup, repo_option
 from resolverd.errors import ResolverdError, explain
-from resolverd.util.text import plural, printable
+from resolverd.util.text import one_line, plural, printable
 
 if TYPE_CHECKING:
     from resolverd.operations.to_review import ToReview
@@ -58,8 +58,9 @@ def _show(error: "ToReview", place: str) -> None:
     lead, times = error.lead, f"{len(error.keys)} times" * (len(error.keys) > 1)
     facts = (place, lead.key[:8], error.repo_name, error.severity, lead.advice.state, times)
     click.secho(f"\n{printable('  '.join(filter(None, facts)))}", bold=True, color=output.colour())
+    summary = "" if one_line(error.summary) in lead.advice.why else error.summary
     said = (("Error", lead.headline), ("Why", lead.advice.why), *(("Doubt", each) for each in error.doubts))
-    for label, text in (*said, ("Fixer", error.summary), ("Proof", error.proof), ("Next", lead.advice.next_step)):
+    for label, text in (*said, ("Fixer", summary), ("Proof", error.proof), ("Next", lead.advice.next_step)):
         if text:
             output.say(output.wrapped(text, f"  {label}:".ljust(9)))
     lines = printable(error.diff).splitlines()

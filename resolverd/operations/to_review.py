@@ -1,7 +1,7 @@
 """The errors that need a person, each with what it takes to decide."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from resolverd.config.repos import Repo, Setup
@@ -34,7 +34,7 @@ class ToReview:
     # Of the change that awaits a decision, if there is one.
     summary: str = ""
     proof: str = ""
-    doubts: Sequence[str] = field(default=())
+    doubts: Sequence[str] = ()
     diff: str = ""
 
     def as_json(self) -> dict[str, Any]:
