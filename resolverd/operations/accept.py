@@ -13,7 +13,7 @@ from resolverd.fixes.landing import journal
 from resolverd.fixes.landing.edits import EditedError
 from resolverd.fixes.landing.kept import kept_change
 from resolverd.fixes.landing.merge import edits_for
-from resolverd.fixes.landing.records import Fix, FixStore, unproven_fix
+from resolverd.fixes.landing.records import Fix, FixStore
 from resolverd.fixes.landing.review_branches import is_on_review_branch
 from resolverd.operations.find import FoundReport
 from resolverd.redact import secrets_in
@@ -39,13 +39,9 @@ from resolverd.util.text import last_lines
 
 def fix_to_accept(report: Report, store: FixStore) -> Fix | None:
     """Returns the change that the report's outcome speaks of, if that was kept and is not in the checkout."""
-    playbook = str(report.resolver.get("playbook"))
     if report.reason == Reason.AWAITING_REVIEW:
         return store.fix()
-    if report.reason != Reason.UNPROVEN or store.has_landed() or store.diff() is None:
-        return None
-    # The first release kept only its branch or its patch.
-    return store.unproven() or unproven_fix(playbook, "", "", [], "", "")
+    return store.unproven(str(report.resolver.get("playbook"))) if report.reason == Reason.UNPROVEN else None
 
 
 def land_accepted(found: FoundReport, fix: Fix, lock: OwnedLock, ledger: Ledger) -> Outcome:

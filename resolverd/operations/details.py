@@ -121,8 +121,9 @@ def _is_taken_back(
     proven = max((each.number for each in attempts if each.result == "proven"), default=0)
     since = [each for each in events if each.after_attempt >= proven]
     # An unproven change has replaced the diff, and a person may yet accept it.
-    if report.reason == Reason.UNPROVEN and not records.has_landed():
-        return False
+    with contextlib.suppress(ResolverdError):
+        if report.reason == Reason.UNPROVEN and records.unproven(str(report.resolver.get("playbook"))):
+            return False
     decisions = [each.decision for each in since if each.decision in ("accepted", "undone")]
     if decisions[-1:] == ["undone"]:
         # A duplicate has no fix of its own, so a later answer leaves nothing of the one that was taken back.

@@ -13,7 +13,9 @@ from support.shop import (
     branches,
     briefs,
     hook,
+    in_checkout,
     make_shop,
+    replace,
     report_test_failure,
     source,
 )
@@ -110,6 +112,41 @@ def test_an_unproven_change_is_accepted_and_labelled_so(world, by_first_release)
 
 
 @slow
+@pytest.mark.parametrize("second_change", [":", "git rm -q --ignore-unmatch tests/test_till.py"])
+def test_neither_a_rejected_nor_a_refused_change_passes_for_an_unproven_one(world, second_change):
+    repo = make_shop(world, OVERLOOKS)
+    hook(world, MEND)
+    report = repo.file("the total in till.py is wrong", affected_files=["till.py"])
+    world.once()
+    world.cli("reject", report.id, "--reason", "no")
+    hook(world, f"{second_change}; {in_checkout(repo, 'echo >> till.py')}")
+    world.cli("retry", report.id)
+    world.once()
+    before = state_of(repo)
+    assert report.block["reason"] == "unproven"
+    assert "no change that awaits a decision" in world.cli("accept", report.id, code=1).stderr
+    assert state_of(repo) == before
+
+
+@slow
+def test_a_second_change_is_the_one_accepted_after_a_landing_and_without_its_snapshot(world):
+    repo = make_shop(world, OVERLOOKS, max_runs_per_error=5)
+    repo.write({"till.py": BROKEN.replace("price + count", "count + price")})
+    hook(world, replace("till.py", "count + price", "count * price"))
+    report = repo.file("the total is wrong")
+    world.once()
+    assert "kept as a patch" in report.notes
+    world.cli("accept", report.id)
+    repo.commit({})
+    hook(world, replace("till.py", "EUR", "USD"))
+    world.cli("retry", report.id)
+    world.once()
+    shutil.rmtree(world.state / "workspaces")
+    world.cli("accept", report.id)
+    assert source(repo) == BROKEN.replace("price + count", "count * price").replace("EUR", "USD")
+
+
+@slow
 def test_a_killed_accept_is_rolled_back_and_can_be_made_again(world):
     repo, report = awaiting(world, after_land=f"{world.note_run}; {world.await_gate}")
     accepting = world.start("accept", report.id)
@@ -168,6 +205,16 @@ def test_a_branch_that_somebody_has_committed_to_or_is_on_stays(world, script):
     repo.sh(f"git switch -q {branch}; {script}")
     assert f"The branch {branch} stays" in world.cli("reject", report.id, "--reason", "no").stdout
     assert branches(repo) == [branch]
+
+
+@slow
+def test_a_rejection_is_told_even_once_its_report_is_dismissed(world):
+    repo, report = awaiting(world)
+    world.cli("reject", report.id, "--reason", "totals are sums here")
+    world.cli("dismiss", "--all")
+    report_test_failure(repo)
+    world.once()
+    assert "totals are sums here" in briefs(world)
 
 
 @slow
@@ -253,6 +300,16 @@ def test_a_retry_takes_its_duplicates_along_for_one_run(world):
     world.cli("retry", next(each.id for each in reports if "duplicate_of" not in each.block))
     world.once()
     assert ([each.status for each in reports], world.runs) == (["resolved"] * 3, ["hook"] * 2)
+
+
+@slow
+def test_an_escape_sequence_hides_no_code_from_review(world):
+    repo = make_shop(world, land="branch")
+    hook(world, MEND + r"""; printf 'a = "\033]"; hidden = 1; b = "\007"\n' >> till.py""")
+    report_test_failure(repo)
+    world.once()
+    shown = world.cli("review", input="").stdout
+    assert ("hidden = 1" in shown, "\x1b" in shown) == (True, False)
 
 
 @slow

@@ -112,11 +112,29 @@ class FixStore:
     def fix(self) -> Fix | None:
         return read_record(self._folder / "fix.json", Fix, "fix")
 
-    def save_unproven(self, fix: Fix) -> None:
-        write_record(self._writable("unproven.json"), {"fix": asdict(fix, dict_factory=_without_unset)})
+    def save_unproven(self, fix: Fix, patch: bytes) -> None:
+        self.save_patch(_patch_name(fix), patch)
+        self._write_unproven(fix)
 
-    def unproven(self) -> Fix | None:
+    def withdraw_unproven(self, playbook: str) -> None:
+        """Records that the playbook's latest run left no such change, so that an earlier one cannot pass for it."""
+        stored = self._stored_unproven()
+        # An empty record rather than none, since a diff with no record is the first release's.
+        if (stored.playbook == playbook) if stored else (self.diff() is not None):
+            self._write_unproven(unproven_fix(playbook, "", "", [], "", ""))
+
+    def unproven(self, playbook: str) -> Fix | None:
+        """Returns the playbook's latest change, if all that stands against it is the lack of a proof."""
+        if stored := self._stored_unproven():
+            return stored if stored.playbook == playbook and stored.paths else None
+        # The first release kept only its branch or its patch.
+        return None if self.has_landed() or self.diff() is None else unproven_fix(playbook, "", "", [], "", "")
+
+    def _stored_unproven(self) -> Fix | None:
         return read_record(self._folder / "unproven.json", Fix, "fix")
+
+    def _write_unproven(self, fix: Fix) -> None:
+        write_record(self._writable("unproven.json"), {"fix": asdict(fix, dict_factory=_without_unset)})
 
     def patch_of(self, fix: Fix) -> Path | None:
         files = (self._folder / f"{name}.patch" for name in (_patch_name(fix), fix.playbook))
@@ -216,4 +234,4 @@ def _without_unset(fields: list[tuple[str, object]]) -> dict[str, object]:
 
 def _patch_name(fix: Fix) -> str:
     # A second fix, after `retry`, must not replace the first.
-    return f"proven-{fix.tree[:8]}"
+    return f"{'unproven' if fix.proof == Proof.NONE else 'proven'}-{fix.tree[:8]}"

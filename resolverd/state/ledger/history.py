@@ -82,6 +82,12 @@ class History:
         where += " AND (reason IS NULL OR reason NOT IN ('no-playbook', 'untrusted', 'unavailable', 'dismissed'))"
         return self.select(f"{where} ORDER BY finished_at DESC LIMIT 20", os.fsencode(repo), error_fingerprint, besides)
 
+    def ever_rejected(self, repo: Path, error_fingerprint: str, besides: str) -> list[HistoryEntry]:
+        """Returns the reports of this error whose fix a person rejected, newest first, whatever became of them."""
+        rejected_at = "(SELECT max(at) FROM events WHERE key = reports.key AND decision = 'rejected')"
+        where = f"repo = ? AND fingerprint = ? AND key != ? AND {rejected_at} IS NOT NULL ORDER BY {rejected_at} DESC"
+        return self.select(where, os.fsencode(repo), error_fingerprint, besides)
+
     def leaders(self, repo: Path, error_fingerprint: str) -> list[HistoryEntry]:
         """Returns the reports of this error that a fixer is working on."""
         return self.select("repo = ? AND fingerprint = ? AND leads", os.fsencode(repo), error_fingerprint)

@@ -102,7 +102,9 @@ class FixContext:
 
     def save_diff(self, change: Change) -> None:
         if not too_large(change):
-            self.store.save_diff(self.shell.log.scrub(change.trees.readable_diff(change.snapshot, change.tree)))
+            # This escape sequence holds any text. Removed as the others are, it would hide code from the reviewer.
+            diff = change.trees.readable_diff(change.snapshot, change.tree).replace("\x1b]", "\N{SYMBOL FOR ESCAPE}]")
+            self.store.save_diff(self.shell.log.scrub(diff))
 
 
 def resolved_by(

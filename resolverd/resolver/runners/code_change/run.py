@@ -98,7 +98,12 @@ def _make(attempt: Attempt) -> Result:
     if done.later:
         return postpone(attempt.progress.since, done.later, done.tail)
     if not isinstance(result.verdict, Proven):
-        failed = _failure(done, result.verdict, _keep_unproven(context, change, result) if change.differences else "")
+        failed = _failure(done, result.verdict, context.keep(change, done.summary) if change.differences else "")
+        # Before edits to the checkout can make it count as unproven: the guard or a check may have refused it.
+        if change.differences and failed.reason is Reason.UNPROVEN:
+            _store_unproven(context, change, done)
+        else:
+            context.store.withdraw_unproven(context.playbook.name)
         return failed if stage.request or (fixer and fixer.is_cloud) else _with_live_edits(context, change, failed)
     _store_fix(context, change, result, _covering(result.verdict, live), position)
     # From here a kill costs no new run. Landing needs the checkout's lock, which is not waited for on this thread.
@@ -137,7 +142,7 @@ def _background(attempt: Attempt) -> Background:
 def _rejections(attempt: Attempt) -> list[str]:
     """Returns what people have said against earlier fixes of this error. The words come first, in case it is cut."""
     ledger, variant = attempt.ledger, variant_of(attempt.report, attempt.repo.path)
-    earlier = ledger.history.latest_outcomes(attempt.repo.path, attempt.plan.match_cache.fingerprint, attempt.key)
+    earlier = ledger.history.ever_rejected(attempt.repo.path, attempt.plan.match_cache.fingerprint, attempt.key)
     keys = (attempt.key, *(each.key for each in earlier if each.known_variant.agrees_with(variant)))
     every = [each for key in keys for each in reversed(FixStore(ledger.state, key).rejections())]
     said = [f"A person rejected an earlier fix of this error, and said: {each.reason}" for each in every]
@@ -198,15 +203,14 @@ def _store_fix(context: FixContext, change: Change, result: FixResult, proven: P
     )
     context.store.save_proven(fix, change.trees.patch(change.snapshot, change.tree))
     context.save_diff(change)
+    context.store.withdraw_unproven(context.playbook.name)
 
 
-def _keep_unproven(context: FixContext, change: Change, result: FixResult) -> str:
-    done = result.last_round
+def _store_unproven(context: FixContext, change: Change, done: Round) -> None:
     fix = unproven_fix(
         context.playbook.name, change.snapshot, change.tree, [*change.differences], done.summary, done.cost
     )
-    context.store.save_unproven(fix)
-    return context.keep(change, done.summary)
+    context.store.save_unproven(fix, change.trees.patch(change.snapshot, change.tree))
 
 
 def _with_live_edits(context: FixContext, change: Change, failed: Failed) -> Failed:
