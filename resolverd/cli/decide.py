@@ -1,7 +1,9 @@
 """`accept`, `reject`, `dismiss`, `retry`, `resolve`, `cancel` and `undo`: a person's decisions."""
 
+import contextlib
+import signal
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -158,6 +160,21 @@ def undo(wanted: str, repos: tuple[str, ...]) -> None:
         output.say(f"Failed as cancelled: {name_some(key[:8] for key in undone.failed)}")
 
 
+@contextlib.contextmanager
+def interruptible(action: str) -> Iterator[None]:
+    """Takes SIGTERM and a closed terminal as Ctrl-C, so that neither leaves an unchecked fix or a command behind."""
+    with contextlib.ExitStack() as restore:
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) is signal.SIG_DFL:  # Not if it is ignored, as nohup leaves it.
+                restore.callback(signal.signal, number, signal.signal(number, signal.default_int_handler))
+        try:
+            yield
+        except KeyboardInterrupt:
+            if action == "accept":
+                output.say_on_stderr("stopped; a fix still being checked is taken back, but not what was built from it")
+            raise
+
+
 def _decide_each(action: str, wanted: Sequence[str], repos: Sequence[str], as_json: bool, reason: str = "") -> int:
     """A wrong ID stops them all before any is touched. After that, one that cannot be decided stops no other."""
     from resolverd.operations.decisions import decide
@@ -170,7 +187,8 @@ def _decide_each(action: str, wanted: Sequence[str], repos: Sequence[str], as_js
             # Read again, since deciding an earlier one may have covered it.
             found = find_report(setup, key)
             try:
-                decided = decide(action, found, ledger, reason=reason)
+                with interruptible(action):
+                    decided = decide(action, found, ledger, reason=reason)
             except (ResolverdError, OSError) as error:
                 problems.append(explain(error, found.file))
                 output.say_on_stderr(problems[-1], error.details if isinstance(error, ResolverdError) else ())

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from resolverd.cli import output
-from resolverd.cli.decide import ID_HELP
+from resolverd.cli.decide import ID_HELP, interruptible
 from resolverd.cli.options import complete_id, config_option, json_option, load_setup, repo_option
 from resolverd.errors import ResolverdError, explain
 from resolverd.util.text import one_line, plural, printable
@@ -87,7 +87,8 @@ def _ask_and_decide(error: "ToReview", ledger: "Ledger") -> str:
             click.echo_via_pager(_coloured(whole), color=output.colour())
         elif (reason := _read_line("What is wrong with it? ") if choice == "reject" else "") or choice != "reject":
             try:
-                output.say(decide(choice, error.found, ledger, reason=reason).message)
+                with interruptible(choice):
+                    output.say(decide(choice, error.found, ledger, reason=reason).message)
                 return choice
             except (ResolverdError, OSError) as refusal:
                 details = refusal.details if isinstance(refusal, ResolverdError) else ()

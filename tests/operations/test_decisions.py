@@ -1,6 +1,7 @@
 """`accept`, `reject` and `dismiss`, and closing a report with its duplicates."""
 
 import shutil
+import signal
 import subprocess
 
 import pytest
@@ -19,7 +20,7 @@ from support.shop import (
     report_test_failure,
     source,
 )
-from support.world import contents, wait_for
+from support.world import contents, is_running, wait_for
 
 from resolverd.fixes.landing.commit_text import branch_name
 
@@ -144,6 +145,21 @@ def test_a_second_change_is_the_one_accepted_after_a_landing_and_without_its_sna
     shutil.rmtree(world.state / "workspaces")
     world.cli("accept", report.id)
     assert source(repo) == BROKEN.replace("price + count", "count * price").replace("EUR", "USD")
+
+
+@slow
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_an_interrupted_accept_takes_the_fix_back_and_ends_its_commands(world, number):
+    repo, report = awaiting(world, after_land=f"echo $$ >> {world.trail}; {world.await_gate}")
+    # The tests may themselves run under nohup.
+    previous = signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    accepting = world.start("accept", report.id)
+    signal.signal(signal.SIGHUP, previous)
+    wait_for(lambda: len(world.runs) == 2)
+    accepting.process.send_signal(number)
+    assert accepting.process.wait(60) == 130
+    assert (source(repo), report.block["reason"], is_running(world.runs[1])) == (BROKEN, "awaiting-review", False)
+    assert "taken back" in accepting.log.read_text()
 
 
 @slow
