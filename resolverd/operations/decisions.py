@@ -123,7 +123,9 @@ def _accept(found: FoundReport, ledger: Ledger) -> Decided:
             fix = fix_to_accept(_unchanged(editor, found).report, FixStore(ledger.state, found.key))
             assert fix
             result = land_accepted(found, fix, lock, ledger)
-            finish(editor, found, result, ledger)
+            # As after any landing, a duplicate that is busy or out of sight now gets this answer, not a fixer.
+            entry = ledger.history.of(found.key)
+            finish(editor, found, result, ledger, entry.particulars if entry else None)
         # One with another command that may be run is left to the daemon, which runs it.
         command, duplicates = permitted_command(found.filed.report.reproduce, found.repo), duplicates_of(found)
         alike = [
@@ -133,7 +135,9 @@ def _accept(found: FoundReport, ledger: Ledger) -> Decided:
         others = (each for each in duplicates if each not in alike)
         edit_each(others, lambda editor, _: editor.write(outcome.released(editor.report)))
     how = "The change is unproven. It is" if fix.proof == Proof.NONE else "The fix is"
-    said = f"Accepted {_named(keys)}. {how} in your working tree; `resolverd undo {found.key[:8]}` takes it back."
+    # If it was there already, we made no edit that could be undone.
+    way_back = f"; `resolverd undo {found.key[:8]}` takes it back" if fix_of(found, ledger) else " already"
+    said = f"Accepted {_named(keys)}. {how} in your working tree{way_back}."
     return Decided(" ".join([said, *_remove_branches(found, ledger)]), keys)
 
 

@@ -10,13 +10,13 @@ from resolverd import log
 from resolverd.errors import ResolverdError, UsageError
 from resolverd.fixes.remote.poller import dismiss_agents_of
 from resolverd.operations.find import FoundReport
-from resolverd.operations.report_editor import editing
+from resolverd.operations.report_editor import ReportEditor, editing
 from resolverd.operations.same_error import duplicates_of, edit_each, finish, finish_each
 from resolverd.redact import redact
 from resolverd.reports import outcome
 from resolverd.reports.notes import Notes
-from resolverd.reports.outcome import Outcome
-from resolverd.reports.report import Report, Status
+from resolverd.reports.outcome import Outcome, Reason
+from resolverd.reports.report import Status
 from resolverd.resolver import outcomes
 from resolverd.state.ledger.ledger import Ledger
 
@@ -33,16 +33,26 @@ def retry(found: FoundReport, ledger: Ledger) -> list[str]:
         ledger.history.record_seen(found.repo.path, editor.report, None, found.filed.filed_at)
         ledger.history.reopen(found.key)
         editor.write(outcome.reopened(editor.report))
-    # They are not retried themselves, but wait for its outcome as they did before.
-    followers = (each for each in duplicates_of(found) if _follows(each.filed.report, found.key))
-    keys = edit_each(followers, lambda editor, _: editor.write(outcome.reopened(editor.report)))
-    for key in keys:
-        ledger.events.add_retry(key)
-    return [found.key, *keys]
+
+    def follow(editor: ReportEditor, follower: FoundReport) -> None:
+        ledger.history.follow_retry(follower.key)
+        editor.write(outcome.reopened(editor.report))
+
+    # They are not retried themselves, but wait for its outcome.
+    return [found.key, *edit_each((each for each in duplicates_of(found) if _follows(each, found)), follow)]
 
 
-def _follows(duplicate: Report, leader: str) -> bool:
-    return duplicate.resolver.get("duplicate_of") == leader or duplicate.reason in outcome.UNTRIED
+def _follows(duplicate: FoundReport, retried: FoundReport) -> bool:
+    report = duplicate.filed.report
+    if _leader_of(duplicate) == retried.key or report.reason in outcome.UNTRIED:
+        return True
+    # Another report's change still awaits its decision.
+    has_change = report.reason in (Reason.AWAITING_REVIEW, Reason.UNPROVEN)
+    return _leader_of(duplicate) == _leader_of(retried) and not has_change
+
+
+def _leader_of(found: FoundReport) -> object:
+    return found.filed.report.resolver.get("duplicate_of") or found.key
 
 
 def mark_resolved(found: FoundReport, notes: str, ledger: Ledger) -> list[str]:
@@ -73,7 +83,7 @@ def cancel(found: FoundReport, ledger: Ledger) -> list[str]:
             if not editor.report.status.finished:
                 ended = outcomes.with_kept_fix(outcomes.cancelled(), editor.progress, ledger.state, found.key)
                 finish(editor, found, ended, ledger)
-            elif editor.report.reason != outcome.Reason.CANCELLED:
+            elif editor.report.reason != Reason.CANCELLED:
                 raise ResolverdError(f"{found.file}: it ended before it could be cancelled; see `resolverd show`")
     waiting = (each for each in duplicates_of(found) if not each.filed.report.status.finished)
     keys = [found.key, *finish_each(waiting, replace(outcomes.cancelled(), duplicate_of=found.key), ledger)]

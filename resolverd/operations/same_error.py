@@ -12,14 +12,13 @@ from resolverd.reports import outcome
 from resolverd.reports.fingerprint import fingerprint
 from resolverd.reports.folder.files import open_folder
 from resolverd.reports.folder.read import open_paths, read_if_report
-from resolverd.reports.outcome import Outcome, Reason
+from resolverd.reports.outcome import Outcome
 from resolverd.reports.report import Status
 from resolverd.reports.variant import variant_of
 from resolverd.state.ledger.ledger import Ledger
 
 # Enough for a worker that only passes an outcome on.
 _CLAIM_SECONDS = 1
-_DECIDED = (Reason.CANCELLED, Reason.DISMISSED)
 
 
 def open_reports_in(repo: Repo) -> list[FoundReport]:
@@ -37,7 +36,7 @@ def duplicates_of(found: FoundReport) -> list[FoundReport]:
         each
         for each in others
         if (other := each.filed.report).status in (Status.PENDING, Status.FAILED)
-        and other.reason not in _DECIDED
+        and other.reason not in outcome.DECIDED
         and (
             other.resolver.get("duplicate_of") == found.key
             or (fingerprint(other, root) == error and variant_of(other, root).agrees_with(variant))
@@ -45,11 +44,13 @@ def duplicates_of(found: FoundReport) -> list[FoundReport]:
     ]
 
 
-def finish(editor: ReportEditor, found: FoundReport, result: Outcome, ledger: Ledger) -> None:
-    """Stores a person's decision, in the report and in the ledger."""
+def finish(
+    editor: ReportEditor, found: FoundReport, result: Outcome, ledger: Ledger, plan_hash: str | None = None
+) -> None:
+    """Stores a person's decision, in the report and in the ledger. With `plan_hash`, the daemon may share it."""
     ledger.history.record_seen(found.repo.path, editor.report, None, found.filed.filed_at)
     editor.write(outcome.finished(editor.report, result, time.time()))
-    ledger.history.finish(found.key, result, time.time())
+    ledger.history.finish(found.key, result, time.time(), plan_hash)
 
 
 def edit_each(reports: Iterable[FoundReport], edit: Callable[[ReportEditor, FoundReport], None]) -> list[str]:

@@ -28,6 +28,8 @@ class Reason(StrEnum):
 
 # We never really tried, so a change of circumstances is reason to look again.
 UNTRIED = (Reason.NO_PLAYBOOK, Reason.UNTRUSTED, Reason.UNAVAILABLE)
+# A person has had the last word.
+DECIDED = (Reason.CANCELLED, Reason.DISMISSED)
 
 
 class Proof(StrEnum):

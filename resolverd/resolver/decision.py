@@ -13,6 +13,7 @@ from resolverd.reports.outcome import Reason
 from resolverd.reports.policy import REPORTER_SECONDS, Lane, Need, Wait
 from resolverd.reports.progress import Progress, Tried
 from resolverd.reports.report import Report, Status
+from resolverd.resolver import outcomes
 from resolverd.resolver.duplicates import apply_history
 from resolverd.resolver.facts import Facts, Review
 from resolverd.resolver.plan import MatchCache, Plan
@@ -48,6 +49,9 @@ def decide(facts: Facts | None, now: float) -> Decision:
     if decision.need is not Need.WORK:
         return decision
     progress = decision.progress
+    # The decision did not reach this duplicate, which was busy or out of sight. It is no reason to pay for a fixer.
+    if facts.review and (leader := facts.review.leader) and leader.reason in outcome.DECIDED:
+        return replace(decision, plan=replace(facts.plan, matches=(), shared=outcomes.shared(leader)))
     # A dead owner's commands must be ended first, whatever is awaited.
     if progress and not progress.owner and _waits_for_poller(facts, progress.stage, now):
         return replace(decision, need=Wait(now))

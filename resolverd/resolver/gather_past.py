@@ -13,7 +13,7 @@ from resolverd.reports.folder.read import read_if_report
 from resolverd.reports.notes import NextStep
 from resolverd.reports.outcome import Reason
 from resolverd.reports.policy import REPORTER_SECONDS
-from resolverd.reports.report import Report, report_key
+from resolverd.reports.report import Report, Status, report_key
 from resolverd.reports.variant import variant_of
 from resolverd.resolver.duplicates import CAP_PERIOD, HOLDS_FOR, is_recurrence, was_open_at
 from resolverd.resolver.facts import Facts, Past
@@ -35,6 +35,9 @@ def gather_past(facts: Facts, folder: Folder, repo: Repo, ledger: Ledger, pull: 
     leaders = [each.digest for each in same_fault(history.leaders(repo.path, fingerprint))]
     leaders += _being_fixed_with(command, folder, repo, history) if command and has_fixer else ()
     if not (own and own.leads) and any(folder.status(claim_path(digest)) for digest in leaders):
+        return Past(first_seen=first_seen, waits_for_leader=True)
+    is_reopened = own and own.finished_at and not (own.retried or own.leads) and report.status is Status.PENDING
+    if is_reopened and _has_open_retry(report, fingerprint, folder, repo, history):
         return Past(first_seen=first_seen, waits_for_leader=True)
     earlier = next(iter(same_fault(history.latest_outcomes(repo.path, fingerprint, besides=key))), None)
     came_back = earlier and is_recurrence(earlier, first_seen)
@@ -67,6 +70,13 @@ def _being_fixed_with(command: Command, folder: Folder, repo: Repo, history: His
         filed = read_if_report(folder, f"{PENDING}/{name}")
         if filed and permitted_command(filed.report.reproduce, repo) == command:
             yield filed.report.digest
+
+
+def _has_open_retry(report: Report, fingerprint: str, folder: Folder, repo: Repo, history: History) -> bool:
+    """Whether a retry of the fault has yet to end. It shares no outcome, so going ahead of it would cost two runs."""
+    retried = (read_if_report(folder, f"{PENDING}/{name}") for name in history.names_retried(repo.path, fingerprint))
+    variants = (variant_of(each.report, repo.path) for each in retried if each and not each.report.status.finished)
+    return any(each.agrees_with(variant_of(report, repo.path)) for each in variants)
 
 
 def _retry(own: HistoryEntry, earlier: HistoryEntry | None, ledger: Ledger) -> Retry:

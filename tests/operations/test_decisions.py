@@ -163,6 +163,21 @@ def test_an_interrupted_accept_takes_the_fix_back_and_ends_its_commands(world, n
 
 
 @slow
+@pytest.mark.parametrize(
+    ("decision", "reason"), [(["accept"], None), (["reject", "--reason=no"], "cancelled"), (["dismiss"], "dismissed")]
+)
+def test_a_duplicate_that_a_decision_missed_gets_it_and_no_fixer(world, decision, reason):
+    repo, report = awaiting(world)
+    duplicate = report_test_failure(repo)
+    world.once()
+    aside = duplicate.pending.rename(world.root / "aside")
+    world.cli(*decision, report.id)
+    aside.rename(duplicate.pending)
+    world.once()
+    assert (duplicate.status, duplicate.block.get("reason"), world.runs) == (report.status, reason, ["hook"])
+
+
+@slow
 def test_a_killed_accept_is_rolled_back_and_can_be_made_again(world):
     repo, report = awaiting(world, after_land=f"{world.note_run}; {world.await_gate}")
     accepting = world.start("accept", report.id)
@@ -307,6 +322,15 @@ def test_closing_a_report_closes_its_duplicates(world, app, closing, status):
 
 
 @slow
+def test_a_fix_dismissed_by_filter_takes_its_duplicates_along(world):
+    repo, _ = awaiting(world)
+    duplicate = report_test_failure(repo, severity="high")
+    world.once()
+    assert "Dismissed 2 reports" in world.cli("dismiss", "--reason=awaiting-review", "--severity=medium").stdout
+    assert duplicate.block["reason"] == "dismissed"
+
+
+@slow
 def test_a_retry_takes_its_duplicates_along_for_one_run(world):
     repo = make_shop(world)
     hook(world, "exit 1")
@@ -316,6 +340,22 @@ def test_a_retry_takes_its_duplicates_along_for_one_run(world):
     world.cli("retry", next(each.id for each in reports if "duplicate_of" not in each.block))
     world.once()
     assert ([each.status for each in reports], world.runs) == (["resolved"] * 3, ["hook"] * 2)
+
+
+@slow
+def test_a_retry_of_any_duplicate_is_one_run_for_all_however_urgent_the_others(world):
+    repo = make_shop(world, max_runs_per_error=9)
+    hook(world, "exit 1")
+    first = report_test_failure(repo, severity="critical")
+    second, third = (report_test_failure(repo, severity=each) for each in ("high", "low"))
+    world.once()
+    world.cli("retry", second.id)
+    world.once()
+    assert world.runs == ["hook"] * 2
+    hook(world, MEND)
+    world.cli("retry", third.id)
+    world.once()
+    assert ([each.status for each in (first, second, third)], world.runs) == (["resolved"] * 3, ["hook"] * 3)
 
 
 @slow

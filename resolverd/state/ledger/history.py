@@ -97,6 +97,11 @@ class History:
         sql = "SELECT name FROM reports WHERE repo = ? AND finished_at IS NULL AND leads"
         return [os.fsdecode(name) for (name,) in self._database.read(sql, (os.fsencode(repo),))]
 
+    def names_retried(self, repo: Path, error_fingerprint: str) -> list[str]:
+        """Returns the file names of the reports of this error that a person has retried, and that have not ended."""
+        sql = "SELECT name FROM reports WHERE repo = ? AND fingerprint = ? AND finished_at IS NULL AND retried"
+        return [os.fsdecode(name) for (name,) in self._database.read(sql, (os.fsencode(repo), error_fingerprint))]
+
     def resolved_since(self, repo: Path, error_fingerprint: str, moment: float) -> list[HistoryEntry]:
         where = "repo = ? AND fingerprint = ? AND duplicate_of IS NULL AND finished_at > ? AND status = 'resolved'"
         return self.select(f"{where} ORDER BY finished_at DESC LIMIT 20", os.fsencode(repo), error_fingerprint, moment)
@@ -194,6 +199,11 @@ class History:
     def reopen(self, key: str) -> None:
         sql = "UPDATE reports SET retried = 1, finished_at = NULL, status = NULL, reason = NULL WHERE key = ?"
         self._database.execute_if_exists(sql, (key,))
+        self._events.add_retry(key)
+
+    def follow_retry(self, key: str) -> None:
+        """Records that the report is open again for another's retry, so that it may share that one's outcome."""
+        self._database.execute_if_exists("UPDATE reports SET retried = 0 WHERE key = ?", (key,))
         self._events.add_retry(key)
 
     def move(self, old: Path, new: Path) -> None:
