@@ -74,6 +74,8 @@ def dismiss(
     from resolverd.operations.find import find_report, open_ledger
     from resolverd.operations.row_filter import RowFilter
 
+    # A blank search matches everything, which is not what an empty variable in a script means.
+    filters["search"] = (filters["search"] or "").strip()
     has_filter = every or any(filters.values())
     if wanted and has_filter:
         raise UsageError("there are both IDs and a filter; give one or the other")

@@ -305,7 +305,14 @@ def test_dismissing_by_filter_has_a_dry_run_and_spares_fixes(world):
 
 
 @pytest.mark.parametrize(
-    "arguments", [["dismiss"], ["dismiss", "ID", "--all"], ["dismiss", "ID", "nobody"], ["reject", "ID", "--reason= "]]
+    "arguments",
+    [
+        ["dismiss"],
+        ["dismiss", "--search= "],
+        ["dismiss", "ID", "--all"],
+        ["dismiss", "ID", "nobody"],
+        ["reject", "ID", "--reason= "],
+    ],
 )
 def test_bad_usage_touches_nothing(world, app, arguments):
     report = app.file(resolution_status="failed")
