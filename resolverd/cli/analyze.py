@@ -10,6 +10,7 @@ import click
 from resolverd.cli import output
 from resolverd.cli.options import config_option, json_option, load_setup, repo_option
 from resolverd.errors import ResolverdError, UsageError, explain
+from resolverd.reports.report import short_key
 from resolverd.util.text import one_line, plural
 from resolverd.util.times import format_span, parse_since
 
@@ -35,7 +36,8 @@ def answers(words: tuple[str, ...], limit: int, as_json: bool) -> None:
     watched = (str(listing.path) for listing in listings_to_read(setup, required=False))
     names = distinct_names({*watched, *(each["repo"] for each in found)})
     for each in found:
-        about = f"{each['key'][:8]} {each['error_id']} in {names[each['repo']]} ({each['likeness']}; {each['label']})"
+        key, repo = short_key(each["key"]), names[each["repo"]]
+        about = f"{key} {each['error_id']} in {repo} ({each['likeness']}; {each['label']})"
         lines = (about, ""), (each["error_message"], "  Error: "), (each["resolution_notes"] or "", "  Notes: ")
         output.say("\n".join(output.wrapped(text, start) for text, start in lines) + "\n")
     if not found:
@@ -119,7 +121,8 @@ def _sections(facts: dict[str, Any]) -> Iterator[_Section]:
     recurring = [(_short_key(e), e["count"], names[e["repo"]], e["headline"]) for e in facts["recurring"]]
     yield "Recurring errors", ("Report", "Times", "Repo", "Error"), recurring
     regressions = [
-        (_short_key(e), e["regression_of"][:8], names[e["repo"]], e["headline"]) for e in facts["regressions"][::-1]
+        (_short_key(e), short_key(e["regression_of"]), names[e["repo"]], e["headline"])
+        for e in facts["regressions"][::-1]
     ]
     yield "Regressions", ("Report", "After", "Repo", "Error"), regressions
     playbooks = [(e["name"], *(e[score] for score in SCORES), percent(e["success_rate"])) for e in facts["playbooks"]]
@@ -135,7 +138,7 @@ def _sections(facts: dict[str, Any]) -> Iterator[_Section]:
 
 def _short_key(report: dict[str, Any]) -> str:
     """What `show` takes, unless it would find nothing."""
-    return "pruned" if report["is_pruned"] else str(report["key"][:8])
+    return "pruned" if report["is_pruned"] else short_key(report["key"])
 
 
 def _markdown_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:

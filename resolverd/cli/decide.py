@@ -11,7 +11,7 @@ import click
 from resolverd.cli import output
 from resolverd.cli.options import complete_id, config_option, json_option, load_setup, open_report, repo_option
 from resolverd.errors import ResolverdError, UsageError, explain
-from resolverd.reports.report import CATEGORIES, SEVERITIES
+from resolverd.reports.report import CATEGORIES, SEVERITIES, short_key
 from resolverd.util.text import plural
 from resolverd.util.times import parse_since
 
@@ -94,7 +94,9 @@ def dismiss(
     if not dry_run:
         with open_ledger(setup) as ledger:
             keys = set(dismissal.dismiss_each(chosen, ledger))
-        problems += [f"{each.key[:8]} changed meanwhile, and was left" for each in chosen if each.key not in keys]
+        problems += [
+            f"{short_key(each.key)} changed meanwhile, and was left" for each in chosen if each.key not in keys
+        ]
         chosen = [each for each in chosen if each.key in keys]
     _say_dismissed(chosen, problems, dry_run=dry_run, as_json=as_json)
     return output.say_problems(problems)
@@ -159,7 +161,7 @@ def undo(wanted: str, repos: tuple[str, ...]) -> None:
         undone = undo.undo(find_fix(setup, ledger, wanted), ledger)
     output.say(f"Put back as before the fix: {name_some(undone.paths)}")
     if undone.failed:
-        output.say(f"Failed as cancelled: {name_some(key[:8] for key in undone.failed)}")
+        output.say(f"Failed as cancelled: {name_some(short_key(key) for key in undone.failed)}")
 
 
 @contextlib.contextmanager
@@ -209,11 +211,12 @@ def _say_dismissed(reports: Sequence["FoundReport"], problems: list[str], *, dry
 
     verb = "Would dismiss" if dry_run else "Dismissed"
     if as_json:
-        entries = [_entry(each, f"{verb} {each.key[:8]}.", [each.key], is_done=not dry_run) for each in reports]
+        entries = [_entry(each, f"{verb} {short_key(each.key)}.", [each.key], is_done=not dry_run) for each in reports]
         output.say_json({"reports": entries, "dry_run": dry_run, "problems": problems})
         return
     rows = [
-        (each.key[:8], each.repo.label, each.filed.report.reason, headline_of(each.filed.report)) for each in reports
+        (short_key(each.key), each.repo.label, each.filed.report.reason, headline_of(each.filed.report))
+        for each in reports
     ]
     if rows:
         output.say_table(("KEY", "REPO", "REASON", "ERROR"), rows)
@@ -226,7 +229,8 @@ def _entry(found: "FoundReport", message: str, keys: Sequence[str], *, is_done: 
 
 
 def _it(keys: Sequence[str]) -> str:
-    return f"{keys[0][:8]} and {plural(len(keys) - 1, 'duplicate')} are" if keys[1:] else f"{keys[0][:8]} is"
+    first = short_key(keys[0])
+    return f"{first} and {plural(len(keys) - 1, 'duplicate')} are" if keys[1:] else f"{first} is"
 
 
 COMMANDS = (accept, reject, dismiss, retry, resolve, cancel, undo)

@@ -9,6 +9,7 @@ from resolverd.cli import output
 from resolverd.cli.decide import ID_HELP, interruptible
 from resolverd.cli.options import complete_id, config_option, json_option, load_setup, repo_option
 from resolverd.errors import ResolverdError, explain
+from resolverd.reports.report import short_key
 from resolverd.util.text import one_line, plural, printable
 
 if TYPE_CHECKING:
@@ -56,7 +57,7 @@ def review(wanted: tuple[str, ...], repos: tuple[str, ...], as_json: bool) -> in
 
 def _show(error: "ToReview", place: str) -> None:
     lead, times = error.lead, f"{len(error.keys)} times" * (len(error.keys) > 1)
-    facts = (place, lead.key[:8], error.repo_name, error.severity, lead.advice.state, times)
+    facts = (place, short_key(lead.key), error.repo_name, error.severity, lead.advice.state, times)
     click.secho(f"\n{printable('  '.join(filter(None, facts)))}", bold=True, color=output.colour())
     summary = "" if one_line(error.summary) in lead.advice.why else error.summary
     said = (("Error", lead.headline), ("Why", lead.advice.why), *(("Doubt", each) for each in error.doubts))

@@ -19,7 +19,7 @@ from resolverd.operations.find import FoundReport
 from resolverd.redact import secrets_in
 from resolverd.reports.folder.files import open_folder
 from resolverd.reports.outcome import Outcome, Proof, Reason
-from resolverd.reports.report import Report
+from resolverd.reports.report import Report, short_key
 from resolverd.resolver import outcomes
 from resolverd.resolver.attempt import fields_for_commands, variables_for_commands
 from resolverd.resolver.plan import make_plan
@@ -65,7 +65,7 @@ def land_accepted(found: FoundReport, fix: Fix, lock: OwnedLock, ledger: Ledger)
 
 
 def _land(context: FixContext, fix: Fix, change: Change) -> Done:
-    root, short = context.repo.path, context.store.key[:8]
+    root, short = context.repo.path, short_key(context.store.key)
     with contextlib.ExitStack() as landing:
         landing.enter_context(context.shell.checks_lock())
         try:

@@ -1,6 +1,5 @@
 """What a person can decide about a report, alike on the command line and the page. Each covers its duplicates."""
 
-import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -13,7 +12,7 @@ from resolverd.fixes.landing.review_branches import remove_branches
 from resolverd.fixes.remote.pulls import Pulls
 from resolverd.operations import dismissal, report_actions
 from resolverd.operations.accept import fix_to_accept, land_accepted
-from resolverd.operations.find import FoundReport, reports_in
+from resolverd.operations.find import FoundReport, claim_on, reports_in
 from resolverd.operations.find_fix import fix_of, require_fix, why_no_undo
 from resolverd.operations.report_editor import ReportEditor, editing
 from resolverd.operations.same_error import duplicates_of, edit_each, finish, finish_each, open_reports_in
@@ -21,11 +20,9 @@ from resolverd.operations.undo import checkout_locked, undo
 from resolverd.redact import redact
 from resolverd.reports import outcome
 from resolverd.reports.fix_stage import HasFix
-from resolverd.reports.folder.claim_file import peek
-from resolverd.reports.folder.files import open_folder
 from resolverd.reports.notes import NextStep, Notes
 from resolverd.reports.outcome import Outcome, Proof, Reason
-from resolverd.reports.report import Status, report_key
+from resolverd.reports.report import Status, report_key, short_key
 from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.text import one_line, plural
 
@@ -60,7 +57,7 @@ def decide(action: str, found: FoundReport, ledger: Ledger, *, reason: str = "")
         # Whether this is a repeat is known only now: the first may have been under way when this one began.
         now = next((each for each in reports_in(found.repo) if each.key == found.key), None)
         if now and _is_done(action, now):
-            return Decided(f"{found.key[:8]} is {_DECISIONS.get(action, 'pending')} already.")
+            return Decided(f"{short_key(found.key)} is {_DECISIONS.get(action, 'pending')} already.")
         raise
 
 
@@ -91,7 +88,7 @@ def change_of(found: FoundReport, ledger: Ledger) -> tuple[FixStore, Fix | None]
 
 
 def _decide(action: str, found: FoundReport, ledger: Ledger, reason: str) -> Decided:
-    short = found.key[:8]
+    short = short_key(found.key)
     match action:
         case "accept":
             return _accept(_require_change(found, ledger), ledger)
@@ -136,7 +133,7 @@ def _accept(found: FoundReport, ledger: Ledger) -> Decided:
         edit_each(others, lambda editor, _: editor.write(outcome.released(editor.report)))
     how = "The change is unproven. It is" if fix.proof == Proof.NONE else "The fix is"
     # If it was there already, we made no edit that could be undone.
-    way_back = f"; `resolverd undo {found.key[:8]}` takes it back" if fix_of(found, ledger) else " already"
+    way_back = f"; `resolverd undo {short_key(found.key)}` takes it back" if fix_of(found, ledger) else " already"
     said = f"Accepted {_named(keys)}. {how} in your working tree{way_back}."
     return Decided(" ".join([said, *_remove_branches(found, ledger)]), keys)
 
@@ -170,7 +167,9 @@ def _require_change(found: FoundReport, ledger: Ledger) -> FoundReport:
     if fix and (leader := next((each for each in open_reports_in(repo) if each.key == store.key), None)):
         return _require_change(leader, ledger)
     state = f"{report.status} ({one_line(report.reason, 40)})" if report.reason else report.status
-    raise ResolverdError(f"{found.key[:8]} is {state}, with no change that awaits a decision", "see `resolverd show`")
+    raise ResolverdError(
+        f"{short_key(found.key)} is {state}, with no change that awaits a decision", "see `resolverd show`"
+    )
 
 
 def _remove_branches(found: FoundReport, ledger: Ledger) -> list[str]:
@@ -186,7 +185,7 @@ def _remove_branches(found: FoundReport, ledger: Ledger) -> list[str]:
 def _unchanged(editor: ReportEditor, found: FoundReport) -> ReportEditor:
     """Refuses to decide on a report that has ended again since it was read, perhaps with another change."""
     if editor.report.fields != found.filed.report.fields:
-        raise ResolverdError(f"{found.key[:8]} changed just now", "look at it again with `resolverd show`")
+        raise ResolverdError(f"{short_key(found.key)} changed just now", "look at it again with `resolverd show`")
     return editor
 
 
@@ -198,13 +197,9 @@ def _is_done(action: str, found: FoundReport) -> bool:
 
 
 def _is_landing(found: FoundReport) -> bool:
-    with contextlib.suppress(ResolverdError, OSError):
-        if folder := open_folder(found.repo.report_folder, found.repo.path):
-            with folder:
-                claim = peek(folder, found.filed.report.digest)
-            return bool(claim and claim.held and claim.record and isinstance(claim.record.progress.stage, HasFix))
-    return False
+    claim = claim_on(found)
+    return bool(claim and claim.held and claim.record and isinstance(claim.record.progress.stage, HasFix))
 
 
 def _named(keys: Sequence[str]) -> str:
-    return keys[0][:8] + (f" and {plural(len(keys) - 1, 'duplicate')}" if keys[1:] else "")
+    return short_key(keys[0]) + (f" and {plural(len(keys) - 1, 'duplicate')}" if keys[1:] else "")

@@ -7,12 +7,10 @@ from typing import Any
 
 from resolverd.errors import DamagedError, ResolverdError
 from resolverd.fixes.landing.records import FixStore
-from resolverd.operations.find import FoundReport
+from resolverd.operations.find import FoundReport, claim_on
 from resolverd.operations.timeline import timeline
 from resolverd.redact import redact
 from resolverd.reports import outcome
-from resolverd.reports.folder.claim_file import peek
-from resolverd.reports.folder.files import open_folder
 from resolverd.reports.outcome import Reason
 from resolverd.reports.report import Report, Status
 from resolverd.state.ledger.attempts import AttemptRow
@@ -106,11 +104,8 @@ def _events(found: FoundReport, ledger: Ledger, attempts: Sequence[AttemptRow]) 
 
 
 def _is_claimed(found: FoundReport) -> bool:
-    with contextlib.suppress(ResolverdError, OSError):
-        if folder := open_folder(found.repo.report_folder, found.repo.path):
-            with folder:
-                return bool((claim := peek(folder, found.filed.report.digest)) and claim.held)
-    return False
+    claim = claim_on(found)
+    return bool(claim and claim.held)
 
 
 def _is_taken_back(

@@ -10,7 +10,7 @@ from resolverd.operations.row_filter import RowFilter
 from resolverd.operations.same_error import duplicates_of, finish_each, open_reports_in
 from resolverd.reports.notes import NextStep, Notes
 from resolverd.reports.outcome import Outcome, Reason
-from resolverd.reports.report import Status
+from resolverd.reports.report import Status, short_key
 from resolverd.state.ledger.ledger import Ledger
 
 DISMISSED = Outcome(
@@ -28,7 +28,7 @@ def covered(found: FoundReport) -> list[FoundReport]:
     """Returns the report, and its duplicates that have failed."""
     report = found.filed.report
     if why := why_not(report.status, report.reason):
-        raise ResolverdError(f"{found.key[:8]} cannot be dismissed: {why}")
+        raise ResolverdError(f"{short_key(found.key)} cannot be dismissed: {why}")
     failed = (each for each in duplicates_of(found) if each.filed.report.status is Status.FAILED)
     return [found, *(each for each in failed if _may_clear(each.filed.report.reason, [report.reason]))]
 

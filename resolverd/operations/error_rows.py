@@ -6,11 +6,11 @@ from enum import StrEnum
 
 from resolverd.operations.report_index import ReportRow
 from resolverd.reports.folder.directories import RESOLVED
-from resolverd.reports.outcome import Reason
+from resolverd.reports.outcome import DECIDED, Reason
 from resolverd.reports.report import SEVERITIES, Status
 
 # Failures that need nobody: a person has decided, or there was nothing to mend.
-_SETTLED = (Reason.CANCELLED, Reason.DISMISSED, Reason.NOT_A_BUG)
+_SETTLED = (*DECIDED, Reason.NOT_A_BUG)
 # These have a change to look at, which is the quickest to decide.
 _WITH_CHANGE = (Reason.AWAITING_REVIEW, Reason.UNPROVEN)
 

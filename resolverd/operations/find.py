@@ -12,6 +12,7 @@ from resolverd.config.repos import Listing, Repo, Setup
 from resolverd.errors import ResolverdError, UsageError, explain
 from resolverd.reporter.waiting import ReportLocation
 from resolverd.reports import policy
+from resolverd.reports.folder.claim_file import ClaimView, peek
 from resolverd.reports.folder.files import Folder, open_folder
 from resolverd.reports.folder.read import FiledReport, read_all, read_if_report
 from resolverd.reports.report import report_key, short_key
@@ -170,6 +171,15 @@ def read_again(repo: Repo, path: str, key: str) -> FoundReport | None:
         filed = read_if_report(folder, path) if folder else None
     found = FoundReport(repo, filed) if filed else None
     return found if found and found.key == key else None
+
+
+def claim_on(found: FoundReport) -> ClaimView | None:
+    """Returns None too if the claim cannot be read, since nobody can work under a damaged one."""
+    with contextlib.suppress(ResolverdError, OSError):
+        if folder := open_folder(found.repo.report_folder, found.repo.path):
+            with folder:
+                return peek(folder, found.filed.report.digest)
+    return None
 
 
 def distinct_names(paths: Iterable[str], width: int = 24) -> dict[str, str]:

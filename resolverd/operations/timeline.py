@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from resolverd.reports.outcome import Reason
-from resolverd.reports.report import Status
+from resolverd.reports.report import Status, short_key
 from resolverd.state.ledger.attempts import UNDO, AttemptRow
 from resolverd.state.ledger.events import Event
 from resolverd.util.times import format_span, format_time
@@ -51,4 +51,4 @@ def _event_in_words(event: Event) -> str:
         what = "resolved (resolverd)"
     else:
         what = f"resolved by hand ({event.resolved_by})" if event.resolved_by else "resolved by hand"
-    return f"{what}, as a duplicate of {event.duplicate_of[:8]}" if event.duplicate_of else what
+    return f"{what}, as a duplicate of {short_key(event.duplicate_of)}" if event.duplicate_of else what

@@ -12,6 +12,7 @@ from resolverd.operations.error_rows import ErrorRow, Section, error_rows
 from resolverd.operations.find import FoundReport, distinct_names, each_folder, find_report, listings_to_read
 from resolverd.operations.report_index import ReportIndex, ReportRow, read_row
 from resolverd.redact import redact
+from resolverd.reports.report import short_key
 from resolverd.state.ledger.ledger import Ledger
 
 
@@ -51,7 +52,7 @@ def errors_to_review(setup: Setup, wanted: Sequence[str], problems: list[str]) -
     ]
     named = {find_report(setup, name).key for name in wanted}
     if missing := named.difference(row.key for each in errors for row in each.reports):
-        raise UsageError(f"{missing.pop()[:8]} needs no decision; `resolverd show` says how it stands")
+        raise UsageError(f"{short_key(missing.pop())} needs no decision; `resolverd show` says how it stands")
     names = distinct_names(map(str, repos))
     chosen = (each for each in errors if not named or named.intersection(row.key for row in each.reports))
     return [Listed(each, repos[each.lead.repo], names[str(each.lead.repo)]) for each in chosen]

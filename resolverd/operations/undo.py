@@ -25,11 +25,12 @@ from resolverd.reports import outcome
 from resolverd.reports.fingerprint import fingerprint
 from resolverd.reports.folder.directories import lock_checkout_of
 from resolverd.reports.outcome import Outcome
-from resolverd.reports.report import Report
+from resolverd.reports.report import Report, short_key
 from resolverd.resolver import outcomes
 from resolverd.resolver.recovery import recover_checkout
 from resolverd.shell import Shell
 from resolverd.state.ledger.attempt_log import AttemptLog
+from resolverd.state.ledger.attempts import UNDO
 from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.locks import OwnedLock
 from resolverd.util.process.environment import inherited
@@ -73,7 +74,7 @@ def undo(fix: LandedFix, ledger: Ledger) -> Undone:
         if not edits:
             raise ResolverdError(
                 f"{root}: the fix is no longer in the checkout, so there was nothing to undo",
-                f"{fix.key[:8]} and its duplicates now count as failed, and `resolverd retry` starts one afresh",
+                f"{short_key(fix.key)} and its duplicates now count as failed, and `resolverd retry` starts one afresh",
             )
         # Last, so that after a kill a second `undo` finishes the work.
         records.forget_landing()
@@ -132,7 +133,7 @@ def _await_answers(fix: LandedFix, ledger: Ledger) -> None:
 
 def _rebuild(fix: LandedFix, ledger: Ledger) -> None:
     repo, env = fix.repo, inherited(fix.repo.settings.pass_env)
-    log_file = ledger.attempts.begin(fix.key, repo.path, fix.error_id, "undo")
+    log_file = ledger.attempts.begin(fix.key, repo.path, fix.error_id, UNDO)
     with (
         ledger.state.scratch(fix.key) as scratch,
         contextlib.closing(AttemptLog(log_file, secrets_in(env))) as output,

@@ -99,13 +99,14 @@ def reopened(report: Report) -> Fields:
 
 def finished(report: Report, outcome: Outcome, now: float) -> Fields:
     known = [setup_hash for setup_hash in setup_hashes(report) if setup_hash != outcome.setup_hash]
+    gist = outcome.notes.gist
     fields = _rewritten(
         report,
         outcome.status,
         outcome.notes.text,
         next_step=outcome.notes.next_step,
-        why=outcome.notes.gist.why or None,
-        remedy=outcome.notes.gist.remedy or None,
+        why=gist.why or None,
+        remedy=gist.remedy or None,
         playbook=outcome.playbook,
         proof=outcome.proof,
         reason=outcome.reason,

@@ -14,7 +14,7 @@ from resolverd.reports.folder.files import Folder, open_folder
 from resolverd.reports.folder.read import FiledReport, archived_paths, name_of, read_if_report
 from resolverd.reports.notes import NextStep, Notes, what_was_done
 from resolverd.reports.outcome import Outcome, Proof, Reason
-from resolverd.reports.report import Report, Status
+from resolverd.reports.report import Report, Status, short_key
 from resolverd.state.ledger.answers import Answer, bears_on
 from resolverd.state.ledger.history import History, HistoryEntry
 from resolverd.state.ledger.ledger import Ledger
@@ -51,9 +51,8 @@ def _find(ledger: Ledger, report: Report, key: str) -> list[Answer]:
 def describe_recurrence(earlier: HistoryEntry) -> str:
     by = f"by {earlier.playbook}" if earlier.playbook else "by hand"
     when = format_time(earlier.finished_at or 0)
-    return (
-        f"Regressed: {earlier.error_id} ({earlier.key[:8]}) was this error, resolved {by} at {when}. That did not hold."
-    )
+    name = f"{earlier.error_id} ({short_key(earlier.key)})"
+    return f"Regressed: {name} was this error, resolved {by} at {when}. That did not hold."
 
 
 def _describe_answer(answer: Answer, notes: str) -> str:

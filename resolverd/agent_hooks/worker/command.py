@@ -47,7 +47,8 @@ def look_at_command(call: CommandCall, conversation: Memory, deadline: float, sa
     steps = [step for step in steps if repo_around(Path(step.cwd)) == root]
     if not checkout.may_act:
         return ""
-    _close_reports(checkout, sift.passed(call, steps), retried if sift.passed(call, steps) == steps else None)
+    passed = sift.passed(call, steps)
+    _close_reports(checkout, passed, retried if passed == steps else None)
     suspects = sift.suspects(call, steps)
     if not suspects or not (retried or signs.are_in(call.output)) or not (report := _report_of(call, suspects, root)):
         return ""

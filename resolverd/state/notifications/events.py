@@ -9,7 +9,7 @@ from resolverd.config.file import NotifyTarget
 from resolverd.errors import ResolverdError, explain
 from resolverd.redact import redact
 from resolverd.reports.outcome import UNTRIED, Outcome
-from resolverd.reports.report import Report
+from resolverd.reports.report import Report, short_key
 from resolverd.state.ledger.outbox import Outbox
 from resolverd.util.text import one_line, printable
 from resolverd.util.worktrees import label_of
@@ -27,7 +27,7 @@ class OutboxWriter:
         error = one_line(redact(report.message))
         message = {
             "title": f"resolverd: {outcome.status} in {one_line(label_of(repo))}: {one_line(error, 80)}",
-            "body": f"{error}\n\n{printable(outcome.notes.text)[:_LONGEST_BODY]}\n\nresolverd show {key[:8]}",
+            "body": f"{error}\n\n{printable(outcome.notes.text)[:_LONGEST_BODY]}\n\nresolverd show {short_key(key)}",
             "repo": str(repo),
             "key": key,
             "error_id": one_line(redact(report.error_id)),

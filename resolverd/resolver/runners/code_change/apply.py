@@ -11,6 +11,7 @@ from resolverd.fixes.landing.edits import Edit, EditedError, file_equals
 from resolverd.fixes.landing.merge import edits_for
 from resolverd.fixes.landing.records import Fix
 from resolverd.reports.outcome import Reason
+from resolverd.reports.report import short_key
 from resolverd.resolver.results import Done, Failed
 from resolverd.resolver.runners.code_change.context import FixContext, final_failure, resolved_by
 from resolverd.resolver.runners.code_change.recheck import Recheck, recheck
@@ -49,7 +50,7 @@ def _apply(context: FixContext, fix: Fix, change: Change, edits: list[Edit], tes
             return _taken_back(context, fix, change, edits, checked, reasons)
         if edits:
             context.store.save_landing(edits, head)
-    undo = f"To take it back: resolverd undo {context.store.key[:8]}" if context.store.landing() else ""
+    undo = f"To take it back: resolverd undo {short_key(context.store.key)}" if context.store.landing() else ""
     edited = [edit.path for edit in edits if not file_equals(context.repo.path, edit.path, edit.after)]
     since = f"These were edited after it was applied, and may no longer hold it: {name_some(edited)}." if edited else ""
     if failure:
