@@ -90,6 +90,7 @@ fix_feature_bug:
   idle_timeout:              # seconds without output; no limit by default
   max_runs_per_day: 50       # rounds in any 24 hours, over all repos
   brief:                     # your own template
+  sandbox_allow: {}          # what the hook alone gets in the sandbox: read, write, network and hosts, as below
 
 # The coding agent. It spends money, so it is off unless set.
 agent:
@@ -103,6 +104,7 @@ agent:
   # max_runs_per_day: 20
   # max_usd_per_day: 10      # where the CLI reports its cost
   # brief: brief.md
+  # sandbox_allow: {read: [~/.aws]}
   # For cursor-cloud alone:
   # api_url: https://api.cursor.com
   # repository: https://github.com/acme/api   # default: from origin
@@ -114,6 +116,17 @@ workspace:
   copy: []                   # more ignored paths or patterns, such as .env
   link: []                   # linked instead of copied: a fixer can then change the original
   setup: []                  # commands run there before each pass of the checks
+
+# Confines hooks, agents and the code that they write. auto: where a sandbox works. required: or else fix no code.
+sandbox: "off"
+
+# What a repo's confined commands get beyond the usual.
+sandbox_allow:
+  read: []                   # paths, such as ~/fixtures
+  write: []
+  network: false             # true: the host's network, its loopback included
+  hosts: []                  # on macOS, the hosts that `network` opens
+  after_land: false          # true: your own after_land steps run unconfined, as one that restarts a server must
 
 # Files that a change may not touch, and files such as tests or their config that it may edit with no doubt raised.
 # Written as in .gitignore.

@@ -45,6 +45,10 @@ class RefusedError(ResolverdError):
     """A file is past a limit or in a newer format, so it stays as it is."""
 
 
+class SandboxError(ResolverdError):
+    """The sandbox is missing or did not start, so the command was never run."""
+
+
 class DamagedError(ResolverdError):
     """One of resolverd's own records cannot be read. Taking it for no record could forget a paid run or a refusal."""
 

@@ -3,10 +3,10 @@
 import contextlib
 import functools
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from resolverd.state.ledger.attempt_log import AttemptLog
 from resolverd.util.files import write_scratch
@@ -39,6 +39,8 @@ class CommandResult:
     # None for a result that was recalled rather than run.
     tree: ProcessTree | None
     cwd: Path
+    # The path at which it saw that folder, if it ran in the sandbox.
+    seen_at: Path | None = None
 
     @property
     def passed(self) -> bool:
@@ -58,7 +60,7 @@ class CommandResult:
     @property
     def roots(self) -> tuple[str, str]:
         """The two ways in which the output may spell the folder that it ran in."""
-        return os.path.realpath(self.cwd), str(self.cwd)
+        return os.path.realpath(self.seen_at or self.cwd), str(self.seen_at or self.cwd)
 
     @functools.cached_property
     def parsed(self) -> "Parsed":
@@ -76,6 +78,23 @@ class CommandResult:
         return summarise_output(self.parsed, self.output)
 
 
+class Confined(NamedTuple):
+    command: Command
+    env: Mapping[str, str]
+    # Given the output once it has exited. Raises SandboxError if that was only the sandbox's own failure.
+    require_started: Callable[[str], None] = lambda output: None
+
+
+class Confiner(Protocol):
+    @property
+    def folder(self) -> Path:
+        """The path at which commands see the shell's folder."""
+
+    def around(
+        self, command: Command, env: Mapping[str, str], shared: Sequence[Path]
+    ) -> contextlib.AbstractContextManager[Confined]: ...
+
+
 @dataclass(frozen=True, kw_only=True)
 class Shell:
     cwd: Path
@@ -86,6 +105,14 @@ class Shell:
     notes_file: Path
     # Whatever runs the repo's checks does so inside this block, which first waits for any other run of them.
     checks_lock: Callable[[], contextlib.AbstractContextManager[None]] = contextlib.nullcontext
+    confiner: Confiner | None = None
+    # What confined commands may write for us to read, besides the notes.
+    shared: Sequence[Path] = ()
+
+    @property
+    def seen_at(self) -> Path:
+        """The path at which commands see `cwd`."""
+        return self.confiner.folder if self.confiner else self.cwd
 
     def within(self, cwd: Path, variables: Mapping[str, str]) -> "Shell":
         return replace(self, cwd=cwd, env={**self.env, **variables})
@@ -108,21 +135,25 @@ class Shell:
 
         write_scratch(self.notes_file, b"")
         self.log.note(f"--- {label}: {command}")
-        try:
-            ended = run(
-                command,
-                cwd=self.cwd,
-                env={**self.env, "RESOLVERD_NOTES": str(self.notes_file)},
-                owner=self.owner,
-                limits=RunLimits(timeout, idle_timeout, give_up),
-                stop=self.stop,
-                output=output,
-                if_slow=if_slow,
-                leave_running=leave_running,
-            )
-        finally:
-            is_truncated, logged = self.log.is_truncated, self.log.end_command()
-        result = CommandResult(ended.code, ended.how, logged, is_truncated, self._read_notes(), ended.tree, self.cwd)
+        with self._confined(command) as confined:
+            try:
+                ended = run(
+                    confined.command,
+                    cwd=self.cwd,
+                    env=confined.env,
+                    owner=self.owner,
+                    limits=RunLimits(timeout, idle_timeout, give_up),
+                    stop=self.stop,
+                    output=output,
+                    if_slow=if_slow,
+                    leave_running=leave_running and not self.confiner,
+                )
+            finally:
+                is_truncated, logged = self.log.is_truncated, self.log.end_command()
+            if ended.code is not None:
+                confined.require_started(logged)
+        notes, seen_at = self._read_notes(), self.confiner.folder if self.confiner else None
+        result = CommandResult(ended.code, ended.how, logged, is_truncated, notes, ended.tree, self.cwd, seen_at)
         self.log.note(f"--- {label} {result.how_ended}" + (f": {result.notes}" if result.notes else ""))
         # Our own recipes always write to their notes, if they start at all.
         if str(command).startswith(_OWN_PYTHON) and ended.code in _NOT_STARTED and not self.notes_file.stat().st_size:
@@ -133,6 +164,12 @@ class Shell:
         """Returns the text fit for notes: scrubbed first, so that the cut cannot hide a secret from its pattern."""
         clean = self.log.scrub(text[: MAX_NOTES * 8]).strip()
         return clean if len(clean) <= MAX_NOTES else f"{clean[:MAX_NOTES]} [cut]"
+
+    def _confined(self, command: Command) -> contextlib.AbstractContextManager[Confined]:
+        env = {**self.env, "RESOLVERD_NOTES": str(self.notes_file)}
+        if self.confiner:
+            return self.confiner.around(command, env, (self.notes_file, *self.shared))
+        return contextlib.nullcontext(Confined(command, env))
 
     def _read_notes(self) -> str:
         if not os.path.isfile(self.notes_file) or not os.path.getsize(self.notes_file):

@@ -72,6 +72,8 @@ class Repo:
     has_own_hook: bool
     # For a linked worktree: its main checkout, or its bare repo.
     main: Path | None = None
+    # resolverd's own files that hold secrets, which the sandbox hides wherever they are.
+    config_files: tuple[Path, ...] = ()
 
     @property
     def resolving(self) -> bool:
@@ -112,6 +114,7 @@ class Setup:
         self.variables = read_env_file(config.env_path, self.problems if lenient else None)
         self.arguments = [os.path.abspath(os.path.expanduser(argument)) for argument in arguments]
         self._defaults = Settings.model_construct(**{key: getattr(self.config, key) for key in Settings.model_fields})
+        self._config_files = (config.file, config.env_path, config.token_path)
         self._no_foundation = Foundation.defaults()
         self._matches: list[PatternMatches] = []
         self._worktrees: deque[Worktrees] = deque()
@@ -189,6 +192,7 @@ class Setup:
             refused_playbooks=refused,
             has_own_hook=os.path.isfile(listing.path / OWN_HOOK),
             main=listing.main,
+            config_files=self._config_files,
         )
 
     def trusts(self, listing: Listing) -> bool:

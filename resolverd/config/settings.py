@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from platformdirs.unix import Unix
@@ -45,6 +45,30 @@ class WorkspaceSettings(Model):
     setup: Texts = ()
 
 
+SandboxMode = Literal["off", "auto", "required"]
+FilePaths = Annotated[tuple[FilePath, ...], BeforeValidator(as_list)]
+
+
+def _as_mode(value: Any) -> Any:
+    # Other YAML tools write `off` back as `false`.
+    return "off" if as_word(value) in ("false", "no") else as_word(value)
+
+
+class SandboxAllow(Model):
+    """What confined commands get beyond the usual."""
+
+    read: FilePaths = ()
+    write: FilePaths = ()
+    network: Flag = False
+    # For sandbox-runtime, which opens the network only to hosts that are named.
+    hosts: Texts = ()
+
+
+class RepoSandboxAllow(SandboxAllow):
+    # The user's own `after_land` steps run unconfined, as one that restarts a server must.
+    after_land: Flag = False
+
+
 class CheckSettings(Model):
     command: Text
     # A pattern for the JUnit XML that the command writes.
@@ -83,6 +107,7 @@ class FixerSettings(Model):
     idle_timeout: Seconds | None = None
     max_runs_per_day: int = Field(default=50, ge=0)
     brief: Annotated[FilePath, AfterValidator(check_template)] | None = None
+    sandbox_allow: SandboxAllow = Field(default_factory=SandboxAllow.defaults)
     short_form_key = "command"
 
 
@@ -143,9 +168,7 @@ class Settings(Model):
 
     retention_days: Days = 30
     max_attempts: int = Field(default=3, ge=1)
-    playbook_dirs: Annotated[tuple[FilePath, ...], BeforeValidator(as_list)] = Field(
-        default_factory=lambda: (default_playbook_dir(),)
-    )
+    playbook_dirs: FilePaths = Field(default_factory=lambda: (default_playbook_dir(),))
     disabled_playbooks: Texts = ()
     enabled_playbooks: Texts = ()
     pass_env: Texts = ()
@@ -159,6 +182,8 @@ class Settings(Model):
     fix_feature_bug: FixerSettings = Field(default_factory=FixerSettings.defaults)
     agent: Annotated[AgentSettings | None, BeforeValidator(_off_if_false)] = None
     workspace: WorkspaceSettings = Field(default_factory=WorkspaceSettings.defaults)
+    sandbox: Annotated[SandboxMode, BeforeValidator(_as_mode)] = "off"
+    sandbox_allow: RepoSandboxAllow = Field(default_factory=RepoSandboxAllow.defaults)
     protected_paths: Texts = ()
     unprotected_paths: Texts = ()
     max_change_lines: int = Field(default=1000, ge=1)

@@ -1,10 +1,12 @@
 """Makes and proves a change in a workspace. It knows nothing of claims, budgets or the ledger, and lands nothing."""
 
+import functools
 from dataclasses import replace
 from typing import Protocol
 
 from resolverd.fixes.change import Change
 from resolverd.fixes.checks.baselines import baseline_at, refreshed, remember_baseline
+from resolverd.fixes.checks.only_inside import compare_outside
 from resolverd.fixes.checks.rewrites import recall_rewrites, remember_rewrites, rewrites_in
 from resolverd.fixes.checks.run import CheckResult, CheckRunner, Results, open_runner
 from resolverd.fixes.checks.unrunnable import why_cannot_run
@@ -12,6 +14,7 @@ from resolverd.fixes.guard.rules import violations_in
 from resolverd.fixes.proof.matching import is_related
 from resolverd.fixes.proof.parts import Parts
 from resolverd.fixes.proof.prove import open_trial, prove
+from resolverd.fixes.proof.sandbox_effects import SandboxEffects
 from resolverd.fixes.proof.verdict import Proven, Rejected
 from resolverd.fixes.request import FixRequest, FixResult, NothingToFix, Round, RunRound, Task
 from resolverd.fixes.workspace.checkout import Checkout
@@ -37,31 +40,44 @@ def make_fix(
     """
     observer.say("running the checks on a snapshot")
     with open_runner(checkout, shell, request.rules.settings, request.checks) as runner:
-        before = baseline_at(runner, checkout.home, request.snapshot)
+        before = baseline_at(runner, checkout, request.snapshot)
         # Only added to, since a check that fails may not get as far as writing.
         remember_rewrites(checkout.home, {**recall_rewrites(checkout.home), **rewrites_in(runner.writes)})
         for result in before.values():
             if result.passed and result.check.kind.declines_if_passing:
                 return NothingToFix(result.run.notes or "its verify passes already, so this is not its fault to mend")
-        if why := _why_unprovable(request, before):
+        compare = functools.partial(compare_outside, runner, checkout, shell, request.snapshot)
+        effects = SandboxEffects(request.report, before, compare)
+        if why := effects.obstacle() or _why_unprovable(request, before):
             return why
-        tree, rejected = request.start, None
-        for number in range(request.first_round, request.last_round + 1):
-            observer.say(f"making a fix, round {number} of up to {request.last_round}")
-            done = run_round(Task(request=request, runner=runner, before=before, tree=tree, rejected=rejected))
-            previous, tree = tree, done.tree or tree
-            change = Change(checkout.trees, request.snapshot, tree)
-            if done.later or done.failed or ((done.is_no_bug or done.needs_person) and not change.differences):
-                break
-            if rejected is None or tree != previous:
-                observer.say("proving the fix")
+        first = Task(request=request, runner=runner, before=before, tree=request.start, rejected=None)
+        made = _rounds(first, run_round, checkout, observer)
+        caveat = " ".join(filter(None, (made.last_round.caveat, effects.caveat(made.verdict))))
+        return replace(made, last_round=replace(made.last_round, caveat=caveat))
+
+
+def _rounds(first: Task, run_round: RunRound, checkout: Checkout, observer: Observer) -> FixResult:
+    request, runner, before, tree, rejected = first.request, first.runner, first.before, first.tree, first.rejected
+    for number in range(request.first_round, request.last_round + 1):
+        observer.say(f"making a fix, round {number} of up to {request.last_round}")
+        done = run_round(replace(first, before=before, tree=tree, rejected=rejected))
+        previous, tree = tree, done.tree or tree
+        change = Change(checkout.trees, request.snapshot, tree)
+        if done.later or done.failed or ((done.is_no_bug or done.needs_person) and not change.differences):
+            break
+        if rejected is None or tree != previous:
+            observer.say("proving the fix")
+            verdict = judge(request, runner, checkout, change, before)
+            # An install, and not the change, may be what lies between the two results.
+            if runner.workspace.have_packages_changed():
+                before = runner.run_at(request.snapshot, "before the change, with the packages as they are now")
                 verdict = judge(request, runner, checkout, change, before)
-                if isinstance(verdict, Proven):
-                    remember_rewrites(checkout.home, rewrites := rewrites_in(runner.writes))
-                    return FixResult(tree=tree, last_round=done, verdict=verdict, changed_by_checks=sorted(rewrites))
-                rejected = verdict
-            if rejected.hopeless or done.trouble or done.unavailable or not observer.is_wanted():
-                break
+            if isinstance(verdict, Proven):
+                remember_rewrites(checkout.home, rewrites := rewrites_in(runner.writes))
+                return FixResult(tree=tree, last_round=done, verdict=verdict, changed_by_checks=sorted(rewrites))
+            rejected = verdict
+        if rejected.hopeless or done.trouble or done.unavailable or not observer.is_wanted():
+            break
     return FixResult(tree=tree, last_round=done, verdict=rejected)
 
 
@@ -77,9 +93,9 @@ def judge(
     verdict = prove(trial, require_regression_test=request.require_regression_test)
     if isinstance(verdict, Proven):
         # Once it has landed, this is the tree that the next fix starts from.
-        remember_baseline(checkout.home, change.tree, trial.after.values())
+        remember_baseline(checkout, change.tree, trial.after.values())
     elif any(result.is_recalled for result in before.values()):
-        fresh = refreshed(runner, checkout.home, change.snapshot, before)
+        fresh = refreshed(runner, checkout, change.snapshot, before)
         if any(_outcome(fresh[name]) != _outcome(result) for name, result in before.items() if result.is_recalled):
             return judge(request, runner, checkout, change, fresh)
     return verdict

@@ -55,6 +55,7 @@ def land_accepted(found: FoundReport, fix: Fix, lock: OwnedLock, ledger: Ledger)
         with _open_context(found, fix, lock, ledger) as context:
             if operation := context.checkout.operation_under_way():
                 raise ResolverdError(f"{root}: a {operation} is under way", "finish it first")
+            ledger.attempts.record_sandbox(found.key, context.checkout.sandbox_name)
             done = _land(context, fix, kept_change(fix, context.store, context.checkout))
         word, detail = done.word, done.why
     except DisturbedError as why:

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from resolverd.fixes.checks.only_inside import OUTSIDE
+
 _BEGINS = re.compile(r"--- (?P<label>(?:check [^,:]+|verify|reproduce)(?:, (?P<stage>[^:]+))?): (?P<command>.*)")
 _MAX_LINES = 120
 
@@ -23,7 +25,7 @@ class CheckOutput:
 
 def before_and_after(log: Iterable[str]) -> tuple[CheckOutput, CheckOutput | None] | None:
     """Returns a failing run, and the same command's last run that passed, else its last other run, if any."""
-    outputs = list(_outputs(log))
+    outputs = [each for each in _outputs(log) if each.stage != OUTSIDE]
     pairs = []
     for failing in (each for each in outputs if not each.passed):
         others = [each for each in reversed(outputs) if each.command == failing.command and each is not failing]

@@ -68,12 +68,18 @@ def details_of(found: FoundReport, ledger: Ledger) -> dict[str, Any]:
                 "seconds": None if each.ended_at is None else round(each.ended_at - each.started_at, 3),
                 "result": each.result or ("running" if running_at else "interrupted"),
                 "reason": each.reason,
+                "sandbox": each.sandbox,
                 "detail": each.detail or "",
                 "log": str(each.log),
             }
             for each in attempts
         ],
     }
+
+
+def sandboxes_in_words(details: dict[str, Any]) -> str:
+    """Names the sandbox of the report's attempts, or each of them if they differ. Empty if none could have had one."""
+    return ", then ".join(dict.fromkeys(each["sandbox"] for each in details["attempts"] if each["sandbox"]))
 
 
 def proof_in_words(details: dict[str, Any]) -> str:

@@ -92,6 +92,8 @@ def config_text(
         ]
     lines += ["", "# Finished reports are removed after this many days. 0 keeps them all."]
     lines += [f"retention_days: {0 if keep_all else 30}", ""]
+    lines += ["# Confines fixers and the code that they write, where that works: off, auto or required."]
+    lines += ["sandbox: auto", ""]
     lines += ["# The agent for bugs that no recipe mends. It spends up to $10 a day."]
     lines += [
         f"agent: {{preset: {agent}}}" if agent else f"# agent: {{preset: {next(iter(agents_on_path()), 'claude')}}}"

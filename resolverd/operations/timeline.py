@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from resolverd.reports.outcome import Reason
 from resolverd.reports.report import Status, short_key
-from resolverd.state.ledger.attempts import UNDO, AttemptRow
+from resolverd.state.ledger.attempts import NO_SANDBOX, UNDO, AttemptRow
 from resolverd.state.ledger.events import Event
 from resolverd.util.times import format_span, format_time
 
@@ -31,6 +31,7 @@ def timeline(
 
 def _attempt_in_words(attempt: AttemptRow, running_at: float | None) -> str:
     name = "rebuild without the fix" if attempt.playbook == UNDO else attempt.playbook
+    name += f", in {attempt.sandbox}" if attempt.sandbox not in (None, NO_SANDBOX) else ""
     if attempt.ended_at is None or attempt.result is None:
         state = f"running for {format_span(running_at - attempt.started_at)}" if running_at else "interrupted"
         return f"{name}: {state}"

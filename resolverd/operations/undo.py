@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 from resolverd import log
 from resolverd.config.builtin_playbooks import EARLIER_FIX
 from resolverd.config.repos import Repo
-from resolverd.errors import ResolverdError
+from resolverd.errors import ResolverdError, SandboxError
 from resolverd.fixes.landing import journal
-from resolverd.fixes.landing.after_land import rebuild
+from resolverd.fixes.landing.after_land import CheckFailure, rebuild
 from resolverd.fixes.landing.edits import EditedError
 from resolverd.fixes.landing.in_git import head_at
 from resolverd.fixes.landing.live import LiveCheckout
@@ -150,8 +150,12 @@ def _rebuild(fix: LandedFix, ledger: Ledger) -> None:
         setback = None
         if repo.trusted:
             live = LiveCheckout.of(repo, ledger.state, scratch, shell)
-            with live.protected("`after_land`"):
-                setback = rebuild(shell, repo, {})
+            try:
+                ledger.attempts.record_sandbox(fix.key, live.sandbox_name)
+                with live.protected("`after_land`"):
+                    setback = rebuild(live, repo, {})
+            except SandboxError as error:
+                setback = CheckFailure(str(error), "")
             for note in live.notes:
                 log.warning("work-rewritten", cause=note)
     ledger.attempts.end(fix.key, "failed" if setback else "done", setback.why if setback else "")

@@ -91,6 +91,9 @@ class Attempt:
         self._doing = doing
         self._claim.say(outcomes.working(f"{self.playbook.name}: {doing}."))
 
+    def record_sandbox(self, name: str) -> None:
+        self.ledger.attempts.record_sandbox(self.key, name)
+
     def is_wanted(self) -> bool:
         return self._claim.is_wanted()
 

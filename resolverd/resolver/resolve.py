@@ -7,7 +7,7 @@ from dataclasses import asdict, replace
 
 from resolverd import log
 from resolverd.config.playbook import PlaybookMatch, RunnerName
-from resolverd.errors import DamagedError, ResolverdError, explain
+from resolverd.errors import DamagedError, ResolverdError, SandboxError, explain
 from resolverd.reports.fix_stage import ReadyToLand
 from resolverd.reports.folder.archive import complete_move
 from resolverd.reports.folder.claim import Claim
@@ -15,7 +15,7 @@ from resolverd.reports.folder.claim_file import ClaimFile
 from resolverd.reports.folder.directories import PENDING, RESOLVED, TOP
 from resolverd.reports.folder.files import ChangedError
 from resolverd.reports.folder.read import read_if_report
-from resolverd.reports.outcome import Outcome, Proof
+from resolverd.reports.outcome import Outcome, Proof, Reason
 from resolverd.reports.policy import Lane, Need
 from resolverd.reports.progress import Progress, Tried
 from resolverd.resolver import outcomes
@@ -177,6 +177,8 @@ def _run(attempt: Attempt) -> Result:
         return RUNNERS[attempt.playbook.runner](attempt)
     except DamagedError as error:  # Trying again would only meet it again.
         return Failed(str(error), final=True)
+    except SandboxError as error:
+        return Failed(str(error), reason=Reason.UNAVAILABLE)
     except (StoppedError, ResolverdError, OSError, ImportError):
         raise
     except Exception as error:  # A bug of ours must not cost the reporter its outcome.

@@ -15,7 +15,7 @@ from resolverd.errors import ResolverdError
 from resolverd.fixes.landing.records import FixStore
 from resolverd.operations.check_output import before_and_after
 from resolverd.operations.decisions import change_of
-from resolverd.operations.details import details_of, proof_in_words
+from resolverd.operations.details import details_of, proof_in_words, sandboxes_in_words
 from resolverd.operations.error_rows import ErrorRow, Section, error_rows
 from resolverd.operations.find import FoundReport, distinct_names
 from resolverd.operations.logs import attempt_lines
@@ -111,6 +111,7 @@ def _facts(found: FoundReport, ledger: Ledger, *, has_whole_diff: bool) -> dict[
         "doubts": doubts,
         "notes": _parts_of(details["resolution_notes"], is_for_reporter="next_step" in report.resolver),
         "proof": proof_in_words(details),
+        "sandbox": sandboxes_in_words(details),
         "outputs": before_and_after(log),
         # A pass in the log says nothing of the present, unless the report still rests on it.
         "pass_holds": not details["is_taken_back"] and (bool(fix) or report.status is not Status.FAILED),

@@ -31,7 +31,7 @@ def restored(world, app, monkeypatch):
         repo = setup.repo(Listing(app.path, None, exact=True))
         checkout = Checkout(repo, setup.state, world.root, threading.Event())
         workspace, tree = (
-            Workspace(checkout, checkout.home / "0", repo.settings.workspace),
+            Workspace(checkout, checkout.home / "0", repo.settings.workspace, None),
             checkout.snapshot(when_quiet=False),
         )
         workspace.restore(tree)

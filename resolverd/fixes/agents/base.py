@@ -1,7 +1,7 @@
 """What a preset describes: how to start one agent CLI, and how to read what it prints."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -31,6 +31,28 @@ class Launch:
     session: str | None = None
     # What is left of the day's money.
     budget_usd: float | None = None
+    # False inside a sandbox of ours in which no other would start.
+    can_make_sandbox: bool = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class AgentFiles:
+    """What a CLI needs from the home folder, when the sandbox hides that."""
+
+    # Folders that it writes. It gets empty ones, without the user's own conversations.
+    state: Sequence[Path] = ()
+    # Files and folders that it reads.
+    settings: Sequence[Path] = ()
+    # Files that hold its login, and that it rewrites when that expires.
+    credentials: Sequence[Path] = ()
+
+    @classmethod
+    def under(cls, folder: Path, settings: Sequence[str | Path], credentials: Sequence[str]) -> "AgentFiles":
+        return cls(
+            state=[folder],
+            settings=[folder / name for name in settings],
+            credentials=[folder / name for name in credentials],
+        )
 
 
 @dataclass(frozen=True)
@@ -75,6 +97,11 @@ class Preset:
     other_variables: tuple[str, ...]
     # Files under HOME, any of which may hold a login or say where one is. Only their presence is ever looked at.
     logins: tuple[str, ...] = ()
+    # From its variables.
+    files: Callable[[Mapping[str, str]], AgentFiles]
+    # Those that it calls by default, for a sandbox that opens the network only by name.
+    hosts: tuple[str, ...]
+    has_own_sandbox: bool = False
     arguments: Callable[[Launch], list[str]]
     environment: Callable[[Launch], Mapping[str, str]] = lambda launch: {}
     # Called for each line of stdout or stderr that is a JSON object.
@@ -101,6 +128,11 @@ def commands_in(checks: Iterable[str]) -> list[str]:
             elif not piece["redirection"]:
                 commands[-1] += piece[0]
     return list(dict.fromkeys(filter(None, map(str.strip, commands))))
+
+
+def path_from(variables: Mapping[str, str], name: str, usual: str) -> Path:
+    """Returns the path that the variable names, or else the usual one under the home folder."""
+    return Path.home() / (variables.get(name) or usual)
 
 
 def option(flag: str, value: str | None) -> list[str]:

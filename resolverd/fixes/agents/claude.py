@@ -2,8 +2,19 @@
 
 import json
 import re
+from collections.abc import Mapping
 
-from resolverd.fixes.agents.base import Event, Launch, Outage, Preset, Transcript, commands_in, option
+from resolverd.fixes.agents.base import (
+    AgentFiles,
+    Event,
+    Launch,
+    Outage,
+    Preset,
+    Transcript,
+    commands_in,
+    option,
+    path_from,
+)
 from resolverd.fixes.agents.reader import api_outage, list_at, money_at, shorten, text_at, while_retrying
 
 
@@ -72,6 +83,12 @@ def _read_result(transcript: Transcript, event: Event) -> None:
         transcript.outage = None
 
 
+def _files(variables: Mapping[str, str]) -> AgentFiles:
+    account = path_from(variables, "CLAUDE_CONFIG_DIR", "") / ".claude.json"
+    settings = (account, "settings.json", "CLAUDE.md", "skills", "commands", "agents", "rules")
+    return AgentFiles.under(path_from(variables, "CLAUDE_CONFIG_DIR", ".claude"), settings, [".credentials.json"])
+
+
 PRESET = Preset(
     executables=("claude",),
     keys=("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"),
@@ -84,6 +101,8 @@ PRESET = Preset(
         "CLAUDE_CONFIG_DIR",
     ),
     logins=(".claude/.credentials.json", ".claude.json", ".claude/settings.json"),
+    files=_files,
+    hosts=("api.anthropic.com", "claude.ai", "platform.claude.com", "console.anthropic.com"),
     arguments=_arguments,
     read_event=_read_event,
 )

@@ -1,14 +1,15 @@
 """OpenAI's Codex CLI."""
 
 import re
+from collections.abc import Mapping
 
-from resolverd.fixes.agents.base import Event, Launch, Outage, Preset, Transcript, option
+from resolverd.fixes.agents.base import AgentFiles, Event, Launch, Outage, Preset, Transcript, option, path_from
 from resolverd.fixes.agents.reader import api_outage, shorten, text_at, while_retrying
 
 
 def _arguments(launch: Launch) -> list[str]:
-    # There is no list of commands: any may run, confined by the sandbox.
-    arguments = ["exec", "--json", "--sandbox", "workspace-write"]
+    # There is no list of commands: any may run, confined by its sandbox, or else by ours.
+    arguments = ["exec", "--json", "--sandbox", "workspace-write" if launch.can_make_sandbox else "danger-full-access"]
     # Most options are refused after the word "resume".
     return [*arguments, *option("--model", launch.model), *launch.extra_args, *option("resume", launch.session), "-"]
 
@@ -41,11 +42,19 @@ def _outage(message: str) -> Outage | None:
     return api_outage(int(status[1]) if status else None, message)
 
 
+def _files(variables: Mapping[str, str]) -> AgentFiles:
+    settings = ("config.toml", "AGENTS.md", "prompts", "rules")
+    return AgentFiles.under(path_from(variables, "CODEX_HOME", ".codex"), settings, ["auth.json"])
+
+
 PRESET = Preset(
     executables=("codex",),
     keys=("CODEX_API_KEY",),
     other_variables=("CODEX_HOME", "OPENAI_API_KEY", "OPENAI_BASE_URL"),
     logins=(".codex/auth.json", ".codex/config.toml"),
+    files=_files,
+    hosts=("api.openai.com", "auth.openai.com", "chatgpt.com"),
+    has_own_sandbox=True,
     arguments=_arguments,
     read_event=_read_event,
 )

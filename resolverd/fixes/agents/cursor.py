@@ -1,8 +1,9 @@
 """Cursor's CLI. It talks only to Cursor's own servers, so this follows its documentation and its users' reports."""
 
 import re
+from collections.abc import Mapping
 
-from resolverd.fixes.agents.base import Event, Launch, Outage, Preset, Transcript, option
+from resolverd.fixes.agents.base import AgentFiles, Event, Launch, Outage, Preset, Transcript, option, path_from
 from resolverd.fixes.agents.reader import list_at, outage_in, shorten, text_at
 
 # Anchored, so that a message is not mistaken for one that merely quotes it.
@@ -41,11 +42,20 @@ def _read_text(transcript: Transcript, line: str) -> None:
         transcript.outage, transcript.error = outage_in(line) or transcript.outage, shorten(line)
 
 
+def _files(variables: Mapping[str, str]) -> AgentFiles:
+    own = path_from(variables, "CURSOR_CONFIG_DIR", ".cursor")
+    login = path_from(variables, "XDG_CONFIG_HOME", ".config") / "cursor"
+    settings = [own / "cli-config.json", login / "cli-config.json"]
+    return AgentFiles(state=[own, login], settings=settings, credentials=[login / "auth.json"])
+
+
 PRESET = Preset(
     # The older name comes first, since other programs are called "agent" too.
     executables=("cursor-agent", "agent"),
     keys=("CURSOR_API_KEY",),
     other_variables=("CURSOR_CONFIG_DIR",),
+    files=_files,
+    hosts=("*.cursor.sh", "*.cursor.com"),
     arguments=_arguments,
     read_event=_read_event,
     read_text=_read_text,

@@ -82,7 +82,9 @@ def fixer_of(repo: Repo, kind: FixerKind) -> Fixer:
     program = command if preset else _first_word(command)
     # A relative hook is another program in each repo, so each has an allowance of its own.
     home = "" if os.path.isabs(program) or kind == "agent" else str(repo.path)
-    setup = (settings.model_dump(), home, program and stamp_of(repo.path / program), _credentials(variables))
+    # Left out unless it is set, so that a pause from a release without the key still holds.
+    given = settings.model_dump(exclude={"sandbox_allow"} - settings.model_fields_set)
+    setup = (given, home, program and stamp_of(repo.path / program), _credentials(variables))
     allowance = Allowance(kind=kind, identity=short_hash(repr(setup)), runs=settings.max_runs_per_day, usd=usd)
     return Fixer(kind=kind, settings=settings, command=command, preset=preset, variables=variables, allowance=allowance)
 

@@ -1,8 +1,19 @@
 """Google's Gemini CLI."""
 
 import re
+from collections.abc import Mapping
 
-from resolverd.fixes.agents.base import Event, Launch, Outage, Preset, Transcript, commands_in, option
+from resolverd.fixes.agents.base import (
+    AgentFiles,
+    Event,
+    Launch,
+    Outage,
+    Preset,
+    Transcript,
+    commands_in,
+    option,
+    path_from,
+)
 from resolverd.fixes.agents.reader import api_outage, shorten, text_at, while_retrying
 
 MAX_SUMMARY = 100_000
@@ -50,6 +61,12 @@ def _outage(status: int | None, message: str) -> Outage | None:
     return api_outage(status, message)
 
 
+def _files(variables: Mapping[str, str]) -> AgentFiles:
+    key = path_from(variables, "GOOGLE_APPLICATION_CREDENTIALS", ".config/gcloud/application_default_credentials.json")
+    settings = ("settings.json", ".env", "GEMINI.md", "google_accounts.json", key)
+    return AgentFiles.under(path_from(variables, "GEMINI_CLI_HOME", "") / ".gemini", settings, ["oauth_creds.json"])
+
+
 PRESET = Preset(
     executables=("gemini",),
     keys=("GEMINI_API_KEY",),
@@ -65,6 +82,8 @@ PRESET = Preset(
         "GOOGLE_GENAI_USE_VERTEXAI",
     ),
     logins=(".gemini/oauth_creds.json", ".gemini/settings.json", ".gemini/.env"),
+    files=_files,
+    hosts=("*.googleapis.com",),
     arguments=_arguments,
     read_event=_read_event,
     read_text=_read_text,

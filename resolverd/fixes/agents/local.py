@@ -5,12 +5,15 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from resolverd.config.settings import AgentSettings
+from resolverd.config.settings import AgentSettings, SandboxAllow
 from resolverd.fixes.agents.base import Launch, Outage, Transcript
 from resolverd.fixes.agents.brief import first_brief, second_brief
+from resolverd.fixes.agents.files import mounts_for
 from resolverd.fixes.agents.fixer import CANNOT_START, Fixer
 from resolverd.fixes.agents.reader import OutputReader, outage_in
 from resolverd.fixes.request import Round, Task
+from resolverd.fixes.sandbox.sandbox import Confinement
+from resolverd.fixes.sandbox.signs import with_hint
 from resolverd.shell import CommandResult, Shell
 from resolverd.util.process.run import Command
 from resolverd.util.text import last_lines, one_line, plural
@@ -27,6 +30,8 @@ class LocalFixer:
 
     def __init__(self, fixer: Fixer, timeout: float, scratch: Path) -> None:
         self._fixer, self._timeout, self._brief_file = fixer, timeout, scratch / "brief.md"
+        self._own_files = scratch / "agent"
+        self._confinement: Confinement | None = None
         self._transcript, self._rounds, self._first_brief = Transcript(), 0, ""
 
     @property
@@ -53,10 +58,25 @@ class LocalFixer:
         shell = task.runner.shell
         own = {name: value for name, value in self._fixer.variables.items() if name not in shell.env}
         shell = shell.within(shell.cwd, {**own, "RESOLVERD_BRIEF": str(self._brief_file)})
+        if checks_have := task.runner.workspace.confinement:
+            self._confinement = self._confinement or self._opened(checks_have)
+            shell = replace(shell, confiner=self._confinement)
         run, outage = self._run_preset(task, shell, usd_left) if self._fixer.preset else self._run_command(shell)
         if outage:
             return Round(tail="" if self._fixer.preset else run.tail), outage
         return self._describe(run, shell), None
+
+    def _opened(self, checks_have: Confinement) -> Confinement:
+        """An agent needs its model, and so the network and its login. A hook gets only what its settings open."""
+        fixer, preset, sandbox = self._fixer, self._fixer.preset, checks_have.sandbox
+        opened = checks_have.opened(fixer.settings.sandbox_allow)
+        if fixer.kind == "hook":
+            return opened
+        if preset is None:
+            return opened.opened(SandboxAllow(network=True))
+        files = mounts_for(preset.files(fixer.variables), self._own_files, can_move=sandbox.wrapper.isolates)
+        nests = preset.has_own_sandbox and sandbox.can_nest
+        return opened.opened(SandboxAllow(network=True, hosts=preset.hosts), files, nests=nests)
 
     def _run_command(self, shell: Shell) -> tuple[CommandResult, Outage | None]:
         fixer, command = self._fixer, Command(self._fixer.command).reading("RESOLVERD_BRIEF")
@@ -71,12 +91,13 @@ class LocalFixer:
         fixer, preset, settings = self._fixer, self._fixer.preset, self._fixer.settings
         assert preset and isinstance(settings, AgentSettings)
         launch = Launch(
-            workspace=shell.cwd,
+            workspace=shell.seen_at,
             checks=tuple(str(check.command) for check in task.request.checks if check.kind.is_for_agent),
             model=settings.model,
             extra_args=settings.extra_args,
             session=self._transcript.session,
             budget_usd=usd_left,
+            can_make_sandbox=self._confinement is None or self._confinement.nests,
         )
         self._transcript = Transcript(session=self._transcript.session, cost_usd=self.cost_usd)
         reader = OutputReader(preset, self._transcript)
@@ -97,10 +118,13 @@ class LocalFixer:
         told = read_summary(said, "" if preset else run.tail)
         ended_well = run.passed or (transcript.finished and not transcript.error)
         error = one_line(shell.log.scrub(transcript.error))
+        kind = self._fixer.kind
+        trouble = f"the {kind} {run.how_ended}{f' ({error})' if error else ''}"
+        key = f"{'fix_feature_bug' if kind == 'hook' else kind}.sandbox_allow"
         return replace(
             told,
             summary=told.summary if run.notes or preset or run.passed else "",
-            trouble="" if ended_well else f"the {self._fixer.kind} {run.how_ended}{f' ({error})' if error else ''}",
+            trouble="" if ended_well else trouble if preset else with_hint(trouble, run, key),
             tail="" if ended_well or error else run.tail,
             # A CLI that runs out of turns or money exits 1 too, perhaps with the fix made.
             failed=not preset and run.code not in (0, None),

@@ -2,8 +2,20 @@
 
 import json
 import re
+from collections.abc import Mapping
+from pathlib import Path
 
-from resolverd.fixes.agents.base import Event, Launch, Outage, Preset, Transcript, commands_in, option
+from resolverd.fixes.agents.base import (
+    AgentFiles,
+    Event,
+    Launch,
+    Outage,
+    Preset,
+    Transcript,
+    commands_in,
+    option,
+    path_from,
+)
 from resolverd.fixes.agents.reader import api_outage, dig, money_at, shorten, text_at
 
 # The "small" model only writes the conversation's title.
@@ -57,6 +69,14 @@ def _read_text(transcript: Transcript, line: str) -> None:
         transcript.outage = Outage("network", message, certain=False)
 
 
+def _files(variables: Mapping[str, str]) -> AgentFiles:
+    config = path_from(variables, "XDG_CONFIG_HOME", ".config") / "opencode"
+    data = path_from(variables, "XDG_DATA_HOME", ".local/share") / "opencode"
+    named = [Path(variables[name]) for name in ("OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR") if variables.get(name)]
+    settings = [config / name for name in ("opencode.json", "opencode.jsonc", "config.json", "AGENTS.md")]
+    return AgentFiles(state=[config, data], settings=[*settings, *named], credentials=[data / "auth.json"])
+
+
 PRESET = Preset(
     executables=("opencode",),
     keys=("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENCODE_CONFIG_CONTENT"),
@@ -70,6 +90,8 @@ PRESET = Preset(
         "OPENCODE_DISABLE_MODELS_FETCH",
         "OPENROUTER_API_KEY",
     ),
+    files=_files,
+    hosts=("opencode.ai", "models.dev", "api.anthropic.com", "api.openai.com", "openrouter.ai", "*.googleapis.com"),
     arguments=_arguments,
     environment=_environment,
     read_event=_read_event,

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from resolverd.config.settings import Settings
 from resolverd.errors import ResolverdError
@@ -12,6 +12,7 @@ from resolverd.fixes.checks.results import CheckSummary, failures_in, summarize
 from resolverd.fixes.checks.rewrites import Writes
 from resolverd.fixes.checks.run_command import run_command
 from resolverd.fixes.checks.test_result import Status, TestResult, TestResults
+from resolverd.fixes.sandbox.signs import with_hint
 from resolverd.fixes.workspace.checkout import Checkout
 from resolverd.fixes.workspace.dependencies import variables_for
 from resolverd.fixes.workspace.workspace import Workspace, workspace_for
@@ -93,8 +94,9 @@ class CheckRunner:
 
     @property
     def shell(self) -> Shell:
-        outer, path = self.checkout_shell, self.workspace.path
-        return outer.within(path, variables_for(path, outer.cwd, outer.env))
+        outer, workspace = self.checkout_shell, self.workspace
+        variables = variables_for(workspace.path, workspace.seen_at, outer.cwd, outer.env)
+        return replace(outer.within(workspace.path, variables), confiner=workspace.confinement)
 
     def prepare(self, tree: str, *, committed: str | None = None) -> None:
         self.workspace.restore(tree, committed=committed)
@@ -102,9 +104,8 @@ class CheckRunner:
             with self.checkout_shell.checks_lock():
                 run = self.shell.run("setup", Command.steps(steps), self.settings.check_timeout)
             if not run.passed:
-                raise ResolverdError(
-                    f"workspace.setup {run.how_ended}; make it work in a fresh checkout:\n{run.digest}"
-                )
+                why = with_hint(f"workspace.setup {run.how_ended}", run)
+                raise ResolverdError(f"{why}; make it work in a fresh checkout:\n{run.digest}")
 
     def run_at(self, tree: str, stage: str, only: Focus | None = None) -> Results:
         """Runs the checks on a fresh copy of the tree, so that only what is in the tree can make one pass.
@@ -144,7 +145,12 @@ class CheckRunner:
 
 
 @contextlib.contextmanager
-def open_runner(checkout: Checkout, shell: Shell, settings: Settings, checks: Sequence[Check]) -> Iterator[CheckRunner]:
+def open_runner(
+    checkout: Checkout, shell: Shell, settings: Settings, checks: Sequence[Check], *, is_confined: bool = True
+) -> Iterator[CheckRunner]:
     """Yields a runner in one of the repo's workspaces, which is locked meanwhile."""
-    with workspace_for(checkout, settings.workspace, shell.owner) as workspace:
+    sandbox = checkout.sandbox if is_confined else None
+    if sandbox and sandbox.keeps_checks_apart:
+        shell = replace(shell, checks_lock=contextlib.nullcontext)
+    with workspace_for(checkout, settings.workspace, shell.owner, sandbox) as workspace:
         yield CheckRunner(workspace, shell, settings, checks)

@@ -1,7 +1,6 @@
 """Runs one check's command, and reads the result of each test if its runner can give them."""
 
 import json
-import os
 import re
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -70,11 +69,12 @@ def _ask(
 def _plans(
     frameworks: Mapping[str, Framework], shell: Shell, check: Check, folder: Path, only: Sequence[TestResult]
 ) -> dict[str, tuple[Request, Plan]]:
-    root, calls = Path(os.path.realpath(shell.cwd)), calls_in(check.command)
+    root, seen_at, calls = shell.cwd.resolve(), shell.seen_at.resolve(), calls_in(check.command)
+    whole = Request(root=root, seen_at=seen_at, folder=folder, env=shell.env, calls=calls, results=check.results)
     plans = {}
     for name, framework in frameworks.items():
         own = [test for test in only if test.framework == name] if only else None
-        request = Request(root=root, folder=folder / name, env=shell.env, calls=calls, results=check.results, only=own)
+        request = replace(whole, folder=folder / name, only=own)
         request.folder.mkdir()
         if plan := framework.plan(request):
             plans[name] = request, plan
@@ -101,7 +101,9 @@ def _run(shell: Shell, check: Check, label: str, folder: Path, plans: Sequence[P
         if len(output) <= _MAX_OUTPUT_BYTES:
             output.extend(chunk)
 
-    result = shell.within(shell.cwd, variables).run(label, command, check.timeout, also_to=keep)
+    result = replace(shell.within(shell.cwd, variables), shared=[folder]).run(
+        label, command, check.timeout, also_to=keep
+    )
     return result, without_escapes(output.decode(errors="replace")) if len(output) <= _MAX_OUTPUT_BYTES else ""
 
 

@@ -68,17 +68,19 @@ def why_cannot_run(result: CheckResult) -> str | None:
     run = result.run
     if run.passed or run.code is None or (result.summary.tests or 0) > len(set(_NOT_LOADED.findall(run.output))):
         return None
-    return next(_causes(run.code, run.output, run.cwd), None)
+    output = run.output.replace(f"{run.seen_at}/", f"{run.cwd}/") if run.seen_at else run.output
+    return next(_causes(run.code, output, run.cwd, run.seen_at or run.cwd), None)
 
 
-def _causes(code: int, output: str, root: Path) -> Iterator[str]:
+def _causes(code: int, output: str, root: Path, installed_in: Path) -> Iterator[str]:
+    """A confined workspace has its packages only while a command runs, so those are looked for in the checkout."""
     program = _last(_NO_RUNNER, output) or (code in _NOT_STARTED and (_last(_PROGRAM, output) or "its program"))
     if program:
         yield f"{program} is not installed, or cannot be started; install it, or set `checks` to a command that works"
     if _NO_NETWORK.search(output) and _OFFLINE.search(output):
         yield "its dependencies cannot be downloaded; run it once in your checkout while there is a network"
     if module := _last(_MODULE, output):
-        if _is_dependency(module, root):
+        if _is_dependency(module, installed_in):
             yield f"the dependency {module} is not installed; install the project's dependencies in your checkout"
         elif _is_left_out(root, *_files_of(module, output)):
             yield f"the ignored module {module} is not in the workspace; {_COPY}"

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from resolverd.config.repos import Repo
 from resolverd.fixes.checks.discover import BUILD, repo_checks
 from resolverd.fixes.checks.results import CheckSummary, is_no_worse, summarize
-from resolverd.shell import Shell
+from resolverd.fixes.landing.live import LiveCheckout
+from resolverd.fixes.sandbox.signs import with_hint
 from resolverd.util.process.run import Command
 from resolverd.util.text import one_line
 
@@ -17,15 +18,23 @@ class CheckFailure:
     output: str
 
 
-def rebuild(shell: Shell, repo: Repo, known: Mapping[str, CheckSummary]) -> CheckFailure | None:
+def rebuild(live: LiveCheckout, repo: Repo, known: Mapping[str, CheckSummary]) -> CheckFailure | None:
     """Returns the first step's failure that is not in `known`, the failures by command from before the fix."""
     configured = repo.settings.after_land
+    shell = live.shell if configured and repo.settings.sandbox_allow.after_land else live.confined_shell
     for step in filter(None, [repo_checks(repo).get(BUILD)]) if configured is None else configured:
         # The user's own steps may restart a server, which is meant to stay.
         ran = shell.run("after_land", Command(step), repo.settings.check_timeout, leave_running=configured is not None)
         if not ran.passed and not _fails_as_known(known.get(str(Command(step))), summarize(ran)):
-            return CheckFailure(f"`{one_line(step, 100)}` {ran.how_ended}", ran.digest)
+            return CheckFailure(with_hint(f"`{one_line(step, 100)}` {ran.how_ended}", ran), ran.digest)
     return None
+
+
+def confinement_note(live: LiveCheckout, repo: Repo) -> str:
+    """Says that the user's own steps were confined. One that starts a server then passes, and has no effect."""
+    if not repo.settings.after_land or repo.settings.sandbox_allow.after_land or live.confined_shell is live.shell:
+        return ""
+    return "`after_land` ran in the sandbox, where it cannot restart a server; `sandbox_allow.after_land` lets it out."
 
 
 def _fails_as_known(known: CheckSummary | None, now: CheckSummary) -> bool:

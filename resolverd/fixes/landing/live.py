@@ -1,7 +1,9 @@
 """Runs commands in the user's checkout without costing them the uncommitted work that those are known to rewrite."""
 
 import contextlib
+import functools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from resolverd.config.repos import Repo
@@ -16,8 +18,10 @@ from resolverd.fixes.landing.saved_work import saving
 from resolverd.fixes.landing.uncommitted import how_lost, keeps_every_line
 from resolverd.fixes.workspace.checkout import Checkout
 from resolverd.fixes.workspace.git import GitError
+from resolverd.fixes.workspace.mounts import checkout_confinement
 from resolverd.fixes.workspace.trees import Difference, Entry
 from resolverd.shell import Shell
+from resolverd.state.ledger.attempts import NO_SANDBOX
 from resolverd.util.files import stamp_of
 from resolverd.util.gitdir import git_dir
 from resolverd.util.text import decode, one_line
@@ -37,6 +41,17 @@ class LiveCheckout:
     def of(cls, repo: Repo, state: StateDir, scratch: Path, shell: Shell) -> "LiveCheckout":
         return cls(Checkout(repo, state, scratch, shell.stop) if git_dir(repo.path) else None, shell)
 
+    @functools.cached_property
+    def confined_shell(self) -> Shell:
+        """For whatever may run a fixer's code."""
+        if self._checkout is None or self._checkout.sandbox is None:
+            return self.shell
+        return replace(self.shell, confiner=checkout_confinement(self._checkout.sandbox, self._checkout))
+
+    @property
+    def sandbox_name(self) -> str:
+        return self._checkout.sandbox_name if self._checkout else NO_SANDBOX
+
     @property
     def notes(self) -> list[str]:
         """A sentence for each uncommitted file that was rewritten, the first few of them."""
@@ -49,7 +64,15 @@ class LiveCheckout:
     ) -> CheckResult:
         # The lock comes first, or what the user edits during the wait would be taken for the check's doing.
         with self.shell.checks_lock(), self.protected(str(check)):
-            return run_check(self.shell, check, stage, only)
+            return run_check(self.confined_shell, check, stage, only)
+
+    def run_as_reported(self, check: Check) -> CheckResult:
+        """Runs the report's own command on the user's own code. A pass counts only outside the sandbox."""
+        result = self.run_check(check)
+        if not result.passed or self.confined_shell is self.shell:
+            return result
+        with self.shell.checks_lock(), self.protected(str(check)):
+            return run_check(self.shell, check, "in the live checkout, outside the sandbox")
 
     @contextlib.contextmanager
     def protected(self, command: str) -> Iterator[list[str]]:

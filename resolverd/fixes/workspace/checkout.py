@@ -1,6 +1,7 @@
 """Takes snapshots of the user's checkout without writing to it: the index is copied, and objects go to state_dir."""
 
 import contextlib
+import functools
 import os
 import shutil
 import stat
@@ -13,9 +14,12 @@ from pathlib import Path
 from resolverd.config.repos import Repo
 from resolverd.config.state_dir import StateDir
 from resolverd.errors import ResolverdError
+from resolverd.fixes.sandbox.choose import wrapper_for
+from resolverd.fixes.sandbox.sandbox import Sandbox
 from resolverd.fixes.workspace.git import Git, GitError, nul_ended
 from resolverd.fixes.workspace.trees import Trees
 from resolverd.reports.repo_paths import former_paths
+from resolverd.state.ledger.attempts import NO_SANDBOX
 from resolverd.util.files import Stamp, stamp_of, write_atomically
 from resolverd.util.gitdir import common_dir, git_dir, operation_under_way
 from resolverd.util.process.environment import inherited
@@ -43,7 +47,8 @@ class Position:
 
 
 class Checkout:
-    def __init__(self, repo: Repo, state: StateDir, scratch: Path, stop: Stop) -> None:
+    def __init__(self, repo: Repo, state: StateDir, scratch: Path, stop: Stop, *, is_confined: bool = True) -> None:
+        """Unless `is_confined`, commands get no sandbox, whatever the repo's settings say."""
         own = git_dir(repo.path)
         if own is None:
             raise ResolverdError(f"{repo.path}: not the root of a git repo, which a code change needs; run git init")
@@ -62,6 +67,17 @@ class Checkout:
         self.trees = Trees(self.user_trees.git.using(GIT_OBJECT_DIRECTORY=self.objects), scratch)
         self._index = scratch / "snapshot-index"
         self._git = self.trees.git.using(GIT_INDEX_FILE=self._index)
+        self._repo, self._state, self._scratch, self._is_confined = repo, state, scratch, is_confined
+
+    @functools.cached_property
+    def sandbox(self) -> Sandbox | None:
+        """For the commands that run its code. Raises SandboxError if one is required, and none works."""
+        wrapper = wrapper_for(self._repo.settings.sandbox) if self._is_confined else None
+        return Sandbox(wrapper, self._repo, self._state, self._scratch) if wrapper else None
+
+    @property
+    def sandbox_name(self) -> str:
+        return self.sandbox.wrapper.name if self.sandbox else NO_SANDBOX
 
     def head(self) -> str | None:
         """Returns HEAD's commit, or None in a repo with no commit."""

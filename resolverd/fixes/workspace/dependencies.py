@@ -58,30 +58,33 @@ def is_under(path: str, places: Container[str]) -> bool:
     return path in places or any(str(parent) in places for parent in Path(path).parents)
 
 
-def variables_for(workspace: Path, root: Path, given: Mapping[str, str]) -> dict[str, str]:
+def variables_for(workspace: Path, seen_at: Path, root: Path, given: Mapping[str, str]) -> dict[str, str]:
     """Returns the variables that keep an activated .venv, or an editable install, from leading back to the checkout."""
 
     def moved(name: str) -> list[str]:
         entries = [Path(entry) for entry in given.get(name, "").split(os.pathsep) if entry]
         copies = [workspace / entry.relative_to(root) if entry.is_relative_to(root) else entry for entry in entries]
-        return [str(copy if copy.exists() else entry) for copy, entry in zip(copies, entries, strict=True)]
+        return [
+            str(copy if seen_at != root and copy.exists() else entry)
+            for copy, entry in zip(copies, entries, strict=True)
+        ]
 
     imports = moved("PYTHONPATH")
     if any((workspace / name).exists() for name in ("pyproject.toml", "setup.py", "setup.cfg")):
-        source = workspace / "src"
-        imports.insert(0, str(source if source.is_dir() and not (source / "__init__.py").exists() else workspace))
+        is_in_src = (workspace / "src").is_dir() and not (workspace / "src/__init__.py").exists()
+        imports.insert(0, str(seen_at / "src" if is_in_src else seen_at))
     variables = {"PATH": os.pathsep.join(moved("PATH")), "PYTHONPATH": os.pathsep.join(imports)}
-    return {name: value for name, value in variables.items() if value} | _own_folders(workspace, given)
+    return {name: value for name, value in variables.items() if value} | _own_folders(workspace, seen_at, given)
 
 
-def _own_folders(workspace: Path, given: Mapping[str, str]) -> dict[str, str]:
+def _own_folders(workspace: Path, seen_at: Path, given: Mapping[str, str]) -> dict[str, str]:
     """Returns the variables that keep tools from installing or building in a folder that the checkout uses too."""
-    variables = {"PWD": str(workspace), "POETRY_VIRTUALENVS_IN_PROJECT": "true"}
+    variables = {"PWD": str(seen_at), "POETRY_VIRTUALENVS_IN_PROJECT": "true"}
     if os.path.isabs(given.get("UV_PROJECT_ENVIRONMENT", "")):
         variables["UV_PROJECT_ENVIRONMENT"] = ".venv"
     # In a target folder that both share, cargo takes what it built from one for a build of the other.
     if (workspace / "Cargo.toml").exists() and "target-dir" not in text_of(workspace / ".cargo/config.toml"):
-        variables["CARGO_TARGET_DIR"] = str(workspace / "target")
+        variables["CARGO_TARGET_DIR"] = str(seen_at / "target")
     return variables
 
 

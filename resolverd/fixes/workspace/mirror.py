@@ -29,6 +29,8 @@ _FICLONE = 0x40049409
 class Mirror:
     checkout: Path
     workspace: Path
+    # The path at which commands see the workspace.
+    seen_at: Path
     stop: Stop
     # The folder that is being copied, and its copy. An environment kept outside the checkout names its own place.
     _folders: tuple[tuple[Path, Path], ...] = ()
@@ -37,7 +39,7 @@ class Mirror:
         """Brings that path's copy up to date. A link, as a worktree's node_modules often is, is followed."""
         source, target = os.path.realpath(original or self.checkout / path), self.workspace / path
         target.parent.mkdir(parents=True, exist_ok=True)
-        folders = tuple((place, target) for place in (Path(source), original) if place)
+        folders = tuple((place, self.seen_at / path) for place in (Path(source), original) if place)
         replace(self, _folders=folders)._update(source, str(target), top=source)
 
     def _update(self, source: str, target: str, top: str) -> None:
@@ -87,7 +89,7 @@ class Mirror:
             return written
         for form in (full, Path(os.path.realpath(full.parent), full.name)):
             if form.is_relative_to(self.checkout):
-                return str(self.workspace / form.relative_to(self.checkout))
+                return str(self.seen_at / form.relative_to(self.checkout))
         return str(full)
 
     def _copy(self, source: str, target: str, status: os.stat_result) -> None:
@@ -100,8 +102,8 @@ class Mirror:
         os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))
 
     def _relocated(self, data: bytes) -> bytes:
-        root = os.fsencode(self.workspace)
-        places = {os.fsencode(old): os.fsencode(new) for old, new in (*self._folders, (self.checkout, self.workspace))}
+        root = os.fsencode(self.seen_at)
+        places = {os.fsencode(old): os.fsencode(new) for old, new in (*self._folders, (self.checkout, self.seen_at))}
         moved = re.sub(rb"(?:%b)(?![\w.-])" % b"|".join(map(re.escape, places)), lambda old: places[old[0]], data)
         first, _, rest = moved.partition(b"\n")
         if first.startswith(b"#!" + root) and b"python" in first and (b" " in root or len(first) > 127):

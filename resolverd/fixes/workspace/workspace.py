@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from resolverd.config.settings import WorkspaceSettings
+from resolverd.fixes.sandbox.sandbox import Sandbox
 from resolverd.fixes.workspace.builds import KeptBuilds, build_folders
 from resolverd.fixes.workspace.checkout import Checkout, changed_paths, is_source, stage
 from resolverd.fixes.workspace.dependencies import expand, find_dependencies, is_under, list_ignored, outermost
@@ -16,13 +17,16 @@ from resolverd.fixes.workspace.environments import outside_environments
 from resolverd.fixes.workspace.generated import find_generated
 from resolverd.fixes.workspace.git import GitError
 from resolverd.fixes.workspace.mirror import Mirror, remove
+from resolverd.fixes.workspace.mounts import WorkspaceMounts
 from resolverd.fixes.workspace.trees import Difference
 from resolverd.util.locks import OwnedLock
 from resolverd.util.process.tree import end_all_of
 
 
 @contextlib.contextmanager
-def workspace_for(checkout: Checkout, settings: WorkspaceSettings, owner: int) -> Iterator["Workspace"]:
+def workspace_for(
+    checkout: Checkout, settings: WorkspaceSettings, owner: int, sandbox: Sandbox | None
+) -> Iterator["Workspace"]:
     """Holds the repo's first free workspace, having ended any commands that a killed run left in it."""
     for number in itertools.count():
         lock = OwnedLock.take(os.open(checkout.home / f"{number}.lock", os.O_RDWR | os.O_CREAT, 0o600))
@@ -34,7 +38,9 @@ def workspace_for(checkout: Checkout, settings: WorkspaceSettings, owner: int) -
             end_all_of(dead)
         lock.record_owner(owner)
         try:
-            yield Workspace(checkout, checkout.home / str(number), settings)
+            # Apart, so that nothing which a confined fixer left behind is ever run unconfined.
+            slot = checkout.home / str(number) / (sandbox.wrapper.name if sandbox else "")
+            yield Workspace(checkout, slot, settings, sandbox)
         finally:
             lock.record_owner(0)
 
@@ -45,7 +51,7 @@ class Workspace:
     The fixer may use or wreck that .git. It shares the user's objects, and none of their refs, stash or hooks.
     """
 
-    def __init__(self, checkout: Checkout, slot: Path, settings: WorkspaceSettings) -> None:
+    def __init__(self, checkout: Checkout, slot: Path, settings: WorkspaceSettings, sandbox: Sandbox | None) -> None:
         self._checkout, self._index = checkout, slot / "index"
         # Named as the repo is, since some tools go by the folder's name.
         self.path = slot / "tree" / checkout.path.name
@@ -54,8 +60,15 @@ class Workspace:
         self._outside = outside_environments(checkout.path, checkout.variables)
         copies = [*find_dependencies(checkout, ignored), *self._outside, *expand(checkout.path, settings.copy_)]
         wanted = outermost([*links, *copies])
-        self._links = [path for path in links if path in wanted]
-        self._copies = [path for path in wanted if path not in self._links]
+        links = [path for path in links if path in wanted]
+        originals = {path: self._outside.get(path, checkout.path / path) for path in wanted if path not in links}
+        self._mounts = mounts = WorkspaceMounts(sandbox, checkout, slot, originals, links) if sandbox else None
+        self.confinement = mounts.confinement(self.path) if mounts else None
+        # The path at which commands see it.
+        self.seen_at = self.confinement.folder if self.confinement else self.path
+        self._mounted = mounts.places if mounts else []
+        self._links = [path for path in links if path not in self._mounted]
+        self._copies = [path for path in originals if path not in self._mounted]
         # These are few and small, so they are copied afresh each time, which undoes any edit.
         self._generated = find_generated(checkout, ignored, wanted)
         folders = [path for path in build_folders(checkout) if not is_under(path, wanted)]
@@ -72,7 +85,9 @@ class Workspace:
             remove(self.path)
             remove(self._index)
             self._check_out(tree)
-        mirror = Mirror(self._checkout.path, self.path, self._git.stop)
+        if self._mounts:
+            self._mounts.reset()
+        mirror = Mirror(self._checkout.path, self.path, self.seen_at, self._git.stop)
         for path in filter(self._is_inside, (*self._copies, *self._generated)):
             mirror.update(path, self._outside.get(path))
         for path in filter(self._is_inside, self._links):
@@ -83,9 +98,13 @@ class Workspace:
         if committed:
             self._git.using(GIT_INDEX_FILE=self.path / ".git/index")("read-tree", committed)
 
+    def have_packages_changed(self) -> bool:
+        """Whether the user has installed or removed any under its overlays, since this was last asked."""
+        return self._mounts is not None and self._mounts.have_packages_changed()
+
     def changed(self) -> list[str]:
         """Returns the files changed since it was last restored or read, apart from ignored files and dependencies."""
-        provided = {*self._copies, *self._links, *self._generated, *self._builds.folders}
+        provided = {*self._mounted, *self._copies, *self._links, *self._generated, *self._builds.folders}
         return [path for path in changed_paths(self._git, is_source) if not is_under(path, provided)]
 
     def read_tree(self) -> str:
@@ -120,10 +139,11 @@ class Workspace:
         """Writes its .git by hand, as `git init` would bring in the user's template and its hooks."""
         commit = self._checkout.trees.commit(tree, self._head, "Snapshot of the working tree")
         newer = "\trepositoryformatversion = 1\n[extensions]\n\tobjectformat = sha256\n" if len(commit) == 64 else ""
+        stores = self._mounts.stores if self._mounts else [self._checkout.objects]
         files = {
             "HEAD": "ref: refs/heads/work\n",
             "refs/heads/work": f"{commit}\n",
-            "objects/info/alternates": f"{self._checkout.objects}\n",
+            "objects/info/alternates": "".join(f"{store}\n" for store in stores),
             "config": f"[core]\n\thooksPath = /dev/null\n{newer}",
         }
         own = self.path / ".git"

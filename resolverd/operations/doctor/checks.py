@@ -12,6 +12,7 @@ from resolverd.config.repos import Repo
 from resolverd.config.state_dir import StateDir
 from resolverd.fixes.checks.discover import own_checks
 from resolverd.fixes.checks.lock import ChecksLock
+from resolverd.fixes.checks.only_inside import REMEDY, compare_outside
 from resolverd.fixes.checks.run import CheckResult, open_runner
 from resolverd.fixes.checks.unrunnable import why_cannot_run
 from resolverd.fixes.workspace.checkout import Checkout
@@ -66,10 +67,15 @@ def try_checks(area: str, repo: Repo, state: StateDir) -> Iterator[Finding]:
             shell = replace(shell, checks_lock=lock.held)
         checkout = Checkout(repo, state, scratch, stop)
         with open_runner(checkout, shell, repo.settings, checks) as runner:
-            results = runner.run_at(checkout.snapshot(), "for the doctor")
+            results = runner.run_at(snapshot := checkout.snapshot(), "for the doctor")
             # Judged while the workspace is still ours, since its files tell what is missing.
-            findings = [_judge(area, each, shell.seconds.get(name, 0)) for name, each in results.items()]
-    yield from findings
+            findings = {name: _judge(area, each, shell.seconds.get(name, 0)) for name, each in results.items()}
+            failing = [each for each in results.values() if not each.passed]
+            for each in compare_outside(runner, checkout, shell, snapshot, failing):
+                if each.differs:
+                    name = each.inside.check.name
+                    findings[name] = replace(findings[name], message=str(each), remedy=REMEDY)
+    yield from findings.values()
 
 
 def _judge(area: str, result: CheckResult, seconds: float) -> CheckFinding:

@@ -17,6 +17,7 @@ from resolverd.operations.doctor.repos import (
     keys_that_a_service_lacks,
     programs_needed,
 )
+from resolverd.operations.doctor.sandbox import examine_sandbox
 from resolverd.operations.doctor.smoke import smoke_test
 from resolverd.operations.find import count_checkouts, daemon_listings, distinct_names, listings_in_use
 from resolverd.operations.service.managers import has_timer, how_to_start, is_installed, manager_for
@@ -68,6 +69,7 @@ def _examine(setup: Setup, ledger: Ledger, smoke: bool, checks: bool) -> Iterato
     elif in_order:
         yield ok("repos", f"{count_checkouts(in_order)} in order")
     yield from _catching_errors("connect", examine_agent_hooks(listing.path for listing in listings))
+    yield from _catching_errors("sandbox", examine_sandbox(config, repos))
     yield from machine.examine_watches(len(listings))
     yield from machine.examine_notifications(config)
     yield from _catching_errors("service", machine.examine_service(manager_for(), config, setup.state, programs))

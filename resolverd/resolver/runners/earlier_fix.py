@@ -61,8 +61,8 @@ def _after_retry(attempt: Attempt, checks: Sequence[Check], retry: Retry) -> Don
     # Whoever retries a report that its fix had resolved is saying that the fix was not enough.
     merged = next((store.fix() for store in stores if not retry.was_resolved and store.is_merged(root)), None)
     if merged:
-        with attempt.shell.checks_lock(), _live(attempt).protected("`after_land`"):
-            failure = rebuild(attempt.shell, attempt.repo, merged.still_failing)
+        with attempt.shell.checks_lock(), (live := _live(attempt)).protected("`after_land`"):
+            failure = rebuild(live, attempt.repo, merged.still_failing)
         if failure:
             return Declined(f"the fix that awaited review is in the checkout, but {failure.why}")
         wanted = _proving(checks, merged)
@@ -103,7 +103,9 @@ def _run(attempt: Attempt, check: Check) -> CheckResult:
 
 
 def _live(attempt: Attempt) -> LiveCheckout:
-    return LiveCheckout.of(attempt.repo, attempt.ledger.state, attempt.scratch, attempt.shell)
+    live = LiveCheckout.of(attempt.repo, attempt.ledger.state, attempt.scratch, attempt.shell)
+    attempt.record_sandbox(live.sandbox_name)
+    return live
 
 
 def _named(checks: Sequence[Check]) -> str:

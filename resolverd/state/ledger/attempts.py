@@ -16,6 +16,8 @@ from resolverd.util.text import one_line
 
 # In place of a playbook's name, for the rebuild after a fix is taken back.
 UNDO = "undo"
+# In place of a sandbox's name, for an attempt that could have had one.
+NO_SANDBOX = "none"
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +32,8 @@ class AttemptRow:
     # For a failure: a value of `Reason`.
     reason: str | None
     number: int
+    # None for one that ran no fixer, and none of a fixer's code.
+    sandbox: str | None = None
 
 
 class AttemptResult(NamedTuple):
@@ -62,14 +66,16 @@ class Attempts:
                 (time.time(), result, one_line(detail, 500), reason, key),
             )
 
+    def record_sandbox(self, key: str, name: str) -> None:
+        self._database.execute("UPDATE attempts SET sandbox = ? WHERE key = ? AND result IS NULL", (name, key))
+
     def of(self, key: str) -> list[AttemptRow]:
-        sql = (
-            "SELECT playbook, started_at, ended_at, result, detail, reason, id FROM attempts WHERE key = ? ORDER BY id"
-        )
+        columns = "playbook, started_at, ended_at, result, detail, reason, id, sandbox"
+        rows = self._database.read(f"SELECT {columns} FROM attempts WHERE key = ? ORDER BY id", (key,))
         logs = self._state.path / "logs"
         return [
-            AttemptRow(playbook, start, end, result, detail, logs / f"{key}-{number}.log", reason, number)
-            for playbook, start, end, result, detail, reason, number in self._database.read(sql, (key,))
+            AttemptRow(playbook, start, end, result, detail, logs / f"{key}-{number}.log", reason, number, sandbox)
+            for playbook, start, end, result, detail, reason, number, sandbox in rows
         ]
 
     def results(self) -> list[tuple[str, str, str]]:

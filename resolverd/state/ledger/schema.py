@@ -158,4 +158,5 @@ MIGRATIONS = (
             (SELECT coalesce(max(id), 0) FROM attempts WHERE key = reports.key AND started_at <= finished_at)
         FROM reports WHERE status IS NOT NULL AND finished_at IS NOT NULL""",
     ),
+    ("ALTER TABLE attempts ADD COLUMN sandbox TEXT",),
 )

@@ -32,6 +32,8 @@ class Command:
 
     script: str
     arguments: tuple[str, ...] = ()
+    # It starts the real command, and would take that down at once if it were asked to stop.
+    is_wrapper: bool = False
 
     @classmethod
     def steps(cls, steps: Sequence[str]) -> "Command":
@@ -49,8 +51,16 @@ class Command:
         """Returns the command with its input taken from the file that the variable names."""
         return Command(f'exec <"${variable}"; {self.script}', self.arguments)
 
+    @property
+    def words(self) -> list[str]:
+        return ["/bin/sh", "-ec", self.script, "sh", *self.arguments]
+
+    @property
+    def is_argv(self) -> bool:
+        return self.script.endswith('exec "$@"')
+
     def __str__(self) -> str:
-        if self.script.endswith('exec "$@"'):
+        if self.is_argv:
             return " ".join(self.arguments)
         return "\n".join(self.arguments) or self.script.strip()
 
@@ -96,7 +106,7 @@ def run(
         raise StoppedError
     mark, started = tree.new_mark(owner), time.monotonic()
     with subprocess.Popen(
-        ["/bin/sh", "-ec", _GATE + command.script, "sh", *command.arguments],
+        Command(_GATE + command.script, command.arguments).words,
         cwd=cwd,
         env={**env, tree.VARIABLE: str(mark)},
         stdin=subprocess.PIPE,
@@ -106,7 +116,7 @@ def run(
         start_new_session=True,
     ) as child:
         assert child.stdin and child.stdout
-        processes, code = tree.ProcessTree(child.pid, mark, started), None
+        processes, code = tree.ProcessTree(child.pid, mark, started, command.is_wrapper), None
         try:
             tree.apply_mark(child.pid, mark)
             with contextlib.suppress(BrokenPipeError):  # A syntax error ends the shell before the gate.

@@ -43,9 +43,12 @@ class ProcessTree:
     leader: int
     mark: int
     started: float
+    # The leader is left to exit by itself, for the grace period.
+    spares_leader: bool = False
 
     def end(self) -> None:
-        _end(lambda: _members(self._candidates(), lambda mark: mark == self.mark, session=self.leader))
+        spared = {self.leader} if self.spares_leader else set()
+        _end(lambda: _members(self._candidates(), lambda mark: mark == self.mark, session=self.leader), spared)
 
     def _candidates(self) -> Iterable[int]:
         """Returns the process ids that may be in the tree.
@@ -63,13 +66,13 @@ class ProcessTree:
 
 def end_all_of(owner: int) -> None:
     """Ends the commands that a dead resolverd left running."""
-    _end(lambda: _members(_all_pids(), lambda mark: mark >> _SERIAL_BITS == owner, session=None))
+    _end(lambda: _members(_all_pids(), lambda mark: mark >> _SERIAL_BITS == owner, session=None), set())
 
 
-def _end(find: Callable[[], set[int]]) -> None:
+def _end(find: Callable[[], set[int]], spared: set[int]) -> None:
     """Sends SIGTERM, and SIGKILL after the grace period. It searches again each time, because a process can fork."""
     started = time.monotonic()
-    terminated: set[int] = set()
+    terminated = set(spared)
     while (members := find()) and (waited := time.monotonic() - started) < GRACE_SECONDS + 1:
         for pid in members:
             with contextlib.suppress(OSError):

@@ -18,8 +18,10 @@ _MAX_SELECTION_BYTES = 30_000
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
-    # With links resolved, as runners print it.
+    # Where we read the repo's files.
     root: Path
+    # Where the runner finds them: with links resolved, as runners print it.
+    seen_at: Path
     # Outside the repo, and removed after the run.
     folder: Path
     env: Mapping[str, str]
@@ -30,7 +32,7 @@ class Request:
     only: Sequence[TestResult] | None = None
 
     def relative(self, file: str) -> str:
-        return os.path.relpath(file, self.root) if os.path.isabs(file) else file
+        return os.path.relpath(file, self.seen_at) if os.path.isabs(file) else file
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -16,7 +16,7 @@ def install(request: Request, hooks: Mapping[str, str], wanted: object) -> None:
     """`hooks` gives the name of each copy."""
     for name, copy in hooks.items():
         shutil.copyfile(Path(__file__).with_name("hooks") / name, request.folder / copy)
-    (request.folder / "request.json").write_text(json.dumps({"root": str(request.root), "only": wanted}))
+    (request.folder / "request.json").write_text(json.dumps({"root": str(request.seen_at), "only": wanted}))
 
 
 def reports(request: Request) -> Iterator[tuple[str, Any]]:

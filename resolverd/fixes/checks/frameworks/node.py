@@ -40,7 +40,7 @@ def plan(request: Request) -> Plan:
 
 def _wanted(request: Request) -> dict[str, Any] | None:
     only = request.only or ()
-    files = sorted({str(request.root / test.file) for test in only})
+    files = sorted({str(request.seen_at / test.file) for test in only})
     if not fits(files) or not all(test.file for test in only):
         return None
     return {"files": files, "pattern": _pattern(only)}

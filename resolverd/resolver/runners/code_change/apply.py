@@ -80,7 +80,7 @@ def rebuild_without(context: FixContext, fix: Fix, edits: Sequence[Edit], checke
     stuck = [edit.path for edit in edits if not file_equals(context.repo.path, edit.path, edit.before)]
     live = context.live(fix)
     with live.protected("`after_land`"):
-        rebuilt = rebuild(context.shell, context.repo, {})
+        rebuilt = rebuild(live, context.repo, {})
     return (
         f"These were edited after it was applied, and may still hold part of it: {name_some(stuck)}" if stuck else "",
         f"Rebuilding without it failed: {rebuilt.why}" if rebuilt else "",

@@ -25,7 +25,7 @@ from resolverd.reports.outcome import Proof, Reason
 from resolverd.reports.report import Report
 from resolverd.resolver.attempt import Attempt
 from resolverd.resolver.results import Done, Failed
-from resolverd.resolver.runners.steps import sentences
+from resolverd.resolver.runners.steps import is_packaged_step, sentences
 from resolverd.shell import Shell
 
 
@@ -51,12 +51,14 @@ class FixContext:
     def open(
         cls, repo: Repo, report: Report, playbook: Playbook, shell: Shell, state: StateDir, key: str, scratch: Path
     ) -> "FixContext":
+        # The packaged recipes are no fixers, and need the user's registries and logins.
+        is_confined = not (playbook.run and all(map(is_packaged_step, playbook.run)))
         return cls(
             repo=repo,
             report=report,
             playbook=playbook,
             shell=shell,
-            checkout=Checkout(repo, state, scratch, shell.stop),
+            checkout=Checkout(repo, state, scratch, shell.stop, is_confined=is_confined),
             checks=checks_for(repo, report, playbook),
             store=FixStore(state, key),
             pulls=Pulls(state),

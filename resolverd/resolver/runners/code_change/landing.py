@@ -43,6 +43,7 @@ def land(attempt: Attempt) -> Result:
 
 def _deliver(attempt: Attempt, context: FixContext, fix: Fix) -> Result:
     attempt.say("landing the fix")
+    attempt.record_sandbox(context.checkout.sandbox_name)
     change = Change(context.checkout.trees, fix.snapshot, fix.tree)
     try:
         result = _route(attempt, context, fix, change)

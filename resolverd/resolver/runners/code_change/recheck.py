@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 from resolverd.fixes.change import Change, name_some
 from resolverd.fixes.checks.run import Focus
-from resolverd.fixes.landing.after_land import CheckFailure, rebuild
+from resolverd.fixes.landing.after_land import CheckFailure, confinement_note, rebuild
 from resolverd.fixes.landing.edits import EditedError
 from resolverd.fixes.landing.live import LiveCheckout
 from resolverd.fixes.landing.merge import edits_for
 from resolverd.fixes.landing.records import Fix
+from resolverd.fixes.sandbox.signs import with_hint
 from resolverd.fixes.workspace.checkout import Position
 from resolverd.resolver.runners.code_change.context import FixContext
 
@@ -35,14 +36,15 @@ def recheck(context: FixContext, fix: Fix, applied: Change | None = None) -> Rec
     live, before, flaky = context.live(fix), context.checkout.position(), list[str]()
     focus = fix.proving_tests if applied and _is_as_proven(context, fix, applied) else {}
     with live.protected("`after_land`") as put_back:
-        failure = rebuild(context.shell, context.repo, fix.still_failing)
+        failure = rebuild(live, context.repo, fix.still_failing)
     failure = failure or _run_checks(context, fix, live, focus, flaky)
     if why := disturbance(before, context.checkout.position(), has_failed=failure is not None):
         raise DisturbedError(f"{why} {_WHEN}")
     if applied and (gone := _taken_out(context, applied)):
         raise DisturbedError(f"{name_some(gone)} was changed back {_WHEN}")
     is_focused = context.reproduction is not None and context.reproduction.name in focus
-    return Recheck(failure=failure, put_back=put_back, notes=[*flaky, *live.notes], is_focused=is_focused)
+    notes = [*flaky, *live.notes, *filter(None, [confinement_note(live, context.repo)])]
+    return Recheck(failure=failure, put_back=put_back, notes=notes, is_focused=is_focused)
 
 
 def disturbance(before: Position, after: Position, *, has_failed: bool) -> str | None:
@@ -71,7 +73,7 @@ def _run_checks(
         if fix.allows(result := live.run_check(check, only=focus.get(check.name, ()))):
             continue
         if result.run.code is None or not fix.allows(live.run_check(check, "in the live checkout, again")):
-            return CheckFailure(str(result), result.run.digest)
+            return CheckFailure(with_hint(str(result), result.run), result.run.digest)
         if not result.is_focused:  # Tests that fail when run alone may only need those before them.
             flaky.append(f"In the live checkout {check} failed once and then did not, so it may be flaky.")
     return None

@@ -4,7 +4,7 @@ import functools
 import time
 from dataclasses import replace
 
-from resolverd.errors import DamagedError, ResolverdError, explain
+from resolverd.errors import DamagedError, ResolverdError, SandboxError, explain
 from resolverd.fixes.agents.fixer import fixer_of, why_unavailable
 from resolverd.fixes.agents.local import LocalFixer
 from resolverd.fixes.change import Change, name_some
@@ -17,6 +17,7 @@ from resolverd.fixes.proof.matching import is_related
 from resolverd.fixes.proof.verdict import Proven, Rejected
 from resolverd.fixes.remote.origin import RemoteBranch
 from resolverd.fixes.request import Background, FixRequest, FixResult, NothingToFix, Round, RunRound, Task
+from resolverd.fixes.sandbox.signs import with_hint
 from resolverd.fixes.workspace.checkout import Position
 from resolverd.reports.fix_stage import HasFix, InCloud, Publishing, ReadyToLand, advanced, in_making
 from resolverd.reports.notes import lines
@@ -43,6 +44,8 @@ def run_code_change(attempt: Attempt) -> Result:
         # An outcome, rather than the engine's retry: each of those could be another paid run.
         # A damaged record may hold a fix or a run that is paid for, so then no other fixer is tried.
         result = Failed(attempt.log.scrub(explain(error, attempt.repo.path)), final=isinstance(error, DamagedError))
+        if isinstance(error, SandboxError):
+            result = replace(result, reason=Reason.UNAVAILABLE, final=True)
         if isinstance(attempt.progress.stage, ReadyToLand):
             result = replace(
                 result, why=sentences(result.why, FixStore(attempt.ledger.state, attempt.key).where_kept())
@@ -65,12 +68,13 @@ def _make(attempt: Attempt) -> Result:
         if fixer and (why := why_unavailable(fixer, attempt.ledger.budget, time.time())):
             return Failed(why, reason=Reason.UNAVAILABLE, paused=True)
     context = FixContext.of(attempt)
-    live = context.live().run_check(own) if not stage.request and (own := context.reproduction) else None
+    attempt.record_sandbox(context.checkout.sandbox_name)
+    live = context.live().run_as_reported(own) if not stage.request and (own := context.reproduction) else None
     if live and live.passed:
         return Done(Proof.CHECKED, f"The fault is gone: {live.check} passes now, so nothing was changed.")
     request, branch = _request(attempt, context)
-    if live:
-        remember_baseline(context.checkout.home, request.snapshot, [live])
+    if live and (live.run.seen_at or not context.checkout.sandbox):
+        remember_baseline(context.checkout, request.snapshot, [live])
     position = context.checkout.position()
     attempt.has_its_objects = functools.partial(context.checkout.trees.are_whole, request.snapshot, position.head)
     # Under the checkout's lock, so that no duplicate can start between our looking and our saying so.
@@ -166,7 +170,8 @@ def _run_steps(context: FixContext, task: Task) -> Round:
     run = task.runner.shell.run("run", Command.steps(playbook.run), playbook.timeout)
     if run.passed:
         return Round(summary=run.notes or playbook.description.strip())
-    return Round(summary=run.notes, trouble=f"run {run.how_ended}", tail=run.tail, failed=True, later=run.why_later)
+    trouble = with_hint(f"run {run.how_ended}", run)
+    return Round(summary=run.notes, trouble=trouble, tail=run.tail, failed=True, later=run.why_later)
 
 
 def _covering(proven: Proven, live: CheckResult | None) -> Proven:

@@ -1,0 +1,45 @@
+"""Gives a confined agent its own login and settings, and nothing else of the home folder."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from resolverd.fixes.agents.base import AgentFiles
+from resolverd.fixes.sandbox.profile import Access, Mount, showing
+
+
+def mounts_for(files: AgentFiles, private: Path, *, can_move: bool) -> Iterator[Mount]:
+    """Makes the agent's own copies under `private`, which last for its rounds. It is called before the first.
+
+    Settings are copies because they name commands, which the user's next session would run unconfined.
+    """
+
+    def own(path: Path) -> Path:
+        return private / path.relative_to("/")
+
+    if not can_move:
+        yield from showing([*files.state, *files.credentials], Access.WRITE)
+        yield from showing(files.settings)
+        return
+    state = [_placed(folder) for folder in files.state]
+    for folder in state:
+        own(folder).mkdir(parents=True, exist_ok=True)
+        yield Mount(Access.WRITE, folder, own(folder))
+    for path in filter(os.path.exists, map(_placed, files.settings)):
+        if path.is_dir():
+            yield Mount(Access.READ, path, path.resolve())
+            continue
+        own(path).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, own(path))
+        if not any(map(path.is_relative_to, state)):
+            yield Mount(Access.WRITE, path, own(path))
+    # The real files, since renewing a login can void the old one.
+    for file in filter(os.path.isfile, map(_placed, files.credentials)):
+        yield Mount(Access.WRITE, file, file.resolve())
+
+
+def _placed(path: Path) -> Path:
+    """Resolves the links above the home folder. Those in it, as a dotfiles manager makes, are hidden with it."""
+    home = Path.home()
+    return home.resolve() / path.relative_to(home) if path.is_relative_to(home) else path.resolve()

@@ -1,0 +1,60 @@
+"""Finds the checks that fail only because of the sandbox, by running them outside it.
+
+What runs outside is the snapshot, which is the user's own code, in a workspace that no confined fixer has written to.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from resolverd.fixes.change import name_some
+from resolverd.fixes.checks.run import CheckResult, CheckRunner, open_runner
+from resolverd.fixes.checks.test_result import Status
+from resolverd.fixes.workspace.checkout import Checkout
+from resolverd.shell import Shell
+
+# The stage of such a run, in the log.
+OUTSIDE = "outside the sandbox"
+REMEDY = "open what it needs with `sandbox_allow`: `read`, `write` or `network`"
+
+
+@dataclass(frozen=True)
+class Comparison:
+    inside: CheckResult
+    outside: CheckResult
+
+    @property
+    def tests(self) -> list[str]:
+        """Those that fail only inside."""
+        return [each.id for each in self.inside.failed_tests if self.outside.passes([each])]
+
+    @property
+    def differs(self) -> bool:
+        return self.outside.passed or bool(self.tests)
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it shows nothing at all inside."""
+        tests = (self.inside.tests or {}).values()
+        return self.differs and not any(each.status is Status.PASSED for each in tests)
+
+    def __str__(self) -> str:
+        which = f" ({name_some(self.tests, 3)})" if self.tests else ""
+        return f"{self.inside.check}{which} passes outside the sandbox and fails only inside it"
+
+
+def compare_outside(
+    runner: CheckRunner, checkout: Checkout, shell: Shell, snapshot: str, failing: Iterable[CheckResult]
+) -> list[Comparison]:
+    """`shell` has the lock on the repo's checks, which those outside need."""
+    inside = {result.check.name: result for result in failing}
+    if not inside or checkout.sandbox is None:
+        return []
+    focus = {name: result.failed_tests for name, result in inside.items()}
+    with open_runner(checkout, shell, runner.settings, runner.checks, is_confined=False) as unconfined:
+        outside = unconfined.run_at(snapshot, OUTSIDE, focus)
+    found = {name: Comparison(result, outside[name]) for name, result in inside.items()}
+    # A flaky check would look the same, as would a test that fails only after others.
+    if differing := {name: focus[name] for name, each in found.items() if each.differs}:
+        again = runner.run_at(snapshot, "in the sandbox, again", differing)
+        return [each for name, each in found.items() if name not in differing or not again[name].passed]
+    return list(found.values())

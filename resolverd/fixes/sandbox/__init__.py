@@ -1,0 +1,1 @@
+"""Confines a fixer, and the code that it writes."""
