@@ -8,6 +8,7 @@ PARTS = (
     "idle",
     "startup",
     "fixing",
+    "sandbox",
     "checkup",
     "agent_hook",
     "page",

@@ -45,7 +45,7 @@ def _run_all(cases: Sequence[_Case], root: Path, options: argparse.Namespace) ->
     def run(number: int, case: _Case) -> tuple[_Case, trial.Outcome]:
         # Not named for the case: the path shows in tracebacks, where its words could match the report's.
         folder = root / str(number)
-        outcome = trial.run(case, folder, options.resolverd)
+        outcome = trial.run(case, folder, options.resolverd, options.sandbox)
         print(summary.line(f"{case.name} [{number}]" if options.keep else case.name, outcome), flush=True)
         if not options.keep:
             shutil.rmtree(folder, ignore_errors=True)
@@ -66,6 +66,7 @@ def _options() -> argparse.Namespace:
     add("--only", default="", metavar="SUBSTRING", help="run the cases that have this in their names")
     add("--jobs", type=int, default=1, metavar="N", help="how many run at once")
     add("--json", type=Path, metavar="FILE", help="write each outcome there, with its notes")
+    add("--sandbox", choices=("off", "auto", "required"), default="off", help="the config's key")
     add("--keep", action="store_true", help="keep the checkouts, homes and logs")
     add("--resolverd", default=str(Path(sys.executable).with_name("resolverd")), metavar="PATH")
     options = parser.parse_intermixed_args()

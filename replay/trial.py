@@ -45,12 +45,12 @@ class Outcome:
     seconds: float = 0
 
 
-def run(case: Case, root: Path, resolverd: Path) -> Outcome:
+def run(case: Case, root: Path, resolverd: Path, sandbox: str = "off") -> Outcome:
     checkout, home = root / "repo", root / "home"
     for folder in (checkout, home / ".config/resolverd", root / "tmp"):
         folder.mkdir(parents=True)
     try:
-        _configure(case, case.prepare(checkout, root), checkout, home)
+        _configure(case, case.prepare(checkout, root), checkout, home, sandbox)
     except SetupError as error:
         return Outcome(verdict="error", causes=[str(error)])
     _file(case.report, checkout / _FOLDER)
@@ -85,10 +85,17 @@ def judge(status: str, block: Mapping[str, Any], notes: str, *, is_changed: bool
     return "refuse", [f"{block.get('reason')}: {cause}"]
 
 
-def _configure(case: Case, change: str, checkout: Path, home: Path) -> None:
-    used = shlex.quote(str(home / "hook-ran"))
+def _configure(case: Case, change: str, checkout: Path, home: Path, sandbox: str) -> None:
+    (marks := home / "marks").mkdir()
+    used = shlex.quote(str(marks / "hook-ran"))
     hook = f"test -e {used} || {{ touch {used} && {change}; }}"
-    config = {"repos": [{"path": str(checkout), **case.settings}], "fix_feature_bug": {"command": hook}}
+    fixer: dict[str, object] = {"command": hook}
+    config: dict[str, object] = {"repos": [{"path": str(checkout), **case.settings}], "fix_feature_bug": fixer}
+    if sandbox != "off":
+        # The change lies beside the checkout. The checks get nothing opened.
+        changes = [str(each) for each in checkout.parent.iterdir() if each not in (checkout, home)]
+        fixer["sandbox_allow"] = {"read": changes, "write": str(marks)}
+        config["sandbox"] = sandbox
     (home / ".config/resolverd/config.yaml").write_text(json.dumps(config))
     (home / ".gitconfig").write_text("[user]\nname = Replay\nemail = replay@example.com\n")
     # Otherwise pnpm downloads the version of itself that the commit names, into each new home.
