@@ -135,5 +135,10 @@ def path_from(variables: Mapping[str, str], name: str, usual: str) -> Path:
     return Path.home() / (variables.get(name) or usual)
 
 
+def keychain(variables: Mapping[str, str], keys: Sequence[str]) -> list[Path]:
+    """Returns the folder in which macOS keeps a login, unless a key makes it needless: it holds much else."""
+    return [] if any(map(variables.get, keys)) else [Path.home() / "Library/Keychains"]
+
+
 def option(flag: str, value: str | None) -> list[str]:
     return [flag, value] if value else []

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
+from pathlib import Path
 
 from resolverd.fixes.agents.base import (
     AgentFiles,
@@ -12,6 +13,7 @@ from resolverd.fixes.agents.base import (
     Preset,
     Transcript,
     commands_in,
+    keychain,
     option,
     path_from,
 )
@@ -85,7 +87,8 @@ def _read_result(transcript: Transcript, event: Event) -> None:
 
 def _files(variables: Mapping[str, str]) -> AgentFiles:
     account = path_from(variables, "CLAUDE_CONFIG_DIR", "") / ".claude.json"
-    settings = (account, "settings.json", "CLAUDE.md", "skills", "commands", "agents", "rules")
+    settings: list[str | Path] = [account, "settings.json", "CLAUDE.md", "skills", "commands", "agents", "rules"]
+    settings += keychain(variables, PRESET.keys)
     return AgentFiles.under(path_from(variables, "CLAUDE_CONFIG_DIR", ".claude"), settings, [".credentials.json"])
 
 

@@ -3,7 +3,17 @@
 import re
 from collections.abc import Mapping
 
-from resolverd.fixes.agents.base import AgentFiles, Event, Launch, Outage, Preset, Transcript, option, path_from
+from resolverd.fixes.agents.base import (
+    AgentFiles,
+    Event,
+    Launch,
+    Outage,
+    Preset,
+    Transcript,
+    keychain,
+    option,
+    path_from,
+)
 from resolverd.fixes.agents.reader import list_at, outage_in, shorten, text_at
 
 # Anchored, so that a message is not mistaken for one that merely quotes it.
@@ -45,7 +55,7 @@ def _read_text(transcript: Transcript, line: str) -> None:
 def _files(variables: Mapping[str, str]) -> AgentFiles:
     own = path_from(variables, "CURSOR_CONFIG_DIR", ".cursor")
     login = path_from(variables, "XDG_CONFIG_HOME", ".config") / "cursor"
-    settings = [own / "cli-config.json", login / "cli-config.json"]
+    settings = [own / "cli-config.json", login / "cli-config.json", *keychain(variables, PRESET.keys)]
     return AgentFiles(state=[own, login], settings=settings, credentials=[login / "auth.json"])
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from resolverd.fixes.agents.base import AgentFiles
-from resolverd.fixes.sandbox.profile import Access, Mount, showing
+from resolverd.fixes.sandbox.profile import Access, Mount
 
 
 def mounts_for(files: AgentFiles, private: Path, *, can_move: bool) -> Iterator[Mount]:
@@ -18,17 +18,20 @@ def mounts_for(files: AgentFiles, private: Path, *, can_move: bool) -> Iterator[
     def own(path: Path) -> Path:
         return private / path.relative_to("/")
 
-    if not can_move:
-        yield from showing([*files.state, *files.credentials], Access.WRITE)
-        yield from showing(files.settings)
-        return
+    def real(access: Access, path: Path) -> Mount:
+        # Only now, since the agent has not yet written in the folder that gets the link.
+        if not can_move and any(folder in path.parents for folder in state) and not os.path.lexists(own(path)):
+            own(path).parent.mkdir(parents=True, exist_ok=True)
+            own(path).symlink_to(path.resolve())
+        return Mount(access, path, path.resolve())
+
     state = [_placed(folder) for folder in files.state]
     for folder in state:
         own(folder).mkdir(parents=True, exist_ok=True)
         yield Mount(Access.WRITE, folder, own(folder))
     for path in filter(os.path.exists, map(_placed, files.settings)):
         if path.is_dir():
-            yield Mount(Access.READ, path, path.resolve())
+            yield real(Access.READ, path)
             continue
         own(path).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(path, own(path))
@@ -36,7 +39,7 @@ def mounts_for(files: AgentFiles, private: Path, *, can_move: bool) -> Iterator[
             yield Mount(Access.WRITE, path, own(path))
     # The real files, since renewing a login can void the old one.
     for file in filter(os.path.isfile, map(_placed, files.credentials)):
-        yield Mount(Access.WRITE, file, file.resolve())
+        yield real(Access.WRITE, file)
 
 
 def _placed(path: Path) -> Path:

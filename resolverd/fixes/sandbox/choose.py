@@ -10,7 +10,7 @@ from pathlib import Path
 from resolverd import log
 from resolverd.config.settings import SandboxMode
 from resolverd.errors import SandboxError
-from resolverd.fixes.sandbox import bubblewrap
+from resolverd.fixes.sandbox import bubblewrap, sandbox_runtime
 from resolverd.fixes.sandbox.profile import Profile, Wrapper
 from resolverd.util.process.capture import capture
 from resolverd.util.process.environment import inherited
@@ -68,6 +68,15 @@ def _failure(wrapper: Wrapper, output: str) -> SandboxError:
 
 
 def _installed(path: str) -> Wrapper:
-    if sys.platform == "linux" and (program := shutil.which(bubblewrap.PROGRAM, path=path)):
-        return bubblewrap.Bubblewrap(program)
-    raise SandboxError(f"{bubblewrap.PROGRAM} is not on PATH", bubblewrap.INSTALL)
+    def found(program: str, remedy: str) -> str:
+        if file := shutil.which(program, path=path):
+            return file
+        raise SandboxError(f"{program} is not on PATH", remedy)
+
+    match sys.platform:
+        case "linux":
+            return bubblewrap.Bubblewrap(found(bubblewrap.PROGRAM, bubblewrap.INSTALL))
+        case "darwin":
+            return sandbox_runtime.SandboxRuntime(found(sandbox_runtime.PROGRAM, sandbox_runtime.INSTALL), path)
+        case other:
+            raise SandboxError(f"there is no sandbox for {other}, only for Linux and macOS", "set `sandbox: off`")

@@ -17,6 +17,7 @@ from resolverd.errors import SandboxError
 from resolverd.fixes.sandbox import toolchain
 from resolverd.fixes.sandbox.choose import failure_to_start, probe
 from resolverd.fixes.sandbox.profile import Access, Mount, Profile, Wrapper, arranged, hiding, showing
+from resolverd.fixes.sandbox.stand_ins import PERSONAL_FOLDERS, new_temp_path, standing_in
 from resolverd.shell import Confined
 from resolverd.util.files import write_scratch
 from resolverd.util.process.environment import inherited
@@ -24,14 +25,8 @@ from resolverd.util.process.run import Command
 
 # A read-only mount does not stop a connection to a Unix socket, and those of Docker, D-Bus and ssh-agent lie here.
 _SHARED_FOLDERS = ("/run", "/tmp", "/var/tmp")
-_PERSONAL_FOLDERS = (
-    "TMPDIR",
-    "XDG_CONFIG_HOME",
-    "XDG_DATA_HOME",
-    "XDG_STATE_HOME",
-    "XDG_CACHE_HOME",
-    "XDG_RUNTIME_DIR",
-)
+# Every user's home, and their temp and cache folders, which TMPDIR names only in part, and under launchd may not.
+_MACOS_FOLDERS = ("/Users", "/private/var/folders")
 # The user's own may hold a token. Tests that commit in a repo of their own need an author.
 _GIT_CONFIG = b"[user]\n\tname = resolverd\n\temail = resolverd@localhost\n"
 # Without these, the tools would ask a registry before they use what is there.
@@ -83,7 +78,7 @@ class Sandbox:
         shown = self.for_tools([*showing([*toolchain.tools(variables, homes), *own]), *downloads])
         write_scratch(git_config := self.scratch / "gitconfig", _GIT_CONFIG)
         in_home = [Mount(Access.READ, Path(os.path.realpath(homes[0]), ".gitconfig"), git_config)]
-        return [*self._hidden, *shown, *(in_home if self.wrapper.isolates and homes[0].name else [])]
+        return [*self._hidden, *shown, *(in_home if homes[0].name else [])]
 
     def for_tools(self, mounts: Iterable[Mount]) -> list[Mount]:
         """Leaves out any mount that would show a hidden folder whole, or the checkout's own files."""
@@ -92,8 +87,9 @@ class Sandbox:
 
     @functools.cached_property
     def _hidden(self) -> Sequence[Mount]:
-        named = (self.variables.get(name, "") for name in _PERSONAL_FOLDERS)
-        folders = [Path(each) for each in (*_SHARED_FOLDERS, *named) if os.path.isabs(each)]
+        named = (self.variables.get(name, "") for name in ("TMPDIR", *PERSONAL_FOLDERS))
+        shared = (*_SHARED_FOLDERS, *(() if self.wrapper.isolates else _MACOS_FOLDERS))
+        folders = [Path(each) for each in (*shared, *named) if os.path.isabs(each)]
         checkouts = filter(None, (self.repo.path, self.repo.main))
         return list(hiding([*folders, *self.homes, self._state.path, *checkouts, *self.repo.config_files]))
 
@@ -116,20 +112,27 @@ class Confinement:
     mounts: Sequence[Mount]
     allows: Sequence[SandboxAllow]
     nests: bool = False
+    # A fixer's stand-in home has one path in all its rounds, since Codex finds a conversation by that.
+    stand_ins: Path | None = None
 
     def opened(self, allow: SandboxAllow, mounts: Iterable[Mount] = (), *, nests: bool = False) -> "Confinement":
-        return replace(self, allows=(*self.allows, allow), mounts=(*mounts, *self.mounts), nests=nests)
+        allows = (*self.allows, allow)
+        return replace(self, allows=allows, mounts=(*mounts, *self.mounts), nests=nests, stand_ins=new_temp_path())
 
     @contextlib.contextmanager
     def around(self, command: Command, env: Mapping[str, str], shared: Sequence[Path]) -> Iterator[Confined]:
-        wrapper, profile = self.sandbox.wrapper, self._profile(command, env, shared)
+        wrapper, mounts = self.sandbox.wrapper, self._mounts(command, env, shared)
         absent = [each.path for each in self.mounts if each.access is Access.HIDDEN and not os.path.lexists(each.path)]
 
         def require_started(output: str) -> None:
             if not wrapper.has_run(Path(files)):
                 raise failure_to_start(wrapper, output)
 
-        with tempfile.TemporaryDirectory(dir=self.sandbox.scratch) as files:
+        with tempfile.TemporaryDirectory(dir=self.sandbox.scratch) as files, contextlib.ExitStack() as stack:
+            if not wrapper.isolates:
+                own = self.stand_ins or new_temp_path()
+                command, mounts = stack.enter_context(standing_in(command, env, mounts, self.sandbox.homes[0], own))
+            profile = self._profile(mounts)
             try:
                 wrapped = wrapper.wrap(command, profile, Path(files))
                 yield Confined(wrapped, env if profile.network else self._offline(env), require_started)
@@ -138,12 +141,12 @@ class Confinement:
                     with contextlib.suppress(OSError):
                         mount_point.rmdir()
 
-    def _profile(self, command: Command, env: Mapping[str, str], shared: Sequence[Path]) -> Profile:
+    def _mounts(self, command: Command, env: Mapping[str, str], shared: Sequence[Path]) -> list[Mount]:
         sandbox, network = self.sandbox, any(allow.network for allow in self.allows)
         given = [Path(env[name]) for name in ("RESOLVERD_REPORT", "RESOLVERD_BRIEF") if name in env]
         # The file that names the DNS servers is often a link into /run.
         needed = [*toolchain.started_by(command, sandbox.homes), *([Path("/etc/resolv.conf")] if network else [])]
-        mounts = [
+        return [
             *sandbox.for_tools(showing(needed)),
             *sandbox.base,
             *showing(path for allow in self.allows for path in allow.read),
@@ -152,6 +155,9 @@ class Confinement:
             *showing(given),
             *showing(shared, Access.WRITE),
         ]
+
+    def _profile(self, mounts: Iterable[Mount]) -> Profile:
+        network = any(allow.network for allow in self.allows)
         hosts = [host for allow in self.allows for host in allow.hosts]
         return Profile(folder=self.folder, mounts=arranged(mounts), network=network, hosts=hosts, nests=self.nests)
 

@@ -59,7 +59,9 @@ class WorkspaceMounts:
         root = self._checkout.path
         if not self._is_in_place:
             shown = showing([*self.stores, *(root / path for path in self._links)])
-            return self._sandbox.around(workspace, [*self._outside, *shown, *showing([workspace], Access.WRITE)])
+            # It may not have been made yet.
+            own = Mount(Access.WRITE, workspace.parent.resolve() / workspace.name)
+            return self._sandbox.around(workspace, [*self._outside, *shown, own])
         mounts = [*self._outside, Mount(Access.WRITE, root, workspace), *self._overlays(root)]
         mounts += [Mount(Access.READ, root / path, (root / path).resolve()) for path in self._links]
         for place, store in self.stores.items():

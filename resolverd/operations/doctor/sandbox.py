@@ -8,6 +8,7 @@ from resolverd.config.settings import Settings
 from resolverd.errors import SandboxError
 from resolverd.fixes.agents.fixer import is_set_up
 from resolverd.fixes.sandbox.choose import working_wrapper
+from resolverd.fixes.sandbox.sandbox_runtime import SandboxRuntime
 from resolverd.operations.doctor.finding import Finding, from_error, ok, warn
 
 
@@ -25,7 +26,11 @@ def examine_sandbox(defaults: Settings, repos: Sequence[Repo]) -> Iterator[Findi
         effect = "no code fix can be made where it is required" if is_required else "fixers and checks run unconfined"
         yield from_error("sandbox", f"{effect}, since {error}", "fail" if is_required else "warn")
         return
-    yield ok("sandbox", f"{wrapper.name} works")
+    if isinstance(wrapper, SandboxRuntime):
+        untried = f"{wrapper.name} starts, but resolverd's use of it has not been run on macOS, only on Linux"
+        yield warn("sandbox", untried, "try your checks in it with `resolverd doctor --checks`")
+    else:
+        yield ok("sandbox", f"{wrapper.name} works")
     for settings in every:
         allows = [each.sandbox_allow for each in (settings, settings.fix_feature_bug, settings.agent) if each]
         for path in (path for allow in allows for path in (*allow.read, *allow.write) if not os.path.exists(path)):
