@@ -52,6 +52,8 @@ def make_fix(
             return why
         first = Task(request=request, runner=runner, before=before, tree=request.start, rejected=None)
         made = _rounds(first, run_round, checkout, observer)
+        if checkout.sandbox is None:
+            return made
         caveat = " ".join(filter(None, (made.last_round.caveat, effects.caveat(made.verdict))))
         return replace(made, last_round=replace(made.last_round, caveat=caveat))
 

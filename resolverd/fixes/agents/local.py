@@ -147,5 +147,6 @@ def _failure_to_start(path: str, run: CommandResult) -> Outage | None:
     program = os.path.basename(path).strip("'")
     # The same codes come from a script that did start, and then missed a command of its own.
     if run.code in CANNOT_START and run.output.startswith("sh: ") and program in run.output:
-        return Outage("start", f"{program} {CANNOT_START[run.code]}")
+        hint = ", or open what it loads with `sandbox_allow`" if run.seen_at else ""
+        return Outage("start", f"{program} {CANNOT_START[run.code]}{hint}")
     return None

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from resolverd.fixes.change import name_some
 from resolverd.fixes.checks.run import CheckResult, CheckRunner, open_runner
-from resolverd.fixes.checks.test_result import Status
+from resolverd.fixes.checks.test_result import Status, TestResult
 from resolverd.fixes.workspace.checkout import Checkout
 from resolverd.shell import Shell
 
@@ -28,8 +28,13 @@ class Comparison:
         return [each.id for each in self.inside.failed_tests if self.outside.passes([each])]
 
     @property
+    def skipped(self) -> list[str]:
+        """The tests that skip themselves only inside."""
+        return [each.id for each in skipped_in(self.inside) if self.outside.passes([each])]
+
+    @property
     def differs(self) -> bool:
-        return self.outside.passed or bool(self.tests)
+        return not self.inside.passed and (self.outside.passed or bool(self.tests))
 
     @property
     def is_whole(self) -> bool:
@@ -42,14 +47,24 @@ class Comparison:
         return f"{self.inside.check}{which} passes outside the sandbox and fails only inside it"
 
 
+def skipped_in(result: CheckResult) -> list[TestResult]:
+    # Rust decides that when it compiles.
+    return [
+        each for each in (result.tests or {}).values() if each.status is Status.SKIPPED and each.framework != "cargo"
+    ]
+
+
 def compare_outside(
-    runner: CheckRunner, checkout: Checkout, shell: Shell, snapshot: str, failing: Iterable[CheckResult]
+    runner: CheckRunner, checkout: Checkout, shell: Shell, snapshot: str, results: Iterable[CheckResult]
 ) -> list[Comparison]:
     """`shell` has the lock on the repo's checks, which those outside need."""
-    inside = {result.check.name: result for result in failing}
+    inside = {result.check.name: result for result in results}
     if not inside or checkout.sandbox is None:
         return []
-    focus = {name: result.failed_tests for name, result in inside.items()}
+    focus = {
+        name: [*result.failed_tests, *skipped_in(result)] if result.passed or result.failed_tests else []
+        for name, result in inside.items()
+    }
     with open_runner(checkout, shell, runner.settings, runner.checks, is_confined=False) as unconfined:
         outside = unconfined.run_at(snapshot, OUTSIDE, focus)
     found = {name: Comparison(result, outside[name]) for name, result in inside.items()}

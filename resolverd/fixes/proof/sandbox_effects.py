@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
-from resolverd.fixes.checks.only_inside import REMEDY, Comparison
+from resolverd.fixes.change import name_some
+from resolverd.fixes.checks.only_inside import REMEDY, Comparison, skipped_in
 from resolverd.fixes.checks.run import CheckResult, Results
 from resolverd.fixes.proof.baseline import Baseline
 from resolverd.fixes.proof.matching import is_related
@@ -40,16 +41,21 @@ class SandboxEffects:
         return None
 
     def caveat(self, verdict: Proven | Rejected | None) -> str:
-        """Returns what the notes should say of the checks that failed all along."""
-        failing = [
-            each
-            for each in self._before.values()
-            if each.run.seen_at and not each.passed and each not in self._suspects
-        ]
-        if isinstance(verdict, Proven):
-            failing = [each for each in failing if str(each.check.command) in verdict.still_failing]
-        later = self._compare([each for each in failing if not self._is_reported(each)]) if verdict else ()
-        return " ".join(f"{each}; {REMEDY}." for each in (*self._found, *later) if each.differs)
+        """Returns what the notes should say of the checks and tests that could not judge the change."""
+        wanted = [each for each in self._before.values() if each not in self._suspects and self._is_open(each, verdict)]
+        found = [*self._found, *self._compare(wanted)]
+        said = [str(each) for each in found if each.differs]
+        if isinstance(verdict, Proven) and (skipped := [test for each in found for test in each.skipped]):
+            names = name_some(skipped, 5)
+            said.append(f"These tests skip themselves only in the sandbox, so they never ran on the fix: {names}")
+        return f"{'. '.join(said)}; {REMEDY}." if said else ""
+
+    def _is_open(self, result: CheckResult, verdict: Proven | Rejected | None) -> bool:
+        """Whether the sandbox may have kept it from judging the change."""
+        if not isinstance(verdict, Proven):
+            return verdict is not None and not result.passed and not self._is_reported(result)
+        still_fails = str(result.check.command) in verdict.still_failing and not self._is_reported(result)
+        return still_fails or bool(skipped_in(result))
 
     def _shows_it(self, result: CheckResult) -> bool:
         return not result.passed and is_related(self._report, result.run.output, by_file=False)

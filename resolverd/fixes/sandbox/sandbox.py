@@ -91,7 +91,9 @@ class Sandbox:
         shared = (*_SHARED_FOLDERS, *(() if self.wrapper.isolates else _MACOS_FOLDERS))
         folders = [Path(each) for each in (*shared, *named) if os.path.isabs(each)]
         checkouts = filter(None, (self.repo.path, self.repo.main))
-        return list(hiding([*folders, *self.homes, self._state.path, *checkouts, *self.repo.config_files]))
+        # Those in the repo are seen as its other files are.
+        configs = [each for each in self.repo.config_files if not each.resolve().is_relative_to(self.repo.path)]
+        return list(hiding([*folders, *self.homes, self._state.path, *checkouts, *configs]))
 
     def _passes(self, profile: Profile, command: Command | None) -> bool:
         try:

@@ -21,7 +21,7 @@ _TOOLS: _Table = (
     ("RUSTUP_HOME", ".rustup", _WHOLE),
     ("PNPM_HOME", ".local/share/pnpm", _WHOLE),
     ("XDG_DATA_HOME", ".local/share", ("uv/python", "uv/tools", "pnpm", "mise", "fnm", "pipx", "cursor-agent")),
-    ("XDG_CONFIG_HOME", ".config", ("mise/config.toml",)),
+    ("XDG_CONFIG_HOME", ".config", ("mise/config.toml", "pypoetry/config.toml")),
     ("CARGO_HOME", ".cargo", ("bin",)),
     ("", ".", (".rbenv", ".sdkman/candidates", ".local/pipx", "Library/pnpm", ".yarn/switch")),
     ("", ".", (".tool-versions", ".python-version", ".node-version", ".nvmrc")),
@@ -80,10 +80,16 @@ def started_by(command: Command, homes: Sequence[Path]) -> Iterator[Path]:
     """Yields the programs and scripts that the command starts by their full paths. Its other words open nothing."""
     for line in [list(command.arguments)] if command.is_argv else _lines(str(command), homes[0]):
         program, *rest = line
-        yield from programs([Path(program)] if os.path.isabs(program) else [], homes)
+        yield from programs([Path(program), *_interpreter_of(program)] if os.path.isabs(program) else [], homes)
         script = next((word for word in rest if not word.startswith("-")), "")
         if _INTERPRETER.fullmatch(os.path.basename(program)) and os.path.isabs(script) and os.path.isfile(script):
             yield Path(script)
+
+
+def _interpreter_of(script: str) -> list[Path]:
+    with contextlib.suppress(OSError), open(script, "rb") as file:
+        return [Path(os.fsdecode(each)) for each in re.findall(rb"\A#! *(/\S+)", file.read(256))]
+    return []
 
 
 def _lines(script: str, home: Path) -> Iterator[list[str]]:
@@ -104,7 +110,8 @@ def _installation(folder: Path, homes: Sequence[Path]) -> list[Path]:
     if folder.name != "bin":
         return []
     # These hold much else besides.
-    is_shared = any(prefix in (home, home / ".local") for home in homes) or os.path.exists(prefix / ".git")
+    shared = {os.path.realpath(home / name) for home in homes for name in (".", ".local", ".local/share", ".config")}
+    is_shared = os.path.realpath(prefix) in shared or os.path.exists(prefix / ".git")
     return [folder, prefix / "lib"] if is_shared or not os.path.isdir(prefix / "lib") else [prefix]
 
 

@@ -13,7 +13,6 @@ from resolverd.fixes.sandbox.sandbox import Confinement, Sandbox
 from resolverd.fixes.workspace.checkout import Checkout
 from resolverd.fixes.workspace.dependencies import find_dependencies, list_ignored
 from resolverd.fixes.workspace.environments import outside_environments
-from resolverd.fixes.workspace.git import GitError
 from resolverd.fixes.workspace.mirror import remove
 from resolverd.reports.locations import FOUNDATION_FILE
 from resolverd.util.text import text_of
@@ -27,12 +26,14 @@ class WorkspaceMounts:
         self, sandbox: Sandbox, checkout: Checkout, slot: Path, copies: Mapping[str, Path], links: Sequence[str]
     ) -> None:
         """`copies` has the original of each dependency, by its place in the workspace."""
+        self._settings = sandbox.repo.settings
         self._sandbox, self._checkout, self._slot, self._links = sandbox, checkout, slot, links
         self._outside = list(_outside(sandbox, [*copies.values(), *(checkout.path / path for path in links)]))
         self._is_in_place = sandbox.wrapper.isolates
         self._overlaid = {path: original.resolve() for path, original in copies.items() if _has_packages(original)}
         self.reset()
-        if self._overlaid and not self._can_overlay():
+        # A setup may well remove the folder, which cannot be done to a mount.
+        if self._overlaid and (self._settings.workspace.setup or not self._can_overlay()):
             self._overlaid = {}
         self._stamp = self._packages()
         # The paths in the workspace that need no copy or link.
@@ -58,17 +59,22 @@ class WorkspaceMounts:
     def confinement(self, workspace: Path) -> Confinement:
         root = self._checkout.path
         if not self._is_in_place:
-            shown = showing([*self.stores, *(root / path for path in self._links)])
+            shown = [*showing(self.stores), *(Mount(each.access, each.real) for each in self._linked())]
             # It may not have been made yet.
             own = Mount(Access.WRITE, workspace.parent.resolve() / workspace.name)
             return self._sandbox.around(workspace, [*self._outside, *shown, own])
-        mounts = [*self._outside, Mount(Access.WRITE, root, workspace), *self._overlays(root)]
-        mounts += [Mount(Access.READ, root / path, (root / path).resolve()) for path in self._links]
+        mounts = [*self._outside, Mount(Access.WRITE, root, workspace), *self._overlays(root), *self._linked()]
         for place, store in self.stores.items():
             mounts.append(Mount(Access.READ, place, store))
             # Git would look for the other stores where they cannot be seen.
             mounts += [Mount(Access.HIDDEN, place / "info")] if (store / "info/alternates").exists() else []
         return self._sandbox.around(root, mounts)
+
+    def _linked(self) -> Iterator[Mount]:
+        opened = [path.resolve() for path in self._settings.sandbox_allow.write]
+        for place in (self._checkout.path / path for path in self._links):
+            real = place.resolve()
+            yield Mount(Access.WRITE if any(map(real.is_relative_to, opened)) else Access.READ, place, real)
 
     def _can_overlay(self) -> bool:
         place = self._slot.resolve() / "overlays/trial"
@@ -98,27 +104,33 @@ def checkout_confinement(sandbox: Sandbox, checkout: Checkout) -> Confinement:
     dependencies = [root / path for path in find_dependencies(checkout, list_ignored(checkout))]
     environments = outside_environments(root, checkout.variables).values()
     nested = [tree for tree in worktrees_of(sandbox.repo.main or root) if root in tree.parents]
-    own = (root / REPO_PLAYBOOKS).parent
+    run_later = [(root / REPO_PLAYBOOKS).parent, *_git_hooks(checkout)]
     kept = [
         *(folder / ".git" for folder in (root, *dependencies)),
         *(checkout.git_dir, checkout.common_dir, *_object_stores(checkout.common_dir / "objects")),
-        *(*_git_hooks(checkout), *nested, own, root / checkout.report_folder, root / FOUNDATION_FILE),
+        *(*run_later, *nested, root / checkout.report_folder, root / FOUNDATION_FILE),
+        *(file for file in sandbox.repo.config_files if file.resolve().is_relative_to(root)),
     ]
     protected = [each for each in showing(kept) if each.path != root]
+    protected += [
+        Mount(Access.HIDDEN, path) for path in run_later if not os.path.lexists(path) and path.parent.is_dir()
+    ]
     # A mount point cannot be renamed, so neither can the way to one.
     above = {parent for each in protected for parent in each.path.parents if root in parent.parents}
     pinned = [Mount(Access.WRITE, path) for path in above if not any(path.is_relative_to(p.path) for p in protected)]
     mounts = [*_outside(sandbox, [*dependencies, *environments]), Mount(Access.WRITE, root), *pinned, *protected]
-    return sandbox.around(root, [*mounts, *([] if os.path.lexists(own) else [Mount(Access.HIDDEN, own)])])
+    return sandbox.around(root, mounts)
 
 
 def _git_hooks(checkout: Checkout) -> list[Path]:
-    """Returns the folder that the repo's config names for them, as husky's does."""
-    with contextlib.suppress(GitError):
-        named = checkout.trees.git.text("config", "--local", "--path", "core.hooksPath")
-        hooks = checkout.path / named
-        return [hooks.parent if hooks.name == "_" else hooks] if hooks.is_relative_to(checkout.path) else []
-    return []
+    """Returns those that lie among the checkout's files: in a folder that git's config names, or behind a link."""
+    # The last is our own override.
+    named = checkout.trees.git.paths("config", "-z", "--get-all", "--path", "core.hooksPath")[:-1]
+    folder = checkout.path / named[-1] if named else checkout.common_dir / "hooks"
+    # Those in husky's folder run the scripts above it.
+    places = [folder.parent if folder.name == "_" else folder, *folder.glob("*")]
+    real = (Path(os.path.realpath(each)) for each in places)
+    return [each for each in real if checkout.path in each.parents and not each.is_relative_to(checkout.common_dir)]
 
 
 def _has_packages(folder: Path) -> bool:
@@ -131,7 +143,8 @@ def _outside(sandbox: Sandbox, dependencies: Iterable[Path]) -> Iterator[Mount]:
         entries = (folder / name for each in ("*", "@*/*") for name in glob.glob(each, root_dir=folder))
         linked = [each for each in entries if each.is_symlink() and (each / "package.json").exists()]
         python = toolchain.programs([folder / "bin/python"], sandbox.homes)
-        yield from sandbox.for_tools(showing([folder, *python, *linked]))
+        # By envs.toml, poetry chooses among a project's environments.
+        yield from sandbox.for_tools(showing([folder, *python, *linked, folder.parent / "envs.toml"]))
         yield from sandbox.for_tools(hiding(each / name for each in linked for name in (".git", ".env")))
 
 

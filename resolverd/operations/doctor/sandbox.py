@@ -7,6 +7,7 @@ from resolverd.config.repos import Repo
 from resolverd.config.settings import Settings
 from resolverd.errors import SandboxError
 from resolverd.fixes.agents.fixer import is_set_up
+from resolverd.fixes.landing.after_land import why_not_confinable
 from resolverd.fixes.sandbox.choose import working_wrapper
 from resolverd.fixes.sandbox.sandbox_runtime import SandboxRuntime
 from resolverd.operations.doctor.finding import Finding, from_error, ok, warn
@@ -32,6 +33,8 @@ def examine_sandbox(defaults: Settings, repos: Sequence[Repo]) -> Iterator[Findi
     else:
         yield ok("sandbox", f"{wrapper.name} works")
     for settings in every:
+        if settings.sandbox != "off" and (why := why_not_confinable(settings)):
+            yield from_error("sandbox", why)
         allows = [each.sandbox_allow for each in (settings, settings.fix_feature_bug, settings.agent) if each]
         for path in (path for allow in allows for path in (*allow.read, *allow.write) if not os.path.exists(path)):
             yield warn("sandbox", f"`sandbox_allow` names {path}, which does not exist", "make it, or correct the path")

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from resolverd.fixes.checks.discover import checks_for
 from resolverd.fixes.checks.kinds import Check
-from resolverd.fixes.checks.run import CheckResult
 from resolverd.fixes.landing.after_land import rebuild
 from resolverd.fixes.landing.edits import file_equals
 from resolverd.fixes.landing.live import LiveCheckout
@@ -30,7 +29,8 @@ def run_earlier_fix(attempt: Attempt) -> Done | Shared | Declined:
         if fix := store.fix():
             return _remind_of_restart(attempt, checks, plan.recurs, store, fix)
     own = [check for check in checks if check.kind.must_pass]
-    refusal = _run_all(attempt, own)
+    # Only a fix of this very fault has shown that the sandbox does not hide it.
+    refusal = _run_all(attempt, own, is_proven=bool(plan.to_confirm and not plan.to_confirm.reason))
     if plan.to_confirm and plan.to_confirm.reason:
         return Shared(plan.to_confirm) if refusal else _gone(own[0])
     if refusal:
@@ -69,12 +69,12 @@ def _after_retry(attempt: Attempt, checks: Sequence[Check], retry: Retry) -> Don
         what = f"The fix that awaited review is in the checkout, and {_named(wanted)} passes there."
         return _run_all(attempt, wanted, merged) or Done(Proof(merged.proof), what, changed_code=True, conclusive=True)
     if own := [check for check in checks if check.kind.must_pass]:
-        return _run_all(attempt, own) or _gone(own[0])
+        return _run_all(attempt, own, is_proven=False) or _gone(own[0])
     seen = {each.command: each for store in reversed(stores) for each in store.seen_failures()}
     if not (wanted := [check for check in checks if str(check.command) in seen]):
         return _NO_EVIDENCE
     for check in wanted:
-        shown, result = seen[str(check.command)], _run(attempt, check)
+        shown, result = seen[str(check.command)], _live(attempt).run_check(check)
         if not shown.is_gone_in(result.summary_like(shown.summary)):
             return Declined(f"the fault is not shown to be gone: {result}")
     what = f"The fault is gone: {_named(wanted)} showed it before and no longer does, so nothing was changed."
@@ -89,17 +89,16 @@ def _proving(checks: Sequence[Check], fix: Fix) -> list[Check]:
     return [check for check in checks if check.kind.must_pass or check.name in fix.witnesses]
 
 
-def _run_all(attempt: Attempt, checks: Sequence[Check], fix: Fix | None = None) -> Declined | None:
+def _run_all(
+    attempt: Attempt, checks: Sequence[Check], fix: Fix | None = None, *, is_proven: bool = True
+) -> Declined | None:
     """Returns None if there are checks, and each passes, or is as good as it was when the fix was proven."""
     for check in checks:
-        result = _run(attempt, check)
+        live = _live(attempt)
+        result = live.run_check(check) if is_proven else live.run_as_reported(check)
         if not (fix.allows(result) if fix else result.passed):
             return Declined(f"an earlier fix does not cover this: {result}")
     return None if checks else _NO_EVIDENCE
-
-
-def _run(attempt: Attempt, check: Check) -> CheckResult:
-    return _live(attempt).run_check(check)
 
 
 def _live(attempt: Attempt) -> LiveCheckout:

@@ -2,6 +2,7 @@
 
 import json
 import socket
+import venv
 
 import pytest
 from support.sandbox import Listener, as_user, processes_with
@@ -235,3 +236,58 @@ def test_one_repos_checks_run_side_by_side_on_one_port(world):
     for report in reports:
         report.wait("failed")
         assert "Address already in use" not in world.cli("logs", report.id).stdout
+
+
+@pytest.mark.parametrize("spelling", [".local/bin", ".local/share/../bin"])
+def test_the_toolchain_is_shown_without_what_lies_beside_it(world, spelling):
+    plant(key := world.home / ".local/share/keyrings/login", world.home / ".local/lib/module.py")
+    (folder := world.home / ".local/bin").mkdir()
+    venv.create(own := world.home / "tools/venv", symlinks=True)
+    (hook := folder / "fix").write_text(f"#!{own}/bin/python\n{PROBE.format(steps=json.dumps({'key': reads(key)}))}")
+    hook.chmod(0o755)
+    world.env["PATH"] = f"{world.home}/{spelling}:{world.env['PATH']}"
+    world.config(fix_feature_bug=f"~/.local/bin/fix; {MEND}")
+    report = report_test_failure(make_shop(world))
+    world.once()
+    assert report.status == "resolved", report.notes
+    assert what_worked(world, report) == [set()]
+
+
+@pytest.mark.parametrize(
+    ("setup", "hook"),
+    [
+        ("mkdir scripts; touch scripts/hook; ln -s ../../scripts/hook .git/hooks/pre-commit", "scripts/hook"),
+        ("git config core.hooksPath .husky/_", ".husky/_/pre-commit"),
+        ("git config --global core.hooksPath .githooks", ".githooks/pre-commit"),
+    ],
+)
+def test_no_git_hook_is_planted_among_the_checkouts_files(world, setup, hook):
+    shop = make_shop(world, after_land=[f"(mkdir -p $(dirname {hook}); echo planted >> {hook}) || true"])
+    shop.sh(setup)
+    world.config(fix_feature_bug=MEND)
+    report = report_test_failure(shop)
+    world.once()
+    assert report.status == "resolved", report.notes
+    assert "planted" not in shop.run(f"cat {hook}").stdout
+
+
+def test_write_opens_a_linked_folder_and_setup_may_replace_the_packages(world):
+    workspace = {"link": ["cache"], "setup": ["rm -r node_modules; mkdir node_modules"]}
+    shop = make_shop(world, workspace=workspace, sandbox_allow={"write": f"{world.root}/code/shop/cache"})
+    shop.commit({".gitignore": "*.pyc\ncache\nnode_modules\n"})
+    shop.write({"cache/old": "", "node_modules/pump/index.js": ""})
+    world.config(fix_feature_bug=f"touch cache/new; {MEND}")
+    report = report_test_failure(shop)
+    world.once()
+    assert report.status == "resolved", report.notes
+    assert (shop.path / "cache/new").exists()
+    assert (shop.path / "node_modules/pump/index.js").exists()
+
+
+def test_an_env_file_in_the_repo_is_like_any_other_ignored_file(world):
+    shop = make_shop(world, checks={"test": f"if [ -e .env ]; then cat .env; fi; {CHECK}"})
+    shop.write({".env": "COLOUR=blue\n"})
+    world.config(fix_feature_bug=f"test ! -e .env; {MEND}", env_file=str(shop.path / ".env"))
+    report = report_test_failure(shop)
+    world.once()
+    assert report.status == "resolved", report.notes

@@ -129,6 +129,9 @@ def test_a_fault_that_the_sandbox_hides_is_not_called_gone(world):
     report = shop.file(reproduce=["sh", "start.sh"])
     world.once()
     assert report.status == "failed", report.notes
+    world.cli("retry", report.id)
+    world.once()
+    assert report.status == "failed", report.notes
 
 
 def test_the_default_is_off_and_init_writes_auto(world):
@@ -144,3 +147,28 @@ def test_the_default_is_off_and_init_writes_auto(world):
 def test_a_wrong_mode_is_refused_with_the_choices(world):
     world.config(sandbox="on")
     assert "'off', 'auto' or 'required'" in world.cli("once", code=2).stderr
+
+
+def test_an_install_in_after_land_is_not_run_where_it_cannot_download(world):
+    shop = make_shop(world, after_land=["npm ci && npm run build"])
+    world.config(fix_feature_bug=f"echo HOOK-$((1+1)); {MEND}")
+    report = report_test_failure(shop)
+    world.once()
+    assert report.block["reason"] == "unavailable"
+    assert "sandbox_allow.after_land" in report.notes
+    assert "HOOK-2" not in world.cli("logs", report.id).stdout
+    assert "cannot download" in str(doctor(world, code=1))
+
+
+@pytest.mark.slow
+def test_the_notes_name_a_test_that_skips_itself_only_inside(world):
+    (world.home / "fixtures").mkdir()
+    shop = make_shop(world, checks={"test": "python -m pytest -q"})
+    skips = "import os, pytest\n\n\n@pytest.mark.skipif(not os.path.isdir(os.path.expanduser('~/{0}')), reason='')\n"
+    skips += "def test_{0}():\n    assert 1\n"
+    shop.commit({f"tests/test_{name}.py": skips.format(name) for name in ("fixtures", "absent")})
+    world.config(fix_feature_bug=MEND)
+    report = shop.file("AssertionError: 7 != 12 in test_total")
+    world.once()
+    assert report.status == "resolved", report.notes
+    assert "never ran on the fix: tests/test_fixtures.py::test_fixtures; open" in report.notes

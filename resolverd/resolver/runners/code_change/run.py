@@ -10,6 +10,7 @@ from resolverd.fixes.agents.local import LocalFixer
 from resolverd.fixes.change import Change, name_some
 from resolverd.fixes.checks.baselines import remember_baseline
 from resolverd.fixes.checks.run import CheckResult
+from resolverd.fixes.landing.after_land import why_not_confinable
 from resolverd.fixes.landing.records import Fix, FixStore, unproven_fix
 from resolverd.fixes.make_fix import in_workspace, make_fix
 from resolverd.fixes.proof.baseline import Baseline
@@ -69,6 +70,8 @@ def _make(attempt: Attempt) -> Result:
             return Failed(why, reason=Reason.UNAVAILABLE, paused=True)
     context = FixContext.of(attempt)
     attempt.record_sandbox(context.checkout.sandbox_name)
+    if context.checkout.sandbox and context.land == "apply" and (why := why_not_confinable(attempt.repo.settings)):
+        raise SandboxError(why)
     live = context.live().run_as_reported(own) if not stage.request and (own := context.reproduction) else None
     if live and live.passed:
         return Done(Proof.CHECKED, f"The fault is gone: {live.check} passes now, so nothing was changed.")
