@@ -22,6 +22,7 @@ _FIRST_KEYS = ("timestamp", "level", "event", "repo", "key", "error_id")
 
 class _Outputs:
     stderr = True
+    was_used = False
     append_to_file: Callable[[str], None] | None = None
 
 
@@ -33,6 +34,10 @@ def keep_off_stderr() -> None:
     _Outputs.stderr = False
 
 
+def has_logged() -> bool:
+    return _Outputs.was_used
+
+
 def bound(**fields: object) -> contextlib.AbstractContextManager[None]:
     """Adds the fields to every event that this thread logs inside the `with` block."""
     block: contextlib.AbstractContextManager[None] = _structlog().contextvars.bound_contextvars(**fields)
@@ -40,6 +45,7 @@ def bound(**fields: object) -> contextlib.AbstractContextManager[None]:
 
 
 def _log(level: str, event: str, **fields: object) -> None:
+    _Outputs.was_used = True
     # A full disk or a closed pipe under the log must not stop a report halfway.
     with contextlib.suppress(OSError):
         structlog = _structlog()

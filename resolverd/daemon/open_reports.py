@@ -208,7 +208,8 @@ class OpenReports:
         elif filed and filed.report.status is Status.FAILED and outcome.notes_are_ours(filed.report):
             refresh_markdown_copy(folder, filed)
             # No event tells us of a file that a playbook's `exists` asks for.
-            if filed.report.reason in outcome.UNTRIED and any(each.match.exists for each in self.repo.playbooks):
+            asks_for_files = any(each.playbook.match.exists for each in decision.plan.match_cache.matches)
+            if filed.report.reason in outcome.UNTRIED and asks_for_files:
                 self._reread_at[subject] = now + _RETRY_SECONDS
 
     def _wait(self, path: str, wait: Wait) -> None:

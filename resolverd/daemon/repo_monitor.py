@@ -5,6 +5,7 @@ again. If the report folder has changed since the last scan, it scans again.
 """
 
 import contextlib
+import math
 import os
 import time
 from collections.abc import Callable, Collection, Iterator
@@ -72,6 +73,14 @@ class RepoMonitor:
     def has_pending_work(self) -> bool:
         """Whether `flush` has something to do, which should not wait for the next sweep."""
         return self.reports is not None and (self._index.dirty or bool(self.reports.unsettled))
+
+    @property
+    def is_at_rest(self) -> bool:
+        """Whether every report has its outcome, and nothing is to be looked at again unless a file changes."""
+        if self.has_pending_work or self._index.retry_at or self._deleted_reviews:
+            return False
+        notes = self.waiting_notes
+        return not (notes and notes.waiters) and not (self.reports and self.reports.due(math.inf))
 
     def is_gone(self) -> bool:
         """Whether it was a worktree, and has been removed or moved since the engine last looked for them."""
