@@ -8,6 +8,8 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from resolverd.util import syscalls
+
 _STAGED_PREFIX = ".resolverd-"
 # A file's inode, size, mtime and ctime.
 Stamp = tuple[int, int, int, int]
@@ -59,7 +61,7 @@ def _staged(path: Path, data: bytes, mode: int) -> Iterator[str]:
             file.write(data)
             file.flush()
             os.fchmod(descriptor, mode)
-            os.fsync(descriptor)
+            syscalls.sync(descriptor)
         yield staged
     finally:
         with contextlib.suppress(FileNotFoundError):

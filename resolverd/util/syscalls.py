@@ -1,21 +1,56 @@
-"""System calls for sharing files with writers that take no lock. Only on Linux are they free of races."""
+"""The calls on files that Linux and macOS spell or serve differently."""
 
+import contextlib
 import errno
 import fcntl
 import functools
 import os
 import signal
 import sys
-from typing import Any
+from typing import Any, NamedTuple
 
 # A directory's descriptor, and a name in that directory.
 NameInDirectory = tuple[int, str]
-_NO_REPLACE, _EXCHANGE = 1, 2
 
 
-def exchange(one: NameInDirectory, other: NameInDirectory) -> bool:
-    """Swaps two files in one step. Returns False if the system cannot."""
-    return _renameat2(one, other, _EXCHANGE)
+class _Rename(NamedTuple):
+    """The C library's rename that takes flags, and the values of the two that we use."""
+
+    function: str
+    no_replace: int
+    exchange: int
+
+
+_RENAME = _Rename("renameatx_np", 4, 2) if sys.platform == "darwin" else _Rename("renameat2", 1, 2)
+# macOS has two numbers for "not supported", where Linux has one.
+_UNSUPPORTED = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP)
+
+
+def sync(descriptor: int) -> None:
+    """Makes a file, or a folder's names, survive a power cut. Every sync goes through here."""
+    # On macOS fsync stops at the drive's cache. Disks that cannot do better, such as shares, refuse with any error.
+    if hasattr(fcntl, "F_FULLFSYNC"):
+        with contextlib.suppress(OSError):
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+    os.fsync(descriptor)
+
+
+def open_in(place: NameInDirectory, flags: int) -> int:
+    # macOS tells those who lose a race to create one name in an open directory that there is no such file.
+    for _ in range(3 if flags & os.O_CREAT else 0):
+        with contextlib.suppress(FileNotFoundError):
+            return os.open(place[1], flags, 0o666, dir_fd=place[0])
+    return os.open(place[1], flags, 0o666, dir_fd=place[0])
+
+
+def swap_or_replace(source: NameInDirectory, target: NameInDirectory) -> bool:
+    """Puts `source` at `target` in one step. Returns whether the disk could keep the old file, which is at `source`."""
+    if not _rename_with(source, target, _RENAME.exchange):
+        rename(source, target)
+        return False
+    # A file system's driver may ignore the flag.
+    return _exists(source)
 
 
 def rename(source: NameInDirectory, target: NameInDirectory) -> None:
@@ -23,14 +58,11 @@ def rename(source: NameInDirectory, target: NameInDirectory) -> None:
 
 
 def rename_to_free_name(source: NameInDirectory, target: NameInDirectory) -> None:
-    if _renameat2(source, target, _NO_REPLACE):
+    if _rename_with(source, target, _RENAME.no_replace):
         return
-    try:
-        os.stat(target[1], dir_fd=target[0], follow_symlinks=False)
-    except FileNotFoundError:
-        rename(source, target)
-    else:
+    if _exists(target):
         raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST))
+    rename(source, target)
 
 
 def is_being_written(descriptor: int) -> bool:
@@ -47,22 +79,31 @@ def is_being_written(descriptor: int) -> bool:
     return False
 
 
-def _renameat2(source: NameInDirectory, target: NameInDirectory, flag: int) -> bool:
+def _exists(place: NameInDirectory) -> bool:
+    try:
+        os.stat(place[1], dir_fd=place[0], follow_symlinks=False)
+    except FileNotFoundError:
+        return False
+    return True
+
+
+def _rename_with(source: NameInDirectory, target: NameInDirectory, flag: int) -> bool:
+    """Returns False if the system or the disk lacks the flag."""
     import ctypes
 
-    call = _find_renameat2()
+    call = _find_in_libc(_RENAME.function)
     if call is None:
         return False
     if call(source[0], os.fsencode(source[1]), target[0], os.fsencode(target[1]), flag) == 0:
         return True
     code = ctypes.get_errno()
-    if code in (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP):
+    if code in _UNSUPPORTED:
         return False
     raise OSError(code, os.strerror(code))
 
 
 @functools.cache
-def _find_renameat2() -> Any:
+def _find_in_libc(function: str) -> Any:
     import ctypes
 
-    return getattr(ctypes.CDLL(None, use_errno=True), "renameat2", None)
+    return getattr(ctypes.CDLL(None, use_errno=True), function, None)

@@ -108,7 +108,7 @@ def remove_staged(root: Path, edits: Iterable[Edit]) -> None:
 def sync_folder(folder: Path) -> None:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        syscalls.sync(descriptor)
     finally:
         os.close(descriptor)
 
@@ -179,7 +179,7 @@ def _stage(staged: Path, content: Content) -> None:
                 os.fchown(file.fileno(), staged.parent.stat().st_uid, staged.parent.stat().st_gid)
         file.write(content.data)
         file.flush()
-        os.fsync(file.fileno())
+        syscalls.sync(file.fileno())
 
 
 def _swap(root: Path, edit: Edit) -> None:
@@ -195,8 +195,7 @@ def _swap(root: Path, edit: Edit) -> None:
                 return
             if edit.after is None:
                 syscalls.rename(target, source)
-            elif not syscalls.exchange(source, target):
-                syscalls.rename(source, target)
+            elif not syscalls.swap_or_replace(source, target):
                 return
         except (FileExistsError, FileNotFoundError):
             raise EditedError(edit.path) from None

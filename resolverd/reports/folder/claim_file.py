@@ -19,7 +19,7 @@ from resolverd.reports.folder.files import Access, Folder
 from resolverd.reports.folder.read import FiledReport, is_open_path, name_of
 from resolverd.reports.progress import Progress
 from resolverd.reports.report import Report, parse_report
-from resolverd.util import locks
+from resolverd.util import locks, syscalls
 from resolverd.util.files import write_all
 from resolverd.util.json_repair import as_first_repaired
 from resolverd.util.stored import dump_record, parse_record
@@ -129,7 +129,7 @@ class ClaimFile:
             os.ftruncate(self._descriptor, 0)
         self._call(write_all, head + _line(progress))
         self.record = ClaimRecord(filed.path, filed.report, markdown, access, progress)
-        syncing = _syncers().submit(self._call, os.fsync)
+        syncing = _syncers().submit(self._call, syscalls.sync)
         try:
             yield
         finally:
@@ -138,7 +138,7 @@ class ClaimFile:
     def save(self, progress: Progress) -> None:
         assert self.record
         self._call(write_all, _line(progress))
-        self._call(os.fsync)
+        self._call(syscalls.sync)
         self.record = replace(self.record, progress=progress)
 
     def discard(self) -> None:

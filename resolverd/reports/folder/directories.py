@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Self
 
+from resolverd.util import syscalls
 from resolverd.util.gitdir import git_dir
 from resolverd.util.locks import OwnedLock
 from resolverd.util.syscalls import NameInDirectory
@@ -83,9 +84,9 @@ class Directories:
             raise self._with_path(error, path) from None
 
     def open(self, path: str, flags: int) -> int:
-        directory, name = self._locate(path, create=bool(flags & os.O_CREAT))
+        place = self._locate(path, create=bool(flags & os.O_CREAT))
         try:
-            descriptor = os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK, 0o666, dir_fd=directory)
+            descriptor = syscalls.open_in(place, flags | os.O_NOFOLLOW | os.O_NONBLOCK)
         except OSError as error:
             raise self._with_path(error, path) from None
         if flags & os.O_CREAT:
@@ -111,7 +112,7 @@ class Directories:
         return OwnedLock.take(self.open(f"{LOCKS}/{_CHECKOUT_LOCK}", os.O_RDWR | os.O_CREAT), timeout)
 
     def sync(self, subfolder: str) -> None:
-        os.fsync(self._descriptor(subfolder))
+        syscalls.sync(self._descriptor(subfolder))
 
     def require_writable(self, *subfolders: str) -> None:
         for subfolder in subfolders:
@@ -153,7 +154,7 @@ class Directories:
         found = self.status(f"{WORK}/.gitignore")
         if not found or not found.st_size:
             flags = os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW
-            with open(os.open(".gitignore", flags, 0o666, dir_fd=self._open[WORK]), "w") as file:
+            with open(syscalls.open_in((self._open[WORK], ".gitignore"), flags), "w") as file:
                 file.write("*\n")
         self._is_work_ignored = True
 

@@ -100,10 +100,8 @@ class Folder(Directories):
         """Puts the file at `source` in the place of `old`. It needs no free space."""
         self._require_unchanged(old)
         new, target = self._locate(source), self._locate(old.path)
-        if not syscalls.exchange(new, target):
-            syscalls.rename(new, target)
-        elif not self._file_equals(source, old):
-            syscalls.exchange(new, target)
+        if syscalls.swap_or_replace(new, target) and not self._file_equals(source, old):
+            syscalls.swap_or_replace(new, target)
             raise ChangedError(old.path)
 
     def remove(self, old: File) -> None:
@@ -150,7 +148,7 @@ class Folder(Directories):
                     os.fchown(descriptor, access.user, access.group)
                 os.fchmod(descriptor, access.mode & 0o777)
             write_all(descriptor, data)
-            os.fsync(descriptor)
+            syscalls.sync(descriptor)
             return os.fstat(descriptor)
         finally:
             os.close(descriptor)

@@ -124,6 +124,8 @@ class Database:
 
     def _prepare(self, connection: sqlite3.Connection) -> None:
         version = self._version(connection)
+        # Without it, SQLite's syncs stop at the drive's cache on macOS. Elsewhere it does nothing.
+        connection.execute("PRAGMA fullfsync = ON")
         connection.execute("PRAGMA journal_mode = WAL")
         connection.execute("PRAGMA synchronous = NORMAL")
         # A report writes some thirty pages, so the default would stop to sync the ledger for one in thirty.
