@@ -28,9 +28,14 @@ _SHARED_FOLDERS = ("/run", "/tmp", "/var/tmp")
 # Every user's home, and their temp and cache folders, which TMPDIR names only in part, and under launchd may not.
 _MACOS_FOLDERS = ("/Users", "/private/var/folders")
 # The user's own may hold a token. Tests that commit in a repo of their own need an author.
-_GIT_CONFIG = b"[user]\n\tname = resolverd\n\temail = resolverd@localhost\n"
+_GIT_CONFIG = "[user]\n\tname = resolverd\n\temail = resolverd@localhost\n"
 # Without these, the tools would ask a registry before they use what is there.
-_OFFLINE = {"UV_OFFLINE": "1", "CARGO_NET_OFFLINE": "true", "npm_config_prefer_offline": "true"}
+_OFFLINE = {
+    "UV_OFFLINE": "1",
+    "CARGO_NET_OFFLINE": "true",
+    "npm_config_prefer_offline": "true",
+    "npm_config_fetch_retries": "0",
+}
 
 
 class Sandbox:
@@ -76,9 +81,17 @@ class Sandbox:
             overlays if overlays and self.works_with(overlays) else showing(toolchain.packages(variables, homes))
         )
         shown = self.for_tools([*showing([*toolchain.tools(variables, homes), *own]), *downloads])
-        write_scratch(git_config := self.scratch / "gitconfig", _GIT_CONFIG)
-        in_home = [Mount(Access.READ, Path(os.path.realpath(homes[0]), ".gitconfig"), git_config)]
-        return [*self._hidden, *shown, *(in_home if homes[0].name else [])]
+        files = {
+            **({homes[0] / ".gitconfig": _GIT_CONFIG} if homes[0].name else {}),
+            **dict(toolchain.settings(variables, homes)),
+        }
+        return [*self._hidden, *shown, *self.for_tools(self._replacing(files))]
+
+    def _replacing(self, files: Mapping[Path, str]) -> Iterator[Mount]:
+        for number, (file, text) in enumerate(files.items()):
+            write_scratch(copy := self.scratch / f"settings-{number}", text.encode())
+            yield from (each for each in showing([file.parent]) if each.access is Access.LINK)
+            yield Mount(Access.READ, file.parent.resolve() / file.name, copy)
 
     def for_tools(self, mounts: Iterable[Mount]) -> list[Mount]:
         """Leaves out any mount that would show a hidden folder whole, or the checkout's own files."""
@@ -165,7 +178,8 @@ class Confinement:
 
     def _offline(self, env: Mapping[str, str]) -> Mapping[str, str]:
         # A proxy cannot be reached, and would be asked for a test's own server too.
-        kept = {name: value for name, value in env.items() if name.lower() not in ("http_proxy", "https_proxy")}
+        proxies = ("http_proxy", "https_proxy", "all_proxy")
+        kept = {name: value for name, value in env.items() if name.lower() not in proxies}
         # `uv run` builds the project again when its files have new times, as a workspace's do.
         is_installed = os.path.isdir(self.sandbox.repo.path / ".venv")
         return {**_OFFLINE, **({"UV_NO_SYNC": "1"} if is_installed else {}), **kept}

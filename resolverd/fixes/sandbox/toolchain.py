@@ -7,7 +7,9 @@ import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
+from resolverd.redact import MARK, redact
 from resolverd.util.process.run import Command
+from resolverd.util.text import text_of
 
 # Each row has the variable that moves a folder, its usual place under the home folder, and the parts that are wanted.
 # A folder that also holds a login or a token is never shown whole.
@@ -21,7 +23,6 @@ _TOOLS: _Table = (
     ("RUSTUP_HOME", ".rustup", _WHOLE),
     ("PNPM_HOME", ".local/share/pnpm", _WHOLE),
     ("XDG_DATA_HOME", ".local/share", ("uv/python", "uv/tools", "pnpm", "mise", "fnm", "pipx", "cursor-agent")),
-    ("XDG_CONFIG_HOME", ".config", ("mise/config.toml", "pypoetry/config.toml")),
     ("CARGO_HOME", ".cargo", ("bin",)),
     ("", ".", (".rbenv", ".sdkman/candidates", ".local/pipx", "Library/pnpm", ".yarn/switch")),
     ("", ".", (".tool-versions", ".python-version", ".node-version", ".nvmrc")),
@@ -39,6 +40,14 @@ _CACHES: _Table = (
     ("GRADLE_USER_HOME", ".gradle", ("caches", "wrapper", "jdks")),
     ("", ".", (".npm/_cacache", ".npm/_npx")),
 )
+# They choose a tool's version, and the registry under whose name its downloads are kept. They may hold tokens too.
+_SETTINGS: _Table = (
+    ("XDG_CONFIG_HOME", ".config", ("pnpm/rc", "pnpm/config.yaml", "uv/uv.toml", "pypoetry/config.toml", "go/env")),
+    ("XDG_CONFIG_HOME", ".config", ("mise/config.toml",)),
+    ("CARGO_HOME", ".cargo", ("config.toml", "config")),
+    ("", ".", (".npmrc", ".yarnrc", ".yarnrc.yml", ".m2/settings.xml", "Library/Preferences/pnpm/rc")),
+)
+_CREDENTIAL_LINE = re.compile(r"(?im)^[^\n<]*(?:auth|token|passw|secret|credential|key)[\w\"'-]*[ \t]*[=:\"].*$")
 _NAMING_A_PATH = (
     *("JAVA_HOME", "GOROOT", "SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE"),
     "CURL_CA_BUNDLE",
@@ -65,6 +74,12 @@ def packages(variables: Mapping[str, str], homes: Sequence[Path]) -> Iterator[Pa
 
 def caches(variables: Mapping[str, str], homes: Sequence[Path]) -> Iterator[Path]:
     return _listed(_CACHES, variables, homes)
+
+
+def settings(variables: Mapping[str, str], homes: Sequence[Path]) -> Iterator[tuple[Path, str]]:
+    """Yields each file of a package manager's settings, with its text less any credentials."""
+    for file in filter(os.path.isfile, _listed(_SETTINGS, variables, homes)):
+        yield file, redact(_CREDENTIAL_LINE.sub("", text_of(file))).replace(MARK, "redacted")
 
 
 def programs(files: Iterable[Path], homes: Sequence[Path]) -> Iterator[Path]:

@@ -291,3 +291,20 @@ def test_an_env_file_in_the_repo_is_like_any_other_ignored_file(world):
     report = report_test_failure(shop)
     world.once()
     assert report.status == "resolved", report.notes
+
+
+def test_package_managers_keep_their_settings_and_lose_their_credentials(world):
+    files = {
+        ".npmrc": f"fund=false\n//packages.example/:_authToken={KEY}\n_auth={KEY}\n",
+        ".config/pnpm/rc": "manage-package-manager-versions=false\n",
+        ".cargo/config.toml": f'[source.mirror]\nregistry = "sparse+https://ann:{KEY}@packages.example/"\n',
+        ".yarnrc.yml": f"npmAuthToken: {KEY}\n",
+        ".m2/settings.xml": f"<server><id>mirror</id>\n<password>{KEY}</password></server>\n",
+    }
+    Repo(world, world.home).write(files)
+    world.config(fix_feature_bug=f"{MEND}; cd; cat {' '.join(files)} | sed 's/made-up/LEAKED/; s/@/ at /'")
+    report = report_test_failure(make_shop(world))
+    world.once()
+    shown = world.cli("logs", report.id).stdout.partition("--- hook:")[2].partition("\n")[2]
+    assert all(kept in shown for kept in ("fund=false", "versions=false", "at packages.example", "<id>mirror"))
+    assert "LEAKED" not in shown
