@@ -1,10 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-slow test-all lint schemas bench soak replay
+.PHONY: demo lowest test test-slow test-all lint schemas bench soak replay
 
 demo: .venv/installed
 	$(BIN)/resolverd demo
+
+lowest:
+	PYTHON=$(PYTHON) .ci/lowest
 
 test: .venv/installed-dev
 	$(BIN)/pytest -n 4 -m 'not slow'
