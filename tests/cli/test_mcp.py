@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import re
 import shutil
 import subprocess
 import sys
@@ -85,16 +84,10 @@ def test_a_wrapped_tool_under_the_real_sdk(world, app):
     assert "Ann Lee" not in file.read_text()
 
 
-def code_in(page, language):
-    return re.findall(rf"(?s)```{language}\n(.*?)```", (PROJECT / "docs" / page).read_text())
-
-
 @pytest.mark.slow
-def test_the_shell_reporter_in_the_docs(world, app):
+def test_the_example_shell_reporter(world, app):
     need(shutil.which("jq"), "jq")
-    script = world.root / "report"
-    script.write_text(code_in("reporter-shell.md", "sh")[0])
-    script.chmod(0o755)
+    script = PROJECT / "examples/report.sh"
     world.playbook(match={"message": "pump"})
     world.daemon()
     message = 'The "pump" $(is) \\ stuck\nfast'
@@ -107,10 +100,10 @@ def test_the_shell_reporter_in_the_docs(world, app):
 
 
 @pytest.mark.slow
-def test_the_typescript_reporter_in_the_docs(world):
+def test_the_example_typescript_reporter(world):
     need((TOOLS / "node_modules/typescript").exists(), "typescript: run .ci/install-tools")
     repo = world.repo("orders")
-    repo.write({source.split()[1]: source for source in code_in("reporter-typescript.md", "ts")})
+    repo.write({f"src/{file.name}": file.read_text() for file in (PROJECT / "examples/typescript-mcp").iterdir()})
     repo.write({"package.json": '{"type": "module"}'})
     (repo.path / "node_modules").symlink_to(TOOLS / "node_modules")
     repo.sh("node_modules/.bin/tsc --strict --skipLibCheck --module nodenext --types node --outDir dist src/server.ts")

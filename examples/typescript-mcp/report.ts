@@ -1,10 +1,6 @@
-# A reporter for a TypeScript MCP server
-
-This wraps a tool's handler. A failure is filed through [`resolverd report`](reporters.md), which scrubs it and locks the
-queue, and the caller is told the report's id and any known answer.
-
-```ts
-// src/report.ts
+// Wraps an MCP tool's handler, so that a failure is filed through `resolverd report`, which scrubs it.
+// The caller is told the report's id and any known answer. If resolverd is missing or slow, it still gets the error.
+// No shell reads the message, and the tool's arguments are not sent.
 import { execFile } from "node:child_process";
 import type { CallToolResult } from "@modelcontextprotocol/sdk/types.js";
 
@@ -36,25 +32,3 @@ export function reported<A>(tool: string, handler: (args: A) => Promise<CallTool
     }
   };
 }
-```
-
-```ts
-// src/server.ts
-import { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
-import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js";
-import { z } from "zod";
-import { reported } from "./report.js";
-
-const server = new McpServer({ name: "orders", version: "1.0.0" });
-server.registerTool(
-  "total",
-  { inputSchema: { prices: z.array(z.number()) } },
-  reported("mcp__orders__total", async ({ prices }: { prices: number[] }) => ({
-    content: [{ type: "text", text: String(prices.reduce((sum, price) => sum + price)) }],
-  })),
-);
-await server.connect(new StdioServerTransport());
-```
-
-No shell reads the message, and the tool's arguments are not sent. If `resolverd` is missing or slow, the caller still gets
-the error. After a fix the notes tell the agent to restart the server, which runs the old code until then.

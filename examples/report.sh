@@ -1,20 +1,20 @@
-# A reporter in shell
-
-Where `resolverd` is installed, [`resolverd report`](reporters.md) is the reporter. Where it is not, as in a container that
-only mounts the repo, this is one. It needs `jq`.
-
-```sh
 #!/bin/sh -e
 # Usage: report REPO MESSAGE. Prints the notes, and exits 0 if the retry should work.
+#
+# A reporter for where resolverd is not installed, such as a container that only mounts the repo. It needs jq.
+# It scrubs nothing, so keep secrets out of the message. It adds no entry to pending.json, since resolverd does that.
 folder=$1/.cursor/error_reports
+# The name has a random part, since names made from the clock alone collide.
 id=$(date -u +%Y%m%d_%H%M%S)_$(od -An -N6 -tx1 /dev/urandom | tr -d ' ')
 mkdir -p "$folder/pending"
+# jq keeps quotes and line breaks as text. Writing under a dot name first means that nobody reads half a file.
 jq -n --arg id "$id" --arg message "$2" \
   '{error_id: $id, timestamp: (now | todate), error_message: $message, resolution_status: "pending"}' \
   >"$folder/pending/.$id"
 mv "$folder/pending/.$id" "$folder/pending/error_$id.json"
 
 for _ in $(seq 300); do
+  # A report moves from pending/ to resolved/, so look in that order.
   report=$(cat "$folder/pending/error_$id.json" 2>/dev/null || cat "$folder/resolved/error_$id.json")
   status=$(printf %s "$report" | jq -r .resolution_status)
   case $status in resolved | failed) break ;; esac
@@ -22,14 +22,3 @@ for _ in $(seq 300); do
 done
 printf %s "$report" | jq -r '.resolution_notes // "No answer yet."'
 [ "$status" = resolved ]
-```
-
-It is right for four reasons:
-
-- `jq` writes the JSON, so quotes and line breaks in the message stay text.
-- The name has a random part. Names made from the clock alone collide.
-- The file is written under a dot name and renamed, so nobody reads half of it.
-- It looks in `pending/` and then `resolved/`, the way that a report moves.
-
-It adds no entry to `pending.json`: resolverd does that. For a resolver that needs one, append it
-[under the lock](protocol.md#the-queue). It scrubs nothing, so keep secrets out of the message.
