@@ -48,6 +48,8 @@ class OpenReports:
         self.repo, self._ledger, self._ready_queue, self._problems = repo, ledger, ready_queue, problems
         self._seen: dict[str, _Seen] = {}
         self._reread_at: dict[str, float] = {}
+        # For each report that is read again only in case such a file comes or goes: the files, within the repo.
+        self.wanted_files: dict[str, list[str]] = {}
         self._held: dict[str, Wait] = {}
         self.matches = ReportMatches(repo)
         self.unsettled, self.waiting_notes = UnsettledFiles(), WaitingNotes(repo, ledger)
@@ -63,6 +65,7 @@ class OpenReports:
         self._has_followed_move = False
         self._seen.clear()
         self._reread_at.clear()
+        self.wanted_files.clear()
         self.matches = ReportMatches(self.repo)
         self.unsettled.clear()
         self.waiting_notes.clear()
@@ -130,6 +133,7 @@ class OpenReports:
         return seen is None or status is None or seen.stamp != stamp(status)
 
     def _read_report(self, folder: Folder, path: str) -> None:
+        self.wanted_files.pop(path, None)
         before = self._seen.pop(path, _Seen(None)).digest
         if before:
             self._ready_queue.withdraw(self.repo.path, before, path)
@@ -208,8 +212,9 @@ class OpenReports:
         elif filed and filed.report.status is Status.FAILED and outcome.notes_are_ours(filed.report):
             refresh_markdown_copy(folder, filed)
             # No event tells us of a file that a playbook's `exists` asks for.
-            asks_for_files = any(each.playbook.match.exists for each in decision.plan.match_cache.matches)
-            if filed.report.reason in outcome.UNTRIED and asks_for_files:
+            wanted = [file for each in decision.plan.match_cache.matches for file in each.playbook.match.exists]
+            if filed.report.reason in outcome.UNTRIED and wanted:
+                self.wanted_files[subject] = wanted
                 self._reread_at[subject] = now + _RETRY_SECONDS
 
     def _wait(self, path: str, wait: Wait) -> None:

@@ -80,7 +80,8 @@ class RepoMonitor:
         if self.has_pending_work or self._index.retry_at or self._deleted_reviews:
             return False
         notes = self.waiting_notes
-        return not (notes and notes.waiters) and not (self.reports and self.reports.due(math.inf))
+        awaited = self.reports and self.reports.due(math.inf) - self.reports.wanted_files.keys()
+        return not awaited and not (notes and notes.waiters)
 
     def is_gone(self) -> bool:
         """Whether it was a worktree, and has been removed or moved since the engine last looked for them."""
