@@ -48,7 +48,7 @@ def retry_of(call: CommandCall, steps: list[Step]) -> str:
 
 
 def checkout_around(folder: str) -> str | None:
-    while not os.path.exists(f"{folder}/.git"):
+    while not (os.path.exists(f"{folder}/.git/HEAD") or os.path.isfile(f"{folder}/.git")):
         if folder == (folder := os.path.dirname(folder)):
             return None
     return folder

@@ -7,6 +7,7 @@ from pathlib import Path
 from resolverd.errors import UsageError
 from resolverd.reports.locations import DEFAULT_FOLDER, FOUNDATION_FILE
 from resolverd.util.files import is_recent, stamp_of
+from resolverd.util.spelling import real_path
 from resolverd.util.worktrees import entries_folder, entries_in, folder_named_by, is_git_folder, worktrees_of
 
 
@@ -62,7 +63,9 @@ def is_pattern(path: str) -> bool:
 
 
 def is_repo(path: Path | str) -> bool:
-    return any(os.path.exists(f"{path}/{marker}") for marker in (".git", DEFAULT_FOLDER, FOUNDATION_FILE))
+    # As for git, a .git folder with no HEAD marks nothing.
+    markers = (".git/HEAD", DEFAULT_FOLDER, FOUNDATION_FILE)
+    return any(os.path.exists(f"{path}/{marker}") for marker in markers) or os.path.isfile(f"{path}/.git")
 
 
 def is_bare(path: Path | str) -> bool:
@@ -71,7 +74,7 @@ def is_bare(path: Path | str) -> bool:
 
 
 def current_repo() -> Path | None:
-    here = Path.cwd()
+    here = real_path(Path.cwd())
     return next((folder for folder in (here, *here.parents) if is_repo(folder)), None)
 
 

@@ -4,18 +4,28 @@ import contextlib
 import os
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from watchdog import events
-from watchdog.observers import Observer
 from watchdog.observers.api import ObservedWatch
 
 from resolverd import log
 from resolverd.reports.folder.directories import PENDING
 from resolverd.reports.folder.index import INDEX_FILE
 from resolverd.reports.folder.read import is_open_path
+from resolverd.util.spelling import real_path
+
+if sys.platform == "darwin":
+    from resolverd.daemon.fsevents import has_room_for, new_observer
+else:
+    from watchdog.observers import Observer as new_observer
+
+    def has_room_for(folder: str, watched: Iterable[str]) -> bool:
+        """All watches share one descriptor, and the kernel refuses one too many."""
+        return True
+
 
 # Takes a repo, and a path in its report folder or None for all of it.
 OnChange = Callable[[Path, str | None], None]
@@ -31,8 +41,6 @@ _EVENTS: list[type[events.FileSystemEvent]] = [
     events.DirDeletedEvent,
     events.EventsLostEvent,
 ]
-# macOS shares about a thousand event streams among all programs.
-_MAX_WATCHES = 400 if sys.platform == "darwin" else sys.maxsize
 _RETRY_SECONDS = 60
 
 
@@ -65,7 +73,8 @@ class Watcher:
         self._on_change = on_change
         self._watches: dict[Path, _Watch] = {}
         self._not_before: dict[Path, float] = {}
-        self._observer = Observer()
+        self._has_warned = False
+        self._observer = new_observer()
         self._observer.start()
 
     def keep(self, repo: Path, folder: str | None, inode: int) -> bool:
@@ -76,21 +85,29 @@ class Watcher:
         if known:
             with contextlib.suppress(KeyError, OSError):
                 self._observer.unschedule(self._watches.pop(repo).observed)
-        if folder and len(self._watches) < _MAX_WATCHES and time.monotonic() >= self._not_before.get(repo, 0):
+        if folder and time.monotonic() >= self._not_before.get(repo, 0):
             self._start(repo, folder, inode)
         return False
 
     def _start(self, repo: Path, folder: str, inode: int) -> None:
-        real = os.path.realpath(folder)
+        # Events name files as the disk spells them.
+        real = str(real_path(folder))
         if not Path(real).is_relative_to(repo):
+            return
+        if not has_room_for(real, (watch.folder for watch in self._watches.values())):
+            self._leave_to_sweep(repo, folder, f"there is room for only {len(self._watches)} watches")
             return
         handler = _Handler(repo, real, self._on_change)
         try:
             # One recursive watch, because a move out of a watch holds up its events for half a second.
             observed = self._observer.schedule(handler, real, recursive=True, event_filter=_EVENTS)
-        except (OSError, RuntimeError) as error:
-            if not self._not_before and not isinstance(error, FileNotFoundError):
-                log.warning("not-watching", folder=folder, cause=error, effect="found by the sweep, within 2 s")
-            self._not_before[repo] = time.monotonic() + _RETRY_SECONDS
+        except Exception as error:  # Each system refuses in its own way, and macOS with a SystemError.
+            self._leave_to_sweep(repo, folder, None if isinstance(error, FileNotFoundError) else error)
         else:
             self._watches[repo] = _Watch(folder, inode, handler, observed)
+
+    def _leave_to_sweep(self, repo: Path, folder: str, cause: object) -> None:
+        if cause and not self._has_warned:
+            self._has_warned = True
+            log.warning("not-watching", folder=folder, cause=cause, effect="found by the sweep, within 2 s")
+        self._not_before[repo] = time.monotonic() + _RETRY_SECONDS

@@ -15,6 +15,8 @@ from resolverd.config.salvage import outline_of
 from resolverd.config.state_dir import StateDir
 from resolverd.errors import DamagedError
 from resolverd.util import locks
+from resolverd.util.process.table import if_known
+from resolverd.util.spelling import real_path
 from resolverd.util.stored import parse_json, validated
 
 
@@ -34,7 +36,7 @@ class Daemon:
     problems: Sequence[str] = ()
 
     def has_config(self, file: Path) -> bool:
-        return os.path.realpath(self.config) == os.path.realpath(file)
+        return real_path(self.config) == real_path(file)
 
 
 class DaemonFile:
@@ -111,12 +113,12 @@ def daemons_elsewhere() -> list[Daemon]:
     import psutil
 
     files: list[Path] = []
-    for process in psutil.process_iter(["cmdline"]):
-        words = process.info["cmdline"] or []
+    for process in psutil.process_iter():
+        words = if_known(process.cmdline) or []
         if "run" in words and any(word.endswith("resolverd") for word in words):
-            with contextlib.suppress(psutil.Error):
-                held = process.open_files() if process.uids().effective == os.geteuid() else []
-                files += [Path(each.path) for each in held if each.path.endswith(f"/daemons/{process.pid}.json")]
+            users = if_known(process.uids)
+            held = if_known(process.open_files) if users and users.effective == os.geteuid() else None
+            files += [Path(each.path) for each in held or [] if each.path.endswith(f"/daemons/{process.pid}.json")]
     return _read_held(files, [])
 
 

@@ -1,6 +1,6 @@
 """Examines what the command needs beside the checkout: ports and databases. It touches neither."""
 
-import contextlib
+import functools
 import os
 import re
 from collections.abc import Iterator
@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from resolverd.checkup.context import CheckupContext
 from resolverd.checkup.finding import Finding
 from resolverd.recipes.shared.node_project import tracked_packages
+from resolverd.util.process.table import if_known
 from resolverd.util.text import one_line, text_of
 
 _IN_USE = (
@@ -86,27 +87,24 @@ def _listeners() -> dict[int, int | None]:
     """By port, the process that listens on it, if we may know."""
     import psutil
 
-    with contextlib.suppress(psutil.Error):
-        listening = (each for each in psutil.net_connections("tcp") if each.status == psutil.CONN_LISTEN)
-        return {each.laddr.port: each.pid for each in listening if each.laddr}
+    if (every := if_known(lambda: psutil.net_connections("tcp"))) is not None:
+        return {each.laddr.port: each.pid for each in every if each.laddr and each.status == psutil.CONN_LISTEN}
     # macOS shows the whole list only to root.
     found: dict[int, int | None] = {}
     for process in psutil.process_iter():
-        with contextlib.suppress(psutil.Error):
-            found |= {
-                c.laddr.port: process.pid for c in process.net_connections("tcp") if c.status == psutil.CONN_LISTEN
-            }
+        own = if_known(functools.partial(process.net_connections, "tcp")) or []
+        found |= {each.laddr.port: process.pid for each in own if each.status == psutil.CONN_LISTEN}
     return found
 
 
 def _describe(pid: int | None) -> str:
     import psutil
 
-    with contextlib.suppress(psutil.Error):
-        if pid:
-            process = psutil.Process(pid)
-            return f"process {pid} (`{one_line(' '.join(process.cmdline()), 80)}`, in {process.cwd()})"
-    return f"process {pid}" if pid else "another user's process"
+    def in_full() -> str:
+        process = psutil.Process(pid)
+        return f"process {pid} (`{one_line(' '.join(process.cmdline()), 80)}`, in {process.cwd()})"
+
+    return (if_known(in_full) or f"process {pid}") if pid else "another user's process"
 
 
 def migrations(ctx: CheckupContext) -> Iterator[Finding]:

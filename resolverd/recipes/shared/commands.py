@@ -7,6 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from resolverd.recipes.context import StepFailed
+from resolverd.util.process.table import if_known
+from resolverd.util.spelling import as_on_disk
 from resolverd.util.text import last_lines
 
 # Corepack would otherwise wait for an answer, and write its choice into package.json.
@@ -22,11 +24,14 @@ def call(cwd: Path, *command: str | Path, env: Mapping[str, str] | None = None) 
 
 def check_call(cwd: Path, *command: str | Path, env: Mapping[str, str] | None = None) -> str:
     """Returns the command's output. The step fails if the command does."""
-    done = call(cwd, *command, env=env)
+    return checked(call(cwd, *command, env=env)).stdout
+
+
+def checked(done: subprocess.CompletedProcess[str]) -> subprocess.CompletedProcess[str]:
     if done.returncode:
         print(done.stdout, done.stderr)
-        raise StepFailed(f"{quoted(command)} failed:\n{last_lines(done.stdout + done.stderr, 8)}")
-    return done.stdout
+        raise StepFailed(f"{quoted(done.args)} failed:\n{last_lines(done.stdout + done.stderr, 8)}")
+    return done
 
 
 def quoted(command: Sequence[str | Path]) -> str:
@@ -42,11 +47,14 @@ def find_process(folders: Sequence[Path], matches: Callable[[str, list[str]], bo
     """The id of a matching process that works in one of the folders, or whose working folder cannot be read."""
     import psutil
 
-    for process in psutil.process_iter(["name", "cmdline", "cwd", "status"]):
-        name, words, cwd = process.info["name"] or "", process.info["cmdline"] or [], process.info["cwd"]
-        if process.info["status"] == psutil.STATUS_ZOMBIE or not matches(name, words):
+    for process in psutil.process_iter():
+        name, words = if_known(process.name) or "", if_known(process.cmdline) or []
+        if not matches(name, words) or if_known(process.status) == psutil.STATUS_ZOMBIE:
             continue
-        places = [Path(word.rpartition("=")[2]) for word in words]
-        if not cwd or any(place.is_relative_to(folder) for place in (Path(cwd), *places) for folder in folders):
+        cwd = if_known(process.cwd)
+        places = map(as_on_disk, (cwd or "", *(word.rpartition("=")[2] for word in words)))
+        if any(place.is_relative_to(folder) for place in places for folder in folders) or (
+            not cwd and process.is_running()
+        ):
             return process.pid
     return None

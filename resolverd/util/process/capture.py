@@ -41,4 +41,6 @@ def capture(
             return subprocess.CompletedProcess(argv, 124, b"", f"no answer in {timeout:g} s".encode())
         finally:
             if child.poll() is None:
-                os.killpg(child.pid, signal.SIGKILL)
+                # If it has exited since, macOS answers that the signal is not permitted.
+                with contextlib.suppress(PermissionError, ProcessLookupError):
+                    os.killpg(child.pid, signal.SIGKILL)

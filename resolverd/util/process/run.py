@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Protocol
 
-from resolverd.util.process import tree
+from resolverd.util.process import mark_files, tree
 
 # The shell waits here until it has been marked (see tree.py), so that all its children inherit the mark.
 _GATE = "read -r _; exec </dev/null; "
@@ -105,16 +105,7 @@ def run(
     if stop.is_set():
         raise StoppedError
     mark, started = tree.new_mark(owner), time.monotonic()
-    with subprocess.Popen(
-        Command(_GATE + command.script, command.arguments).words,
-        cwd=cwd,
-        env={**env, tree.VARIABLE: str(mark)},
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        bufsize=0,
-        start_new_session=True,
-    ) as child:
+    with _start(command, cwd, env, mark) as child:
         assert child.stdin and child.stdout
         processes, code = tree.ProcessTree(child.pid, mark, started, command.is_wrapper), None
         try:
@@ -129,6 +120,21 @@ def run(
         if _read_available(child.stdout, output) and leave_running and code == 0:
             _keep_draining(child.stdout)
     return Exit(code, how, processes)
+
+
+def _start(command: Command, cwd: Path, env: Mapping[str, str], mark: int) -> subprocess.Popen[bytes]:
+    with mark_files.opened(mark) as descriptors:
+        return subprocess.Popen(
+            Command(_GATE + command.script, command.arguments).words,
+            cwd=cwd,
+            env={**env, tree.VARIABLE: str(mark)},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            pass_fds=descriptors,
+            bufsize=0,
+            start_new_session=True,
+        )
 
 
 def _follow(

@@ -2,7 +2,8 @@
 
 A command carries a mark that its descendants inherit: in a variable and, on Linux, in a resource limit that does
 nothing else (the real-time CPU limit, set to millennia). The limit survives `env -i` and servers that overwrite
-their environment. So no process id is ever stored, and none can be stale or forged.
+their environment. Elsewhere it is an open file (see mark_files.py). So no process id is ever stored, and none can be
+stale or forged.
 """
 
 import contextlib
@@ -16,8 +17,12 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+from resolverd.util.process.mark_files import MarkFiles
+from resolverd.util.process.table import if_known
+
 VARIABLE = "RESOLVERD_RUN"
 GRACE_SECONDS = 1.5
+_MOST_SECONDS = GRACE_SECONDS + 1
 _SERIAL_BITS = 20
 _serials = itertools.count()
 
@@ -48,7 +53,7 @@ class ProcessTree:
 
     def end(self) -> None:
         spared = {self.leader} if self.spares_leader else set()
-        _end(lambda: _members(self._candidates(), lambda mark: mark == self.mark, session=self.leader), spared)
+        _end(self._candidates, lambda mark: mark == self.mark, self.leader, spared)
 
     def _candidates(self) -> Iterable[int]:
         """Returns the process ids that may be in the tree.
@@ -66,14 +71,19 @@ class ProcessTree:
 
 def end_all_of(owner: int) -> None:
     """Ends the commands that a dead resolverd left running."""
-    _end(lambda: _members(_all_pids(), lambda mark: mark >> _SERIAL_BITS == owner, session=None), set())
+    _end(_all_pids, lambda mark: mark >> _SERIAL_BITS == owner, None, set())
 
 
-def _end(find: Callable[[], set[int]], spared: set[int]) -> None:
+def _end(
+    pids: Callable[[], Iterable[int]], matches: Callable[[int], bool], session: int | None, spared: set[int]
+) -> None:
     """Sends SIGTERM, and SIGKILL after the grace period. It searches again each time, because a process can fork."""
-    started = time.monotonic()
-    terminated = set(spared)
-    while (members := find()) and (waited := time.monotonic() - started) < GRACE_SECONDS + 1:
+    started, terminated, files = time.monotonic(), set(spared), MarkFiles(matches)
+
+    def is_marked(pid: int) -> bool:
+        return matches(_mark_of(pid)) or files.are_held_by(pid)
+
+    while (members := _members(pids(), is_marked, session)) and (waited := time.monotonic() - started) < _MOST_SECONDS:
         for pid in members:
             with contextlib.suppress(OSError):
                 if waited > GRACE_SECONDS:
@@ -82,15 +92,16 @@ def _end(find: Callable[[], set[int]], spared: set[int]) -> None:
                     os.kill(pid, signal.SIGTERM)
         terminated |= members
         time.sleep(min(0.002 + waited / 4, 0.1))
+    files.remove()
 
 
-def _members(pids: Iterable[int], matches: Callable[[int], bool], session: int | None) -> set[int]:
+def _members(pids: Iterable[int], is_marked: Callable[[int], bool], session: int | None) -> set[int]:
     """Returns the marked processes and all in their sessions. Each command starts in a session of its own."""
     sessions: dict[int, int] = {}
     for pid in pids:
         with contextlib.suppress(OSError):
             sessions[pid] = os.getsid(pid)
-    marked_sessions = {session} | {sessions[pid] for pid in sessions if matches(_mark_of(pid))}
+    marked_sessions = {session} | {sessions[pid] for pid in sessions if is_marked(pid)}
     marked_sessions.discard(os.getsid(0))
     return {pid for pid in sessions if sessions[pid] in marked_sessions and _is_alive(pid)}
 
@@ -106,18 +117,15 @@ def _mark_of(pid: int) -> int:
     import psutil
 
     try:
-        return int(psutil.Process(pid).environ().get(VARIABLE, "0"))
-    except (psutil.Error, OSError, ValueError):
+        return int(if_known(lambda: psutil.Process(pid).environ().get(VARIABLE)) or 0)
+    except ValueError:
         return 0
 
 
 def _is_alive(pid: int) -> bool:
     import psutil
 
-    try:
-        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
-    except psutil.Error:
-        return False
+    return if_known(lambda: psutil.Process(pid).status()) not in (None, psutil.STATUS_ZOMBIE)
 
 
 def _all_pids() -> list[int]:
