@@ -26,7 +26,6 @@ _LEARN_SECONDS = 60
 _RETRY_SECONDS = 10
 # A worker imports these on first use, and the first report should not wait for that.
 _PRELOADED = (
-    "charset_normalizer",
     "concurrent.futures.thread",
     "ctypes",
     "filelock",

@@ -1,11 +1,13 @@
 """The paths that a repo has had, kept in its .git. Keys are made from the first, so a move changes none."""
 
+import functools
 import json
 import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from resolverd.util.files import Stamp, is_recent, stamp_of
 from resolverd.util.gitdir import git_dir
 from resolverd.util.stored import FORMAT, write_record
 
@@ -20,7 +22,7 @@ class _Record(NamedTuple):
 
 def first_path(repo: Path) -> Path:
     record = _own_record(repo)
-    return Path(record.paths[0]) if record else repo
+    return Path(record.paths[0]) if record and record.paths[0] != str(repo) else repo
 
 
 def former_paths(repo: Path) -> list[Path] | None:
@@ -47,9 +49,23 @@ def _own_record(repo: Path) -> _Record | None:
 
 
 def _read(repo: Path) -> _Record | None:
+    own = git_dir(repo)
+    file_stamp = stamp_of(file := f"{own}/{_NAME}") if own else None
+    if file_stamp is None:
+        return None
+    return _parse(file) if is_recent(file_stamp) else _parse_once(file, file_stamp)
+
+
+@functools.lru_cache(maxsize=32)
+def _parse_once(file: str, _stamp: Stamp) -> _Record | None:
+    return _parse(file)
+
+
+def _parse(file: str) -> _Record | None:
     # Not `read_record`: every key needs this, so it must be quick, and a damaged record must not stop a reporter.
     try:
-        stored = json.loads((own / _NAME).read_bytes()) if (own := git_dir(repo)) else None
+        with open(file, "rb", buffering=0) as stream:
+            stored = json.loads(stream.read())
     except (OSError, ValueError, RecursionError):
         return None
     match stored:

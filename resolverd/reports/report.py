@@ -1,5 +1,6 @@
 """What a report is: the fields as the reporter wrote them, and what they mean."""
 
+import functools
 import hashlib
 import re
 import shlex
@@ -197,4 +198,9 @@ def _mapping(value: Any) -> Mapping[str, Any]:
 
 
 def _word(value: Any) -> str:
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", _text(value)[:100])).lower()
+    return _letters_of(_text(value)[:100])
+
+
+@functools.lru_cache(maxsize=64)
+def _letters_of(text: str) -> str:
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", text)).lower()

@@ -47,11 +47,10 @@ class Variant(NamedTuple):
 
 
 def variant_of(report: Report, repo: Path) -> Variant:
-    roots = roots_of(report, repo)
+    roots, words = roots_of(report, repo), report.command.split() or report.reproduce
     # A frame in the repo says where the fault is, whichever tool came upon it.
-    words = (
-        [] if report.trace and top_frame(report.trace, roots).strip() else report.command.split() or report.reproduce
-    )
+    if words and report.trace and top_frame(report.trace, roots).strip():
+        words = []
     tool = relative(" ".join(word for word in words[:_MOST_NAMES] if not word.startswith("-")), roots)
     files = (posixpath.normpath(relative(each, roots).partition(":")[0]) for each in report.affected_files)
     text = f"{report.message[:_LONGEST_TEXT]}\n{report.trace[:_LONGEST_TEXT]}"

@@ -15,6 +15,15 @@ _STAGED_PREFIX = ".resolverd-"
 Stamp = tuple[int, int, int, int]
 
 
+def read_to_end(descriptor: int, expected_size: int) -> bytes:
+    """Reads a regular file to its end, in one call if it has the size expected. A file object would make five."""
+    data = os.read(descriptor, expected_size + 1)
+    if len(data) == expected_size:
+        return data
+    with open(descriptor, "rb", buffering=0, closefd=False) as file:
+        return data + file.read()
+
+
 def write_all(descriptor: int, data: bytes) -> None:
     # A disk that is filling up accepts part of a write, and raises an error only on the next.
     while data:

@@ -1,5 +1,6 @@
 """Finds a checkout's git files. It reads them without running git, because nothing may run in an untrusted repo."""
 
+import functools
 import os
 from pathlib import Path
 
@@ -15,12 +16,18 @@ _OPERATIONS = {
 
 def git_dir(checkout: Path) -> Path | None:
     """Returns the checkout's git folder: for a linked worktree or a submodule, the one that its .git file names."""
-    found = checkout / ".git"
+    found = _dot_git(checkout)
     if os.path.isfile(f"{found}/HEAD"):
         return found
     if os.path.isfile(found):
         found = checkout / path_in(found).removeprefix("gitdir:").strip()
     return found if os.path.isfile(found / "HEAD") else None
+
+
+@functools.lru_cache(maxsize=32)
+def _dot_git(checkout: Path) -> Path:
+    """A report asks a dozen times, and making a Path costs more than the stat does."""
+    return checkout / ".git"
 
 
 def common_dir(own: Path) -> Path:

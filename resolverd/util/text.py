@@ -23,8 +23,12 @@ def compiled(pattern: str) -> re.Pattern[str]:
 
 def decode(data: bytes) -> str:
     """Returns the text of a file that a person saved: UTF-8, UTF-16 or Windows-1252. It never fails."""
-    # The library drops one mark. An editor that did not know the mark may have added another.
-    return str(_match_encoding(data)).lstrip("\ufeff")
+    try:
+        text = data.decode()
+    except UnicodeDecodeError:
+        text = str(_match_encoding(data))
+    # An editor that did not know the mark may have added another.
+    return text.lstrip("\ufeff")
 
 
 def text_of(file: Path) -> str:

@@ -13,7 +13,7 @@ from resolverd.errors import RefusedError, ResolverdError
 from resolverd.reports.folder.directories import WORK, Directories
 from resolverd.reports.report import short_hash
 from resolverd.util import syscalls
-from resolverd.util.files import write_all
+from resolverd.util.files import read_to_end, write_all
 
 
 class ChangedError(Exception):
@@ -72,13 +72,15 @@ class Folder(Directories):
             descriptor = self.open(path, os.O_RDONLY)
         except FileNotFoundError:
             return None
-        with open(descriptor, "rb", buffering=0) as file:
+        try:
             status = os.fstat(descriptor)
             if status.st_size > limit:
                 raise TooLargeError(f"{self.where(path)}: over the {limit >> 20} MiB limit; shorten or remove it")
             if only_if_closed and syscalls.is_being_written(descriptor):
                 return None
-            return File(path, file.read(), status)
+            return File(path, read_to_end(descriptor, status.st_size), status)
+        finally:
+            os.close(descriptor)
 
     def create(self, path: str, data: bytes, access: Access | None = None) -> File:
         with self._staged(path, data, access) as (staged, written):
