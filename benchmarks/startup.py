@@ -8,6 +8,8 @@ from benchmarks.rig import RESOLVERD, temporary_rig
 _COMMANDS = {
     "python -c pass": (sys.executable, "-c", "pass"),
     "once, 100 repos": (RESOLVERD, "once"),
+    # The first is what cron mostly meets. Every few minutes it makes a full run, as --json always does.
+    "once, 100 repos, a full run": (RESOLVERD, "once", "--json"),
     "--help": (RESOLVERD, "--help"),
     "import resolverd.client": (sys.executable, "-c", "import resolverd.client"),
 }

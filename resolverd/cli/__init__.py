@@ -1,5 +1,6 @@
 """The commands: each parses, calls and prints. They import what they need when they run, so `--help` stays quick."""
 
+import os
 import sys
 
 
@@ -9,7 +10,15 @@ def main() -> None:
         from resolverd.agent_hooks.hook import run_hook
 
         run_hook(sys.argv[2:])
-    else:
-        from resolverd.cli.group import run_command
+        return
+    idle_record = None
+    # Only `once` leaves a record, and under its exact arguments, so they need no parsing here.
+    if "once" in sys.argv and not os.isatty(1):
+        from resolverd.daemon.idle_record import IdleRecord
 
-        run_command()
+        idle_record = IdleRecord()
+        if idle_record.still_holds:
+            return
+    from resolverd.cli.group import run_command
+
+    run_command(idle_record)

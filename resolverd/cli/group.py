@@ -4,6 +4,7 @@ import atexit
 import gc
 import os
 import sys
+from typing import TYPE_CHECKING
 
 import click
 
@@ -29,7 +30,11 @@ from resolverd.cli import (
     ui,
 )
 from resolverd.cli.options import config_option
+from resolverd.cli.under_launchd import UnderLaunchd
 from resolverd.errors import ResolverdError, explain
+
+if TYPE_CHECKING:
+    from resolverd.daemon.idle_record import IdleRecord
 
 # The garbage collector's thresholds, in objects made and not yet freed.
 _FIRST_COLLECTION, _LATER_COLLECTIONS = 200_000, 2000
@@ -71,13 +76,15 @@ def _postpone_garbage_collection() -> None:
     atexit.register(gc.freeze)
 
 
-def run_command() -> None:
+def run_command(idle_record: "IdleRecord | None" = None) -> None:
     """Run the command line, and turn any error into a message and an exit code."""
     output.tolerate_any_encoding()
     _postpone_garbage_collection()
+    launchd = UnderLaunchd()
+    launchd.empty_long_log()
     try:
         with output.exit_on_closed_pipe():
-            code = group.main(prog_name="resolverd", standalone_mode=False)
+            code = group.main(prog_name="resolverd", standalone_mode=False, obj=idle_record)
         sys.exit(code or 0)
     except click.ClickException as error:
         error.show()
@@ -91,6 +98,6 @@ def run_command() -> None:
         message, details = explain(error, "resolverd"), error.details if isinstance(error, ResolverdError) else ()
         output.say_on_stderr(message, details)
         output.say_json_error(message, details)
-        sys.exit(error.exit_code if isinstance(error, ResolverdError) else 1)
+        sys.exit(launchd.exit_code(error.exit_code if isinstance(error, ResolverdError) else 1))
     finally:
         output.drop_unwritten()

@@ -20,6 +20,7 @@ from resolverd.util.text import one_line, plural
 if TYPE_CHECKING:
     from resolverd.config.reloading import LiveSetup
     from resolverd.config.repos import Setup
+    from resolverd.daemon.idle_record import IdleRecord
     from resolverd.daemon.once import Summary
 
 
@@ -109,7 +110,8 @@ class _Server:
 @quiet_option
 @json_option
 @config_option
-def once(repos: tuple[str, ...], dry_run: bool, as_json: bool) -> int:
+@click.pass_obj
+def once(idle_record: "IdleRecord | None", repos: tuple[str, ...], dry_run: bool, as_json: bool) -> int:
     """Resolve what is waiting, prune, and exit.
 
     Made for cron: silent when there is nothing to do, and safe beside a daemon or another `once`.
@@ -141,6 +143,8 @@ def once(repos: tuple[str, ...], dry_run: bool, as_json: bool) -> int:
         parts += ["old reports kept (`resolverd prune` says why)"] if summary.held else []
         parts += [plural(len(summary.problems), "problem")] if summary.problems else []
         output.say(f"{', '.join(parts) or 'Nothing to do now'}.")
+    elif idle_record and summary.idle_while:
+        idle_record.renew(summary.idle_while)
     return 128 + signals.stopped_by if signals.stopped_by else int(bool(summary.problems))
 
 

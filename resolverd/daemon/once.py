@@ -8,8 +8,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from resolverd import log
 from resolverd.config.repos import Setup
 from resolverd.daemon.engine import SWEEP_SECONDS, TICK_SECONDS, Engine
+from resolverd.daemon.idle import inputs_of, is_at_rest
+from resolverd.daemon.idle_record import Inputs
 from resolverd.daemon.notifier import Notifier
 from resolverd.daemon.prune import prune
 from resolverd.daemon.signals import Signals
@@ -31,6 +34,8 @@ class Summary:
     # Repos whose checkout another resolverd had, and which are left to it.
     skipped: set[Path] = field(default_factory=set)
     problems: list[str] = field(default_factory=list)
+    # If the run did nothing, said nothing and waits for nothing: what must change before another can do more.
+    idle_while: Inputs | None = None
 
 
 def drain(setup: Setup, signals: Signals, show: Callable[[Summary], None]) -> Summary:
@@ -39,18 +44,22 @@ def drain(setup: Setup, signals: Signals, show: Callable[[Summary], None]) -> Su
     with _running_engine(setup, signals) as engine:
         engine.on_outcome = lambda outcome: summary.ended.update([outcome.status])
         # Reports may arrive while we work, so we are done only when a scan of every repo finds none.
-        found_work = True
+        found_work, was_idle = True, True
         while found_work and not signals.stop.is_set():
             engine.sweep(force=True)
             found_work = bool(engine.ready_queue)
             if found_work:
+                was_idle = False
                 engine.learn_answers()
             _step_until_idle(engine, summary, show)
         pruned = prune(setup, engine.unpaused_listings(), engine.ledger, engine.stop, just_loaded=engine.active_repos())
         engine.record_pruning(pruned)
         summary.pruned, summary.held = len(pruned.removed), pruned.held
         _step_until_idle(engine, summary, show)
+        inputs = inputs_of(engine) if was_idle and is_at_rest(engine) else None
     summary.problems = engine.problems.messages()
+    if not (summary.problems or summary.held or summary.skipped or signals.stopped_by or log.has_logged()):
+        summary.idle_while = inputs
     return summary
 
 
