@@ -28,7 +28,8 @@ def service() -> None:
 def install(timer: bool, manager_name: str | None) -> None:
     """Install the service for this user, and start it.
 
-    It gets this shell's PATH. The agent's key and pass_env are copied to the private env_file.
+    It gets this shell's PATH, tool homes and CA files. Proxies, the agent's key and pass_env are copied to the private
+    env_file.
     """
     from resolverd.operations.service import install as installing
     from resolverd.operations.service.managers import manager_for
@@ -45,6 +46,8 @@ def install(timer: bool, manager_name: str | None) -> None:
         output.say(f"{', '.join(stale)} in this shell differs from {config.env_path}, which is what counts.")
     if done.variables:
         output.say(f"Copied {', '.join(done.variables)} to {config.env_path}")
+    if "ANTHROPIC_API_KEY" in done.variables:
+        output.say("Claude Code bills that key even if you have a subscription. To use yours, remove the key there.")
     output.say(f"It is started, and starts by itself from now on. See: resolverd status\n{manager.advice}")
 
 

@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
 from support.world import as_ordinary_user, contents
@@ -84,6 +85,49 @@ def test_a_tool_that_the_service_cannot_find_is_named(world, app):
     assert "the service has no key" in found
     assert "late-tool is on your shell's PATH, but not on the service's" in found
     assert "no daemon is running" in found
+
+
+@pytest.mark.slow
+def test_variables_and_settings_that_the_service_lacks_are_named(world, app):
+    for manager in ("systemctl", "launchctl"):
+        world.tool(manager, '[ "$1" != print ]')
+    world.env |= {"JAVA_HOME": "/java/17", "HTTP_PROXY": "http://127.0.0.1:1"}
+    world.cli("service", "install")
+    assert findings(world, code=0) == "warn service: it is installed, but no daemon is running"
+    world.env |= {"JAVA_HOME": "/java/21", "HTTPS_PROXY": "http://me:secret@127.0.0.1:1", "SSL_CERT_FILE": "/ca.pem"}
+    unit = Path(world.json("service", "status")["files"][0])
+    older = unit.read_text().replace("LockPersonality", "RestrictSUIDSGID").replace("Interactive", "Standard")
+    unit.write_text(older)
+    assert findings(world, code=0).splitlines()[:3] == [
+        "warn service: it lacks your shell's SSL_CERT_FILE, HTTPS_PROXY",
+        "warn service: it has another JAVA_HOME than your shell",
+        "warn service: its settings are not this version's",
+    ]
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "darwin", reason="the stand-in is systemd's")
+def test_origin_is_tried_with_the_ssh_agent_that_the_service_has(world, app):
+    of_this_login = "/tmp/ssh-XXa1/agent.7"
+    world.tool("systemctl", f'[ "$2" != show-environment ] || cat {world.root}/manager; true')
+    ssh = world.tool("ssh", '[ -n "$SSH_AUTH_SOCK" ] || exit 255; for last; do :; done; exec sh -c "$last"')
+    app.sh(f"git init -q --bare ../origin; git remote add origin localhost:{app.path.parent}/origin")
+    app.sh(f"git config core.sshCommand {ssh}")
+    world.config(land="pr")
+    world.env["GITHUB_TOKEN"] = "made-up"
+    before = contents(app.path.parent)
+    assert "warn origin" in findings(world, code=0)
+    world.env["SSH_AUTH_SOCK"] = of_this_login
+    assert findings(world, code=0) == ""
+    world.cli("service", "install")
+    assert "origin needs this shell's SSH agent" in findings(world, code=1)
+    (world.root / "manager").write_text(f"SSH_AUTH_SOCK={of_this_login}\n")
+    assert "origin" not in findings(world, code=0)
+    (world.root / "manager").unlink()
+    world.env["SSH_AUTH_SOCK"] = f"{world.home}/.1password/agent.sock"
+    world.cli("service", "install")
+    assert "origin" not in findings(world, code=0)
+    assert contents(app.path.parent) == before
 
 
 def test_too_few_watches_is_a_warning(tmp_path):

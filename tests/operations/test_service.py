@@ -15,6 +15,7 @@ from support.world import PROJECT, need
 
 from resolverd.config.env_file import add_to_env_file, read_env_file
 from resolverd.errors import UsageError
+from resolverd.operations.service.managers import Launchd, Systemd
 from resolverd.operations.service.units import read_systemd_unit
 
 AWKWARD = "it's 100% a $HOME"
@@ -24,6 +25,16 @@ def calls(world):
     lines = world.trail.read_text().splitlines()
     world.trail.write_text("")
     return lines
+
+
+def systemctl(world):
+    """A systemd that looks for units in ~/.config alone."""
+    world.tool(
+        "systemctl",
+        f"""case "$*" in *FragmentPath*) ls {world.home}/.config/systemd/user/$5 2>/dev/null; exit 0;;
+        *show* | *is-active*) exit;; esac
+        echo "$*" >> {world.trail}""",
+    )
 
 
 @pytest.fixture
@@ -62,8 +73,9 @@ def test_a_printed_unit_quotes_its_paths(world, awkward):
     unit.write_text(printed("systemd"))
     verify(world, unit)
     assert f'--config "{world.root}/it\'s 100%% a $$HOME/config.yaml"' in unit.read_text()
-    argv, path = read_systemd_unit(unit.read_text())
-    assert argv == [f"{folder}/resolverd", "run", "--config", f"{folder}/config.yaml"]
+    read = read_systemd_unit(unit.read_text())
+    path = read.variables["PATH"]
+    assert read.argv == [f"{folder}/resolverd", "run", "--config", f"{folder}/config.yaml"]
     assert path.split(":")[0] == str(folder)
     assert "." not in path.split(":")
 
@@ -77,6 +89,7 @@ def test_the_plist_is_the_shipped_one_filled_in(awkward):
     assert agent["ProgramArguments"] == [f"{folder}/resolverd", "run", "--quiet", "--config", f"{folder}/config.yaml"]
     assert agent["EnvironmentVariables"]["PATH"].startswith(f"{folder}:")
     assert agent["KeepAlive"] == shipped["KeepAlive"]
+    assert agent["ProcessType"] == "Interactive"
     timed = plistlib.loads(printed("launchd", "--timer").encode())
     assert timed["StartInterval"] == 60
     assert "KeepAlive" not in timed
@@ -103,11 +116,13 @@ def test_the_cron_line_works_in_crons_bare_environment(world, app, awkward):
 
 @pytest.mark.slow
 def test_a_systemd_service_from_install_to_uninstall(world, app):
-    world.tool("systemctl", f'echo "$*" >> {world.trail}')
+    systemctl(world)
     world.env |= {"ANTHROPIC_API_KEY": "it's \\ private", "OTHER_KEY": "not ours"}
     world.config(agent={"preset": "claude"})
     service = ("service", "install", "--manager", "systemd")
-    assert "enable-linger" in world.cli(*service).stdout
+    said = world.cli(*service).stdout
+    assert "enable-linger" in said
+    assert "even if you have a subscription" in said
     assert calls(world) == [
         "--user daemon-reload",
         "--user enable resolverd.service",
@@ -124,12 +139,13 @@ def test_a_systemd_service_from_install_to_uninstall(world, app):
     assert world.json("service", "status", *service[2:])["active"]
     unit.write_text("my edit")
     world.cli(*service, "--timer")
-    assert "--user disable --now resolverd.service" in (made := calls(world))
+    assert (made := calls(world))[:2] == ["--user stop resolverd.service", "--user disable resolverd.service"]
     assert "--user enable resolverd-once.timer" in made
     assert not unit.exists()
     assert unit.with_suffix(".service.bak").read_text() == "my edit"
     verify(world, *unit.parent.glob("resolverd-once.*"))
     world.cli("service", "uninstall", *service[2:])
+    assert calls(world)[0] == "--user stop resolverd-once.timer resolverd-once.service"
     assert os.listdir(unit.parent) == ["resolverd.service.bak"]
     assert env_file.exists()
     assert "service install" in world.cli("service", "start", *service[2:], code=1).stderr
@@ -157,6 +173,70 @@ def test_a_launchd_agent_from_install_to_uninstall(world, app):
         assert calls(world) == expected
         assert world.json("service", "status", "--manager", "launchd")["active"] == active
     assert not plist.exists()
+
+
+@pytest.mark.parametrize("code", [36, 3], ids=["in progress", "no such process"])
+def test_a_bootout_is_judged_by_whether_the_job_goes(world, app, code):
+    loaded, going = world.root / "loaded", world.root / "going"
+    world.tool(
+        "launchctl",
+        f"""case $1 in print) cat {loaded} || exit 113; [ ! -e {going} ] || rm {loaded} {going};;
+        bootstrap) [ ! -e {loaded} ] || exit 5; echo 'state = running' > {loaded};;
+        bootout) touch {going}; echo 'Boot-out failed: {code}' >&2; exit {code};; esac""",
+    )
+    loaded.write_text("state = running")
+    world.cli("service", "install", "--manager", "launchd")
+
+
+def test_a_mac_with_nobody_at_its_screen_is_explained(world, app):
+    world.tool("launchctl", "echo 'Bootstrap failed: 125: Domain does not support specified action' >&2; exit 125")
+    assert "logged in at the Mac's screen" in world.cli("service", "install", "--manager", "launchd", code=1).stderr
+    assert not list(world.home.rglob("*.plist"))
+
+
+def test_under_launchd_a_bad_config_is_not_restarted_and_the_log_is_bounded(world, app):
+    agent, log = plistlib.loads(world.cli("service", "print", "launchd").stdout.encode()), world.root / "errors"
+    world.config(wokers=1)
+    log.write_text("old\n" * 300_000)
+    with log.open("a") as errors:
+        env = {"HOME": str(world.home), **agent["EnvironmentVariables"]}
+        code = subprocess.call(agent["ProgramArguments"], env=env, stderr=errors)
+    assert (agent["KeepAlive"], code) == ({"SuccessfulExit": False}, 0)
+    assert "wokers" in log.read_text().splitlines()[0]
+    world.cli("run", code=2)
+
+
+def test_a_unit_where_systemd_does_not_look_is_linked(world, app):
+    systemctl(world)
+    world.env["XDG_CONFIG_HOME"] = str(folder := world.root / "dotfiles")
+    world.cli("service", "install", "--manager", "systemd", "--config", world.config_file)
+    assert calls(world)[1] == f"--user link --force {folder}/systemd/user/resolverd.service"
+
+
+@pytest.mark.parametrize("manager", [Systemd, Launchd])
+def test_the_service_gets_the_shells_variables_and_no_secret_is_in_its_unit(world, app, manager, monkeypatch):
+    systemctl(world)
+    world.tool("launchctl", '[ "$1" != print ]')
+    plain = {"JAVA_HOME": "/java", "PYENV_ROOT": "/pyenv", "NODE_EXTRA_CA_CERTS": "/ca.pem", "XDG_DATA_HOME": "/data"}
+    private = {"HTTPS_PROXY": "http://me:secret@127.0.0.1:1", "all_proxy": "socks5://127.0.0.1:1", "MY_VAR": "mine"}
+    passing = {"XDG_SESSION_ID": "7", "AWS_SESSION_TOKEN": "a", "AWS_ACCESS_KEY_ID": "b"}
+    world.env |= plain | private | passing | {"SSH_AUTH_SOCK": "/tmp/ssh-XXa1/agent.7"}
+    world.config(pass_env=["HTTPS_PROXY", "JAVA_HOME", "MY_VAR", "AWS_*", "SSH_AUTH_SOCK", "PATH"])
+    world.cli("service", "install", "--manager", manager.name)
+    monkeypatch.setenv("HOME", str(world.home))
+    monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)
+    in_unit = manager().read().variables
+    assert plain.items() <= in_unit.items()
+    assert not in_unit.keys() & {*private, *passing, "SSH_AUTH_SOCK"}
+    assert read_env_file(world.config_file.with_name("env")) == private
+
+
+def test_the_agent_that_launchd_gives_is_read_from_its_description(world, monkeypatch):
+    socket_file = "/private/tmp/com.apple.launchd.a1/Listeners"
+    described = f"\tinherited environment = {{\n\t\tSSH_AUTH_SOCK => {socket_file}\n\t}}"
+    world.tool("launchctl", f"echo '{described}'")
+    monkeypatch.setenv("PATH", world.env["PATH"])
+    assert Launchd().ssh_agent() == socket_file
 
 
 def test_an_install_that_cannot_work_leaves_nothing(world):

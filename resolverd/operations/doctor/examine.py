@@ -10,6 +10,7 @@ from resolverd.operations.doctor import machine
 from resolverd.operations.doctor.agent_hooks import examine_agent_hooks
 from resolverd.operations.doctor.checks import try_checks
 from resolverd.operations.doctor.finding import Finding, fail, from_error, ok, warn
+from resolverd.operations.doctor.origins import examine_origins
 from resolverd.operations.doctor.repos import (
     examine_files,
     examine_fixers,
@@ -18,6 +19,7 @@ from resolverd.operations.doctor.repos import (
     programs_needed,
 )
 from resolverd.operations.doctor.sandbox import examine_sandbox
+from resolverd.operations.doctor.service import examine_service
 from resolverd.operations.doctor.smoke import smoke_test
 from resolverd.operations.find import count_checkouts, daemon_listings, distinct_names, listings_in_use
 from resolverd.operations.service.managers import has_timer, how_to_start, is_installed, manager_for
@@ -72,7 +74,8 @@ def _examine(setup: Setup, ledger: Ledger, smoke: bool, checks: bool) -> Iterato
     yield from _catching_errors("sandbox", examine_sandbox(config, repos))
     yield from machine.examine_watches(len(listings))
     yield from machine.examine_notifications(config)
-    yield from _catching_errors("service", machine.examine_service(manager_for(), config, setup.state, programs))
+    yield from _catching_errors("service", examine_service(manager_for(), setup, programs))
+    yield from _catching_errors("origin", examine_origins(manager_for(), setup, repos))
     for repo in repos if checks and usable else ():
         area = f"repo {names[str(repo.path)]}"
         yield from _catching_errors(area, try_checks(area, repo, setup.state))

@@ -1,4 +1,4 @@
-"""Examines what all repos share: git, state_dir, the ledger, the watch limit, notifications and the service."""
+"""Examines what all repos share: git, state_dir, the ledger, the watch limit and notifications."""
 
 import contextlib
 import importlib.util
@@ -7,16 +7,13 @@ import os
 import shutil
 import sqlite3
 import threading
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
-from resolverd import __version__
 from resolverd.config.file import Config
 from resolverd.config.state_dir import StateDir
 from resolverd.operations.doctor.finding import Finding, fail, ok, warn
 from resolverd.operations.doctor.repos import find_program, program_of
-from resolverd.operations.service.managers import Manager, is_installed
-from resolverd.state.daemons import live_daemons
 from resolverd.state.ledger.ledger import Ledger
 from resolverd.state.notifications.deliver import url_of
 from resolverd.util.process.capture import capture
@@ -84,40 +81,6 @@ def examine_notifications(config: Config) -> Iterator[Finding]:
             )
         else:
             yield ok("notify", f"{target.label}, on {', '.join(target.events)}")
-
-
-def examine_service(manager: Manager, config: Config, state: StateDir, programs: Collection[str]) -> Iterator[Finding]:
-    daemons = live_daemons(state)
-    for old in (daemon for daemon in daemons if daemon.version != __version__):
-        yield warn("service", f"the daemon is version {old.version}, and this is {__version__}", "restart it")
-    if not is_installed(manager):
-        yield ok("service", f"none is installed{', but a daemon is running' if daemons else ''}")
-        return
-    (argv, path), reinstall = manager.read(), "run `resolverd service install` again, from this shell"
-    if not argv or not shutil.which(argv[0]):
-        yield fail("service", f"it starts {argv[0] if argv else 'nothing'}, which is gone", reinstall)
-    if "--config" in argv[:-1] and Path(other := argv[argv.index("--config") + 1]) != config.file:
-        yield Finding(
-            "warn" if os.path.exists(other) else "fail", "service", f"it uses another config, {other}", reinstall
-        )
-    for program in sorted(programs):
-        here, there = shutil.which(program), shutil.which(program, path=path)
-        if here and not there:
-            yield fail("service", f"{program} is on your shell's PATH, but not on the service's", reinstall)
-        elif here and there and not os.path.samefile(here, there):
-            yield warn("service", f"its PATH finds {there}, and your shell's {here}", reinstall)
-    folders = [each for each in os.get_exec_path() if os.path.isabs(each) and os.path.isdir(each)]
-    if missing := [each for each in folders if each not in path.split(":")]:
-        remedy = f"if playbooks need what is there, {reinstall}"
-        yield warn("service", f"its PATH lacks your shell's {', '.join(missing[:5])}", remedy)
-    if daemons or ("once" in argv and manager.is_active()):
-        yield ok("service", f"installed under {manager.name}{', and running' if daemons else ', on a timer'}")
-    else:
-        yield warn(
-            "service",
-            f"it is installed, but no {'timer' if 'once' in argv else 'daemon'} is running",
-            "resolverd service start",
-        )
 
 
 def _ledger_damage(state: StateDir) -> str | None:

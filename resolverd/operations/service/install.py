@@ -10,11 +10,10 @@ from pathlib import Path
 from resolverd.config.env_file import add_to_env_file
 from resolverd.config.file import Config
 from resolverd.errors import ResolverdError, UsageError
-from resolverd.fixes.agents.fixer import variable_names
 from resolverd.operations.service.managers import Manager, is_installed
 from resolverd.operations.service.units import Invocation
+from resolverd.operations.service.variables import for_env_file
 from resolverd.util.files import write_atomically
-from resolverd.util.process.environment import inherited
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,7 +33,7 @@ def install(manager: Manager, config: Config, *, timer: bool) -> Installed:
         for file, text in manager.render(Invocation.of_this_process(config), timer=timer).items()
     }
     before = {file: file.read_bytes() for file in manager.files if file.exists()}
-    variables = add_to_env_file(config.env_path, _needed_variables(config))
+    variables = add_to_env_file(config.env_path, for_env_file(config))
     if before.keys() - wanted.keys():  # From the daemon to the timer, or back.
         manager.disable()
     backups = {_backup_of(file, data): data for file, data in before.items() if wanted.get(file) != data}
@@ -67,17 +66,6 @@ def require_installed(manager: Manager) -> Manager:
     if not is_installed(manager):
         raise ResolverdError(f"{manager.files[0]}: no service is installed; run `resolverd service install`")
     return manager
-
-
-def _needed_variables(config: Config) -> dict[str, str]:
-    """The variables that this shell gives to the agent and to pass_env, which a service would start without."""
-    # These name something of this login session, which would be stale at the next.
-    left_out = {"SSH_AUTH_SOCK", "DBUS_SESSION_BUS_ADDRESS", "PWD", "OLDPWD", "SHLVL", "_", *inherited(())}
-    return {
-        name: value
-        for name, value in inherited(variable_names(config)).items()
-        if value and name not in left_out and name.isidentifier()
-    }
 
 
 def _backup_of(file: Path, data: bytes) -> Path:

@@ -12,6 +12,7 @@ from pathlib import Path
 from resolverd.config.file import Config
 from resolverd.config.playbook_loader import packaged
 from resolverd.errors import UsageError
+from resolverd.operations.service.variables import for_unit
 
 DAEMON_UNIT, ONCE_UNIT, TIMER_UNIT = "resolverd.service", "resolverd-once.service", "resolverd-once.timer"
 PLIST = "resolverd.plist"
@@ -30,12 +31,8 @@ class Invocation:
         # A symlink is not resolved: pipx and Homebrew keep the link, and move its target.
         script = os.path.abspath(sys.argv[0])
         program = [script] if os.path.basename(script) == "resolverd" else [sys.executable, "-Pm", "resolverd"]
-        # A relative entry would mean a folder of whichever repo a command runs in.
-        path = dict.fromkeys(filter(os.path.isabs, os.environ.get("PATH", os.defpath).split(os.pathsep)))
-        # With other values for these, the service and the commands would each have a state of their own.
-        folders = {name: os.environ[name] for name in ("XDG_CONFIG_HOME", "XDG_STATE_HOME") if os.environ.get(name)}
         options = ["--config", str(config.file)] if config.file.exists() else []
-        invocation = cls(program, options, {"PATH": os.pathsep.join(path), **folders})
+        invocation = cls(program, options, for_unit())
         for text in (*program, *options, *invocation.variables.values()):
             if re.search(r"[\x00-\x1f]", text):
                 raise UsageError(f"{text!r}: a service cannot use a path with a control character; rename it")
@@ -45,14 +42,27 @@ class Invocation:
         return [*self.program, *words, *self.options]
 
 
+@dataclass(frozen=True)
+class Unit:
+    """What a unit or a plist says."""
+
+    argv: Sequence[str]
+    variables: Mapping[str, str]
+    # All the rest, which does not depend on the machine.
+    settings: Mapping[str, object]
+
+
 def systemd_units(invocation: Invocation, *, timer: bool) -> dict[str, str]:
     unit, command = (ONCE_UNIT, "once") if timer else (DAEMON_UNIT, "run")
     argv = invocation.argv(command)
     if re.search(r"""["'\\$]""", argv[0]):  # systemd refuses these in the program's own path.
         argv = ["/usr/bin/env", *argv]
+    # systemd may have other values for these than the shell, and the service would then have a state of its own.
+    folders = {"XDG_CONFIG_HOME": f"{Path.home()}/.config", "XDG_STATE_HOME": f"{Path.home()}/.local/state"}
+    variables = {**folders, **invocation.variables}
     lines = {
         "ExecStart": " ".join(_quoted(word).replace("$", "$$") for word in argv),
-        "Environment": " ".join(_quoted(f"{name}={value}") for name, value in invocation.variables.items()),
+        "Environment": " ".join(_quoted(f"{name}={value}") for name, value in variables.items()),
     }
     source = packaged("systemd")
     text = re.sub(
@@ -61,8 +71,7 @@ def systemd_units(invocation: Invocation, *, timer: bool) -> dict[str, str]:
     return {unit: text} | ({TIMER_UNIT: (source / TIMER_UNIT).read_text()} if timer else {})
 
 
-def read_systemd_unit(text: str) -> tuple[list[str], str]:
-    """Returns the unit's command and its PATH."""
+def read_systemd_unit(text: str) -> Unit:
     argv: list[str] = []
     variables: dict[str, str] = {}
     for key, line in re.findall(r"(?m)^(ExecStart|Environment)=(.*)", text):
@@ -71,18 +80,24 @@ def read_systemd_unit(text: str) -> tuple[list[str], str]:
             argv = [word.replace("$$", "$") for word in words]
         else:
             variables |= (word.partition("=")[::2] for word in words)
-    return argv[1:] if argv[:1] == ["/usr/bin/env"] else argv, variables.get("PATH", "")
+    settings = dict(re.findall(r"(?m)^(?!ExecStart=|Environment=)(\w+)=(.*)", text))
+    return Unit(argv[1:] if argv[:1] == ["/usr/bin/env"] else argv, variables, settings)
 
 
 def launchd_plist(invocation: Invocation, *, timer: bool) -> str:
     agent = plistlib.loads((packaged("launchd") / PLIST).read_bytes())
     agent["ProgramArguments"] = invocation.argv("once" if timer else "run", "--quiet")
-    agent["EnvironmentVariables"] = dict(invocation.variables)
+    agent["EnvironmentVariables"] |= invocation.variables
     agent["StandardErrorPath"] = str(Path.home() / "Library/Logs/resolverd.log")
     if timer:
         del agent["KeepAlive"]
         agent["StartInterval"] = 60
     return plistlib.dumps(agent, sort_keys=False).decode()
+
+
+def read_launchd_plist(data: bytes) -> Unit:
+    agent = plistlib.loads(data)
+    return Unit(agent.pop("ProgramArguments", []), agent.pop("EnvironmentVariables", {}), agent)
 
 
 def cron_line(invocation: Invocation) -> str:

@@ -8,12 +8,26 @@ from fnmatch import fnmatchcase
 
 from resolverd.util.text import os_encodable
 
+LOCALE = ("TZ", "LANG", "LANGUAGE", "LC_*")
+CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
+PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "all_proxy", "no_proxy")
+# Where version managers keep the tools that their shims on PATH run.
+TOOL_HOMES = (
+    *("NVM_DIR", "PYENV_ROOT", "VOLTA_HOME", "PNPM_HOME", "ASDF_DATA_DIR"),
+    *("CARGO_HOME", "RUSTUP_HOME", "JAVA_HOME"),
+)
 _ALLOWED = (
-    *("PATH", "HOME", "USER", "LOGNAME", "SHELL", "TMPDIR", "TZ", "LANG", "LANGUAGE", "LC_*", "XDG_*"),
-    *("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"),
-    *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"),
-    # Where version managers keep the tools that their shims on PATH run.
-    *("NVM_DIR", "PYENV_ROOT", "VOLTA_HOME", "PNPM_HOME", "ASDF_DATA_DIR", "CARGO_HOME", "RUSTUP_HOME", "JAVA_HOME"),
+    "PATH",
+    "HOME",
+    "USER",
+    "LOGNAME",
+    "SHELL",
+    "TMPDIR",
+    "XDG_*",
+    *LOCALE,
+    *CERTIFICATES,
+    *PROXIES,
+    *TOOL_HOMES,
 )
 
 _from_file: dict[str, str] = {}

@@ -124,6 +124,17 @@ def test_an_agent_has_the_network_and_its_checks_do_not(world):
     assert [each for each in what_worked(world, report) if each] == [{"login", "tcp"}]
 
 
+def test_a_check_with_no_network_has_no_proxy(world):
+    proxies = dict.fromkeys(["HTTPS_PROXY", "http_proxy", "ALL_PROXY", "all_proxy"], "http://127.0.0.1:1")
+    world.env |= proxies
+    tell = "echo WORKED: $(env | grep -io '^[a-z]*_proxy') ."
+    report = report_test_failure(make_shop(world, checks={"test": f"{tell}; {CHECK}"}))
+    world.config(agent={"command": f"{tell}; {MEND}"})
+    world.once()
+    assert report.status == "resolved", report.notes
+    assert [each for each in what_worked(world, report) if each] == [set(proxies)]
+
+
 def test_a_hook_sees_the_workspace_at_the_checkouts_path_with_its_history(world):
     main = make_shop(world)
     linked = main.worktree("../linked")
