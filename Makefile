@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo lowest test test-slow test-all lint schemas bench soak replay
+.PHONY: demo lowest test test-slow test-all test-service lint schemas bench soak replay
 
 demo: .venv/installed
 	$(BIN)/resolverd demo
@@ -16,6 +16,10 @@ test-slow: .venv/installed-dev
 	$(BIN)/pytest -n 4 -m slow
 
 test-all: test test-slow
+
+# Boots a real systemd in qemu. It takes the names of scenarios: make test-service ARGS='install timer'
+test-service: .venv/installed-dev
+	$(BIN)/python -m service_test $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -1,0 +1,1 @@
+"""Tests the service under a real systemd, in a virtual machine."""
