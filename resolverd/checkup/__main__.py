@@ -1,10 +1,11 @@
-"""Gives one report's checkout its checkup, for the daemon: `python -Pm resolverd.checkup FOLDER`.
+"""Gives a checkout its checkup for each report in turn, for the daemon: `python -Pm resolverd.checkup FOLDER...`.
 
-The folder has report.json and request.json, and gets examination.json.
+Each folder has report.json and request.json, and gets examination.json.
 """
 
 import json
 import sys
+from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 
@@ -13,12 +14,15 @@ from resolverd.checkup.mend import check_up
 from resolverd.reports.report import parse_report
 
 
-def main(folder: Path) -> None:
-    file = folder / "report.json"
-    request = Request(**json.loads((folder / "request.json").read_bytes()))
-    examination = check_up(Path.cwd(), parse_report(file.read_bytes(), file.name, file), request)
-    (folder / "examination.json").write_text(json.dumps(asdict(examination)))
+def main(folders: Iterable[Path]) -> None:
+    for folder in folders:
+        file = folder / "report.json"
+        request = Request(**json.loads((folder / "request.json").read_bytes()))
+        examination = check_up(Path.cwd(), parse_report(file.read_bytes(), file.name, file), request)
+        (folder / "examination.json").write_text(json.dumps(asdict(examination)))
+        if examination.can_mend:  # The remedy will change what the rest would find.
+            return
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(map(Path, sys.argv[1:]))

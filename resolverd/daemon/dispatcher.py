@@ -35,7 +35,7 @@ from resolverd.util.locks import OwnedLock
 if TYPE_CHECKING:
     from concurrent.futures import ThreadPoolExecutor
 
-    from resolverd.resolver.job import Job
+    from resolverd.resolver.job import Backlog, Job
     from resolverd.resolver.plan import MatchCache
 
 
@@ -55,6 +55,7 @@ _MAX_THREADS = 300
 _ONE_PER_REPO = {Lane.MATCH: 8, Lane.WHEN: 16, Lane.CHECKUP: 8, Lane.CHECKS: 16}
 # A fixer's worker is kept this long for a more urgent report that is still being examined.
 _RESERVE_SECONDS = 10
+_MOST_EXAMINED_AHEAD = 50
 
 
 class Dispatcher:
@@ -69,6 +70,7 @@ class Dispatcher:
         self._ready_queue, self._stop, self._on_finished, self._wake = ready_queue, stop, on_finished, wake
         self._pool: ThreadPoolExecutor | None = None
         self._our_checkouts: dict[Path, tuple[OwnedLock, QueuedReport]] = {}
+        self._backlogs: dict[Path, Backlog] = {}
         self._limits: dict[Lane, int] = {}
         # When each running report started, and how many each lane has started in all.
         self._started_at: dict[tuple[Path, str], float] = {}
@@ -78,6 +80,9 @@ class Dispatcher:
 
     def dispatch(self, setup: Setup, ledger: Ledger, repo_at: Callable[[Path], Repo]) -> None:
         """Starts reports, the most urgent first, until no more can start."""
+        # Whoever has a checkout may change what was found in it.
+        for path in self._our_checkouts:
+            self._backlogs.pop(path, None)
         self._our_checkouts = {path: held for path, held in self._our_checkouts.items() if held[0].held}
         self._started_at = {key: self._started_at[key] for key in self._ready_queue.running}
         self._limits = {Lane.RECIPE: setup.config.workers, Lane.FIXER: setup.config.agent_workers, Lane.ANSWER: 1}
@@ -166,9 +171,21 @@ class Dispatcher:
                 ledger=ledger,
                 outbox_writer=OutboxWriter(setup.config.notify, ledger.outbox),
                 stop=StopToken(self._stop, ledger.state.cancel_request(key), repo.main and repo.path),
+                backlog=self._backlog_after(queued),
             )
             self._thread_pool().submit(self._work, queued, functools.partial(_resolve, job), held.pop_all())
         return True
+
+    def _backlog_after(self, queued: QueuedReport) -> "Backlog":
+        from resolverd.resolver.job import Backlog
+
+        if queued.lane is not Lane.CHECKUP or queued.repo in self._our_checkouts:
+            return Backlog()
+        paths = [each.path for each in self._ready_queue.next_of(queued.repo, queued.lane, _MOST_EXAMINED_AHEAD)]
+        backlog = replace(self._backlogs.pop(queued.repo, Backlog()), paths=paths)
+        if paths:
+            self._backlogs[queued.repo] = backlog
+        return backlog
 
     def _work(self, queued: QueuedReport, task: Callable[[], WorkerResult], held: contextlib.ExitStack) -> None:
         """Runs the task on a worker's thread. `held` then closes the folder and unlocks the checkout."""

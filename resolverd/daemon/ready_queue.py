@@ -88,6 +88,16 @@ class ReadyQueue:
                 del heaps[repo]
         return min((heap[0] for repo, heap in heaps.items() if repo not in skipping), default=None)
 
+    def next_of(self, repo: Path, lane: Lane, count: int) -> list[QueuedReport]:
+        """The repo's most urgent reports in the lane, up to that many."""
+        heap, found = self._heaps[lane].get(repo, []), list[QueuedReport]()
+        while heap and len(found) < count:
+            if self._current.get((repo, heap[0].digest)) is (queued := heapq.heappop(heap)):
+                found.append(queued)
+        for queued in found:
+            heapq.heappush(heap, queued)
+        return found
+
     def start(self, queued: QueuedReport) -> None:
         self.withdraw(queued.repo, queued.digest, queued.path)
         self.running[queued.repo, queued.digest] = queued

@@ -2,8 +2,10 @@
 
 import os
 import threading
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from resolverd.config.repos import Repo
 from resolverd.reports.folder.files import Folder
@@ -12,6 +14,10 @@ from resolverd.resolver.plan import MatchCache
 from resolverd.state.ledger.ledger import Ledger
 from resolverd.state.notifications.events import OutboxWriter
 from resolverd.util.locks import OwnedLock
+
+if TYPE_CHECKING:
+    from resolverd.checkup.finding import Examination
+    from resolverd.resolver.runners.checkup_process import Question
 
 
 class StopToken:
@@ -37,6 +43,15 @@ class StopToken:
         self._request.unlink(missing_ok=True)
 
 
+@dataclass(frozen=True)
+class Backlog:
+    """The repo's reports that are next in the CHECKUP lane, whose workers take turns. Empty in any other lane."""
+
+    paths: Sequence[str] = ()
+    # What was found for them ahead of their turns, and until when it holds, by the monotonic clock.
+    examined: "dict[Question, tuple[Examination, float]]" = field(default_factory=dict)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Job:
     repo: Repo
@@ -52,6 +67,7 @@ class Job:
     ledger: Ledger
     outbox_writer: OutboxWriter
     stop: StopToken
+    backlog: Backlog
 
     def release_checkout(self) -> None:
         if self.checkout:

@@ -1,5 +1,7 @@
 """The checkup's place in a report's life, and the notes of a no."""
 
+import shutil
+
 import pytest
 from support.checkups import manifest
 from support.shop import briefs, hook
@@ -81,6 +83,49 @@ def test_a_no_says_how_to_turn_a_fixer_on_and_lists_no_recipe_that_is_beside_the
     assert opening.endswith("If this is a bug in the code (see a.js), no fixer is configured to take it.")
     assert "`agent: claude`" in step
     assert [each["playbook"] for each in world.json("show", report.id)["attempts"]] == ["node-stale"]
+
+
+def when_the_checkup_calls_git(world, script):
+    is_checkup = "ps -o args= -p $PPID | grep -q resolverd.checkup"
+    world.tool("git", f'if {is_checkup}; then {script}; fi; exec {shutil.which("git")} "$@"')
+
+
+def slip(app, script):
+    return app.file(f'npm error Missing script: "{script}"', agent_context={"command": f"npm run {script}"})
+
+
+@pytest.mark.slow
+def test_a_backlog_shares_the_checkups_process_and_each_report_gets_its_own_finding(world, app):
+    app.commit({"package.json": manifest(scripts={"build": "true"})})
+    world.config(disabled_playbooks=["node-stale"])
+    when_the_checkup_calls_git(world, f"echo $PPID >> {world.trail}")
+    reports = {script: slip(app, script) for script in (f"deploy{number}" for number in range(10))}
+    world.once()
+    assert all(f"has no script {script}." in report.notes for script, report in reports.items())
+    assert 0 < len(set(world.runs)) < len(reports)
+
+
+@pytest.mark.slow
+def test_a_report_that_is_edited_while_it_is_examined_ahead_is_examined_again(world, app):
+    app.commit({"package.json": manifest(scripts={"build": "true"})})
+    world.config(disabled_playbooks=["node-stale"])
+    when_the_checkup_calls_git(world, f"touch {world.trail}; {world.await_gate}")
+    _, second = slip(app, "first"), slip(app, "second")
+    world.start("once")
+    wait_for(world.trail.exists)
+    second.edit(agent_context={"command": "npm run build"})
+    world.gate.touch()
+    second.wait("failed")
+    assert "has no script" not in second.notes
+
+
+@pytest.mark.slow
+def test_a_remedy_is_applied_once_for_a_backlog_that_needs_it(world, app):
+    app.commit(TABLE | {"Makefile": f"{TABLE['Makefile']}\techo made >> {world.trail}\n"})
+    reports = [app.file(), app.file(MISSED), app.file(), app.file(f"{MISSED} (again)")]
+    world.once()
+    assert (reports[1].status, world.runs) == ("resolved", ["made"])
+    assert "make generate" not in reports[3].notes.replace("Ran `make generate`", "")
 
 
 @pytest.mark.slow

@@ -3,55 +3,27 @@
 Examining only reads. It needs no lock and is no attempt, so a report that it finds nothing for bears no trace of it.
 """
 
-import json
 from collections.abc import Sequence
-from dataclasses import asdict
-from pathlib import Path
 
-from resolverd.checkup.finding import Examination, Finding, Request
-from resolverd.config.repos import Repo
-from resolverd.fixes.checks.discover import permitted_command
-from resolverd.redact import scrub, secrets_in
+from resolverd.checkup.finding import Examination, Finding
 from resolverd.reports.folder.claim import Claim
-from resolverd.reports.folder.retry_offer import RetryOffer
 from resolverd.reports.notes import NOT_RETRIED
 from resolverd.reports.outcome import Proof, Reason
-from resolverd.reports.progress import Progress
-from resolverd.reports.report import Report, dump_report
-from resolverd.resolver.attempt import Attempt, fields_for_commands
+from resolverd.resolver.attempt import Attempt
 from resolverd.resolver.job import Job
 from resolverd.resolver.plan import last_fix_held
 from resolverd.resolver.results import Declined, Done, Failed, Result, Uncovered
+from resolverd.resolver.runners.checkup_process import Question, answer_in, command_for, examination_for
 from resolverd.resolver.runners.own_command import own_command, run_own_command, symptom_in
 from resolverd.resolver.runners.steps import quoted, sentences
-from resolverd.util.files import write_scratch
-from resolverd.util.process.environment import inherited, own_python
-from resolverd.util.process.run import Command, RunLimits, run
-from resolverd.util.text import decode, last_lines
 
-_EXAMINE_SECONDS = 60
 _MOST_LISTED = 4
 
 
 def examine(job: Job, claim: Claim) -> Declined | Failed | None:
     """Returns what the checkout's state says of the error, or None if there is something to mend."""
-    variables, printed = inherited(job.repo.settings.pass_env), bytearray()
-    assert claim.progress.owner
-    with job.ledger.state.scratch(job.key) as scratch:
-        command = _prepare(scratch, job.repo, claim.report, claim.progress, mend=False)
-        ended = run(
-            command,
-            cwd=job.repo.path,
-            env={**variables, **own_python()},
-            owner=claim.progress.owner,
-            limits=RunLimits(_EXAMINE_SECONDS),
-            stop=job.stop,
-            output=printed.extend,
-        )
-        found = _read(scratch)
-    if found is None:
-        why = scrub(last_lines(decode(bytes(printed)), 1), secrets_in(variables))
-        return Declined(f"the checkout could not be examined: that {ended.how}. {why}".strip())
+    if isinstance(found := examination_for(job, claim), str):
+        return Declined(f"the checkout could not be examined: {found}")
     if found.can_mend:
         return None
     # What the report says is out of date once a recipe has mended it.
@@ -64,10 +36,9 @@ def run_checkup(attempt: Attempt) -> Result:
         attempt.save(reproduced=not run_own_command(attempt, command).passed)
     if command and not attempt.progress.reproduced and not attempt.progress.symptom:
         return Declined(f"{quoted(command)} passes here, so nothing was changed")
-    mending = attempt.run(
-        "remedies", _prepare(attempt.scratch, attempt.repo, attempt.report, attempt.progress, mend=True)
-    )
-    if (found := _read(attempt.scratch)) is None:
+    Question.about(attempt.repo, attempt.report, attempt.progress, mend=True).write_in(attempt.scratch)
+    mending = attempt.run("remedies", command_for([attempt.scratch]))
+    if (found := answer_in(attempt.scratch)) is None:
         return Failed(f"applying its remedies {mending.how_ended}", mending.tail)
     attempt.save(remedies=(*attempt.progress.remedies, *found.applied))
     done = " ".join(found.done)
@@ -84,29 +55,6 @@ def run_checkup(attempt: Attempt) -> Result:
         return Uncovered(f"{done} {then}", symptom_in(retried.output) or then)
     evidence = f"{quoted(command)} failed before and passes now." if command else NOT_RETRIED
     return Done(Proof.REPRODUCED, done, evidence, conclusive=command is not None, needs_retry=was_offered)
-
-
-def _prepare(folder: Path, repo: Repo, report: Report, progress: Progress, *, mend: bool) -> Command:
-    """Writes what the checkup's process reads, and returns its command."""
-    failed = {each.playbook for each in progress.tried if each.reason and not each.mended}
-    request = Request(
-        mend=mend,
-        can_retry=bool(RetryOffer.find(repo.path, report.digest) or permitted_command(report.reproduce, repo)),
-        playbooks=tuple(name for name in repo.packaged_playbooks if name not in failed),
-        applied=progress.remedies,
-    )
-    fields = fields_for_commands(report, progress.symptom, secrets_in(inherited(repo.settings.pass_env)))
-    write_scratch(folder / "report.json", dump_report(fields))
-    write_scratch(folder / "request.json", json.dumps(asdict(request)).encode())
-    return Command('exec "$_RESOLVERD_PYTHON" -Pm resolverd.checkup "$@"', (str(folder),))
-
-
-def _read(folder: Path) -> Examination | None:
-    try:
-        stored = json.loads((folder / "examination.json").read_bytes())
-    except (OSError, ValueError):
-        return None
-    return Examination(**stored | {"findings": [Finding(**each) for each in stored["findings"]]})
 
 
 def _explain(found: Examination) -> Declined | Failed:
