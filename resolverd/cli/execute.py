@@ -13,6 +13,7 @@ import click
 from resolverd.cli import output
 from resolverd.cli.options import config_option, load_setup, timeout_option
 from resolverd.errors import ResolverdError
+from resolverd.util.spelling import real_path
 
 _NOT_FOUND = 127
 
@@ -72,7 +73,7 @@ def _close_earlier_reports(argv: Sequence[str]) -> None:
         return
     # The command has passed, and nothing on our side may spoil that.
     with contextlib.suppress(ResolverdError, OSError):
-        cwd = Path.cwd().resolve()
+        cwd = real_path(Path.cwd())
         repo = repo_around(cwd)
         if repo and (reports := open_reports_of(argv, cwd, repo)):
             from resolverd.operations.retries import close_reports

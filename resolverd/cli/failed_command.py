@@ -31,6 +31,7 @@ from resolverd.reports.notes import retry_passed, without_known_answer
 from resolverd.reports.report import Report, Status, short_key
 from resolverd.resolver.runners.steps import quoted
 from resolverd.util.process.relay import relay
+from resolverd.util.spelling import real_path
 from resolverd.util.text import decode, last_lines, one_line, printable
 
 _KEPT_BYTES = 40_000
@@ -70,7 +71,7 @@ class FailedCommand:
             with contextlib.suppress(OSError):  # A sandbox may keep us out of .git. We then retry only at the end.
                 self._offer = offered.enter_context(RetryOffer.made(repo, report.digest))
 
-        cwd, line = Path.cwd().resolve(), shlex.join(self._argv)
+        cwd, line = real_path(Path.cwd()), shlex.join(self._argv)
         repo = source_of(cwd)
         printed.seek(0)
         draft = dataclasses.replace(

@@ -7,6 +7,7 @@ from resolverd.config.state_dir import StateDir
 from resolverd.errors import DamagedError, UsageError
 from resolverd.util import jsonfile, locks
 from resolverd.util.files import stamp_of, write_atomically
+from resolverd.util.spelling import as_on_disk
 from resolverd.util.stored import FORMAT, validated
 from resolverd.util.worktrees import is_worktree_of
 
@@ -47,6 +48,7 @@ class RepoList:
         if not isinstance(stored, dict) or stored.get("format") != FORMAT:
             raise UsageError(f"{self.file}: not in a format that we know; upgrade resolverd, or remove the file")
         try:
-            return frozenset(map(Path, validated(stored.get("repos"), list[str], self.file)))
+            # An earlier release stored them as they were typed.
+            return frozenset(map(as_on_disk, validated(stored.get("repos"), list[str], self.file)))
         except DamagedError:
             raise UsageError(f"{self.file}: repos is not a list of paths; remove the file") from None

@@ -29,6 +29,7 @@ from resolverd.config.settings import Settings
 from resolverd.config.state_dir import StateDir
 from resolverd.errors import ResolverdError, UsageError
 from resolverd.reports.report import short_hash
+from resolverd.util.spelling import real_path
 from resolverd.util.worktrees import label_of, main_checkout
 
 OWN_HOOK = ".resolverd/fix-feature-bug"
@@ -50,7 +51,7 @@ class Listing:
     @property
     def has_own_entry(self) -> bool:
         """Whether the config names this very folder."""
-        return self.entry is not None and os.path.realpath(self.entry.path) == str(self.path)
+        return self.entry is not None and real_path(self.entry.path) == self.path
 
     @property
     def trusted_as(self) -> Path:
@@ -218,10 +219,10 @@ class Setup:
         for text, entry in named:
             if is_pattern(text):
                 self._matches.append(matches := PatternMatches(text))
-                for path in map(Path, map(os.path.realpath, matches.repos)):
+                for path in map(real_path, matches.repos):
                     matched.setdefault(path, Listing(path, entry, exact=False, main=main_checkout(path)))
             else:
-                path = Path(os.path.realpath(text))
+                path = real_path(text)
                 exact.setdefault(path, Listing(path, entry, exact=True, main=main_checkout(path)))
         listings = matched | exact
         for repo in [listing for listing in listings.values() if listing.main is None]:

@@ -1,7 +1,6 @@
 """Finds reports across the repos."""
 
 import contextlib
-import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -18,6 +17,7 @@ from resolverd.reports.folder.read import FiledReport, read_all, read_if_report
 from resolverd.reports.report import report_key, short_key
 from resolverd.state.daemons import live_daemons
 from resolverd.state.ledger.ledger import Ledger
+from resolverd.util.spelling import real_path
 from resolverd.util.text import one_line, plural
 from resolverd.util.worktrees import main_checkout, name_parts
 
@@ -87,7 +87,7 @@ def former_listings(setup: Setup, in_use: Sequence[Listing]) -> list[Listing]:
         known = ledger.history.repos()
     others = set(known).difference(listing.path for listing in in_use)
     # A link may be all that a move has left behind.
-    there = (path for path in sorted(others) if is_repo(path) and os.path.realpath(path) == str(path))
+    there = (path for path in sorted(others) if is_repo(path) and real_path(path) == path)
     return [Listing(path, None, exact=False, main=main_checkout(path)) for path in there]
 
 
@@ -154,7 +154,7 @@ def find_report(setup: Setup, wanted: str) -> FoundReport:
     if not wanted.strip():
         raise UsageError("the ID is empty; `resolverd list` shows the reports")
     reports = all_reports(setup)
-    as_path = Path(wanted).resolve() if "/" in wanted else None
+    as_path = real_path(wanted) if "/" in wanted else None
     matches = [each for each in reports.found if wanted in names_of(each) or each.file == as_path]
     matches = matches or [each for each in reports.found if any(name.startswith(wanted) for name in names_of(each))]
     if len(matches) > 1:

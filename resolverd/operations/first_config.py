@@ -17,6 +17,7 @@ from resolverd.fixes.checks.discover import repo_checks
 from resolverd.reports.folder.files import open_folder
 from resolverd.reports.folder.prune import is_expired, unreadable_time
 from resolverd.reports.folder.read import read_all
+from resolverd.util.spelling import real_path
 from resolverd.util.text import one_line
 from resolverd.util.worktrees import main_checkout
 
@@ -39,7 +40,7 @@ def find_entries(folders: Sequence[str]) -> dict[str, list[Path]]:
         if around and around != Path.home():
             repo = main_checkout(around) or around
             return {str(repo): [repo]}
-        usual = [os.path.realpath(Path.home() / name) for name in _USUAL_FOLDERS]
+        usual = [str(real_path(Path.home() / name)) for name in _USUAL_FOLDERS]
         nearby = {} if here == Path.home() else _entries_in(str(here))
         entries = nearby or {
             entry: repos for folder in dict.fromkeys(usual) for entry, repos in _entries_in(folder).items()
@@ -103,7 +104,7 @@ def config_text(
 
 def _entries_in(folder: str) -> dict[str, list[Path]]:
     if not is_pattern(folder) and is_repo(folder):
-        return {folder: [Path(os.path.realpath(folder))]}
+        return {folder: [real_path(folder)]}
     entries: dict[str, list[Path]] = {}
     for pattern in [folder] if is_pattern(folder) else [f"{folder}/*", f"{folder}/*/*"]:
         repos = PatternMatches(pattern).repos
@@ -111,7 +112,7 @@ def _entries_in(folder: str) -> dict[str, list[Path]]:
         outer = [repo for repo in repos if not is_repo(os.path.dirname(repo))]
         for repo in outer:
             entry = pattern if len(outer) == len(repos) else f"{os.path.dirname(repo)}/*"
-            entries.setdefault(entry, []).append(Path(os.path.realpath(repo)))
+            entries.setdefault(entry, []).append(real_path(repo))
     return entries
 
 

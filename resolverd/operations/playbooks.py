@@ -16,6 +16,7 @@ from resolverd.operations.find import find_report
 from resolverd.redact import redact
 from resolverd.reports.report import Report, parse_report
 from resolverd.util.files import create_atomically
+from resolverd.util.spelling import real_path
 from resolverd.util.text import one_line
 
 _STARTER = """\
@@ -92,7 +93,7 @@ def report_to_test(setup: Setup, wanted: str) -> tuple[Report, Selection]:
         return found.filed.report, selection_for(setup, found.repo)
     listings = {} if setup.arguments else setup.listings()
     # The nearest repo around the file.
-    repo = next((setup.repo(listings[path]) for path in file.resolve().parents if path in listings), None)
+    repo = next((setup.repo(listings[path]) for path in real_path(file).parents if path in listings), None)
     return parse_report(file.read_bytes(), file.name, file), selection_for(setup, repo)
 
 

@@ -10,6 +10,7 @@ from resolverd.config.repo_lists import EVERYWHERE
 from resolverd.config.repos import Setup
 from resolverd.errors import UsageError
 from resolverd.operations.find import distinct_names, listings_to_read
+from resolverd.util.spelling import real_path
 from resolverd.util.text import one_line
 from resolverd.util.worktrees import name_parts
 
@@ -50,7 +51,7 @@ def _named(name: str, known: Mapping[str, str]) -> str:
 def is_called(checkout: Path, name: str) -> bool:
     """Whether that is the checkout's path, or any name that `distinct_names` may give it."""
     if name.startswith(("/", "~")):
-        return "\0" not in name and os.path.realpath(os.path.expanduser(name)) == str(checkout)
+        return "\0" not in name and real_path(os.path.expanduser(name)) == checkout
     *repo, own = name_parts(checkout)
     # A worktree's name begins with its repo's.
     prefix = "".join(f"{each}:" for each in repo)

@@ -13,6 +13,7 @@ from typing import IO, BinaryIO, Protocol, cast, runtime_checkable
 
 from resolverd.redact import without_homes
 from resolverd.reports.report import Report
+from resolverd.util.spelling import real_path
 from resolverd.util.text import printable
 
 _FROM_HOME = re.compile(r"(?<![\w.~-])~/[^/\s'\":]+")
@@ -130,8 +131,8 @@ class RecipeContext:
             return path
         # In a workspace, the report's paths are still those of the user's checkout.
         roots = filter(None, (str(self.root), os.environ.get("RESOLVERD_REPO"), self.report.reported_root.rstrip("/")))
-        beside = posixpath.join(os.path.realpath(posixpath.dirname(path)), posixpath.basename(path))
-        forms = [Path(form) for form in (path, beside, os.path.realpath(path))]
+        beside = real_path(posixpath.dirname(path)) / posixpath.basename(path)
+        forms = (Path(path), beside, real_path(path))
         return next((str(at.relative_to(root)) for root in roots for at in forms if at.is_relative_to(root)), None)
 
     def checkout_path(self, mentioned: str) -> Path | None:
@@ -144,7 +145,7 @@ class RecipeContext:
         """Which of `among` a path from the report means. A relative one may start from any folder, if only one fits."""
         if mentioned.startswith("/"):
             roots = filter(None, (str(self.root), self.report.reported_root.rstrip("/")))
-            forms = (posixpath.normpath(mentioned), os.path.realpath(mentioned))
+            forms = (posixpath.normpath(mentioned), str(real_path(mentioned)))
             inside = [form[len(root) + 1 :] for root in roots for form in forms if form.startswith(f"{root}/")]
             return next((path for path in inside if path in among), None)
         relative = posixpath.normpath(mentioned)

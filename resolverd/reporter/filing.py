@@ -16,6 +16,7 @@ from resolverd.reports.folder.directories import PENDING
 from resolverd.reports.folder.filing import file_report, require_writable_folder
 from resolverd.reports.locations import FOUNDATION_FILE
 from resolverd.reports.report import SEVERITIES, Report
+from resolverd.util.spelling import real_path
 
 
 class WithheldError(Exception):
@@ -43,7 +44,7 @@ def file_draft(draft: Draft, cwd: Path, before_writing: Callable[[Path, Report],
         require_writable_folder(target / settings.output_directory, target)
     except UsageError as error:
         raise target_error(str(error), source) from None
-    report = compose(draft, settings, cwd=cwd.resolve(), source=source, target=target)
+    report = compose(draft, settings, cwd=real_path(cwd), source=source, target=target)
     if before_writing:
         before_writing(target, report)
     location, unqueued = write_report(report, target, settings, is_automatic=draft.is_automatic)

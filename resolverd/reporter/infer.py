@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from resolverd.reporter.models import Draft
+from resolverd.util.spelling import as_on_disk
 from resolverd.util.worktrees import main_checkout
 
 # The first that fits. An MCP, API or database error is one whatever it goes on to quote.
@@ -112,7 +113,7 @@ def modules_in(text: str, given: Iterable[str], files: Sequence[str]) -> list[st
 
 
 def _relative_to_repo(path: str, repo: Path, cwd: Path) -> str:
-    full = Path(os.path.normpath(cwd / os.path.expanduser(path)))
+    full = as_on_disk(os.path.normpath(cwd / os.path.expanduser(path)))
     is_ours = full.is_relative_to(repo) and (os.path.isabs(path) or path.startswith(("~", ".")) or os.path.exists(full))
     return str(full.relative_to(repo)) if is_ours else posixpath.normpath(path)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from resolverd.errors import UsageError
 from resolverd.util.gitdir import common_dir, git_dir
+from resolverd.util.spelling import real_path
 from resolverd.util.text import one_line
 from resolverd.util.worktrees import main_checkout, repo_name
 
@@ -16,13 +17,13 @@ _MOST_LISTED = 40
 
 
 def repo_around(folder: Path) -> Path | None:
-    folder = Path(os.path.realpath(folder))
+    folder = real_path(folder)
     return next((each for each in (folder, *folder.parents) if _is_repo(each)), None)
 
 
 def source_of(cwd: Path) -> Path:
     """The reporter's own repo, or its folder if that is in no repo."""
-    return repo_around(cwd) or cwd.resolve()
+    return repo_around(cwd) or real_path(cwd)
 
 
 def siblings_of(source: Path) -> dict[str, Path]:
@@ -68,7 +69,7 @@ def remote_url(repo: Path) -> str:
 def _find(name: str, source: Path, main: Path | None) -> Path | None:
     """The checkout that a name stands for. In a worktree of `main`, the repo's own name means that worktree."""
     places = (source.parent / name, *([main.parent / name] if main else []))
-    found = [Path(os.path.realpath(place)) for place in places if _is_repo(place)]
+    found = [real_path(place) for place in places if _is_repo(place)]
     if main is None:
         return next(iter(found), None)
     if main in found or name == repo_name(source):

@@ -10,6 +10,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from resolverd.util.gitdir import common_dir, git_dir, path_in
+from resolverd.util.spelling import real_path
 
 ENTRIES = "worktrees"
 
@@ -21,10 +22,10 @@ def main_checkout(worktree: Path) -> Path | None:
     """
     with contextlib.suppress(OSError, ValueError):
         if os.path.isfile(f"{worktree}/.git") and (own := git_dir(worktree)):
-            entry = _real(own)
+            entry = real_path(own)
             shared = entry.parent.parent
-            is_entry = entry.parent.name == ENTRIES and _real(common_dir(entry)) == shared and is_git_folder(shared)
-            if is_entry and folder_named_by(entry) == _real(worktree):
+            is_entry = entry.parent.name == ENTRIES and real_path(common_dir(entry)) == shared and is_git_folder(shared)
+            if is_entry and folder_named_by(entry) == real_path(worktree):
                 return shared.parent if _own_git_folder(shared.parent) == shared else shared
     return None
 
@@ -84,15 +85,11 @@ def folder_named_by(entry: Path) -> Path | None:
     """Returns the folder that an entry takes for its worktree, which may be gone or be somebody else's by now."""
     with contextlib.suppress(OSError, ValueError):
         if os.path.isfile(entry / "gitdir"):
-            return _real((entry / path_in(entry / "gitdir").strip()).parent)
+            return real_path((entry / path_in(entry / "gitdir").strip()).parent)
     return None
 
 
 def _own_git_folder(checkout: Path) -> Path | None:
     with contextlib.suppress(OSError, ValueError):
-        return _real(own) if (own := git_dir(checkout)) else None
+        return real_path(own) if (own := git_dir(checkout)) else None
     return None
-
-
-def _real(path: Path) -> Path:
-    return Path(os.path.realpath(path))

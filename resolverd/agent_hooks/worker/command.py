@@ -31,6 +31,7 @@ from resolverd.reporter.surroundings import surroundings_of
 from resolverd.reporter.waiting import ReportLocation, reread, wait_for
 from resolverd.reports.fingerprint import fingerprint
 from resolverd.reports.report import Report, Status
+from resolverd.util.spelling import as_on_disk
 
 # The checkup goes by these, and they hold no secret.
 _TELLING_VARIABLES = ("PYTHONPATH", "NODE_PATH", "NODE_ENV")
@@ -44,6 +45,8 @@ def look_at_command(call: CommandCall, conversation: Memory, deadline: float, sa
     checkout, retry = checkout_at(root), sift.retry_of(call, steps)
     signs = _remember(checkout)
     retried = find_nearby(error_id, root) if (error_id := conversation.take(retry)) else None
+    for step in steps:
+        step.cwd = str(as_on_disk(step.cwd))
     steps = [step for step in steps if repo_around(Path(step.cwd)) == root]
     if not checkout.may_act:
         return ""

@@ -3,7 +3,6 @@
 import os
 import shlex
 from collections.abc import Sequence
-from pathlib import Path
 
 from resolverd.config.playbook import Playbook
 from resolverd.config.repos import Repo
@@ -14,6 +13,7 @@ from resolverd.fixes.checks.kinds import Check
 from resolverd.fixes.checks.spelling import plainly_spelt
 from resolverd.reports.report import Report
 from resolverd.util.process.run import Command
+from resolverd.util.spelling import real_path
 
 __all__ = ["BUILD", "checks_for", "own_checks", "package_json", "permitted_command", "repo_checks", "scripts_in"]
 
@@ -86,6 +86,6 @@ def _split(command: str) -> list[str]:
 def _is_path_in(repo: Repo, word: str) -> bool:
     if word.startswith(("-", "@", "+")) or not os.path.exists(repo.path / word):
         return False
-    path = Path(os.path.realpath(repo.path / word))
+    path = real_path(repo.path / word)
     # A reporter writes what is in the report folder, and an interpreter would run it.
-    return path.is_relative_to(repo.path) and not path.is_relative_to(os.path.realpath(repo.report_folder))
+    return path.is_relative_to(repo.path) and not path.is_relative_to(real_path(repo.report_folder))

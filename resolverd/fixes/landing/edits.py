@@ -14,6 +14,7 @@ from typing import NamedTuple
 from resolverd.errors import DamagedError
 from resolverd.reports.report import short_hash
 from resolverd.util import syscalls
+from resolverd.util.spelling import has_other_case
 from resolverd.util.stored import read_record, write_record
 
 # The mode and the data in base64.
@@ -52,7 +53,7 @@ def read_content(root: Path, path: str) -> Content | None:
         if os.path.islink(root / parent) or os.path.isfile(root / parent):
             raise EditedError(path)
     try:
-        return _content_of(root / path)
+        return None if has_other_case(root / path) else _content_of(root / path)
     except IsADirectoryError:
         raise EditedError(path) from None
 
@@ -74,7 +75,8 @@ def make_edits(root: Path, edits: Sequence[Edit]) -> None:
                 _stage(_staged(root, edit.path), edit.after)
         if changed := next((edit for edit in edits if not file_equals(root, edit.path, edit.before)), None):
             raise EditedError(changed.path)
-        for edit in edits:
+        # Removals first, which frees the name for a file that is renamed only by case.
+        for edit in sorted(edits, key=lambda edit: edit.after is not None):
             _swap(root, edit)
         for folder in {(root / edit.path).parent for edit in edits}:
             sync_folder(folder)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from resolverd.reports.report import short_hash
 from resolverd.util.gitdir import git_dir
+from resolverd.util.spelling import has_other_case
 from resolverd.util.text import decode, text_of
 
 # None for a deleted file, else each changed line's hash, with how often it occurs before and after.
@@ -21,7 +22,7 @@ def expected_lines(before: str | None, after: str | None) -> ExpectedLines:
 
 def has_lines(root: Path, expected: Mapping[str, ExpectedLines]) -> bool:
     for path, lines in expected.items():
-        if (lines is None) == (root / path).is_file():
+        if (lines is None) == ((root / path).is_file() and not has_other_case(root / path)):
             return False
         counts = _line_counts(decode((root / path).read_bytes())) if lines else Counter()
         if any(counts[line] < new if new > old else counts[line] > new for line, (old, new) in (lines or {}).items()):

@@ -1,11 +1,13 @@
 """Turns a change into edits to the checkout, merging it with whatever was edited since the snapshot."""
 
+import contextlib
 import stat
 from pathlib import Path
 
 from resolverd.fixes.change import Change
 from resolverd.fixes.landing.edits import Content, Edit, EditedError, read_content
 from resolverd.fixes.workspace.trees import ConflictError, Difference, Entry, Trees
+from resolverd.util.spelling import folded
 
 _FILE, _EXECUTABLE = 0o100644, 0o100755
 
@@ -13,6 +15,7 @@ _FILE, _EXECUTABLE = 0o100644, 0o100755
 def edits_for(change: Change) -> list[Edit]:
     """Returns an edit for each file that does not yet hold the change. Raises EditedError on a conflict."""
     trees, edits = change.trees, []
+    _refuse_respelt_folders(change)
     for path, difference in change.differences.items():
         current = read_content(trees.git.cwd, path)
         stored = _as_stored(trees, path, current)
@@ -27,6 +30,17 @@ def edits_for(change: Change) -> list[Edit]:
         floor = "." if current else next(str(each) for each in Path(path).parents if (trees.git.cwd / each).is_dir())
         edits.append(Edit(path, current, after, floor))
     return edits
+
+
+def _refuse_respelt_folders(change: Change) -> None:
+    """Where the disk takes two spellings of a folder for one, moving a file between them would only remove it."""
+    removed = {folded(path): Path(path) for path, each in change.differences.items() if each.new is None}
+    root = change.trees.git.cwd
+    for path, each in change.differences.items():
+        if each.new and (old := removed.get(folded(path))) and old.parent != (folder := Path(path).parent):
+            with contextlib.suppress(OSError):
+                if (root / old.parent).samefile(root / folder):
+                    raise EditedError(str(old.parent))
 
 
 def _as_stored(trees: Trees, path: str, current: Content | None) -> Entry | None:

@@ -22,6 +22,7 @@ from resolverd.shell import Confined
 from resolverd.util.files import write_scratch
 from resolverd.util.process.environment import inherited
 from resolverd.util.process.run import Command
+from resolverd.util.spelling import real_path
 
 # A read-only mount does not stop a connection to a Unix socket, and those of Docker, D-Bus and ssh-agent lie here.
 _SHARED_FOLDERS = ("/run", "/tmp", "/var/tmp")
@@ -105,7 +106,7 @@ class Sandbox:
         folders = [Path(each) for each in (*shared, *named) if os.path.isabs(each)]
         checkouts = filter(None, (self.repo.path, self.repo.main))
         # Those in the repo are seen as its other files are.
-        configs = [each for each in self.repo.config_files if not each.resolve().is_relative_to(self.repo.path)]
+        configs = [each for each in self.repo.config_files if not real_path(each).is_relative_to(self.repo.path)]
         return list(hiding([*folders, *self.homes, self._state.path, *checkouts, *configs]))
 
     def _passes(self, profile: Profile, command: Command | None) -> bool:

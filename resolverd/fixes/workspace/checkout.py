@@ -16,6 +16,7 @@ from resolverd.config.state_dir import StateDir
 from resolverd.errors import ResolverdError
 from resolverd.fixes.sandbox.choose import wrapper_for
 from resolverd.fixes.sandbox.sandbox import Sandbox
+from resolverd.fixes.workspace.case_renames import follow_case_renames
 from resolverd.fixes.workspace.git import Git, GitError, nul_ended
 from resolverd.fixes.workspace.trees import Trees
 from resolverd.reports.repo_paths import former_paths
@@ -24,6 +25,7 @@ from resolverd.util.files import Stamp, stamp_of, write_atomically
 from resolverd.util.gitdir import common_dir, git_dir, operation_under_way
 from resolverd.util.process.environment import inherited
 from resolverd.util.process.run import Stop
+from resolverd.util.spelling import ignores_case, real_path
 
 QUIET_SECONDS = 0.5
 _QUIET_TIMEOUT = 3
@@ -53,7 +55,7 @@ class Checkout:
         if own is None:
             raise ResolverdError(f"{repo.path}: not the root of a git repo, which a code change needs; run git init")
         self.path, self.git_dir, self.common_dir = repo.path, own, common_dir(own)
-        self.report_folder = os.path.relpath(os.path.realpath(repo.report_folder), repo.path)
+        self.report_folder = os.path.relpath(real_path(repo.report_folder), repo.path)
         # What its checks inherit.
         self.variables = inherited(repo.settings.pass_env)
         state.folder("workspaces")
@@ -78,6 +80,12 @@ class Checkout:
     @property
     def sandbox_name(self) -> str:
         return self.sandbox.wrapper.name if self.sandbox else NO_SANDBOX
+
+    @functools.cached_property
+    def is_case_ignored(self) -> bool:
+        """Whether git may miss a rename by case, here or in a workspace."""
+        setting = self.trees.git.text("config", "--type=bool", "--default=false", "core.ignoreCase")
+        return setting == "true" or ignores_case(self.path) or ignores_case(self.home)
 
     def head(self) -> str | None:
         """Returns HEAD's commit, or None in a repo with no commit."""
@@ -105,6 +113,9 @@ class Checkout:
         give_up = time.monotonic() + _QUIET_TIMEOUT
         while True:
             self._copy_index()
+            if self.is_case_ignored:
+                # Git itself leaves folders in an old case, and all their files would count as uncommitted work.
+                follow_case_renames(self._git, of_folders=False)
             changed = changed_paths(self._git, self._belongs)
             if not when_quiet or self._is_quiet(changed) or time.monotonic() > give_up:
                 break

@@ -9,6 +9,7 @@ from resolverd.fixes.workspace.checkout import DEPENDENCY_FOLDERS, Checkout
 from resolverd.fixes.workspace.environments import environments_in
 from resolverd.fixes.workspace.projects import project_folders
 from resolverd.fixes.workspace.trees import SUBMODULE
+from resolverd.util.spelling import as_on_disk
 from resolverd.util.text import text_of
 from resolverd.util.worktrees import main_checkout, worktrees_of
 
@@ -62,7 +63,7 @@ def variables_for(workspace: Path, seen_at: Path, root: Path, given: Mapping[str
     """Returns the variables that keep an activated .venv, or an editable install, from leading back to the checkout."""
 
     def moved(name: str) -> list[str]:
-        entries = [Path(entry) for entry in given.get(name, "").split(os.pathsep) if entry]
+        entries = [as_on_disk(entry) for entry in given.get(name, "").split(os.pathsep) if entry]
         copies = [workspace / entry.relative_to(root) if entry.is_relative_to(root) else entry for entry in entries]
         return [
             str(copy if seen_at != root and copy.exists() else entry)

@@ -11,10 +11,12 @@ import re
 import shutil
 import stat
 import sys
+import unicodedata
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from resolverd.util.process.run import Stop, StoppedError
+from resolverd.util.spelling import as_on_disk, real_path
 
 # Where installers record absolute paths: launchers, and the hooks of editable installs.
 _MAY_NAME_THE_REPO = re.compile(
@@ -37,7 +39,7 @@ class Mirror:
 
     def update(self, path: str, original: Path | None = None) -> None:
         """Brings that path's copy up to date. A link, as a worktree's node_modules often is, is followed."""
-        source, target = os.path.realpath(original or self.checkout / path), self.workspace / path
+        source, target = str(real_path(original or self.checkout / path)), self.workspace / path
         target.parent.mkdir(parents=True, exist_ok=True)
         folders = tuple((place, self.seen_at / path) for place in (Path(source), original) if place)
         replace(self, _folders=folders)._update(source, str(target), top=source)
@@ -46,7 +48,7 @@ class Mirror:
         # The user's tools may be adding and removing files as we go, and some are not ours to read.
         with contextlib.suppress(FileNotFoundError, PermissionError):
             if self._is_linked_package(source, top):
-                source = top = os.path.realpath(source)
+                source = top = str(real_path(source))
             original, copy = os.lstat(source), _status(target)
             if copy and stat.S_IFMT(copy.st_mode) != stat.S_IFMT(original.st_mode):
                 remove(target)
@@ -77,7 +79,7 @@ class Mirror:
         """Whether it is an `npm link` to another of the user's repos. That is copied too, but not its own links."""
         if not (top.endswith("/node_modules") and os.path.islink(source) and os.path.isdir(source)):
             return False
-        real = Path(os.path.realpath(source))
+        real = real_path(source)
         is_above = self.checkout.is_relative_to(real) or self.workspace.is_relative_to(real)
         # One in a store, as pnpm's are, finds its own dependencies beside where it really lies.
         return not (is_above or real.is_relative_to(self.checkout)) and "node_modules" not in real.parts
@@ -87,7 +89,7 @@ class Mirror:
         full = Path(os.path.normpath(os.path.join(os.path.dirname(link), written)))
         if full.is_relative_to(top) and not os.path.isabs(written):
             return written
-        for form in (full, Path(os.path.realpath(full.parent), full.name)):
+        for form in (as_on_disk(full), real_path(full.parent) / full.name):
             if form.is_relative_to(self.checkout):
                 return str(self.seen_at / form.relative_to(self.checkout))
         return str(full)
@@ -103,8 +105,11 @@ class Mirror:
 
     def _relocated(self, data: bytes) -> bytes:
         root = os.fsencode(self.seen_at)
-        places = {os.fsencode(old): os.fsencode(new) for old, new in (*self._folders, (self.checkout, self.seen_at))}
-        moved = re.sub(rb"(?:%b)(?![\w.-])" % b"|".join(map(re.escape, places)), lambda old: places[old[0]], data)
+        places = {as_on_disk(old): str(new) for old, new in (*self._folders, (self.checkout, self.seen_at))}
+        # An installer records a path as it was typed, which on some disks may be in any case, and composed or not.
+        forms = (unicodedata.normalize(form, str(old)) for old in places for form in ("NFC", "NFD"))
+        pattern = rf"(?i:{'|'.join(map(re.escape, dict.fromkeys([*forms, *map(str, places)])))})(?![\w.-])"
+        moved = os.fsencode(re.sub(pattern, lambda old: places.get(as_on_disk(old[0]), old[0]), os.fsdecode(data)))
         first, _, rest = moved.partition(b"\n")
         if first.startswith(b"#!" + root) and b"python" in first and (b" " in root or len(first) > 127):
             # The kernel cannot start that; this reads as a command to sh and as a string to Python.

@@ -15,6 +15,7 @@ from resolverd.fixes.workspace.dependencies import find_dependencies, list_ignor
 from resolverd.fixes.workspace.environments import outside_environments
 from resolverd.fixes.workspace.mirror import remove
 from resolverd.reports.locations import FOUNDATION_FILE
+from resolverd.util.spelling import real_path
 from resolverd.util.text import text_of
 from resolverd.util.worktrees import worktrees_of
 
@@ -109,7 +110,7 @@ def checkout_confinement(sandbox: Sandbox, checkout: Checkout) -> Confinement:
         *(folder / ".git" for folder in (root, *dependencies)),
         *(checkout.git_dir, checkout.common_dir, *_object_stores(checkout.common_dir / "objects")),
         *(*run_later, *nested, root / checkout.report_folder, root / FOUNDATION_FILE),
-        *(file for file in sandbox.repo.config_files if file.resolve().is_relative_to(root)),
+        *(file for file in sandbox.repo.config_files if real_path(file).is_relative_to(root)),
     ]
     protected = [each for each in showing(kept) if each.path != root]
     protected += [
@@ -129,7 +130,7 @@ def _git_hooks(checkout: Checkout) -> list[Path]:
     folder = checkout.path / named[-1] if named else checkout.common_dir / "hooks"
     # Those in husky's folder run the scripts above it.
     places = [folder.parent if folder.name == "_" else folder, *folder.glob("*")]
-    real = (Path(os.path.realpath(each)) for each in places)
+    real = (real_path(each) for each in places)
     return [each for each in real if checkout.path in each.parents and not each.is_relative_to(checkout.common_dir)]
 
 

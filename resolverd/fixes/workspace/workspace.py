@@ -11,6 +11,7 @@ from pathlib import Path
 from resolverd.config.settings import WorkspaceSettings
 from resolverd.fixes.sandbox.sandbox import Sandbox
 from resolverd.fixes.workspace.builds import KeptBuilds, build_folders
+from resolverd.fixes.workspace.case_renames import follow_case_renames
 from resolverd.fixes.workspace.checkout import Checkout, changed_paths, is_source, stage
 from resolverd.fixes.workspace.dependencies import expand, find_dependencies, is_under, list_ignored, outermost
 from resolverd.fixes.workspace.environments import outside_environments
@@ -81,7 +82,10 @@ class Workspace:
         self._builds.prepare_for_restore()
         try:
             self._check_out(tree)
-        except (GitError, OSError):  # Whatever the last run did to it, an empty folder will do.
+            is_restored = not self._case_renames()
+        except (GitError, OSError):
+            is_restored = False
+        if not is_restored:  # Whatever the last run did to it, an empty folder will do.
             remove(self.path)
             remove(self._index)
             self._check_out(tree)
@@ -105,7 +109,8 @@ class Workspace:
     def changed(self) -> list[str]:
         """Returns the files changed since it was last restored or read, apart from ignored files and dependencies."""
         provided = {*self._mounted, *self._copies, *self._links, *self._generated, *self._builds.folders}
-        return [path for path in changed_paths(self._git, is_source) if not is_under(path, provided)]
+        renamed = self._case_renames()
+        return [path for path in (*renamed, *changed_paths(self._git, is_source)) if not is_under(path, provided)]
 
     def read_tree(self) -> str:
         """Returns its tree. It is called before and after a fixer's turn, so what is built from now on is not kept."""
@@ -119,6 +124,9 @@ class Workspace:
             return tree, {}
         now = stage(self._git, changed)
         return now, self._checkout.trees.diff(tree, now)
+
+    def _case_renames(self) -> list[str]:
+        return follow_case_renames(self._git, of_folders=True) if self._checkout.is_case_ignored else []
 
     def _check_out(self, tree: str) -> None:
         if self.path.is_symlink():

@@ -12,6 +12,7 @@ from resolverd.reports.folder.markdown_copy import markdown_copy_path
 from resolverd.reports.folder.read import FiledReport
 from resolverd.reports.report import Report, dump_report
 from resolverd.util import jsonfile
+from resolverd.util.spelling import real_path
 
 _LOCK_TIMEOUT = 5
 # A reporter that takes no lock may be halfway through writing the index.
@@ -20,7 +21,7 @@ _TRIES, _PAUSE = 10, 0.02
 
 def require_writable_folder(path: Path, repo: Path) -> None:
     """Raises UsageError unless a report could be filed there. It writes nothing."""
-    if not Path(os.path.realpath(path / PENDING)).is_relative_to(repo):
+    if not real_path(path / PENDING).is_relative_to(repo):
         raise UsageError(f"{path}: leads outside the repo; make it a real folder inside it")
     for place in (path, path / PENDING):
         nearest = next(each for each in (place, *place.parents) if os.path.lexists(each))
