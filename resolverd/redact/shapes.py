@@ -13,7 +13,9 @@ _TOKEN = (
     r"gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{20,}|glpat-[\w-]{16,}|npm_[A-Za-z0-9]{30,}|pypi-[\w-]{40,}"
     r"|sk-(?:ant|proj|svcacct|or|admin|test|live)-[\w-]{16,}|sk-\w{20,}|[sr]k_(?:live|test)_\w{10,}|whsec_\w{20,}"
     r"|(?:xox[abeprs]|xapp)-[\w-]{10,}|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{30,}|ya29\.[\w.-]{20,}"
-    r"|hf_[A-Za-z0-9]{30,}|sb(?:p|_secret)_[\w-]{20,}|SG\.[\w-]{16,}+\.[\w-]{16,}|(?:key|crsr)_[0-9a-f]{40,}"
+    r"|hf_[A-Za-z0-9]{30,}|sb(?:p|_secret)_[\w-]{20,}|SG\.[\w-]{16,}+\.[\w-]{16,}|(?:key|crsr|grok)_[0-9a-f]{40,}"
+    # Names such as grok_4_fast_reasoning begin alike, so this takes a capital, and digits among letters.
+    r"|(?:crsr|grok)_(?=[a-z0-9_-]{0,40}+[A-Z])(?=[\w-]{0,40}?[A-Za-z]\d{1,9}[A-Za-z])[\w-]{32,}"
     r"|sk-(?=[a-z_-]{0,40}+[A-Z0-9])[\w-]{16,}|GOCSPX-[\w-]{20,}|1//0[\w-]{40,}|(?:dckr_pat_|hvs\.|ATATT3)[\w=-]{24,}"
     r"|(?:shp(?:at|ss|ca)_|do[por]_v1_|lin_api_|ntn_|secret_|gsk_|xai-|pplx-|r8_)[A-Za-z0-9]{32,}|(?:bot)?\d{8,10}:AA[\w-]{30,}"
     r"|eyJ[\w-]{6,}+\.[\w-]{6,}+\.[\w-]*"

@@ -15,6 +15,7 @@ KEY = f"-----BEGIN RSA {'PRIVATE'} KEY-----\n{SECRET * 6}\n{SECRET}==\n-----END 
     [
         *(f"sk-ant-{SECRET * 3}", f"npm_{SECRET * 4}", f"xoxb-1-{SECRET}", f"eyJhbGciOi.{SECRET}.{SECRET}"),
         *(f"GOCSPX-{SECRET * 3}", f"sk-{SECRET}-{SECRET}", KEY, KEY[:80]),
+        *(f"crsr_{'3f' * 32}", f"grok_{'3f' * 32}", f"grok_{SECRET}-{SECRET}_{SECRET * 2}"),
     ],
 )
 def test_a_token_needs_no_name(token):

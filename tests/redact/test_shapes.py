@@ -152,6 +152,7 @@ LOOK_ALIKES = [
     *("http://localhost:3000/a@b", "http://localhost:3000/@vite/client", "https://example.com/@a/b:c", "risk-free"),
     *("sk-learn-contrib-extras", "commit 3f786850e387550fdab836ed7e6dc881de23001b", "git@github.com:ann/app2.git"),
     *("node:20-alpine3@sha256:abc", "uses: actions/setup-node@v4", "js-tokens@4.0.0", "dist/token-B4xk9Qz1.js  2 kB"),
+    *("grok_4_fast_non_reasoning_latest_model_name_2", "grok_ParseMultilineApacheAccessLogPatterns"),
 ]
 
 
