@@ -20,6 +20,7 @@ from resolverd.reporter.settings import settings_for
 from resolverd.reporter.siblings import siblings_of, source_of
 from resolverd.reports.report import short_hash
 from resolverd.state.rate_limit import LONGEST_HOLD, hold_seconds
+from resolverd.util import network
 from resolverd.util.text import decode, one_line
 from resolverd.util.worktrees import repo_name
 
@@ -80,14 +81,15 @@ class Endpoint:
         if (left := self._pause_left()) > 0:
             raise ResolverdError(f"{self._url} asked for a pause, so nothing was sent; try again in {left:.0f} s")
         try:
-            response = httpx.request(
+            response = network.request(
                 method,
                 self._url + path,
+                os.environ,
                 json=json,
                 headers={"Authorization": f"Bearer {self._token}", **(headers or {})},
                 timeout=timeout,
                 # A proxy named in the environment could not reach our loopback, and need not see the token.
-                trust_env=self._host not in _LOOPBACK,
+                may_use_proxy=self._host not in _LOOPBACK,
             )
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             why = f"no answer ({one_line(str(error))}); check that resolverd runs there"

@@ -8,6 +8,7 @@ import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+from support.proxies import private_ca, running_proxy
 from support.shop import agent, make_shop
 from support.world import TOKEN, contents, wait_for, words_in
 
@@ -68,8 +69,8 @@ def test_a_hanging_target_delays_neither_reports_nor_a_stop_and_its_messages_are
     assert sorted(world.runs) == sorted(report.id for report in reports)
 
 
-@pytest.fixture
-def webhook():
+@contextlib.contextmanager
+def running_webhook(tls=None):
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             server.bodies.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
@@ -82,9 +83,39 @@ def webhook():
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.bodies, server.status = [], 200
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield server
         server.shutdown()
+
+
+@pytest.fixture
+def webhook():
+    with running_webhook() as server:
+        yield server
+
+
+@pytest.mark.parametrize(
+    ("variable", "says"),
+    [
+        ("HTTPS_PROXY=http://PROXY_ADDRESS", None),
+        ("all_proxy=socks5://PROXY_ADDRESS", None),
+        ("ALL_PROXY=socks://PROXY_ADDRESS", None),
+        ("HTTPS_PROXY=gopher://PROXY_ADDRESS", "check HTTPS_PROXY"),
+        ("SSL_CERT_FILE=/no/such.pem", "SSL_CERT_FILE must name"),
+    ],
+)
+@pytest.mark.slow
+def test_the_env_files_proxy_and_ca_are_used_or_explained(world, app, variable, says):
+    certificate, tls = private_ca(world.root)
+    with running_webhook(tls) as webhook, running_proxy() as proxy:
+        variables = f"SSL_CERT_FILE={certificate}\n{variable.replace('PROXY_ADDRESS', proxy.address)}\n"
+        world.config_file.with_name("env").write_text(variables)
+        world.config(notify=f"jsons://127.0.0.1:{webhook.server_port}/")
+        app.file()
+        said = world.once().stderr
+    assert says in said if says else (len(webhook.bodies), proxy.tunnels) == (1, 1)
 
 
 @pytest.mark.slow

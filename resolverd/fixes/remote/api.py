@@ -1,7 +1,7 @@
 """Sends HTTP requests to one service with its token, and turns every failure into an ApiError."""
 
 import contextlib
-import functools
+import re
 import socket
 import threading
 import time
@@ -13,20 +13,33 @@ import httpx
 from resolverd import __version__
 from resolverd.redact import redact
 from resolverd.state.rate_limit import hold_seconds
+from resolverd.util import network
+from resolverd.util.process.environment import inherited
 from resolverd.util.text import one_line
+from resolverd.util.times import parse_time
 
 REQUEST_TIMEOUT = 30
+# The code of an error in the proxy's or the CA's variables.
+BAD_SETTINGS = "network_settings"
 _MAX_REDIRECTS = 5
+_UNSENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.LocalProtocolError, httpx.ProxyError)
 Body = TypeVar("Body")
 
 
 class ApiError(Exception):
     def __init__(
-        self, status: int, message: str, code: str = "", *, hold: float | None = None, was_sent: bool = True
+        self,
+        status: int,
+        message: str,
+        code: str = "",
+        *,
+        hold: float | None = None,
+        is_hold_guessed: bool = False,
+        was_sent: bool = True,
     ) -> None:
         """`status` is 0 when there was no usable reply. `hold` is the seconds that a rate limit asks us to wait."""
         super().__init__(message)
-        self.status, self.code, self.hold = status, code, hold
+        self.status, self.code, self.hold, self.is_hold_guessed = status, code, hold, is_hold_guessed
         self.is_transient = hold is not None or status in (0, 408) or status >= 500
         # The request may have taken effect despite the error.
         self.is_uncertain = self.is_transient and hold is None and was_sent
@@ -50,33 +63,51 @@ class Api:
             "User-Agent": f"resolverd/{__version__}",
             **(headers or {}),
         }
+        # When requests may go again, if a reply has said that none is left.
+        self.spent_until = 0.0
 
     def send(self, method: str, path: str, body: object = None, etag: str | None = None) -> httpx.Response:
         """Returns a successful or 304 response. `path` may be a URL that the service gave."""
         headers, url = self._headers | ({"If-None-Match": etag} if etag else {}), self._base
+        if (left := self.spent_until - time.time()) > 0:
+            raise ApiError(429, "the rate limit has been reached", hold=left)
         try:
             # Followed here, since httpx would go to any host, and would turn a POST into a GET.
             for _ in range(_MAX_REDIRECTS):
                 url = url.join(path)
                 if (url.scheme, url.netloc) != (self._base.scheme, self._base.netloc):
                     raise ApiError(400, f"it pointed at another host, {url.host}, which is not given the token")
-                client = _client(may_use_proxy=url.scheme == "https")
-                with _cut_off_after(self._total_seconds) as trace:
-                    response = client.request(
-                        method, url, json=body, headers=headers, timeout=self._timeout, extensions={"trace": trace}
-                    )
+                response = self._send_once(method, url, body, headers)
                 if not response.has_redirect_location or (method != "GET" and response.status_code in (302, 303)):
                     break
                 path = response.headers["location"]
+        except network.NetworkSettingsError as error:
+            raise ApiError(0, self._clean(str(error)), BAD_SETTINGS, was_sent=False) from None
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
-            was_sent = not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.LocalProtocolError)
-            raise ApiError(0, self._clean(f"no answer from {self._base.host}: {error!r}"), was_sent=was_sent) from None
+            message = self._clean(f"no answer from {self._base.host}: {error!r}")
+            raise ApiError(0, message, was_sent=not isinstance(error, _UNSENT)) from None
+        if self._heeds_reset and (seconds := _seconds_to_reset(response.headers)):
+            self.spent_until = time.time() + seconds
         if not response.is_success and response.status_code != 304:
             raise self._error_from(response)
         return response
 
     def send_for_object(self, method: str, path: str, body: object = None) -> dict[str, Any]:
         return json_body(self.send(method, path, body), dict)
+
+    def _send_once(self, method: str, url: httpx.URL, body: object, headers: Mapping[str, str]) -> httpx.Response:
+        with _cut_off_after(self._total_seconds) as trace:
+            return network.request(
+                method,
+                str(url),
+                inherited(()),
+                # Without TLS a proxy would read the token.
+                may_use_proxy=url.scheme == "https",
+                json=body,
+                headers=headers,
+                timeout=self._timeout,
+                extensions={"trace": trace},
+            )
 
     def _error_from(self, response: httpx.Response) -> ApiError:
         # Cursor has three shapes of error body and GitHub a fourth, and a proxy may send HTML.
@@ -90,8 +121,14 @@ class Api:
                 each.get("message") or each.get("code") if isinstance(each, dict) else each for each in body["errors"]
             ]
         message = self._clean(f"HTTP {response.status_code}: {'; '.join(map(str, parts))}")
-        hold = _seconds_to_hold(response, message, heeds_reset=self._heeds_reset)
-        return ApiError(response.status_code, message, str(inner.get("code") or ""), hold=hold)
+        status, code, now = response.status_code, str(inner.get("code") or ""), time.time()
+        stated = [self.spent_until - now] if self.spent_until > now else []
+        stated += [hold_seconds(response.headers["retry-after"], now)] if "retry-after" in response.headers else []
+        # GitHub gives a rate limit as 403 as often as 429.
+        if status == 429 or (status == 403 and (stated or re.search("(?i)rate limit|abuse detection", message))):
+            hold = max(stated, default=hold_seconds(None, now))
+            return ApiError(status, message, code, hold=hold, is_hold_guessed=not stated)
+        return ApiError(status, message, code)
 
     def _clean(self, text: str) -> str:
         return one_line(redact(text[:5000], [self._token, repr(self._token)[1:-1]]), 400)
@@ -110,17 +147,14 @@ def text_in(holder: object, key: str) -> str:
     return value if isinstance(value, str) else ""
 
 
-def _seconds_to_hold(response: httpx.Response, message: str, *, heeds_reset: bool) -> float | None:
-    """Returns None unless the response is a rate limit, which GitHub gives as 403 as often as 429."""
-    headers, now = response.headers, time.time()
-    is_spent = heeds_reset and headers.get("x-ratelimit-remaining") == "0"
-    is_limited = is_spent or "retry-after" in headers or "rate limit" in message.lower()
-    if response.status_code != 429 and not (response.status_code == 403 and is_limited):
-        return None
+def _seconds_to_reset(headers: httpx.Headers) -> float:
+    """Returns how long no request is left for. Any reply can say so, the last successful one too."""
     reset = headers.get("x-ratelimit-reset", "")
-    if "retry-after" not in headers and is_spent and reset.isdecimal() and int(reset) > now - 60:
-        return hold_seconds(str(max(int(reset) + 1 - now, 1)), now)
-    return hold_seconds(headers.get("retry-after"), now)
+    if headers.get("x-ratelimit-remaining") != "0" or not reset.isdecimal():
+        return 0
+    # The time is by the server's clock, which ours may not agree with.
+    now = parse_time(headers.get("date")) or time.time()
+    return hold_seconds(str(max(float(reset) + 1 - now, 1)), now)
 
 
 @contextlib.contextmanager
@@ -150,10 +184,3 @@ def _cut_off_after(seconds: float) -> Iterator[Callable[[str, Mapping[str, Any]]
         # Also with no error, since a body of no stated length looks whole when it is cut.
         if is_late.is_set():
             raise httpx.ReadTimeout(f"the reply took over {seconds:g} s")
-
-
-@functools.cache
-def _client(*, may_use_proxy: bool) -> httpx.Client:
-    """Returns a shared client. Only HTTPS may use a proxy, which would otherwise read the token."""
-    # A kept connection that the server has closed would make a request look lost.
-    return httpx.Client(trust_env=may_use_proxy, limits=httpx.Limits(max_keepalive_connections=0))
