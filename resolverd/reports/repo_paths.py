@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from resolverd.util.files import Stamp, is_recent, stamp_of
 from resolverd.util.gitdir import git_dir
+from resolverd.util.spelling import as_on_disk
 from resolverd.util.stored import FORMAT, write_record
 
 _NAME = "resolverd/paths.json"
@@ -43,7 +44,7 @@ def _own_record(repo: Path) -> _Record | None:
     """Returns None also for a record that was copied with its repo, while the original is still in its place."""
     record = _read(repo)
     if record and str(repo) not in record.paths:
-        others = (_read(Path(path)) for path in record.paths)
+        others = (_read(Path(path)) for path in record.paths if as_on_disk(path) != repo)
         return None if any(other and other.id == record.id for other in others) else record
     return record
 

@@ -14,6 +14,7 @@ from resolverd.reports.folder.directories import WORK, Directories
 from resolverd.reports.report import short_hash
 from resolverd.util import syscalls
 from resolverd.util.files import read_to_end, write_all
+from resolverd.util.spelling import real_path
 
 
 class ChangedError(Exception):
@@ -56,7 +57,7 @@ def _real_path(path: Path, repo: Path) -> str:
     if f"{step}/" == inside:
         return str(path)
     os.stat(path)
-    real = os.path.realpath(path)
+    real = str(real_path(path))
     if not real.startswith(inside):
         raise ResolverdError(f"{path}: leads outside the repo, to {real}; make it a real folder inside the repo")
     return real
