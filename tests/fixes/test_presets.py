@@ -65,6 +65,8 @@ def test_a_run_that_worked(name):
     [
         ("claude-401", 1, "login"),
         ("claude-nokey", 1, "login"),
+        ("claude-bedrock-403", 1, "login"),
+        ("claude-bedrock-nokey", 1, "login"),
         ("claude-429", 1, "rate limit"),
         ("claude-quota", 1, "quota"),
         ("codex-401", 1, "login"),
@@ -95,10 +97,42 @@ def test_other_failures_are_explained_but_are_no_outage(name, error):
         ("Error: Authentication required", "login"),
         ("\x1b[33m⚠ Warning: The provided API key is invalid.\x1b[0m", "login"),
         ("ActionRequiredError: You've hit your usage limit", "quota"),
+        ("ActionRequiredError: Increase limits for faster responses You're out of usage. Switch to Auto.", "quota"),
+        ("Error: Your macOS login keychain is locked.", "login"),
     ],
 )
 def test_cursor_fails_in_plain_text(line, kind):
     assert read("cursor", line.encode(), 1).outage.kind == kind
+
+
+@pytest.mark.parametrize("start", ["", "Error authenticating: ", "An unexpected critical error occurred:"])
+def test_gemini_refuses_a_personal_login(start):
+    output = f"{start}IneligibleTierError: This client is no longer supported\n    at setupUser (setup.js:145:9)\n"
+    assert read("gemini", output.encode(), 1).outage.kind == "login"
+
+
+@pytest.mark.parametrize("status", [None, 429])
+@pytest.mark.parametrize(
+    "words",
+    [
+        "You've hit your Opus limit · resets 3pm",
+        "You've hit your org's monthly spend limit",
+        "You've hit your team's shared budget",
+        "You've reached your Fable limit for this week.",
+        "You're out of extra usage",
+        "Your org is out of usage · contact your admin",
+    ],
+)
+def test_each_of_claudes_limits_is_a_quota(words, status):
+    result = {"type": "result", "is_error": True, "api_error_status": status, "result": words}
+    assert read("claude", encode(result), 1).outage.kind == "quota"
+
+
+@pytest.mark.parametrize(("error", "kind"), [("billing_error", "quota"), ("invalid_request", None)])
+def test_claudes_name_for_an_error_counts_when_its_words_are_new(error, kind):
+    said = {"type": "assistant", "is_api_error_message": True, "error": error, "message": {"content": [{"text": "No"}]}}
+    result = {"type": "result", "is_error": True, "api_error_status": 400, "result": "No"}
+    assert getattr(read("claude", encode(said, result), 1).outage, "kind", None) == kind
 
 
 def test_cursor_is_summarised_by_its_last_message():

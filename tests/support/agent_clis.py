@@ -84,7 +84,8 @@ class AgentCli:
         self.name, self.executable, self.model = name, str(found[0].resolve()), MODELS.get(name)
 
         port = free_port()
-        self.env, files = settings_for(name, f"http://127.0.0.1:{port}")
+        self.url = f"http://127.0.0.1:{port}"
+        self.env, files = settings_for(name, self.url)
         for path, content in files.items():
             (home / path).parent.mkdir(parents=True, exist_ok=True)
             (home / path).write_text(content)
@@ -100,10 +101,10 @@ class AgentCli:
         """Sets the model's steps, from `model_server`. Those after the first `say` are for a resumed round."""
         self._script.write_text(json.dumps(steps))
 
-    def requests(self):
-        """The body of each request so far."""
+    def requests(self, part="body"):
+        """That part of each request so far: its path, authorization or body."""
         lines = self._record.read_text().splitlines() if self._record.exists() else []
-        return [json.loads(line)["body"] for line in lines]
+        return [json.loads(line)[part] for line in lines]
 
     def was_sent(self, text):
         return json.dumps(text)[1:-1] in json.dumps(self.requests())

@@ -7,6 +7,7 @@ The server keeps no place in the script. It counts the model's turns in the conv
 after a `say` are reached only by a CLI that really resumed, and a new conversation starts from the top.
 """
 
+import base64
 import fcntl
 import json
 import shlex
@@ -17,6 +18,7 @@ import subprocess
 import sys
 import threading
 import uuid
+import zlib
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -36,7 +38,7 @@ def say(text):
 
 
 def refuse(status):
-    """A step that answers with 401 or 429, to every retry too."""
+    """A step that answers with one of `REFUSALS`, to every retry too."""
     return {"do": "refuse", "status": status}
 
 
@@ -49,7 +51,15 @@ def new_id(prefix):
     return f"{prefix}_{uuid.uuid4().hex}"
 
 
-class Anthropic:
+class Api:
+    content_type = "text/event-stream"
+
+    def encode(self, event):
+        name = f"event: {event['type']}\n" if "type" in event else ""
+        return f"{name}data: {json.dumps(event)}\n\n".encode()
+
+
+class Anthropic(Api):
     path = "/v1/messages"
 
     def turns(self, request):
@@ -69,7 +79,7 @@ class Anthropic:
         else:
             block = {"type": "tool_use", "id": new_id("toolu"), "name": turn["name"], "input": {}}
             delta, reason = {"type": "input_json_delta", "partial_json": json.dumps(turn["arguments"])}, "tool_use"
-        message = {"id": new_id("msg"), "type": "message", "role": "assistant", "model": request["model"]}
+        message = {"id": new_id("msg"), "type": "message", "role": "assistant", "model": request.get("model")}
         usage = {"input_tokens": 100, "output_tokens": 20}
         return [
             {"type": "message_start", "message": message | {"content": [], "usage": usage}},
@@ -81,7 +91,24 @@ class Anthropic:
         ]
 
 
-class Responses:
+class Vertex(Anthropic):
+    path = ":streamRawPredict"
+
+
+class Bedrock(Anthropic):
+    path = "/invoke-with-response-stream"
+    content_type = "application/vnd.amazon.eventstream"
+
+    def encode(self, event):
+        named = {b":event-type": b"chunk", b":message-type": b"event"}
+        headers = b"".join(bytes([len(name), *name, 7, 0, len(value), *value]) for name, value in named.items())
+        payload = json.dumps({"bytes": base64.b64encode(json.dumps(event).encode()).decode()}).encode()
+        lengths = struct.pack(">II", len(headers) + len(payload) + 16, len(headers))
+        message = lengths + zlib.crc32(lengths).to_bytes(4) + headers + payload
+        return message + zlib.crc32(message).to_bytes(4)
+
+
+class Responses(Api):
     path = "/v1/responses"
 
     def turns(self, request):
@@ -109,7 +136,7 @@ class Responses:
         ]
 
 
-class Gemini:
+class Gemini(Api):
     path = ":streamGenerateContent"
 
     def turns(self, request):
@@ -129,7 +156,7 @@ class Gemini:
         return [{"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}]}]
 
 
-class Chat:
+class Chat(Api):
     path = "/v1/chat/completions"
     turns = Anthropic.turns
 
@@ -153,9 +180,10 @@ class Chat:
         ]
 
 
-APIS = (Anthropic(), Responses(), Gemini(), Chat())
+APIS = (Anthropic(), Vertex(), Bedrock(), Responses(), Gemini(), Chat())
 REFUSALS = {
     401: {"type": "authentication_error", "status": "UNAUTHENTICATED", "message": "Scripted refusal"},
+    403: {"type": "permission_error", "status": "PERMISSION_DENIED", "message": "Scripted denial"},
     429: {"type": "rate_limit_error", "status": "RESOURCE_EXHAUSTED", "message": "Scripted rate limit"},
 }
 
@@ -177,7 +205,8 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         with self.server.lock, self.server.record.open("a") as record:
-            print(json.dumps({"path": self.path, "body": request}), file=record)
+            seen = {"path": self.path, "authorization": self.headers["Authorization"], "body": request}
+            print(json.dumps(seen), file=record)
         api = next((api for api in APIS if self.path.partition("?")[0].endswith(api.path)), None)
         if api is None:
             self.send_error(404)
@@ -185,23 +214,19 @@ class Handler(BaseHTTPRequestHandler):
         turn = next_turn(api, json.loads(self.server.script.read_text()), request)
         if turn["do"] == "refuse":
             error = {"type": "error", "error": REFUSALS[turn["status"]] | {"code": turn["status"]}}
-            self.answer(turn["status"], "application/json", json.dumps(error))
+            self.answer(turn["status"], "application/json", json.dumps(error).encode())
             return
         # A CLI offers no tools when it only wants a title for the conversation. Codex lists its own elsewhere.
         if not request.get("tools") and not isinstance(api, Responses):
             turn = say("A title")
-        stream = "".join(
-            (f"event: {event['type']}\n" if "type" in event else "") + f"data: {json.dumps(event)}\n\n"
-            for event in api.events(turn, request)
-        )
-        self.answer(200, "text/event-stream", stream)
+        self.answer(200, api.content_type, b"".join(map(api.encode, api.events(turn, request))))
 
-    def answer(self, status, content_type, text):
+    def answer(self, status, content_type, body):
         self.send_response(status)
         self.send_header("Content-Type", content_type)
-        self.send_header("Content-Length", str(len(text.encode())))
+        self.send_header("Content-Length", str(len(body)))
         self.end_headers()
-        self.wfile.write(text.encode())
+        self.wfile.write(body)
 
     def log_message(self, *arguments):
         pass

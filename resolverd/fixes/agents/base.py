@@ -8,6 +8,7 @@ from typing import Any
 
 # One line of a CLI's output that is a JSON object.
 Event = Mapping[str, Any]
+_ON = ("1", "true", "yes", "on")
 _SHELL_PIECE = re.compile(
     r"""
       (?P<redirection> \s* (?:(?<!\S)\d+|&)? [<>]+&? \s* [^\s;&|()]+ )
@@ -54,6 +55,23 @@ class AgentFiles:
             credentials=[folder / name for name in credentials],
         )
 
+    def __add__(self, other: "AgentFiles") -> "AgentFiles":
+        return AgentFiles(
+            state=[*self.state, *other.state],
+            settings=[*self.settings, *other.settings],
+            credentials=[*self.credentials, *other.credentials],
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cloud:
+    """A cloud's credentials open much besides a model, so an agent gets them only if its own is served there."""
+
+    # Names, or patterns of them.
+    variables: tuple[str, ...]
+    files: Callable[[Mapping[str, str]], AgentFiles]
+    hosts: tuple[str, ...]
+
 
 @dataclass(frozen=True)
 class Outage:
@@ -92,11 +110,17 @@ class Transcript:
 class Preset:
     # The first of these on PATH is used.
     executables: tuple[str, ...]
-    # The variables that hold credentials, the usual one first.
+    # The variables that each make a login needless, the usual one first.
     keys: tuple[str, ...]
     other_variables: tuple[str, ...]
     # Files under HOME, any of which may hold a login or say where one is. Only their presence is ever looked at.
     logins: tuple[str, ...] = ()
+    # What to do for want of a key or a login, where logging in is not the answer.
+    login_remedy: str = ""
+    # The variables that it will see: those given, and any that its own settings add.
+    with_settings: Callable[[Mapping[str, str]], Mapping[str, str]] = lambda variables: variables
+    # By the variable that switches to each.
+    clouds: Mapping[str, Cloud] = field(default_factory=dict)
     # From its variables.
     files: Callable[[Mapping[str, str]], AgentFiles]
     # Those that it calls by default, for a sandbox that opens the network only by name.
@@ -113,8 +137,12 @@ class Preset:
 
     @property
     def variables(self) -> tuple[str, ...]:
-        """The user's variables that the agent inherits, and that checks and recipes do not."""
+        """The user's variables that the agent inherits, and that checks and recipes do not. Some are patterns."""
         return tuple(sorted((*self.keys, *self.other_variables)))
+
+    def clouds_in_use(self, variables: Mapping[str, str]) -> list[Cloud]:
+        seen = self.with_settings(variables)
+        return [cloud for switch, cloud in self.clouds.items() if seen.get(switch, "").strip().lower() in _ON]
 
 
 def commands_in(checks: Iterable[str]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from pathlib import Path
 
 from resolverd.fixes.agents.base import (
     AgentFiles,
@@ -56,14 +57,16 @@ def _files(variables: Mapping[str, str]) -> AgentFiles:
     own = path_from(variables, "CURSOR_CONFIG_DIR", ".cursor")
     login = path_from(variables, "XDG_CONFIG_HOME", ".config") / "cursor"
     settings = [own / "cli-config.json", login / "cli-config.json", *keychain(variables, PRESET.keys)]
-    return AgentFiles(state=[own, login], settings=settings, credentials=[login / "auth.json"])
+    # The second is where macOS has it, when the store is a file.
+    logins = [login / "auth.json", Path.home() / ".cursor/auth.json"]
+    return AgentFiles(state=[own, login], settings=settings, credentials=logins)
 
 
 PRESET = Preset(
     # The older name comes first, since other programs are called "agent" too.
     executables=("cursor-agent", "agent"),
     keys=("CURSOR_API_KEY",),
-    other_variables=("CURSOR_CONFIG_DIR",),
+    other_variables=("AGENT_CLI_CREDENTIAL_STORE", "CURSOR_CONFIG_DIR"),
     files=_files,
     hosts=("*.cursor.sh", "*.cursor.com"),
     arguments=_arguments,

@@ -77,7 +77,7 @@ def fixer_of(repo: Repo, kind: FixerKind) -> Fixer:
         preset, usd = load_preset(settings.preset), settings.max_usd_per_day
         names = (settings.executable,) if settings.executable else preset.executables
         command = next(filter(None, map(shutil.which, names)), names[0])
-        keys = preset.variables
+        keys = _variables_of(settings.preset)
     variables = inherited((*repo.settings.pass_env, *keys))
     program = command if preset else _first_word(command)
     # A relative hook is another program in each repo, so each has an allowance of its own.
@@ -122,8 +122,12 @@ def variable_names(config: Config) -> tuple[str, ...]:
     return tuple(name for names in (*(each.pass_env for each in every), *presets) for name in names)
 
 
-def _variables_of(preset: str) -> tuple[str, ...]:
-    return (CLOUD_KEY,) if preset == CLOUD else load_preset(preset).variables
+def _variables_of(name: str) -> tuple[str, ...]:
+    if name == CLOUD:
+        return (CLOUD_KEY,)
+    preset = load_preset(name)
+    clouds = preset.clouds_in_use(inherited(preset.variables))
+    return (*preset.variables, *(each for cloud in clouds for each in cloud.variables))
 
 
 def _credentials(variables: Mapping[str, str]) -> list[tuple[str, str]]:

@@ -14,10 +14,15 @@ from resolverd.fixes.agents.base import (
     option,
     path_from,
 )
+from resolverd.fixes.agents.clouds import GOOGLE
 from resolverd.fixes.agents.reader import api_outage, shorten, text_at, while_retrying
 
 MAX_SUMMARY = 100_000
 _RETRY = re.compile(r"Attempt \d+ failed(?: with status (\d{3}))?")
+_LOGIN = re.compile(
+    r"Please set an Auth method|When using Gemini API, you must specify"
+    r"|(?:Error authenticating: |An unexpected critical error occurred: ?)?(?:IneligibleTier|ProjectIdRequired)Error: "
+)
 
 
 def _arguments(launch: Launch) -> list[str]:
@@ -51,7 +56,7 @@ def _read_text(transcript: Transcript, line: str) -> None:
     # For minutes of retries, these lines on stderr are the only sign.
     if retry := _RETRY.match(line):
         transcript.outage = while_retrying(_outage(int(retry[1]) if retry[1] else None, line)) or transcript.outage
-    elif line.startswith(("Please set an Auth method", "When using Gemini API, you must specify")):
+    elif _LOGIN.match(line):
         transcript.outage, transcript.error = Outage("login", shorten(line)), shorten(line)
 
 
@@ -62,26 +67,28 @@ def _outage(status: int | None, message: str) -> Outage | None:
 
 
 def _files(variables: Mapping[str, str]) -> AgentFiles:
-    key = path_from(variables, "GOOGLE_APPLICATION_CREDENTIALS", ".config/gcloud/application_default_credentials.json")
-    settings = ("settings.json", ".env", "GEMINI.md", "google_accounts.json", key)
-    return AgentFiles.under(path_from(variables, "GEMINI_CLI_HOME", "") / ".gemini", settings, ["oauth_creds.json"])
+    own = path_from(variables, "GEMINI_CLI_HOME", "") / ".gemini"
+    settings = ("settings.json", ".env", "GEMINI.md", "google_accounts.json")
+    return AgentFiles.under(own, settings, ["oauth_creds.json", "gemini-credentials.json"]) + GOOGLE.files(variables)
 
 
 PRESET = Preset(
     executables=("gemini",),
-    keys=("GEMINI_API_KEY",),
+    # Google refuses a personal login. One with a licence names its project, as Vertex does.
+    keys=("GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_PROJECT_ID"),
     other_variables=(
+        "CLOUDSDK_CONFIG",
         "GEMINI_CLI_HOME",
         "GEMINI_MODEL",
-        "GOOGLE_API_KEY",
         "GOOGLE_APPLICATION_CREDENTIALS",
         "GOOGLE_CLOUD_LOCATION",
-        "GOOGLE_CLOUD_PROJECT",
         "GOOGLE_GEMINI_BASE_URL",
         "GOOGLE_GENAI_USE_GCA",
         "GOOGLE_GENAI_USE_VERTEXAI",
+        "GOOGLE_VERTEX_BASE_URL",
     ),
-    logins=(".gemini/oauth_creds.json", ".gemini/settings.json", ".gemini/.env"),
+    logins=(".gemini/.env", ".gemini/gemini-credentials.json"),
+    login_remedy="put GEMINI_API_KEY in the env_file; a Google login needs a licence, and GOOGLE_CLOUD_PROJECT",
     files=_files,
     hosts=("*.googleapis.com",),
     arguments=_arguments,

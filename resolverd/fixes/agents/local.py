@@ -74,9 +74,12 @@ class LocalFixer:
             return opened
         if preset is None:
             return opened.opened(SandboxAllow(network=True))
-        files = mounts_for(preset.files(fixer.variables), self._own_files, can_move=sandbox.wrapper.isolates)
+        variables, clouds = preset.with_settings(fixer.variables), preset.clouds_in_use(fixer.variables)
+        files = sum((cloud.files(variables) for cloud in clouds), preset.files(fixer.variables))
+        hosts = (*preset.hosts, *(host for cloud in clouds for host in cloud.hosts))
+        mounts = mounts_for(files, self._own_files, can_move=sandbox.wrapper.isolates)
         nests = preset.has_own_sandbox and sandbox.can_nest
-        return opened.opened(SandboxAllow(network=True, hosts=preset.hosts), files, nests=nests)
+        return opened.opened(SandboxAllow(network=True, hosts=hosts), mounts, nests=nests)
 
     def _run_command(self, shell: Shell) -> tuple[CommandResult, Outage | None]:
         fixer, command = self._fixer, Command(self._fixer.command).reading("RESOLVERD_BRIEF")

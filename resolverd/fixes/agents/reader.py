@@ -20,11 +20,13 @@ _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 
 # Whole phrases from the providers and their CLIs. A bare "401" or "rate limit" could be about the bug being fixed.
 _PHRASES = {
-    "quota": r"credit balance is too low|hit your (?:usage |session |weekly )?limit|usage limit reached"
+    "quota": r"credit balance is too low|(?:hit|reached) your (?:\S+ ){0,4}(?:limit|shared budget)|usage limit reached"
+    r"|(?:you.re|your org is) out of (?:extra )?usage|seat type doesn.t include|usage allocation has been disabled"
     r"|insufficient_quota|exceeded your current quota|quota exceeded\. check your plan|exhausted your daily quota",
     "login": r"please run /login|invalid api key|invalid x-api-key|incorrect api key provided|api key not valid"
     r"|provided api key is invalid|oauth token has expired|please set an auth method|unexpected status 401"
-    r"|authentication required\. please run|litellm\.authenticationerror|access token could not be refreshed",
+    r"|authentication required\. please run|litellm\.authenticationerror|access token could not be refreshed"
+    r"|login keychain is locked|ineligibletiererror|oauth token (?:has been )?revoked",
     "rate limit": r"request rejected \(429\)|last status: 429|rate_limit_error|rate limit reached for"
     r"|litellm\.ratelimiterror",
 }

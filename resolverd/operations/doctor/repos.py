@@ -168,4 +168,4 @@ def _missing_credentials(fixer: Fixer) -> Finding | None:
     moved = any(name.endswith(("_DIR", "_HOME")) for name in preset.variables if name in fixer.variables)
     sure = bool(preset.logins) and sys.platform != "darwin" and not moved
     remedy = f"log in with `{os.path.basename(fixer.command)}`, or put {preset.keys[0]} in the env_file"
-    return Finding("fail" if sure else "warn", "agent", "no key or login was found", remedy)
+    return Finding("fail" if sure else "warn", "agent", "no key or login was found", preset.login_remedy or remedy)
