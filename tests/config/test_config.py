@@ -127,6 +127,7 @@ def test_the_config_is_the_flag_else_the_variable_else_the_default(world, app):
 
 @pytest.mark.slow
 def test_with_no_config_the_current_repo_is_used_and_trusted(world):
+    (world.root / ".git").mkdir()  # An empty one marks no repo.
     repo = world.repo("odd [name]", listed=False)
     report = repo.file()
     world.playbook()

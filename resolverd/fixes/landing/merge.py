@@ -15,7 +15,8 @@ _FILE, _EXECUTABLE = 0o100644, 0o100755
 def edits_for(change: Change) -> list[Edit]:
     """Returns an edit for each file that does not yet hold the change. Raises EditedError on a conflict."""
     trees, edits = change.trees, []
-    _refuse_respelt_folders(change)
+    if folder := respelt_folder(change):
+        raise EditedError(folder)
     for path, difference in change.differences.items():
         current = read_content(trees.git.cwd, path)
         stored = _as_stored(trees, path, current)
@@ -32,15 +33,21 @@ def edits_for(change: Change) -> list[Edit]:
     return edits
 
 
-def _refuse_respelt_folders(change: Change) -> None:
-    """Where the disk takes two spellings of a folder for one, moving a file between them would only remove it."""
-    removed = {folded(path): Path(path) for path, each in change.differences.items() if each.new is None}
+def renamed_by_case(change: Change) -> dict[str, str]:
+    """Returns the old path of each such file, by its new one."""
+    removed = {folded(path): path for path, each in change.differences.items() if each.new is None}
+    added = (path for path, each in change.differences.items() if each.old is None)
+    return {path: removed[folded(path)] for path in added if folded(path) in removed}
+
+
+def respelt_folder(change: Change) -> str | None:
+    """Returns a folder that the change renames by case, on a disk where moving its files would only remove them."""
     root = change.trees.git.cwd
-    for path, each in change.differences.items():
-        if each.new and (old := removed.get(folded(path))) and old.parent != (folder := Path(path).parent):
-            with contextlib.suppress(OSError):
-                if (root / old.parent).samefile(root / folder):
-                    raise EditedError(str(old.parent))
+    for new, old in renamed_by_case(change).items():
+        with contextlib.suppress(OSError):
+            if (folder := Path(old).parent) != Path(new).parent and (root / folder).samefile((root / new).parent):
+                return str(folder)
+    return None
 
 
 def _as_stored(trees: Trees, path: str, current: Content | None) -> Entry | None:

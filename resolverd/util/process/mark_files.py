@@ -25,7 +25,7 @@ _CLOCK_SLACK_SECONDS = 5
 def opened(mark: int) -> Iterator[list[int]]:
     """Yields the descriptors that the command is to inherit: none on Linux, which has a better mark."""
     with contextlib.ExitStack() as cleanup:
-        descriptors = []
+        descriptors: list[int] = []
         if sys.platform != "linux":
             with contextlib.suppress(OSError):  # The variable is then the only mark.
                 made = os.open(FOLDER / f"resolverd-run-{mark}", os.O_RDONLY | os.O_CREAT | os.O_EXCL, 0)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from resolverd.fixes.change import Change, name_some
 from resolverd.fixes.landing.branch import entries_on
+from resolverd.fixes.landing.merge import renamed_by_case, respelt_folder
 from resolverd.fixes.landing.records import Fix
 from resolverd.fixes.landing.uncommitted import how_lost
 from resolverd.fixes.workspace.trees import ConflictError
@@ -18,6 +19,7 @@ from resolverd.util.text import decode, one_line
 def reasons_for_review(context: FixContext, fix: Fix, change: Change) -> list[str]:
     """Returns each reason not to apply the fix, in words that follow "because"."""
     operation, ignored = context.checkout.operation_under_way(), _ignored_in_the_way(context, change)
+    folder = respelt_folder(change)
     reasons = (
         *fix.doubts,
         context.land == "branch" and "`land` is set to branch",
@@ -25,6 +27,7 @@ def reasons_for_review(context: FixContext, fix: Fix, change: Change) -> list[st
         change_of_branch(context, fix),
         *_lost_work(context, fix, change),
         ignored and f"it would overwrite {name_some(ignored)}, of which git has no copy",
+        folder and f"it changes the case of the folder {one_line(folder)}, which has to be renamed by hand",
     )
     return [reason for reason in reasons if isinstance(reason, str) and reason]
 
@@ -69,7 +72,8 @@ def _lost_work(context: FixContext, fix: Fix, change: Change) -> Iterator[str]:
 
 def _ignored_in_the_way(context: FixContext, change: Change) -> list[str]:
     """Returns the files that the change adds, and that the checkout has but leaves out of its snapshots."""
-    added = [path for path, (old, _) in change.differences.items() if old is None]
+    renamed = renamed_by_case(change)
+    added = [path for path, (old, _) in change.differences.items() if old is None and path not in renamed]
     there = [path for path in added if os.path.isfile(context.repo.path / path)]
     seen = change.trees.entries(context.checkout.snapshot(when_quiet=False), there) if there else {}
     return [path for path in there if path not in seen]
