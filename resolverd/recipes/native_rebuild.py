@@ -33,7 +33,7 @@ def run(ctx: RecipeContext) -> str:
     # yarn 1 and bun have no rebuild, and lay node_modules out as npm does.
     program = "npm" if project.lock.tool in ("yarn", "bun") else project.program
     flags = ["--recursive"] if program == "pnpm" and project.members[1:] else []
-    return project.root_package.run_with_backup(program, "rebuild", *flags, name)
+    return project.root_package.run_with_backup(program, "rebuild", *flags, name, needs_scripts_of=name)
 
 
 def verify(ctx: RecipeContext) -> None:

@@ -15,7 +15,13 @@ from support.world import need
 
 from resolverd.recipes.shared.node_versions import allows
 
-LAUNCHERS = {"pnpm": "pnpm/bin/pnpm.cjs", "yarn": "yarn/bin/yarn.js", "berry": "yarn-berry/bin/yarn.js"}
+LAUNCHERS = {
+    "pnpm": ("pnpm", "node_modules/pnpm/bin/pnpm.cjs"),
+    "yarn": ("yarn", "node_modules/yarn/bin/yarn.js"),
+    "berry": ("yarn", "node_modules/yarn-berry/bin/yarn.js"),
+    "npm12": ("npm", "recipes/node_modules/npm-12/bin/npm-cli.js"),
+    "pnpm12": ("pnpm", "recipes/node_modules/pnpm-12/bin/pnpm.mjs"),
+}
 IGNORED = "node_modules\ndist\ngenerated\n*.tsbuildinfo\n.yarn\n.pnp.*\n"
 GREET = {"dependencies": {"greet": "1.0.0"}}
 
@@ -46,13 +52,12 @@ def project(world, app, registry):
         (world.home / name).write_text(text)
 
     def make(tool, manifest, files=None, *, folder=".", env=""):
-        program = "yarn" if tool == "berry" else tool
-        if tool != "npm":
-            launcher = TOOLS / "node_modules" / LAUNCHERS[tool]
-            need(launcher.exists(), f"{tool}: run .ci/install-tools")
-            world.tool(program, f'exec node "{launcher}" "$@"')
+        program, launcher = LAUNCHERS.get(tool, (tool, None))
+        if launcher:
+            need((TOOLS / launcher).exists(), f"{tool}: run the scripts in .ci")
+            world.tool(program, f'exec node "{TOOLS / launcher}" "$@"')
         files = {"package.json": {"name": "app", "version": "1.0.0", "private": True} | manifest} | (files or {})
-        if tool == "pnpm" and "workspaces" in manifest:
+        if program == "pnpm" and "workspaces" in manifest:
             files["pnpm-workspace.yaml"] = "packages: [packages/*]\nlinkWorkspacePackages: true\n"
         app.write({f"{folder}/{name}": as_text(content) for name, content in files.items()})
         app.sh(f"cd {folder}; {env} {program} install")
@@ -95,7 +100,7 @@ def assert_declined(world, app, report, playbook, says):
 
 
 @pytest.mark.slow
-@tools("npm berry", "pnpm yarn")
+@tools("npm berry", "pnpm yarn npm12")
 def test_install_in_a_fresh_checkout_of_a_sub_project(world, app, project, tool):
     program = project(tool, GREET | {"scripts": {"go": "node a.js"}}, {"a.js": "require('greet')"}, folder="web")
     app.sh("rm -rf web/node_modules web/.pnp.*")
@@ -103,7 +108,7 @@ def test_install_in_a_fresh_checkout_of_a_sub_project(world, app, project, tool)
 
 
 @pytest.mark.slow
-@tools("yarn", "npm pnpm")
+@tools("yarn", "npm pnpm npm12")
 def test_install_brings_back_one_command(world, app, project, tool):
     program = project(tool, GREET | {"devDependencies": {"shout": "1.0.0"}, "scripts": {"go": "shout"}})
     app.sh("rm -r node_modules/shout node_modules/.bin/shout")
@@ -177,7 +182,23 @@ def test_install_spares_what_a_person_did(world, app, project):
 
 
 @pytest.mark.slow
-@tools("pnpm", "npm yarn berry")
+@pytest.mark.parametrize(
+    ("tool", "setting"), [("pnpm12", "enableGlobalVirtualStore: true"), ("pnpm", "virtualStoreDir: ../store")]
+)
+def test_links_into_pnpms_store_are_its_own_and_edits_there_are_spared(world, app, project, tool, setting):
+    files = {"a.js": "require('greet')", "pnpm-workspace.yaml": setting}
+    project(tool, {"dependencies": {"greet": "1.0.0", "packer": "1.0.0"}}, files)
+    packer = (app.path / "node_modules/packer").resolve()
+    assert not packer.is_relative_to(app.path)
+    app.sh("rm node_modules/greet")
+    assert_command_fixed(world, app, "node a.js", "node-install")
+    app.sh("rm node_modules/greet")
+    os.utime(packer.with_name(OURS) / "index.js", (time.time() + 3600,) * 2)
+    assert_declined(world, app, report_failure_of(app, "node a.js"), "node-install", f"{OURS}/index.js was edited")
+
+
+@pytest.mark.slow
+@tools("pnpm", "npm yarn berry npm12 pnpm12")
 def test_stale_modules_after_a_pull(world, app, project, tool):
     program = project(
         tool, {"type": "module", "dependencies": {"greet": "2.0.0"}}, {"a.mjs": "import { wave } from 'greet'"}
@@ -229,13 +250,22 @@ def workspace(project, tool, files=None):
 
 
 @pytest.mark.slow
-@tools("berry", "npm pnpm yarn")
+@tools("berry", "npm pnpm yarn npm12 pnpm12")
 def test_workspace_packages_are_built_in_order(world, app, project, tool):
     workspace(project, tool)
     app.write({"packages/base/x.tsbuildinfo": "{}"})
     node = "yarn node" if tool == "berry" else "node"
     report = assert_command_fixed(world, app, f"cd packages/web; {node} a.js", "workspace-build")
     assert "@acme/base, @acme/lib" in report.notes
+
+
+@pytest.mark.slow
+def test_a_build_does_not_have_pnpm_install_what_somebody_is_still_adding(world, app, project):
+    workspace(project, "pnpm12")
+    change_manifest(app, **GREET)
+    report = report_failure_of(app, "node packages/web/a.js")
+    assert run_step(app, report, "workspace-build", "run")[0]
+    app.sh("node packages/web/a.js; git diff --exit-code pnpm-lock.yaml; test ! -e node_modules/greet")
 
 
 @pytest.mark.slow
@@ -342,15 +372,34 @@ def test_generated_prisma_client_and_its_look_alikes(world, app, project):
 
 def with_old_addon(project, tool):
     need(shutil.which("cc"), "a C compiler")
-    allowed = {"pnpm": {"onlyBuiltDependencies": ["addon"]}} if tool == "pnpm" else {}
-    project(tool, {"dependencies": {"addon": "1.0.0"}} | allowed, {"a.js": "require('addon')"}, env="ABI=93")
+    files = {"a.js": "require('addon')"}
+    files |= {"pnpm-workspace.yaml": "allowBuilds: {addon: true}\n"} if "pnpm" in tool else {}
+    project(tool, {"dependencies": {"addon": "1.0.0"}, "allowScripts": {"addon": True}}, files, env="ABI=93")
 
 
 @pytest.mark.slow
-@tools("npm", "pnpm yarn berry")
+@tools("npm npm12 pnpm12", "pnpm yarn berry")
 def test_native_module_is_rebuilt(world, app, project, tool):
     with_old_addon(project, tool)
     assert_command_fixed(world, app, "yarn node a.js" if tool == "berry" else "node a.js", "native-rebuild")
+
+
+@pytest.mark.slow
+def test_a_script_that_npm_blocks_stays_blocked_and_the_notes_say_how_to_allow_it(world, app, project):
+    with_old_addon(project, "npm12")
+    change_manifest(app, allowScripts={})
+    report = report_failure_of(app, "node a.js")
+    world.once()
+    assert report.status == "failed"
+    app.sh(re.search("`(npm approve-scripts addon)`", report.notes)[1])
+    assert run_step(app, report, "native-rebuild", "run")[0]
+    app.sh("node a.js")
+
+    change_manifest(app, allowScripts={})
+    app.sh("rm -r node_modules")
+    assert (
+        "blocked some install scripts" in run_step(app, report_failure_of(app, "node a.js"), "node-install", "run")[1]
+    )
 
 
 @pytest.mark.slow
@@ -368,11 +417,11 @@ def test_native_rebuild_reads_version_ranges():
 
 
 @pytest.mark.slow
-@tools("npm", "pnpm yarn")
+@tools("npm", "pnpm yarn npm12 pnpm12")
 def test_platform_binary_is_installed(world, app, project, tool):
     program = project(tool, {"dependencies": {"packer": "1.0.0"}}, {"a.js": "require('packer')"})
-    elsewhere = {"npm": "--os=win32 --cpu=ia32", "pnpm": "--os=win32 --cpu=ia32", "yarn": "--ignore-optional"}
-    app.sh(f"rm -r node_modules; {program} install {elsewhere[tool]}")
+    elsewhere = "--ignore-optional" if tool == "yarn" else "--os=win32 --cpu=ia32"
+    app.sh(f"rm -r node_modules; {program} install {elsewhere}")
     assert_command_fixed(world, app, "node a.js", "platform-binary")
 
 
@@ -394,18 +443,18 @@ FROZEN = {"npm": "ci", "pnpm": "install --frozen-lockfile", "yarn": "--frozen-lo
 
 
 @pytest.mark.slow
-@tools("yarn", "npm pnpm berry")
+@tools("yarn", "npm pnpm berry npm12 pnpm12")
 def test_lockfile_is_updated_on_a_branch(world, app, project, tool):
     program = project(tool, GREET)
     change_manifest(app, devDependencies={"shout": "1.0.0"})
     app.commit({})
-    report = report_failure_of(app, f"{program} {FROZEN[tool]}")
+    report = report_failure_of(app, frozen := f"{program} {FROZEN[tool.removesuffix('12')]}")
     world.once()
     assert report.block["reason"] == "awaiting-review", report.notes
     assert app.sh("git status --porcelain -- ':!.cursor'") == ""
     branch = app.sh("git branch --list 'resolverd/*'").strip()
     assert app.sh(f"git diff --name-only HEAD {branch}").strip() in ("package-lock.json", "pnpm-lock.yaml", "yarn.lock")
-    app.sh(f"git merge {branch}; {program} {FROZEN[tool]}")
+    app.sh(f"git merge {branch}; {frozen}")
 
 
 @pytest.mark.slow

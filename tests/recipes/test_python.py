@@ -151,6 +151,30 @@ def test_poetry_installs_an_optional_group_into_its_own_environment(app, index):
 
 
 @pytest.mark.slow
+def test_poetry_1_keeps_the_extras_that_are_installed(world, app, index):
+    world.tool("poetry", f'exec {tool("poetry-1/bin/poetry")} "$@"')
+    declared = '[tool.poetry.dependencies]\npython = "^3.11"\nPyJWT = "*"\n'
+    declared += "".join(f'{name} = {{version = "*", optional = true}}\n' for name in ("greet", "spare"))
+    declared += '[tool.poetry.extras]\ncli = ["greet"]\nmore = ["spare"]\n'
+    lock(app, "poetry", {"api/pyproject.toml": for_poetry(index) + declared, "api/main.py": "import jwt\n"})
+    bare_venv(app, "api")
+    app.sh("cd api; poetry install --extras cli; uv pip uninstall PyJWT")
+    assert_fixed(app, report_failure_of(app, "cd api; .venv/bin/python main.py"), "python-install")
+    assert app.sh("cd api; .venv/bin/greet; test ! -e .venv/bin/spare") == "hello\n"
+
+
+@pytest.mark.slow
+def test_uv_is_not_let_install_into_another_environment_than_the_one_examined(world, app):
+    lock(app, "uv", {"api/pyproject.toml": pyproject(), "api/main.py": "import jwt\n"})
+    bare_venv(app, "api")
+    world.env["UV_PROJECT_ENVIRONMENT"] = str(world.root / "elsewhere")
+    world.config(pass_env=["UV_PROJECT_ENVIRONMENT"])
+    report = report_failure_of(app, "cd api; .venv/bin/python main.py")
+    assert_declined(app, report, "python-install", "UV_PROJECT_ENVIRONMENT")
+    assert not (world.root / "elsewhere").exists()
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "says"),
     [

@@ -116,11 +116,12 @@ def install_itself(env: Environment, project: PythonProject, finding: Finding) -
     words = by_manager[project.manager]
 
     def install() -> str:
+        ran = ["poetry", *python_env.poetry_install(project, env.path)] if project.manager == "poetry" else words
         if project.manager == "pip":
-            python_env.pip(project, env.path, *words[3:])
+            python_env.pip(project, env.path, *ran[3:])
         else:
-            check_call(project.folder, *words, env={"UV_PYTHON": str(env.path / "bin/python")})
-        return f"Found that {finding.message}. Ran `{shlex.join(words)}`."
+            check_call(project.folder, *ran, env={"UV_PYTHON": str(env.path / "bin/python")})
+        return f"Found that {finding.message}. Ran `{shlex.join(ran)}`."
 
     fix = Fix(
         playbook="python-install",

@@ -13,6 +13,8 @@ from resolverd.util.text import last_lines
 
 # Corepack would otherwise wait for an answer, and write its choice into package.json.
 _UNATTENDED = {"NO_COLOR": "1", "COREPACK_ENABLE_DOWNLOAD_PROMPT": "0", "COREPACK_ENABLE_AUTO_PIN": "0"}
+# A recent pnpm would install before it runs a script, which could rewrite the lockfile or undo a person's link.
+_UNATTENDED["pnpm_config_verify_deps_before_run"] = "false"
 
 
 def call(cwd: Path, *command: str | Path, env: Mapping[str, str] | None = None) -> subprocess.CompletedProcess[str]:

@@ -14,7 +14,7 @@ import yaml
 
 from resolverd.recipes.context import OtherFault, RecipeContext, StepFailed
 from resolverd.recipes.shared.backup import with_backup
-from resolverd.recipes.shared.commands import call, check_call, quoted, require_program
+from resolverd.recipes.shared.commands import call, checked, quoted, require_program
 from resolverd.recipes.shared.node_lock import SECTIONS, Lock, load_yaml
 from resolverd.util.files import Stamp, stamp_of
 from resolverd.util.text import text_of
@@ -28,6 +28,8 @@ LOCKFILES = {
     "bun.lock": "bun",
     "bun.lockb": "bun",
 }
+# Since version 12, npm passes over those that package.json does not allow, and still exits with 0.
+_BLOCKED_SCRIPTS = "install scripts blocked"
 _PNP_MANIFEST = (
     "fs.readFileSync(path.join(require(process.execArgv[1])"
     ".resolveToUnqualified(process.argv[1], process.cwd() + '/'), 'package.json'), 'utf8')"
@@ -98,12 +100,18 @@ class NodePackage:
         command = ["yarn", "node"] if self.pnp else ["node"]
         return call(folder or self.folder, *command, "--input-type=module", "-e", script, "--", *arguments)
 
-    def run_with_backup(self, *command: str) -> str:
+    def run_with_backup(self, *command: str, needs_scripts_of: str = "") -> str:
         """Runs a command that may start the repo's own scripts, and returns the notes."""
 
         def action() -> str:
-            print(check_call(self.folder, *command))
-            return f"Ran {quoted(command)} for {self}."
+            done = checked(call(self.folder, *command))
+            print(done.stdout, done.stderr)
+            ran = f"Ran {quoted(command)} for {self}."
+            if _BLOCKED_SCRIPTS not in done.stderr:
+                return ran
+            if name := needs_scripts_of:
+                raise StepFailed(f"npm blocks {name}'s install script; if you trust it, `npm approve-scripts {name}`")
+            return f"{ran} It blocked some install scripts, which `npm install-scripts ls` lists."
 
         return with_backup(self.ctx, action)
 
@@ -253,15 +261,32 @@ class NodeProject:
         if self.program == "yarn" and self.lockfiles and (major == "1") != (self.lock.tool == "yarn"):
             raise StepFailed(f"yarn.lock was written by another generation of yarn than {output}, which is on the PATH")
 
+    @functools.cached_property
+    def virtual_store(self) -> Path:
+        """Where pnpm has put the packages that it links to. Other projects may have theirs there too."""
+        modules = self.folder / "node_modules"
+        try:
+            named = load_yaml(text_of(modules / ".modules.yaml"))[0]["virtualStoreDir"]
+            return (modules / str(named)).resolve()
+        except (yaml.YAMLError, LookupError, TypeError):
+            return modules / ".pnpm"
+
     def installed_folders(self) -> Iterator[Path]:
         """Every installed package, at any depth, each under its real path."""
         waiting = [each.folder / "node_modules" for each in self.members]
         waiting += [*self.folder.glob("node_modules/.pnpm/*/node_modules"), *self.folder.glob(".yarn/unplugged/*/*")]
+        seen = set(waiting)
         while waiting:
             for folder in packages_in(waiting.pop()):
                 if not folder.is_symlink():
                     yield folder
                     waiting.append(folder / "node_modules")
+                elif (target := Path(os.path.realpath(folder))).is_relative_to(self.virtual_store):
+                    # A package lies there beside the links to its own dependencies.
+                    beside = target.parent.parent if target.parent.name.startswith("@") else target.parent
+                    if beside not in seen:
+                        seen.add(beside)
+                        waiting.append(beside)
 
 
 def packages_in(modules: Path) -> list[Path]:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from resolverd.recipes.context import StepFailed
 from resolverd.recipes.shared.commands import call, check_call
+from resolverd.recipes.shared.python_drift import Installed
 from resolverd.recipes.shared.python_project import Declaration, PythonProject, table
 from resolverd.util.text import last_lines, text_of
 
@@ -36,6 +37,9 @@ def require_safe_install(project: PythonProject, env: Path) -> None:
         raise StepFailed(f"{relative} is not a virtual environment")
     if any(path.startswith(f"{relative}/") for path in project.ctx.tracked):
         raise StepFailed(f"git tracks files in {relative}")
+    named = os.environ.get("UV_PROJECT_ENVIRONMENT")
+    if project.manager == "uv" and named and (project.workspace_root / named).resolve() != env.resolve():
+        raise StepFailed(f"UV_PROJECT_ENVIRONMENT would have uv install into {named}, and not {relative}")
     if project.manager == "poetry" and not env.exists():
         creates = check_call(project.workspace_root, "poetry", "config", "virtualenvs.create")
         if creates.strip() == "false":
@@ -71,7 +75,8 @@ def can_start(launcher: Path) -> bool:
 
 
 def lock_is_stale(project: PythonProject) -> bool:
-    check = ["lock", "--check"] if project.manager == "uv" else ["check", "--lock"]
+    # Older releases of uv lack `--check`, which means the same.
+    check = ["lock", "--locked"] if project.manager == "uv" else ["check", "--lock"]
     done = call(project.workspace_root, project.manager, *check)
     output = done.stdout + done.stderr
     if done.returncode and not _STALE_LOCK.search(output):
@@ -98,8 +103,7 @@ def install(project: PythonProject, env: Path, wanted: Collection[Declaration]) 
         # Left to choose, uv deletes an environment whose Python is not the one that it prefers.
         check_call(project.folder, "uv", *words, env={"UV_PYTHON": str(python)} if env.exists() else {})
     elif project.manager == "poetry":
-        options = {"extra": "extras", "group": "with"}
-        words = ["install", "--no-interaction", *(f"--{options[kind]}={name}" for kind, name in sections)]
+        words = poetry_install(project, env, sections)
         check_call(project.folder, "poetry", *words)
     else:
         words = ["install", *(word for kind, name in sections if kind == "file" for word in ("-r", name))]
@@ -115,6 +119,21 @@ def install(project: PythonProject, env: Path, wanted: Collection[Declaration]) 
             words += [each.requirement for each in project.declared if (each.kind, each.section) in chosen]
         return pip(project, env, *words)
     return " ".join([project.manager, *words])
+
+
+def poetry_install(project: PythonProject, env: Path, sections: Collection[tuple[str, str]] = ()) -> list[str]:
+    """Returns poetry's arguments. Poetry 1 removes every extra that they leave out, so they name those installed."""
+    extras = [each for each in project.direct if each.kind == "extra"]
+    if extras and (installed := Installed.from_files(env)) and poetry_major(project) == "1":
+        lacking = {each.section for each in extras if each.name not in installed.versions}
+        sections = {*sections, *((each.kind, each.section) for each in extras if each.section not in lacking)}
+    options = {"extra": "extras", "group": "with"}
+    return ["install", "--no-interaction", *(f"--{options[kind]}={name}" for kind, name in sorted(sections))]
+
+
+def poetry_major(project: PythonProject) -> str:
+    version = re.search(r"\d+", check_call(project.workspace_root, "poetry", "--version"))
+    return version[0] if version else ""
 
 
 def pip(project: PythonProject, env: Path, *words: str) -> str:
