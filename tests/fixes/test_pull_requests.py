@@ -1,10 +1,12 @@
 """land: pr, and steering by comment."""
 
+import json
 import re
 import shutil
 import subprocess
 import sys
 import time
+from email.utils import formatdate
 
 import pytest
 from markdown_it import MarkdownIt
@@ -12,6 +14,7 @@ from support.services import GITHUB_TOKEN, KEY, CursorCloud, GitHub, push_from_e
 from support.shop import BROKEN, MEND, MENDED, branches, briefs, hook, make_shop, replace, report_test_failure, source
 from support.world import contents, wait_for
 
+from resolverd.fixes.remote.api import Api, ApiError
 from resolverd.fixes.remote.pr_text import request_in
 
 # Mends the bug, and does as a request says.
@@ -262,6 +265,83 @@ def test_a_rate_limit_keeps_every_process_away(world, shop, github, status, head
     report_and_run(world, shop)
     world.once()
     assert len(github.requests) == 1
+
+
+@pytest.mark.parametrize("remaining", [1, 7])
+@pytest.mark.slow
+def test_no_request_follows_the_one_that_used_up_the_limit(world, shop, github, remaining):
+    github.remaining = remaining
+    report_and_run(world, shop)
+    world.once()
+    assert (github.remaining, github.count("", 403)) == (0, 0)
+
+
+@pytest.mark.slow
+def test_a_limit_of_no_stated_length_doubles_until_a_poll_succeeds(world, shop, github):
+    def next_hold():
+        for file in world.state.glob("remote/*.pace.json"):
+            file.unlink()  # The hold has run out.
+        world.once()
+        (pull,) = (json.loads(file.read_text()) for file in world.state.glob("remote/*.pull.json"))
+        return max(round((pull["held_until"] - pull["polled_at"]) / 60), 0)
+
+    report_and_run(world, shop)
+    github.fail("", 403, {"message": "You have exceeded a secondary rate limit"}, times=3)
+    assert [next_hold() for _ in range(4)] == [1, 2, 4, 0]
+    github.fail("", 403, {"message": "You have exceeded a secondary rate limit"})
+    assert next_hold() == 1
+
+
+@pytest.mark.parametrize("skew", [-7200, 0, 7200])
+def test_the_reset_goes_by_githubs_clock_and_outlasts_a_shorter_retry_after(skew):
+    github, now = GitHub(None), int(time.time()) + skew
+    headers = {"Date": formatdate(now, usegmt=True), "Retry-After": "5"}
+    github.fail("", 403, {}, headers | {"x-ratelimit-remaining": "0", "x-ratelimit-reset": now + 600})
+    with pytest.raises(ApiError) as raised:
+        Api(github.url, GITHUB_TOKEN, heeds_reset=True).send("GET", "repos/acme/shop/pulls")
+    github.close()
+    assert round(raised.value.hold / 60) == 10
+
+
+@pytest.mark.slow
+def test_a_token_that_may_not_ask_for_permissions_says_so_and_polling_goes_on(world, shop, github):
+    report_and_run(world, shop)
+    github.permissions["bot"] = "read"
+    github.say("ann", "/resolverd make it USD")
+    assert "review-request-ignored" in world.once().stderr
+    assert "pull-request-delayed" not in world.once().stderr
+    assert ("comment again" in github.bot_comments("status")[0], len(world.runs)) == (True, 1)
+    github.permissions["bot"] = "write"
+    github.say("ann", "/resolverd make it USD")
+    world.once()
+    assert "USD" in on_the_branch(github)
+    assert "comment again" not in github.bot_comments("status")[0]
+
+
+@pytest.mark.parametrize("author", ["Test <test@example.com>", "resolverd <resolverd@localhost>"])
+@pytest.mark.slow
+def test_the_author_is_the_user_if_git_knows_one(world, shop, github, author):
+    if "resolverd" in author:
+        shop.sh("git config --global --remove-section user")
+    report_and_run(world, shop)
+    names = github.bare.sh(f"git log -1 --format='%an <%ae>%n%ce' {github.pulls[0]['branch']}")
+    assert names.splitlines() == [author, "resolverd@localhost"]
+
+
+@pytest.mark.slow
+def test_a_commit_of_ours_that_a_person_amended_is_not_buried(world, shop, github):
+    report = report_and_run(world, shop)
+    branch = github.pulls[0]["branch"]
+    github.bare.sh(
+        f"git clone -q -b {branch} . ../amending; cd ../amending; echo theirs > theirs.txt; git add -A;"
+        "git commit -q --amend --no-edit; git push -qf"
+    )
+    shutil.rmtree(world.state)
+    hook(world, f"{MEND}; echo second > extra.txt")
+    world.cli("retry", report.id)
+    world.once()
+    assert on_the_branch(github, "theirs.txt") == "theirs\n"
+    assert "Others have pushed" in report.notes
 
 
 @pytest.mark.slow

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from resolverd.fixes.change import Change
 from resolverd.fixes.guard import rules
+from resolverd.fixes.landing.authorship import commit_for_user
 from resolverd.fixes.landing.commit_text import branch_name, commit_message, subject_for
 from resolverd.fixes.landing.records import FixStore
 from resolverd.fixes.workspace.checkout import Checkout
@@ -69,7 +70,7 @@ def commit_on(parent: str, change: Change, checkout: Checkout, message: str) -> 
     tree = user_trees.edited(parent, copied)
     if tree == user_trees.git.resolve(f"{parent}^{{tree}}"):
         raise ConflictError
-    return user_trees.commit(tree, parent, message)
+    return commit_for_user(user_trees.git, tree, [parent], message)
 
 
 def _create_branch(checkout: Checkout, commit: str, wanted: str) -> str:

@@ -45,6 +45,10 @@ class Github:
         self._api, self._owner = Api(api_url, token, _HEADERS, heeds_reset=True), repository.partition("/")[0]
         self._repo = f"repos/{quote(repository)}"
 
+    @property
+    def spent_until(self) -> float:
+        return self._api.spent_until
+
     def pulls_from(self, branch: str) -> list[Item]:
         """Returns the branch's pull requests, newest first."""
         query = urlencode({"head": f"{self._owner}:{branch}", "state": "all"})
@@ -94,14 +98,15 @@ class Github:
         pages[name] = [response.headers.get("etag", "")]
         return body
 
-    def may_write(self, user: str) -> bool:
+    def may_write(self, user: str) -> bool | None:
+        """Returns None if GitHub will not say, as it will not to a token whose own user cannot push."""
         # Not from a comment's `author_association`, which hides an organisation's private members.
         try:
             answer = self._api.send_for_object("GET", f"{self._repo}/collaborators/{quote(user, safe='')}/permission")
         except ApiError as error:
-            if error.status != 404:
+            if error.is_transient or error.status not in (403, 404):
                 raise
-            return False
+            return None if error.status == 403 else False
         return answer.get("permission") in ("admin", "maintain", "write")
 
     def write(self, method: str, path: str, body: object) -> Item:

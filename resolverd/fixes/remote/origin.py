@@ -1,9 +1,12 @@
 """Fetches from and pushes to the repo's `origin`. It moves none of the user's refs, remote-tracking or other."""
 
 import contextlib
+import functools
 import re
+import shlex
 from dataclasses import dataclass, replace
 
+from resolverd.fixes.remote.address import Address, address_of
 from resolverd.fixes.workspace.git import Git, GitError
 from resolverd.util.process.environment import inherited
 
@@ -15,9 +18,6 @@ _CREDENTIALS = ("SSH_AUTH_SOCK", "GIT_SSH", "GIT_SSH_COMMAND", "GIT_ASKPASS", "D
 _REMOTE = "resolverd-origin"
 # For an origin whose HEAD names no branch.
 _USUAL_DEFAULTS = ("main", "master")
-_URL = re.compile(
-    r"(?:[a-z+]+://(?:[^/]*@)?(?P<host>[^/:]+)(?::\d+)?/|(?:[^/@]+@)?(?P<short>[^/:]+):(?!//))?(?P<path>.+?)(?:\.git)?/?"
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,15 +39,10 @@ class Origin:
             env["GIT_CONFIG_COUNT"] = str(number + 1)
         self._git = replace(git, env=env)
 
-    @property
-    def host(self) -> str:
-        found = _URL.fullmatch(self.url)
-        return (found["host"] or found["short"] or "") if found else ""
-
-    @property
-    def web_url(self) -> str:
-        found = _URL.fullmatch(self.url)
-        return f"https://{self.host}/{found['path'].lstrip('/')}" if found and self.host else self.url
+    @functools.cached_property
+    def address(self) -> Address:
+        ssh = self._git.env.get("GIT_SSH_COMMAND") or _setting(self._git, "core.sshCommand")
+        return address_of(self.url, self._git, ssh or shlex.quote(self._git.env.get("GIT_SSH", "ssh")))
 
     def fetch_user_branch(self) -> RemoteBranch:
         """Fetches and returns origin's copy of the user's branch, or else its default branch."""
@@ -88,6 +83,10 @@ class Origin:
         self._git(
             "push", "--quiet", "--no-follow-tags", "--recurse-submodules=no", _REMOTE, f"{commit}:refs/heads/{branch}"
         )
+
+    def try_push(self) -> None:
+        """Raises GitError unless origin would let us push. It changes nothing."""
+        self._git("push", "--quiet", "--dry-run", _REMOTE, ":refs/heads/resolverd/trial")
 
     def merge_base(self, first: str, second: str) -> str | None:
         with contextlib.suppress(GitError):

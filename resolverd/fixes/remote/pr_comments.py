@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Callable
 
+from resolverd import log
 from resolverd.fixes.remote import pr_text
 from resolverd.fixes.remote.api import ApiError
 from resolverd.fixes.remote.github import Github, Item, login_of
@@ -75,7 +76,11 @@ class PullComments:
         return comment
 
     def _consider(self, name: str, item: Item, text: str) -> None:
-        if (user := login_of(item)) and self._may_write(user):
+        may_write = self._may_write(user) if (user := login_of(item)) else False
+        self._pull.is_access_hidden = may_write is None
+        if may_write is None:
+            log.warning("review-request-ignored", url=self._pull.url, cause=pr_text.ACCESS_IS_HIDDEN)
+        elif may_write:
             where = f"On {item['path']}:\n{str(item.get('diff_hunk') or '')[-2000:]}" if item.get("path") else ""
             request = ReviewRequest(name, user, text[:_LONGEST_REQUEST], where, is_done=not self._pull.is_steerable)
             self._pull.requests.append(request)

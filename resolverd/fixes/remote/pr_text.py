@@ -10,6 +10,10 @@ from resolverd.util.text import one_line
 # Each of our comments begins with one of these, and no comment that does is taken for a request.
 MARK = "<!-- resolverd:"
 STATUS_MARK = f"{MARK}status -->"
+ACCESS_IS_HIDDEN = (
+    "The last request was not taken up: GitHub does not tell resolverd's token who has write access. "
+    "Give the token's user write access to this repository, then comment again."
+)
 _LONGEST_PART = 6000
 _REQUEST = re.compile(r"[ \t]{0,3}/resolverd(?:[ \t]+|$)")
 

@@ -10,10 +10,12 @@ from resolverd import log
 from resolverd.config.repos import Repo
 from resolverd.config.state_dir import StateDir
 from resolverd.errors import ResolverdError
+from resolverd.fixes.landing.authorship import are_all_ours, commit_for_user
 from resolverd.fixes.remote.api import ApiError
 from resolverd.fixes.remote.github import Github, Item, find_token, login_of
 from resolverd.fixes.remote.origin import POLLER_GIT_TIMEOUT, Origin
 from resolverd.fixes.remote.pr_comments import PullComments
+from resolverd.fixes.remote.pr_text import ACCESS_IS_HIDDEN
 from resolverd.fixes.remote.pulls import Pull, Pulls, PullState
 from resolverd.fixes.workspace.git import Git, GitError
 from resolverd.redact import redact
@@ -21,7 +23,7 @@ from resolverd.reports.folder.files import open_folder
 from resolverd.reports.folder.read import read_if_report
 from resolverd.reports.outcome import Reason
 from resolverd.reports.report import short_hash
-from resolverd.state.rate_limit import RateLimit
+from resolverd.state.rate_limit import LONGEST_HOLD, RateLimit
 from resolverd.util.gitdir import git_dir
 from resolverd.util.text import one_line
 
@@ -61,19 +63,27 @@ class PullWatch:
             self._sync()
         except (ApiError, ResolverdError, OSError, LookupError, TypeError, ValueError) as error:
             if isinstance(error, ApiError) and error.hold is not None:
-                pull.held_until = time.time() + error.hold
-                self._rate_limit.hold(pull.held_until)
+                self._hold(error.hold, is_guessed=error.is_hold_guessed)
             is_expected = isinstance(error, ApiError | ResolverdError | OSError)
             trouble = one_line(redact(str(error) if is_expected else f"GitHub's answer made no sense: {error!r}"), 500)
             if not pull.failures:
                 log.warning("pull-request-delayed", repo=pull.repo, branch=pull.branch, cause=trouble)
             pull.trouble, pull.failures = trouble, pull.failures + 1
         else:
-            pull.trouble, pull.failures = "", 0
+            pull.trouble, pull.failures, pull.guessed_holds = "", 0, 0
         pull.tried, pull.polled_at = pull.commit, time.time()
         self._save()
         if pull.is_dropped:
             self._pulls.forget_if_dropped(self._name)
+
+    def _hold(self, seconds: float, *, is_guessed: bool) -> None:
+        pull = self._pull
+        if is_guessed:
+            # GitHub asks for a wait that grows exponentially, and may ban a client that keeps coming back.
+            seconds = min(seconds * 2 ** min(pull.guessed_holds, 10), LONGEST_HOLD)
+            pull.guessed_holds += 1
+        pull.held_until = time.time() + seconds
+        self._rate_limit.hold(pull.held_until)
 
     def _sync(self) -> None:
         pull, git_folder = self._pull, git_dir(self._repo.path)
@@ -100,6 +110,8 @@ class PullWatch:
                 comments.acknowledge()
             comments.post_status(self._status(is_followed))
             pull.is_dropped = not is_followed
+        if github.spent_until:
+            self._rate_limit.hold(github.spent_until)
 
     def _look_up(self, github: Github) -> None:
         pull = self._pull
@@ -142,6 +154,8 @@ class PullWatch:
             lines.append(
                 "Others have pushed to this branch, so that fix is not on it. It is on resolverd's local branch."
             )
+        if pull.is_access_hidden:
+            lines.append(ACCESS_IS_HIDDEN)
         if request := pull.next_request:
             lines.append(f"A round is queued or under way for `{request.user}`.")
         return "\n\n".join(lines)
@@ -177,11 +191,10 @@ def _push(git: Git, pull: Pull) -> bool:
     if there and (shared == commit or git.resolve(f"{there}^{{tree}}") == git.resolve(f"{commit}^{{tree}}")):
         return True
     if there and shared != there:
-        if pull.number and set(git.text("log", "--format=%an", f"{commit}..{there}").splitlines()) != {"resolverd"}:
+        if pull.number and not are_all_ours(git, f"{commit}..{there}"):
             return False
         # An earlier try is still there. Ours goes on top, so that no push is ever forced.
-        parents = ("-p", there, "-p", pull.base)
-        commit = git.text("commit-tree", "--no-gpg-sign", *parents, f"{commit}^{{tree}}", stdin=pull.title.encode())
+        commit = commit_for_user(git, f"{commit}^{{tree}}", [there, pull.base], pull.title)
     origin.push(commit, pull.branch)
     return True
 

@@ -78,6 +78,8 @@ class Pull:
     polled_at: float = 0
     # If the trouble is a rate limit: when that ends.
     held_until: float = 0
+    # How many rate limits in a row have not said how long they last.
+    guessed_holds: int = 0
     # What `state_summary` was when the report's notes were last written.
     told: str = ""
     # The status comment's id, and the hash of its text.
@@ -88,6 +90,8 @@ class Pull:
     # The `/resolverd` comments that have been considered, and those among them that count as requests.
     judged: list[str] = field(default_factory=list)
     requests: list[ReviewRequest] = field(default_factory=list)
+    # GitHub would not say whether the last of those comments came from somebody with write access.
+    is_access_hidden: bool = False
 
     @property
     def state_summary(self) -> str:

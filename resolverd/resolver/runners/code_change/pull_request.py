@@ -4,7 +4,9 @@ import contextlib
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from urllib.parse import urlsplit
 
+from resolverd.config.settings import GithubSettings
 from resolverd.errors import ResolverdError
 from resolverd.fixes.change import Change
 from resolverd.fixes.landing.branch import commit_on, entries_on
@@ -13,6 +15,7 @@ from resolverd.fixes.landing.records import Fix
 from resolverd.fixes.make_fix import judge
 from resolverd.fixes.proof.verdict import Proven
 from resolverd.fixes.remote import pr_text
+from resolverd.fixes.remote.address import GITHUB, Address
 from resolverd.fixes.remote.origin import Origin, RemoteBranch
 from resolverd.fixes.remote.pulls import Pull, PullState, ReviewRequest, record_name
 from resolverd.fixes.workspace.git import Git, GitError
@@ -49,7 +52,7 @@ def propose(context: FixContext, fix: Fix, change: Change, report_path: str, *, 
         origin = Origin(git)
     except GitError:
         raise NoPullError("there is no remote called origin to open a pull request on") from None
-    repository = _repository(context, origin)
+    repository = repository_for(context.repo.settings.github, origin.address)
     base_branch, base = _base(context, origin)
     try:
         tree = change.trees.git.text("rev-parse", f"{base}^{{tree}}")
@@ -162,14 +165,18 @@ def _answering(context: FixContext, request_id: str) -> Iterator[Pull | None]:
             request.is_done = True
 
 
-def _repository(context: FixContext, origin: Origin) -> str:
-    github = context.repo.settings.github
-    if github.repository:
-        return github.repository
-    name = "/".join(origin.web_url.removesuffix("/").removesuffix(".git").split("/")[-2:])
-    is_elsewhere = "api_url" not in github.model_fields_set and "github" not in origin.host
-    if is_elsewhere or not re.fullmatch(r"[\w.-]+/[\w.-]+", name):
-        raise NoPullError("origin does not look like a GitHub repository; set github.repository or github.api_url")
+def repository_for(github: GithubSettings, origin: Address) -> str:
+    """Returns owner/name. A repo that lives elsewhere is never described to github.com, unless both keys say so."""
+    is_public_api = urlsplit(github.api_url).hostname == f"api.{GITHUB}"
+    is_meant = github.repository and (not origin.host or "api_url" in github.model_fields_set)
+    if is_public_api and origin.host != GITHUB and not is_meant:
+        raise NoPullError(
+            f"origin is not on {GITHUB}; set github.api_url, which for Enterprise Server is "
+            f"https://{origin.host or 'HOST'}/api/v3, and github.repository if origin's URL does not end with it"
+        )
+    name = github.repository or "/".join(origin.path.removesuffix("/").removesuffix(".git").split("/")[-2:])
+    if not re.fullmatch(r"[\w.-]+/[\w.-]+", name):
+        raise NoPullError("origin does not look like a GitHub repository; set github.repository")
     return name
 
 
