@@ -102,7 +102,7 @@ agent:
   # timeout: 1200
   # idle_timeout: 600        # the default for a preset; no limit for a command
   # max_runs_per_day: 20
-  # max_usd_per_day: 10      # where the CLI reports its cost
+  # max_usd_per_day: 10      # where the CLI or Cursor's cloud reports its cost
   # brief: brief.md
   # sandbox_allow: {read: [~/.aws]}
   # For cursor-cloud alone:

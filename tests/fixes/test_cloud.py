@@ -8,7 +8,7 @@ import threading
 import time
 
 import pytest
-from support.services import KEY, CursorCloud, error_reply, with_origin
+from support.services import KEY, CursorCloud, error_reply, unseen_branch, with_origin
 from support.shop import BROKEN, MEND, MENDED, make_shop, replace, report_test_failure, source
 from support.world import contents, wait_for
 
@@ -17,6 +17,7 @@ from resolverd.fixes.remote.api import Api, ApiError
 from resolverd.state.rate_limit import RateLimit, hold_seconds
 
 LAUNCH, POLL, FOLLOW_UP = "POST /v1/agents$", "GET .*/runs/run", "POST .*/runs$"
+AGENT_LIMIT = "Upgrade to Ultra for more Cloud Agents: You've reached the limit for your current plan."
 WRONG = replace("till.py", "price + count", "price - count")
 RIGHT = replace("till.py", "price - count", "price * count")
 
@@ -93,8 +94,20 @@ def test_the_guard_applies(world, shop, cloud):
         [(LAUNCH, None, None, {}, 1, True), ("GET /v1/agents/[^/]*$", 200, {}, {}, 999)],
         [(POLL, 200, {"status": "RUNNING", "git": 1}), ("archive", *error_reply(409, "agent_busy"))],
         [(POLL, 200, b"<html>"), (POLL, 200, {"status": "DREAMING"}), (POLL, 404, {}), ("archive", 500, {})],
+        [(LAUNCH, *unseen_branch(), {}, 3)],
+        [("usage", 200, {"runs": [1, {"id": "run", "cost": {"chargedCents": "many"}}]})],
     ],
-    ids=["lost-reply", "lost-request", "conflict", "limited", "no-latest-run", "slow-to-stop", "odd-answers"],
+    ids=[
+        "lost-reply",
+        "lost-request",
+        "conflict",
+        "limited",
+        "no-latest-run",
+        "slow-to-stop",
+        "odd-answers",
+        "unseen",
+        "usage",
+    ],
 )
 @pytest.mark.slow
 def test_transient_faults_are_retried_with_one_agent(world, shop, cloud, faults):
@@ -112,6 +125,10 @@ def test_transient_faults_are_retried_with_one_agent(world, shop, cloud, faults)
         ((401, {"code": "error", "message": f"Invalid User API Key {KEY}"}), "unavailable", "check CURSOR_API_KEY"),
         (error_reply(429, "usage_limit_exceeded"), "unavailable", "quota"),
         (error_reply(400, "repository_access"), "unavailable", "give Cursor access"),
+        (error_reply(403, "plan_required"), "unavailable", "needs a plan"),
+        (error_reply(403, "role_forbidden"), "unavailable", "team's admin"),
+        (error_reply(403, "feature_unavailable"), "unavailable", "turned on"),
+        (error_reply(400, "validation_error", AGENT_LIMIT), "unavailable", "quota"),
         (error_reply(400, "invalid_model"), "not-fixed", "invalid model"),
         ((429, {}, {"Retry-After": "900"}), "unavailable", "rate limit"),
     ],
@@ -140,22 +157,87 @@ def test_with_no_key_it_waits_for_one(world, shop, cloud):
 
 
 @pytest.mark.parametrize(
-    ("ending", "result", "reason"), [("ERROR", "", "not-fixed"), ("FINISHED", "VERDICT: not-a-bug", "not-a-bug")]
+    ("ending", "result", "reason", "says"),
+    [
+        ("ERROR", "", "not-fixed", "ended as ERROR"),
+        ("FINISHED", "It is meant to add.\nVERDICT: not-a-bug", "not-a-bug", "meant to add"),
+        ("FINISHED", "Prices are for sales to set.\nVERDICT: needs-person", "not-fixed", "for sales to set"),
+    ],
 )
 @pytest.mark.slow
-def test_a_run_that_ends_with_no_branch(world, shop, cloud, ending, result, reason):
+def test_a_run_that_names_a_branch_and_pushed_nothing(world, shop, cloud, ending, result, reason, says):
     cloud.scripts, cloud.ending, cloud.result, report = [], ending, result, report_test_failure(shop)
     world.once()
     assert report.block["reason"] == reason
+    assert says in report.notes
+    assert "no branch" not in report.notes
     assert states(cloud) == [("ARCHIVED", ending)]
+
+
+@pytest.mark.parametrize(("second", "says"), [(MEND, "2 rounds"), (None, "nothing was pushed")], ids=["mends", "idles"])
+@pytest.mark.slow
+def test_an_agent_that_pushed_nothing_has_a_second_round(world, shop, cloud, second, says):
+    cloud.scripts, report = [None, second], report_test_failure(shop)
+    world.once()
+    assert (report.status, len(cloud.runs)) == ("resolved" if second else "failed", 2)
+    assert says in report.notes
+
+
+@pytest.mark.slow
+def test_a_repository_that_cursor_never_sees_is_a_matter_of_set_up(world, shop, cloud):
+    use(world, cloud, repository="https://github.com/acme/other")
+    report = report_test_failure(shop)
+    world.once()
+    assert (report.block["reason"], cloud.count(LAUNCH)) == ("unavailable", 4)
+    assert "give Cursor access" in report.notes
+    assert world.json("status")["spend"]["agent"]["runs"] == 0
+
+
+@pytest.mark.slow
+def test_what_cursor_charges_counts_against_the_days_cap(world, shop, cloud):
+    use(world, cloud, max_usd_per_day=1)
+    cloud.scripts, cloud.cents, report = [WRONG, RIGHT], 62.5, report_test_failure(shop)
+    world.once()
+    assert "$1.25, in 2 rounds" in report.notes
+    other = shop.file()
+    world.once()
+    assert "spent $1.25 of its $1.00" in other.notes
+    assert len(cloud.runs) == 2
+
+
+@pytest.mark.slow
+def test_a_slow_launch_is_waited_for_and_holds_up_no_other_run(world, shop, cloud):
+    cloud.holding, launch, _ = "RUNNING", cloud.delay(LAUNCH), shop.file()
+    world.daemon()
+    wait_for(launch.begun.is_set)
+    shop.file()
+    wait_for(lambda: cloud.count(POLL) > 5)
+    launch.over.set()
+    wait_for(lambda: len({line for line, _ in cloud.requests if "/runs/run" in line}) == 2)
+    assert (cloud.count(LAUNCH), cloud.count("GET /v1/agents/[^/]*$")) == (2, 0)
+
+
+@pytest.mark.slow
+def test_an_agent_that_starts_after_its_report_was_cancelled_is_still_stopped(world, shop, cloud):
+    launch, report = cloud.delay(LAUNCH), report_test_failure(shop)
+    daemon = world.daemon()
+    wait_for(launch.begun.is_set)
+    assert daemon.stop() == 0
+    world.start("cancel", report.id).process.wait(60)
+    launch.over.set()
+    wait_for(lambda: cloud.runs)
+    world.once()
+    assert states(cloud) == [("ARCHIVED", "CANCELLED")]
 
 
 @pytest.mark.slow
 def test_an_unknown_status_is_live_until_the_timeout_cancels_it(world, shop, cloud):
     use(world, cloud, timeout=0.5)
+    cloud.cents = 40
     cloud.holding, report = "WAITING_FOR_BACKGROUND_WORK", report_test_failure(shop)
     world.once()
     assert "timed out after 0.5 s" in report.notes
+    assert "$0.40" in report.notes
     assert states(cloud) == [("ARCHIVED", "CANCELLED")]
 
 
@@ -263,6 +345,7 @@ def test_a_run_whose_key_has_gone_says_so_and_is_taken_up_with_it(world, shop, c
 def test_an_unpushed_branch_starts_from_main_when_origin_names_no_default(world, shop, cloud):
     cloud.bare.sh("git symbolic-ref HEAD refs/heads/unborn")
     shop.sh(f"git switch -qc feature; git remote set-url origin {os.path.relpath(cloud.bare.path, shop.path)}")
+    use(world, cloud, repository="https://github.com/acme/shop")
     shop.sh("git remote set-url --add origin /no/such/mirror")
     report = report_test_failure(shop)
     world.once()

@@ -6,6 +6,7 @@ import itertools
 import json
 import re
 import threading
+import time
 from dataclasses import dataclass, field
 from urllib.parse import parse_qs, urlencode, urlsplit
 
@@ -30,6 +31,10 @@ def push_from_elsewhere(bare, start, branch, script):
     bare.sh(f"git clone -q -b {start} . {clone}; cd {clone}\n{script}\n{publish}")
 
 
+def has_branch(bare, name):
+    return not bare.run(f"git rev-parse --verify refs/heads/{name}").returncode
+
+
 @dataclass
 class Fault:
     """A reply that replaces the next ones to matching requests. With no status, the connection is dropped."""
@@ -42,24 +47,41 @@ class Fault:
     takes_effect: bool = False
 
 
+@dataclass
+class Delay:
+    """Keeps the next matching request waiting, before it has any effect, until `over` is set."""
+
+    request: str
+    begun: threading.Event = field(default_factory=threading.Event)
+    over: threading.Event = field(default_factory=threading.Event)
+
+
 class Service:
     numbers = itertools.count(1)
-    token = ""
+    token, bad_token = "", {}
 
-    def __init__(self, bare):
+    def __init__(self, bare, tls=None):
         self.bare, self.faults, self.requests, self.lock = bare, [], [], threading.RLock()
-        service = self
+        service, self._delays = self, []
 
         class Handler(http.server.BaseHTTPRequestHandler):
             def serve(self):
                 body = json.loads(self.rfile.read(int(self.headers.get("Content-Length") or 0)) or "null")
+                for delay in service._delays:
+                    if not delay.begun.is_set() and re.search(delay.request, f"{self.command} {self.path}"):
+                        delay.begun.set()
+                        delay.over.wait()
                 with service.lock:
                     status, reply, headers = service.answer(self.command, self.path, body, self.headers)
                     service.requests.append((f"{self.command} {urlsplit(self.path).path}", status))
                 if status:
                     data = b"" if status == 304 else reply if isinstance(reply, bytes) else json.dumps(reply).encode()
-                    self.send_response(status)
-                    for name, value in {**headers, "Content-Length": len(data)}.items():
+                    self.send_response_only(status)
+                    for name, value in {
+                        "Date": self.date_time_string(),
+                        **headers,
+                        "Content-Length": len(data),
+                    }.items():
                         self.send_header(name, value)
                     self.end_headers()
                     self.wfile.write(data)
@@ -70,15 +92,23 @@ class Service:
                 pass
 
         self._server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._server.server_port}"
         threading.Thread(target=self._server.serve_forever, args=[0.02], daemon=True).start()
 
     def close(self):
+        for delay in self._delays:
+            delay.over.set()
         self._server.shutdown()
         self._server.server_close()
 
     def fail(self, *arguments, **options):
         self.faults.append(Fault(*arguments, **options))
+
+    def delay(self, request):
+        self._delays.append(Delay(request))
+        return self._delays[-1]
 
     def count(self, pattern, status=None):
         return sum(bool(re.search(pattern, line)) and status in (None, got) for line, got in self.requests)
@@ -87,32 +117,38 @@ class Service:
         parts = urlsplit(target)
         line, query = f"{method} {parts.path}", {key: values[0] for key, values in parse_qs(parts.query).items()}
         if headers.get("Authorization") != f"Bearer {self.token}":
-            return 401, {"code": "error", "message": "Invalid User API Key"}, {}
+            return 401, self.bad_token, {}
         if fault := next((each for each in self.faults if each.times and re.search(each.request, line)), None):
             fault.times -= 1
             if fault.takes_effect:
                 self.route(line, query, body)
             return fault.status, fault.body, fault.headers
-        status, reply, extra = (*self.route(line, query, body), {})[:3]
-        if method == "GET" and status == 200:
-            extra["ETag"] = f'"{hashlib.sha256(json.dumps(reply).encode()).hexdigest()}"'
-            if headers.get("If-None-Match") == extra["ETag"]:
-                return 304, None, {}
-        return status, reply, extra
+        return self.finish(method, headers, *(*self.route(line, query, body), {})[:3])
+
+    def finish(self, method, asked, status, reply, headers):
+        return status, reply, headers
 
 
-def error_reply(status, code):
-    return status, {"error": {"code": code, "message": code.replace("_", " ")}}
+def error_reply(status, code, message=None):
+    return status, {"error": {"code": code, "message": message or code.replace("_", " ")}}
+
+
+def unseen_branch(branch="main"):
+    """What Cursor says of a branch that is not there, of a repo that it may not read, and now and then of any."""
+    said = f"Failed to verify existence of branch '{branch}' in repository acme/shop."
+    return error_reply(400, "validation_error", said)
 
 
 class CursorCloud(Service):
-    token = KEY
+    token, bad_token = KEY, {"code": "error", "message": "Invalid User API Key"}
 
-    def __init__(self, bare):
-        super().__init__(bare)
+    def __init__(self, bare, tls=None):
+        super().__init__(bare, tls)
         self.agents = {}
-        # For each round: a shell script for its clone. A run stays live while `holding` is a status.
+        # For each round: a shell script for its clone, or None. A run stays live while `holding` is a status.
         self.scripts, self.holding, self.ending, self.result = [], None, "FINISHED", "It added instead of multiplying."
+        # What each run is charged. None: the account is not in the early access to usage.
+        self.cents = None
 
     @property
     def runs(self):
@@ -124,6 +160,9 @@ class CursorCloud(Service):
                 return error_reply(400, "validation_error")
             if body["agentId"] in self.agents:
                 return error_reply(409, "agent_id_conflict")
+            url, ref = body["repos"][0]["url"], body["repos"][0]["startingRef"]
+            if url != "https://github.com/acme/shop" or not has_branch(self.bare, ref):
+                return unseen_branch(ref)
             agent = self.agents[body["agentId"]] = {
                 "id": body["agentId"],
                 "status": "ACTIVE",
@@ -141,6 +180,10 @@ class CursorCloud(Service):
                 return 200, self._as_json(agent)
             case "GET", "/runs":
                 return 200, {"items": agent["runs"][::-1]}
+            case "GET", "/usage":
+                return error_reply(403, "feature_unavailable") if self.cents is None else (200, self._usage(agent))
+            case "POST", "/runs" if agent["status"] == "ARCHIVED":
+                return error_reply(409, "agent_archived")
             case "POST", "/runs":
                 return error_reply(409, "agent_busy") if is_live else (201, {"run": self._start(agent, body)})
             case "POST", "/archive":
@@ -162,6 +205,13 @@ class CursorCloud(Service):
             "latestRunId": agent["runs"][-1]["id"],
         }
 
+    def _usage(self, agent):
+        def cost(runs):
+            return {"rawCostCents": 1.5 * self.cents * runs, "chargedCents": self.cents * runs}
+
+        runs = [{"id": run["id"], "usage": {"totalTokens": 900}, "cost": cost(1)} for run in agent["runs"]]
+        return {"totalUsage": {"totalTokens": 900 * len(runs)}, "cost": cost(len(runs)), "runs": runs}
+
     def _start(self, agent, body):
         agent["runs"].append(
             {"id": f"run-{next(self.numbers)}", "status": "CREATING", "prompt": body["prompt"]["text"]}
@@ -172,21 +222,44 @@ class CursorCloud(Service):
         if self.holding:
             return run | {"status": self.holding}
         branch, number = f"cursor/{agent['id'][-6:]}", len(agent["runs"]) - 1
-        if number < len(self.scripts):
-            start = branch if number else agent["asked"]["repos"][0]["startingRef"]
+        if number < len(self.scripts) and self.scripts[number]:
+            start = branch if has_branch(self.bare, branch) else agent["asked"]["repos"][0]["startingRef"]
             push_from_elsewhere(self.bare, start, branch, self.scripts[number])
-        run |= {"git": {"branches": [{"repoUrl": "github.com/acme/shop", "branch": branch}]}} if self.scripts else {}
+        # The live service names a branch even for a run that called no tool.
+        run |= {"git": {"branches": [{"repoUrl": "github.com/acme/shop", "branch": branch}]}}
         run |= {"status": self.ending, "result": self.result}
         return run
 
 
 class GitHub(Service):
-    token = GITHUB_TOKEN
+    token, bad_token = GITHUB_TOKEN, {"message": "Bad credentials", "status": "401"}
 
-    def __init__(self, bare):
-        super().__init__(bare)
+    def __init__(self, bare, tls=None):
+        super().__init__(bare, tls)
         self.pulls, self.lists, self.page_size = [], {}, 100
+        # The token is bot's.
         self.permissions = {"bot": "write", "ann": "admin", "eve": "read"}
+        self.remaining, self.reset = 5000, int(time.time()) + 3600
+
+    def answer(self, *request):
+        if self.remaining:
+            status, reply, headers = super().answer(*request)
+            self.remaining -= status != 304
+        else:
+            status, reply, headers = 403, {"message": "API rate limit exceeded for user ID 1."}, {}
+        limits = {"x-ratelimit-limit": 5000, "x-ratelimit-remaining": self.remaining, "x-ratelimit-reset": self.reset}
+        return status, reply, limits | headers
+
+    def finish(self, method, asked, status, reply, headers):
+        if (method, status) != ("GET", 200):
+            return status, reply, headers
+        # It differs from token to token, and does not cover the links to other pages.
+        etag = f'W/"{hashlib.sha256(json.dumps([self.token, reply]).encode()).hexdigest()}"'
+        return (
+            (304, None, {"ETag": etag})
+            if asked.get("If-None-Match") == etag
+            else (200, reply, headers | {"ETag": etag})
+        )
 
     def say(self, user, body, where="issues/1/comments", **fields):
         item = {"id": next(self.numbers), "user": user and {"login": user}, "body": body, **fields}
@@ -201,7 +274,7 @@ class GitHub(Service):
         ]
 
     def route(self, line, query, body):
-        method, path = re.fullmatch(r"(\w+) /repos/acme/shop/(.*)", line).groups()
+        method, path = re.fullmatch(r"(\w+) /(?:repos/acme/shop|repositories/7)/(.*)", line).groups()
         match method, path.split("/"):
             case "GET", ["pulls"]:
                 return self._page(
@@ -211,6 +284,8 @@ class GitHub(Service):
                 return self._open(body)
             case "GET", ["pulls", number]:
                 return 200, self.pulls[int(number) - 1]
+            case "GET", ["collaborators", _, "permission"] if self.permissions["bot"] == "read":
+                return 403, {"message": "Must have push access to view collaborator permission."}
             case "GET", ["collaborators", user, "permission"] if user in self.permissions:
                 return 200, {"permission": self.permissions[user]}
             case "GET", ["issues" | "pulls", _, "comments" | "reviews"]:
@@ -225,13 +300,15 @@ class GitHub(Service):
 
     def _open(self, body):
         exists = any(each["branch"] == body["head"] and each["state"] == "open" for each in self.pulls)
-        if exists or self.bare.run(f"git rev-parse --verify refs/heads/{body['head']}").returncode:
+        if exists or not has_branch(self.bare, body["head"]):
             errors = [{"resource": "PullRequest", "code": "custom", "message": "A pull request already exists for it"}]
             return 422, {"message": "Validation Failed", "errors": errors if exists else [{"code": "invalid"}]}
         number = len(self.pulls) + 1
         pull = {
             "number": number,
             "state": "open",
+            "merged_at": None,
+            "head": {"ref": body["head"]},
             "user": {"login": "bot"},
             "html_url": f"https://github.example/pull/{number}",
         }
@@ -239,7 +316,14 @@ class GitHub(Service):
         return 201, self.pulls[-1]
 
     def _page(self, path, query, items):
-        page = int(query.get("page", 1))
-        following = f'<{self.url}/repos/acme/shop/{path}?{urlencode(query | {"page": page + 1})}>; rel="next"'
-        has_more = len(items) > page * self.page_size
-        return 200, items[(page - 1) * self.page_size : page * self.page_size], {"Link": following} if has_more else {}
+        page, size = int(query.get("page", 1)), min(int(query.get("per_page", 30)), self.page_size)
+        last = -(-len(items) // size)
+        pages = ({"prev": page - 1, "first": 1} if page > 1 else {}) | (
+            {"next": page + 1, "last": last} if page < last else {}
+        )
+        # The links name the repository by its id.
+        links = ", ".join(
+            f'<{self.url}/repositories/7/{path}?{urlencode(query | {"page": number})}>; rel="{name}"'
+            for name, number in pages.items()
+        )
+        return 200, items[(page - 1) * size : page * size], {"Link": links} if links else {}

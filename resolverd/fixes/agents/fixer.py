@@ -72,7 +72,7 @@ def fixer_of(repo: Repo, kind: FixerKind) -> Fixer:
     command, preset, usd = settings.command or f"./{OWN_HOOK}", None, None
     keys: tuple[str, ...] = ()
     if isinstance(settings, AgentSettings) and settings.preset == CLOUD:
-        command, keys = "", (CLOUD_KEY,)
+        command, keys, usd = "", (CLOUD_KEY,), settings.max_usd_per_day
     elif isinstance(settings, AgentSettings) and settings.preset:
         preset, usd = load_preset(settings.preset), settings.max_usd_per_day
         names = (settings.executable,) if settings.executable else preset.executables

@@ -58,11 +58,14 @@ class CloudStatus:
     status: str = ""
     url: str = ""
     result: str = ""
+    # Cursor names one even if nothing was pushed to it.
     branch: str = ""
+    # The dollars charged for each of the agent's runs, where Cursor says.
+    charges: dict[str, float] = field(default_factory=dict)
     # The runner has something to act on: the run has ended, or one of the next two is set.
     is_over: bool = False
     trouble: str = ""
-    # "login", "quota", "network" or "rate limit" pause the agent. "set-up" is this repo's alone.
+    # "login", "account", "quota", "network" or "rate limit" pause the agent. "set-up" is this repo's alone.
     obstacle: str = ""
     is_cancelled: bool = False
     failures: int = 0
@@ -81,7 +84,7 @@ class CloudStatus:
     @property
     def is_locked_out(self) -> bool:
         """Whether a run exists that our key no longer gives access to."""
-        return self.obstacle == "login" and self.may_exist
+        return self.obstacle in ("login", "account") and self.may_exist
 
     def start_of(self, request: CloudRequest) -> float:
         return max(request.asked_at, self.began_at)

@@ -11,9 +11,10 @@ from resolverd import log
 from resolverd.config.settings import CLOUD_KEY
 from resolverd.config.state_dir import StateDir
 from resolverd.errors import ResolverdError
-from resolverd.fixes.remote.api import REQUEST_TIMEOUT, Api, ApiError
+from resolverd.fixes.remote.api import ApiError
 from resolverd.fixes.remote.cloud_runs import DISMISSING, CloudRequest, CloudRuns, CloudStatus
-from resolverd.fixes.remote.cursor import Cursor, check_deadlines, record_error
+from resolverd.fixes.remote.cursor import Cursor, check_deadlines
+from resolverd.fixes.remote.cursor_errors import record_error
 from resolverd.fixes.remote.origin import POLLER_GIT_TIMEOUT, Origin
 from resolverd.fixes.workspace.git import Git
 from resolverd.reports.folder.claim_file import peek
@@ -29,8 +30,8 @@ from resolverd.util.times import DAY
 _LONGEST_BACKOFF = 60
 # `once` and `cancel` wait for this many tries at dismissing an agent. Further tries are left to a later process.
 _BRIEF_TRIES = 3
-# For an HTTP request, once the agent's time is up.
-_SHORTEST_TIMEOUT = 4
+# Between looks at whether a slow prompt has been answered.
+_REPLY_GAP = 0.2
 
 
 def poll_cloud_runs(
@@ -77,8 +78,7 @@ class _CloudWatch:
         self._runs, self._rate_limit, self._stop = CloudRuns(state), RateLimit(state, request.api_url), stop
         self._request, self._status = request, status
         left = (status.start_of(request) if status.began_at else time.time()) + request.timeout - time.time()
-        api = Api(request.api_url, api_key, timeout=min(max(left, _SHORTEST_TIMEOUT), REQUEST_TIMEOUT))
-        self._cursor = Cursor(api, request, status, self._save)
+        self._cursor = Cursor(api_key, request, status, self._save, left)
         self.has_ended = self.can_be_left = False
 
     def poll(self) -> float:
@@ -86,6 +86,8 @@ class _CloudWatch:
         self._begin_turn_if_new()
         if status.is_over:
             return math.inf
+        if self._cursor.awaits_reply:
+            return now + _REPLY_GAP
         is_late, known_run = now > status.start_of(request) + request.timeout, status.run_id
         has_polled = self._due(now, is_urgent=is_late or (not status.run_id and not status.sends)) <= now
         if has_polled:
@@ -95,10 +97,12 @@ class _CloudWatch:
             except ApiError as error:
                 record_error(status, error)
         now = time.time()
-        if not status.is_over:
+        if not status.is_over and not self._cursor.awaits_reply:
             held_until = self._rate_limit.free_at(now) if self._rate_limit.is_held(now) else 0
             # A poll that only found the run's id has not yet seen its status.
             check_deadlines(request, status, now, held_until, polled=has_polled and known_run == status.run_id)
+        if status.is_over and status.run_id and not status.failures and not self._rate_limit.is_held(now):
+            self._cursor.read_charges()
         if has_polled or status.is_over:
             self._save()
         self.has_ended = status.is_over
@@ -117,13 +121,15 @@ class _CloudWatch:
 
     def dismiss(self) -> float:
         request, status, now = self._request, self._status, time.time()
+        if self._cursor.awaits_reply:
+            return now + _REPLY_GAP
         if status.turn != DISMISSING:
             status.turn, status.failures = DISMISSING, 0
         is_done = not status.may_exist or now - request.asked_at > request.timeout + 7 * DAY
         if not is_done and self._due(now, is_urgent=True) <= now:
             try:
                 with self._rate_limited():
-                    is_done = self._cursor.dismiss()
+                    is_done = self._cursor.dismiss(now)
             except ApiError as error:
                 status.failures += _BRIEF_TRIES if error.status == 401 else 1
                 if status.failures == _BRIEF_TRIES:
@@ -166,7 +172,8 @@ class _CloudWatch:
             if error.hold is not None and error.code != "usage_limit_exceeded":
                 self._rate_limit.hold(time.time() + error.hold)
             raise
-        self._status.failures = 0
+        if not self._cursor.awaits_reply:
+            self._status.failures = 0
 
     def _save(self) -> None:
         self._runs.statuses.put(self._request.agent_id, self._status)

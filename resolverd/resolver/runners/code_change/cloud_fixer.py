@@ -85,7 +85,7 @@ class CloudFixer:
             digest=attempt.report.digest,
             api_url=settings.api_url,
             poll_interval=settings.poll_interval,
-            repository=attempt.log.scrub(settings.repository or origin.web_url),
+            repository=attempt.log.scrub(settings.repository or origin.address.web_url),
             ref=start.branch,
             base=start.commit,
             owns_ref=start.branch == base_branch,
@@ -143,16 +143,24 @@ class CloudFixer:
         )
         if request.run and not status.run_id and not status.sends:
             self._paid.budget.refund(request.run)
-        done, cost = self._describe(status), f"{plural(len(request.prompts), 'round')}; Cursor reports no price"
+        if request.run and status.run_id in status.charges:
+            self._paid.budget.record_cost(request.run, status.charges[status.run_id])
+        done, cost, caveat = self._describe(status), _cost(status, len(request.prompts)), request.caveat
+        # A branch may be slow to show on origin, which is worth a wait only if the agent should have made one.
+        is_expected = not (done.is_no_bug or done.needs_person or done.trouble or done.unavailable)
         try:
-            tree = self._fetch_with_retries(request, status, task.tree) if status.branch else snapshot
+            tree = self._fetch_with_retries(request, status.branch, task.tree, is_expected) if status.branch else None
         except GitError as error:
-            raise CloudError(Failed(scrub(f"its branch, {status.branch}, could not be fetched: {error}"))) from None
+            why = scrub(f"its branch, {status.branch}, could not be fetched: {error}")
+            raise CloudError(Failed(sentences(why, done.summary and f"It said: {done.summary}"))) from None
         except ConflictError:
             why = f"its change, on origin/{status.branch}, conflicts with the checkout as it is"
-            raise CloudError(Failed(sentences(why, request.caveat, f"Cost: {cost}"))) from None
-        failed = bool(done.trouble) and tree == snapshot
-        return replace(done, tree=tree, failed=failed, cost=cost if status.may_exist else "", caveat=request.caveat)
+            raise CloudError(Failed(sentences(why, caveat, f"Cost: {cost}"))) from None
+        if tree is None and status.branch and is_expected:
+            absent = f"Origin has no branch {status.branch}: nothing was pushed, or `repository` is not origin."
+            caveat = f"{caveat} {scrub(absent)}".strip()
+        failed = bool(done.trouble) and tree in (None, snapshot)
+        return replace(done, tree=tree or snapshot, failed=failed, cost=cost if status.may_exist else "", caveat=caveat)
 
     def _describe(self, status: CloudStatus) -> Round:
         scrub = self._attempt.log.scrub
@@ -167,8 +175,8 @@ class CloudFixer:
         trouble = status.trouble and scrub(f"the cloud agent: {status.trouble} {status.url}").strip()
         return replace(read_summary(self._attempt.shell.clip(status.result)), trouble=trouble)
 
-    def _fetch(self, request: CloudRequest, branch: str, tree: str) -> str:
-        """Returns `tree` with the changes that the agent made on its branch."""
+    def _fetch(self, request: CloudRequest, branch: str, tree: str) -> str | None:
+        """Returns `tree` with the changes that the agent made on its branch, or None if origin has no such branch."""
         trees, origin = self._checkout.trees, Origin(self._checkout.trees.git)
         if branch == request.ref:
             log.warning("cloud-wrote-to-branch", branch=branch, effect="look at what it pushed")
@@ -176,18 +184,27 @@ class CloudFixer:
                 f"the cloud agent says that it pushed to {branch}, which it was told not to; check that"
             )
         if not (tip := origin.fetch(branch)):
-            raise GitError(f"origin has no branch {branch}; is `repository` this repo's origin?")
+            return None
         # The branch may have moved between our looking and the agent's cloning.
         base = origin.merge_base(tip, origin.fetch(request.ref) or request.base)
         return trees.edited(tree, entries_on(tree, Change(trees, base if base and base != tip else request.base, tip)))
 
-    def _fetch_with_retries(self, request: CloudRequest, status: CloudStatus, tree: str) -> str:
+    def _fetch_with_retries(self, request: CloudRequest, branch: str, tree: str, is_expected: bool) -> str | None:
         for tries in range(1, _FETCH_TRIES):
             with contextlib.suppress(GitError):
-                return self._fetch(request, status.branch, tree)
+                if (changed := self._fetch(request, branch, tree)) or not is_expected or tries > 1:
+                    return changed
             again_at = time.monotonic() + min(request.poll_interval * 2**tries, 30)
             while time.monotonic() < again_at:
                 if self._attempt.shell.stop.is_set():
                     raise StoppedError
                 time.sleep(0.05)
-        return self._fetch(request, status.branch, tree)
+        return self._fetch(request, branch, tree)
+
+
+def _cost(status: CloudStatus, rounds: int) -> str:
+    usd, counted = sum(status.charges.values()), plural(rounds, "round")
+    if not status.charges:
+        return f"{counted}; Cursor reports no price"
+    # Use that the plan includes is charged as nothing, and a charge can be entered late.
+    return f"${usd:.2f}, in {counted}" if usd >= 0.005 else f"{counted}; Cursor has charged nothing for it so far"
