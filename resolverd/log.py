@@ -60,15 +60,14 @@ error = functools.partial(_log, "error")
 
 @functools.cache
 def _structlog() -> Any:
-    # It would import rich to draw tracebacks, which we never log. That alone takes 6 MiB and most of the import's time.
-    hide_rich = "rich" not in sys.modules
-    if hide_rich:
-        sys.modules["rich"] = None  # type: ignore[assignment]
+    # Where they are installed it would import these, for features that we never use. They take 8 MiB.
+    hidden = [name for name in ("rich", "greenlet") if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
     try:
         import structlog
     finally:
-        if hide_rich:
-            sys.modules.pop("rich", None)
+        for name in hidden:
+            sys.modules.pop(name, None)
     return structlog
 
 

@@ -159,6 +159,7 @@ class Engine:
             if self.stop.is_set():
                 break
             monitor.sweep(self.keep_watch, force=force, full_check=full_check)
+            self.waiting.repos_to_review.add(path)
             self._has_lost_worktree |= monitor.reports is None and monitor.is_gone()
             if monitor.has_pending_work:
                 self._unflushed.add(path)
@@ -179,6 +180,7 @@ class Engine:
             self._read_changed(math.inf)
         for repo in self._unflushed:
             self.monitors[repo].flush(at_once=at_once)
+        self.waiting.repos_to_review |= self._unflushed
         self._unflushed = {repo for repo in self._unflushed if self.monitors[repo].has_pending_work}
 
     def record_pruning(self, result: PruneResult) -> None:

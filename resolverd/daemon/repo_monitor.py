@@ -54,6 +54,9 @@ class RepoMonitor:
         self._loaded_stamps: tuple[object, ...] = ()
         # By path, from just before the last scan. A stamp that was too recent to trust is left out.
         self._scanned_stamps: dict[str, Stamp | None] = {}
+        self._scanned_locks: str | None = None
+        # Of pending/, from when the repo was found idle and watched. Whatever reads the repo again clears it.
+        self._idle_stamp: Stamp | None = None
         self._rest_until = 0.0
         self._deleted_reviews: list[ReviewCopy] = []
         # The report folder, until it has been seen and put out of `git status`.
@@ -89,6 +92,7 @@ class RepoMonitor:
 
     def read(self, paths: Collection[str]) -> None:
         """Reads these paths of the report folder, and queues the reports that need work."""
+        self._idle_stamp = None
         if self._reload_if_changed():
             self.scan()
         elif self.reports:
@@ -99,6 +103,7 @@ class RepoMonitor:
 
     def scan(self) -> None:
         """Like `read`, for every file in the report folder that has changed."""
+        self._idle_stamp = None
         if self.reports is None:
             return
         self._record_stamps()
@@ -114,17 +119,21 @@ class RepoMonitor:
 
     def is_idle(self, keep_watch: KeepWatch) -> bool:
         """Whether there are no reports and no sign of any. That takes one stat while events are coming, else three."""
+        if self._idle_stamp:
+            return stamp_of(self._pending) == self._idle_stamp
         if self.reports is None or self.reports.has_any or self._index.retry_at or self._has_changed(self._pending):
             return False
         if self._deleted_reviews:
             return False
         folder = self._scanned_stamps.get(self._folder)
         if folder and keep_watch(self.path, self._folder, folder[0]) and self._scanned_stamps[self._pending]:
+            self._idle_stamp = self._scanned_stamps[self._pending]
             return True
         return not self._has_changed(self._folder) and stamp_of(self._foundation_file) == self._loaded_stamps[0]
 
     def sweep(self, keep_watch: KeepWatch, *, force: bool, full_check: bool) -> None:
         """Renews the watch, and scans if anything has changed. Only a `full_check` sees every kind of change."""
+        self._idle_stamp = None
         force |= self._reload_if_changed()
         if self.reports is None:
             keep_watch(self.path, None, 0)
@@ -136,7 +145,8 @@ class RepoMonitor:
         watched = keep_watch(self.path, self._folder, folder[0]) if folder else keep_watch(self.path, None, 0)
         if force or self._needs_scan(self.reports.has_any, watched, full_check):
             self.scan()
-        self._restore_merged()
+        if self._deleted_reviews:
+            self._restore_merged()
         if due := self.reports.due(time.time()):
             self.read(due)
         if self._index.retry_at and self._index.retry_at <= time.time():
@@ -148,7 +158,7 @@ class RepoMonitor:
             self.read(list(self.reports.unsettled))
         if self.reports and self._index.dirty and (at_once or self._index.is_due()):
             subject = f"{self._folder}/{INDEX_FILE}"
-            self._index.dirty = False
+            self._index.dirty, self._idle_stamp = False, None
             try:
                 with self._open_folder() as folder:
                     if folder:
@@ -169,22 +179,28 @@ class RepoMonitor:
 
     def _needs_scan(self, has_reports: bool, watched: bool, full_check: bool) -> bool:
         if full_check:
-            return has_reports or not watched or any(map(self._has_changed, self._scanned_paths()))
+            is_stale = has_reports or not watched or any(map(self._has_changed, self._scanned_paths()))
+            return is_stale or self._lock_names() != self._scanned_locks
         # A file edited in place leaves its folder's stamp alone, so without events each report has to be checked.
         is_stale = (has_reports and not watched) or self._has_changed(self._folder) or self._has_changed(self._pending)
         return is_stale and time.monotonic() >= self._rest_until
 
     def _record_stamps(self) -> None:
-        paths = self._scanned_paths()
-        stamps, locks = {path: stamp_of(path) for path in paths}, paths[-1]
-        # The journal of an unfinished landing is among the locks, and needs a scan for as long as it is there.
-        if stamps[locks] and journal.is_unfinished(self.path):
-            del stamps[locks]
+        stamps = {path: stamp_of(path) for path in self._scanned_paths()}
         self._scanned_stamps = {path: stamp for path, stamp in stamps.items() if not (stamp and is_recent(stamp))}
+        names = self._lock_names()
+        # The journal of an unfinished landing is among the locks, and needs a scan for as long as it is there.
+        self._scanned_locks = None if names and journal.is_unfinished(self.path) else names
 
     def _scanned_paths(self) -> list[str]:
-        locks = locks_path(self.path) or f"{self._folder}/{WORK}"
-        return [self._folder, self._pending, f"{self._folder}/{INDEX_FILE}", locks]
+        return [self._folder, self._pending, f"{self._folder}/{INDEX_FILE}"]
+
+    def _lock_names(self) -> str:
+        """Names rather than a stamp, which our own writes there at start-up would make too recent to trust."""
+        try:
+            return "/".join(os.listdir(locks_path(self.path) or f"{self._folder}/{WORK}"))
+        except OSError:
+            return ""
 
     def _has_changed(self, path: str) -> bool:
         return path not in self._scanned_stamps or stamp_of(path) != self._scanned_stamps[path]

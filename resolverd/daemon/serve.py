@@ -30,7 +30,6 @@ _PRELOADED = (
     "ctypes",
     "filelock",
     "psutil",
-    "regex",
     "resolverd.resolver.resolve",
 )
 

@@ -48,6 +48,8 @@ class Waiting:
         self._starts: Counter[Lane] = Counter()
         # The notes to write, the most urgent last: a repo's notes, a report's path, and its cause.
         self._unwritten: list[tuple[WaitingNotes, str, str]] = []
+        # The engine adds each repo that it reads, so that a review need not visit a thousand idle ones.
+        self.repos_to_review: set[Path] = set()
 
     def seconds_until_due(self) -> float:
         """Without a queue, the steps that follow each sweep are often enough."""
@@ -121,8 +123,11 @@ class Waiting:
                 yield notes, path, waiter.cause
 
     def _waiters(self) -> Iterator[tuple[WaitingNotes, str, Waiter]]:
-        for notes in filter(None, (monitor.waiting_notes for monitor in self._monitors.values())):
-            yield from ((notes, path, waiter) for path, waiter in notes.waiters.items())
+        for repo in list(self.repos_to_review):
+            if (notes := self._notes_of(repo)) and notes.waiters:
+                yield from ((notes, path, waiter) for path, waiter in notes.waiters.items())
+            else:
+                self.repos_to_review.remove(repo)
 
     def _write(self, deadline: float) -> None:
         while self._unwritten and time.monotonic() < deadline:

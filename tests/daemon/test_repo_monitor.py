@@ -129,6 +129,28 @@ def test_the_next_sweep_finds_a_report_that_raised_no_event(world, app, monkeypa
     assert len(ready_queue) == 1
 
 
+def test_an_idle_repo_has_its_watch_renewed_after_the_event_that_ends_it(world, app, monkeypatch):
+    (app.folder / "pending").mkdir(parents=True)
+    monitor, _ = monitor_of(world, app, monkeypatch)
+    monitor.sweep(lambda *_: True, force=False, full_check=False)
+    assert monitor.is_idle(lambda *_: True)
+    monitor.scan()
+    renewed = []
+    monitor.is_idle(lambda repo, *_: renewed.append(repo))
+    assert renewed == [app.path]
+
+
+def test_what_a_monitor_writes_among_the_locks_as_it_starts_costs_no_second_scan(world, app, monkeypatch):
+    (app.folder / "pending").mkdir(parents=True)
+    monitor, _ = monitor_of(world, app, monkeypatch)
+    locks = app.path / ".git/resolverd"
+    monkeypatch.setattr(repo_monitor, "is_recent", lambda stamp: stamp[0] == locks.stat().st_ino)
+    monitor.sweep(lambda *_: True, force=False, full_check=False)
+    monitor.flush(at_once=True)
+    monitor.sweep(lambda *_: True, force=False, full_check=True)
+    assert any(locks.iterdir()) and not monitor.has_pending_work
+
+
 @pytest.mark.parametrize("change", ["queue", "claim", "playbook"])
 def test_a_full_check_scans_an_idle_repo_only_if_something_has_changed(world, app, monkeypatch, change):
     (app.folder / "pending").mkdir(parents=True)
