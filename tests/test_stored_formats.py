@@ -268,8 +268,7 @@ def test_a_remote_record(state, empty, store_in, name):
     store, copy = store_in(state), store_in(empty)
     assert store.names() == [name]
     copy.put(name, store.get(name))
-    added = {"charges": {}, "guessed_holds": 0, "is_access_hidden": False}
-    assert added | loaded(copy.path(name)) == added | loaded(store.path(name))
+    assert loaded(copy.path(name)) == loaded(store.path(name))
 
 
 def test_a_reviewers_request(state):

@@ -1,5 +1,6 @@
 """Spaces out the requests to one service, over every run and every process of a state_dir."""
 
+import contextlib
 import math
 from dataclasses import dataclass
 
@@ -21,9 +22,15 @@ class _Times:
     held_until: float = 0
 
 
+@dataclass(frozen=True, slots=True)
+class _Guess:
+    seconds: float
+
+
 class RateLimit:
     def __init__(self, state: StateDir, api_url: str) -> None:
         self._store, self._name = RecordStore(state, "pace", _Times), short_hash(api_url)
+        self._guesses = RecordStore(state, "guess", _Guess)
 
     def free_at(self, now: float, gap: float = 0, *, is_urgent: bool = False) -> float:
         """Returns when the next request may go, with `gap` seconds between requests."""
@@ -39,6 +46,18 @@ class RateLimit:
 
     def hold(self, until: float) -> None:
         self._store.put(self._name, _Times(0, until))
+
+    def next_guess(self) -> float:
+        """Returns the seconds to wait for a limit of no stated length. They double each time, as GitHub asks."""
+        seconds: float = _DEFAULT_HOLD
+        with contextlib.suppress(DamagedError):
+            if last := self._guesses.get(self._name):
+                seconds = min(2 * last.seconds, LONGEST_HOLD)
+        self._guesses.put(self._name, _Guess(seconds))
+        return seconds
+
+    def forget_guess(self) -> None:
+        self._guesses.remove(self._name)
 
     def _times(self, now: float, gap: float) -> _Times:
         try:

@@ -1,8 +1,10 @@
 """The records of a cloud run. The runner writes the request and the poller the status, so no worker blocks on HTTP."""
 
+import contextlib
 from dataclasses import dataclass, field
 
 from resolverd.config.state_dir import StateDir
+from resolverd.errors import DamagedError
 from resolverd.state.records import RecordStore
 
 # The turn of a status whose agent is being cancelled and archived.
@@ -60,8 +62,6 @@ class CloudStatus:
     result: str = ""
     # Cursor names one even if nothing was pushed to it.
     branch: str = ""
-    # The dollars charged for each of the agent's runs, where Cursor says.
-    charges: dict[str, float] = field(default_factory=dict)
     # The runner has something to act on: the run has ended, or one of the next two is set.
     is_over: bool = False
     trouble: str = ""
@@ -96,12 +96,20 @@ class CloudStatus:
         self.is_over, self.trouble, self.obstacle = True, trouble, obstacle
 
 
+@dataclass(frozen=True)
+class Charges:
+    """The dollars charged for each of an agent's runs. Not in the status, which older releases read key for key."""
+
+    by_run: dict[str, float]
+
+
 class CloudRuns:
     """The stored requests and statuses, by agent id."""
 
     def __init__(self, state: StateDir) -> None:
         self.requests = RecordStore(state, "errand", CloudRequest)
         self.statuses = RecordStore(state, "sighting", CloudStatus)
+        self.charges = RecordStore(state, "charges", Charges)
 
     def locked_out(self, key: str) -> CloudRequest | None:
         """Returns the report's run that our key lost access to. Raises if an unreadable record could be that run's."""
@@ -121,9 +129,16 @@ class CloudRuns:
         status = self.statuses.get(request.agent_id)
         return status if status and status.is_final_for(request) else None
 
+    def charges_of(self, agent_id: str) -> dict[str, float]:
+        """A record that cannot be read counts as no price, which must not cost the fix."""
+        with contextlib.suppress(DamagedError):
+            return (self.charges.get(agent_id) or Charges({})).by_run
+        return {}
+
     def is_pending(self, agent_id: str) -> bool:
         return (request := self.requests.get(agent_id)) is not None and self.final_status(request) is None
 
     def forget(self, agent_id: str) -> None:
+        self.charges.remove(agent_id)
         self.requests.remove(agent_id)
         self.statuses.remove(agent_id)

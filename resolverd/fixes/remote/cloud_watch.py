@@ -12,7 +12,7 @@ from resolverd.config.settings import CLOUD_KEY
 from resolverd.config.state_dir import StateDir
 from resolverd.errors import ResolverdError
 from resolverd.fixes.remote.api import ApiError
-from resolverd.fixes.remote.cloud_runs import DISMISSING, CloudRequest, CloudRuns, CloudStatus
+from resolverd.fixes.remote.cloud_runs import DISMISSING, Charges, CloudRequest, CloudRuns, CloudStatus
 from resolverd.fixes.remote.cursor import Cursor, check_deadlines
 from resolverd.fixes.remote.cursor_errors import record_error
 from resolverd.fixes.remote.origin import POLLER_GIT_TIMEOUT, Origin
@@ -102,7 +102,8 @@ class _CloudWatch:
             # A poll that only found the run's id has not yet seen its status.
             check_deadlines(request, status, now, held_until, polled=has_polled and known_run == status.run_id)
         if status.is_over and status.run_id and not status.failures and not self._rate_limit.is_held(now):
-            self._cursor.read_charges()
+            known = self._runs.charges_of(request.agent_id)
+            self._runs.charges.put(request.agent_id, Charges(known | self._cursor.charges()))
         if has_polled or status.is_over:
             self._save()
         self.has_ended = status.is_over

@@ -67,14 +67,17 @@ class Cursor:
         else:
             self._find_or_send_follow_up(now)
 
-    def read_charges(self) -> None:
+    def charges(self) -> dict[str, float]:
+        """Returns the dollars charged for each run, where Cursor says."""
+        charges = {}
         # The call is in early access, and its `cost` is not in the API's description. A run's result stands without it.
         with contextlib.suppress(ApiError):
             runs = self._api.send_for_object("GET", f"{self._agent}/usage").get("runs")
             for run in runs if isinstance(runs, list) else []:
                 match run:
                     case {"id": str(name), "cost": {"chargedCents": int(cents) | float(cents)}} if 0 <= cents < 1e9:
-                        self._status.charges[name] = cents / 100
+                        charges[name] = cents / 100
+        return charges
 
     def dismiss(self, now: float) -> bool:
         """Takes one step of cancelling the run and archiving the agent. Returns True when nothing is left to do."""

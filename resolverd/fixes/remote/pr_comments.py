@@ -7,7 +7,7 @@ from resolverd import log
 from resolverd.fixes.remote import pr_text
 from resolverd.fixes.remote.api import ApiError
 from resolverd.fixes.remote.github import Github, Item, login_of
-from resolverd.fixes.remote.pulls import Pull, ReviewRequest
+from resolverd.fixes.remote.pulls import ACCESS_HIDDEN, Pull, ReviewRequest
 from resolverd.reports.report import short_hash
 
 _LONGEST_REQUEST = 10_000
@@ -77,14 +77,14 @@ class PullComments:
 
     def _consider(self, name: str, item: Item, text: str) -> None:
         may_write = self._may_write(user) if (user := login_of(item)) else False
-        self._pull.is_access_hidden = may_write is None
+        self._pull.judged.append(name)
         if may_write is None:
+            self._pull.judged.append(ACCESS_HIDDEN)
             log.warning("review-request-ignored", url=self._pull.url, cause=pr_text.ACCESS_IS_HIDDEN)
         elif may_write:
             where = f"On {item['path']}:\n{str(item.get('diff_hunk') or '')[-2000:]}" if item.get("path") else ""
             request = ReviewRequest(name, user, text[:_LONGEST_REQUEST], where, is_done=not self._pull.is_steerable)
             self._pull.requests.append(request)
-        self._pull.judged.append(name)
 
     def _our_comment(self, mark: str) -> Item | None:
         """Returns our comment with that mark. It is looked for before each post, since a reply can be lost."""

@@ -23,7 +23,7 @@ from resolverd.reports.folder.files import open_folder
 from resolverd.reports.folder.read import read_if_report
 from resolverd.reports.outcome import Reason
 from resolverd.reports.report import short_hash
-from resolverd.state.rate_limit import LONGEST_HOLD, RateLimit
+from resolverd.state.rate_limit import RateLimit
 from resolverd.util.gitdir import git_dir
 from resolverd.util.text import one_line
 
@@ -63,27 +63,19 @@ class PullWatch:
             self._sync()
         except (ApiError, ResolverdError, OSError, LookupError, TypeError, ValueError) as error:
             if isinstance(error, ApiError) and error.hold is not None:
-                self._hold(error.hold, is_guessed=error.is_hold_guessed)
+                pull.held_until = time.time() + (self._rate_limit.next_guess() if error.is_hold_guessed else error.hold)
+                self._rate_limit.hold(pull.held_until)
             is_expected = isinstance(error, ApiError | ResolverdError | OSError)
             trouble = one_line(redact(str(error) if is_expected else f"GitHub's answer made no sense: {error!r}"), 500)
             if not pull.failures:
                 log.warning("pull-request-delayed", repo=pull.repo, branch=pull.branch, cause=trouble)
             pull.trouble, pull.failures = trouble, pull.failures + 1
         else:
-            pull.trouble, pull.failures, pull.guessed_holds = "", 0, 0
+            pull.trouble, pull.failures = "", 0
         pull.tried, pull.polled_at = pull.commit, time.time()
         self._save()
         if pull.is_dropped:
             self._pulls.forget_if_dropped(self._name)
-
-    def _hold(self, seconds: float, *, is_guessed: bool) -> None:
-        pull = self._pull
-        if is_guessed:
-            # GitHub asks for a wait that grows exponentially, and may ban a client that keeps coming back.
-            seconds = min(seconds * 2 ** min(pull.guessed_holds, 10), LONGEST_HOLD)
-            pull.guessed_holds += 1
-        pull.held_until = time.time() + seconds
-        self._rate_limit.hold(pull.held_until)
 
     def _sync(self) -> None:
         pull, git_folder = self._pull, git_dir(self._repo.path)
@@ -110,6 +102,7 @@ class PullWatch:
                 comments.acknowledge()
             comments.post_status(self._status(is_followed))
             pull.is_dropped = not is_followed
+        self._rate_limit.forget_guess()
         if github.spent_until:
             self._rate_limit.hold(github.spent_until)
 

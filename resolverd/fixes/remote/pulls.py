@@ -13,6 +13,9 @@ from resolverd.reports.report import Report, short_hash
 from resolverd.state.records import FOLDER, RecordStore
 from resolverd.util import locks
 
+# In `judged`, after a comment whose author's access GitHub would not tell. Older releases read the record key for key.
+ACCESS_HIDDEN = "access-hidden"
+
 
 class PullState(StrEnum):
     OPEN = "open"
@@ -78,8 +81,6 @@ class Pull:
     polled_at: float = 0
     # If the trouble is a rate limit: when that ends.
     held_until: float = 0
-    # How many rate limits in a row have not said how long they last.
-    guessed_holds: int = 0
     # What `state_summary` was when the report's notes were last written.
     told: str = ""
     # The status comment's id, and the hash of its text.
@@ -90,8 +91,10 @@ class Pull:
     # The `/resolverd` comments that have been considered, and those among them that count as requests.
     judged: list[str] = field(default_factory=list)
     requests: list[ReviewRequest] = field(default_factory=list)
-    # GitHub would not say whether the last of those comments came from somebody with write access.
-    is_access_hidden: bool = False
+
+    @property
+    def is_access_hidden(self) -> bool:
+        return self.judged[-1:] == [ACCESS_HIDDEN]
 
     @property
     def state_summary(self) -> str:

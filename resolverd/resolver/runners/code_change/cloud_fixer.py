@@ -143,9 +143,10 @@ class CloudFixer:
         )
         if request.run and not status.run_id and not status.sends:
             self._paid.budget.refund(request.run)
-        if request.run and status.run_id in status.charges:
-            self._paid.budget.record_cost(request.run, status.charges[status.run_id])
-        done, cost, caveat = self._describe(status), _cost(status, len(request.prompts)), request.caveat
+        charges = self._runs.charges_of(request.agent_id)
+        if request.run and status.run_id in charges:
+            self._paid.budget.record_cost(request.run, charges[status.run_id])
+        done, cost, caveat = self._describe(status), _cost(charges, len(request.prompts)), request.caveat
         # A branch may be slow to show on origin, which is worth a wait only if the agent should have made one.
         is_expected = not (done.is_no_bug or done.needs_person or done.trouble or done.unavailable)
         try:
@@ -202,9 +203,9 @@ class CloudFixer:
         return self._fetch(request, branch, tree)
 
 
-def _cost(status: CloudStatus, rounds: int) -> str:
-    usd, counted = sum(status.charges.values()), plural(rounds, "round")
-    if not status.charges:
+def _cost(charges: dict[str, float], rounds: int) -> str:
+    usd, counted = sum(charges.values()), plural(rounds, "round")
+    if not charges:
         return f"{counted}; Cursor reports no price"
     # Use that the plan includes is charged as nothing, and a charge can be entered late.
     return f"${usd:.2f}, in {counted}" if usd >= 0.005 else f"{counted}; Cursor has charged nothing for it so far"
