@@ -1,9 +1,11 @@
 """Reads one repo's open reports as they change, and puts those that need work on the ready queue."""
 
+import contextlib
 import math
+import os
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from resolverd import log
@@ -41,6 +43,8 @@ class _Seen:
     stamp: Stamp | None
     digest: str | None = None
     entry: index.IndexEntry | None = None
+    # Of its bytes, if it is a report.
+    checksum: int | None = None
 
 
 class OpenReports:
@@ -130,7 +134,15 @@ class OpenReports:
 
     def _has_changed(self, folder: Folder, path: str) -> bool:
         seen, status = self._seen.get(path), folder.status(path)
-        return seen is None or status is None or seen.stamp != stamp(status)
+        if seen is None or status is None:
+            return True
+        if seen.stamp or not self._ready_queue.is_waiting(self.repo.path, seen.digest or ""):
+            return seen.stamp != stamp(status)
+        # It was queued while its stamp was too recent. Comparing it costs far less than deciding on it again.
+        self._seen[path] = replace(seen, stamp=_if_trusted(status))
+        with contextlib.suppress(ResolverdError, OSError):
+            return not (file := folder.read(path, status.st_size)) or hash(file.data) != seen.checksum
+        return True
 
     def _read_report(self, folder: Folder, path: str) -> None:
         self.wanted_files.pop(path, None)
@@ -148,7 +160,7 @@ class OpenReports:
     def _load(self, folder: Folder, path: str) -> FiledReport | None:
         """Returns None if the file is gone, is no report, or may still be being written."""
         status = folder.status(path)
-        trusted_stamp = stamp(status) if status and not is_recent(stamp(status)) else None
+        trusted_stamp = _if_trusted(status) if status else None
         if status:
             self._seen[path] = _Seen(trusted_stamp)
         try:
@@ -160,7 +172,8 @@ class OpenReports:
         self.unsettled.forget(path)
         self._problems.clear(folder.where(path))
         if filed:
-            self._seen[path] = _Seen(trusted_stamp, filed.report.digest, index.entry_for(folder, filed))
+            entry = index.entry_for(folder, filed)
+            self._seen[path] = _Seen(trusted_stamp, filed.report.digest, entry, hash(filed.file.data))
         return filed
 
     def _read_claim(self, folder: Folder, digest: str) -> None:
@@ -251,6 +264,10 @@ class OpenReports:
             self.unsettled.forget(path)
         elif self.unsettled.has_settled(path, status):
             self._reread_at[path] = time.time() + _RETRY_SECONDS
+
+
+def _if_trusted(status: os.stat_result) -> Stamp | None:
+    return None if is_recent(stamp(status)) else stamp(status)
 
 
 def _after_error(error: str) -> str:

@@ -52,6 +52,9 @@ class ReadyQueue:
             self._current[queued.repo, queued.digest] = queued
             heapq.heappush(self._heaps[queued.lane].setdefault(queued.repo, []), queued)
 
+    def is_waiting(self, repo: Path, digest: str) -> bool:
+        return (repo, digest) in self._current
+
     def waiting(self) -> list[QueuedReport]:
         return list(self._current.values())
 

@@ -18,6 +18,7 @@ from resolverd.util.text import last_lines
 
 # How many faults in a row one report may uncover.
 _MOST_STEPS = 8
+_CHECKUP_MATCH = PlaybookMatch(CHECKUP, {})
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,7 +85,7 @@ class Plan:
         if not self.has_checkup or self.shared or self.is_self_test:
             return self.matches
         place = next((place for place, each in enumerate(self.matches) if each.playbook.fixer), len(self.matches))
-        return (*self.matches[:place], PlaybookMatch(CHECKUP, {}), *self.matches[place:])
+        return (*self.matches[:place], _CHECKUP_MATCH, *self.matches[place:])
 
     def next(self, progress: Progress | None) -> PlaybookMatch | None:
         return next(iter(self.remaining(progress)), None)

@@ -10,7 +10,7 @@ from support.world import as_ordinary_user, wait_for
 
 from resolverd.config.file import load_config
 from resolverd.config.repos import Setup
-from resolverd.daemon import repo_monitor
+from resolverd.daemon import open_reports, repo_monitor
 from resolverd.daemon.problem_log import ProblemLog
 from resolverd.daemon.ready_queue import ReadyQueue
 from resolverd.state.ledger.ledger import Ledger
@@ -127,6 +127,19 @@ def test_the_next_sweep_finds_a_report_that_raised_no_event(world, app, monkeypa
     assert not monitor.is_idle(lambda *_: watched)
     monitor.sweep(lambda *_: watched, force=False, full_check=False)
     assert len(ready_queue) == 1
+
+
+def test_a_queued_report_with_a_recent_stamp_is_decided_again_only_if_its_bytes_differ(world, app, monkeypatch):
+    report = app.file(severity="high")
+    monitor, ready_queue = monitor_of(world, app, monkeypatch)
+    monkeypatch.setattr(open_reports, "is_recent", lambda stamp: True)
+    monitor.sweep(lambda *_: True, force=True, full_check=False)
+    (first,) = ready_queue.waiting()
+    monitor.scan()
+    assert ready_queue.waiting()[0] is first
+    report.edit(severity="low")
+    monitor.scan()
+    assert ready_queue.waiting()[0] > first
 
 
 def test_an_idle_repo_has_its_watch_renewed_after_the_event_that_ends_it(world, app, monkeypatch):

@@ -30,8 +30,8 @@ class RetryOffer:
 
     @classmethod
     def find(cls, repo: Path, digest: str) -> "RetryOffer | None":
-        offer = cls(Path(f"{locks_path(repo)}/retry-{digest}"))
-        return offer if offer.stands else None
+        lock = f"{locks_path(repo)}/retry-{digest}"
+        return offer if os.access(lock, os.F_OK) and (offer := cls(Path(lock))).stands else None
 
     @classmethod
     @contextlib.contextmanager
