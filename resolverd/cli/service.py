@@ -47,7 +47,7 @@ def install(timer: bool, manager_name: str | None) -> None:
     if done.variables:
         output.say(f"Copied {', '.join(done.variables)} to {config.env_path}")
     if "ANTHROPIC_API_KEY" in done.variables:
-        output.say("Claude Code bills that key even if you have a subscription. To use yours, remove the key there.")
+        output.say("Claude Code bills that key even if you have a subscription. To use yours, remove it from there.")
     output.say(f"It is started, and starts by itself from now on. See: resolverd status\n{manager.advice}")
 
 

@@ -83,6 +83,7 @@ def test_a_tool_that_the_service_cannot_find_is_named(world, app):
     world.config(checks={"test": "late-tool"}, agent={"preset": "claude", "executable": shutil.which("true")})
     found = findings(world, code=1)
     assert "the service has no key" in found
+    assert found.count("ANTHROPIC_API_KEY") == 1
     assert "late-tool is on your shell's PATH, but not on the service's" in found
     assert "no daemon is running" in found
 

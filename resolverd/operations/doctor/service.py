@@ -6,7 +6,9 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from resolverd import __version__
+from resolverd.config.file import Config
 from resolverd.config.repos import Setup
+from resolverd.fixes.agents.fixer import LOCAL_PRESETS, load_preset
 from resolverd.operations.doctor.finding import Finding, fail, ok, warn
 from resolverd.operations.service.managers import Manager, is_installed
 from resolverd.operations.service.units import Invocation, Unit
@@ -61,13 +63,20 @@ def _examine_path(path: str, programs: Collection[str]) -> Iterator[Finding]:
 
 def _examine_variables(unit: Unit, setup: Setup) -> Iterator[Finding]:
     """Names variables, and never quotes one."""
-    # PATH and the agent are tried for what they are needed for. LC_* vary with the terminal.
+    # PATH and the SSH agent are tried for what they are needed for. LC_* vary with the terminal.
+    # An agent's key may have been left out so that its login is used, and is examined with the agent.
+    known = {"PATH", SSH_AGENT, *setup.variables, *_agent_keys(setup.config)}
     in_shell = {
         name: value
         for name, value in (for_unit() | for_env_file(setup.config)).items()
-        if name not in ("PATH", SSH_AGENT) and not name.startswith("LC_") and name not in setup.variables
+        if name not in known and not name.startswith("LC_")
     }
     if missing := [name for name in in_shell if name not in unit.variables]:
         yield warn("service", f"it lacks your shell's {', '.join(missing)}", _REINSTALL)
     if other := [name for name, value in in_shell.items() if unit.variables.get(name, value) != value]:
         yield warn("service", f"it has another {', '.join(other)} than your shell", _REINSTALL)
+
+
+def _agent_keys(config: Config) -> list[str]:
+    presets = {each.agent.preset for each in (config, *config.repos) if each.agent}
+    return [key for preset in LOCAL_PRESETS if preset in presets for key in load_preset(preset).keys]
