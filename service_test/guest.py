@@ -5,7 +5,6 @@ import json
 import os
 import socket
 import subprocess
-import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -40,16 +39,18 @@ class Guest:
         return output.strip()
 
     def wait_for(self, script: str) -> None:
-        deadline = time.monotonic() + _PATIENCE
-        while self._run(script, "dev")[0]:
-            expect(time.monotonic() < deadline, f"this to hold within {_PATIENCE} s: {script}")
-            time.sleep(1)
+        """Waits until a one-line script succeeds."""
+        exited, _ = self._run(f"until {{ {script}; }} >/dev/null 2>&1; do sleep 1; done", "dev")
+        expect(exited == 0, f"this to hold within {_PATIENCE} s: {script}")
 
     def write(self, file: str, text: str) -> None:
         self.sh(f"mkdir -p $(dirname {file}); cat > {file} <<'END OF FILE'\n{text.rstrip()}\nEND OF FILE")
 
     def _run(self, script: str, user: str) -> tuple[int, str]:
-        argv = ["timeout", str(_PATIENCE), "su", "--login", user, "--command", f"set -e; PATH=/opt/bin:$PATH\n{script}"]
+        # In place of `su`, whose session takes seconds to set up under emulation.
+        login = ["setpriv", "--reset-env", "--init-groups", f"--reuid={user}", f"--regid={user}", "bash", "-lc"]
+        prelude = "set -e; cd; export PATH=/opt/bin:$PATH XDG_RUNTIME_DIR=/run/user/$UID"
+        argv = ["timeout", str(_PATIENCE), *login, f"{prelude}\n{script}"]
         self._channel.sendall(f"{json.dumps(argv)}\n".encode())
         return self._reply()
 

@@ -105,9 +105,10 @@ def config_home(guest: Guest) -> None:
     expect(not (found := user.findings(guest)), f"the doctor to be content:\n{found}")
     user.report_and_wait(guest, "no server")
     guest.sh("resolverd service uninstall")
-    _expect_no_trace(guest)
-    # What a playbook meant to leave running outlives the service.
+    # What a playbook meant to leave running outlives the service, and systemd lists the unit until it has ended.
     guest.sh("kill $(cat ~/server)")
+    guest.wait_for("! systemctl --user list-units --all | grep resolverd")
+    _expect_no_trace(guest)
 
 
 def _expect_no_trace(guest: Guest) -> None:

@@ -11,7 +11,7 @@ PLAYBOOKS = "~/.config/resolverd/playbooks"
 CASELESS = "/mnt/caseless"
 
 # Its commands are a shell, and a child that has left the shell's session.
-_GATED = "setsid sleep 9999 & echo $$ $! >> ~/runs; until [ -e ~/gate ]; do sleep 0.2; done"
+_GATED = "setsid sleep 9999 & echo $$ $! >> ~/runs; until [ -e ~/gate ]; do sleep 1; done"
 
 
 def start_afresh(guest: Guest) -> None:
