@@ -111,6 +111,21 @@ agent:
   # poll_interval: 4         # seconds between polls, over all runs
   # push_unpushed: false     # true: push a snapshot, uncommitted work included, for the cloud to start from
 
+# here: the hook and the agent run on this machine. workers: on your team's, through `temporal`.
+fix_on: here
+
+# The Temporal server that passes fixes to workers. Its API key, if it has one, is TEMPORAL_API_KEY in the env_file.
+temporal:
+  # address: temporal.example.com:7233
+  # namespace: default
+  # task_queue: resolverd    # home and its workers must agree on it
+  # tls: true                # default: on if there is an API key, or one of the next four is set
+  # ca_file: ca.pem          # default: the system's
+  # cert_file: client.pem
+  # key_file: client.key
+  # server_name: temporal.internal   # the name in its certificate, if that is not the address
+  # wait: 15                 # seconds without a server or a worker, after which the fix is made here
+
 # The workspace gets copies of node_modules, virtual environments, submodules and small generated files by itself.
 workspace:
   copy: []                   # more ignored paths or patterns, such as .env

@@ -28,6 +28,7 @@ from resolverd.cli import (
     status,
     triage,
     ui,
+    worker,
 )
 from resolverd.cli.options import config_option
 from resolverd.cli.under_launchd import UnderLaunchd
@@ -64,6 +65,7 @@ for _command in (
     ui.ui,
     triage.triage,
     service.service,
+    worker.worker,
     playbooks.playbooks,
 ):
     group.add_command(_command)

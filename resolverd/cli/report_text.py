@@ -52,5 +52,5 @@ def _facts(details: dict[str, Any]) -> list[str]:
     shown = {key: details[key] for key in _FACTS}
     shown |= {key: short_key(details[key]) for key in ("key", *_LINKS) if details[key]}
     shown |= {"repo": details["worktree_of"] or details["repo"], "worktree": details["worktree_of"] and details["repo"]}
-    shown |= {"sandbox": sandboxes_in_words(details), "file": details["file"]}
+    shown |= {"worker": details["worker"], "sandbox": sandboxes_in_words(details), "file": details["file"]}
     return [f"{_LABELS.get(key, key):<9} {one_line(value, 500)}" for key, value in shown.items() if value]

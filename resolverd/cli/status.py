@@ -79,11 +79,18 @@ def status_text(facts: dict[str, Any], *, with_times: bool = True) -> str:
         for repo in facts["repos"]
         for each in repo["running"]
     ]
+    on_workers = [
+        (short_key(each["key"]), each["worker"] or "-", each["progress"])
+        for repo in facts["repos"]
+        for each in repo["running"]
+        if each["progress"]
+    ]
     attention = [output.wrapped(line, "- ") for line in _needing_attention(facts, names, with_times)]
     sections = [
         head,
         _queue_table(facts["repos"], names, "by timer" if facts["timer"] else "no daemon"),
         output.table_lines(("RUNNING", "REPO", "PLAYBOOK", "FOR", "ERROR"), running) if running else [],
+        output.table_lines(("HANDED OVER", "WORKER", "PROGRESS"), on_workers) if on_workers else [],
         ["Needs attention", *attention] if attention else [],
     ]
     return "\n\n".join("\n".join(section) for section in sections if section)

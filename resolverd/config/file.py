@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, model_validator
 
 from resolverd.config.settings import FOLDERS, Script, Settings
+from resolverd.config.temporal import TemporalSettings
 from resolverd.config.validation import Days, FilePath, Flag, Model, Text, Texts, as_list, as_word
 from resolverd.config.yamlfile import load_yaml
 from resolverd.reports.report import short_hash
@@ -83,7 +84,17 @@ class Config(Settings):
     env_file: FilePath | None = None
     notify: Annotated[tuple[NotifyTarget, ...], BeforeValidator(as_list)] = ()
     http: HttpSettings = Field(default_factory=HttpSettings.defaults)
+    temporal: TemporalSettings | None = None
     _file: Path = PrivateAttr()
+
+    @model_validator(mode="after")
+    def _can_reach_its_workers(self) -> Self:
+        every: tuple[Settings, ...] = (self, *self.repos)
+        if self.temporal is None and any(each.fix_on == "workers" for each in every):
+            raise ValueError("fix_on: workers needs a server; set `temporal` to its address")
+        if self.temporal is None and any(each.agent and each.agent.is_only_a_budget for each in every):
+            raise ValueError("agent: needs exactly one of preset and command; name the agent to use")
+        return self
 
     @property
     def token_path(self) -> Path:

@@ -27,6 +27,7 @@ from resolverd.config.playbook_loader import PlaybookLoader, is_selected
 from resolverd.config.repo_lists import RepoList
 from resolverd.config.settings import Settings
 from resolverd.config.state_dir import StateDir
+from resolverd.config.temporal import TemporalSettings
 from resolverd.errors import ResolverdError, UsageError
 from resolverd.reports.report import short_hash
 from resolverd.util.spelling import real_path
@@ -75,6 +76,9 @@ class Repo:
     main: Path | None = None
     # resolverd's own files that hold secrets, which the sandbox hides wherever they are.
     config_files: tuple[Path, ...] = ()
+    temporal: TemporalSettings | None = None
+    # The config says `agent: false`, which also keeps it from the workers' agents.
+    agent_is_off: bool = False
 
     @property
     def resolving(self) -> bool:
@@ -115,7 +119,8 @@ class Setup:
         self.variables = read_env_file(config.env_path, self.problems if lenient else None)
         self.arguments = [os.path.abspath(os.path.expanduser(argument)) for argument in arguments]
         self._defaults = Settings.model_construct(**{key: getattr(self.config, key) for key in Settings.model_fields})
-        self._config_files = (config.file, config.env_path, config.token_path)
+        client_key = config.temporal.key_file if config.temporal else None
+        self._config_files = (config.file, config.env_path, config.token_path, *filter(None, [client_key]))
         self._no_foundation = Foundation.defaults()
         self._matches: list[PatternMatches] = []
         self._worktrees: deque[Worktrees] = deque()
@@ -194,6 +199,9 @@ class Setup:
             has_own_hook=os.path.isfile(listing.path / OWN_HOOK),
             main=listing.main,
             config_files=self._config_files,
+            temporal=self.config.temporal,
+            agent_is_off=settings.agent is None
+            and any("agent" in each.model_fields_set for each in (self.config, listing.entry) if each),
         )
 
     def trusts(self, listing: Listing) -> bool:

@@ -15,6 +15,7 @@ _SHORT_FORMS = {
     "RepoEntry": ["string"],
     "NotifyTarget": ["string"],
     "CheckSettings": ["string"],
+    "TemporalSettings": ["string"],
     "FixerSettings": ["string"],
     "AgentSettings": ["string", "boolean"],
     "Delegation": ["string", "boolean"],

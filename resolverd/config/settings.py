@@ -145,9 +145,14 @@ class AgentSettings(FixerSettings):
     push_unpushed: Flag = False
     short_form_key = "preset"
 
+    @property
+    def is_only_a_budget(self) -> bool:
+        """Whether it names no agent, and only caps what those of the workers may spend."""
+        return bool(self.model_fields_set) and self.model_fields_set <= {"max_runs_per_day", "max_usd_per_day"}
+
     @model_validator(mode="after")
     def _names_one_agent(self) -> Self:
-        if bool(self.preset) == bool(self.command):
+        if bool(self.preset) == bool(self.command) and not self.is_only_a_budget:
             raise ValueError("needs exactly one of preset and command; name the agent to use")
         if self.command and (stray := sorted({"model", "extra_args", "executable"} & self.model_fields_set)):
             raise ValueError(f"{stray[0]} is for a preset; with command, write it into the command")
@@ -181,6 +186,7 @@ class Settings(Model):
     after_land: Texts | None = None
     fix_feature_bug: FixerSettings = Field(default_factory=FixerSettings.defaults)
     agent: Annotated[AgentSettings | None, BeforeValidator(_off_if_false)] = None
+    fix_on: Annotated[Literal["here", "workers"], BeforeValidator(as_word)] = "here"
     workspace: WorkspaceSettings = Field(default_factory=WorkspaceSettings.defaults)
     sandbox: Annotated[SandboxMode, BeforeValidator(_as_mode)] = "off"
     sandbox_allow: RepoSandboxAllow = Field(default_factory=RepoSandboxAllow.defaults)

@@ -48,5 +48,7 @@ def _has_something_to_poll(state: StateDir) -> bool:
     # Imported here, since most users have no remote records.
     from resolverd.fixes.remote.cloud_runs import CloudRuns
     from resolverd.fixes.remote.pulls import Pulls
+    from resolverd.fixes.workers.records import Jobs
 
-    return bool(CloudRuns(state).requests.names()) or not all(pull.is_over for _, pull in Pulls(state).store.read_all())
+    has_runs = bool(CloudRuns(state).requests.names() or Jobs(state).requests.names())
+    return has_runs or not all(pull.is_over for _, pull in Pulls(state).store.read_all())

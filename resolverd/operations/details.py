@@ -7,6 +7,7 @@ from typing import Any
 
 from resolverd.errors import DamagedError, ResolverdError
 from resolverd.fixes.landing.records import FixStore
+from resolverd.fixes.workers.records import job_status
 from resolverd.operations.find import FoundReport, claim_on
 from resolverd.operations.timeline import timeline
 from resolverd.redact import redact
@@ -61,6 +62,7 @@ def details_of(found: FoundReport, ledger: Ledger) -> dict[str, Any]:
         "diff": records.diff(),
         "is_taken_back": _is_taken_back(found, records, attempts, events),
         "doubts": _doubts(report),
+        "worker": _worker(found, ledger, attempts),
         "attempts": [
             {
                 "playbook": each.playbook,
@@ -69,6 +71,7 @@ def details_of(found: FoundReport, ledger: Ledger) -> dict[str, Any]:
                 "result": each.result or ("running" if running_at else "interrupted"),
                 "reason": each.reason,
                 "sandbox": each.sandbox,
+                "worker": each.worker,
                 "detail": each.detail or "",
                 "log": str(each.log),
             }
@@ -107,6 +110,13 @@ def _events(found: FoundReport, ledger: Ledger, attempts: Sequence[AttemptRow]) 
         return events
     numbers = [*(each.number for each in attempts), *(each.after_attempt for each in events)]
     return [*events, outcome_in(report, found.key, written_at)._replace(after_attempt=max(numbers, default=0))]
+
+
+def _worker(found: FoundReport, ledger: Ledger, attempts: Sequence[AttemptRow]) -> str | None:
+    """Names the worker that has the report now, or else the last whose change was judged."""
+    claim = claim_on(found) if found.filed.report.status is Status.IN_PROGRESS else None
+    job = job_status(ledger.state, claim.record.progress.stage) if claim and claim.record else None
+    return (job.worker or None) if job else next((each.worker for each in reversed(attempts) if each.worker), None)
 
 
 def _is_claimed(found: FoundReport) -> bool:

@@ -58,6 +58,10 @@ class Selection:
             none_disabled = self.settings.model_copy(update={"disabled_playbooks": ()})
             not_enabled = playbook.opt_in and not is_selected(playbook, none_disabled)
             return "opt_in, and not in enabled_playbooks" if not_enabled else "in disabled_playbooks"
+        if self.settings.fix_on == "workers" and not (
+            playbook.fixer == "agent" and self.repo and self.repo.agent_is_off
+        ):
+            return None
         if playbook.fixer == "agent" and self.settings.agent is None:
             return "no agent is configured"
         has_hook = is_set_up(self.repo, "hook") if self.repo else bool(self.settings.fix_feature_bug.command)

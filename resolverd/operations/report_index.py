@@ -132,7 +132,7 @@ def is_running(folder: Folder, report: Report) -> bool:
     if report.status is Status.IN_PROGRESS:
         with contextlib.suppress(ResolverdError, OSError):  # Nobody can work under a damaged claim.
             claim = peek(folder, report.digest)
-            return bool(claim and claim.record and (claim.held or claim.record.progress.stage.agent))
+            return bool(claim and claim.record and (claim.held or claim.record.progress.stage.is_elsewhere))
     return False
 
 

@@ -15,6 +15,7 @@ from resolverd.daemon.retention.configs import other_configs
 from resolverd.daemon.retention.decide import find_holds
 from resolverd.errors import ResolverdError, explain
 from resolverd.fixes.agents.fixer import fixer_of, is_set_up
+from resolverd.fixes.workers.records import job_status
 from resolverd.operations.advice import headline_of
 from resolverd.operations.error_rows import Section, error_rows
 from resolverd.operations.find import daemon_listings, former_listings, listings_in_use
@@ -186,12 +187,15 @@ def _count_reports(repo: Repo, folder: Folder, ledger: Ledger, facts: dict[str, 
 
 def _running(repo: Repo, folder: Folder, filed: FiledReport, ledger: Ledger, now: float) -> dict[str, Any] | None:
     claim = peek(folder, filed.report.digest) if filed.report.status is Status.IN_PROGRESS else None
-    if not (claim and claim.record and (claim.held or claim.record.progress.stage.agent)):
+    if not (claim and claim.record and (claim.held or claim.record.progress.stage.is_elsewhere)):
         return None
     key = report_key(repo.path, filed.report.digest)
     # There is no such row if it runs under another state_dir.
     attempt = next((each for each in ledger.attempts.of(key) if each.result is None), None)
+    job = job_status(ledger.state, claim.record.progress.stage)
     return {
+        "worker": (job and job.worker) or None,
+        "progress": job and job.doing,
         "key": key,
         "error_id": filed.report.error_id,
         "severity": filed.report.severity,

@@ -31,6 +31,7 @@ def timeline(
 
 def _attempt_in_words(attempt: AttemptRow, running_at: float | None) -> str:
     name = "rebuild without the fix" if attempt.playbook == UNDO else attempt.playbook
+    name += f", from the worker {attempt.worker}" if attempt.worker else ""
     name += f", in {attempt.sandbox}" if attempt.sandbox not in (None, NO_SANDBOX) else ""
     if attempt.ended_at is None or attempt.result is None:
         state = f"running for {format_span(running_at - attempt.started_at)}" if running_at else "interrupted"

@@ -16,9 +16,16 @@ class _Stage:
     launched: bool = False
     # The id of the cloud agent, which is kept alive for as long as a claim names it.
     agent: str | None = None
+    # The id of the job for a team's workers, which is kept alive likewise.
+    job: str | None = None
     # The id of the reviewer's request that is being answered, and the pull request's commit that the answer follows.
     request: str | None = None
     tip: str | None = None
+
+    @property
+    def is_elsewhere(self) -> bool:
+        """Whether the work may be going on while nobody holds the claim."""
+        return bool(self.agent or self.job)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +53,13 @@ class InCloud(_Stage):
 
 
 @dataclass(frozen=True, kw_only=True)
+class OnWorker(_Stage):
+    """A team's worker has the job, or is awaited. If none took it, the fixer on this machine is at work."""
+
+    job: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class ReadyToLand(_Stage):
     """The fix is proven and stored, and waits for the checkout's lock."""
 
@@ -67,17 +81,18 @@ class Merged(_Stage):
     is_edited: bool = False
 
 
-FixStage = NotStarted | Fixing | Revising | InCloud | ReadyToLand | Publishing | Merged
+FixStage = NotStarted | Fixing | Revising | InCloud | OnWorker | ReadyToLand | Publishing | Merged
 # The stages that have a stored fix, and need no fixer.
 HasFix = ReadyToLand | Publishing | Merged
 
 # The stages before the proof. A fix goes back to one if its record is not found, as under another state_dir.
-_IN_MAKING = (NotStarted, Fixing, Revising, InCloud)
+_IN_MAKING = (NotStarted, Fixing, Revising, InCloud, OnWorker)
 TRANSITIONS: Mapping[type[FixStage], tuple[type[FixStage], ...]] = {
-    NotStarted: (Fixing, InCloud, ReadyToLand),
-    Fixing: (Fixing, InCloud, ReadyToLand),
-    Revising: (Revising, InCloud, ReadyToLand, Publishing),
+    NotStarted: (Fixing, InCloud, OnWorker, ReadyToLand),
+    Fixing: (Fixing, InCloud, OnWorker, ReadyToLand),
+    Revising: (Revising, InCloud, OnWorker, ReadyToLand, Publishing),
     InCloud: (InCloud, ReadyToLand, Publishing),
+    OnWorker: (OnWorker, InCloud, Fixing, Revising, ReadyToLand, Publishing),
     ReadyToLand: (Publishing, *_IN_MAKING),
     Publishing: _IN_MAKING,
     Merged: _IN_MAKING,
@@ -107,5 +122,5 @@ def kind_of(stored: Mapping[str, Any]) -> type[FixStage]:
     """Returns the class of a stored stage. Raises KeyError for a word that it does not know."""
     if stored.get("stage"):
         return {word: kind for kind, word in _WORDS.items()}[stored["stage"]]
-    by_key = (("agent", InCloud), ("request", Revising), ("launched", Fixing))
+    by_key = (("agent", InCloud), ("job", OnWorker), ("request", Revising), ("launched", Fixing))
     return next((kind for key, kind in by_key if stored.get(key)), NotStarted)

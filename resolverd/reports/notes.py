@@ -175,3 +175,7 @@ def _in_short(item: Item) -> str:
 
 def _listed(item: Item) -> str:
     return lines(f"- {item.text}", indent(item.output, "    "))
+
+
+def working(doing: str = "") -> Notes:
+    return Notes(NextStep.WAIT, f"resolverd is working on this. {doing}".rstrip())

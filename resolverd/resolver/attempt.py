@@ -15,10 +15,10 @@ from resolverd.redact import MARK, redact_fields, secrets_in
 from resolverd.reports import outcome
 from resolverd.reports.folder.claim import Claim
 from resolverd.reports.folder.retry_offer import RetryOffer
+from resolverd.reports.notes import working
 from resolverd.reports.policy import Lane
 from resolverd.reports.progress import Progress
 from resolverd.reports.report import Report, dump_report
-from resolverd.resolver import outcomes
 from resolverd.resolver.job import Job
 from resolverd.resolver.plan import Plan
 from resolverd.shell import CommandResult, Shell
@@ -89,7 +89,7 @@ class Attempt:
     def say(self, doing: str) -> None:
         """Puts the current step in the notes, which the reporter prints if the attempt outlasts its wait."""
         self._doing = doing
-        self._claim.say(outcomes.working(f"{self.playbook.name}: {doing}."))
+        self._claim.say(working(f"{self.playbook.name}: {doing}."))
 
     def record_sandbox(self, name: str) -> None:
         self.ledger.attempts.record_sandbox(self.key, name)

@@ -137,7 +137,7 @@ def _after_review(review: Review, fixer_is_available: bool) -> FixStage | None:
 def _waits_for_poller(facts: Facts, stage: FixStage, now: float) -> bool:
     if isinstance(stage, Publishing) and abs(now - stage.proposed_at) < _PUBLISHING_SECONDS:
         return facts.pull is not None and facts.pull.tried != facts.pull.commit
-    return facts.cloud_run_is_pending
+    return facts.remote_run_is_pending
 
 
 def _past_unavailable_fixers(facts: Facts, plan: Plan, progress: Progress | None, now: float) -> Progress | None:

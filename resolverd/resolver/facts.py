@@ -72,7 +72,7 @@ class Facts:
     past: Past | None = None
     # The pull request for its error.
     pull: Pull | None = None
-    cloud_run_is_pending: bool = False
+    remote_run_is_pending: bool = False
     # Why a fixer that its playbooks name cannot run now.
     unavailable: Mapping[FixerKind, str] = field(default_factory=dict)
     symptom_matches: Sequence[PlaybookMatch] = ()

@@ -7,8 +7,9 @@ from resolverd.config.repos import Repo
 from resolverd.fixes.agents.fixer import fixer_of, why_unavailable
 from resolverd.fixes.remote.cloud_runs import CloudRuns
 from resolverd.fixes.remote.pulls import Pulls
+from resolverd.fixes.workers.records import Jobs
 from resolverd.reports import outcome
-from resolverd.reports.fix_stage import InCloud, NotStarted, Publishing
+from resolverd.reports.fix_stage import FixStage, InCloud, NotStarted, OnWorker, Publishing
 from resolverd.reports.folder.archive import find_archived_copy
 from resolverd.reports.folder.claim import is_displaced
 from resolverd.reports.folder.claim_file import ClaimRecord
@@ -63,10 +64,16 @@ def gather_facts(
         facts,
         past=gather_past(facts, folder, repo, ledger, pull, now) if repo.trusted and not plan.is_self_test else None,
         pull=pull,
-        cloud_run_is_pending=isinstance(stage, InCloud) and CloudRuns(ledger.state).is_pending(stage.agent),
+        remote_run_is_pending=_is_pending(stage, ledger),
         unavailable=_unavailable(facts, repo, ledger, now),
         symptom_matches=match_symptom(repo, report, symptom) if symptom else (),
     )
+
+
+def _is_pending(stage: FixStage, ledger: Ledger) -> bool:
+    if isinstance(stage, OnWorker):
+        return Jobs(ledger.state).is_pending(stage.job)
+    return isinstance(stage, InCloud) and CloudRuns(ledger.state).is_pending(stage.agent)
 
 
 def _unavailable(facts: Facts, repo: Repo, ledger: Ledger, now: float) -> dict[FixerKind, str]:

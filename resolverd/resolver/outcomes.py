@@ -130,10 +130,6 @@ def _doubts_of(state: StateDir, key: str) -> tuple[str, ...]:
     return ()
 
 
-def working(doing: str = "") -> Notes:
-    return Notes(NextStep.WAIT, f"resolverd is working on this. {doing}".rstrip())
-
-
 def queued(playbook: str) -> Notes:
     return Notes(NextStep.WAIT, f"resolverd will try the playbook {playbook} next, as soon as a worker is free.")
 

@@ -15,6 +15,7 @@ from resolverd.reports.folder.claim_file import ClaimFile
 from resolverd.reports.folder.directories import PENDING, RESOLVED, TOP
 from resolverd.reports.folder.files import ChangedError
 from resolverd.reports.folder.read import read_if_report
+from resolverd.reports.notes import working
 from resolverd.reports.outcome import Outcome, Proof, Reason
 from resolverd.reports.policy import Lane, Need
 from resolverd.reports.progress import Progress, Tried
@@ -79,7 +80,7 @@ def _claim(job: Job) -> Iterator[tuple[Claim, Plan] | None]:
                 job.ledger.history.record_seen(
                     job.repo.path, filed.report, facts.arrived_at, filed.filed_at, fingerprint
                 )
-            claim.begin(filed, progress, outcomes.working(), new_attempt=not progress.not_before)
+            claim.begin(filed, progress, working(), new_attempt=not progress.not_before)
             yield claim, decision.plan
 
 

@@ -83,6 +83,10 @@ class Outage:
     # False for what may pass by itself in a few seconds, as one 429 often does.
     certain: bool = True
 
+    def is_free(self, preset: "Preset | None") -> bool:
+        """Whether no work can have been done. A command's own words about a login prove nothing."""
+        return self.kind == "start" or (self.kind == "login" and preset is not None)
+
 
 @dataclass
 class Transcript:

@@ -16,6 +16,7 @@ from resolverd.config.playbook import FixerKind
 from resolverd.config.preset_names import PRESET_NAMES
 from resolverd.config.repos import OWN_HOOK, Repo
 from resolverd.config.settings import CLOUD, CLOUD_KEY, GITHUB_TOKENS, AgentSettings, FixerSettings
+from resolverd.config.temporal import API_KEY
 from resolverd.reports.report import SEVERITIES, Report, short_hash
 from resolverd.state.ledger.budget import Allowance, Budget
 from resolverd.state.notifications.events import OutboxWriter
@@ -39,10 +40,12 @@ class Fixer:
     preset: "Preset | None"
     variables: Mapping[str, str]
     allowance: Allowance
+    # It stands for the fixers of the workers. Its settings are then only for the budget.
+    is_on_workers: bool = False
 
     @property
     def is_cloud(self) -> bool:
-        return isinstance(self.settings, AgentSettings) and self.settings.preset == CLOUD
+        return not self.is_on_workers and isinstance(self.settings, AgentSettings) and self.settings.preset == CLOUD
 
 
 def load_preset(name: str) -> "Preset":
@@ -60,13 +63,42 @@ def may_take(repo: Repo, kind: FixerKind, report: Report) -> bool:
 
 
 def is_set_up(repo: Repo, kind: FixerKind) -> bool:
+    on_workers = repo.settings.fix_on == "workers" and not (kind == "agent" and repo.agent_is_off)
+    return on_workers or has_own(repo, kind)
+
+
+def has_own(repo: Repo, kind: FixerKind) -> bool:
+    """Whether this machine has such a fixer for the repo."""
     if kind == "agent":
         # Finding a CLI on PATH is not consent to spend money.
-        return repo.settings.agent is not None
+        return (agent := repo.settings.agent) is not None and bool(agent.preset or agent.command)
     return bool(repo.settings.fix_feature_bug.command or repo.has_own_hook)
 
 
 def fixer_of(repo: Repo, kind: FixerKind) -> Fixer:
+    return workers_fixer(repo, kind) if repo.settings.fix_on == "workers" else own_fixer(repo, kind)
+
+
+def workers_fixer(repo: Repo, kind: FixerKind) -> Fixer:
+    settings = repo.settings.fix_feature_bug if kind == "hook" else repo.settings.agent or AgentSettings.defaults()
+    usd = settings.max_usd_per_day if isinstance(settings, AgentSettings) else None
+    allowance = Allowance(
+        kind=kind, identity=short_hash(kind, repr(repo.temporal)), runs=settings.max_runs_per_day, usd=usd
+    )
+    # Our own may yet have to do the work, and the log must know its keys.
+    variables = own_fixer(repo, kind).variables if has_own(repo, kind) else inherited(repo.settings.pass_env)
+    return Fixer(
+        kind=kind,
+        settings=settings,
+        command="",
+        preset=None,
+        variables=variables,
+        allowance=allowance,
+        is_on_workers=True,
+    )
+
+
+def own_fixer(repo: Repo, kind: FixerKind) -> Fixer:
     settings = repo.settings.fix_feature_bug if kind == "hook" else repo.settings.agent
     assert settings
     command, preset, usd = settings.command or f"./{OWN_HOOK}", None, None
@@ -119,6 +151,7 @@ def variable_names(config: Config) -> tuple[str, ...]:
     every = (config, *config.repos)
     presets = [_variables_of(each.agent.preset) for each in every if each.agent and each.agent.preset]
     presets += [GITHUB_TOKENS for each in every if each.land == "pr" or "github" in each.model_fields_set]
+    presets += [(API_KEY,)] if config.temporal else []
     return tuple(name for names in (*(each.pass_env for each in every), *presets) for name in names)
 
 

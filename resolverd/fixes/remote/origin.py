@@ -77,6 +77,9 @@ class Origin:
             self._git("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", _REMOTE, ref)
         return commit
 
+    def fetch_commit(self, commit: str) -> None:
+        self._git("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", _REMOTE, commit)
+
     def push(self, commit: str, branch: str) -> None:
         """Pushes to a branch of ours, never by force. An empty `commit` deletes the branch."""
         assert branch.startswith("resolverd/")

@@ -10,6 +10,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from resolverd.config.repos import Repo
 from resolverd.config.state_dir import StateDir
@@ -17,9 +18,13 @@ from resolverd.errors import explain
 from resolverd.state.records import FOLDER
 from resolverd.util import locks
 
+if TYPE_CHECKING:
+    from resolverd.fixes.workers.watch import JobWatch
+
 # Another process of this state_dir may have written a cloud request, or ended a report.
 _LONGEST_SLEEP = 2
 _DISMISS_TIMEOUT = 20
+_JOB_SECONDS = 0.25
 
 
 class Poller:
@@ -38,6 +43,7 @@ class Poller:
         self._thread: threading.Thread | None = None
         # Each pull request is polled once at the start, whether or not it is due.
         self._polled_pulls: set[str] = set()
+        self._jobs: JobWatch | None = None
         # Whether `once` should wait for the poller.
         self.is_busy = False
 
@@ -56,6 +62,8 @@ class Poller:
         self._woken.set()
         if self._thread:
             self._thread.join(1)
+        if self._jobs:
+            self._jobs.close()
 
     def _work(self) -> None:
         from resolverd.util.process.run import StoppedError
@@ -64,6 +72,8 @@ class Poller:
             self._woken.clear()
             try:
                 next_at, is_busy = self._poll(self._state())
+                if self._awaits_jobs(self._state()):
+                    next_at, is_busy = min(next_at, time.time() + _JOB_SECONDS), True
             except StoppedError:
                 return
             except Exception as error:
@@ -72,6 +82,21 @@ class Poller:
             with self._lock:
                 self.is_busy = is_busy or self._woken.is_set()
             self._woken.wait(min(max(next_at - time.time(), 0.005), _LONGEST_SLEEP))
+
+    def _awaits_jobs(self, state: StateDir) -> bool:
+        """Has the jobs for a team's workers followed. Their calls wait on the server, so they get another thread."""
+        from resolverd.fixes.workers.records import Jobs
+
+        if not Jobs(state).requests.names():
+            return False
+        from resolverd.fixes.workers.watch import JobWatch
+
+        if self._jobs and self._jobs.state != state:
+            self._jobs.close()
+            self._jobs = None
+        self._jobs, repos = self._jobs or JobWatch(state, self._on_change, self._on_problem), self._repos()
+        self._jobs.wake()
+        return self._jobs.is_awaited(lambda request: Path(request.repo) in repos)
 
     def _poll(self, state: StateDir) -> tuple[float, bool]:
         """Polls all that is due. Returns the time of the next poll, and whether `once` should wait for it."""

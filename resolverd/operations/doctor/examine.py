@@ -72,6 +72,11 @@ def _examine(setup: Setup, ledger: Ledger, smoke: bool, checks: bool) -> Iterato
         yield ok("repos", f"{count_checkouts(in_order)} in order")
     yield from _catching_errors("connect", examine_agent_hooks(listing.path for listing in listings))
     yield from _catching_errors("sandbox", examine_sandbox(config, repos))
+    if config.temporal:
+        # It brings in asyncio, and then the SDK.
+        from resolverd.operations.doctor.workers import examine_workers
+
+        yield from _catching_errors("temporal", examine_workers(config.temporal, repos))
     yield from machine.examine_watches(len(listings))
     yield from machine.examine_notifications(config)
     yield from _catching_errors("service", examine_service(manager_for(), setup, programs))

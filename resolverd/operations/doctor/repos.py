@@ -17,7 +17,7 @@ from resolverd.config.playbook import FIXER_KINDS
 from resolverd.config.repos import Repo, Setup
 from resolverd.config.settings import CLOUD, CLOUD_KEY, GITHUB_TOKENS
 from resolverd.errors import ResolverdError, explain
-from resolverd.fixes.agents.fixer import Fixer, fixer_of, is_set_up
+from resolverd.fixes.agents.fixer import Fixer, has_own, is_set_up, own_fixer
 from resolverd.fixes.checks.discover import repo_checks
 from resolverd.operations.doctor.finding import Finding, fail, from_error, ok, warn
 from resolverd.reports.folder.directories import PENDING, RESOLVED, TOP
@@ -78,7 +78,7 @@ def examine_fixers(repo: Repo, ledger: Ledger) -> Iterator[Finding]:
 
 
 def keys_that_a_service_lacks(setup: Setup, repo: Repo) -> Iterator[Finding]:
-    fixer = fixer_of(repo, "agent") if is_set_up(repo, "agent") else None
+    fixer = own_fixer(repo, "agent") if has_own(repo, "agent") else None
     if fixer and fixer.preset and not setup.variables.keys() & fixer.preset.keys:
         in_shell = [key for key in fixer.preset.keys if key in fixer.variables]
         if in_shell and (without := _missing_credentials(replace(fixer, variables={}))):
@@ -95,7 +95,7 @@ def programs_needed(repo: Repo) -> Iterator[str]:
     ]
     yield from (program for program in map(program_of, commands) if program and "/" not in program)
     if (agent := repo.settings.agent) and agent.preset not in (None, CLOUD) and "/" not in (agent.executable or ""):
-        yield os.path.basename(fixer_of(repo, "agent").command)
+        yield os.path.basename(own_fixer(repo, "agent").command)
 
 
 def program_of(command: str) -> str | None:
@@ -112,7 +112,7 @@ def find_program(program: str, cwd: Path) -> str | None:
 
 
 def _fixers(repo: Repo) -> list[Fixer]:
-    return [fixer_of(repo, kind) for kind in FIXER_KINDS if is_set_up(repo, kind)]
+    return [own_fixer(repo, kind) for kind in FIXER_KINDS if has_own(repo, kind)]
 
 
 def _examine_folder(area: str, folder: Folder) -> Iterator[Finding]:

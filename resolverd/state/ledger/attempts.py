@@ -34,6 +34,8 @@ class AttemptRow:
     number: int
     # None for one that ran no fixer, and none of a fixer's code.
     sandbox: str | None = None
+    # The name of the worker whose change it judged.
+    worker: str | None = None
 
 
 class AttemptResult(NamedTuple):
@@ -69,13 +71,16 @@ class Attempts:
     def record_sandbox(self, key: str, name: str) -> None:
         self._database.execute("UPDATE attempts SET sandbox = ? WHERE key = ? AND result IS NULL", (name, key))
 
+    def record_worker(self, key: str, name: str) -> None:
+        self._database.execute("UPDATE attempts SET worker = ? WHERE key = ? AND result IS NULL", (name, key))
+
     def of(self, key: str) -> list[AttemptRow]:
-        columns = "playbook, started_at, ended_at, result, detail, reason, id, sandbox"
+        columns = "playbook, started_at, ended_at, result, detail, reason, id, sandbox, worker"
         rows = self._database.read(f"SELECT {columns} FROM attempts WHERE key = ? ORDER BY id", (key,))
         logs = self._state.path / "logs"
         return [
-            AttemptRow(playbook, start, end, result, detail, logs / f"{key}-{number}.log", reason, number, sandbox)
-            for playbook, start, end, result, detail, reason, number, sandbox in rows
+            AttemptRow(playbook, start, end, result, detail, logs / f"{key}-{number}.log", reason, number, *where)
+            for playbook, start, end, result, detail, reason, number, *where in rows
         ]
 
     def results(self) -> list[tuple[str, str, str]]:

@@ -76,6 +76,10 @@ class Budget:
             durable=True,
         )
 
+    def count_run(self, kind: str, key: str, now: float) -> None:
+        """Counts a run that has been made already."""
+        self._database.execute("INSERT INTO runs (kind, key, started_at) VALUES (?, ?, ?)", (kind, key, now))
+
     def record_cost(self, run: int, usd: float) -> None:
         self._database.execute("UPDATE runs SET usd = ? WHERE id = ?", (usd, run))
 

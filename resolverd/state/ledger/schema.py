@@ -159,4 +159,5 @@ MIGRATIONS = (
         FROM reports WHERE status IS NOT NULL AND finished_at IS NOT NULL""",
     ),
     ("ALTER TABLE attempts ADD COLUMN sandbox TEXT",),
+    ("ALTER TABLE attempts ADD COLUMN worker TEXT",),
 )

@@ -52,6 +52,6 @@ class PaidFixer:
         if outage is None:
             self.budget.mark_working(allowance)
             return replace(done, cost=local.cost)
-        if outage.kind == "start" or (outage.kind == "login" and self.fixer.preset):
+        if outage.is_free(self.fixer.preset):
             self.budget.refund(run)
         return replace(done, cost=local.cost, unavailable=self.pause(outage.kind, outage.detail))

@@ -5,7 +5,7 @@ import time
 from dataclasses import replace
 
 from resolverd.errors import DamagedError, ResolverdError, SandboxError, explain
-from resolverd.fixes.agents.fixer import fixer_of, why_unavailable
+from resolverd.fixes.agents.fixer import Fixer, fixer_of, has_own, own_fixer, why_unavailable, workers_fixer
 from resolverd.fixes.agents.local import LocalFixer
 from resolverd.fixes.change import Change, name_some
 from resolverd.fixes.checks.baselines import remember_baseline
@@ -20,7 +20,7 @@ from resolverd.fixes.remote.origin import RemoteBranch
 from resolverd.fixes.request import Background, FixRequest, FixResult, NothingToFix, Round, RunRound, Task
 from resolverd.fixes.sandbox.signs import with_hint
 from resolverd.fixes.workspace.checkout import Position
-from resolverd.reports.fix_stage import HasFix, InCloud, Publishing, ReadyToLand, advanced, in_making
+from resolverd.reports.fix_stage import HasFix, InCloud, OnWorker, Publishing, ReadyToLand, advanced, in_making
 from resolverd.reports.notes import lines
 from resolverd.reports.outcome import Proof, Reason
 from resolverd.reports.variant import variant_of
@@ -31,9 +31,12 @@ from resolverd.resolver.runners.code_change.budget import PaidFixer
 from resolverd.resolver.runners.code_change.cloud_fixer import CloudError, CloudFixer
 from resolverd.resolver.runners.code_change.context import FixContext
 from resolverd.resolver.runners.code_change.landing import await_poller, land
+from resolverd.resolver.runners.code_change.worker_fixer import WorkerFixer
 from resolverd.resolver.runners.steps import await_worker, postpone, run_when, sentences
 from resolverd.state.known_answers import describe_recurrence, known_answers
 from resolverd.util.process.run import Command
+
+_NO_WORKER_SECONDS = 240
 
 
 def run_code_change(attempt: Attempt) -> Result:
@@ -61,9 +64,36 @@ def run_code_change(attempt: Attempt) -> Result:
 
 def _make(attempt: Attempt) -> Result:
     stage, kind = attempt.progress.stage, attempt.playbook.fixer
-    fixer = fixer_of(attempt.repo, kind) if kind else None
-    # A cloud run that is paid for is seen through, whatever has changed since.
-    if not isinstance(stage, InCloud):
+    if kind is None:
+        return _make_with(attempt, None)
+    if isinstance(stage, InCloud):
+        return _make_with(attempt, own_fixer(attempt.repo, kind))
+    if not isinstance(stage, OnWorker):
+        return _make_with(attempt, fixer_of(attempt.repo, kind))
+    fixer = workers_fixer(attempt.repo, kind)
+    (workers := WorkerFixer(attempt, PaidFixer(attempt, fixer))).settle()
+    ending, why = workers.status.ending, attempt.log.scrub(workers.why_lost or workers.status.why)
+    if workers.why_lost:
+        again = "It may have been paid for, so it is not run again until `resolverd retry`"
+        return Failed(sentences(why, again), reason=Reason.UNAVAILABLE, final=True)
+    if ending in (None, "answered"):
+        return _make_with(attempt, fixer)
+    # A reviewer's request would be used up by a failure.
+    if ending == "withdrawn" or (stage.request and not has_own(attempt.repo, kind)):
+        attempt.save(stage=in_making(stage, job=None))
+        return Later(time.time() + (_NO_WORKER_SECONDS if why else 0), why or "it was taken back from the workers")
+    if has_own(attempt.repo, kind):
+        return _make_with(attempt, own_fixer(attempt.repo, kind), f"The {kind} ran here, not on a worker: {why}.")
+    if ending == "no-fixer":
+        return Declined(why, is_aside=kind == "hook")
+    return Failed(sentences(why, f"There is no {kind} here to take its place"), reason=Reason.UNAVAILABLE)
+
+
+def _make_with(attempt: Attempt, fixer: Fixer | None, caveat: str = "") -> Result:
+    stage = attempt.progress.stage
+    workers = WorkerFixer(attempt, PaidFixer(attempt, fixer)) if fixer and fixer.is_on_workers else None
+    # A run elsewhere that is paid for is seen through, whatever has changed since.
+    if not isinstance(stage, InCloud) and not (workers and isinstance(stage, OnWorker)):
         if refusal := run_when(attempt) or await_worker(attempt):
             return refusal
         if fixer and (why := why_unavailable(fixer, attempt.ledger.budget, time.time())):
@@ -75,10 +105,12 @@ def _make(attempt: Attempt) -> Result:
     live = context.live().run_as_reported(own) if not stage.request and (own := context.reproduction) else None
     if live and live.passed:
         return Done(Proof.CHECKED, f"The fault is gone: {live.check} passes now, so nothing was changed.")
-    request, branch = _request(attempt, context)
-    if live and (live.run.seen_at or not context.checkout.sandbox):
-        remember_baseline(context.checkout, request.snapshot, [live])
-    position = context.checkout.position()
+    if workers and workers.sent:
+        request, branch, position = context.request_on(workers.sent.snapshot), None, workers.position_then
+    else:
+        (request, branch), position = _request(attempt, context), context.checkout.position()
+        if live and (live.run.seen_at or not context.checkout.sandbox):
+            remember_baseline(context.checkout, request.snapshot, [live])
     attempt.has_its_objects = functools.partial(context.checkout.trees.are_whole, request.snapshot, position.head)
     # Under the checkout's lock, so that no duplicate can start between our looking and our saying so.
     attempt.ledger.history.lead(attempt.key)
@@ -86,6 +118,9 @@ def _make(attempt: Attempt) -> Result:
     run_round: RunRound
     if fixer is None:
         run_round = in_workspace(functools.partial(_run_steps, context), context.checkout)
+        request = replace(request, last_round=1)
+    elif workers:
+        run_round = functools.partial(workers.run_round, context.checkout, position)
         request = replace(request, last_round=1)
     elif fixer.is_cloud:
         cloud = CloudFixer(attempt, PaidFixer(attempt, fixer), context.checkout, branch)
@@ -98,11 +133,16 @@ def _make(attempt: Attempt) -> Result:
     if isinstance(result, NothingToFix):
         return Declined(result.why)
     if isinstance(result, Rejected):
-        return Failed(result.why, result.output, result.reason)
-    done, change = result.last_round, Change(context.checkout.trees, request.snapshot, result.tree)
-    if done.later and fixer and fixer.is_cloud:
+        kept = workers.keep_unjudged(context) if workers else ""
+        return Failed(sentences(result.why, kept), result.output, result.reason, final=bool(kept))
+    done = replace(result.last_round, caveat=" ".join(filter(None, (caveat, result.last_round.caveat))))
+    result, change = replace(result, last_round=done), Change(context.checkout.trees, request.snapshot, result.tree)
+    is_elsewhere = workers is not None or (fixer is not None and fixer.is_cloud)
+    if done.later and is_elsewhere and not (workers and workers.status.ending):
         return Later(time.time(), done.later, at_once=True)
     if done.later:
+        if stage.job:
+            attempt.save(stage=in_making(attempt.progress.stage, job=None))
         return postpone(attempt.progress.since, done.later, done.tail)
     if not isinstance(result.verdict, Proven):
         failed = _failure(done, result.verdict, context.keep(change, done.summary) if change.differences else "")
@@ -111,7 +151,7 @@ def _make(attempt: Attempt) -> Result:
             _store_unproven(context, change, done)
         else:
             context.store.withdraw_unproven(context.playbook.name)
-        return failed if stage.request or (fixer and fixer.is_cloud) else _with_live_edits(context, change, failed)
+        return failed if stage.request or is_elsewhere else _with_live_edits(context, change, failed)
     _store_fix(context, change, result, _covering(result.verdict, live), position)
     # From here a kill costs no new run. Landing needs the checkout's lock, which is not waited for on this thread.
     attempt.save(stage=advanced(attempt.progress.stage, ReadyToLand))
