@@ -9,6 +9,7 @@ PARTS = (
     "startup",
     "fixing",
     "sandbox",
+    "workers",
     "checkup",
     "agent_hook",
     "page",

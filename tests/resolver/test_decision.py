@@ -83,8 +83,11 @@ NEEDS = {
     "its fixer is paused": (facts(report=PAUSED), Wait(NOW + 4)),
     "its fixer is back": (facts(report=PAUSED, fixer_is_available=True), Need.WORK),
     "a duplicate is being fixed": (facts(past=replace(PAST, waits_for_leader=True)), Wait(NOW)),
-    "in the cloud": (facts(progress=at(InCloud(agent="a")), cloud_run_is_pending=True), Wait(NOW)),
-    "in the cloud, owner dead": (facts(progress=at(InCloud(agent="a"), owner=9), cloud_run_is_pending=True), Need.WORK),
+    "in the cloud": (facts(progress=at(InCloud(agent="a")), remote_run_is_pending=True), Wait(NOW)),
+    "in the cloud, owner dead": (
+        facts(progress=at(InCloud(agent="a"), owner=9), remote_run_is_pending=True),
+        Need.WORK,
+    ),
     "back from the cloud": (facts(progress=at(InCloud(agent="a"))), Need.WORK),
     "being published": (facts(progress=at(Publishing(proposed_at=NOW)), pull=pull(tried="")), Wait(NOW)),
     "published": (facts(progress=at(Publishing(proposed_at=NOW)), pull=pull()), Need.WORK),
