@@ -237,7 +237,8 @@ def test_a_ledger_of_an_earlier_schema_is_migrated_whole(world, version):
     world.state.mkdir(parents=True)
     with contextlib.closing(sqlite3.connect(world.state / "ledger.sqlite3")) as ledger, ledger:
         ledger.executescript(f"{';'.join(map(';'.join, MIGRATIONS[:version]))}; PRAGMA user_version = {version}")
-        ledger.execute("INSERT INTO attempts VALUES (1, ?, x'2f', 'e', 'earlier', 1e9, 1e9, 'failed', '')", [key])
+        attempts = "attempts (key, repo, error_id, playbook, started_at, ended_at, result, detail)"
+        ledger.execute(f"INSERT INTO {attempts} VALUES (?, x'2f', 'e', 'earlier', 1e9, 1e9, 'failed', '')", [key])
     agent(world, MEND)
     world.once()
     assert report.status == "resolved" and world.json("show", report.id)["attempts"][0]["playbook"] == "earlier"
