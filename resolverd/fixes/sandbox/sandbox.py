@@ -25,7 +25,7 @@ from resolverd.util.process.run import Command
 from resolverd.util.spelling import real_path
 
 # A read-only mount does not stop a connection to a Unix socket, and those of Docker, D-Bus and ssh-agent lie here.
-_SHARED_FOLDERS = ("/run", "/tmp", "/var/tmp")
+_SHARED_FOLDERS = ("/run", "/tmp", "/var/tmp", "/dev/shm")
 # Every user's home, and their temp and cache folders, which TMPDIR names only in part, and under launchd may not.
 _MACOS_FOLDERS = ("/Users", "/private/var/folders")
 # The user's own may hold a token. Tests that commit in a repo of their own need an author.
