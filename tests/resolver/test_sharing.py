@@ -40,8 +40,10 @@ def test_a_duplicate_with_a_command_is_resolved_only_if_that_passes(world, app):
     app.commit({"try.sh": "rm oil-1 2>/dev/null || rm oil-2\n"})
     world.config(allow_reproduce="sh")
     world.playbook(run=f"{world.note_run}; touch oil-1 oil-2")
-    leader, covered, uncovered = (app.file("stuck", reproduce=["sh", "try.sh"]) for _ in range(3))
+    leader, *duplicates = (app.file("stuck", reproduce=["sh", "try.sh"]) for _ in range(3))
     world.once()
+    # Either may be first, since one that changes lanes can be overtaken.
+    covered, uncovered = sorted(duplicates, key=lambda each: each.id in world.runs)
     assert f"the same error as {leader.id} " in covered.notes
     assert world.runs == [leader.id, uncovered.id]
 
