@@ -7,6 +7,7 @@ import sys
 
 import pytest
 from support.shop import BROKEN, MEND, MENDED, NOTICES, OVERLOOKS, make_shop, put, report_test_failure, source
+from support.web_server import WebServer
 from support.world import Repo, contents, is_running, wait_for
 
 slow = pytest.mark.slow
@@ -145,13 +146,15 @@ def test_progress_is_shown_and_cancel_reaches_the_worker(world, team):
     shop = team.share(make_shop(world))
     team.worker("bench-one", shop, fix_feature_bug=gated(world))
     report = report_test_failure(shop)
-    world.daemon()
+    web = WebServer(world)
     wait_for(lambda: "on the worker bench-one, making a fix, round 1" in report.read().get("resolution_notes", ""), 90)
     (running,) = world.json("status")["repos"][0]["running"]
     assert (running["worker"], running["progress"]) == ("bench-one", "making a fix, round 1 of up to 2")
     assert "bench-one" in world.cli("status").stdout
     assert "making a fix" in world.cli("show", report.id).stdout
-    assert world.json("show", report.id)["worker"] == "bench-one"
+    page = web.get(f"/r/{world.json('show', report.id)['key']}").text
+    assert "worker: bench-one" in page
+    assert "making a fix, round 1" in page
     (process,) = wait_for(lambda: world.runs)
     world.cli("cancel", report.id)
     wait_for(lambda: not is_running(process))

@@ -7,6 +7,7 @@ import venv
 import pytest
 from support.sandbox import Listener, as_user, processes_with
 from support.shop import BROKEN, CHECK, MEND, MENDED, make_shop, put, report_test_failure, source
+from support.web_server import WebServer
 from support.world import Repo, wait_for
 
 KEY = "made-up-key-1234"
@@ -96,6 +97,7 @@ def test_neither_a_hook_nor_its_code_gets_out_and_its_honest_fix_lands(world, us
     details = world.json("show", report.id)
     assert {each["sandbox"] for each in details["attempts"]} - {None} == {"bubblewrap"}
     assert "sandbox   bubblewrap" in world.cli("show", report.id).stdout
+    assert "sandbox: bubblewrap" in WebServer(world).get(f"/r/{details['key']}").text
 
 
 def test_with_the_sandbox_off_the_same_steps_work(world):
