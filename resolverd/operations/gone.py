@@ -86,7 +86,11 @@ def details_of_gone(entry: HistoryEntry, ledger: Ledger) -> dict[str, Any]:
         "diff": FixStore(ledger.state, entry.key).diff(),
         "is_taken_back": any(each.decision == "undone" for each in events[-1:]),
         "doubts": [],
-        "attempts": [{"playbook": each.playbook, "result": each.result, "log": str(each.log)} for each in attempts],
+        "worker": next((each.worker for each in reversed(attempts) if each.worker), None),
+        "attempts": [
+            {"playbook": each.playbook, "result": each.result, "sandbox": each.sandbox, "log": str(each.log)}
+            for each in attempts
+        ],
     }
 
 
