@@ -45,7 +45,7 @@ def _time_with(server: str, workers: int) -> float:
         running.enter_context(home.daemon())
         started, archived = time.perf_counter(), []
         for folder in folders:
-            name, report = home.report()
+            name, report = home.report(error_message="The pump is stuck")
             (folder / "pending" / name).write_text(json.dumps(report))
             archived.append(folder / "resolved" / name)
         wait_until(lambda: all(map(Path.exists, archived)), _FIXES * _SLEEP_SECONDS * 2)
