@@ -37,6 +37,22 @@ def run_script(script, cwd, owner=None, **options):
     return run(Command(script), cwd=cwd, env=os.environ, owner=owner, limits=limits, stop=stop, output=len, **options)
 
 
+def test_each_shell_is_told_to_stop_before_the_child_that_it_waits_for(monkeypatch, tmp_path):
+    nested = (
+        "trap 'touch tidied-$1; exit' TERM; if [ $1 = 1 ]; then touch ready; sleep 60 & else sh nest $(($1 - 1)) & fi"
+    )
+    (tmp_path / "nest").write_text(f"{nested}; wait")
+    kill = os.kill
+
+    def kill_on_a_busy_machine(pid, number):
+        kill(pid, number)
+        wait_for(lambda: not number or not is_running(pid))
+
+    monkeypatch.setattr(os, "kill", kill_on_a_busy_machine)
+    run_script("sh nest 20 & until [ -e ready ]; do sleep 0.02; done", tmp_path)
+    assert len(list(tmp_path.glob("tidied-*"))) == 20
+
+
 def test_a_system_program_that_leaves_its_session_is_ended(marks, tmp_path):
     has_left = "until ps -o comm= -p $! | grep -q sleep; do sleep 0.02; done"
     assert run_script(f"{DETACH} & echo $! > pid; {has_left}", tmp_path).code == 0

@@ -84,7 +84,8 @@ def _end(
         return matches(_mark_of(pid)) or files.are_held_by(pid)
 
     while (members := _members(pids(), is_marked, session)) and (waited := time.monotonic() - started) < _MOST_SECONDS:
-        for pid in members:
+        # Parents first: a shell that waits for a child would otherwise exit before its own trap could run.
+        for pid in sorted(members, key=_depth):
             with contextlib.suppress(OSError):
                 if waited > GRACE_SECONDS:
                     os.kill(pid, signal.SIGKILL)
@@ -126,6 +127,12 @@ def _is_alive(pid: int) -> bool:
     import psutil
 
     return if_known(lambda: psutil.Process(pid).status()) not in (None, psutil.STATUS_ZOMBIE)
+
+
+def _depth(pid: int) -> int:
+    import psutil
+
+    return len(if_known(lambda: psutil.Process(pid).parents()) or ())
 
 
 def _all_pids() -> list[int]:

@@ -222,11 +222,15 @@ def test_everything_inside_is_ended(world, ending):
 
 
 def test_a_command_that_is_stopped_gets_its_moment_to_tidy_up(world):
-    hook = "trap 'echo tidied > $RESOLVERD_NOTES; exit' TERM; sleep 600 & wait"
-    world.config(fix_feature_bug={"command": hook, "timeout": 1})
+    (folder := world.root / "open").mkdir()
+    hook = f"trap 'touch {folder}/tidied; exit' TERM; sleep 600 & touch {folder}/ready; wait"
+    world.config(fix_feature_bug={"command": hook, "sandbox_allow": {"write": str(folder)}})
     report = report_test_failure(make_shop(world))
-    world.once()
-    assert "tidied" in report.notes
+    world.daemon()
+    wait_for((folder / "ready").exists)
+    world.cli("cancel", report.id)
+    report.wait("failed")
+    assert (folder / "tidied").exists()
 
 
 @pytest.mark.slow
