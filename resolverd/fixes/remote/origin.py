@@ -74,11 +74,11 @@ class Origin:
         rows = (line.split("\t") for line in self._git.text("ls-remote", _REMOTE, ref).splitlines())
         commit = next((row[0] for row in rows if row[1:] == [ref]), None)
         if commit:
-            self._git("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", _REMOTE, ref)
+            self.fetch_commit(ref)
         return commit
 
-    def fetch_commit(self, commit: str) -> None:
-        self._git("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", _REMOTE, commit)
+    def fetch_commit(self, hash_or_ref: str) -> None:
+        self._git("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", _REMOTE, hash_or_ref)
 
     def push(self, commit: str, branch: str) -> None:
         """Pushes to a branch of ours, never by force. An empty `commit` deletes the branch."""

@@ -18,9 +18,10 @@ from resolverd.fixes.sandbox import toolchain
 from resolverd.fixes.sandbox.choose import failure_to_start, probe
 from resolverd.fixes.sandbox.profile import Access, Mount, Profile, Wrapper, arranged, hiding, showing
 from resolverd.fixes.sandbox.stand_ins import PERSONAL_FOLDERS, new_temp_path, standing_in
+from resolverd.fixes.workspace.git import EMAIL
 from resolverd.shell import Confined
 from resolverd.util.files import write_scratch
-from resolverd.util.process.environment import inherited
+from resolverd.util.process.environment import PROXIES, inherited
 from resolverd.util.process.run import Command
 from resolverd.util.spelling import real_path
 
@@ -29,7 +30,7 @@ _SHARED_FOLDERS = ("/run", "/tmp", "/var/tmp", "/dev/shm")
 # Every user's home, and their temp and cache folders, which TMPDIR names only in part, and under launchd may not.
 _MACOS_FOLDERS = ("/Users", "/private/var/folders")
 # The user's own may hold a token. Tests that commit in a repo of their own need an author.
-_GIT_CONFIG = "[user]\n\tname = resolverd\n\temail = resolverd@localhost\n"
+_GIT_CONFIG = f"[user]\n\tname = resolverd\n\temail = {EMAIL}\n"
 # Without these, the tools would ask a registry before they use what is there.
 _OFFLINE = {
     "UV_OFFLINE": "1",
@@ -179,8 +180,7 @@ class Confinement:
 
     def _offline(self, env: Mapping[str, str]) -> Mapping[str, str]:
         # A proxy cannot be reached, and would be asked for a test's own server too.
-        proxies = ("http_proxy", "https_proxy", "all_proxy")
-        kept = {name: value for name, value in env.items() if name.lower() not in proxies}
+        kept = {name: value for name, value in env.items() if name not in PROXIES}
         # `uv run` builds the project again when its files have new times, as a workspace's do.
         is_installed = os.path.isdir(self.sandbox.repo.path / ".venv")
         return {**_OFFLINE, **({"UV_NO_SYNC": "1"} if is_installed else {}), **kept}

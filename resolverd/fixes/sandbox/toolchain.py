@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from resolverd.redact import MARK, redact
+from resolverd.util.process.environment import CERTIFICATES
 from resolverd.util.process.run import Command
 from resolverd.util.text import text_of
 
@@ -48,10 +49,7 @@ _SETTINGS: _Table = (
     ("", ".", (".npmrc", ".yarnrc", ".yarnrc.yml", ".m2/settings.xml", "Library/Preferences/pnpm/rc")),
 )
 _CREDENTIAL_LINE = re.compile(r"(?im)^[^\n<]*(?:auth|token|passw|secret|credential|key)[\w\"'-]*[ \t]*[=:\"].*$")
-_NAMING_A_PATH = (
-    *("JAVA_HOME", "GOROOT", "SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE"),
-    "CURL_CA_BUNDLE",
-)
+_NAMING_A_PATH = ("JAVA_HOME", "GOROOT", *CERTIFICATES)
 # No link in these leads to a home folder, and they have thousands.
 _SYSTEM = ("/bin", "/sbin", "/usr/bin", "/usr/sbin")
 _INTERPRETER = re.compile(r"(?:ba|da|z)?sh|python[\d.]*|node|bun|ruby|perl")
