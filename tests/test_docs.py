@@ -1,4 +1,4 @@
-"""The manual's links lead somewhere."""
+"""The manual's links lead somewhere, and its first commands can be pasted."""
 
 import re
 
@@ -34,3 +34,11 @@ def test_every_relative_link_and_anchor_resolves(page):
 def test_the_readme_links_every_page():
     readme, *pages = PAGES
     assert set(pages) <= {target for target, _ in relative_links(readme)}
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/getting-started.md"])
+def test_the_first_commands_can_be_pasted_into_zsh(page):
+    """At its prompt, macOS's shell passes a comment to the command as arguments."""
+    blocks = re.findall(r"(?ms)^```sh\n(.*?)^```", (PROJECT / page).read_text())
+    assert blocks
+    assert not [block for block in blocks if re.search(r"(^|\s)#", block)]
