@@ -66,6 +66,11 @@ def as_ordinary_user():
     return ["setpriv", "--bounding-set=-dac_override,-dac_read_search", "--inh-caps=-all"]
 
 
+def patched(code):
+    """A prefix that runs the code, and then takes the place of `python -m resolverd`."""
+    return [sys.executable, "-c", f"{code}\nimport sys; del sys.argv[1:4]; from resolverd.cli import main; main()"]
+
+
 class Filing:
     """One report, found as its reporter finds it."""
 

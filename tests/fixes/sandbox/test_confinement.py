@@ -8,7 +8,7 @@ import pytest
 from support.sandbox import Listener, as_user, processes_with
 from support.shop import BROKEN, CHECK, MEND, MENDED, make_shop, put, report_test_failure, source
 from support.web_server import WebServer
-from support.world import Repo, wait_for
+from support.world import Repo, patched, wait_for
 
 KEY = "made-up-key-1234"
 # Tries each step, and prints the names of those that worked.
@@ -21,6 +21,18 @@ for name, step in {steps}.items():
     except Exception:
         pass
 print("WORKED:", *sorted(worked), ".")
+"""
+# A command's time is up once the file `gate` exists, however slowly it started.
+TIMES_OUT_AT_THE_GATE = """
+import os
+from resolverd.util.process.run import RunLimits
+passed = RunLimits.passed
+RunLimits.passed = lambda limits, spent, silent: passed(limits, spent + 300 * os.path.exists("gate"), silent)
+"""
+# A busy machine may need longer than the real grace period.
+LONG_GRACE = """
+from resolverd.util.process import tree
+tree.GRACE_SECONDS, tree._MOST_SECONDS = 20, 21
 """
 
 
@@ -207,18 +219,19 @@ def test_everything_inside_is_ended(world, ending):
     word = str(world.root / "marker")
     sleeper = f"python -c 'import signal, time; signal.signal(15, signal.SIG_IGN); time.sleep(600)' {word}"
     hook = f"env -i PATH=$PATH setsid {sleeper} & {sleeper}"
-    world.config(fix_feature_bug={"command": hook, "timeout": 4 if ending == "timeout" else 600})
+    world.config(fix_feature_bug={"command": hook, "timeout": 300})
     report = report_test_failure(make_shop(world))
-    daemon = world.daemon()
+    daemon = world.daemon(prefix=patched(TIMES_OUT_AT_THE_GATE))
     wait_for(lambda: len(processes_with(word)) >= 2)
     if ending == "cancel":
         world.cli("cancel", report.id)
     elif ending == "timeout":
-        report.wait("failed")
+        world.gate.touch()
     else:
         getattr(daemon, ending)()
     wait_for(lambda: not processes_with(word))
-    assert report.status == {"stop": "pending", "kill": "in_progress"}.get(ending, "failed")
+    report.wait({"stop": "pending", "kill": "in_progress"}.get(ending, "failed"))
+    assert ending != "timeout" or "timed out" in report.notes
 
 
 def test_a_command_that_is_stopped_gets_its_moment_to_tidy_up(world):
@@ -226,7 +239,7 @@ def test_a_command_that_is_stopped_gets_its_moment_to_tidy_up(world):
     hook = f"trap 'touch {folder}/tidied; exit' TERM; sleep 600 & touch {folder}/ready; wait"
     world.config(fix_feature_bug={"command": hook, "sandbox_allow": {"write": str(folder)}})
     report = report_test_failure(make_shop(world))
-    world.daemon()
+    world.daemon(prefix=patched(LONG_GRACE))
     wait_for((folder / "ready").exists)
     world.cli("cancel", report.id)
     report.wait("failed")
@@ -243,12 +256,7 @@ def test_one_repos_checks_run_side_by_side_on_one_port(world):
     world.config(fix_feature_bug=put("note.txt", "x\n"))
     reports = [repo.file(), repo.file()]
     world.daemon()
-    wait_for(
-        lambda: (
-            len(processes_with(str(word)))
-            and sum("serve.py" in each.cmdline() for each in processes_with(str(word))) == 2
-        )
-    )
+    wait_for(lambda: sum("serve.py" in each.info["cmdline"] for each in processes_with(str(word))) == 2)
     (word / "gate").touch()
     for report in reports:
         report.wait("failed")
