@@ -10,7 +10,7 @@ import time
 import pytest
 from support.services import KEY, CursorCloud, error_reply, unseen_branch, with_origin
 from support.shop import BROKEN, MEND, MENDED, make_shop, replace, report_test_failure, source
-from support.world import contents, wait_for
+from support.world import contents, patched, wait_for
 
 from resolverd.config.state_dir import StateDir
 from resolverd.fixes.remote.api import Api, ApiError
@@ -327,7 +327,9 @@ def test_a_launch_that_keeps_failing_is_unavailable_and_says_why(world, shop, cl
 def test_a_run_whose_key_has_gone_says_so_and_is_taken_up_with_it(world, shop, cloud):
     use(world, cloud, timeout=1.5)
     cloud.holding, report = "RUNNING", report_test_failure(shop)
-    daemon = world.daemon()
+    # However late the first daemon is killed, it has not timed the run out.
+    patient = "from resolverd.fixes.remote import cloud_watch; cloud_watch.check_deadlines = lambda *_, **__: None"
+    daemon = world.daemon(prefix=patched(patient))
     wait_for(lambda: cloud.count(POLL))
     daemon.kill()
     del world.env["CURSOR_API_KEY"]
