@@ -6,6 +6,8 @@ import signal
 import subprocess
 import sys
 import threading
+import time
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -51,6 +53,21 @@ def test_each_shell_is_told_to_stop_before_the_child_that_it_waits_for(monkeypat
     monkeypatch.setattr(os, "kill", kill_on_a_busy_machine)
     run_script("sh nest 20 & until [ -e ready ]; do sleep 0.02; done", tmp_path)
     assert len(list(tmp_path.glob("tidied-*"))) == 20
+
+
+def test_a_slow_search_skips_neither_signal(monkeypatch, tmp_path):
+    members, kill, sent, searches = tree._members, os.kill, [], []
+
+    def slow(*arguments):
+        searches.append(arguments)
+        return members(*arguments)
+
+    monkeypatch.setattr(tree, "_members", slow)
+    monkeypatch.setattr(tree, "time", SimpleNamespace(monotonic=lambda: 10 * len(searches), sleep=time.sleep))
+    monkeypatch.setattr(os, "kill", lambda pid, number: (sent.append(number), kill(pid, number)))
+    run_script("trap '' TERM; sleep 60 & echo $! > pid", tmp_path)
+    assert list(filter(None, sent)) == [signal.SIGTERM, signal.SIGKILL]
+    wait_for(lambda: not is_running(*words_in(tmp_path / "pid")))
 
 
 def test_a_system_program_that_leaves_its_session_is_ended(marks, tmp_path):

@@ -78,12 +78,15 @@ def _end(
     pids: Callable[[], Iterable[int]], matches: Callable[[int], bool], session: int | None, spared: set[int]
 ) -> None:
     """Sends SIGTERM, and SIGKILL after the grace period. It searches again each time, because a process can fork."""
-    started, terminated, files = time.monotonic(), set(spared), MarkFiles(matches)
+    terminated, files = set(spared), MarkFiles(matches)
 
     def is_marked(pid: int) -> bool:
         return matches(_mark_of(pid)) or files.are_held_by(pid)
 
-    while (members := _members(pids(), is_marked, session)) and (waited := time.monotonic() - started) < _MOST_SECONDS:
+    # A search can be slow on a busy machine, and neither signal may be skipped for that.
+    members = _members(pids(), is_marked, session)
+    started, has_killed = time.monotonic(), False
+    while members and ((waited := time.monotonic() - started) < _MOST_SECONDS or not has_killed):
         # Parents first: a shell that waits for a child would otherwise exit before its own trap could run.
         for pid in sorted(members, key=_depth):
             with contextlib.suppress(OSError):
@@ -92,7 +95,9 @@ def _end(
                 elif pid not in terminated:
                     os.kill(pid, signal.SIGTERM)
         terminated |= members
+        has_killed = waited > GRACE_SECONDS
         time.sleep(min(0.002 + waited / 4, 0.1))
+        members = _members(pids(), is_marked, session)
     files.remove()
 
 
