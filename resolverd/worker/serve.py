@@ -17,8 +17,8 @@ from resolverd import log
 from resolverd.config.repos import Setup
 from resolverd.config.state_dir import StateDir
 from resolverd.config.temporal import TemporalSettings
-from resolverd.errors import ResolverdError, UsageError
-from resolverd.fixes.workers.server import ServerError, connect
+from resolverd.errors import UsageError
+from resolverd.fixes.workers.server import DeniedError, ServerError, UnknownError, check_access, connect, server_error
 from resolverd.fixes.workers.workflow import FixWorkflow, Payer, PingWorkflow, repo_queue
 from resolverd.fixes.workspace.prune import prune_workspace
 from resolverd.reports.report import short_hash
@@ -105,8 +105,7 @@ async def _serve(
     await activities.stop()
     await asyncio.wait([asyncio.create_task(each.shutdown()) for each in workers], timeout=5)
     if failure:
-        remedy = "check `temporal.namespace`, and that this worker may use it"
-        raise ResolverdError(f"the Temporal server at {settings.address} refuses this worker ({failure})", remedy)
+        raise server_error(settings, failure.__cause__ or failure)
     log.info("stopped")
 
 
@@ -114,7 +113,11 @@ async def _await_server(settings: TemporalSettings, name: str, stop: threading.E
     told = ""
     while not stop.is_set():
         try:
-            return await connect(settings, name)
+            client = await connect(settings, name)
+            await check_access(client, settings)
+            return client
+        except (DeniedError, UnknownError):
+            raise
         except ServerError as error:
             if str(error) != told:
                 log.warning("no-server", cause=(told := str(error)), effect="tried again until it answers")

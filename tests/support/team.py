@@ -1,11 +1,14 @@
 """A real Temporal server on loopback, and workers that each have a home, a clone and a state of their own."""
 
+import contextlib
 import json
+import random
 import shutil
 import socket
 import subprocess
+import uuid
 
-from support.agent_clis import TOOLS, free_port
+from support.agent_clis import TOOLS
 from support.shop import CHECK
 from support.world import Repo, World, need, wait_for
 
@@ -13,19 +16,43 @@ from support.world import Repo, World, need, wait_for
 ONE_PARTITION = ("matching.numTaskqueueReadPartitions=1", "matching.numTaskqueueWritePartitions=1")
 
 
+def eventually(condition):
+    """Allows for a loaded machine, on which the server's timeouts for a dead worker add up."""
+    return wait_for(condition, 240)
+
+
+@contextlib.contextmanager
+def closed_port():
+    """Yields a port that refuses connections, and that nobody else can take meanwhile."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield held.getsockname()[1]
+
+
+def _lasting_port():
+    """Returns a port below those that the system hands out, so that no other test gets it while its server is down."""
+    while True:
+        with contextlib.suppress(OSError), socket.socket() as probe:
+            probe.bind(("127.0.0.1", port := random.SystemRandom().randrange(10_000, 32_000)))
+            return port
+
+
 class Server:
     def __init__(self, folder):
         self.program = shutil.which("temporal", path=str(TOOLS / "temporal/bin")) or shutil.which("temporal")
         need(self.program, "Temporal's server: run .ci/install-temporal")
-        self.folder, self.port, self.process = folder, free_port(), None
+        self.folder, self.port, self.process = folder, _lasting_port(), None
         self.address = f"127.0.0.1:{self.port}"
 
     def start(self):
+        self._launch()
+        eventually(self._is_ready)
+
+    def _launch(self):
         command = [self.program, "server", "start-dev", "--headless", "--ip=127.0.0.1", f"--port={self.port}"]
         command += [f"--db-filename={self.folder}/temporal.db", *(f"--dynamic-config-value={v}" for v in ONE_PARTITION)]
         with (self.folder / "temporal.log").open("a") as log:
             self.process = subprocess.Popen(command, env={"HOME": str(self.folder)}, stdout=log, stderr=log)
-        wait_for(self._listens, 90)
 
     def kill(self):
         if self.process:
@@ -33,26 +60,32 @@ class Server:
             self.process.wait()
 
     def workflows(self):
-        """The status of each fix's workflow, by its id."""
-        query = [
-            "workflow",
-            "list",
-            f"--address={self.address}",
-            "--output=json",
-            "--query=WorkflowType='resolverd-fix'",
-        ]
-        done = subprocess.run([self.program, *query], env={"HOME": str(self.folder)}, capture_output=True, check=True)
-        return {each["execution"]["workflowId"]: each["status"].rpartition("_")[2] for each in json.loads(done.stdout)}
+        """The ids of the fixes' workflows. The list lags behind."""
+        listed = self.ask("workflow", "list", "--query=WorkflowType='resolverd-fix'")
+        return [each["execution"]["workflowId"] for each in listed or ()]
 
-    def _listens(self):
+    def has_queued(self, job):
+        return "pendingActivities" in (self.ask("workflow", "describe", f"--workflow-id={job}") or {})
+
+    def ask(self, *words):
+        """Returns None if the server's own client fails."""
+        command = [self.program, *words, f"--address={self.address}", "--output=json"]
+        done = subprocess.run(command, env={"HOME": str(self.folder)}, capture_output=True, check=False)
+        return None if done.returncode else json.loads(done.stdout)
+
+    def _is_ready(self):
+        # It picks its inner ports before it binds them, and exits if another process was faster.
+        if self.process.poll() is not None:
+            self._launch()
         with socket.socket() as probe:
-            return not probe.connect_ex(("127.0.0.1", self.port))
+            # It listens before its namespace can be used.
+            return not probe.connect_ex(("127.0.0.1", self.port)) and self.ask("workflow", "list") is not None
 
 
 class Team:
     def __init__(self, home, server):
         self.home, self.server, self._machines = home, server, []
-        self.temporal = {"address": server.address, "task_queue": f"queue-{free_port()}", "wait": 60}
+        self.temporal = {"address": server.address, "task_queue": f"queue-{uuid.uuid4()}", "wait": 100}
         home.config(temporal=self.temporal, fix_on="workers")
 
     def share(self, repo):
@@ -75,11 +108,15 @@ class Team:
 
     def start(self, machine):
         worker = machine.start("worker", "--name", machine.name)
-        wait_for(lambda: worker.events("started"), 90)
+        eventually(lambda: worker.events("started"))
         return worker
 
     def worker(self, name, *repos, **settings):
         return self.start(self.machine(name, *repos, **settings))
+
+    def jobs(self):
+        """The ids of the jobs that home has on record."""
+        return [each.name.removesuffix(".job.json") for each in self.home.state.glob("remote/*.job.json")]
 
     def stop_all(self):
         self.home.gate.touch()

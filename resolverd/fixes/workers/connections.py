@@ -8,7 +8,7 @@ from temporalio.client import Client
 
 from resolverd.config.temporal import TemporalSettings
 from resolverd.errors import ResolverdError
-from resolverd.fixes.workers.server import connect, has_worker
+from resolverd.fixes.workers.server import DeniedError, api_key, connect, has_worker
 
 # How long an answer to a ping is believed.
 _FRESH_SECONDS = 3
@@ -28,15 +28,21 @@ class Connection:
     def __init__(self, settings: TemporalSettings) -> None:
         self.settings, self._lock = settings, asyncio.Lock()
         self._client: Client | None = None
+        self._key: str | None = None
         self._queues: dict[str, _Queue] = {}
 
     async def client(self) -> Client:
         async with self._lock:
-            self._client = self._client or await connect(self.settings)
+            # A key may be replaced while a job is under way.
+            if (key := api_key()) != self._key or self._client is None:
+                self._client, self._key = await connect(self.settings), key
         return self._client
 
     async def silence(self, queue: str) -> tuple[float, str]:
-        """Returns for how long no worker has answered on the queue, and why. 0 and no words if one does now."""
+        """Returns for how long no worker has answered on the queue, and why. 0 and no words if one does now.
+
+        Raises DeniedError if the server refuses our key.
+        """
         known, wanted_at = self._queues.setdefault(queue, _Queue()), time.monotonic()
         async with known.lock:
             # Those that waited for another's ping share its result.
@@ -51,6 +57,8 @@ class Connection:
             why = (
                 "" if is_there else "no worker with a clone of this repo is listening; start `resolverd worker` on one"
             )
+        except DeniedError:
+            raise
         except ResolverdError as error:
             why = str(error)
         is_new = known.silent_since is None or began - known.answered_at > _GAP_SECONDS

@@ -18,7 +18,7 @@ from resolverd.fixes.workers.claims import may_start
 from resolverd.fixes.workers.connections import Connection
 from resolverd.fixes.workers.messages import Progress
 from resolverd.fixes.workers.records import Ending, JobRequest, Jobs
-from resolverd.fixes.workers.server import UnknownError, calling
+from resolverd.fixes.workers.server import DeniedError, UnknownError, calling
 from resolverd.util.text import one_line
 from resolverd.util.times import DAY
 
@@ -69,7 +69,10 @@ class Follower:
     async def _await_worker(self) -> str:
         """Returns why there is none, if so. Nothing has been sent then, so the fix can safely be made at home."""
         while True:
-            seconds, why = await self._connection.silence(self._queue)
+            try:
+                seconds, why = await self._connection.silence(self._queue)
+            except DeniedError as error:
+                return str(error)
             if not why or seconds >= self._settings.wait:
                 return why and f"for {self._settings.wait:g} s, {why}"
             await asyncio.sleep(_RETRY_SECONDS)

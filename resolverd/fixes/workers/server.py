@@ -2,11 +2,13 @@
 
 import asyncio
 import contextlib
+import re
 import uuid
 from collections.abc import AsyncIterator
 from datetime import timedelta
 from pathlib import Path
 
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client, WorkflowFailureError
 from temporalio.runtime import Runtime, TelemetryConfig
 from temporalio.service import RPCError, RPCStatusCode, TLSConfig
@@ -23,6 +25,10 @@ _PING_SECONDS = 3
 # The SDK's own log would break into ours, which is JSON.
 _RUNTIME = Runtime(telemetry=TelemetryConfig(logging=None))
 _DENIED = (RPCStatusCode.UNAUTHENTICATED, RPCStatusCode.PERMISSION_DENIED)
+_SILENT = (None, RPCStatusCode.UNAVAILABLE, RPCStatusCode.DEADLINE_EXCEEDED, RPCStatusCode.CANCELLED)
+# In connecting and in polling, the SDK gives the server's answer only as the text of a Rust value.
+_STATUS = re.compile(r'Status \{ code: (\w+), message: "(.*?)"')
+_CODES = {each.name.title().replace("_", ""): each for each in RPCStatusCode}
 
 
 class ServerError(ResolverdError):
@@ -33,8 +39,18 @@ class UnknownError(ServerError):
     """The server has no such workflow, or no such namespace."""
 
 
+class DeniedError(ServerError):
+    """The server does not accept our key, so waiting will not help."""
+
+
+def api_key() -> str | None:
+    return inherited((API_KEY,)).get(API_KEY, "").strip() or None
+
+
 async def connect(settings: TemporalSettings, identity: str | None = None) -> Client:
-    key = inherited((API_KEY,)).get(API_KEY, "").strip() or None
+    key = api_key()
+    if key and not (key.isascii() and key.isprintable()):
+        raise UsageError(f"{API_KEY} has a character that no key has", "copy it again")
     uses_tls = bool(key or settings.has_tls_options) if settings.tls is None else settings.tls
     if key and not uses_tls and not settings.is_on_loopback:
         raise UsageError(f"{API_KEY} would be sent to {settings.address} in the clear", "remove `tls: false`")
@@ -55,21 +71,40 @@ async def connect(settings: TemporalSettings, identity: str | None = None) -> Cl
         )
 
 
+async def check_access(client: Client, settings: TemporalSettings) -> None:
+    """Raises unless we may use the namespace. A server may let anybody connect."""
+    async with calling(settings):
+        await client.workflow_service.describe_namespace(DescribeNamespaceRequest(namespace=settings.namespace))
+
+
 @contextlib.asynccontextmanager
 async def calling(settings: TemporalSettings, seconds: float | None = CALL_SECONDS) -> AsyncIterator[None]:
     """Limits the block's time, which the SDK would spend on retries, and gives its errors a remedy."""
-    server, remedy = f"the Temporal server at {settings.address}", "start it, or correct `temporal` in the config"
     try:
         async with asyncio.timeout(seconds):
             yield
-    except TimeoutError:
-        raise ServerError(f"{server} does not answer", remedy) from None
     # The SDK raises RuntimeError for any failure to connect.
-    except (RPCError, RuntimeError) as error:
-        said, status = one_line(redact(str(error)), 300).replace("; ", ", "), getattr(error, "status", None)
-        kind = UnknownError if status is RPCStatusCode.NOT_FOUND else ServerError
-        what = "does not answer" if status in (None, RPCStatusCode.UNAVAILABLE) else "refuses"
-        raise kind(f"{server} {what} ({said})", f"check {API_KEY}" if status in _DENIED else remedy) from None
+    except (TimeoutError, RPCError, RuntimeError) as error:
+        raise server_error(settings, error) from None
+
+
+def server_error(settings: TemporalSettings, error: BaseException) -> ServerError:
+    server, status, said = f"the Temporal server at {settings.address}", getattr(error, "status", None), str(error)
+    if status is None and (found := _STATUS.search(said)):
+        status, said = _CODES.get(found[1]), found[2]
+    if "InvalidContentType" in said:
+        remedy = f"give it TLS, or remove {API_KEY} and the keys for TLS under `temporal`"
+        return ServerError(f"{server} does not speak TLS", remedy)
+    said = said and f" ({one_line(redact(said), 300).replace('; ', ', ')})"
+    if status in _DENIED and api_key():
+        remedy = f"correct it in the env_file, and check that it is for the namespace {settings.namespace}"
+        return DeniedError(f"{server} refuses {API_KEY}{said}", remedy)
+    if status in _DENIED:
+        return DeniedError(f"{server} refuses a call without a key{said}", f"put {API_KEY} in the env_file")
+    if status in _SILENT:
+        return ServerError(f"{server} does not answer{said}", "start it, or correct `temporal` in the config")
+    kind = UnknownError if status is RPCStatusCode.NOT_FOUND else ServerError
+    return kind(f"{server} refuses{said}", "check `temporal` in the config")
 
 
 async def has_worker(client: Client, settings: TemporalSettings, queue: str) -> bool:

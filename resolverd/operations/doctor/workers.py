@@ -23,14 +23,11 @@ def examine_workers(settings: TemporalSettings, repos: Sequence[Repo]) -> Iterat
 
 
 async def _examine(settings: TemporalSettings, repos: Sequence[Repo]) -> list[Finding]:
-    from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
-
-    from resolverd.fixes.workers.server import calling, connect
+    from resolverd.fixes.workers.server import check_access, connect
 
     try:
         client = await connect(settings)
-        async with calling(settings):
-            await client.workflow_service.describe_namespace(DescribeNamespaceRequest(namespace=settings.namespace))
+        await check_access(client, settings)
     except ResolverdError as error:
         return [from_error("temporal", str(error))]
     asked = (_ask_for_worker(client, settings, repo) for repo in repos if repo.settings.fix_on == "workers")
