@@ -15,7 +15,7 @@ from resolverd.fixes.guard.rules import shows_secret
 from resolverd.fixes.landing.branch import entries_on
 from resolverd.fixes.remote.cloud_runs import CloudRequest, CloudRuns, CloudStatus
 from resolverd.fixes.remote.origin import Origin, RemoteBranch
-from resolverd.fixes.request import MOST_ROUNDS, Round, Task
+from resolverd.fixes.request import MOST_ROUNDS, FixRequest, Round, RunRound, Task
 from resolverd.fixes.workspace.checkout import Checkout
 from resolverd.fixes.workspace.git import GitError
 from resolverd.fixes.workspace.trees import ConflictError
@@ -24,6 +24,8 @@ from resolverd.reports.outcome import Reason
 from resolverd.resolver.attempt import Attempt
 from resolverd.resolver.results import Failed
 from resolverd.resolver.runners.code_change.budget import PaidFixer
+from resolverd.resolver.runners.code_change.context import FixContext
+from resolverd.resolver.runners.code_change.maker import Maker, Start
 from resolverd.resolver.runners.steps import sentences
 from resolverd.util.process.run import StoppedError
 from resolverd.util.text import plural
@@ -37,6 +39,17 @@ class CloudError(Exception):
 
     def __init__(self, result: Failed) -> None:
         self.result = result
+
+
+class CloudMaker(Maker):
+    is_elsewhere = True
+
+    def __init__(self, attempt: Attempt, paid: PaidFixer) -> None:
+        self._attempt, self._paid = attempt, paid
+
+    def rounds(self, context: FixContext, start: Start) -> tuple[FixRequest, RunRound]:
+        cloud = CloudFixer(self._attempt, self._paid, context.checkout, start.branch)
+        return replace(start.request, first_round=cloud.round_reached), cloud.run_round
 
 
 class CloudFixer:

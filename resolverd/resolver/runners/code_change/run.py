@@ -4,21 +4,19 @@ import functools
 import time
 from dataclasses import replace
 
+from resolverd.config.playbook import FixerKind
 from resolverd.errors import DamagedError, ResolverdError, SandboxError, explain
 from resolverd.fixes.agents.fixer import Fixer, fixer_of, has_own, own_fixer, why_unavailable, workers_fixer
-from resolverd.fixes.agents.local import LocalFixer
 from resolverd.fixes.change import Change, name_some
 from resolverd.fixes.checks.baselines import remember_baseline
 from resolverd.fixes.checks.run import CheckResult
 from resolverd.fixes.landing.after_land import why_not_confinable
 from resolverd.fixes.landing.records import Fix, FixStore, unproven_fix
-from resolverd.fixes.make_fix import in_workspace, make_fix
+from resolverd.fixes.make_fix import make_fix
 from resolverd.fixes.proof.baseline import Baseline
 from resolverd.fixes.proof.matching import is_related
 from resolverd.fixes.proof.verdict import Proven, Rejected
-from resolverd.fixes.remote.origin import RemoteBranch
-from resolverd.fixes.request import Background, FixRequest, FixResult, NothingToFix, Round, RunRound, Task
-from resolverd.fixes.sandbox.signs import with_hint
+from resolverd.fixes.request import Background, FixResult, NothingToFix, Round, RunRound, Task
 from resolverd.fixes.workspace.checkout import Position
 from resolverd.reports.fix_stage import HasFix, InCloud, OnWorker, Publishing, ReadyToLand, advanced, in_making
 from resolverd.reports.notes import lines
@@ -28,13 +26,13 @@ from resolverd.resolver.attempt import Attempt
 from resolverd.resolver.results import Declined, Done, Failed, Later, Mishap, Result
 from resolverd.resolver.runners.code_change import pull_request
 from resolverd.resolver.runners.code_change.budget import PaidFixer
-from resolverd.resolver.runners.code_change.cloud_fixer import CloudError, CloudFixer
+from resolverd.resolver.runners.code_change.cloud_fixer import CloudError, CloudMaker
 from resolverd.resolver.runners.code_change.context import FixContext
 from resolverd.resolver.runners.code_change.landing import await_poller, land
-from resolverd.resolver.runners.code_change.worker_fixer import WorkerFixer
+from resolverd.resolver.runners.code_change.maker import LocalMaker, Maker, RecipeMaker, Start
+from resolverd.resolver.runners.code_change.worker_fixer import WorkerMaker
 from resolverd.resolver.runners.steps import await_worker, postpone, run_when, sentences
 from resolverd.state.known_answers import describe_recurrence, known_answers
-from resolverd.util.process.run import Command
 
 _NO_WORKER_SECONDS = 240
 
@@ -64,40 +62,54 @@ def run_code_change(attempt: Attempt) -> Result:
 
 def _make(attempt: Attempt) -> Result:
     stage, kind = attempt.progress.stage, attempt.playbook.fixer
-    if kind is None:
-        return _make_with(attempt, None)
+    # A run elsewhere that is paid for is seen through, whatever has changed since.
     if isinstance(stage, InCloud):
-        return _make_with(attempt, own_fixer(attempt.repo, kind))
-    if not isinstance(stage, OnWorker):
-        return _make_with(attempt, fixer_of(attempt.repo, kind))
-    fixer = workers_fixer(attempt.repo, kind)
-    (workers := WorkerFixer(attempt, PaidFixer(attempt, fixer))).settle()
-    ending, why = workers.status.ending, attempt.log.scrub(workers.why_lost or workers.status.why)
-    if workers.why_lost:
+        return _make_with(attempt, _maker(attempt, own_fixer(attempt.repo, kind) if kind else None))
+    if isinstance(stage, OnWorker) and kind:
+        return _after_handing_over(attempt, kind)
+    return _begin(attempt, fixer_of(attempt.repo, kind) if kind else None)
+
+
+def _begin(attempt: Attempt, fixer: Fixer | None, caveat: str = "") -> Result:
+    if refusal := run_when(attempt) or await_worker(attempt):
+        return refusal
+    if fixer and (why := why_unavailable(fixer, attempt.ledger.budget, time.time())):
+        return Failed(why, reason=Reason.UNAVAILABLE, paused=True)
+    return _make_with(attempt, _maker(attempt, fixer), caveat)
+
+
+def _maker(attempt: Attempt, fixer: Fixer | None) -> Maker:
+    if fixer is None:
+        return RecipeMaker()
+    paid = PaidFixer(attempt, fixer)
+    if fixer.is_on_workers:
+        return WorkerMaker(attempt, paid)
+    return CloudMaker(attempt, paid) if fixer.is_cloud else LocalMaker(attempt, paid)
+
+
+def _after_handing_over(attempt: Attempt, kind: FixerKind) -> Result:
+    """Carries on with a job for the workers, or decides what follows one that has ended with no answer."""
+    stage, workers = attempt.progress.stage, WorkerMaker(attempt, PaidFixer(attempt, workers_fixer(attempt.repo, kind)))
+    workers.settle()
+    if lost := workers.why_lost():
         again = "It may have been paid for, so it is not run again until `resolverd retry`"
-        return Failed(sentences(why, again), reason=Reason.UNAVAILABLE, final=True)
+        return Failed(sentences(attempt.log.scrub(lost), again), reason=Reason.UNAVAILABLE, final=True)
+    ending, why = workers.status.ending, attempt.log.scrub(workers.status.why)
     if ending in (None, "answered"):
-        return _make_with(attempt, fixer)
+        return _make_with(attempt, workers)
     # A reviewer's request would be used up by a failure.
     if ending == "withdrawn" or (stage.request and not has_own(attempt.repo, kind)):
         attempt.save(stage=in_making(stage, job=None))
         return Later(time.time() + (_NO_WORKER_SECONDS if why else 0), why or "it was taken back from the workers")
     if has_own(attempt.repo, kind):
-        return _make_with(attempt, own_fixer(attempt.repo, kind), f"The {kind} ran here, not on a worker: {why}.")
+        return _begin(attempt, own_fixer(attempt.repo, kind), f"The {kind} ran here, not on a worker: {why}.")
     if ending == "no-fixer":
         return Declined(why, is_aside=kind == "hook")
     return Failed(sentences(why, f"There is no {kind} here to take its place"), reason=Reason.UNAVAILABLE)
 
 
-def _make_with(attempt: Attempt, fixer: Fixer | None, caveat: str = "") -> Result:
+def _make_with(attempt: Attempt, maker: Maker, caveat: str = "") -> Result:
     stage = attempt.progress.stage
-    workers = WorkerFixer(attempt, PaidFixer(attempt, fixer)) if fixer and fixer.is_on_workers else None
-    # A run elsewhere that is paid for is seen through, whatever has changed since.
-    if not isinstance(stage, InCloud) and not (workers and isinstance(stage, OnWorker)):
-        if refusal := run_when(attempt) or await_worker(attempt):
-            return refusal
-        if fixer and (why := why_unavailable(fixer, attempt.ledger.budget, time.time())):
-            return Failed(why, reason=Reason.UNAVAILABLE, paused=True)
     context = FixContext.of(attempt)
     attempt.record_sandbox(context.checkout.sandbox_name)
     if context.checkout.sandbox and context.land == "apply" and (why := why_not_confinable(attempt.repo.settings)):
@@ -105,40 +117,25 @@ def _make_with(attempt: Attempt, fixer: Fixer | None, caveat: str = "") -> Resul
     live = context.live().run_as_reported(own) if not stage.request and (own := context.reproduction) else None
     if live and live.passed:
         return Done(Proof.CHECKED, f"The fault is gone: {live.check} passes now, so nothing was changed.")
-    if workers and workers.sent:
-        request, branch, position = context.request_on(workers.sent.snapshot), None, workers.position_then
-    else:
-        (request, branch), position = _request(attempt, context), context.checkout.position()
+    if (start := maker.earlier_start(context)) is None:
+        start = _start(attempt, context)
         if live and (live.run.seen_at or not context.checkout.sandbox):
-            remember_baseline(context.checkout, request.snapshot, [live])
-    attempt.has_its_objects = functools.partial(context.checkout.trees.are_whole, request.snapshot, position.head)
+            remember_baseline(context.checkout, start.request.snapshot, [live])
+    snapshot, position = start.request.snapshot, start.position
+    attempt.has_its_objects = functools.partial(context.checkout.trees.are_whole, snapshot, position.head)
     # Under the checkout's lock, so that no duplicate can start between our looking and our saying so.
     attempt.ledger.history.lead(attempt.key)
     attempt.release_checkout()
-    run_round: RunRound
-    if fixer is None:
-        run_round = in_workspace(functools.partial(_run_steps, context), context.checkout)
-        request = replace(request, last_round=1)
-    elif workers:
-        run_round = functools.partial(workers.run_round, context.checkout, position)
-        request = replace(request, last_round=1)
-    elif fixer.is_cloud:
-        cloud = CloudFixer(attempt, PaidFixer(attempt, fixer), context.checkout, branch)
-        run_round, request = cloud.run_round, replace(request, first_round=cloud.round_reached)
-    else:
-        paid = PaidFixer(attempt, fixer)
-        local = LocalFixer(fixer, paid.timeout, attempt.scratch)
-        run_round = in_workspace(functools.partial(paid.run_here, local), context.checkout)
+    request, run_round = maker.rounds(context, start)
     result = make_fix(request, _saving_failures(run_round, context.store), context.checkout, context.shell, attempt)
     if isinstance(result, NothingToFix):
         return Declined(result.why)
     if isinstance(result, Rejected):
-        kept = workers.keep_unjudged(context) if workers else ""
+        kept = maker.keep_unjudged(context)
         return Failed(sentences(result.why, kept), result.output, result.reason, final=bool(kept))
     done = replace(result.last_round, caveat=" ".join(filter(None, (caveat, result.last_round.caveat))))
-    result, change = replace(result, last_round=done), Change(context.checkout.trees, request.snapshot, result.tree)
-    is_elsewhere = workers is not None or (fixer is not None and fixer.is_cloud)
-    if done.later and is_elsewhere and not (workers and workers.status.ending):
+    result, change = replace(result, last_round=done), Change(context.checkout.trees, snapshot, result.tree)
+    if done.later and maker.will_call_back:
         return Later(time.time(), done.later, at_once=True)
     if done.later:
         if stage.job:
@@ -151,23 +148,24 @@ def _make_with(attempt: Attempt, fixer: Fixer | None, caveat: str = "") -> Resul
             _store_unproven(context, change, done)
         else:
             context.store.withdraw_unproven(context.playbook.name)
-        return failed if stage.request or is_elsewhere else _with_live_edits(context, change, failed)
+        return failed if stage.request or maker.is_elsewhere else _with_live_edits(context, change, failed)
     _store_fix(context, change, result, _covering(result.verdict, live), position)
     # From here a kill costs no new run. Landing needs the checkout's lock, which is not waited for on this thread.
     attempt.save(stage=advanced(attempt.progress.stage, ReadyToLand))
     return Later(time.time(), "the fix is proven, and about to land", at_once=True)
 
 
-def _request(attempt: Attempt, context: FixContext) -> tuple[FixRequest, RemoteBranch | None]:
-    """Returns the request for a fix to the checkout or, at a reviewer's request, to the pull request's branch."""
+def _start(attempt: Attempt, context: FixContext) -> Start:
+    """A fix starts from the checkout or, at a reviewer's request, from the pull request's branch."""
     stage, background = attempt.progress.stage, _background(attempt)
     if not stage.request:
-        return replace(context.request_on(context.checkout.snapshot()), background=background), None
+        request = replace(context.request_on(context.checkout.snapshot()), background=background)
+        return Start(request, context.checkout.position())
     revision = pull_request.fetch_revision(context, stage.request)
     attempt.save(stage=in_making(stage, tip=revision.branch.commit))
     background = replace(background, review_request=revision.request.text, reviewed_lines=revision.request.where)
     request = replace(context.request_on(revision.base_tree), start=revision.tip_tree, background=background)
-    return request, revision.branch
+    return Start(request, context.checkout.position(), revision.branch)
 
 
 def _background(attempt: Attempt) -> Background:
@@ -205,16 +203,6 @@ def _saving_failures(run_round: RunRound, store: FixStore) -> RunRound:
         return run_round(task)
 
     return run
-
-
-def _run_steps(context: FixContext, task: Task) -> Round:
-    """The round of an isolated recipe."""
-    playbook = context.playbook
-    run = task.runner.shell.run("run", Command.steps(playbook.run), playbook.timeout)
-    if run.passed:
-        return Round(summary=run.notes or playbook.description.strip())
-    trouble = with_hint(f"run {run.how_ended}", run)
-    return Round(summary=run.notes, trouble=trouble, tail=run.tail, failed=True, later=run.why_later)
 
 
 def _covering(proven: Proven, live: CheckResult | None) -> Proven:

@@ -1,12 +1,13 @@
 """A fixer on a team's worker. It has its rounds there, so here it has one, in which the job is sent or read."""
 
+import functools
 import textwrap
 import time
 from dataclasses import replace
 
 from resolverd.errors import ResolverdError
 from resolverd.fixes.change import Change
-from resolverd.fixes.request import MOST_ROUNDS, FixRequest, Round, Task
+from resolverd.fixes.request import MOST_ROUNDS, FixRequest, Round, RunRound, Task
 from resolverd.fixes.workers.bundle import Bundle, commit_of, first_commit, last_pushed
 from resolverd.fixes.workers.messages import MAX_BUNDLE_BYTES, MAX_MESSAGE_BYTES, Answer, Job, packed
 from resolverd.fixes.workers.records import NO_SDK, JobRequest, Jobs, JobStatus, has_sdk
@@ -16,6 +17,7 @@ from resolverd.reports.report import SEVERITIES, short_hash
 from resolverd.resolver.attempt import Attempt
 from resolverd.resolver.runners.code_change.budget import PaidFixer
 from resolverd.resolver.runners.code_change.context import FixContext
+from resolverd.resolver.runners.code_change.maker import Maker, Start
 from resolverd.state.ledger.attempts import NO_SANDBOX
 from resolverd.util.stored import parse_record
 
@@ -24,46 +26,60 @@ _GROUP = "RESOLVERD_MATCH_"
 _TOO_LARGE = f"is over the {MAX_BUNDLE_BYTES >> 20} MiB that can be sent to a worker"
 
 
-class WorkerFixer:
+class WorkerMaker(Maker):
+    is_elsewhere = True
+
     def __init__(self, attempt: Attempt, paid: PaidFixer) -> None:
         self._attempt, self._paid, self._jobs = attempt, paid, Jobs(attempt.ledger.state)
         self._name = attempt.progress.stage.job
         # None until it is sent. It is also None if state_dir was lost, and the same id then finds the same workflow.
-        self.sent = self._jobs.requests.get(self._name) if self._name else None
-        self.status = self._jobs.status(self._name) if self._name and self.sent else JobStatus()
+        self._sent = self._jobs.requests.get(self._name) if self._name else None
+        self.status = self._jobs.status(self._name) if self._name and self._sent else JobStatus()
+
+    @functools.cached_property
+    def _answer(self) -> Answer | None:
+        is_there = self.status.ending == "answered"
+        return parse_record(self.status.answer.encode(), Answer, "the worker's answer") if is_there else None
+
+    @functools.cached_property
+    def _change(self) -> Bundle | None:
+        return Bundle.parse(self._answer.bundle) if self._answer and self._answer.bundle else None
 
     @property
-    def position_then(self) -> Position:
-        """Where git had the checkout when the job was sent, so that landing sees what has changed since."""
-        assert self.sent
-        return Position(branch=self.sent.branch, head=self.sent.head, stash=None, reflog=None)
+    def will_call_back(self) -> bool:
+        return self.status.ending is None
 
-    @property
-    def why_lost(self) -> str:
-        """Why a job that may have been paid for gives no change to judge. Empty if that is not so."""
-        if self.status.ending == "answered" and self.sent and (answer := self._answer()).bundle:
-            is_ours = Bundle.parse(answer.bundle).base == self.sent.commit
-            return "" if is_ours else f"the snapshot was lost here, so the change stays on the worker {answer.worker}"
-        return self.status.why if self.status.ending == "lost" else ""
+    def earlier_start(self, context: FixContext) -> Start | None:
+        if (sent := self._sent) is None:
+            return None
+        position = Position(branch=sent.branch, head=sent.head, stash=None, reflog=None)
+        return Start(context.request_on(sent.snapshot), position)
+
+    def rounds(self, context: FixContext, start: Start) -> tuple[FixRequest, RunRound]:
+        def run_round(task: Task) -> Round:
+            if self._sent is None:
+                return self._send(context.checkout, start.position, task.request)
+            return self._read(context.checkout, self._sent, self._answer) if self._answer else _HANDED_OVER
+
+        return replace(start.request, last_round=1), run_round
 
     def keep_unjudged(self, context: FixContext) -> str:
-        """Keeps a worker's change that the checks here could not judge. Returns where, or nothing if there is none."""
-        if not (self.sent and self.status.ending == "answered" and (answer := self._answer()).bundle):
+        if not (self._sent and self._change):
             return ""
         trees = context.checkout.trees
-        return context.keep(Change(trees, self.sent.snapshot, Bundle.parse(answer.bundle).unpack(trees.git)), "")
+        return context.keep(Change(trees, self._sent.snapshot, self._change.unpack(trees.git)), "")
 
-    def run_round(self, checkout: Checkout, position: Position, task: Task) -> Round:
-        if self.sent is None:
-            return self._send(checkout, position, task.request)
-        return self._read(checkout) if self.status.ending else _HANDED_OVER
+    def why_lost(self) -> str:
+        """Says why a job that may have been paid for gives no change to judge. Empty if that is not so."""
+        if self._sent and self._answer and self._change and self._change.base != self._sent.commit:
+            return f"the snapshot was lost here, so the change stays on the worker {self._answer.worker}"
+        return self.status.why if self.status.ending == "lost" else ""
 
     def settle(self) -> None:
         """Charges the budget with what the job has cost, in place of the one run that was counted for it."""
-        if not (self._name and self.sent and self.status.ending) or self.status.is_settled:
+        if not (self._name and self._sent and self.status.ending) or self.status.is_settled:
             return
-        budget, run = self._paid.budget, self.sent.run
-        answer = self._answer() if self.status.ending == "answered" else None
+        budget, run, answer = self._paid.budget, self._sent.run, self._answer
         if run and self.status.ending not in ("answered", "lost"):
             budget.refund(run)
         if run and answer and answer.usd is not None:
@@ -145,10 +161,9 @@ class WorkerFixer:
             raise ResolverdError(f"the report, with the work that is not pushed, {_TOO_LARGE}")
         return text
 
-    def _read(self, checkout: Checkout) -> Round:
+    def _read(self, checkout: Checkout, sent: JobRequest, answer: Answer) -> Round:
         """Returns the worker's last round. All that it says is scrubbed, and none of it is taken for proof."""
-        assert self.sent
-        attempt, answer = self._attempt, self._answer()
+        attempt = self._attempt
         clip, worker = attempt.shell.clip, attempt.shell.clip(answer.worker)[:100]
         attempt.ledger.attempts.record_worker(attempt.key, worker)
         # Indented, so that its checks cannot pass for ours.
@@ -161,15 +176,12 @@ class WorkerFixer:
         return replace(
             done,
             **texts,  # type: ignore[arg-type]
-            tree=Bundle.parse(answer.bundle).unpack(checkout.trees.git) if answer.bundle else self.sent.start,
+            tree=self._change.unpack(checkout.trees.git) if self._change else sent.start,
             caveat=f"The {self._paid.fixer.kind} ran on the worker {worker}{confined}.",
             unavailable=self._paid.pause(clip(answer.outage[0]), f"on {worker}, {answer.outage[1]}")
             if answer.outage
             else "",
         )
-
-    def _answer(self) -> Answer:
-        return parse_record(self.status.answer.encode(), Answer, "the worker's answer")
 
 
 def _bundle(checkout: Checkout, request: FixRequest) -> Bundle:
