@@ -9,7 +9,6 @@ from dataclasses import replace
 from resolverd import log
 from resolverd.errors import ResolverdError, UsageError
 from resolverd.fixes.remote.poller import dismiss_agents_of
-from resolverd.fixes.workers.watch import dismiss_jobs_of
 from resolverd.operations.find import FoundReport
 from resolverd.operations.report_editor import ReportEditor, editing
 from resolverd.operations.same_error import duplicates_of, edit_each, finish, finish_each
@@ -93,6 +92,9 @@ def cancel(found: FoundReport, ledger: Ledger) -> list[str]:
         log.warning(
             "cloud-agent-left", cause="Cursor could not be told", effect="the next `run` or `once` with the key does"
         )
+    # It brings asyncio, which the other commands can start without.
+    from resolverd.fixes.workers.watch import dismiss_jobs_of
+
     if not dismiss_jobs_of(ledger.state, found.key, log_once):
         log.warning("job-left", cause="the Temporal server could not be told", effect="the next `run` or `once` does")
     return keys

@@ -86,7 +86,7 @@ def workers_fixer(repo: Repo, kind: FixerKind) -> Fixer:
         kind=kind, identity=short_hash(kind, repr(repo.temporal)), runs=settings.max_runs_per_day, usd=usd
     )
     # Our own may yet have to do the work, and the log must know its keys.
-    variables = own_fixer(repo, kind).variables if has_own(repo, kind) else inherited(repo.settings.pass_env)
+    variables = _variables_for(repo, settings)
     return Fixer(
         kind=kind,
         settings=settings,
@@ -102,15 +102,13 @@ def own_fixer(repo: Repo, kind: FixerKind) -> Fixer:
     settings = repo.settings.fix_feature_bug if kind == "hook" else repo.settings.agent
     assert settings
     command, preset, usd = settings.command or f"./{OWN_HOOK}", None, None
-    keys: tuple[str, ...] = ()
     if isinstance(settings, AgentSettings) and settings.preset == CLOUD:
-        command, keys, usd = "", (CLOUD_KEY,), settings.max_usd_per_day
+        command, usd = "", settings.max_usd_per_day
     elif isinstance(settings, AgentSettings) and settings.preset:
         preset, usd = load_preset(settings.preset), settings.max_usd_per_day
         names = (settings.executable,) if settings.executable else preset.executables
         command = next(filter(None, map(shutil.which, names)), names[0])
-        keys = _variables_of(settings.preset)
-    variables = inherited((*repo.settings.pass_env, *keys))
+    variables = _variables_for(repo, settings)
     program = command if preset else _first_word(command)
     # A relative hook is another program in each repo, so each has an allowance of its own.
     home = "" if os.path.isabs(program) or kind == "agent" else str(repo.path)
@@ -153,6 +151,11 @@ def variable_names(config: Config) -> tuple[str, ...]:
     presets += [GITHUB_TOKENS for each in every if each.land == "pr" or "github" in each.model_fields_set]
     presets += [(API_KEY,)] if config.temporal else []
     return tuple(name for names in (*(each.pass_env for each in every), *presets) for name in names)
+
+
+def _variables_for(repo: Repo, settings: FixerSettings) -> Mapping[str, str]:
+    keys = _variables_of(settings.preset) if isinstance(settings, AgentSettings) and settings.preset else ()
+    return inherited((*repo.settings.pass_env, *keys))
 
 
 def _variables_of(name: str) -> tuple[str, ...]:
