@@ -121,7 +121,7 @@ class Activities:
     async def _attend(self, name: str, running: _Running) -> Answer:
         try:
             while not running.result.done():
-                activity.heartbeat(Progress(self._me.name, running.work.doing))
+                activity.heartbeat(Progress(self._me.name, running.work.doing, running.is_paid_for))
                 await asyncio.wait([running.result], timeout=BEAT_SECONDS)
         except asyncio.CancelledError:
             details = activity.cancellation_details()

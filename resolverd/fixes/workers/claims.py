@@ -41,8 +41,11 @@ def in_words(status: JobStatus) -> str:
     return f"on the worker {status.worker}, {status.doing}" if status.worker else status.doing
 
 
-def say_progress(name: str, request: JobRequest, status: JobStatus) -> None:
-    if folder := open_folder(Path(request.folder), Path(request.repo)):
-        with folder, ClaimFile.take(folder, request.digest) or contextlib.nullcontext() as file:
-            if file and file.record and file.record.progress.stage.job == name:
-                Claim(folder, file).say(working(f"{request.playbook}: {in_words(status)}."))
+def say_progress(name: str, request: JobRequest, words: str) -> bool:
+    """Returns False if somebody else holds the claim."""
+    if not (folder := open_folder(Path(request.folder), Path(request.repo))):
+        return True
+    with folder, ClaimFile.take(folder, request.digest) or contextlib.nullcontext() as file:
+        if file and file.record and file.record.progress.stage.job == name:
+            Claim(folder, file).say(working(f"{request.playbook}: {words}."))
+        return file is not None

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -28,17 +27,15 @@ _RETRY_SECONDS = 0.5
 _RETURN_WAITS = 4
 # With the server gone, a worker may still be making the fix, so none is made at home meanwhile.
 _LONGEST_OUTAGE = DAY
-# Our reasons for ending a workflow, by which a later process knows them too.
-_GIVEN_UP, _WITHDRAWN = "given up: ", "withdrawn"
+# A reason of ours for ending a workflow, by which a later process knows it too.
+_GIVEN_UP = "given up: "
 _KEPT = "If a round had ended, its patch is under state_dir/remote there"
 
 
 class Follower:
-    def __init__(
-        self, name: str, request: JobRequest, jobs: Jobs, connection: Connection, on_progress: Callable[[], None]
-    ) -> None:
+    def __init__(self, name: str, request: JobRequest, jobs: Jobs, connection: Connection) -> None:
         self._name, self._request, self._jobs, self._connection = name, request, jobs, connection
-        self._settings, self._status, self._on_progress = connection.settings, jobs.status(name), on_progress
+        self._settings, self._status = connection.settings, jobs.status(name)
         self._queue = workflow.repo_queue(self._settings.task_queue, request.first_commit)
         self._server_seen_at = self._worker_seen_at = time.monotonic()
         self._has_paid = False
@@ -60,11 +57,14 @@ class Follower:
             result.cancel()
 
     async def dismiss(self) -> None:
+        await self._terminate("its report no longer needs it")
+
+    async def _terminate(self, reason: str) -> None:
         """Ends the workflow. A worker learns of that from its next heartbeat."""
         with contextlib.suppress(UnknownError):
             handle = await self._handle()
             async with calling(self._settings):
-                await handle.terminate(reason="its report no longer needs it")
+                await handle.terminate(reason=reason)
 
     async def _await_worker(self) -> str:
         """Returns why there is none, if so. Nothing has been sent then, so the fix can safely be made at home."""
@@ -95,7 +95,7 @@ class Follower:
                 self._save(ending="answered", answer=(await handle.result()).decode(errors="replace"))
         except WorkflowFailureError as error:
             kind, why = getattr(error.cause, "type", None), one_line(str(getattr(error.cause, "message", "")), 1000)
-            if why == _WITHDRAWN:
+            if why == workflow.WITHDRAWN:
                 self._save(
                     ending="withdrawn", worker="", doing="taken back from the workers, until work may start again"
                 )
@@ -138,7 +138,8 @@ class Follower:
             if progress or not (why := (await self._connection.silence(self._queue))[1]):
                 self._worker_seen_at = time.monotonic()
                 self._save(doing=self._status.doing if progress else "waiting for a free worker")
-                if not self._has_paid and not may_start(self._jobs.state, self._request):
+                has_paid = self._has_paid or (progress and progress.is_paid_for)
+                if not has_paid and not may_start(self._jobs.state, self._request):
                     await self._withdraw()
             else:
                 self._save(doing="waiting for a worker to come back")
@@ -156,17 +157,14 @@ class Follower:
         with contextlib.suppress(UnknownError, WorkflowUpdateRPCTimeoutOrCancelledError):
             async with calling(self._settings):
                 self._has_paid = not await handle.execute_update(workflow.FixWorkflow.withdraw)
-                if not self._has_paid:
-                    await handle.terminate(reason=_WITHDRAWN)
+            if not self._has_paid:
+                await self._terminate(workflow.WITHDRAWN)
 
     async def _give_up_if_due(self, silent: float, why: str) -> None:
         wait = self._settings.wait
         if silent < wait or (await self._was_paid_for() and silent < wait * _RETURN_WAITS):
             return
-        handle = await self._handle()
-        with contextlib.suppress(UnknownError):
-            async with calling(self._settings):
-                await handle.terminate(reason=f"{_GIVEN_UP}for {wait:g} s, {why}")
+        await self._terminate(f"{_GIVEN_UP}for {wait:g} s, {why}")
 
     async def _was_paid_for(self) -> bool:
         handle = await self._handle()
@@ -181,7 +179,7 @@ class Follower:
         for each in activities:
             if each.state == PendingActivityState.PENDING_ACTIVITY_STATE_STARTED and each.heartbeat_details.payloads:
                 (progress,) = await client.data_converter.decode(each.heartbeat_details.payloads, [Progress])
-                return Progress(progress.worker, progress.doing)
+                return Progress(progress.worker, progress.doing, progress.is_paid_for)
         return None
 
     async def _handle(self) -> WorkflowHandle[Any, bytes]:
@@ -191,9 +189,7 @@ class Follower:
         self._save(ending=ending, why=why)
 
     def _save(self, **changes: Any) -> None:
-        before, status = self._status, replace(self._status, **changes)
-        if status != before and not before.ending:
+        status = replace(self._status, **changes)
+        if status != self._status and not self._status.ending:
             self._jobs.statuses.put(self._name, status)
             self._status = status
-            if (status.worker, status.doing) != (before.worker, before.doing):
-                self._on_progress()

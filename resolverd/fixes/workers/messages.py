@@ -55,6 +55,8 @@ class Answer:
 class Progress:
     worker: str
     doing: str
+    # Its fixer has started, so the job can no longer be taken back.
+    is_paid_for: bool = False
 
 
 def packed(message: Job | Answer) -> bytes:

@@ -2,19 +2,18 @@
 
 import asyncio
 import contextlib
-import functools
-import math
 import os
 import threading
 import time
-from collections.abc import Callable, Coroutine, Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from resolverd.config.state_dir import StateDir
 from resolverd.config.temporal import TemporalSettings
 from resolverd.errors import ResolverdError, explain
-from resolverd.fixes.workers.claims import is_wanted, say_progress
+from resolverd.fixes.workers.claims import in_words, is_wanted, say_progress
 from resolverd.fixes.workers.records import JobRequest, Jobs, JobStatus
 from resolverd.state.records import FOLDER
 from resolverd.util import locks
@@ -30,6 +29,27 @@ _DISMISS_SECONDS = 30
 _LINGER_SECONDS = 60
 
 
+@dataclass
+class _Watched:
+    # None until it has been read.
+    request: JobRequest | None = None
+    task: asyncio.Task[None] | None = None
+    has_ended: bool = False
+    is_dismissed: bool = False
+    is_cut_off: bool = False
+    # When to try again, if its last step failed.
+    retry_at: float | None = None
+    # The progress that the report's notes show, and should show. The runner wrote the first.
+    told: str = JobStatus.doing
+    to_tell: str = JobStatus.doing
+
+    def is_awaited(self, wanted: Callable[[JobRequest], bool]) -> bool:
+        # One that has ended waits for its report's turn, or is only to be deleted.
+        if self.has_ended or self.is_cut_off or self.retry_at is not None:
+            return False
+        return self.request is None or wanted(self.request)
+
+
 class JobWatch:
     def __init__(
         self, state: StateDir, on_change: Callable[[Path, str], None], on_problem: Callable[[str], None]
@@ -37,14 +57,8 @@ class JobWatch:
         """Both callbacks run on our thread."""
         self.state, self._jobs, self._on_change, self._on_problem = state, Jobs(state), on_change, on_problem
         self._stop, self._thread = threading.Event(), threading.Thread()
-        self._requests: dict[str, JobRequest] = {}
+        self._known: dict[str, _Watched] = {}
         self._connections: dict[TemporalSettings, Connection] = {}
-        self._tasks: dict[str, asyncio.Task[None]] = {}
-        # Those that need no more following, and for each whose task has failed, when to try again.
-        self._ended: set[str] = set()
-        self._failed: dict[str, float] = {}
-        self._dismissing: set[str] = set()
-        self._cut_off: set[str] = set()
 
     def wake(self) -> None:
         if not self._thread.is_alive() and not self._stop.is_set():
@@ -53,13 +67,10 @@ class JobWatch:
 
     def is_awaited(self, wanted: Callable[[JobRequest], bool]) -> bool:
         """Whether a process that is about to exit should wait, for one of the jobs that it cares about."""
-        # One that has ended waits for its report's turn, or is only to be deleted.
-        known = {name: self._requests.get(name) for name in self._jobs.requests.names() if name not in self._failed}
-        names = (name for name, each in known.items() if name not in self._ended and (not each or wanted(each)))
-        return any(name not in self._cut_off for name in names)
+        return any(self._known.get(name, _Watched()).is_awaited(wanted) for name in self._jobs.requests.names())
 
     def has_failed(self, names: Iterable[str]) -> bool:
-        return all(name in self._failed for name in names)
+        return all(self._known.get(name, _Watched()).retry_at is not None for name in names)
 
     def close(self) -> None:
         self._stop.set()
@@ -74,60 +85,63 @@ class JobWatch:
             while not self._stop.is_set() and time.monotonic() - busy_at < _LINGER_SECONDS:
                 if names := self._jobs.requests.names():
                     is_ours, busy_at = is_ours or locks.acquire(lock), time.monotonic()
-                for name in names:
-                    self._step(name, is_ours)
-                for name in self._requests.keys() - {*names}:
-                    self._drop(name)
+                self._known = {name: self._known.get(name) or _Watched() for name in names}
+                for name, job in self._known.items():
+                    self._step(name, job, is_ours)
                 await asyncio.sleep(_STEP_SECONDS)
             # Those that ended last need no call to the server, and should not be left for the next run.
-            for name in self._ended if is_ours else ():
-                if not is_wanted(name, self._requests[name]) and not _may_be_running(self._jobs.status(name)):
+            for name, job in self._known.items() if is_ours else ():
+                is_over = job.has_ended and job.request and not is_wanted(name, job.request)
+                if is_over and not _may_be_running(self._jobs.status(name)):
                     self._jobs.forget(name)
         finally:
             os.close(lock)
-            self._tasks.clear()
+            self._known = {name: replace(job, task=None) for name, job in self._known.items()}
             self._connections.clear()
 
-    def _step(self, name: str, is_ours: bool) -> None:
-        if self._failed.get(name, -math.inf) > time.monotonic():
+    def _step(self, name: str, job: _Watched, is_ours: bool) -> None:
+        if job.retry_at is not None and job.retry_at > time.monotonic():
             return
-        has_failed = self._failed.pop(name, None) is not None
+        had_failed, job.retry_at = job.retry_at is not None, None
         try:
-            if (request := self._requests.get(name) or self._jobs.requests.get(name)) is None:
+            job.request = request = job.request or self._jobs.requests.get(name)
+            if request is None:
                 return
-            self._requests[name] = request
-            if (task := self._tasks.get(name)) and task.done():
-                self._tasks.pop(name).result()
-            status = None if name in self._ended else self._jobs.status(name)
-            (self._cut_off.add if status and status.is_cut_off else self._cut_off.discard)(name)
-            if status and status.ending:
-                self._on_change(Path(request.repo), request.path)
-                self._ended.add(name)
+            if (task := job.task) and task.done():
+                job.task = None
+                task.result()
+            if not job.has_ended:
+                self._read_status(name, job, request)
             if is_ours:
-                self._start_task(name, request)
+                self._start_task(name, job, request)
+                _tell(name, job, request)
         except Exception as error:  # One job's trouble must not hold up the others.
-            if not has_failed:
+            if not had_failed:
                 self._on_problem(explain(error, self._jobs.requests.path(name)))
-            self._failed[name] = time.monotonic() + _RETRY_SECONDS
+            job.retry_at = time.monotonic() + _RETRY_SECONDS
 
-    def _start_task(self, name: str, request: JobRequest) -> None:
-        work: Callable[[], Coroutine[Any, Any, None]]
-        if name in self._dismissing or not is_wanted(name, request):
-            if name not in self._dismissing and (following := self._tasks.pop(name, None)):
-                following.cancel()
-            self._dismissing.add(name)
-            work = functools.partial(self._dismiss, name, request)
-        elif name not in self._ended:
-            work = functools.partial(self._follow, name, request)
-        else:
-            return
-        if name not in self._tasks:
-            self._tasks[name] = asyncio.create_task(work())
+    def _read_status(self, name: str, job: _Watched, request: JobRequest) -> None:
+        status = self._jobs.status(name)
+        job.is_cut_off = status.is_cut_off
+        # After any other ending the report's turn comes, and the notes are the runner's.
+        job.to_tell = in_words(status) if status.ending in (None, "withdrawn") else job.told
+        if status.ending:
+            self._on_change(Path(request.repo), request.path)
+            job.has_ended = True
 
-    async def _follow(self, name: str, request: JobRequest) -> None:
+    def _start_task(self, name: str, job: _Watched, request: JobRequest) -> None:
+        if not job.is_dismissed and not is_wanted(name, request):
+            if job.task:
+                job.task.cancel()
+            job.is_dismissed, job.task = True, None
+        if job.task is None and job.is_dismissed:
+            job.task = asyncio.create_task(self._dismiss(name, request))
+        elif job.task is None and not job.has_ended:
+            job.task = asyncio.create_task(self._follow(name, job, request))
+
+    async def _follow(self, name: str, job: _Watched, request: JobRequest) -> None:
         await self._follower(name, request).follow()
-        self._on_change(Path(request.repo), request.path)
-        self._ended.add(name)
+        self._read_status(name, job, request)
 
     async def _dismiss(self, name: str, request: JobRequest) -> None:
         if _may_be_running(self._jobs.status(name)):
@@ -138,21 +152,19 @@ class JobWatch:
         from resolverd.fixes.workers.connections import Connection
         from resolverd.fixes.workers.follow import Follower
 
-        def on_progress() -> None:
-            # Notes that cannot be written are no reason to lose the job.
-            with contextlib.suppress(ResolverdError, OSError):
-                say_progress(name, request, self._jobs.status(name))
-
         connection = self._connections.setdefault(settings := request.settings, Connection(settings))
-        return Follower(name, request, self._jobs, connection, on_progress)
+        return Follower(name, request, self._jobs, connection)
 
-    def _drop(self, name: str) -> None:
-        del self._requests[name]
-        self._ended.discard(name)
-        self._dismissing.discard(name)
-        self._cut_off.discard(name)
-        self._failed.pop(name, None)
-        self._tasks.pop(name, None)
+
+def _tell(name: str, job: _Watched, request: JobRequest) -> None:
+    """Brings the notes up to date. If somebody holds the claim just now, the next step tries again."""
+    if job.told == job.to_tell or job.is_dismissed:
+        return
+    # Notes that cannot be written are no reason to lose the job.
+    with contextlib.suppress(ResolverdError, OSError):
+        if not say_progress(name, request, job.to_tell):
+            return
+    job.told = job.to_tell
 
 
 def _may_be_running(status: JobStatus) -> bool:

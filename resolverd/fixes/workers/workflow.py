@@ -17,6 +17,8 @@ WORK, COLLECT = "resolverd-work", "resolverd-collect"
 # The types of their errors. Another worker may take it; none that has the repo can; none has that kind of fixer.
 PASSED_ON, REFUSED, NO_FIXER = "passed-on", "refused", "no-fixer"
 LOST = "lost"
+# The message with which a job that home took back ends.
+WITHDRAWN = "withdrawn"
 HEARTBEAT_SECONDS = 15
 _MOST_COLLECTS = 3
 _LONGEST_WORK = timedelta(hours=12)
@@ -75,7 +77,7 @@ class FixWorkflow:
     async def run(self, ticket: Ticket, job: bytes) -> bytes:
         # By each worker's own queue.
         refusals: dict[str, str] = {}
-        while True:
+        while not self._is_withdrawn:
             try:
                 return await _call(WORK, [ticket, self._turn, refusals], ticket.shared_queue, None)
             except ActivityError as error:
@@ -93,6 +95,8 @@ class FixWorkflow:
             if self._turn > 2:
                 # The workers that can do it are busy, and an idle one that cannot keeps being asked.
                 await asyncio.sleep(min(self._turn / 4, 10))
+        # Home ends it sooner, unless it is stopped first.
+        raise ApplicationError(WITHDRAWN)
 
 
 async def _collect(payer: Payer, ticket: Ticket) -> bytes:
