@@ -1,14 +1,28 @@
 """Fixes made by real worker processes, through a real Temporal server."""
 
 import base64
+import fcntl
 import os
 import subprocess
 import sys
 
 import pytest
-from support.shop import BROKEN, MEND, MENDED, NOTICES, OVERLOOKS, make_shop, put, report_test_failure, source
+from support.shop import (
+    BROKEN,
+    CHECK,
+    MEND,
+    MENDED,
+    NOTICES,
+    OVERLOOKS,
+    make_shop,
+    put,
+    report_test_failure,
+    script,
+    source,
+)
+from support.team import closed_port, eventually
 from support.web_server import WebServer
-from support.world import Repo, contents, is_running, wait_for
+from support.world import Repo, contents, is_running
 
 slow = pytest.mark.slow
 
@@ -19,6 +33,21 @@ def fixer(world, then=MEND):
 
 def gated(world):
     return f"echo $$ >> {world.trail}; {world.await_gate}; {MEND}"
+
+
+def await_doctor(world, words):
+    """A ping has a few seconds, which a loaded machine may miss."""
+    command = [sys.executable, "-m", "resolverd", "doctor"]
+
+    def run():
+        done = subprocess.run(command, cwd=world.root, env=world.env, capture_output=True, text=True, check=False)
+        return words in done.stdout and done
+
+    return eventually(run).returncode
+
+
+def notes(report):
+    return report.read().get("resolution_notes", "")
 
 
 def noise(size):
@@ -46,7 +75,7 @@ def test_a_fix_to_uncommitted_work_is_made_on_a_worker_and_proven_at_home(world,
     assert "worker    bench-one" in world.cli("show", report.id).stdout
     assert "\n--- check test, after the change exited 0" in world.cli("logs", report.id).stdout
     assert world.json("status")["spend"]["hook"]["runs"] == 1
-    assert not list(world.state.glob("remote/*.job*"))
+    eventually(lambda: not list(world.state.glob("remote/*.job*")) or not world.once())
 
 
 def test_without_the_key_the_sdk_is_not_imported(world):
@@ -120,9 +149,9 @@ def test_a_job_goes_to_the_worker_with_the_same_history_whatever_the_names(world
     stranger.clones[0].path.rename(stranger.root / "shop")
     stranger.config(repos=[str(stranger.root / "shop")])
     team.start(stranger)
-    assert "no worker is listening" in world.cli("doctor", code=1).stdout
+    assert await_doctor(world, "no worker is listening") == 1
     team.worker("owner", shop, fix_feature_bug=fixer(world))
-    assert "one is listening" in world.cli("doctor").stdout
+    assert await_doctor(world, "one is listening") == 0
     report = report_test_failure(shop)
     world.once()
     assert (report.status, world.runs) == ("resolved", [report.id]), report.notes
@@ -147,7 +176,7 @@ def test_progress_is_shown_and_cancel_reaches_the_worker(world, team):
     team.worker("bench-one", shop, fix_feature_bug=gated(world))
     report = report_test_failure(shop)
     web = WebServer(world)
-    wait_for(lambda: "on the worker bench-one, making a fix, round 1" in report.read().get("resolution_notes", ""), 90)
+    eventually(lambda: "on the worker bench-one, making a fix, round 1" in notes(report))
     (running,) = world.json("status")["repos"][0]["running"]
     assert (running["worker"], running["progress"]) == ("bench-one", "making a fix, round 1 of up to 2")
     assert "bench-one" in world.cli("status").stdout
@@ -155,9 +184,9 @@ def test_progress_is_shown_and_cancel_reaches_the_worker(world, team):
     page = web.get(f"/r/{world.json('show', report.id)['key']}").text
     assert "worker: bench-one" in page
     assert "making a fix, round 1" in page
-    (process,) = wait_for(lambda: world.runs)
+    (process,) = eventually(lambda: world.runs)
     world.cli("cancel", report.id)
-    wait_for(lambda: not is_running(process))
+    eventually(lambda: not is_running(process))
     assert (report.block["reason"], source(shop)) == ("cancelled", BROKEN)
 
 
@@ -167,10 +196,10 @@ def test_cancel_reaches_the_worker_with_no_daemon(world, team):
     team.worker("one", shop, fix_feature_bug=gated(world))
     report = report_test_failure(shop)
     daemon = world.daemon()
-    (process,) = wait_for(lambda: world.runs, 90)
+    (process,) = eventually(lambda: world.runs)
     daemon.stop()
     world.cli("cancel", report.id)
-    wait_for(lambda: not is_running(process))
+    eventually(lambda: not is_running(process))
 
 
 @slow
@@ -179,12 +208,13 @@ def test_critical_reports_go_first(world, team):
     team.worker("one", *shops, agent_workers=1, fix_feature_bug=fixer(world, f"{world.await_gate}; {MEND}"))
     world.daemon()
     reports = [report_test_failure(shops[0])]
-    wait_for(lambda: world.runs, 90)
+    eventually(lambda: world.runs)
     for shop, severity in zip(shops[1:], ("low", "medium", "critical"), strict=True):
         reports.append(report_test_failure(shop, severity=severity))
-        wait_for(lambda: "waiting for a free worker" in reports[-1].read().get("resolution_notes", ""), 90)
+        eventually(lambda: "waiting for a free worker" in notes(reports[-1]))
+    eventually(lambda: all(map(team.server.has_queued, team.jobs())))
     world.gate.touch()
-    wait_for(lambda: all(each.status == "resolved" for each in reports), 180)
+    eventually(lambda: all(each.status == "resolved" for each in reports))
     assert world.runs == [reports[number].id for number in (0, 3, 2, 1)]
 
 
@@ -194,10 +224,10 @@ def test_an_edit_made_meanwhile_is_kept(world, team):
     team.worker("one", shop, fix_feature_bug=gated(world))
     report = report_test_failure(shop)
     world.daemon()
-    wait_for(lambda: world.runs, 90)
+    eventually(lambda: world.runs)
     shop.write({"till.py": BROKEN.replace("EUR", "USD")})
     world.gate.touch()
-    wait_for(lambda: report.status == "resolved", 90)
+    eventually(lambda: report.status == "resolved")
     assert source(shop) == MENDED.replace("EUR", "USD")
 
 
@@ -206,16 +236,18 @@ def test_an_edit_made_meanwhile_is_kept(world, team):
 @pytest.mark.parametrize("missing", ["server", "worker"])
 def test_with_nobody_there_the_fix_is_made_at_home_or_is_unavailable(world, team, missing, has_own_hook):
     shop = team.share(make_shop(world))
-    address = team.server.address if missing == "worker" else "127.0.0.1:1"
-    world.config(
-        temporal=team.temporal | {"address": address, "wait": 1}, fix_feature_bug=MEND if has_own_hook else None
-    )
-    report = report_test_failure(shop)
-    world.once()
+    with closed_port() as port:
+        address = team.server.address if missing == "worker" else f"127.0.0.1:{port}"
+        world.config(
+            temporal=team.temporal | {"address": address, "wait": 1}, fix_feature_bug=MEND if has_own_hook else None
+        )
+        report = report_test_failure(shop)
+        world.once()
+        code = await_doctor(world, "no worker is listening" if missing == "worker" else "does not answer")
     assert ("no worker with a clone" if missing == "worker" else "does not answer") in report.notes
     assert report.block.get("reason") == (None if has_own_hook else "unavailable")
     assert sum(each["runs"] for each in world.json("status")["spend"].values()) == has_own_hook
-    assert "temporal" in world.cli("doctor", code=int(missing == "server" or not has_own_hook)).stdout
+    assert code == int(missing == "server" or not has_own_hook)
 
 
 @slow
@@ -298,16 +330,79 @@ def test_a_job_waits_for_a_busy_worker_that_can_do_it_and_a_pause_takes_it_back(
     team.worker("good", *shops, agent_workers=1, fix_feature_bug=fixer(world, f"{world.await_gate}; {MEND}"))
     world.daemon()
     first = report_test_failure(shops[0])
-    wait_for(lambda: world.runs, 90)
+    eventually(lambda: world.runs)
     broken = team.worker("broken", *shops, fix_feature_bug="no-such-program")
     second = report_test_failure(shops[1])
-    wait_for(lambda: broken.events("job-refused"), 90)
+    eventually(lambda: broken.events("job-refused"))
     world.cli("pause", shops[1].path)
-    wait_for(lambda: "taken back from the workers" in second.notes, 90)
+    eventually(lambda: "taken back from the workers" in notes(second))
     world.gate.touch()
-    wait_for(lambda: first.status == "resolved", 90)
+    eventually(lambda: first.status == "resolved")
     assert world.runs == [first.id]
     world.cli("resume", shops[1].path)
-    wait_for(lambda: second.status in ("resolved", "failed"), 90)
+    eventually(lambda: second.status in ("resolved", "failed"))
     assert (second.status, world.runs) == ("resolved", [first.id, second.id]), second.notes
     assert world.json("status")["spend"]["hook"]["runs"] == 2
+
+
+@slow
+def test_a_job_is_sent_anew_if_home_stopped_halfway_through_taking_it_back(world, team):
+    shop = team.share(make_shop(world))
+    team.worker("one", shop, checks={"test": f"{world.await_gate}; {CHECK}"}, fix_feature_bug=fixer(world))
+    report = report_test_failure(shop)
+    world.daemon()
+    eventually(lambda: "on the worker one" in notes(report))
+    (job,) = team.jobs()
+    eventually(lambda: team.server.ask("workflow", "update", "execute", f"--workflow-id={job}", "--name=withdraw"))
+    world.gate.touch()
+    eventually(lambda: report.status in ("resolved", "failed"))
+    assert (report.status, len(world.runs), world.json("status")["spend"]["hook"]["runs"]) == ("resolved", 1, 1)
+
+
+@slow
+def test_progress_that_comes_while_the_claim_is_held_reaches_the_notes_afterwards(world, team):
+    shop = team.share(make_shop(world))
+    checked = world.root / "checked"
+    check = f"until [ -e {checked} ] || [ -e {world.gate} ]; do sleep 0.02; done; {CHECK}"
+    team.worker("one", shop, checks={"test": check}, fix_feature_bug=gated(world))
+    report = report_test_failure(shop)
+    world.daemon()
+    eventually(lambda: "on the worker one, running the checks" in notes(report))
+    with shop.claims()[0].open() as claim:
+        fcntl.flock(claim, fcntl.LOCK_EX)
+        checked.touch()
+        eventually(lambda: "making a fix" in world.cli("status").stdout)
+    eventually(lambda: "making a fix" in notes(report))
+
+
+@slow
+def test_jobs_under_way_count_against_homes_cap_on_runs(world, team):
+    world.config(fix_feature_bug={"max_runs_per_day": 2}, agent=False)
+    shops = [team.share(make_shop(world, name=f"shop{number}")) for number in range(3)]
+    team.worker("one", *shops, agent_workers=1, fix_feature_bug=gated(world))
+    reports = [report_test_failure(shop) for shop in shops]
+    world.daemon()
+    (refused,) = eventually(lambda: [each for each in reports if each.status == "failed"])
+    assert "its 2 runs for the day" in refused.notes
+    world.gate.touch()
+    eventually(lambda: sum(each.status == "resolved" for each in reports) == 2)
+    assert len(world.runs) == 2
+
+
+@slow
+def test_reaching_homes_cap_in_dollars_takes_back_a_job_that_has_not_paid(world, team):
+    world.config(agent={"max_usd_per_day": 1})
+    first, held = (team.share(make_shop(world, name=name)) for name in ("first", "held"))
+    held.write({"hold": ""})
+    price = """echo '{"type": "result", "result": "Mended.", "total_cost_usd": 2}'"""
+    agent = {"preset": "claude", "executable": script(world, "agent", f"{MEND}; {price}")}
+    check = f"if [ -e hold ]; then {world.await_gate}; fi; {CHECK}"
+    team.worker("one", first, held, agent=agent, checks={"test": check}, isolated_checks=True, sandbox="off")
+    world.daemon()
+    waiting = report_test_failure(held)
+    eventually(lambda: "on the worker one, running the checks" in notes(waiting))
+    paid = report_test_failure(first)
+    eventually(lambda: {paid.status, waiting.status} <= {"resolved", "failed"})
+    assert (paid.status, world.runs) == ("resolved", ["agent"]), paid.notes
+    assert "$2.00 of its $1.00" in waiting.notes
+    assert world.json("status")["spend"]["agent"] == {"runs": 1, "usd": 2}

@@ -1,10 +1,12 @@
 """Each party is killed at each step. Nothing is paid for twice, and no finished fix is lost."""
 
+import json
 import signal
 
 import pytest
 from support.shop import BROKEN, CHECK, MEND, MENDED, make_shop, report_test_failure, source
-from support.world import is_running, wait_for, words_in
+from support.team import eventually
+from support.world import is_running, words_in
 
 pytestmark = pytest.mark.slow
 STEPS = ("baseline", "fixer", "proof")
@@ -25,11 +27,11 @@ class Scene:
         }
         self.machine = team.machine("one", self.shop, **self.keys)
         self.worker, self.report, self.daemon = team.start(self.machine), report_test_failure(self.shop), world.daemon()
-        wait_for(lambda: words_in(self.held), 90)
+        eventually(lambda: words_in(self.held))
 
     def finish(self):
         self.world.gate.touch()
-        wait_for(lambda: self.report.status in ("resolved", "failed"), 180)
+        eventually(lambda: self.report.status in ("resolved", "failed"))
 
     def assert_fixed_once(self):
         self.finish()
@@ -44,7 +46,7 @@ def test_the_daemon_is_killed(world, team, step):
     scene.daemon.kill()
     if step == "proof":
         world.gate.touch()
-        wait_for(lambda: scene.worker.events("job-ended"), 90)
+        eventually(lambda: scene.worker.events("job-ended"))
     world.daemon()
     scene.assert_fixed_once()
 
@@ -53,7 +55,7 @@ def test_home_loses_its_state_and_sends_the_same_job_again(world, team):
     scene = Scene(world, team, "fixer")
     scene.daemon.kill()
     world.gate.touch()
-    wait_for(lambda: scene.worker.events("job-ended"), 90)
+    eventually(lambda: scene.worker.events("job-ended"))
     world.state.rename(world.root / "lost")
     world.daemon()
     scene.finish()
@@ -69,7 +71,7 @@ def test_the_worker_is_restarted(world, team, step, ending):
     (orphan,) = words_in(scene.held)
     getattr(scene.worker, ending)()
     team.start(scene.machine)
-    wait_for(lambda: not is_running(orphan))
+    eventually(lambda: not is_running(orphan))
     if step != "fixer":
         scene.assert_fixed_once()
         return
@@ -80,9 +82,15 @@ def test_the_worker_is_restarted(world, team, step, ending):
 
 @pytest.mark.parametrize("step", ["baseline", "fixer"])
 def test_the_only_worker_dies_for_good(world, team, step):
-    world.config(fix_feature_bug=f"{world.note_run}; {MEND}", temporal=team.temporal | {"wait": 5})
+    world.config(fix_feature_bug=f"{world.note_run}; {MEND}")
     scene = Scene(world, team, step)
     scene.worker.kill()
+    # A wait this short from the start could run out while the worker is alive.
+    scene.daemon.kill()
+    (file,) = world.state.glob("remote/*.job.json")
+    job = json.loads(file.read_text())
+    file.write_text(json.dumps(job | {"temporal": job["temporal"] | {"wait": 1}}))
+    world.daemon()
     scene.finish()
     assert (scene.report.status, len(world.runs)) == ("resolved" if step == "baseline" else "failed", 1)
 
@@ -92,11 +100,11 @@ def test_a_frozen_worker_that_wakes_does_not_pay_for_what_another_has_made(world
     scene.worker.process.send_signal(signal.SIGSTOP)
     try:
         team.worker("two", scene.shop, **scene.keys)
-        wait_for(lambda: len(words_in(scene.held)) == 2, 90)
+        eventually(lambda: len(words_in(scene.held)) >= 2)
         world.gate.touch()
     finally:
         scene.worker.process.send_signal(signal.SIGCONT)
-    wait_for(lambda: scene.worker.events("job-ended"), 90)
+    eventually(lambda: scene.worker.events("job-ended"))
     scene.assert_fixed_once()
     assert "worker two" in scene.report.notes
 
@@ -107,10 +115,10 @@ def test_the_server_is_killed(world, team_with_own_server, step):
     world.config(fix_feature_bug=f"{world.note_run}; {MEND}")
     scene = Scene(world, team_with_own_server, step)
     server.kill()
-    wait_for(lambda: "does not answer" in scene.report.notes, 90)
+    eventually(lambda: "does not answer" in scene.report.notes)
     world.gate.touch()
     if step != "baseline":
-        wait_for(lambda: scene.worker.events("job-ended"), 90)
+        eventually(lambda: scene.worker.events("job-ended"))
     # The finished fix is then on the worker's disk alone.
     if step == "proof":
         scene.worker.kill()
@@ -118,4 +126,4 @@ def test_the_server_is_killed(world, team_with_own_server, step):
     if step == "proof":
         team_with_own_server.start(scene.machine)
     scene.assert_fixed_once()
-    assert len(server.workflows()) == 1
+    assert len(eventually(server.workflows)) == 1

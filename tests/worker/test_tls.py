@@ -10,6 +10,7 @@ import threading
 
 import pytest
 from support.shop import MEND, make_shop, report_test_failure
+from support.team import closed_port
 from support.world import Repo, need
 
 KEY = "made-up-api-key-1234"
@@ -78,6 +79,8 @@ def test_home_and_a_worker_connect_with_a_certificate_and_a_key(world, team):
 
 
 def test_the_key_is_not_sent_to_another_host_in_the_clear(world):
-    world.config(temporal={"address": "temporal.invalid", "tls": False})
     world.env["TEMPORAL_API_KEY"] = KEY
-    assert "in the clear" in world.cli("doctor", code=1).stdout
+    with closed_port() as port:
+        # It does not count as loopback, yet a call that slipped through would stay on this machine.
+        world.config(temporal={"address": f"0.0.0.0:{port}", "tls": False})
+        assert "in the clear" in world.cli("doctor", code=1).stdout
