@@ -104,6 +104,10 @@ async def _serve(
     failure = next((each.exception() for each in tasks if each.done()), None)
     await activities.stop()
     await asyncio.wait([asyncio.create_task(each.shutdown()) for each in workers], timeout=5)
+    # Left to asyncio, each that fails for the same cause would be printed with a traceback.
+    for each in tasks:
+        each.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)
     if failure:
         raise server_error(settings, failure.__cause__ or failure)
     log.info("stopped")

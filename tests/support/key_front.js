@@ -3,7 +3,7 @@ const fs = require("fs");
 const http2 = require("http2");
 
 const [upstream, keyFile, status, openMethod] = process.argv.slice(2);
-const far = http2.connect(`http://${upstream}`);
+let far;
 const front = http2.createServer();
 
 front.on("stream", (near, headers) => {
@@ -15,6 +15,8 @@ front.on("stream", (near, headers) => {
     near.resume();
     return;
   }
+  // The server closes a connection that is idle or old.
+  if (!far || far.closed || far.destroyed) far = http2.connect(`http://${upstream}`).on("error", () => {});
   const call = far.request(headers);
   let trailers = {};
   call.on("error", () => near.destroy());

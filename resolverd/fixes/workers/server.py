@@ -25,7 +25,14 @@ _PING_SECONDS = 3
 # The SDK's own log would break into ours, which is JSON.
 _RUNTIME = Runtime(telemetry=TelemetryConfig(logging=None))
 _DENIED = (RPCStatusCode.UNAUTHENTICATED, RPCStatusCode.PERMISSION_DENIED)
-_SILENT = (None, RPCStatusCode.UNAVAILABLE, RPCStatusCode.DEADLINE_EXCEEDED, RPCStatusCode.CANCELLED)
+# A connection that breaks gives any of these.
+_SILENT = (
+    None,
+    RPCStatusCode.UNKNOWN,
+    RPCStatusCode.UNAVAILABLE,
+    RPCStatusCode.DEADLINE_EXCEEDED,
+    RPCStatusCode.CANCELLED,
+)
 # In connecting and in polling, the SDK gives the server's answer only as the text of a Rust value.
 _STATUS = re.compile(r'Status \{ code: (\w+), message: "(.*?)"')
 _CODES = {each.name.title().replace("_", ""): each for each in RPCStatusCode}
