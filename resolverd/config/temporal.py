@@ -21,7 +21,8 @@ def _with_port(address: str) -> str:
 class TemporalSettings(Model):
     address: Annotated[Text, AfterValidator(_with_port)]
     namespace: Text = "default"
-    task_queue: Annotated[str, Field(pattern=r"^\w[\w.-]{0,99}$")] = "resolverd"
+    # With the length in the pattern, pydantic's compiled form would take 9 MiB.
+    task_queue: Annotated[str, Field(pattern=r"^\w[\w.-]*$", max_length=100)] = "resolverd"
     # None: if there is an API key, or one of the next four is set.
     tls: Flag | None = None
     ca_file: FilePath | None = None
