@@ -20,7 +20,8 @@ from resolverd.reports.folder.read import read_all
 from resolverd.reports.report import report_key
 from resolverd.state.known_answers import learn
 from resolverd.state.ledger.ledger import Ledger
-from resolverd.util.files import stamp_of
+from resolverd.util.files import remove_unfinished, stamp_of
+from resolverd.util.gitdir import git_dir
 from resolverd.util.times import DAY
 
 
@@ -65,6 +66,8 @@ def prune(
                 with folder:
                     held_days = functools.cache(functools.partial(_held_days, setup, listing, repo, stop, result))
                     _prune_repo(repo, folder, ledger, stop, result, held_days, dry_run)
+            if not dry_run and (own := git_dir(repo.path)):
+                remove_unfinished(own / "resolverd")
         except (ResolverdError, OSError) as error:
             result.problems.append(explain(error, listing.path))
     if not dry_run:

@@ -57,9 +57,16 @@ def create_atomically(path: Path, data: bytes, mode: int = 0o600) -> None:
 
 
 def remove_unfinished(folder: Path) -> None:
-    """Removes the temporary files that killed writers left. The caller must be the folder's only writer."""
+    """Removes the staged files that killed writers left."""
     for staged in folder.glob(f"{_STAGED_PREFIX}*"):
-        staged.unlink(missing_ok=True)
+        with contextlib.suppress(FileNotFoundError):
+            if is_abandoned(staged.lstat()):
+                staged.unlink()
+
+
+def is_abandoned(staged: os.stat_result) -> bool:
+    """Whether a staged file's writer is gone. One that is in use is only a moment old."""
+    return time.time() - staged.st_ctime > 3600
 
 
 @contextlib.contextmanager

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import threading
+import time
 
 import pytest
 import yaml
@@ -159,6 +160,21 @@ def test_a_daemon_does_not_prune_by_a_config_that_has_since_been_edited(world, a
         result = prune(setup, setup.listings().values(), ledger, threading.Event())
     assert str(world.config_file) in result.held[0]
     assert report.archived.exists()
+
+
+@pytest.mark.parametrize(("minutes", "dry_run", "is_left"), [(59, False, True), (61, True, True), (61, False, False)])
+def test_what_a_killed_writer_staged_in_git_goes_after_an_hour(world, app, monkeypatch, minutes, dry_run, is_left):
+    world.config(state_dir=str(world.state), retention_days=0)
+    app.file()
+    world.once()
+    record = app.path / ".git/resolverd/paths.json"
+    (staged := record.with_name(".resolverd-5p22rq4m")).touch()
+    later = time.time() + minutes * 60
+    monkeypatch.setattr(time, "time", lambda: later)
+    setup = Setup(load_config(str(world.config_file)))
+    with contextlib.closing(Ledger(setup.state)) as ledger:
+        result = prune(setup, setup.listings().values(), ledger, threading.Event(), dry_run=dry_run)
+    assert (staged.exists(), record.exists(), result.problems) == (is_left, True, [])
 
 
 def other_config(world, **keys):

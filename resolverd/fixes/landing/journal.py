@@ -9,7 +9,6 @@ from resolverd import log
 from resolverd.errors import DamagedError, RefusedError
 from resolverd.fixes.landing import edits as editing
 from resolverd.fixes.landing.edits import Edit, file_equals
-from resolverd.util.files import remove_unfinished
 from resolverd.util.gitdir import git_dir
 
 _NAME = "resolverd/landing.json"
@@ -31,7 +30,6 @@ def applying(root: Path, edits: Sequence[Edit]) -> Iterator[str | None]:
     head, file = git_in(root).resolve("HEAD"), _file(root)
     assert file
     file.parent.mkdir(mode=0o700, exist_ok=True)
-    remove_unfinished(file.parent)
     editing.write_edits(file, "edits", edits, head)
     try:
         editing.sync_folder(file.parent)

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import shutil
-import time
 
 from resolverd.reports.folder.archive import ARCHIVED_AT
 from resolverd.reports.folder.directories import PENDING, RESOLVED, WORK
@@ -13,6 +12,7 @@ from resolverd.reports.folder.markdown_copy import read_markdown_copy, remove_wi
 from resolverd.reports.folder.read import FiledReport
 from resolverd.reports.outcome import Reason, notes_are_ours
 from resolverd.reports.report import Report, Status
+from resolverd.util.files import is_abandoned
 from resolverd.util.times import DAY, parse_time
 
 _FINISH_KEYS = {Status.RESOLVED: "resolved_at", Status.FAILED: "failed_at"}
@@ -57,10 +57,10 @@ def remove_report(folder: Folder, filed: FiledReport) -> bool:
 
 
 def remove_staged_leftovers(folder: Folder) -> None:
-    """Removes the staged files that killed writers left. One that is in use is only a moment old."""
+    """Removes the staged files that killed writers left."""
     for name in folder.names(WORK):
         status = folder.status(f"{WORK}/{name}") if is_staged_name(name) else None
-        if status and time.time() - status.st_ctime > 3600:
+        if status and is_abandoned(status):
             folder.unlink(f"{WORK}/{name}")
 
 
