@@ -32,6 +32,8 @@ class Scene:
         # The run that waits at a gate. It is stopped too, so that its other threads do not race the user.
         self.held: tuple[Run, Gate] | None = None
         self._filings: dict[str, tuple[Filing, str]] = {}
+        # An answer that is put back unchanged, after a look at the user's edits, was true when it was given.
+        self._checked: set[Answer] = set()
         self._tree = self.project.tree()
         self._was_killed = False
         self._cleanup = contextlib.ExitStack()
@@ -168,8 +170,9 @@ class Scene:
         answers = {error_id: self._read(error_id) for error_id in self.answers}
         stretch = Stretch(self.project, self._tree, self.project.tree())
         check_users_work(stretch)
-        for error_id, answer in answers.items():
-            if answer != self.answers[error_id] and answer.status in FINISHED:
+        for answer in answers.values():
+            if answer not in self._checked and answer.status in FINISHED:
+                self._checked.add(answer)
                 self.counts[f"outcome: {answer.reason or answer.status}"] += 1
                 self.counts.update(f"claim: {name}" for name in check_answer(stretch, answer))
         self.answers, self._tree = answers, stretch.after
