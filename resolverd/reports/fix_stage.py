@@ -75,7 +75,7 @@ class Publishing(_Stage):
 class Merged(_Stage):
     """A person has brought the fix into the checkout, where it is to be checked again."""
 
-    # The key of the report that the fix was made for, if that one was deleted and this duplicate stands in for it.
+    # The key of the report that the fix was made for, if this duplicate confirms it in that one's place.
     heir_of: str | None = None
     # Its files have changed, but do not have all its lines, so only its proving check can tell.
     is_edited: bool = False

@@ -59,6 +59,8 @@ def decide(facts: Facts | None, now: float) -> Decision:
         why = "a fixer is at work on an earlier report of the same error or command, whose outcome may settle this one"
         return replace(decision, need=Wait(now, why))
     plan = apply_history(facts.plan, facts.past) if facts.past else facts.plan
+    if plan.shared:
+        progress = _confirming_merged_fix(facts, progress, now)
     if progress and not isinstance(progress.stage, NotStarted | Fixing):
         # It has a fix of its own, a cloud run that is paid for, or a reviewer's request, and sees that through.
         plan = replace(plan, matches=facts.plan.matches, shared=None, ruled_out=())
@@ -121,6 +123,15 @@ def _follow_leader(plan: Plan, review: Review, now: float) -> Progress | Wait:
     if review.is_merged and not review.leader_is_open and matching_playbook(plan, leader.playbook):
         return Progress(since=now, playbook=leader.playbook, stage=Merged(heir_of=leader.key))
     return Wait(now)
+
+
+def _confirming_merged_fix(facts: Facts, progress: Progress | None, now: float) -> Progress | None:
+    """A duplicate must not be told to wait for a fix that is merged. Its leader may not be run, so it confirms it."""
+    leader = facts.past.earlier if facts.past and facts.past.earlier_is_merged else None
+    has_begun = progress and not isinstance(progress.stage, NotStarted)
+    if not leader or has_begun or not matching_playbook(facts.plan, leader.playbook):
+        return progress
+    return replace(progress or Progress(since=now), playbook=leader.playbook, stage=Merged(heir_of=leader.key))
 
 
 def _after_review(review: Review, fixer_is_available: bool) -> FixStage | None:

@@ -46,6 +46,8 @@ class Past:
     recent_resolutions: Sequence[HistoryEntry] = ()
     # What that outcome says is still so: its fix is in the checkout, or on its branch.
     earlier_holds: bool = True
+    # That outcome still asks for a review, but a person has merged its fix.
+    earlier_is_merged: bool = False
     # How many of its reports a fixer has had in the last week, and how many are allowed.
     paid_reports: int = 0
     max_paid_reports: int = 0

@@ -20,7 +20,7 @@ from resolverd.reports.policy import Need
 from resolverd.reports.report import Report, Status, report_key
 from resolverd.resolver.decision import NO_PLAN, by_status, matching_playbook
 from resolverd.resolver.facts import Facts, Review
-from resolverd.resolver.gather_past import gather_past
+from resolverd.resolver.gather_past import gather_past, is_merged
 from resolverd.resolver.plan import MatchCache, make_plan, match_symptom
 from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.gitdir import git_dir, operation_under_way
@@ -99,18 +99,15 @@ def _review(report: Report, folder: Folder, repo: Repo, ledger: Ledger) -> Revie
 
     key, own_git = report_key(repo.path, report.digest), git_dir(repo.path)
     leader_key = entry.duplicate_of if (entry := ledger.history.of(key)) else None
-    is_busy = bool(own_git and operation_under_way(own_git))
-    has_lines = bool(own_git and not is_busy and FixStore(ledger.state, leader_key or key).is_merged(repo.path))
-    is_merged = has_lines and repo.trusted and not is_on_review_branch(repo.path)
+    merged = is_merged(leader_key or key, repo, ledger)
     if leader_key:
         leader = ledger.history.of(leader_key)
-        digests = (digest_at(folder, path) for path in open_paths(folder)) if leader and is_merged else None
+        digests = (digest_at(folder, path) for path in open_paths(folder)) if leader and merged else None
         is_open = leader is None or digests is None or leader.digest in digests
-        return Review(is_duplicate=True, leader=leader, leader_is_open=is_open, is_merged=is_merged)
+        return Review(is_duplicate=True, leader=leader, leader_is_open=is_open, is_merged=merged)
     pull = Pulls(ledger.state).of(repo.path, report)
     pull = pull if pull and pull.key == key else None
-    is_edited = bool(own_git and not is_busy and not has_lines and FixStore(ledger.state, key).may_be_merged(repo.path))
+    is_busy = bool(own_git and operation_under_way(own_git))
+    is_edited = bool(own_git and not is_busy and not merged and FixStore(ledger.state, key).may_be_merged(repo.path))
     may_be_merged = is_edited and repo.trusted and not pull and not is_on_review_branch(repo.path)
-    return Review(
-        lacks_git=not own_git, git_is_busy=is_busy, is_merged=is_merged, may_be_merged=may_be_merged, pull=pull
-    )
+    return Review(lacks_git=not own_git, git_is_busy=is_busy, is_merged=merged, may_be_merged=may_be_merged, pull=pull)

@@ -20,6 +20,7 @@ from resolverd.resolver.facts import Facts, Past
 from resolverd.resolver.plan import Retry
 from resolverd.state.ledger.history import History, HistoryEntry
 from resolverd.state.ledger.ledger import Ledger
+from resolverd.util.gitdir import git_dir, operation_under_way
 from resolverd.util.process.run import Command
 
 _AFTER_A_FIX = (NextStep.RETRY, NextStep.RETRY_OR_RESTART, NextStep.RESTART)
@@ -50,12 +51,27 @@ def gather_past(facts: Facts, folder: Folder, repo: Repo, ledger: Ledger, pull: 
         command=str(command) if command else None,
         earlier=earlier,
         earlier_holds=bool(earlier and _holds(earlier, first_seen, repo, ledger, pull, now)),
+        earlier_is_merged=bool(
+            earlier and earlier.reason == Reason.AWAITING_REVIEW and is_merged(earlier.key, repo, ledger)
+        ),
         recent_resolutions=same_fault(resolutions),
         paid_reports=len(same_fault(paid)),
         max_paid_reports=repo.settings.max_runs_per_error,
         has_fix_since=bool(command and history.fixed_since(repo.path, first_seen)),
         pull_is_for_another_fault=bool(pull_leader and not same_fault([pull_leader])),
     )
+
+
+def is_merged(key: str, repo: Repo, ledger: Ledger) -> bool:
+    """Whether the lines of a fix that awaits review are in the checkout, and not because its branch is looked at."""
+    # These bring in all the code for workspaces, which most runs never need.
+    from resolverd.fixes.landing.records import FixStore
+    from resolverd.fixes.landing.review_branches import is_on_review_branch
+
+    own_git = git_dir(repo.path)
+    if not (repo.trusted and own_git) or operation_under_way(own_git):
+        return False
+    return FixStore(ledger.state, key).is_merged(repo.path) and not is_on_review_branch(repo.path)
 
 
 def _same_fault_as(report: Report, repo: Repo) -> Callable[[Iterable[HistoryEntry]], list[HistoryEntry]]:

@@ -217,6 +217,21 @@ def test_a_fix_that_awaits_review_is_the_answer_to_later_duplicates_until_it_is_
     assert [report.status for report in reports] == ["resolved"] * 3 and world.runs == ["agent"]
 
 
+@pytest.mark.parametrize("is_leader_deleted", [False, True])
+def test_a_duplicate_is_never_told_to_wait_for_a_fix_that_is_merged(world, is_leader_deleted):
+    repo = make_shop(world, land="branch")
+    agent(world, MEND)
+    leader = report_test_failure(repo)
+    world.once()
+    duplicate = report_test_failure(repo)
+    repo.sh(f"git merge -q {branches(repo)[0]}")
+    if is_leader_deleted:
+        leader.pending.unlink()
+        repo.sh("rm .git/resolverd/review-*")
+    assert world.json("once")["failed"] == 0
+    assert duplicate.status == "resolved" and world.runs == ["agent"]
+
+
 def by_hand(repo, message, notes, days, **fields):
     when = {"timestamp": days_ago(days), "resolved_at": days_ago(days)}
     return repo.file(message, place="resolved", resolution_status="resolved", resolution_notes=notes, **when | fields)
