@@ -16,7 +16,7 @@ from resolverd.reports.notes import NextStep, Notes, what_was_done
 from resolverd.reports.outcome import Outcome, Proof, Reason
 from resolverd.reports.report import Report, Status, short_key
 from resolverd.state.ledger.answers import Answer, bears_on
-from resolverd.state.ledger.history import History, HistoryEntry
+from resolverd.state.ledger.history import MOST_NAMES, History, HistoryEntry
 from resolverd.state.ledger.ledger import Ledger
 from resolverd.util.files import stamp_of
 from resolverd.util.text import one_line
@@ -25,8 +25,6 @@ from resolverd.util.times import DAY, format_time, parse_time
 _MOST_ANSWERS = 3
 # Seconds. A disk's clock may be this coarse.
 _MARGIN = 2
-# Older SQLites take 999 values to a statement.
-_BATCH = 500
 
 
 def known_answers(ledger: Ledger, report: Report, key: str) -> list[str]:
@@ -118,7 +116,7 @@ def _index(repo: Repo, folder: Folder, history: History, since: float) -> None:
 
 def _new_paths(repo: Repo, folder: Folder, history: History, since: float) -> Iterator[str]:
     paths = archived_paths(folder)
-    while batch := list(itertools.islice(paths, _BATCH)):
+    while batch := list(itertools.islice(paths, MOST_NAMES)):
         known = history.resolved_among(repo.path, list(map(name_of, batch)))
         for path in batch:
             if name_of(path) not in known or ((status := folder.status(path)) and status.st_ctime > since - _MARGIN):

@@ -19,6 +19,8 @@ from resolverd.util.text import one_line, printable
 from resolverd.util.worktrees import main_checkout
 
 _LONGEST_MESSAGE, _LONGEST_NOTES = 1000, 20_000
+# Older SQLites take 999 values to a statement.
+MOST_NAMES = 500
 
 
 class HistoryEntry(NamedTuple):
@@ -219,9 +221,10 @@ class History:
         return [Path(os.fsdecode(repo)) for (repo,) in self._database.read("SELECT DISTINCT repo FROM reports")]
 
     def resolved_among(self, repo: Path, names: Collection[str]) -> set[str]:
-        marks = ", ".join("?" * len(names))
+        """Takes up to MOST_NAMES. The list is padded, since sqlite3 would cache a large statement for each length."""
+        marks, padding = ", ".join("?" * MOST_NAMES), [None] * (MOST_NAMES - len(names))
         sql = f"SELECT name FROM reports WHERE repo = ? AND status = 'resolved' AND name IN ({marks})"
-        rows = self._database.read(sql, [os.fsencode(repo), *map(os.fsencode, names)])
+        rows = self._database.read(sql, [os.fsencode(repo), *map(os.fsencode, names), *padding])
         return {os.fsdecode(name) for (name,) in rows}
 
     def indexed_at(self) -> dict[str, float]:
